@@ -1,0 +1,5 @@
+//! The config files, read into immutable snapshots.
+
+mod launch;
+
+pub use launch::*;

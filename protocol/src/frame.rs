@@ -1,0 +1,307 @@
+//! Cuts a byte stream into messages: one per line, or LSP's `Content-Length` frames.
+//!
+//! Each byte is scanned once, and a message past the limit is skipped as it arrives, so the
+//! buffer never holds more than the limit plus one read.
+
+use std::fmt;
+
+use memchr::memchr;
+
+/// A buffer that grew past this for one large message is given back afterwards.
+const KEPT_CAPACITY: usize = 128 * 1024;
+/// How much of an oversized message is kept, from each end, to tell which request it answers.
+const EXCERPT: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Framing {
+    Lines,
+    ContentLength,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FrameError {
+    /// The message was dropped; the stream goes on. `head` and `tail` are its two ends.
+    TooLarge { limit: usize, head: String, tail: String },
+    /// The stream cannot be followed any further.
+    BadHeader,
+}
+
+#[derive(Debug)]
+pub struct Decoder {
+    framing: Option<Framing>,
+    limit: usize,
+    buffer: Vec<u8>,
+    /// Where the unread bytes start, and how many of them are known to hold no newline.
+    start: usize,
+    scanned: usize,
+    state: State,
+}
+
+#[derive(Debug)]
+enum State {
+    /// Reading a line: a message, or a header after the `Content-Length` seen so far.
+    Line {
+        length: Option<usize>,
+    },
+    Body {
+        length: usize,
+    },
+    SkippingLine {
+        head: String,
+    },
+    SkippingBody {
+        remaining: usize,
+    },
+}
+
+impl Framing {
+    /// Appends one framed message to `out`.
+    pub fn encode(self, message: &str, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.header(message.len()).as_bytes());
+        let start = out.len();
+        out.extend_from_slice(message.as_bytes());
+        self.flatten(&mut out[start..]);
+        out.extend_from_slice(self.trailer().as_bytes());
+    }
+
+    /// What goes before a message of `length` bytes.
+    pub fn header(self, length: usize) -> String {
+        match self {
+            Self::Lines => String::new(),
+            Self::ContentLength => format!("Content-Length: {length}\r\n\r\n"),
+        }
+    }
+
+    /// What goes after a message.
+    pub fn trailer(self) -> &'static str {
+        match self {
+            Self::Lines => "\n",
+            Self::ContentLength => "",
+        }
+    }
+
+    /// Puts JSON on one line if the framing needs that. A line break in JSON is always padding.
+    pub fn flatten(self, mut json: &mut [u8]) {
+        while let (Self::Lines, Some(at)) = (self, memchr::memchr2(b'\n', b'\r', json)) {
+            json[at] = b' ';
+            json = &mut json[at..];
+        }
+    }
+}
+
+impl Decoder {
+    /// With no `framing`, the first line decides: a `Content-` header, or a message.
+    pub fn new(framing: Option<Framing>, limit: usize) -> Self {
+        let state = State::Line { length: None };
+        Self { framing, limit, buffer: Vec::new(), start: 0, scanned: 0, state }
+    }
+
+    pub fn framing(&self) -> Framing {
+        self.framing.unwrap_or(Framing::Lines)
+    }
+
+    pub fn set_limit(&mut self, limit: usize) {
+        self.limit = limit;
+    }
+
+    /// The buffer to append newly read bytes to.
+    pub fn buffer(&mut self) -> &mut Vec<u8> {
+        self.buffer.drain(..self.start);
+        self.start = 0;
+        if self.buffer.len() < KEPT_CAPACITY / 2 && self.buffer.capacity() > KEPT_CAPACITY * 2 {
+            self.buffer.shrink_to(KEPT_CAPACITY);
+        }
+        &mut self.buffer
+    }
+
+    /// Marks the end of the stream, so that a last line with no newline still counts.
+    pub fn finish(&mut self) {
+        if self.framing() == Framing::Lines {
+            self.buffer.push(b'\n');
+        }
+    }
+
+    /// The next whole message, or `None` if more bytes are needed.
+    pub fn next_frame(&mut self) -> Option<Result<&[u8], FrameError>> {
+        loop {
+            match self.state {
+                State::Line { length } => {
+                    let Some(line) = self.take_line() else {
+                        self.start_skipping_if_too_long()?;
+                        continue;
+                    };
+                    let text = self.buffer[line.clone()].trim_ascii();
+                    if text.is_empty() && length.is_none() {
+                        continue;
+                    }
+                    if *self.framing.get_or_insert_with(|| detect(text)) == Framing::Lines {
+                        return Some(match text.len() > self.limit {
+                            true => Err(self.too_large(head(text), tail(text))),
+                            false => Ok(self.buffer[line].trim_ascii()),
+                        });
+                    }
+                    match after_header(text, length) {
+                        Some(state) => self.state = state,
+                        None => return Some(Err(FrameError::BadHeader)),
+                    }
+                }
+                State::Body { length } if length > self.limit => {
+                    self.state = State::SkippingBody { remaining: length };
+                    return Some(Err(self.too_large(String::new(), String::new())));
+                }
+                State::Body { length } => {
+                    let body = self.buffer[self.start..].get(..length)?;
+                    self.start += length;
+                    self.state = State::Line { length: None };
+                    return Some(Ok(body));
+                }
+                State::SkippingBody { remaining } => {
+                    let skipped = remaining.min(self.unread().len());
+                    self.start += skipped;
+                    if skipped < remaining {
+                        self.state = State::SkippingBody { remaining: remaining - skipped };
+                        return None;
+                    }
+                    self.state = State::Line { length: None };
+                }
+                State::SkippingLine { ref head } => {
+                    let head = head.clone();
+                    let Some(line) = self.take_line() else {
+                        self.scanned = self.scanned.min(EXCERPT);
+                        self.start = self.buffer.len() - self.scanned;
+                        return None;
+                    };
+                    self.state = State::Line { length: None };
+                    return Some(Err(
+                        self.too_large(head, tail(self.buffer[line].trim_ascii_end()))
+                    ));
+                }
+            }
+        }
+    }
+
+    fn unread(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+
+    fn take_line(&mut self) -> Option<std::ops::Range<usize>> {
+        let Some(at) = memchr(b'\n', &self.unread()[self.scanned..]) else {
+            self.scanned = self.unread().len();
+            return None;
+        };
+        let line = self.start..self.start + self.scanned + at;
+        (self.start, self.scanned) = (line.end + 1, 0);
+        Some(line)
+    }
+
+    fn start_skipping_if_too_long(&mut self) -> Option<()> {
+        (self.unread().len() > self.limit.saturating_add(EXCERPT))
+            .then(|| self.state = State::SkippingLine { head: head(self.unread()) })
+    }
+
+    fn too_large(&self, head: String, tail: String) -> FrameError {
+        FrameError::TooLarge { limit: self.limit, head, tail }
+    }
+}
+
+impl fmt::Display for FrameError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooLarge { limit, .. } => {
+                write!(f, "a message is larger than {limit} bytes (limits.messageBytes)")
+            }
+            Self::BadHeader => f.write_str("a frame has no valid Content-Length header"),
+        }
+    }
+}
+
+impl std::error::Error for FrameError {}
+
+fn detect(first_line: &[u8]) -> Framing {
+    match first_line.get(..8) {
+        Some(start) if start.eq_ignore_ascii_case(b"content-") => Framing::ContentLength,
+        _ => Framing::Lines,
+    }
+}
+
+fn after_header(line: &[u8], length: Option<usize>) -> Option<State> {
+    if line.is_empty() {
+        return length.map(|length| State::Body { length });
+    }
+    let (name, value) = str::from_utf8(line).ok()?.split_once(':')?;
+    if name.eq_ignore_ascii_case("content-length") {
+        return Some(State::Line { length: Some(value.trim().parse().ok()?) });
+    }
+    let is_header = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    is_header.then_some(State::Line { length })
+}
+
+fn head(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&bytes[..bytes.len().min(EXCERPT)]).into_owned()
+}
+
+fn tail(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(EXCERPT)..]).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const LIMIT: usize = 400;
+
+    fn decode(bytes: &[u8], chunk: usize) -> Vec<Result<String, &'static str>> {
+        let mut decoder = Decoder::new(None, LIMIT);
+        let mut frames = Vec::new();
+        for piece in bytes.chunks(chunk) {
+            decoder.buffer().extend_from_slice(piece);
+            assert!(decoder.buffer().len() <= LIMIT + EXCERPT + chunk);
+            while let Some(frame) = decoder.next_frame() {
+                match frame {
+                    Ok(bytes) => frames.push(Ok(String::from_utf8_lossy(bytes).into_owned())),
+                    Err(FrameError::TooLarge { .. }) => frames.push(Err("large")),
+                    Err(FrameError::BadHeader) => return [frames, vec![Err("header")]].concat(),
+                }
+            }
+        }
+        frames
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn messages_survive_any_chunking(
+            messages in prop::collection::vec("\\{[a-z数:]{0,700}\\}", 1..6),
+            framing in prop::sample::select(vec![Framing::Lines, Framing::ContentLength]),
+            chunk in 1usize..900,
+        ) {
+            let mut bytes = Vec::new();
+            messages.iter().for_each(|message| framing.encode(message, &mut bytes));
+            let expected: Vec<_> =
+                messages.into_iter().map(|m| if m.len() > LIMIT { Err("large") } else { Ok(m) }).collect();
+            prop_assert_eq!(decode(&bytes, chunk), expected);
+        }
+    }
+
+    #[test]
+    fn sloppy_and_broken_frames() {
+        let ok = || Ok("{}".to_owned());
+        assert_eq!(decode(b"\r\n{}\r\n\n{}\n", 3), [ok(), ok()]);
+        assert_eq!(decode(b"Content-Type: x\r\ncontent-length:2\n\n{}\r\n", 3), [ok()]);
+        assert_eq!(decode(b"Content-Length: two\r\n\r\n{}", 3), [Err("header")]);
+        assert_eq!(decode(b"Content-Length: 2\r\n\r\n{}{\"a\":1}\n", 3), [ok(), Err("header")]);
+    }
+
+    #[test]
+    fn pretty_json_goes_out_on_one_line() {
+        let mut bytes = Vec::new();
+        Framing::Lines.encode("{\r\n\"a\": \"\\n\"\n}", &mut bytes);
+        assert_eq!(bytes, b"{  \"a\": \"\\n\" }\n");
+    }
+}

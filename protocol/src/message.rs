@@ -1,0 +1,205 @@
+//! The JSON-RPC 2.0 envelope. Only the envelope is read: params, results and errors stay text.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Error, ErrorKind, Json};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Id {
+    Number(serde_json::Number),
+    Text(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Message {
+    Request {
+        id: Id,
+        method: String,
+        params: Option<Json>,
+    },
+    Notification {
+        method: String,
+        params: Option<Json>,
+    },
+    /// `id` is `None` when the peer could not tell which request it was refusing.
+    Response {
+        id: Option<Id>,
+        outcome: Result<Json, Json>,
+    },
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    id: Option<Id>,
+    #[serde(borrow)]
+    method: Option<Cow<'a, str>>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "even_if_null")]
+    result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+impl Message {
+    /// The error comes with the message's id, where that much could be read.
+    pub fn parse(text: &str) -> Result<Self, (Option<Id>, Error)> {
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let envelope = match serde_json::from_str::<Envelope<'_>>(text) {
+            Ok(envelope) if text.starts_with('{') => envelope,
+            _ => return Err(diagnose(text)),
+        };
+        let Envelope { id, method, params, result, error } = envelope;
+        let params = params.map(Json::from);
+        match (id, method.map(Cow::into_owned), error, result) {
+            (Some(id), Some(method), ..) => Ok(Self::Request { id, method, params }),
+            (None, Some(method), ..) => Ok(Self::Notification { method, params }),
+            (id, None, Some(error), _) => Ok(Self::Response { id, outcome: Err(error.into()) }),
+            (id, None, None, Some(result)) => Ok(Self::Response { id, outcome: Ok(result.into()) }),
+            (id, ..) => Err((id, invalid("it has no method, result or error"))),
+        }
+    }
+
+    /// Splits the message around its payload, so that a large one can be sent without a copy.
+    /// The whole is the first part, the payload and a closing brace.
+    pub fn into_parts(self) -> (String, String) {
+        let mut head = Vec::with_capacity(64);
+        head.extend_from_slice(br#"{"jsonrpc":"2.0""#);
+        let payload = match self {
+            Self::Request { id, method, params } => {
+                member(&mut head, "id", &id);
+                member(&mut head, "method", &method);
+                params.map(|params| ("params", params))
+            }
+            Self::Notification { method, params } => {
+                member(&mut head, "method", &method);
+                params.map(|params| ("params", params))
+            }
+            Self::Response { id, outcome } => {
+                member(&mut head, "id", &id);
+                Some(outcome.map_or_else(|error| ("error", error), |result| ("result", result)))
+            }
+        };
+        let payload = payload.map(|(name, json)| {
+            key(&mut head, name);
+            json.into_text()
+        });
+        (String::from_utf8(head).expect("JSON is UTF-8"), payload.unwrap_or_default())
+    }
+
+    pub fn into_text(self) -> String {
+        let (head, payload) = self.into_parts();
+        [head.as_str(), &payload, "}"].concat()
+    }
+}
+
+impl Id {
+    /// The id as a number, even if the peer sent it back in quotes.
+    pub fn as_u64(&self) -> Option<u64> {
+        match self {
+            Self::Number(number) => number.as_u64(),
+            Self::Text(text) => text.parse().ok(),
+        }
+    }
+}
+
+impl From<u64> for Id {
+    fn from(number: u64) -> Self {
+        Self::Number(number.into())
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Json::of(self).fmt(f)
+    }
+}
+
+fn key(out: &mut Vec<u8>, name: &str) {
+    for part in [",\"", name, "\":"] {
+        out.extend_from_slice(part.as_bytes());
+    }
+}
+
+fn member(out: &mut Vec<u8>, name: &str, value: &impl Serialize) {
+    key(out, name);
+    serde_json::to_writer(out, value).expect("ids and names have a JSON form");
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(input).map(Some)
+}
+
+fn diagnose(text: &str) -> (Option<Id>, Error) {
+    match Json::from_text(text) {
+        Err(error) => {
+            let error = ErrorKind::Parse.error(format!("the message is not JSON: {error}"));
+            (
+                None,
+                error.hint("Send one JSON-RPC 2.0 object per line, or per Content-Length frame."),
+            )
+        }
+        Ok(json) if json.is_object() => (
+            json.members().read("id"),
+            invalid("its id or method has the wrong type or is repeated"),
+        ),
+        Ok(_) => (None, invalid("it is not an object, and batches are not supported")),
+    }
+}
+
+fn invalid(reason: &str) -> Error {
+    ErrorKind::InvalidRequest
+        .error(format!("the message is not JSON-RPC: {reason}"))
+        .hint(r#"A request looks like {"jsonrpc":"2.0","id":1,"method":"tools/list"}"#)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn payloads_pass_through_verbatim() {
+        let deep = format!("{}{}", "[".repeat(500), "]".repeat(500));
+        for payload in ["null", r#"{"b":1.10,"a":"\ud83d"}"#, "1e999", &deep] {
+            let text = format!(r#"{{"jsonrpc":"2.0","id":"x","result":{payload}}}"#);
+            assert_eq!(Message::parse(&text).unwrap().into_text(), text);
+        }
+    }
+
+    #[test]
+    fn malformed_messages_keep_their_id_where_they_have_one() {
+        for (text, id, kind) in [
+            ("{oops", None, ErrorKind::Parse),
+            (r#"[1,"m",{},1,1]"#, None, ErrorKind::InvalidRequest),
+            (r#"{"id":7}"#, Some(7), ErrorKind::InvalidRequest),
+            (r#"{"id":7,"method":3}"#, Some(7), ErrorKind::InvalidRequest),
+            (r#"{"id":{},"method":"m"}"#, None, ErrorKind::InvalidRequest),
+        ] {
+            let (found, error) = Message::parse(text).unwrap_err();
+            assert_eq!((found, error.kind), (id.map(Id::from), kind), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..Default::default() })]
+
+        #[test]
+        fn requests_round_trip(id: String, method: String, params: Option<Vec<String>>) {
+            let request = || Message::Request {
+                id: Id::Text(id.clone()),
+                method: method.clone(),
+                params: params.as_ref().map(Json::of),
+            };
+            prop_assert_eq!(Message::parse(&request().into_text()).unwrap(), request());
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The method table. Marker types, the daemon's dispatch and the OpenRPC document all come from
+//! it, so they cannot drift apart. Rows are added, never changed or removed.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::*;
+
+/// Ties a method's name to its params and its result.
+pub trait Method {
+    const NAME: &'static str;
+    const SUMMARY: &'static str;
+    type Params: Serialize + DeserializeOwned + JsonSchema + Send;
+    type Result: Serialize + DeserializeOwned + JsonSchema + Send;
+}
+
+/// Ties a notification's name to its params.
+pub trait Notification {
+    const NAME: &'static str;
+    const SUMMARY: &'static str;
+    type Params: Serialize + DeserializeOwned + JsonSchema;
+}
+
+/// Hands the table of the daemon's methods to the macro `$then`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_methods {
+    ($then:ident) => {
+        $then! {
+            /// Introduces the client: its name, folder and environment. Optional, but first.
+            Initialize "initialize" (InitializeParams) -> InitializeResult;
+            /// Lists tools. Cached lists start no server.
+            ToolsList "tools/list" (ListParams) -> ToolList;
+            /// Describes one tool.
+            ToolsGet "tools/get" (ToolName) -> Listed;
+            /// Calls a tool, at most once, and returns the server's result as it was sent.
+            ToolsCall "tools/call" (CallParams) -> Json;
+            /// Lists resources and resource templates.
+            ResourcesList "resources/list" (ListParams) -> ResourceList;
+            /// Reads a resource and returns the server's result as it was sent.
+            ResourcesRead "resources/read" (ReadParams) -> Json;
+            /// Lists prompts.
+            PromptsList "prompts/list" (ListParams) -> PromptList;
+            /// Renders a prompt and returns the server's result as it was sent.
+            PromptsGet "prompts/get" (CallParams) -> Json;
+            /// Runs one agent turn.
+            ChatsAsk "chats/ask" (AskParams) -> AskResult;
+            /// Restarts a server once its running calls have finished.
+            ServersRestart "servers/restart" (ServerParams) -> Empty;
+            /// Lists the named sessions.
+            SessionsList "sessions/list" (Empty) -> SessionList;
+            /// Closes a named session and stops its servers.
+            SessionsClose "sessions/close" (SessionParams) -> SessionList;
+            /// Adds a server to the config file, keeping its comments.
+            ConfigAdd "config/add" (AddParams) -> Edited;
+            /// Removes a server from the config file, keeping its comments.
+            ConfigRemove "config/remove" (ServerParams) -> Edited;
+            /// Copies servers from other programs' config files.
+            ConfigImport "config/import" (ImportParams) -> ImportResult;
+            /// Reads the config files now and reports what that changed.
+            ConfigReload "config/reload" (Empty) -> ReloadReport;
+            /// Shows, approves or revokes what the workspace's files would run.
+            ConfigTrust "config/trust" (TrustParams) -> TrustReport;
+            /// Reports on the daemon, each server and the config.
+            DaemonStatus "daemon/status" (Empty) -> Status;
+            /// Returns the end of the daemon's log, or of one server's.
+            DaemonLogs "daemon/logs" (LogsParams) -> Logs;
+            /// Stops the servers, then the daemon. The connection closes when both are gone.
+            DaemonShutdown "daemon/shutdown" (Empty) -> Empty;
+        }
+    };
+}
+
+/// Hands the table of the requests that the daemon makes of its clients to the macro `$then`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_questions {
+    ($then:ident) => {
+        $then! {
+            /// Asks the client that started a turn whether a tool may run.
+            ApprovalRequest "approval/request" (ApprovalParams) -> ApprovalResult;
+        }
+    };
+}
+
+/// Hands the table of notifications to the macro `$then`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_notifications {
+    ($then:ident) => {
+        $then! {
+            /// Withdraws a request, in either direction. It still gets its one reply.
+            CancelRequest "$/cancelRequest" (CancelParams);
+            /// News of a running request whose params had a `progressToken`.
+            ProgressReport "$/progress" (ProgressParams);
+        }
+    };
+}
+
+macro_rules! declare_methods {
+    ($(#[doc = $doc:literal] $method:ident $name:literal ($params:ty) -> $result:ty;)*) => {$(
+        #[doc = $doc]
+        pub enum $method {}
+
+        impl Method for $method {
+            const NAME: &'static str = $name;
+            const SUMMARY: &'static str = $doc.trim_ascii();
+            type Params = $params;
+            type Result = $result;
+        }
+    )*};
+}
+
+macro_rules! declare_notifications {
+    ($(#[doc = $doc:literal] $notification:ident $name:literal ($params:ty);)*) => {$(
+        #[doc = $doc]
+        pub enum $notification {}
+
+        impl Notification for $notification {
+            const NAME: &'static str = $name;
+            const SUMMARY: &'static str = $doc.trim_ascii();
+            type Params = $params;
+        }
+    )*};
+}
+
+with_methods!(declare_methods);
+with_questions!(declare_methods);
+with_notifications!(declare_notifications);

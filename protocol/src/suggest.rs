@@ -1,0 +1,28 @@
+//! The "did you mean" behind every mistyped name.
+
+/// The known name closest to `typed`, if one is close enough to be a slip.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let length = typed.chars().count();
+    let slips = (length / 3).clamp(1, 4);
+    known
+        .into_iter()
+        .filter(|name| name.chars().count().abs_diff(length) <= slips)
+        .map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= slips)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_near_misses_are_suggested() {
+        let known = ["add", "multiply", "command"];
+        assert_eq!(suggest("dad", known), Some("add"));
+        assert_eq!(suggest("Multipy", known), Some("multiply"));
+        assert_eq!(suggest("divide", known), None);
+    }
+}

@@ -1,0 +1,62 @@
+//! Listing and using what servers offer.
+
+use crate::{Json, Problem};
+
+/// A tool, resource, template or prompt as its server described it, with `server` in front.
+/// A tool also has a one-line `signature` such as `add(a: integer, b?: integer)`.
+pub type Listed = Json;
+
+wire! {
+    #[serde(default)]
+    pub struct ListParams {
+        /// Lists this server alone, and waits for it if it must start.
+        pub server: Option<String>,
+    }
+
+    pub struct ToolList {
+        pub tools: Vec<Listed>,
+        /// Servers that are left out because they are still starting.
+        pub pending: Vec<String>,
+        pub problems: Vec<Problem>,
+    }
+
+    pub struct ResourceList {
+        pub resources: Vec<Listed>,
+        pub resource_templates: Vec<Listed>,
+        pub pending: Vec<String>,
+        pub problems: Vec<Problem>,
+    }
+
+    pub struct PromptList {
+        pub prompts: Vec<Listed>,
+        pub pending: Vec<String>,
+        pub problems: Vec<Problem>,
+    }
+
+    pub struct ToolName {
+        /// Without it, `name` is `server.tool`.
+        pub server: Option<String>,
+        pub name: String,
+    }
+
+    /// Names a tool or a prompt, and its arguments.
+    pub struct CallParams {
+        /// Without it, `name` is `server.name`.
+        pub server: Option<String>,
+        pub name: String,
+        /// An object, passed on as it is.
+        pub arguments: Option<Json>,
+        /// Key and value pairs as a person typed them. The schema gives each value its type, and
+        /// they override `arguments`. A key that is repeated builds an array.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub text_arguments: Vec<(String, String)>,
+        /// Uses a private instance of the server that lives until `sessions/close`.
+        pub session: Option<String>,
+    }
+
+    pub struct ReadParams {
+        pub server: String,
+        pub uri: String,
+        pub session: Option<String>,
+    }
+}

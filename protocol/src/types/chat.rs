@@ -1,0 +1,124 @@
+//! The agent's turns and messages, in one form for every model API.
+
+use std::ops::AddAssign;
+
+use crate::{CallParams, Json};
+
+wire! {
+    #[serde(default)]
+    pub struct AskParams {
+        pub question: String,
+        /// Text that the question is about.
+        pub context: Option<String>,
+        /// A key of `models`, or a model's own name when the config has none.
+        pub model: Option<String>,
+        pub system: Option<String>,
+        pub temperature: Option<f64>,
+        pub max_tokens: Option<u32>,
+        /// Offers the tools of these servers only.
+        pub servers: Vec<String>,
+        /// Resources to attach, each a `URI` or a `SERVER:URI`.
+        pub resources: Vec<String>,
+        /// A prompt whose messages open the turn.
+        pub prompt: Option<CallParams>,
+        /// Approves every tool that no rule denies.
+        pub yes: bool,
+        /// Approves the tools whose `server.tool` matches one of these globs.
+        pub allow: Vec<String>,
+    }
+
+    pub struct AskResult {
+        pub answer: String,
+        /// The messages of this turn.
+        pub messages: Vec<ChatMessage>,
+        pub usage: Usage,
+        /// `stop`, `length`, `refusal`, `max_rounds`, or the provider's own word.
+        pub finish_reason: String,
+    }
+
+    #[serde(default)]
+    pub struct ChatMessage {
+        pub role: Role,
+        pub content: String,
+        pub thinking: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub images: Vec<Image>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub tool_calls: Vec<ToolCall>,
+        /// On a tool's message, the call that it answers.
+        pub tool_call_id: Option<String>,
+        /// On a tool's message, the tool as the model knows it.
+        pub name: Option<String>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub is_error: bool,
+        /// On the assistant's message: as in the turn's result, or `tool_calls`.
+        pub finish_reason: Option<String>,
+        pub usage: Option<Usage>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Role {
+        System,
+        #[default]
+        User,
+        Assistant,
+        Tool,
+    }
+
+    pub struct Image {
+        pub mime_type: String,
+        /// Base64.
+        pub data: String,
+    }
+
+    pub struct ToolCall {
+        pub id: String,
+        /// The tool as the model knows it: `server_tool`.
+        pub name: String,
+        /// The text that the model wrote, which may not be JSON.
+        pub arguments: String,
+    }
+
+    #[derive(Copy, Eq)]
+    #[serde(default)]
+    pub struct Usage {
+        /// Includes the cached ones.
+        pub input_tokens: u64,
+        pub output_tokens: u64,
+        pub cached_tokens: u64,
+    }
+
+    pub struct ApprovalParams {
+        pub server: String,
+        pub tool: String,
+        pub call_id: String,
+        pub arguments: Json,
+    }
+
+    pub struct ApprovalResult {
+        pub decision: Decision,
+    }
+
+    #[derive(Copy, Eq)]
+    #[non_exhaustive]
+    pub enum Decision {
+        Once,
+        #[default]
+        #[serde(other)]
+        No,
+    }
+}
+
+impl ChatMessage {
+    pub fn new(role: Role, content: impl Into<String>) -> Self {
+        Self { role, content: content.into(), ..Self::default() }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+    }
+}

@@ -1,0 +1,76 @@
+//! Editing, reloading, importing and trusting config.
+
+use std::path::PathBuf;
+
+use crate::{Json, Problem};
+
+wire! {
+    pub struct AddParams {
+        pub server: String,
+        /// The entry as it would be written under `mcpServers`.
+        pub entry: Json,
+        /// Replaces an entry of the same name.
+        #[serde(default)]
+        pub replace: bool,
+    }
+
+    pub struct Edited {
+        pub file: PathBuf,
+        /// What is wrong with the entry that was written, if anything.
+        pub problems: Vec<Problem>,
+    }
+
+    /// Server names, by what the reload did to them.
+    pub struct ReloadReport {
+        pub added: Vec<String>,
+        pub changed: Vec<String>,
+        pub removed: Vec<String>,
+        pub kept: Vec<String>,
+        pub problems: Vec<Problem>,
+    }
+
+    #[serde(default)]
+    pub struct ImportParams {
+        /// Program names such as `cursor`, or file paths. Empty means every program that is found.
+        pub sources: Vec<String>,
+        /// Reports what would be copied, and writes nothing.
+        pub dry_run: bool,
+    }
+
+    pub struct ImportResult {
+        pub file: PathBuf,
+        pub servers: Vec<Imported>,
+        pub problems: Vec<Problem>,
+    }
+
+    pub struct Imported {
+        pub name: String,
+        pub source: PathBuf,
+        /// Why it was not copied.
+        pub skipped: Option<String>,
+    }
+
+    #[serde(default)]
+    pub struct TrustParams {
+        /// The `hash` of each entry to approve, from an earlier report, so that what is approved
+        /// is what was shown.
+        pub approve: Vec<String>,
+        /// Withdraws every approval in this workspace.
+        pub revoke: bool,
+    }
+
+    pub struct TrustReport {
+        pub workspace: PathBuf,
+        pub entries: Vec<TrustEntry>,
+        pub problems: Vec<Problem>,
+    }
+
+    pub struct TrustEntry {
+        pub name: String,
+        pub file: PathBuf,
+        /// All that the entry says, in Switchboard's own keys, with variables not yet filled in.
+        pub entry: Json,
+        pub hash: String,
+        pub trusted: bool,
+    }
+}

@@ -1,0 +1,102 @@
+//! The handshake, and what travels beside a running request.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ChatMessage, Id, Problem};
+
+wire! {
+    #[serde(default)]
+    pub struct InitializeParams {
+        pub client_info: Option<Implementation>,
+        /// Decides the workspace: the nearest folder above with `.mcp.json` or `.git`, else this one.
+        pub cwd: Option<PathBuf>,
+        /// Fills `${VAR}` and gives servers their PATH. Without it, the daemon's own is used.
+        pub env: Option<BTreeMap<String, String>>,
+        pub capabilities: ClientCapabilities,
+    }
+
+    pub struct Implementation {
+        pub name: String,
+        pub version: Option<String>,
+    }
+
+    #[serde(default)]
+    pub struct ClientCapabilities {
+        /// The client answers `approval/request`.
+        pub approvals: bool,
+    }
+
+    pub struct InitializeResult {
+        pub protocol_version: u32,
+        pub server_info: Implementation,
+        pub capabilities: DaemonCapabilities,
+    }
+
+    #[serde(default)]
+    pub struct DaemonCapabilities {
+        pub methods: Vec<String>,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CancelParams {
+    pub id: Id,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProgressParams {
+    /// The `progressToken` in the request's params.
+    pub token: Id,
+    pub value: Progress,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Progress {
+    /// The request is waiting for a server to start.
+    Starting {
+        server: String,
+    },
+    /// A server's own progress report. A slow reader may miss some.
+    Report {
+        server: String,
+        progress: f64,
+        total: Option<f64>,
+        message: Option<String>,
+    },
+    /// A server's log message.
+    Log {
+        server: String,
+        level: String,
+        message: String,
+    },
+    /// The server has restarted, so what it remembered from earlier calls is gone.
+    Reset {
+        server: String,
+        reason: String,
+    },
+    Warning {
+        problem: Problem,
+    },
+    /// The next piece of the model's answer.
+    Text {
+        delta: String,
+    },
+    /// The next piece of the model's reasoning.
+    Thinking {
+        delta: String,
+    },
+    /// A finished message of the turn.
+    Message {
+        message: Box<ChatMessage>,
+    },
+    /// A kind that a later release added.
+    #[serde(other)]
+    Unknown,
+}

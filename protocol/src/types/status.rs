@@ -1,0 +1,106 @@
+//! What the daemon says about itself and its servers.
+
+use std::path::PathBuf;
+
+use crate::Problem;
+
+wire! {
+    pub struct Status {
+        pub daemon: DaemonInfo,
+        /// One row for each instance, or for each server that has none.
+        pub servers: Vec<ServerStatus>,
+        pub problems: Vec<Problem>,
+    }
+
+    pub struct DaemonInfo {
+        pub pid: u32,
+        pub version: String,
+        pub uptime_seconds: u64,
+        pub memory_bytes: Option<u64>,
+        pub clients: usize,
+        pub socket: PathBuf,
+        pub config: PathBuf,
+    }
+
+    pub struct ServerStatus {
+        pub name: String,
+        pub state: ServerState,
+        /// `stdio`, `http` or `sse`.
+        pub transport: Option<String>,
+        /// `user`, `workspace`, `client`, `call` or `session`.
+        pub scope: String,
+        /// The workspace, client or session that the instance belongs to.
+        pub owner: Option<String>,
+        /// The file that declares the server.
+        pub source: Option<PathBuf>,
+        /// The MCP revision in use.
+        pub protocol: Option<String>,
+        pub pid: Option<u32>,
+        pub uptime_seconds: Option<u64>,
+        /// Resident memory of the server and its children.
+        pub memory_bytes: Option<u64>,
+        /// Connected clients that have used the instance.
+        pub clients: usize,
+        pub in_flight: usize,
+        pub calls: u64,
+        pub restarts: u64,
+        pub last_error: Option<String>,
+    }
+
+    pub struct SessionList {
+        pub sessions: Vec<ServerStatus>,
+    }
+
+    pub struct SessionParams {
+        pub session: String,
+        /// Closes the session on this server only.
+        pub server: Option<String>,
+    }
+
+    #[serde(default)]
+    pub struct LogsParams {
+        pub server: Option<String>,
+        /// How many lines, from the end. The default is 100.
+        pub lines: Option<usize>,
+    }
+
+    pub struct Logs {
+        pub file: PathBuf,
+        pub lines: Vec<String>,
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ServerState {
+    /// It starts on first use.
+    #[default]
+    Stopped,
+    Starting,
+    Ready,
+    /// Its running calls are finishing before it stops.
+    Draining,
+    /// It crashed, and will be started again shortly.
+    BackingOff,
+    /// It could not be started or reached. The next use tries again.
+    Failed,
+    Disabled,
+    /// It comes from a project's file and waits for `swb trust`.
+    Untrusted,
+    /// Its entry is wrong, or needs a value that the caller lacks.
+    Invalid,
+    /// A state that a later release added.
+    #[serde(other)]
+    Unknown,
+}
