@@ -1,4 +1,7 @@
 //! The Switchboard daemon. `docs/architecture.md` is the map.
 
 mod config;
+pub mod demo;
+mod naming;
+mod net;
 mod secret;
