@@ -2,6 +2,7 @@
 
 mod config;
 pub mod demo;
+mod model;
 mod naming;
 mod net;
 mod secret;

@@ -1,0 +1,243 @@
+//! Decodes a Chat Completions reply. Any member may be missing or null, but a reply that never
+//! says that it is complete is a failure, so half a tool call cannot run.
+
+use std::ops::ControlFlow;
+
+use swb_protocol::{ChatMessage, Json, Object, Role, ToolCall, Usage};
+
+use super::State;
+use crate::model::Delta;
+use crate::model::failure::Fault;
+
+/// vLLM renamed the first to the second, and may send both.
+const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
+
+#[derive(Default)]
+pub struct Decoder {
+    /// Something shaped like a completion has come.
+    begun: bool,
+    done: bool,
+    text: String,
+    /// By the names in [`REASONING`].
+    reasoning: [Option<String>; 2],
+    /// OpenRouter's signed reasoning.
+    reasoning_details: Vec<Json>,
+    /// Gemini's signature on a reply without calls.
+    extra_content: Option<Json>,
+    calls: Vec<PartialCall>,
+    finish_reason: Option<String>,
+    usage: Option<Usage>,
+}
+
+impl Decoder {
+    /// Takes the data of a stream's next event. It breaks at the last one.
+    pub fn event(
+        &mut self,
+        data: &str,
+        on_delta: &mut dyn FnMut(Delta),
+    ) -> Result<ControlFlow<()>, Fault> {
+        match data.trim() {
+            "" => {}
+            "[DONE]" => {
+                self.done = true;
+                return Ok(ControlFlow::Break(()));
+            }
+            data => {
+                if let Some(choice) = self.open(data)? {
+                    let delta: Object = choice.read("delta").unwrap_or_default();
+                    self.take_text(&delta, on_delta)?;
+                    for piece in tool_calls(&delta)? {
+                        match self.continued(&piece) {
+                            Some(call) => call.extend(piece),
+                            None => self.calls.push(piece),
+                        }
+                    }
+                }
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Takes a reply that was not streamed.
+    pub fn whole(&mut self, body: &str, on_delta: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
+        let message = self.open(body)?.and_then(|choice| choice.read::<Object>("message"));
+        let message = message.ok_or_else(|| Fault::Foreign(body.into()))?;
+        self.take_text(&message, on_delta)?;
+        self.calls = tool_calls(&message)?;
+        self.done = true;
+        Ok(())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.done || self.finish_reason.is_some()
+    }
+
+    /// The message, and the provider's own state if it has any.
+    pub fn finish(self) -> Result<(ChatMessage, Option<Json>), Fault> {
+        if !self.begun {
+            return Err(Fault::Foreign(String::new()));
+        }
+        if !self.is_complete() {
+            return Err(Fault::Cut("the stream ended before the message did".into()));
+        }
+        let (tool_calls, calls): (Vec<_>, Vec<_>) =
+            self.calls.into_iter().map(|partial| (partial.call, partial.extra)).unzip();
+        let mut state = State { message: Object::default(), calls };
+        for (key, text) in REASONING.iter().zip(&self.reasoning) {
+            text.iter().for_each(|text| state.message.set(key, text));
+        }
+        if !self.reasoning_details.is_empty() {
+            state.message.set("reasoning_details", &self.reasoning_details);
+        }
+        self.extra_content.iter().for_each(|extra| state.message.set("extra_content", extra));
+        let has_state = !state.message.is_empty() || !state.calls.iter().all(Object::is_empty);
+
+        let message = ChatMessage {
+            thinking: self.reasoning.into_iter().flatten().find(|text| !text.is_empty()),
+            finish_reason: Some(finish_reason(self.finish_reason.as_deref(), &tool_calls).into()),
+            tool_calls,
+            usage: self.usage,
+            ..ChatMessage::new(Role::Assistant, self.text)
+        };
+        Ok((message, has_state.then(|| Json::of(&state))))
+    }
+
+    /// Reads what a chunk and a whole reply have in common, and gives the first choice.
+    fn open(&mut self, data: &str) -> Result<Option<Object>, Fault> {
+        let chunk: Object = serde_json::from_str(data).map_err(|error| {
+            if self.begun || error.is_eof() {
+                Fault::Cut(format!("its JSON is broken ({error})"))
+            } else {
+                Fault::Foreign(data.into())
+            }
+        })?;
+        if present(&chunk, "error").is_some() || chunk.read("object") == Some("error") {
+            return Err(Fault::Reported(data.into()));
+        }
+        self.usage = chunk.read("usage").map(usage).or(self.usage);
+        let choices: Option<Vec<Object>> = chunk.read("choices");
+        self.begun |= choices.is_some();
+        let choice = choices.into_iter().flatten().next();
+        let reason = choice.as_ref().and_then(|choice| choice.read::<String>("finish_reason"));
+        if let Some(reason) = reason.filter(|reason| !reason.is_empty()) {
+            self.finish_reason = Some(reason);
+        }
+        Ok(choice)
+    }
+
+    fn take_text(&mut self, delta: &Object, on_delta: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
+        let mut thought = None;
+        for (key, kept) in REASONING.iter().zip(&mut self.reasoning) {
+            if let Some(piece) = string(delta, key)? {
+                kept.get_or_insert_default().push_str(&piece);
+                thought = thought.or((!piece.is_empty()).then_some(piece));
+            }
+        }
+        thought.into_iter().for_each(|piece| on_delta(Delta::Thinking(piece)));
+        self.reasoning_details
+            .extend(delta.read::<Vec<_>>("reasoning_details").unwrap_or_default());
+        if let Some(extra) = present(delta, "extra_content") {
+            self.extra_content = Some(extra.clone());
+        }
+
+        // Mistral's reasoning models send a list of parts.
+        let parts: Vec<Object> = delta.read("content").unwrap_or_default();
+        let listed = parts.iter().filter_map(|part| part.read("text"));
+        let pieces = listed.chain(string(delta, "content")?).chain(string(delta, "refusal")?);
+        for piece in pieces.filter(|piece| !piece.is_empty()) {
+            self.text.push_str(&piece);
+            on_delta(Delta::Text(piece));
+        }
+        Ok(())
+    }
+
+    /// The call that `piece` belongs to, unless it opens one. Neither ids nor indexes can be
+    /// trusted alone: Ollama has given every call index 0, and Gemini no index and an empty id.
+    fn continued(&mut self, piece: &PartialCall) -> Option<&mut PartialCall> {
+        let ToolCall { id, name, arguments } = &piece.call;
+        let in_place = |open: &PartialCall| piece.index.is_none() || open.index == piece.index;
+        let same_id = |open: &PartialCall| !id.is_empty() && open.call.id == *id;
+        let by_id = self.calls.iter().rposition(|open| in_place(open) && same_id(open));
+        let at = by_id.or_else(|| self.calls.iter().rposition(in_place))?;
+        let open = &mut self.calls[at];
+        if name.is_empty() || open.call.name.is_empty() {
+            return Some(open);
+        }
+        let other_id = !id.is_empty() && !open.call.id.is_empty() && by_id.is_none();
+        let starts_again =
+            arguments.starts_with('{') && Json::from_text(open.call.arguments.as_str()).is_ok();
+        (!other_id && !starts_again && open.call.name == *name).then_some(open)
+    }
+}
+
+/// A piece of a tool call, or several pieces joined.
+struct PartialCall {
+    index: Option<u64>,
+    call: ToolCall,
+    extra: Object,
+}
+
+impl PartialCall {
+    fn read(mut item: Object) -> Result<Self, Fault> {
+        let function: Object = item.read("function").unwrap_or_default();
+        // Some builds of llama.cpp send the object itself.
+        let arguments = string(&function, "arguments")?
+            .or_else(|| present(&function, "arguments").map(Json::to_string));
+        let call = ToolCall {
+            id: item.read("id").unwrap_or_default(),
+            name: function.read("name").unwrap_or_default(),
+            arguments: arguments.unwrap_or_default(),
+        };
+        let index = item.read("index");
+        item.retain(|key| !matches!(key, "index" | "id" | "type" | "function"));
+        Ok(Self { index, call, extra: item })
+    }
+
+    fn extend(&mut self, piece: Self) {
+        if self.call.id.is_empty() {
+            self.call.id = piece.call.id;
+        }
+        if self.call.name.is_empty() {
+            self.call.name = piece.call.name;
+        }
+        self.call.arguments.push_str(&piece.call.arguments);
+        for (key, value) in piece.extra.iter().filter(|(_, value)| value.text() != "null") {
+            self.extra.set(key, value);
+        }
+    }
+}
+
+fn tool_calls(delta: &Object) -> Result<Vec<PartialCall>, Fault> {
+    let items: Vec<Object> = delta.read("tool_calls").unwrap_or_default();
+    items.into_iter().map(PartialCall::read).collect()
+}
+
+fn present<'a>(object: &'a Object, key: &str) -> Option<&'a Json> {
+    object.get(key).filter(|value| value.text() != "null")
+}
+
+/// The member `key` if it is a string. Skipping one that is not Unicode would change the reply.
+fn string(object: &Object, key: &str) -> Result<Option<String>, Fault> {
+    let quoted = object.get(key).filter(|value| value.text().starts_with('"'));
+    quoted.map(Json::parse).transpose().map_err(|_| Fault::Cut(format!("its {key} is not Unicode")))
+}
+
+fn usage(counts: Object) -> Usage {
+    let details: Object = counts.read("prompt_tokens_details").unwrap_or_default();
+    let cached = details.read("cached_tokens").or_else(|| counts.read("prompt_cache_hit_tokens"));
+    Usage {
+        input_tokens: counts.read("prompt_tokens").unwrap_or_default(),
+        output_tokens: counts.read("completion_tokens").unwrap_or_default(),
+        cached_tokens: cached.unwrap_or_default(),
+    }
+}
+
+/// Servers say `stop` with calls and `tool_calls` without, so the calls decide.
+fn finish_reason<'a>(said: Option<&'a str>, calls: &[ToolCall]) -> &'a str {
+    match said {
+        None | Some("stop" | "tool_calls" | "function_call") if calls.is_empty() => "stop",
+        None | Some("stop" | "function_call") => "tool_calls",
+        Some("content_filter") => "refusal",
+        Some(other) => other,
+    }
+}

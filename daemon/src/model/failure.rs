@@ -1,0 +1,167 @@
+//! Says why an exchange with a model failed, and what to do next. No secret gets into the words.
+
+use reqwest::StatusCode;
+use serde_json::Value;
+use swb_protocol::{Error, ErrorKind};
+use tokio::time::error::Elapsed;
+use url::Url;
+
+use super::exchange::{MAX_REPLY, MAX_SILENCE};
+use crate::config::Model;
+use crate::net::{self, BodyError};
+
+/// How much of a provider's own message is quoted, in characters.
+const MAX_QUOTE: usize = 600;
+
+#[derive(Debug, PartialEq)]
+pub enum Fault {
+    /// No connection was made, for this cause.
+    Connect(String),
+    /// The connection broke, for this cause.
+    Cut(String),
+    Silent,
+    TooLarge,
+    Redirected(String),
+    Status(StatusCode, String),
+    /// The body of a successful response, or of one of its events, that reports an error.
+    Reported(String),
+    /// A body that no model API would send.
+    Foreign(String),
+}
+
+impl Fault {
+    pub fn explain(self, model: &Model, url: &Url) -> Error {
+        let who = format!("model {:?} at {}", model.name, net::shown(url));
+        match self {
+            Self::Connect(cause) => ErrorKind::Unreachable
+                .error(format!("cannot reach {who}: {cause}"))
+                .hint("Start the model's server, or correct its baseUrl."),
+            Self::Cut(cause) => ErrorKind::OutcomeUnknown
+                .error(format!("the reply of {who} was cut short: {cause}"))
+                .hint(r#"Ask again. If it keeps happening, see that server's log or set "stream": false."#),
+            Self::Silent => ErrorKind::OutcomeUnknown
+                .error(format!("{who} sent nothing for {} s", MAX_SILENCE.as_secs()))
+                .hint("See that server's log, then ask again."),
+            Self::TooLarge => ErrorKind::ModelError
+                .error(format!("the reply of {who} is over the limit of {} MiB", MAX_REPLY >> 20))
+                .hint("Set the model's maxTokens."),
+            Self::Redirected(target) => ErrorKind::Config
+                .error(format!("{who} redirects to {target}"))
+                .hint("If that is the model's API, point its baseUrl there."),
+            Self::Status(status, body) => refusal(model, url, &who, status, &body),
+            Self::Reported(body) if !is_mcp(&body) => {
+                let said = said(&body).unwrap_or(body);
+                ErrorKind::ModelError.error(format!("{who} failed: {}", quote(model, &said)))
+            }
+            Self::Reported(body) | Self::Foreign(body) => {
+                not_a_model(model, url, &body, "something other than a model's reply")
+            }
+        }
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let cause = net::cause(&error);
+        if error.is_connect() { Self::Connect(cause) } else { Self::Cut(cause) }
+    }
+}
+
+impl From<BodyError> for Fault {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::TooLarge => Self::TooLarge,
+            BodyError::Broken(cause) => Self::Cut(cause),
+        }
+    }
+}
+
+impl From<Elapsed> for Fault {
+    fn from(_: Elapsed) -> Self {
+        Self::Silent
+    }
+}
+
+fn refusal(model: &Model, url: &Url, who: &str, status: StatusCode, body: &str) -> Error {
+    let answered = format!("{who} answered HTTP {status}");
+    if status == StatusCode::UNAUTHORIZED {
+        // The body is left out, because providers quote parts of the key in it.
+        return ErrorKind::ModelError.error(answered).hint(match model.api_key {
+            Some(_) => {
+                "Its API key was refused. Check the model's apiKey, or the variable it comes from."
+            }
+            None => {
+                r#"It needs an API key. Give the model an "apiKey", such as "${OPENAI_API_KEY}"."#
+            }
+        });
+    }
+    let said = said(body).or_else(|| (!is_html(body)).then(|| body.to_owned())).unwrap_or_default();
+    let mentions = |word: &str| said.to_lowercase().contains(word);
+    let no_such_path = matches!(status.as_u16(), 404 | 405 | 501) && !mentions("model");
+    if no_such_path || is_mcp(body) {
+        return not_a_model(model, url, body, &format!("HTTP {status}"));
+    }
+    let hint = match status.as_u16() {
+        402 | 403 => "Check the account's credit, and that its key may use this model.",
+        404 => r#"Check that the server has the model named by "model"."#,
+        429 => "Wait and ask again, or check the account's quota.",
+        _ if mentions("context") => {
+            "Offer fewer tools with --server, attach less, or give the model a larger context."
+        }
+        500.. => "Ask again, or see that server's log.",
+        _ => "Check the model's entry in the config, or offer fewer tools with --server.",
+    };
+    let message = match quote(model, &said) {
+        said if said.is_empty() => answered,
+        said => format!("{answered}: {said}"),
+    };
+    ErrorKind::ModelError.error(message).hint(hint)
+}
+
+fn not_a_model(model: &Model, url: &Url, body: &str, answer: &str) -> Error {
+    let (path, origin) = (url.path(), url.origin().ascii_serialization());
+    let mcp = is_mcp(body) || path.contains("/mcp/") || path.contains("/sse/");
+    let hint = if mcp {
+        r#"That looks like an MCP server, which belongs under "mcpServers". Point baseUrl at the model's own port."#.into()
+    } else if path.contains("/v1/v1/") {
+        "Its baseUrl has /v1 twice. Remove one.".into()
+    } else if !path.contains("/v1") {
+        format!("A baseUrl usually ends in /v1. Try {origin}/v1")
+    } else {
+        "Check the host and port in its baseUrl: a website or an MCP server may be there."
+            .to_owned()
+    };
+    let page = if is_html(body) { " (a web page)" } else { "" };
+    let message = format!(
+        "the baseUrl of model {:?} is not a model API: {} answered {answer}{page}",
+        model.name,
+        net::shown(url)
+    );
+    ErrorKind::Config.error(message).hint(hint)
+}
+
+fn is_html(body: &str) -> bool {
+    body.trim_start().starts_with('<')
+}
+
+fn is_mcp(body: &str) -> bool {
+    serde_json::from_str::<Value>(body).is_ok_and(|body| body.get("jsonrpc").is_some())
+}
+
+/// The message in an error's body. Gemini wraps it in an array, and mlx_lm sends a bare string.
+fn said(body: &str) -> Option<String> {
+    let body: Value = serde_json::from_str(body).ok()?;
+    let places = ["/error/message", "/0/error/message", "/error", "/message", "/detail"];
+    places.iter().find_map(|place| body.pointer(place)?.as_str()).map(str::to_owned)
+}
+
+/// A provider's words on one short line, without the secrets that were sent to it.
+fn quote(model: &Model, said: &str) -> String {
+    let secrets = model.api_key.iter().chain(model.headers.iter().map(|(_, value)| value));
+    let said = secrets
+        .filter_map(|secret| secret.expose().split_whitespace().last())
+        // Hiding a placeholder such as "x" would only garble the text.
+        .filter(|secret| secret.len() > 4)
+        .fold(said.to_owned(), |said, secret| said.replace(secret, "<hidden>"));
+    said.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_QUOTE).collect()
+}
