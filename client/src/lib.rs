@@ -1,1 +1,17 @@
+//! Switchboard's command line, and [`Client`] for other Rust programs.
+//!
+//! Everything here blocks: no runtime, TLS or database is started, because a shell pays for
+//! start-up on every call. Params and results are the types of `swb_protocol`.
 
+mod cli;
+mod client;
+mod commands;
+mod connection;
+mod dial;
+mod input;
+mod link;
+mod results;
+mod terminal;
+
+pub use cli::{Outcome, run_cli};
+pub use client::Client;

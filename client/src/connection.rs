@@ -1,0 +1,69 @@
+//! One blocking connection to the daemon: messages out, messages in.
+//!
+//! A read gives up after a short tick, so that one thread can wait, animate and notice Ctrl-C.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use interprocess::local_socket::Stream;
+use interprocess::local_socket::prelude::*;
+use swb_protocol::{Decoder, Framing, Message};
+
+const TICK: Duration = Duration::from_millis(80);
+const SMALLEST_READ: usize = 4 * 1024;
+const LARGEST_READ: usize = 256 * 1024;
+
+pub(crate) struct Connection {
+    stream: Stream,
+    decoder: Decoder,
+    outbox: Vec<u8>,
+}
+
+impl Connection {
+    pub fn new(stream: Stream) -> Self {
+        // macOS refuses this on a socket that is already closed, which the first read reports.
+        let _ = stream.set_recv_timeout(Some(TICK));
+        // The daemon applies the configured limit before it relays anything.
+        let decoder = Decoder::new(Some(Framing::Lines), usize::MAX);
+        Self { stream, decoder, outbox: Vec::new() }
+    }
+
+    /// Holds a message back, to go out in one write with the next.
+    pub fn queue(&mut self, message: Message) {
+        Framing::Lines.encode(&message.into_text(), &mut self.outbox);
+    }
+
+    pub fn send(&mut self, message: Message) -> io::Result<()> {
+        self.queue(message);
+        self.stream.write_all(&std::mem::take(&mut self.outbox))
+    }
+
+    /// The next message, or `None` after a tick or a signal. A closed connection is an error.
+    pub fn receive(&mut self) -> io::Result<Option<Message>> {
+        use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
+        loop {
+            if let Some(frame) = self.decoder.next_frame() {
+                let text = String::from_utf8_lossy(frame.map_err(io::Error::other)?);
+                let message = Message::parse(&text).map_err(|(_, error)| error.message);
+                return message.map(Some).map_err(io::Error::other);
+            }
+            match self.fill() {
+                Ok(0) => return Err(io::Error::new(UnexpectedEof, "it closed the connection")),
+                Ok(_) => {}
+                Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {
+                    return Ok(None);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn fill(&mut self) -> io::Result<usize> {
+        let buffer = self.decoder.buffer();
+        let held = buffer.len();
+        buffer.resize(held + held.clamp(SMALLEST_READ, LARGEST_READ), 0);
+        let read = self.stream.read(&mut buffer[held..]);
+        buffer.truncate(held + read.as_ref().unwrap_or(&0));
+        read
+    }
+}

@@ -1,0 +1,138 @@
+//! Arguments as people give them: `key=value` words, files, JSON and stdin.
+//!
+//! Values stay text here, because the daemon types them by the tool's schema.
+
+use std::fs::File;
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use swb_protocol::{Error, ErrorKind, Json, Result};
+
+/// Far above the daemon's limit on a message. It stops an endless input before memory does.
+const LARGEST_INPUT: u64 = 256 << 20;
+
+pub fn usage(message: impl Into<String>) -> Error {
+    ErrorKind::InvalidArguments.error(message)
+}
+
+/// Splits `key=value` words. A value of `@FILE` is that file's text, and `@@` is a literal `@`.
+pub fn pairs(words: &[String]) -> Result<Vec<(String, String)>> {
+    words.iter().map(|word| pair(word)).collect()
+}
+
+/// A JSON object, given in place, as `@FILE`, or as `-` for stdin.
+pub fn json_object(given: &str, what: &str) -> Result<Json> {
+    let text = match given.strip_prefix('@') {
+        Some(path) => file(path)?,
+        None if given == "-" => stdin()?,
+        None => given.to_owned(),
+    };
+    let hint = r#"Put it in single quotes, as in '{"key": "value"}'."#;
+    match Json::from_text(text) {
+        Ok(json) if json.is_object() => Ok(json),
+        Ok(_) => Err(usage(format!("{what} must be a JSON object")).hint(hint)),
+        Err(error) => Err(usage(format!("{what} is not JSON: {error}")).hint(hint)),
+    }
+}
+
+pub fn stdin() -> Result<String> {
+    read_text(Ok(io::stdin()), "stdin")
+}
+
+pub fn stdin_is_piped() -> bool {
+    !io::stdin().is_terminal()
+}
+
+/// Whether stdin has data, or ends, within `patience`. Nothing is consumed.
+pub fn stdin_stirs_within(patience: Duration) -> bool {
+    let (stirred, wait) = mpsc::channel();
+    std::thread::spawn(move || stirred.send(io::stdin().lock().fill_buf().is_ok()));
+    wait.recv_timeout(patience).is_ok()
+}
+
+fn pair(word: &str) -> Result<(String, String)> {
+    if word.starts_with('{') {
+        return Err(usage("JSON was given in place of key=value").hint("Put --args before it."));
+    }
+    let Some((key, value)) = word.split_once('=').filter(|(key, _)| !key.is_empty()) else {
+        return Err(usage(format!("\"{word}\" is not key=value"))
+            .hint("Name each argument, and quote spaces: city='New York'"));
+    };
+    let value = match value.strip_prefix('@') {
+        Some(literal) if literal.starts_with('@') => literal.to_owned(),
+        Some("-") => stdin()?,
+        Some(path) => file(path).map_err(|error| match error.hint {
+            Some(_) => error,
+            None => {
+                error.hint(format!("For a value that starts with @, double it: {key}=@{value}"))
+            }
+        })?,
+        None => value.to_owned(),
+    };
+    Ok((key.to_owned(), value))
+}
+
+fn file(given: &str) -> Result<String> {
+    // No shell expands a tilde that follows an @.
+    let path = match given.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => PathBuf::from(given),
+    };
+    read_text(File::open(path), &format!("\"{given}\""))
+}
+
+fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String> {
+    let mut bytes = Vec::new();
+    let length = source
+        .and_then(|source| source.take(LARGEST_INPUT + 1).read_to_end(&mut bytes))
+        .map_err(|error| usage(format!("cannot read {name}: {error}")))?;
+    if length as u64 > LARGEST_INPUT {
+        let message = format!("{name} is larger than {} MiB", LARGEST_INPUT >> 20);
+        return Err(ErrorKind::Limit.error(message).hint("Send a part of it, or its path."));
+    }
+    let mut text = String::from_utf8(bytes).map_err(|error| {
+        usage(format!("{name} is not UTF-8 text (at byte {})", error.utf8_error().valid_up_to()))
+            .hint("Convert text with iconv, or encode binary data with base64.")
+    })?;
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_split_at_the_first_equals_sign() {
+        for (word, key, value) in [
+            ("id=007", "id", "007"),
+            ("q=a=b", "q", "a=b"),
+            ("empty=", "empty", ""),
+            ("城市=北京", "城市", "北京"),
+            ("to=a@b", "to", "a@b"),
+            ("user=@@me", "user", "@me"),
+        ] {
+            assert_eq!(pair(word).unwrap(), (key.to_owned(), value.to_owned()));
+        }
+        for word in ["18", "=1", r#"{"a":"b=c"}"#, "a=@"] {
+            assert!(pair(word).unwrap_err().hint.is_some(), "{word}");
+        }
+    }
+
+    #[test]
+    fn files_are_read_as_editors_save_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let saved = |bytes: &[u8]| {
+            let path = folder.path().join("a b.json");
+            std::fs::write(&path, bytes).unwrap();
+            json_object(&format!("@{}", path.display()), "--args")
+        };
+        assert_eq!(saved(b"\xef\xbb\xbf {\"n\": 1.10}\r\n").unwrap().text(), r#"{"n": 1.10}"#);
+        assert!(saved(b"\xff\xfe{\0}\0").unwrap_err().message.contains("not UTF-8"));
+        assert!(saved(b"[1]").unwrap_err().message.contains("object"));
+    }
+}

@@ -1,0 +1,135 @@
+//! The command line's hold on the daemon: requests with a spinner, warnings and Ctrl-C.
+
+use std::ops::ControlFlow;
+
+use swb_protocol::{
+    ApprovalParams, ClientCapabilities, Decision, ErrorKind, Implementation, Method, Progress,
+    Result, VERSION,
+};
+
+use crate::client::{Client, Observer};
+use crate::dial;
+use crate::results::View;
+use crate::terminal::{self, DIM, Line, NAME, PLAIN, Spinner, interrupt};
+
+pub struct Link(Client);
+
+/// What every command shows while it waits.
+pub struct Waiting {
+    pub spinner: Spinner,
+}
+
+impl Link {
+    /// A link that starts the daemon, if need be, with its first request.
+    pub fn open() -> Result<Self> {
+        Client::new("swb", launch_self).map(Self)
+    }
+
+    /// A link to a daemon that is already running. It never starts one.
+    pub fn attach() -> Result<Option<Self>> {
+        let mut client = Client::new("swb", || Err(not_running()))?;
+        Ok(client.attach()?.then_some(Self(client)))
+    }
+
+    pub fn offer_approvals(&mut self) {
+        self.0.declare(ClientCapabilities { approvals: true });
+    }
+
+    /// `label` is what the spinner says if the wait is long.
+    pub fn request<M: Method>(&mut self, label: &str, params: &M::Params) -> Result<M::Result> {
+        self.observe::<M>(params, &mut Waiting::new(label))
+    }
+
+    pub fn observe<M: Method>(
+        &mut self,
+        params: &M::Params,
+        observer: &mut dyn Observer,
+    ) -> Result<M::Result> {
+        let _scope = interrupt::defer();
+        self.0.observe::<M>(params, Some(observer))
+    }
+
+    pub fn into_client(self) -> Client {
+        self.0
+    }
+}
+
+pub fn not_running() -> swb_protocol::Error {
+    ErrorKind::Unreachable
+        .error("the daemon is not running")
+        .hint("It starts with any command that needs it, or with: swb daemon start")
+}
+
+impl Waiting {
+    pub fn new(label: &str) -> Self {
+        Self { spinner: Spinner::new(label) }
+    }
+}
+
+impl Observer for Waiting {
+    fn tick(&mut self) -> ControlFlow<()> {
+        if interrupt::requested() {
+            self.spinner.clear();
+            return ControlFlow::Break(());
+        }
+        self.spinner.tick();
+        ControlFlow::Continue(())
+    }
+
+    fn greeted(&mut self, daemon: Implementation) {
+        if let Some(version) = daemon.version.filter(|version| version != VERSION) {
+            self.spinner.clear();
+            terminal::warn(
+                &format!("this is swb {VERSION}, but the running daemon is {version}"),
+                Some("To replace it, which also restarts its servers, run: swb daemon restart"),
+            );
+        }
+    }
+
+    fn progress(&mut self, progress: Progress) {
+        match progress {
+            Progress::Starting { server } => self.spinner.set(&format!("Starting {server}"), None),
+            Progress::Report { server, progress, total, message } => {
+                let fraction = total.filter(|total| *total > 0.0).map(|total| progress / total);
+                let label = match (message, fraction) {
+                    (Some(message), _) => format!("{server}: {message}"),
+                    (None, Some(_)) => server,
+                    (None, None) => format!("{server}: {progress}"),
+                };
+                self.spinner.set(&label, fraction.map(|fraction| fraction.clamp(0.0, 1.0)));
+            }
+            Progress::Log { server, level, message } if terminal::stderr_is_terminal() => {
+                self.spinner.clear();
+                terminal::say(Line::of(DIM, format!("{server} {level}: ")).block(DIM, message));
+            }
+            Progress::Reset { server, reason } => {
+                self.spinner.clear();
+                let message =
+                    format!("server \"{server}\" restarted, so its state was reset: {reason}");
+                terminal::warn(&message, None);
+            }
+            Progress::Warning { problem } => {
+                self.spinner.clear();
+                terminal::problems([&problem]);
+            }
+            _ => {}
+        }
+    }
+
+    fn approve(&mut self, call: &ApprovalParams) -> Decision {
+        self.spinner.clear();
+        let tool = format!("{}.{}", call.server, call.tool);
+        let arguments = View::of(&call.arguments).pretty();
+        let wish = Line::from("The model wants to run ").styled(NAME, &tool).plain(" with ");
+        terminal::say(wish.block(PLAIN, arguments));
+        if terminal::confirm(&format!("Run {tool}?")) { Decision::Once } else { Decision::No }
+    }
+}
+
+fn launch_self() -> Result<()> {
+    let program = std::env::current_exe().map_err(|error| {
+        ErrorKind::Unreachable
+            .error(format!("cannot find this program to start the daemon: {error}"))
+    })?;
+    dial::launch(&program)
+}

@@ -1,0 +1,149 @@
+//! Reads a server's JSON for display. Nothing in it can make reading fail: a member of the wrong
+//! type is absent, half an emoji is a replacement character, and depth costs no stack.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use swb_protocol::Json;
+
+/// Indentation stops growing here, so that the output stays linear in the input.
+const DEEPEST_INDENT: usize = 24;
+
+/// One JSON value, opened one level deep if it is an object.
+pub struct View<'a> {
+    raw: &'a str,
+    members: Vec<(String, &'a RawValue)>,
+}
+
+impl<'a> View<'a> {
+    pub fn of(json: &'a Json) -> Self {
+        Self::open(json.text())
+    }
+
+    pub fn raw(&self) -> &'a str {
+        self.raw
+    }
+
+    /// The member `key`, unless it is absent or null.
+    pub fn get(&self, key: &str) -> Option<Self> {
+        self.member(key).filter(|raw| *raw != "null").map(Self::open)
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        serde_json::from_str(self.member(key)?).ok().map(|Lossy(text)| text)
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        self.member(key) == Some("true")
+    }
+
+    /// The items of the array `key`, if it is one.
+    pub fn list(&self, key: &str) -> Option<Vec<Self>> {
+        let items: Vec<&RawValue> = serde_json::from_str(self.member(key)?).ok()?;
+        Some(items.into_iter().map(|item| Self::open(item.get())).collect())
+    }
+
+    /// The same JSON, indented, with every key, digit and escape as it was.
+    pub fn pretty(&self) -> String {
+        let (mut out, mut depth) = (String::new(), 0_usize);
+        let (mut in_string, mut escaped, mut last) = (false, false, ' ');
+        for c in self.raw.chars() {
+            if in_string {
+                (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+                out.push(c);
+            } else if !c.is_ascii_whitespace() {
+                let (opened, closes) = (matches!(last, '{' | '['), matches!(c, '}' | ']'));
+                depth = (depth + usize::from(opened)).saturating_sub(closes.into());
+                if opened != closes || last == ',' {
+                    out.push('\n');
+                    out.extend(std::iter::repeat_n("  ", depth.min(DEEPEST_INDENT)));
+                } else if last == ':' {
+                    out.push(' ');
+                }
+                out.push(c);
+                (in_string, last) = (c == '"', c);
+            }
+        }
+        out
+    }
+
+    pub(super) fn open(raw: &'a str) -> Self {
+        let members = serde_json::Deserializer::from_str(raw).deserialize_map(Members);
+        Self { raw, members: members.unwrap_or_default() }
+    }
+
+    fn member(&self, key: &str) -> Option<&'a str> {
+        self.members.iter().rfind(|(name, _)| name == key).map(|(_, raw)| raw.get())
+    }
+}
+
+/// A string read as bytes, which is how serde_json lets a lone surrogate through.
+struct Lossy(String);
+
+impl<'de> Deserialize<'de> for Lossy {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct Bytes;
+        impl Visitor<'_> for Bytes {
+            type Value = Lossy;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Lossy, E> {
+                Ok(Lossy(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+        input.deserialize_bytes(Bytes)
+    }
+}
+
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(String, &'de RawValue)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::new();
+        while let Some((Lossy(key), value)) = map.next_entry()? {
+            members.push((key, value));
+        }
+        Ok(members)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn values() -> impl Strategy<Value = Value> {
+        let text = r#"[\\"{}\[\],: a小\n]{0,6}"#;
+        let leaves = prop_oneof![text.prop_map(Value::from), any::<i64>().prop_map(Value::from)];
+        leaves.prop_recursive(4, 24, 4, move |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::btree_map(text, inner, 0..4).prop_map(|map| json!(map)),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), ..Default::default() })]
+
+        #[test]
+        fn indenting_agrees_with_serde_json(value in values()) {
+            let expected = serde_json::to_string_pretty(&value).unwrap();
+            prop_assert_eq!(&View::open(&value.to_string()).pretty(), &expected);
+            prop_assert_eq!(&View::open(&expected).pretty(), &expected);
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Ctrl-C. It exits with 130 at once, except that a running request gets to cancel itself first.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
+use swb_protocol::ErrorKind;
+
+/// Whether the next Ctrl-C exits. Each Ctrl-C sets it, so the second one always does.
+static EXITS: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(AtomicBool::new(true)));
+
+/// Restores the earlier behaviour when it is dropped.
+pub struct Scope(bool);
+
+pub fn install() {
+    let status = ErrorKind::Cancelled.exit_code().into();
+    // Without the handlers the signal ends the process, and hanging up cancels too.
+    let _ = flag::register_conditional_shutdown(SIGINT, status, EXITS.clone())
+        .and_then(|_| flag::register(SIGINT, EXITS.clone()));
+}
+
+/// Makes the first Ctrl-C set [`requested`] instead of exiting.
+pub fn defer() -> Scope {
+    Scope(EXITS.swap(false, Ordering::SeqCst))
+}
+
+/// Makes Ctrl-C exit again, around a read that would not notice it.
+pub fn allow() -> Scope {
+    Scope(EXITS.swap(true, Ordering::SeqCst))
+}
+
+/// Whether Ctrl-C was pressed since [`defer`].
+pub fn requested() -> bool {
+    EXITS.load(Ordering::SeqCst)
+}
+
+impl Drop for Scope {
+    fn drop(&mut self) {
+        EXITS.store(self.0, Ordering::SeqCst);
+    }
+}

@@ -1,0 +1,148 @@
+//! Styled text that cannot drive a terminal: whatever goes in is escaped on the way.
+
+use std::fmt::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const NAME: Style = AnsiColor::Cyan.on_default();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+#[derive(Clone, Debug, Default)]
+pub struct Line(Vec<(Style, String)>);
+
+impl Line {
+    pub fn of(style: Style, text: impl AsRef<str>) -> Self {
+        Self::default().styled(style, text)
+    }
+
+    pub fn plain(self, text: impl AsRef<str>) -> Self {
+        self.styled(PLAIN, text)
+    }
+
+    /// Adds text that stays on this line, so that a name cannot forge a row of its own.
+    pub fn styled(mut self, style: Style, text: impl AsRef<str>) -> Self {
+        self.0.push((style, escape(text.as_ref(), &[])));
+        self
+    }
+
+    /// Adds text that keeps its line breaks and tabs.
+    pub fn block(mut self, style: Style, text: impl AsRef<str>) -> Self {
+        self.0.push((style, escape_block(text.as_ref())));
+        self
+    }
+
+    pub fn append(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    /// The width in terminal columns.
+    pub fn width(&self) -> usize {
+        self.0.iter().map(|(_, text)| text.width()).sum()
+    }
+
+    /// Cuts the line to `columns`, ending it with an ellipsis.
+    pub fn fit(mut self, columns: usize) -> Self {
+        if self.width() <= columns {
+            return self;
+        }
+        let mut used = 0;
+        for (_, text) in &mut self.0 {
+            text.retain(|c| {
+                used += c.width().unwrap_or(0);
+                used < columns
+            });
+        }
+        self.styled(DIM, "…")
+    }
+}
+
+/// `word` as a shell would need it, for a command that a message suggests.
+pub fn quoted(word: &str) -> String {
+    let bare = |c: char| c.is_alphanumeric() || "-_./:@+,=".contains(c);
+    match !word.is_empty() && word.chars().all(bare) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+pub(super) fn escape_block(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
+}
+
+impl<T: AsRef<str>> From<T> for Line {
+    fn from(text: T) -> Self {
+        Self::of(PLAIN, text)
+    }
+}
+
+/// Writes ANSI styles, which the stream strips where they are not wanted.
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(style, text)| write!(f, "{style}{text}{style:#}"))
+    }
+}
+
+/// Spells out C0 and C1 controls and bidi overrides as JSON does, so that JSON stays JSON.
+fn escape(text: &str, kept: &[char]) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (c.is_control() || reorders) && !kept.contains(&c) {
+            let _ = write!(safe, "\\u{:04x}", u32::from(c));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn controls_are_spelled_out() {
+        for (text, shown) in [
+            ("\x1b]0;title\x07", r"\u001b]0;title\u0007"),
+            ("a\u{9b}2J\x7f", r"a\u009b2J\u007f"),
+            ("safe\rrm", r"safe\u000drm"),
+            ("\u{202e}txt\u{2066}", r"\u202etxt\u2066"),
+            ("小明\r\n\tשלום 👩‍💻", "小明\n\tשלום 👩‍💻"),
+        ] {
+            assert_eq!(escape_block(text), shown);
+        }
+        assert_eq!(Line::from("a\nb").to_string(), r"a\u000ab");
+    }
+
+    #[test]
+    fn wide_characters_are_cut_by_columns() {
+        let fitted = Line::from("小明").plain("喜欢x").fit(6);
+        assert_eq!(anstream::adapter::strip_str(&fitted.to_string()).to_string(), "小明…");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), ..Default::default() })]
+
+        #[test]
+        fn escaped_json_means_the_same(text in "[\\x00-\\xa0\\u{2028}-\\u{2069}]*") {
+            let shown = escape_block(&serde_json::to_string(&text).unwrap());
+            prop_assert!(!shown.contains(char::is_control));
+            prop_assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), text);
+        }
+
+        #[test]
+        fn a_quoted_word_is_one_word(word in "[ -~小]*") {
+            prop_assert_eq!(shlex::split(&quoted(&word)), Some(vec![word]));
+        }
+    }
+}
