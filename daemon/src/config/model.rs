@@ -1,0 +1,32 @@
+//! A model entry with one caller's values filled in: all that is needed to talk to it.
+
+use serde_json::{Map, Value};
+
+use crate::secret::Secret;
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// The key in the `models` table, or the provider's name for a model that has no entry.
+    pub name: String,
+    pub api: Api,
+    /// A valid http or https URL with no trailing slash.
+    pub base_url: String,
+    /// The provider's name for the model.
+    pub model: String,
+    pub api_key: Option<Secret>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub context_window: Option<u32>,
+    pub system_prompt: Option<String>,
+    pub stream: bool,
+    /// Valid as HTTP headers.
+    pub headers: Vec<(String, Secret)>,
+    pub extra_body: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Chat,
+    Responses,
+    Messages,
+}

@@ -1,0 +1,123 @@
+//! Everything that the config files say at one moment, and how two such moments differ.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use swb_protocol::{Error, Problem, ReloadReport, Result, Severity, TrustEntry};
+
+use super::models::Models;
+use super::{Approvals, Caller, Entry, Limits, Model, ServerName};
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub limits: Limits,
+    pub approvals: Approvals,
+    pub(super) models: Models,
+    pub(super) user: Layer,
+    pub(super) projects: BTreeMap<PathBuf, Layer>,
+}
+
+/// The servers of the user's file with its imports, or of one project's file.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Layer {
+    pub entries: IndexMap<ServerName, Arc<Entry>>,
+    /// The other names of entries that several files declare alike.
+    pub aliases: HashMap<ServerName, ServerName>,
+    pub problems: Vec<Problem>,
+    /// A project's entries as they are shown for approval.
+    pub shown: Vec<TrustEntry>,
+}
+
+impl Config {
+    pub fn server(&self, name: &str, workspace: Option<&Path>) -> Option<&Arc<Entry>> {
+        match self.project(workspace).and_then(|project| project.get(name)) {
+            Some(entry) if entry.trusted => Some(entry),
+            untrusted => self.user.get(name).or(untrusted),
+        }
+    }
+
+    /// The user's entries, then the project's, in file order and one for each name.
+    pub fn servers(&self, workspace: Option<&Path>) -> Vec<&Arc<Entry>> {
+        let is_in_force = |entry: &&Arc<Entry>| {
+            self.server(&entry.name, workspace).is_some_and(|found| Arc::ptr_eq(found, entry))
+        };
+        self.layers(workspace)
+            .flat_map(|layer| layer.entries.values())
+            .filter(is_in_force)
+            .collect()
+    }
+
+    pub fn problems(&self, workspace: Option<&Path>) -> Vec<Problem> {
+        self.layers(workspace).flat_map(|layer| &layer.problems).cloned().collect()
+    }
+
+    pub fn model(&self, name: Option<&str>, caller: &Caller) -> Result<Model> {
+        self.models.resolve(name, caller)
+    }
+
+    /// Compares this snapshot with the one that it replaces, and takes over each old entry for
+    /// whose successor `keep` has an objection.
+    pub(super) fn succeed(
+        &mut self,
+        old: &Self,
+        keep: &impl Fn(&Entry, &Entry) -> Option<Error>,
+    ) -> ReloadReport {
+        let mut report = ReloadReport::default();
+        self.user.succeed(&old.user, keep, &mut report);
+        let none = Layer::default();
+        for (workspace, project) in &mut self.projects {
+            project.succeed(old.projects.get(workspace).unwrap_or(&none), keep, &mut report);
+        }
+        report
+    }
+
+    fn project(&self, workspace: Option<&Path>) -> Option<&Layer> {
+        self.projects.get(workspace?)
+    }
+
+    fn layers(&self, workspace: Option<&Path>) -> impl Iterator<Item = &Layer> {
+        [&self.user].into_iter().chain(self.project(workspace))
+    }
+}
+
+impl Layer {
+    pub fn get(&self, name: &str) -> Option<&Arc<Entry>> {
+        self.entries.get(name).or_else(|| self.entries.get(self.aliases.get(name)?))
+    }
+
+    pub fn insert(&mut self, entry: Entry) {
+        self.entries.insert(entry.name.clone(), Arc::new(entry));
+    }
+
+    fn succeed(
+        &mut self,
+        old: &Self,
+        keep: &impl Fn(&Entry, &Entry) -> Option<Error>,
+        report: &mut ReloadReport,
+    ) {
+        for (name, new) in &mut self.entries {
+            let list = match old.entries.get(name) {
+                None => &mut report.added,
+                Some(old) if old.runs_like(new) => &mut report.kept,
+                // Disabling an entry or withdrawing trust is never overruled.
+                Some(old) if !old.is_allowed() || !new.is_allowed() => &mut report.changed,
+                Some(old) => match keep(old, new) {
+                    None => &mut report.changed,
+                    Some(mut error) => {
+                        self.problems.retain(|problem| problem.message != error.message);
+                        error.message.push_str("; the previous entry stays in force");
+                        self.problems.push(Problem::new(Severity::Error, Some(name), error));
+                        *new = Arc::new(old.with_policy_of(new));
+                        &mut report.kept
+                    }
+                },
+            };
+            list.push(name.to_string());
+        }
+        let removed = old.entries.keys().filter(|name| !self.entries.contains_key(*name));
+        report.removed.extend(removed.map(ToString::to_string));
+        report.problems.extend(self.problems.iter().cloned());
+    }
+}
