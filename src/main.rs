@@ -2,6 +2,12 @@
 
 use std::process::ExitCode;
 
+use swb_client::Outcome;
+
 fn main() -> ExitCode {
-    ExitCode::SUCCESS
+    match swb_client::run_cli() {
+        Outcome::Exit(code) => code,
+        Outcome::RunDaemon { places, detach } => swb_daemon::run(places, detach),
+        Outcome::RunDemoServer => swb_daemon::demo_server(),
+    }
 }

@@ -1,8 +1,26 @@
 //! The Switchboard daemon. `docs/architecture.md` is the map.
+//!
+//! This crate exists to build `swb`. Programs talk to a daemon through `swb-client`.
 
+mod chat;
 mod config;
-pub mod demo;
+mod daemon;
+mod demo;
+mod lifecycle;
+mod logs;
+mod mcp;
 mod model;
 mod naming;
 mod net;
+mod os;
+mod process;
+mod registry;
+mod rpc;
 mod secret;
+mod store;
+mod tools;
+mod wire;
+mod worker;
+
+pub use demo::run as demo_server;
+pub use lifecycle::run;

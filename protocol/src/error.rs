@@ -49,6 +49,8 @@ pub enum ErrorKind {
     ServerError,
     /// The model's API answered with an error.
     ModelError,
+    /// The database cannot be read or written.
+    Storage,
     Cancelled,
     /// Also stands for any kind that a later release adds.
     #[default]
@@ -88,7 +90,7 @@ impl ErrorKind {
     /// The status that `swb` exits with.
     pub fn exit_code(self) -> u8 {
         match self {
-            Self::ServerError | Self::ModelError | Self::Internal => 1,
+            Self::ServerError | Self::ModelError | Self::Storage | Self::Internal => 1,
             Self::Unreachable => 3,
             Self::OutcomeUnknown => 4,
             Self::Cancelled => 130,

@@ -7,6 +7,8 @@ use std::fmt;
 
 use memchr::memchr;
 
+use crate::Id;
+
 /// A buffer that grew past this for one large message is given back afterwards.
 const KEPT_CAPACITY: usize = 128 * 1024;
 /// How much of an oversized message is kept, from each end, to tell which request it answers.
@@ -148,8 +150,9 @@ impl Decoder {
                     }
                 }
                 State::Body { length } if length > self.limit => {
+                    let head = head(self.unread().get(..length.min(EXCERPT))?);
                     self.state = State::SkippingBody { remaining: length };
-                    return Some(Err(self.too_large(String::new(), String::new())));
+                    return Some(Err(self.too_large(head, String::new())));
                 }
                 State::Body { length } => {
                     let body = self.buffer[self.start..].get(..length)?;
@@ -203,6 +206,16 @@ impl Decoder {
 
     fn too_large(&self, head: String, tail: String) -> FrameError {
         FrameError::TooLarge { limit: self.limit, head, tail }
+    }
+}
+
+impl FrameError {
+    /// The id of a dropped request, if it stands before the params.
+    pub fn id(&self) -> Option<Id> {
+        let Self::TooLarge { head, .. } = self else { return None };
+        let (_, after) = head.split("\"params\"").next()?.split_once("\"id\"")?;
+        let value = after.trim_start().strip_prefix(':')?.split([',', '}']).next()?;
+        serde_json::from_str(value).ok()
     }
 }
 

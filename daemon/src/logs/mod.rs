@@ -1,0 +1,110 @@
+//! The daemon's log and one for each server. A thread does the writing, so nothing waits for the
+//! disk, and each log is at most two files of a fixed size.
+
+mod transcript;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use self::transcript::Transcript;
+use crate::worker::Worker;
+
+const ROTATE_AT: u64 = 2 * 1024 * 1024;
+const LONGEST_FILE_NAME: usize = 200;
+
+#[derive(Clone)]
+pub struct Logs {
+    folder: Arc<Path>,
+    writer: Worker<()>,
+}
+
+/// Carries `tracing`'s lines to the daemon's log.
+pub struct DaemonLog(Logs);
+
+impl Logs {
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        Ok(Self { folder: folder.into(), writer: Worker::spawn("logs", || ())? })
+    }
+
+    pub fn daemon(&self) -> DaemonLog {
+        DaemonLog(self.clone())
+    }
+
+    /// A server's log, or the daemon's.
+    pub fn file(&self, server: Option<&str>) -> PathBuf {
+        let Some(server) = server else { return self.folder.join("daemon.log") };
+        let mut name = server.replace('%', "%25").replace('/', "%2F").replace('\0', "%00");
+        name.truncate(name.floor_char_boundary(LONGEST_FILE_NAME));
+        self.folder.join(format!("server-{name}.log"))
+    }
+
+    /// The last `count` lines of a log, across its rotation.
+    pub async fn tail(&self, file: PathBuf, count: usize) -> Vec<String> {
+        let read = move |(): &mut ()| {
+            let parts = [rotated(&file), file].map(|path| fs::read(path).unwrap_or_default());
+            let bytes = parts.concat();
+            let text = String::from_utf8_lossy(&bytes);
+            let mut lines: Vec<String> =
+                text.lines().rev().take(count).map(str::to_owned).collect();
+            lines.reverse();
+            lines
+        };
+        self.writer.run(read).await.unwrap_or_default()
+    }
+
+    /// Waits until all that was logged so far is in the files.
+    pub async fn flush(&self) {
+        self.writer.run(|()| ()).await;
+    }
+
+    fn append(&self, file: PathBuf, bytes: Vec<u8>) {
+        // A log that cannot be written has nowhere to say so.
+        self.writer.post(move |()| drop(append(&file, &bytes)));
+    }
+}
+
+impl Write for DaemonLog {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.append(self.0.file(None), line.to_vec());
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+    file.write_all(bytes)?;
+    if file.metadata()?.len() >= ROTATE_AT {
+        fs::rename(path, rotated(path))?;
+    }
+    Ok(())
+}
+
+fn rotated(path: &Path) -> PathBuf {
+    path.with_extension("log.1")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_log_rotates_and_its_tail_spans_both_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let logs = Logs::open(folder.path()).unwrap();
+        let file = logs.file(Some("../up"));
+        for round in 0..3 {
+            let filler = "x".repeat(ROTATE_AT as usize);
+            logs.append(file.clone(), format!("{filler}\nround {round}\n").into_bytes());
+        }
+        logs.append(file.clone(), b"last\n".to_vec());
+        assert_eq!(logs.tail(file, 2).await, ["round 2", "last"]);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
+}

@@ -1,0 +1,63 @@
+//! What one run of a server prints, with its secrets blanked out.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::Logs;
+use crate::secret::Secret;
+
+const TAIL_LINES: usize = 8;
+const LONGEST_LINE: usize = 4096;
+/// Shorter values, such as a port or `true`, are no secret and would blank out ordinary text.
+const SHORTEST_SECRET: usize = 6;
+
+pub struct Transcript {
+    logs: Logs,
+    file: PathBuf,
+    secrets: Vec<Secret>,
+    tail: Mutex<VecDeque<String>>,
+}
+
+impl Transcript {
+    pub fn new(logs: &Logs, server: &str, mut secrets: Vec<Secret>) -> Arc<Self> {
+        secrets.retain(|secret| secret.expose().len() >= SHORTEST_SECRET);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
+        let (logs, file) = (logs.clone(), logs.file(Some(server)));
+        Arc::new(Self { logs, file, secrets, tail: Mutex::default() })
+    }
+
+    /// `source` is the stream or the log level that `text` came from.
+    pub fn record(&self, source: &str, text: &str) {
+        let text = self.redact(text);
+        let time = humantime::format_rfc3339_millis(SystemTime::now());
+        let mut entry = String::new();
+        let mut tail = self.tail.lock();
+        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+            let line = &line[..line.floor_char_boundary(LONGEST_LINE)];
+            entry += &format!("{time} [{}] {line}\n", source.escape_debug());
+            if matches!(source, "stderr" | "stdout") {
+                if tail.len() == TAIL_LINES {
+                    tail.pop_front();
+                }
+                tail.push_back(line.to_owned());
+            }
+        }
+        self.logs.append(self.file.clone(), entry.into_bytes());
+    }
+
+    /// The last lines that the server printed, to end an error message with. Empty if it was silent.
+    pub fn tail(&self) -> String {
+        let lines: String = self.tail.lock().iter().map(|line| format!("\n  {line}")).collect();
+        if lines.is_empty() { lines } else { format!(". It last printed:{lines}") }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.secrets
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret.expose(), "<hidden>"))
+    }
+}

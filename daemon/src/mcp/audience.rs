@@ -1,0 +1,72 @@
+//! Whoever is waiting on a request: told how it goes, and asked what the server wants to know.
+
+use futures::future::{BoxFuture, ready};
+use serde_json::json;
+use swb_protocol::{ApprovalParams, Decision, Json, Object, Progress};
+
+/// No method may block: they are called from tasks that serve other clients too.
+pub trait Audience: Send + Sync {
+    /// Tells clients apart, so that a question goes to one of them or to none.
+    fn client_id(&self) -> u64;
+
+    fn report(&self, progress: Progress);
+
+    /// The params of a server's `notifications/progress`.
+    fn progress(&self, server: &str, params: Object) {
+        self.report(Progress::Report {
+            server: server.to_owned(),
+            progress: params.read("progress").unwrap_or_default(),
+            total: params.read("total"),
+            message: params.read("message"),
+        });
+    }
+
+    /// The params of a server's `notifications/message`.
+    fn log(&self, server: &str, params: Object) {
+        let (level, message) = log_line(&params);
+        self.report(Progress::Log { server: server.to_owned(), level, message });
+    }
+
+    /// Answers an elicitation, sampling or roots request with a result or a JSON-RPC error.
+    fn answer(&self, question: Question) -> BoxFuture<'_, Result<Json, Json>> {
+        Box::pin(ready(question.decline()))
+    }
+
+    /// Asks whether the agent may run a tool. `None` means that there is nobody to ask.
+    fn approve(&self, _request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
+        Box::pin(ready(None))
+    }
+}
+
+/// A request from a server to its client.
+pub struct Question {
+    pub server: String,
+    pub method: String,
+    pub params: Option<Json>,
+}
+
+impl Question {
+    pub const ELICITATION: &str = "elicitation/create";
+    pub const SAMPLING: &str = "sampling/createMessage";
+    pub const ROOTS: &str = "roots/list";
+
+    /// The answer when nobody can give one.
+    pub fn decline(&self) -> Result<Json, Json> {
+        match self.method.as_str() {
+            "ping" => Ok(Json::empty_object()),
+            Self::ELICITATION => Ok(Json::of(&json!({"action": "decline"}))),
+            Self::ROOTS => Ok(Json::of(&json!({"roots": []}))),
+            method => Err(rpc_error(-32601, &format!("the client does not answer {method}"))),
+        }
+    }
+}
+
+pub fn rpc_error(code: i64, message: &str) -> Json {
+    Json::of(&json!({"code": code, "message": message}))
+}
+
+/// The level and the text of a `notifications/message`.
+pub(super) fn log_line(params: &Object) -> (String, String) {
+    let message = params.read("data").or_else(|| params.get("data").map(Json::to_string));
+    (params.read("level").unwrap_or_else(|| "info".to_owned()), message.unwrap_or_default())
+}

@@ -1,0 +1,140 @@
+//! What a server offers. Items stay as the server wrote them, and an unusable one costs only itself.
+
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+use jsonschema::Validator;
+use serde_json::Value;
+use swb_protocol::{Json, Object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Tools,
+    Resources,
+    Templates,
+    Prompts,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct List {
+    items: IndexMap<String, Arc<Item>>,
+    set_aside: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Item {
+    /// The name of a tool or prompt, or the URI of a resource or template.
+    pub key: String,
+    pub raw: Json,
+    validator: OnceLock<Option<Box<Validator>>>,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Tools, Self::Resources, Self::Templates, Self::Prompts];
+
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Tools => "tools/list",
+            Self::Resources => "resources/list",
+            Self::Templates => "resources/templates/list",
+            Self::Prompts => "prompts/list",
+        }
+    }
+
+    /// The member of a list result that holds the items.
+    pub fn member(self) -> &'static str {
+        match self {
+            Self::Templates => "resourceTemplates",
+            _ => self.capability(),
+        }
+    }
+
+    pub fn capability(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Resources | Self::Templates => "resources",
+            Self::Prompts => "prompts",
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        self.capability().trim_end_matches('s')
+    }
+
+    /// The member of an item that identifies it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Tools | Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::Templates => "uriTemplate",
+        }
+    }
+}
+
+impl List {
+    /// `objection` gives the reason to set an item aside, if there is one.
+    pub fn new(kind: Kind, raw: Vec<Json>, objection: impl Fn(&Item) -> Option<String>) -> Self {
+        let (mut list, noun) = (Self::default(), kind.noun());
+        for raw in raw {
+            let Some(key) = raw.members().read::<String>(kind.key()) else {
+                list.set_aside.push(format!("a {noun} with no {} is left out", kind.key()));
+                continue;
+            };
+            let item = Item { key: key.clone(), raw, validator: OnceLock::new() };
+            if let Some(reason) = objection(&item) {
+                list.set_aside.push(format!("the {noun} {key:?} is left out: {reason}"));
+            } else if list.items.contains_key(&key) {
+                list.set_aside.push(format!("a second {noun} called {key:?} is left out"));
+            } else {
+                list.items.insert(key, Arc::new(item));
+            }
+        }
+        list.set_aside.dedup();
+        list
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Arc<Item>> {
+        self.items.get(key)
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Arc<Item>> {
+        self.items.values()
+    }
+
+    /// Why some of what the server listed is not here.
+    pub fn set_aside(&self) -> impl Iterator<Item = &str> {
+        self.set_aside.iter().map(String::as_str)
+    }
+
+    pub fn to_json(&self) -> Json {
+        Json::of(&self.items().map(|item| &item.raw).collect::<Vec<_>>())
+    }
+}
+
+impl Item {
+    pub fn description(&self) -> Option<String> {
+        self.raw.members().read("description")
+    }
+
+    /// A tool's input schema; null if it has none that can be read.
+    pub fn schema(&self) -> Value {
+        self.raw.members().read("inputSchema").unwrap_or_default()
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        let annotations = self.raw.members().read::<Object>("annotations");
+        annotations.and_then(|annotations| annotations.read("readOnlyHint")).unwrap_or(false)
+    }
+
+    /// `None` if the schema is not one that can be checked here, such as one with a remote `$ref`.
+    pub fn validator(&self) -> Option<&Validator> {
+        let build = || jsonschema::options().should_validate_formats(false).build(&self.schema());
+        self.validator.get_or_init(|| build().ok().map(Box::new)).as_deref()
+    }
+}
+
+impl PartialEq for Item {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}

@@ -1,0 +1,158 @@
+//! Agrees on a revision with a server that may be of either era, slow to start, or upset by the
+//! other era's opening.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use swb_protocol::{Error, ErrorKind, Json, Message, Object, Result, VERSION};
+use tokio::time::{sleep, timeout};
+
+use super::link::{Link, Request, Transport};
+use super::revision::{self, META_CAPABILITIES, META_CLIENT, META_VERSION};
+
+/// How long a probe may go unanswered before `initialize` is sent after it.
+const PROBE_SILENCE: Duration = Duration::from_secs(2);
+const UNSUPPORTED_VERSION: i64 = -32022;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Opening<'a> {
+    /// Tries `server/discover`, and `initialize` if that is refused or ignored.
+    Probe,
+    /// Opens the way this revision does.
+    As(&'a str),
+}
+
+/// What the server said of itself.
+#[derive(Debug)]
+pub struct Greeting {
+    pub revision: String,
+    pub capabilities: Object,
+}
+
+pub async fn greet(link: &Arc<Link>, opening: Opening<'_>) -> Result<Greeting> {
+    let greeting = match opening {
+        Opening::As(revision) if revision::is_modern(revision) => discover(link).await?,
+        Opening::As(revision) => initialize(link, revision).await?,
+        Opening::Probe => probe(link).await?,
+    };
+    if let Transport::Http(http) = &link.transport {
+        http.agree(&greeting.revision);
+    }
+    if !revision::is_modern(&greeting.revision) {
+        let method = "notifications/initialized".to_owned();
+        link.tell(Message::Notification { method, params: None }).await;
+    }
+    Ok(greeting)
+}
+
+/// The `_meta` that every modern request carries.
+pub fn modern_meta() -> Object {
+    Object::default()
+        .with(META_VERSION, revision::modern())
+        .with(META_CLIENT, &client_info())
+        .with(META_CAPABILITIES, &capabilities())
+}
+
+/// Silence may mean an old server that ignores the probe, or a new one that is still starting.
+/// Sending both openings tells them apart with no guess about time: the server reads them in
+/// order, and either accepts `initialize` or refuses it because the probe came first.
+async fn probe(link: &Arc<Link>) -> Result<Greeting> {
+    let mut discovery = pin!(discover(link));
+    match timeout(PROBE_SILENCE, &mut discovery).await {
+        Ok(Err(error)) if error.kind != ErrorKind::Unreachable && !link.is_closed() => {}
+        Ok(outcome) => return outcome,
+        Err(_) => {
+            let mut legacy = pin!(initialize_after_probe(link));
+            return tokio::select! {
+                biased;
+                Ok(modern) = &mut discovery => match timeout(PROBE_SILENCE, legacy).await {
+                    Ok(Ok(legacy)) => Ok(legacy),
+                    _ => Ok(modern),
+                },
+                outcome = &mut legacy => match outcome {
+                    Ok(greeting) => Ok(greeting),
+                    Err(error) if code(&error) == Some(UNSUPPORTED_VERSION) => discover(link).await,
+                    Err(error) => Err(error),
+                },
+            };
+        }
+    }
+    initialize_after_probe(link).await
+}
+
+/// Python's `mcp` 1.6 crashes on the probe but only exits when it reads another line, so a stdio
+/// server is pinged while it keeps us waiting.
+async fn initialize_after_probe(link: &Arc<Link>) -> Result<Greeting> {
+    let nudge = async {
+        while let Transport::Stdio(_) = link.transport {
+            sleep(PROBE_SILENCE).await;
+            let ping = Message::Request { id: 0.into(), method: "ping".into(), params: None };
+            link.tell(ping).await;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        outcome = initialize(link, revision::legacy()) => outcome,
+        outcome = nudge => outcome,
+    }
+}
+
+async fn discover(link: &Arc<Link>) -> Result<Greeting> {
+    let attempt = || ask(link, "server/discover", Object::default(), modern_meta());
+    let result = match attempt().await {
+        Err(error) if offers_our_revision(&error) => attempt().await,
+        outcome => outcome,
+    }?;
+    let supported: Vec<String> = result.read("supportedVersions").unwrap_or_default();
+    if !supported.iter().any(|revision| revision == revision::modern()) {
+        let what = format!("does not speak MCP {}", revision::modern());
+        return Err(link.error(ErrorKind::ServerError, &what));
+    }
+    Ok(greeting(revision::modern().to_owned(), &result))
+}
+
+async fn initialize(link: &Arc<Link>, offered: &str) -> Result<Greeting> {
+    let params = Object::default()
+        .with("protocolVersion", offered)
+        .with("capabilities", &capabilities())
+        .with("clientInfo", &client_info());
+    let result = ask(link, "initialize", params, Object::default()).await?;
+    let revision: String = result.read("protocolVersion").ok_or_else(|| {
+        link.error(ErrorKind::ServerError, "answered initialize with something that is not MCP")
+    })?;
+    // Whatever date it names, a server that took `initialize` is in a legacy session.
+    let revision = if revision::is_modern(&revision) { offered.to_owned() } else { revision };
+    Ok(greeting(revision, &result))
+}
+
+async fn ask(link: &Arc<Link>, method: &str, params: Object, meta: Object) -> Result<Object> {
+    // The whole start has one deadline, which the caller keeps.
+    let request = Request { method, params, tool: None, audience: None, patience: Duration::MAX };
+    Ok(link.request(request, meta).await?.members())
+}
+
+fn greeting(revision: String, result: &Object) -> Greeting {
+    Greeting { revision, capabilities: result.read("capabilities").unwrap_or_default() }
+}
+
+pub fn code(error: &Error) -> Option<i64> {
+    error.upstream.as_ref()?.members().read("code")
+}
+
+/// A refusal of our revision that lists it as supported asks for one more try.
+fn offers_our_revision(error: &Error) -> bool {
+    let data = error.upstream.as_ref().and_then(|error| error.members().read::<Object>("data"));
+    let supported: Vec<String> = data.and_then(|data| data.read("supported")).unwrap_or_default();
+    code(error) == Some(UNSUPPORTED_VERSION) && supported.iter().any(|r| r == revision::modern())
+}
+
+fn client_info() -> Json {
+    Json::of(&rmcp::model::Implementation::new("switchboard", VERSION))
+}
+
+/// A shared session outlives its callers, so it declares all that any of them may answer.
+fn capabilities() -> Json {
+    Json::of(&json!({"elicitation": {"form": {}, "url": {}}, "roots": {}, "sampling": {}}))
+}

@@ -1,0 +1,275 @@
+//! The streamable HTTP transport. A request counts as not sent only when no connection was made,
+//! or when the server turned it away at the door.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::StreamExt;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use rmcp::transport::common::http_header::{
+    EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID,
+    JSON_MIME_TYPE,
+};
+use swb_protocol::{Error, ErrorKind, Message, Object, Result};
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::link::Link;
+use super::{Item, headers, revision};
+use crate::config::Remote;
+use crate::net::{self, BodyError, Network};
+
+/// The wait for messages whose delivery nothing depends on.
+const COURTESY: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const RESUMES: usize = 5;
+
+pub struct Http {
+    client: reqwest::Client,
+    url: Url,
+    headers: HeaderMap,
+    session: OnceLock<HeaderValue>,
+    revision: OnceLock<String>,
+}
+
+/// How far an event stream has been read, and how long the server wants us to wait to resume it.
+#[derive(Default)]
+struct Position {
+    last_id: Option<String>,
+    retry: Option<Duration>,
+}
+
+impl Http {
+    pub fn new(network: &Network, remote: &Remote) -> Result<Self> {
+        let url = Url::parse(remote.url.expose())
+            .map_err(|error| ErrorKind::Config.error(format!("the url is not valid: {error}")))?;
+        let headers = remote.headers.iter().filter_map(|(name, value)| {
+            let mut value = HeaderValue::from_str(value.expose()).ok()?;
+            value.set_sensitive(true);
+            Some((name.parse().ok()?, value))
+        });
+        let (client, headers) = (network.client(&url)?, headers.collect());
+        Ok(Self { client, url, headers, session: OnceLock::new(), revision: OnceLock::new() })
+    }
+
+    pub fn agree(&self, revision: &str) {
+        self.revision.get_or_init(|| revision.to_owned());
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.revision.get().is_some_and(|revision| revision::is_modern(revision))
+    }
+
+    pub fn prepare(
+        &self,
+        message: Message,
+        params: &Object,
+        tool: Option<&Item>,
+    ) -> RequestBuilder {
+        let mut post = self.build(Method::POST);
+        if let Message::Request { method, .. } = &message
+            && (self.is_modern() || method == "server/discover")
+        {
+            if !self.is_modern() {
+                post = post.header(HEADER_MCP_PROTOCOL_VERSION, revision::modern());
+            }
+            for (name, value) in headers::mirrored(method, params, tool) {
+                post = post.header(name, headers::encode(&value));
+            }
+        }
+        post.header(ACCEPT, "application/json, text/event-stream")
+            .header(CONTENT_TYPE, JSON_MIME_TYPE)
+            .body(message.into_text())
+    }
+
+    /// Posts request `id`, and feeds the link whatever comes back until the reply has come.
+    pub async fn exchange(&self, link: &Arc<Link>, id: u64, post: RequestBuilder) -> Result<()> {
+        let response = post.send().await.map_err(|error| self.failed(link, &error))?;
+        if !response.status().is_success() {
+            return Err(self.turned_away(link, response).await);
+        }
+        if let Some(session) = response.headers().get(HEADER_SESSION_ID) {
+            self.session.get_or_init(|| session.clone());
+        }
+        let unanswered = |what: &str| match link.is_open(id) {
+            true => Err(link.error(ErrorKind::OutcomeUnknown, what)),
+            false => Ok(()),
+        };
+        if !is_event_stream(&response) {
+            let body = net::body(response, link.message_limit).await;
+            link.receive(&body.map_err(|error| broken(link, &error))?, Some(id));
+            return unanswered(&format!(
+                "at {} sent a reply that is not MCP",
+                net::shown(&self.url)
+            ));
+        }
+        let mut position = Position::default();
+        let mut ending = read(link, response, Some(id), &mut position).await;
+        // Resuming fetches the rest of the same reply. It never sends the request again.
+        for _ in 0..RESUMES {
+            let too_large = matches!(ending, Err(BodyError::TooLarge { .. }));
+            if !link.is_open(id) || position.last_id.is_none() || self.is_modern() || too_large {
+                break;
+            }
+            sleep(position.retry.unwrap_or(Duration::from_millis(500)).min(LONGEST_PAUSE)).await;
+            match self.stream(&position).send().await {
+                Ok(response) if is_event_stream(&response) => {
+                    ending = read(link, response, Some(id), &mut position).await;
+                }
+                Ok(_) => break,
+                Err(_) => {}
+            }
+        }
+        ending.map_err(|error| broken(link, &error))?;
+        unanswered("closed the stream before it replied, so the outcome is unknown")
+    }
+
+    pub async fn tell(&self, message: Message) {
+        let post = self.prepare(message, &Object::default(), None).timeout(LONGEST_PAUSE);
+        let _ = post.send().await;
+    }
+
+    /// Reads a legacy server's notices for as long as it offers them.
+    pub async fn listen(&self, link: &Arc<Link>) {
+        let mut position = Position::default();
+        let mut pause = Duration::from_millis(250);
+        let mut offered = false;
+        loop {
+            match self.stream(&position).send().await {
+                Ok(response) if is_event_stream(&response) => {
+                    let opened = tokio::time::Instant::now();
+                    offered = true;
+                    let _ = read(link, response, None, &mut position).await;
+                    if opened.elapsed() > COURTESY {
+                        pause = Duration::from_millis(250);
+                    }
+                }
+                Ok(response) if response.status().is_server_error() => {}
+                Ok(response) if offered => return drop(self.turned_away(link, response).await),
+                Ok(_) => return,
+                Err(_) => {}
+            }
+            sleep(position.retry.unwrap_or_default().max(pause).min(LONGEST_PAUSE)).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// Tells the server that it can forget the session.
+    pub async fn end(&self) {
+        if self.session.get().is_some() {
+            let _ = self.build(Method::DELETE).timeout(COURTESY).send().await;
+        }
+    }
+
+    fn build(&self, method: Method) -> RequestBuilder {
+        let mut request =
+            self.client.request(method, self.url.clone()).headers(self.headers.clone());
+        if let Some(session) = self.session.get() {
+            request = request.header(HEADER_SESSION_ID, session);
+        }
+        if let Some(revision) = self.revision.get() {
+            request = request.header(HEADER_MCP_PROTOCOL_VERSION, revision);
+        }
+        request
+    }
+
+    fn stream(&self, position: &Position) -> RequestBuilder {
+        let get = self.build(Method::GET).header(ACCEPT, EVENT_STREAM_MIME_TYPE);
+        position.last_id.iter().fold(get, |get, id| get.header(HEADER_LAST_EVENT_ID, id))
+    }
+
+    fn failed(&self, link: &Link, error: &reqwest::Error) -> Error {
+        let (url, cause) = (net::shown(&self.url), net::cause(error));
+        if error.is_connect() || error.is_builder() {
+            return link
+                .error(ErrorKind::Unreachable, &format!("cannot be reached at {url}: {cause}"))
+                .hint("Check that it is running, and that its url is right.");
+        }
+        let what = format!("dropped the connection ({cause}), so the outcome is unknown");
+        link.error(ErrorKind::OutcomeUnknown, &what)
+    }
+
+    async fn turned_away(&self, link: &Link, response: Response) -> Error {
+        let status = response.status();
+        let body = net::body(response, 1 << 20).await.unwrap_or_default();
+        let body = String::from_utf8_lossy(&body);
+        // The specification says 404. Servers built on the TypeScript SDK's examples say 400.
+        let forgotten = status == StatusCode::NOT_FOUND
+            || status == StatusCode::BAD_REQUEST && body.to_lowercase().contains("session");
+        if forgotten && self.session.get().is_some() {
+            let ending = "no longer knows our session";
+            link.expire(ending.to_owned());
+            return link.error(ErrorKind::Unreachable, ending);
+        }
+        let what = format!("at {} answered HTTP {status}", net::shown(&self.url));
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let hint = "Check the credentials in its \"headers\".";
+            return link.error(ErrorKind::Unreachable, &what).hint(hint);
+        }
+        match Message::parse(&body) {
+            Ok(Message::Response { outcome: Err(error), .. }) if body.contains("\"jsonrpc\"") => {
+                link.refusal(error)
+            }
+            _ if status.is_server_error() => link.error(ErrorKind::OutcomeUnknown, &what),
+            _ => link.error(ErrorKind::ServerError, &what),
+        }
+    }
+
+    /// Why an address that answered, but not as an MCP server, may be the wrong one.
+    pub async fn diagnose(&self) -> String {
+        let mut models = self.url.clone();
+        models.set_path("/v1/models");
+        models.set_query(None);
+        let lists_models = async {
+            let response = self.client.get(models).timeout(COURTESY).send().await.ok()?;
+            let body = net::body(response, 1 << 20).await.ok()?;
+            serde_json::from_slice::<Object>(&body).ok()?.remove("data")
+        };
+        match lists_models.await {
+            Some(_) => "That port serves a model API, not MCP. Put it under \"models\" as a baseUrl.",
+            None => "Check the url: it must be an MCP endpoint, which usually ends in /mcp, not a model API's port.",
+        }
+        .to_owned()
+    }
+}
+
+/// Hands each event to the link, until the stream ends or `request` has its reply.
+async fn read(
+    link: &Arc<Link>,
+    response: Response,
+    request: Option<u64>,
+    position: &mut Position,
+) -> Result<(), BodyError> {
+    let mut events = net::events(response, link.message_limit);
+    while let Some(event) = events.next().await {
+        let event = event?;
+        position.last_id = event.id.or(position.last_id.take());
+        position.retry = event.retry.map(Duration::from_millis).or(position.retry);
+        if let Some(data) = event.data.filter(|data| !data.is_empty()) {
+            link.receive(data.as_bytes(), request);
+        }
+        if request.is_some_and(|id| !link.is_open(id)) {
+            // Only a response that was read to its end leaves its connection in the pool.
+            tokio::spawn(timeout(COURTESY, events.count()));
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn broken(link: &Link, error: &BodyError) -> Error {
+    let what = match error {
+        BodyError::TooLarge { .. } => {
+            format!("sent a reply larger than {} bytes (limits.messageBytes)", link.message_limit)
+        }
+        error => format!("broke off its reply ({error}), so the outcome is unknown"),
+    };
+    link.error(ErrorKind::OutcomeUnknown, &what)
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    response.status().is_success()
+        && kind.is_some_and(|kind| kind.starts_with(EVENT_STREAM_MIME_TYPE))
+}

@@ -1,0 +1,277 @@
+//! The requests that are open on one connection to a server.
+//!
+//! Each is sent once and ends once. One that is dropped or runs out of patience is cancelled at
+//! the server.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::json;
+use swb_protocol::{Error, ErrorKind, Id, Json, Message, Object, Result};
+use tokio::sync::{Notify, OnceCell, oneshot};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::http::Http;
+use super::{Audience, Item, List};
+use crate::logs::Transcript;
+use crate::wire::{Outbox, SendError};
+
+pub struct Request<'a> {
+    pub method: &'a str,
+    pub params: Object,
+    /// The tool being called, whose schema may ask for HTTP headers.
+    pub tool: Option<&'a Item>,
+    pub audience: Option<&'a Arc<dyn Audience>>,
+    /// How long the server may stay silent. Progress and open questions extend it.
+    pub patience: Duration,
+}
+
+pub(super) enum Transport {
+    Stdio(Outbox),
+    Http(Box<Http>),
+}
+
+pub(super) struct Link {
+    pub server: String,
+    pub transport: Transport,
+    pub transcript: Arc<Transcript>,
+    pub message_limit: usize,
+    /// Each kind's list, fetched once. A change notice puts an empty cell in its place.
+    pub lists: Mutex<[Arc<OnceCell<Arc<List>>>; 4]>,
+    pub lists_changed: Notify,
+    pub open: Mutex<HashMap<u64, Open>>,
+    next_id: AtomicU64,
+    /// Why the link ended, as a phrase that follows the server's name.
+    ending: Mutex<Option<String>>,
+    closed: CancellationToken,
+}
+
+pub(super) struct Open {
+    pub audience: Option<Arc<dyn Audience>>,
+    pub heard: Instant,
+    /// The server's questions about this request. Dropping a sender withdraws the question.
+    pub questions: Vec<(Id, oneshot::Sender<()>)>,
+    /// Where the request starts in the bytes written to a stdio server.
+    offset: Option<u64>,
+    reply: oneshot::Sender<Result<Json>>,
+}
+
+/// Cancels its request at the server, unless that has ended.
+struct Pending<'a> {
+    link: &'a Arc<Link>,
+    id: u64,
+    cancellable: bool,
+}
+
+impl Link {
+    pub fn new(
+        server: &str,
+        transport: Transport,
+        transcript: Arc<Transcript>,
+        message_limit: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            server: server.to_owned(),
+            transport,
+            transcript,
+            message_limit,
+            lists: Mutex::default(),
+            lists_changed: Notify::new(),
+            open: Mutex::default(),
+            next_id: AtomicU64::new(1),
+            ending: Mutex::default(),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    /// Sends `request` with `meta` as its `_meta`, and waits for the reply.
+    pub async fn request(self: &Arc<Self>, request: Request<'_>, mut meta: Object) -> Result<Json> {
+        let Request { method, mut params, tool, audience, patience } = request;
+        if self.is_closed() {
+            return Err(self.lost(false));
+        }
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        if audience.is_some() {
+            meta.set("progressToken", &id);
+        }
+        if !meta.is_empty() {
+            params.set("_meta", &meta);
+        }
+        let (reply, mut replied) = oneshot::channel();
+        let heard = Instant::now();
+        let mut open =
+            Open { audience: audience.cloned(), heard, questions: Vec::new(), offset: None, reply };
+        let message = Message::Request {
+            id: id.into(),
+            method: method.to_owned(),
+            params: Some(params.to_json()),
+        };
+        let post = match &self.transport {
+            Transport::Stdio(outbox) => {
+                open.offset = Some(outbox.send(message).map_err(|error| self.refused(error))?);
+                None
+            }
+            Transport::Http(http) => Some(http.prepare(message, &params, tool)),
+        };
+        drop(params);
+        self.open.lock().insert(id, open);
+        // A server that has not yet agreed on a revision may not survive a stray notification.
+        let cancellable = !matches!(method, "initialize" | "server/discover" | "ping");
+        let _pending = Pending { link: self, id, cancellable };
+
+        let delivery = async {
+            if let (Transport::Http(http), Some(post)) = (&self.transport, post)
+                && let Err(error) = Box::pin(http.exchange(self, id, post)).await
+            {
+                self.finish(id, Err(error));
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            outcome = &mut replied => outcome.unwrap_or_else(|_| Err(self.lost(true))),
+            () = delivery => unreachable!("delivery never ends"),
+            () = self.silence(id, patience) => Err(self.timed_out(method, patience)),
+        }
+    }
+
+    /// Sends a notification or a response, with no word of whether it arrived.
+    pub async fn tell(&self, message: Message) {
+        match &self.transport {
+            Transport::Stdio(outbox) => drop(outbox.send(message)),
+            Transport::Http(http) => http.tell(message).await,
+        }
+    }
+
+    pub fn finish(&self, id: u64, outcome: Result<Json>) {
+        if let Some(open) = self.open.lock().remove(&id) {
+            let _ = open.reply.send(outcome);
+        }
+    }
+
+    pub fn is_open(&self, id: u64) -> bool {
+        self.open.lock().contains_key(&id)
+    }
+
+    /// Refuses new requests. Those that are open may still get their replies.
+    pub fn expire(&self, ending: String) {
+        self.ending.lock().get_or_insert(ending);
+        self.closed.cancel();
+    }
+
+    /// Ends the link and every request on it.
+    pub fn close(&self, ending: String) {
+        self.expire(ending);
+        let written = match &self.transport {
+            Transport::Stdio(outbox) => outbox.abort(),
+            Transport::Http(_) => 0,
+        };
+        for (_, open) in std::mem::take(&mut *self.open.lock()) {
+            let sent = open.offset.is_none_or(|offset| offset < written);
+            let _ = open.reply.send(Err(self.lost(sent)));
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_cancelled()
+    }
+
+    /// Waits for the link to end, and says why it did.
+    pub async fn closed(&self) -> String {
+        self.closed.cancelled().await;
+        self.ending()
+    }
+
+    /// An error about this server. `what` follows its name.
+    pub fn error(&self, kind: ErrorKind, what: &str) -> Error {
+        let server = &self.server;
+        let what = self.transcript.redact(what);
+        kind.error(format!("server \"{server}\" {what}")).hint(match kind {
+            ErrorKind::OutcomeUnknown => {
+                format!("The request may have run, and was not repeated. See: swb logs {server}")
+            }
+            _ => format!("See: swb logs {server}"),
+        })
+    }
+
+    /// The server's own JSON-RPC error.
+    pub fn refusal(&self, error: Json) -> Error {
+        let members = error.members();
+        let message = members.read("message").unwrap_or_else(|| error.to_string());
+        let code = members.get("code").map(|code| format!(" ({code})")).unwrap_or_default();
+        let what = format!("answered with an error: {message}{code}");
+        let mut refusal = self.error(ErrorKind::ServerError, &what);
+        refusal.upstream = Some(error);
+        refusal
+    }
+
+    fn ending(&self) -> String {
+        self.ending.lock().clone().unwrap_or_else(|| "closed its input".to_owned())
+    }
+
+    fn lost(&self, sent: bool) -> Error {
+        let (ending, tail) = (self.ending(), self.transcript.tail());
+        match sent {
+            true => self.error(
+                ErrorKind::OutcomeUnknown,
+                &format!("{ending} before it replied, so the outcome is unknown and its state is reset{tail}"),
+            ),
+            false => self.error(ErrorKind::Unreachable, &format!("{ending}{tail}")),
+        }
+    }
+
+    fn refused(&self, error: SendError) -> Error {
+        match error {
+            SendError::Closed => self.lost(false),
+            SendError::Full => {
+                self.error(ErrorKind::Limit, "is not reading its requests (limits.unsentBytes)")
+            }
+        }
+    }
+
+    fn timed_out(&self, method: &str, patience: Duration) -> Error {
+        let patience = humantime::format_duration(patience);
+        let what = format!(
+            "timed out: no reply or progress on {method} for {patience} (callTimeout), so the outcome is unknown"
+        );
+        self.error(ErrorKind::OutcomeUnknown, &what)
+    }
+
+    /// Ends when nothing has been heard of request `id` for `patience`.
+    async fn silence(&self, id: u64, patience: Duration) {
+        loop {
+            let heard = self.open.lock().get(&id).map(|open| {
+                let asking = open.questions.iter().any(|(_, question)| !question.is_closed());
+                if asking { Instant::now() } else { open.heard }
+            });
+            match heard.and_then(|heard| heard.checked_add(patience)) {
+                Some(deadline) if deadline <= Instant::now() => return,
+                Some(deadline) => sleep_until(deadline).await,
+                None => std::future::pending().await,
+            }
+        }
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if self.link.open.lock().remove(&self.id).is_none() || !self.cancellable {
+            return;
+        }
+        let params = Some(Json::of(&json!({"requestId": self.id})));
+        let message = Message::Notification { method: "notifications/cancelled".into(), params };
+        match &self.link.transport {
+            Transport::Stdio(outbox) => drop(outbox.send(message)),
+            // A modern server takes the closed response stream as the cancellation.
+            Transport::Http(http) if http.is_modern() => {}
+            Transport::Http(_) => {
+                let link = Arc::clone(self.link);
+                tokio::spawn(async move { link.tell(message).await });
+            }
+        }
+    }
+}

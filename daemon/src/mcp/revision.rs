@@ -1,0 +1,26 @@
+//! MCP's two eras. Up to 2025-11-25 a session opens with `initialize` ("legacy"); from 2026-07-28
+//! each request carries its own version and capabilities ("modern").
+
+use rmcp::model::ProtocolVersion;
+
+pub const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const META_CLIENT: &str = "io.modelcontextprotocol/clientInfo";
+pub const META_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+pub const META_LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+
+static MODERN: ProtocolVersion = ProtocolVersion::LATEST;
+static LEGACY: ProtocolVersion = ProtocolVersion::LATEST_WITH_INITIALIZE;
+
+pub fn modern() -> &'static str {
+    MODERN.as_str()
+}
+
+/// The newest revision that has `initialize`.
+pub fn legacy() -> &'static str {
+    LEGACY.as_str()
+}
+
+/// Revisions are dates, so they sort as text.
+pub fn is_modern(revision: &str) -> bool {
+    revision > legacy()
+}

@@ -1,0 +1,209 @@
+//! An agreed session with a server. Callers see no difference between the eras.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use serde::Deserialize;
+use swb_protocol::{ErrorKind, Json, Object, Result};
+
+use super::handshake::{self, Greeting};
+use super::link::{Link, Request, Transport};
+use super::revision::{self, META_LOG_LEVEL};
+use super::{Audience, Item, Kind, List, Question, headers};
+
+/// How often one request may come back asking for input.
+const INPUT_ROUNDS: usize = 32;
+const METHOD_NOT_FOUND: i64 = -32601;
+
+pub struct Session {
+    link: Arc<Link>,
+    greeting: Greeting,
+    /// What each request's `_meta` starts from. Empty in a legacy session.
+    meta: Object,
+    list_patience: Duration,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct InputRequired {
+    result_type: String,
+    input_requests: Option<Object>,
+    request_state: Option<Json>,
+}
+
+impl Session {
+    pub(super) fn new(link: Arc<Link>, greeting: Greeting, list_patience: Duration) -> Self {
+        let modern = revision::is_modern(&greeting.revision);
+        let meta = if modern { handshake::modern_meta() } else { Object::default() };
+        Self { link, greeting, meta, list_patience }
+    }
+
+    pub fn revision(&self) -> &str {
+        &self.greeting.revision
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.link.is_closed()
+    }
+
+    /// Waits for the session to end, and says why it did.
+    pub async fn closed(&self) -> String {
+        self.link.closed().await
+    }
+
+    /// Sends a caller's request and returns the final result, having put any questions that the
+    /// server has on the way to the request's audience.
+    pub async fn relay(&self, request: Request<'_>) -> Result<Json> {
+        if !self.is_modern() {
+            return self.link.request(request, Object::default()).await;
+        }
+        let Request { method, mut params, tool, audience, patience } = request;
+        let meta = self.meta.clone().with(META_LOG_LEVEL, "info");
+        for round in 0..INPUT_ROUNDS {
+            let request = Request { method, params: params.clone(), tool, audience, patience };
+            let result = self.link.request(request, meta.clone()).await.map_err(|mut error| {
+                // An earlier round was sent, so this is no longer a request that can go again.
+                if round > 0 && error.kind == ErrorKind::Unreachable {
+                    error.kind = ErrorKind::OutcomeUnknown;
+                }
+                error
+            })?;
+            let Some(input) = input_required(&result) else { return Ok(result) };
+            params.retain(|key| key != "inputResponses" && key != "requestState");
+            if let Some(questions) = input.input_requests {
+                params.set("inputResponses", &self.answers(&questions, audience).await?);
+            }
+            if let Some(state) = input.request_state {
+                params.set("requestState", &state);
+            }
+        }
+        let what = format!("still wanted more input after {INPUT_ROUNDS} rounds");
+        Err(self.link.error(ErrorKind::ServerError, &what))
+    }
+
+    /// Every page of a list. Concurrent callers share one fetch, which stands until it changes.
+    pub async fn list(&self, kind: Kind) -> Result<Arc<List>> {
+        let cell = Arc::clone(&self.link.lists.lock()[kind as usize]);
+        cell.get_or_try_init(|| Box::pin(self.fetch(kind))).await.cloned()
+    }
+
+    pub fn forget(&self, kind: Kind) {
+        self.link.forget(kind);
+    }
+
+    /// Waits for the server to say that one of its lists has changed.
+    pub async fn lists_changed(&self) {
+        self.link.lists_changed.notified().await;
+    }
+
+    /// Keeps open whatever carries the server's notices. Runs until it is dropped.
+    pub async fn listen(&self) {
+        if self.is_modern() {
+            let mut filter = Object::default();
+            for kind in [Kind::Tools, Kind::Resources, Kind::Prompts] {
+                if self.supports(kind.capability(), "listChanged") {
+                    filter.set(&format!("{}ListChanged", kind.capability()), &true);
+                }
+            }
+            let mut pause = Duration::from_millis(250);
+            while !filter.is_empty() {
+                let params = Object::default().with("notifications", &filter);
+                let outcome = self.own_request("subscriptions/listen", params, Duration::MAX).await;
+                if outcome.is_err_and(|error| error.kind == ErrorKind::ServerError) {
+                    break;
+                }
+                tokio::time::sleep(pause).await;
+                pause = (pause * 2).min(Duration::from_secs(30));
+                Kind::ALL.into_iter().for_each(|kind| self.forget(kind));
+            }
+        } else if let Transport::Http(http) = &self.link.transport {
+            http.listen(&self.link).await;
+        }
+        std::future::pending().await
+    }
+
+    fn is_modern(&self) -> bool {
+        !self.meta.is_empty()
+    }
+
+    fn supports(&self, capability: &str, feature: &str) -> bool {
+        let capability = self.greeting.capabilities.read::<Object>(capability);
+        capability.and_then(|capability| capability.read(feature)).unwrap_or(false)
+    }
+
+    async fn own_request(&self, method: &str, params: Object, patience: Duration) -> Result<Json> {
+        let request = Request { method, params, tool: None, audience: None, patience };
+        self.link.request(request, self.meta.clone()).await
+    }
+
+    async fn answers(
+        &self,
+        questions: &Object,
+        audience: Option<&Arc<dyn Audience>>,
+    ) -> Result<Object> {
+        let answers = questions.iter().map(async |(key, question)| {
+            let mut members = question.members();
+            let method: String = members.read("method").unwrap_or_default();
+            let (server, params) = (self.link.server.clone(), members.remove("params"));
+            let question = Question { server, method: method.clone(), params };
+            let answer = match audience {
+                Some(audience) => audience.answer(question).await,
+                None => question.decline(),
+            };
+            answer.map(|answer| (key, answer)).map_err(|error| {
+                let reason: String = error.members().read("message").unwrap_or_default();
+                let what = format!("needs an answer to {method}, and got none: {reason}");
+                self.link.error(ErrorKind::ServerError, &what)
+            })
+        });
+        let answers = try_join_all(answers.collect::<Vec<_>>()).await?;
+        Ok(answers.iter().fold(Object::default(), |all, (key, answer)| all.with(key, answer)))
+    }
+
+    async fn fetch(&self, kind: Kind) -> Result<Arc<List>> {
+        // Some servers have tools and forget to declare them.
+        if kind != Kind::Tools && self.greeting.capabilities.get(kind.capability()).is_none() {
+            return Ok(Arc::default());
+        }
+        let (mut items, mut cursors, mut bytes) = (Vec::new(), HashSet::new(), 0);
+        let mut params = Object::default();
+        loop {
+            let page = match self.own_request(kind.method(), params, self.list_patience).await {
+                Ok(page) => page,
+                Err(error) if handshake::code(&error) == Some(METHOD_NOT_FOUND) => break,
+                // Listing has no effect, so trying again is always safe.
+                Err(error) if error.kind == ErrorKind::OutcomeUnknown => {
+                    let hint = format!("See: swb logs {}", self.link.server);
+                    return Err(ErrorKind::Unreachable.error(error.message).hint(hint));
+                }
+                Err(error) => return Err(error),
+            };
+            // Charging each page a minimum ends a list that pages for ever.
+            bytes += page.text().len().max(4096);
+            if bytes > self.link.message_limit.max(1 << 24) {
+                let what =
+                    format!("has a {} that does not end (limits.messageBytes)", kind.method());
+                return Err(self.link.error(ErrorKind::ServerError, &what));
+            }
+            let page = page.members();
+            items.extend(page.read::<Vec<Json>>(kind.member()).unwrap_or_default());
+            let cursor = page.get("nextCursor").filter(|c| !matches!(c.text(), "null" | "\"\""));
+            match cursor {
+                Some(cursor) if cursors.insert(cursor.to_string()) => {
+                    params = Object::default().with("cursor", cursor);
+                }
+                _ => break,
+            }
+        }
+        let mirrored = self.is_modern() && matches!(self.link.transport, Transport::Http(_));
+        let objection = |item: &Item| mirrored.then(|| headers::marks(item).err()).flatten();
+        Ok(Arc::new(List::new(kind, items, objection)))
+    }
+}
+
+fn input_required(result: &Json) -> Option<InputRequired> {
+    memchr::memmem::find(result.text().as_bytes(), b"input_required")?;
+    result.parse().ok().filter(|input: &InputRequired| input.result_type == "input_required")
+}

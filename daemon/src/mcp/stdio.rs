@@ -1,0 +1,56 @@
+//! The stdio transport: ties a link's life to a process's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{FusedFuture, FutureExt};
+use swb_protocol::Framing;
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::link::{Link, Transport};
+use crate::process::Process;
+use crate::wire::Inbox;
+
+/// A dying server's exit, the end of its output and a failed write come in any order. After the
+/// first, the others get this long, so that its last reply and its status are not missed.
+const SETTLE: Duration = Duration::from_millis(250);
+
+/// Runs until the process and all its descendants are gone.
+pub async fn run(link: Arc<Link>, mut process: Process, stdin: ChildStdin, stdout: ChildStdout) {
+    let Transport::Stdio(outbox) = &link.transport else { return };
+    // It goes on while the server stops, or a last log line would kill that with SIGPIPE.
+    let mut reading = AbortOnDropHandle::new(tokio::spawn(read(Arc::clone(&link), stdout))).fuse();
+    let died = tokio::select! {
+        biased;
+        _ = link.closed() => false,
+        _ = &mut reading => true,
+        () = outbox.write_to(stdin) => true,
+        _ = process.exited() => true,
+    };
+    if died {
+        let settled = async {
+            process.last_words().await;
+            if !reading.is_terminated() {
+                let _ = (&mut reading).await;
+            }
+        };
+        let _ = timeout(SETTLE, settled).await;
+        let status = process.exited().now_or_never();
+        link.close(status.unwrap_or_else(|| "closed its stdio".to_owned()));
+    }
+    process.stop().await;
+}
+
+async fn read(link: Arc<Link>, stdout: ChildStdout) {
+    let mut inbox = Inbox::new(stdout, Some(Framing::Lines), link.message_limit);
+    while inbox.fill().await {
+        while let Some(frame) = inbox.decoder.next_frame() {
+            match frame {
+                Ok(bytes) => link.receive(bytes, None),
+                Err(error) => link.receive_oversized(&error),
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Starts and stops one connection to a server. However its start ends, even by being dropped,
+//! [`Upstream::close`] leaves nothing behind.
+
+use std::sync::Arc;
+
+use swb_protocol::{Error, ErrorKind, Result};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::Session;
+use super::handshake::{Opening, greet};
+use super::http::Http;
+use super::link::{Link, Transport};
+use super::{revision, stdio};
+use crate::config::{Env, Launch, Limits, Target, Timeouts};
+use crate::logs::{Logs, Transcript};
+use crate::net::Network;
+use crate::process::Spawner;
+use crate::wire::Outbox;
+
+/// All that one start needs.
+pub struct Plan<'a> {
+    pub server: &'a str,
+    pub launch: &'a Launch,
+    /// The environment of the caller that asked for the start.
+    pub env: &'a Env,
+    /// The revision that the server spoke last time.
+    pub remembered: Option<&'a str>,
+    pub timeouts: Timeouts,
+    pub limits: Limits,
+    pub spawner: &'a Spawner,
+    pub network: &'a Network,
+    pub logs: &'a Logs,
+}
+
+#[derive(Default)]
+pub struct Upstream {
+    link: Option<Arc<Link>>,
+    process: Option<(u32, JoinHandle<()>)>,
+}
+
+impl Upstream {
+    /// `spawned` is told the id of each process that is started on the way.
+    pub async fn open(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
+        let outcome = timeout(plan.timeouts.start, self.negotiate(plan, spawned)).await;
+        let error = match outcome {
+            Ok(Ok(session)) => return Ok(session),
+            Ok(Err(error)) => Some(error),
+            Err(_) => None,
+        };
+        Err(self.explain(plan, error).await)
+    }
+
+    /// Ends the session, and waits until its processes are gone. `ending` follows the server's name.
+    pub async fn close(&mut self, ending: &str) {
+        if let Some(link) = self.link.take() {
+            let expired = link.is_closed();
+            match &link.transport {
+                // Requests on a session that the server forgot each get their own refusal.
+                Transport::Http(_) if expired => {}
+                Transport::Http(http) => {
+                    link.close(ending.to_owned());
+                    http.end().await;
+                }
+                Transport::Stdio(_) => link.close(ending.to_owned()),
+            }
+        }
+        if let Some((_, task)) = &mut self.process {
+            let _ = task.await;
+            self.process = None;
+        }
+    }
+
+    async fn negotiate(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
+        let openings = match (plan.launch.protocol.as_deref(), plan.remembered) {
+            (Some(fixed), _) => vec![Opening::As(fixed)],
+            // A server that died on the probe must not see it twice.
+            (None, Some(known)) if !revision::is_modern(known) => {
+                vec![Opening::As(revision::legacy()), Opening::Probe]
+            }
+            (None, _) => vec![Opening::Probe, Opening::As(revision::legacy())],
+        };
+        let mut openings = openings.into_iter().peekable();
+        while let Some(opening) = openings.next() {
+            let link = self.connect(plan)?;
+            self.process.iter().for_each(|(pid, _)| spawned(*pid));
+            let error = match greet(&link, opening).await {
+                Ok(greeting) => return Ok(Session::new(link, greeting, plan.timeouts.call)),
+                Err(error) => error,
+            };
+            // The other opening is worth a try if the probe may have upset a process, or if a
+            // server that used to take `initialize` now refuses it.
+            let again = match opening {
+                Opening::Probe => self.process.is_some(),
+                Opening::As(_) => error.kind == ErrorKind::ServerError,
+            };
+            if !again || openings.peek().is_none() {
+                return Err(error);
+            }
+            self.close("was restarted to try another revision").await;
+        }
+        unreachable!("the last opening returns")
+    }
+
+    fn connect(&mut self, plan: &Plan<'_>) -> Result<Arc<Link>> {
+        let Plan { server, launch, limits, .. } = plan;
+        let transcript = Transcript::new(plan.logs, server, launch.secrets.clone());
+        let link =
+            |transport| Link::new(server, transport, transcript.clone(), limits.message_bytes);
+        let link = match &launch.target {
+            Target::Remote(remote) => {
+                link(Transport::Http(Box::new(Http::new(plan.network, remote)?)))
+            }
+            _ => {
+                let (process, stdin, stdout) =
+                    plan.spawner.spawn(server, launch, plan.env, &transcript)?;
+                let link = link(Transport::Stdio(Outbox::new(limits.unsent_bytes)));
+                let pid = process.pid();
+                self.process =
+                    Some((pid, tokio::spawn(stdio::run(link.clone(), process, stdin, stdout))));
+                link
+            }
+        };
+        Ok(Arc::clone(self.link.insert(link)))
+    }
+
+    /// Words a failed start, or with no `error` one that took too long. No call has been sent.
+    async fn explain(&self, plan: &Plan<'_>, error: Option<Error>) -> Error {
+        let Some(link) = &self.link else {
+            return error
+                .unwrap_or_else(|| ErrorKind::Unreachable.error("the server did not stop"));
+        };
+        let tail = link.transcript.tail();
+        let mut error = match (error, &plan.launch.target, &link.transport) {
+            (None, ..) => {
+                let limit = humantime::format_duration(plan.timeouts.start);
+                let what =
+                    format!("did not answer within {limit} of its start (startTimeout){tail}");
+                link.error(ErrorKind::Unreachable, &what)
+            }
+            (Some(_), Target::Program(program), _) if link.is_closed() => {
+                let (ending, cwd) = (link.closed().await, program.cwd.display());
+                let ending = ending.replacen("exited", "exited at start", 1);
+                link.error(ErrorKind::Unreachable, &format!("{ending} in {cwd}{tail}"))
+            }
+            (Some(error), _, Transport::Http(http)) if error.kind != ErrorKind::Unreachable => {
+                error.hint(http.diagnose().await)
+            }
+            (Some(error), ..) => error,
+        };
+        error.kind = ErrorKind::Unreachable;
+        error.upstream = None;
+        error
+    }
+}

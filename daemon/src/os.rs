@@ -1,0 +1,97 @@
+//! What only the operating system can do or tell. Memory figures come from `/proc`, so they are
+//! missing where there is none.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Each server costs five descriptors and each client one, and the usual limit is 1,024.
+const WANTED_DESCRIPTORS: u64 = 10_240;
+
+/// Leaves the terminal and the folder of the client that started us.
+pub fn detach() -> io::Result<()> {
+    // It fails only if we lead a group already, and then the client's signals miss us anyway.
+    let _ = rustix::process::setsid();
+    std::env::set_current_dir("/")
+}
+
+/// Closes stdout, which is how the client that started us knows that we have had our say.
+pub fn release_stdout() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
+}
+
+pub fn raise_descriptor_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_DESCRIPTORS);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}
+
+/// Makes glibc hand large buffers back at once. By default it learns to keep them after the first.
+#[allow(unsafe_code)]
+pub fn return_large_allocations() {
+    // SAFETY: mallopt only sets a number in the allocator, and no other thread exists yet.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 * 1024);
+    }
+}
+
+/// Listens from now on for the signals that ask us to stop.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Waits until a peer that has stopped sending has also stopped listening.
+pub async fn hung_up(socket: impl AsFd) -> io::Result<()> {
+    let copy: OwnedFd = socket.as_fd().try_clone_to_owned()?;
+    let copy = AsyncFd::with_interest(copy, Interest::WRITABLE)?;
+    loop {
+        let mut event = copy.writable().await?;
+        if event.ready().is_write_closed() {
+            return Ok(());
+        }
+        event.clear_ready();
+    }
+}
+
+/// This process's resident memory, in bytes.
+pub fn own_memory() -> Option<u64> {
+    group_and_memory(&fs::read_to_string("/proc/self/stat").ok()?).map(|(_, bytes)| bytes)
+}
+
+/// The resident memory of each process group, in bytes.
+pub fn memory_by_group() -> HashMap<u32, u64> {
+    let mut groups = HashMap::new();
+    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let is_pid = process.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit);
+        let stat = is_pid.then(|| fs::read_to_string(process.path().join("stat")).ok()).flatten();
+        if let Some((group, bytes)) = stat.as_deref().and_then(group_and_memory) {
+            *groups.entry(group).or_default() += bytes;
+        }
+    }
+    groups
+}
+
+fn group_and_memory(stat: &str) -> Option<(u32, u64)> {
+    // The fields after the program's name, which may itself hold spaces and brackets.
+    let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+    let pages: u64 = fields.get(21)?.parse().ok()?;
+    Some((fields.get(2)?.parse().ok()?, pages * rustix::param::page_size() as u64))
+}

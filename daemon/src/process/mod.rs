@@ -1,0 +1,193 @@
+//! Starts servers so that none can be left behind.
+//!
+//! Each server leads its own process group, and has a guard: a small shell that holds a pipe from
+//! the daemon and ends the group when the pipe closes. A normal stop and `kill -9` of the daemon
+//! thus take the same path.
+
+mod environment;
+
+use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use futures::future::{Fuse, FusedFuture, FutureExt};
+use swb_protocol::{ErrorKind, Result, SERVER_MARK};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::config::{Env, Launch, Program, Target};
+use crate::logs::Transcript;
+
+const GUARD: &str = include_str!("guard.sh");
+/// A longer line on stderr is logged in pieces.
+const STDERR_PIECE: u64 = 64 * 1024;
+
+pub struct Spawner {
+    own_binary: PathBuf,
+    socket: PathBuf,
+    started: AtomicU64,
+}
+
+pub struct Process {
+    pid: u32,
+    child: Child,
+    guard: Child,
+    stderr: Fuse<AbortOnDropHandle<()>>,
+}
+
+impl Spawner {
+    pub fn new(own_binary: PathBuf, socket: PathBuf) -> Self {
+        Self { own_binary, socket, started: AtomicU64::new(0) }
+    }
+
+    pub fn spawn(
+        &self,
+        server: &str,
+        launch: &Launch,
+        caller: &Env,
+        transcript: &Arc<Transcript>,
+    ) -> Result<(Process, ChildStdin, ChildStdout)> {
+        let mut command = match &launch.target {
+            Target::Program(program) => {
+                let mut command = Command::new(locate(server, program, caller)?);
+                command.args(program.args.iter().map(|arg| arg.expose())).current_dir(&program.cwd);
+                command.env_clear().envs(variables(program, caller));
+                command
+            }
+            _ => {
+                let mut command = Command::new(&self.own_binary);
+                command.arg("demo-server").env_clear();
+                command
+            }
+        };
+        self.start(&mut command, transcript).map_err(|error| {
+            let program = command.as_std().get_program().display();
+            let hint = match error.kind() {
+                std::io::ErrorKind::NotFound => "Check the interpreter that its first line names.",
+                _ => "Check that it is a program that this machine can run.",
+            };
+            let message = format!("server \"{server}\" cannot start {program}: {error}");
+            ErrorKind::Unreachable.error(message).hint(hint)
+        })
+    }
+
+    fn start(
+        &self,
+        command: &mut Command,
+        transcript: &Arc<Transcript>,
+    ) -> std::io::Result<(Process, ChildStdin, ChildStdout)> {
+        let serial = self.started.fetch_add(1, Ordering::Relaxed);
+        let mark = format!("{}.{serial}:{}", std::process::id(), self.socket.display());
+        let guard = Command::new("/bin/sh")
+            .args(["-c", "eval \"$GUARD\"", "swb-guard", &format!("{SERVER_MARK}={mark}")])
+            .env_clear()
+            .envs([("GUARD", GUARD), ("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let mut child = command
+            .env(SERVER_MARK, mark)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (Some(pid), Some(stdin), Some(stdout), Some(stderr), Some(leash)) = (
+            child.id(),
+            child.stdin.take(),
+            child.stdout.take(),
+            child.stderr.take(),
+            &guard.stdin,
+        ) else {
+            unreachable!("a process that was just spawned has its id and its pipes");
+        };
+        rustix::io::write(leash, format!("{pid}\n").as_bytes())?;
+        transcript.record("swb", &format!("started, pid {pid}"));
+        let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Arc::clone(transcript))));
+        Ok((Process { pid, child, guard, stderr: stderr.fuse() }, stdin, stdout))
+    }
+}
+
+impl Process {
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// Waits for the server's own process, and says how it ended.
+    pub async fn exited(&mut self) -> String {
+        match self.child.wait().await.map(|status| (status.code(), status.signal())) {
+            Ok((Some(code), _)) => format!("exited (status {code})"),
+            Ok((_, Some(signal))) => format!("was killed (signal {signal})"),
+            _ => "exited".to_owned(),
+        }
+    }
+
+    /// Waits for the exit, and for the end of what the server wrote to stderr.
+    pub async fn last_words(&mut self) {
+        self.exited().await;
+        if !self.stderr.is_terminated() {
+            let _ = (&mut self.stderr).await;
+        }
+    }
+
+    /// Lets the guard go, and waits until it has ended the server and its descendants. The caller
+    /// has closed the server's stdin, which asks it to exit.
+    pub async fn stop(mut self) {
+        let reaped = self.child.wait().then(|_| std::future::pending());
+        tokio::select! {
+            _ = self.guard.wait() => {}
+            () = reaped => {}
+        }
+        // It is gone by now, unless someone killed its guard.
+        let _ = self.child.kill().await;
+    }
+}
+
+/// Finds a server's program as a shell in its folder would.
+pub fn locate(server: &str, program: &Program, caller: &Env) -> Result<PathBuf> {
+    let Program { command, cwd, .. } = program;
+    let fault = |what: String, hint: &str| {
+        ErrorKind::Unreachable.error(format!("server \"{server}\" cannot start: {what}")).hint(hint)
+    };
+    if !cwd.is_dir() {
+        let what = format!("its folder {} does not exist", cwd.display());
+        return Err(fault(what, "Create the folder, or correct \"cwd\"."));
+    }
+    let path = variables(program, caller)["PATH"];
+    which::which_in(command, Some(path), cwd).map_err(|_| {
+        let file = cwd.join(command);
+        if !command.contains('/') {
+            let what = format!("the command {command:?} was not found on PATH: {path}");
+            fault(what, "Install it, or give its full path as \"command\".")
+        } else if Path::is_file(&file) {
+            let what = format!("{} is not executable", file.display());
+            fault(what, "Run chmod +x on it, or make its interpreter the \"command\".")
+        } else {
+            let what = format!("the command {} was not found", file.display());
+            fault(what, "Correct \"command\". A relative path starts at the config file's folder.")
+        }
+    })
+}
+
+fn variables<'a>(program: &'a Program, caller: &'a Env) -> BTreeMap<&'a str, &'a str> {
+    let mut variables = environment::inherited(caller);
+    variables.extend(program.env.iter().map(|(name, value)| (name.as_str(), value.expose())));
+    variables
+}
+
+/// A server whose stderr is not read freezes once the pipe is full.
+async fn drain(stderr: ChildStderr, transcript: Arc<Transcript>) {
+    let mut stderr = BufReader::with_capacity(4096, stderr);
+    let mut line = Vec::new();
+    while let Ok(1..) = (&mut stderr).take(STDERR_PIECE).read_until(b'\n', &mut line).await {
+        transcript.record("stderr", &String::from_utf8_lossy(&line));
+        line.clear();
+        tokio::task::coop::consume_budget().await;
+    }
+}

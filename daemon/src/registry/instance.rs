@@ -1,0 +1,194 @@
+//! One instance of a server: the state that its task and its callers share.
+//!
+//! Callers only ask for a start and hold leases. The task in `life` alone changes the phase.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+
+use swb_protocol::Error;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
+
+use super::Client;
+use crate::config::{Caller, Entry, Launch, ServerName};
+use crate::mcp::Session;
+
+/// Whom an instance is shared by.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    User,
+    Workspace(Option<PathBuf>),
+    Client(u64),
+    Call(u64),
+    Session(String),
+}
+
+pub struct Instance {
+    pub name: ServerName,
+    pub owner: Owner,
+    pub launch: Arc<Launch>,
+    pub state: watch::Sender<State>,
+    /// Held by each call while the entry is `exclusive`.
+    pub turn: Semaphore,
+}
+
+pub struct State {
+    /// The entry as the config now has it. What it launches never changes.
+    pub entry: Arc<Entry>,
+    /// The latest caller to want a start, whose PATH and locale the server gets.
+    pub caller: Caller,
+    pub phase: Phase,
+    pub since: Instant,
+    pub wanted: bool,
+    /// Why the instance takes no new leases, as a phrase that follows the server's name.
+    pub retired: Option<&'static str>,
+    pub pid: Option<u32>,
+    pub leases: usize,
+    pub last_used: Instant,
+    /// Whether the current session has had a call, and so may have state to lose.
+    pub used: bool,
+    /// Lets a waiting caller tell the start that it asked for from an earlier one.
+    pub failed_starts: u64,
+    pub record: Record,
+}
+
+pub enum Phase {
+    Stopped,
+    Starting,
+    Ready(Arc<Session>),
+    /// It crashed or did not start, and is not started again before `until`.
+    Down {
+        error: Error,
+        until: Instant,
+        restarting: bool,
+    },
+    /// Its processes are gone, and it will never start again.
+    Gone,
+}
+
+/// What an instance passes on to the one that replaces it.
+#[derive(Clone, Default)]
+pub struct Record {
+    pub calls: u64,
+    pub restarts: u64,
+    pub last_error: Option<String>,
+    /// Set while a remote server's session stands but its address does not answer.
+    pub unreachable: bool,
+    users: HashMap<u64, User>,
+    /// Why state was last lost, and whether anyone has been told.
+    reset: Option<(String, bool)>,
+}
+
+#[derive(Clone)]
+struct User {
+    client: Weak<Client>,
+    missed_reset: bool,
+}
+
+impl Instance {
+    pub fn new(entry: Arc<Entry>, launch: Arc<Launch>, owner: Owner, caller: Caller) -> Arc<Self> {
+        let (name, now) = (entry.name.clone(), Instant::now());
+        let state = State {
+            entry,
+            caller,
+            phase: Phase::Stopped,
+            since: now,
+            wanted: false,
+            retired: None,
+            pid: None,
+            leases: 0,
+            last_used: now,
+            used: false,
+            failed_starts: 0,
+            record: Record::default(),
+        };
+        let (state, turn) = (watch::Sender::new(state), Semaphore::new(1));
+        Arc::new(Self { name, owner, launch, state, turn })
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.state.borrow().retired.is_some()
+    }
+
+    /// Lets the running calls finish, then stops for good.
+    pub fn retire(&self, why: &'static str) {
+        self.state.send_modify(|state| state.retired = state.retired.or(Some(why)));
+    }
+
+    /// Changes the state without waking those who wait on it.
+    pub fn quietly<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+        let mut result = None;
+        self.state.send_if_modified(|state| {
+            result = Some(change(state));
+            false
+        });
+        result.expect("the change runs once")
+    }
+
+    pub async fn until(&self, condition: impl FnMut(&State) -> bool) {
+        let _ = self.state.subscribe().wait_for(condition).await;
+    }
+}
+
+impl State {
+    pub fn enter(&mut self, phase: Phase) {
+        (self.phase, self.since) = (phase, Instant::now());
+    }
+
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        match &self.phase {
+            Phase::Ready(session) if !session.is_closed() => Some(session),
+            _ => None,
+        }
+    }
+
+    /// Whether it is running, or is meant to be.
+    pub fn is_active(&self) -> bool {
+        self.wanted
+            || matches!(
+                self.phase,
+                Phase::Starting | Phase::Ready(_) | Phase::Down { restarting: true, .. }
+            )
+    }
+}
+
+impl Record {
+    pub fn note_reset(&mut self, reason: &str) {
+        self.reset = Some((format!("it {reason}"), false));
+        self.users.values_mut().for_each(|user| user.missed_reset = true);
+    }
+
+    /// Counts a call, and returns the reset that its client has yet to hear of. Every client that
+    /// used the lost state hears once. So does the next caller of all, since a shell's commands
+    /// are a new client each.
+    pub fn note_call(&mut self, client: &Arc<Client>) -> Option<String> {
+        self.calls += 1;
+        if self.users.len() == self.users.capacity() && !self.users.contains_key(&client.id) {
+            self.users.retain(|_, user| user.client.strong_count() > 0);
+        }
+        let new = || User { client: Arc::downgrade(client), missed_reset: false };
+        let missed =
+            std::mem::take(&mut self.users.entry(client.id).or_insert_with(new).missed_reset);
+        let (reason, told) = self.reset.as_mut()?;
+        let first = !std::mem::replace(told, true);
+        (first || missed).then(|| reason.clone())
+    }
+
+    pub fn clients(&self) -> usize {
+        self.users.values().filter(|user| user.client.strong_count() > 0).count()
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User | Self::Workspace(None) => Ok(()),
+            Self::Workspace(Some(root)) => root.display().fmt(f),
+            Self::Client(id) => write!(f, "client {id}"),
+            Self::Call(id) => write!(f, "call {id}"),
+            Self::Session(name) => f.write_str(name),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! A caller's hold on a running instance. While a lease lives, no reload or idle timer stops it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use swb_protocol::{Error, ErrorKind, Progress, Result};
+use tokio::sync::SemaphorePermit;
+use tokio::time::Instant;
+
+use super::instance::{Instance, Owner, Phase, State};
+use super::{Client, Registry};
+use crate::mcp::{Audience, Kind, List, Session};
+
+/// A caller sits out a back-off this short. A longer one is reported at once.
+const WORTH_WAITING: Duration = Duration::from_secs(2);
+
+/// The instance that a caller is to use, running or not.
+pub struct Claim<'a> {
+    pub(super) registry: &'a Registry,
+    pub(super) instance: Arc<Instance>,
+}
+
+pub struct Lease<'a> {
+    claim: Claim<'a>,
+    session: Arc<Session>,
+}
+
+enum Attempt {
+    Granted(Arc<Session>),
+    Retired,
+    Refused(Error),
+    NotYet,
+}
+
+impl<'a> Claim<'a> {
+    /// Waits for the instance to be ready. Concurrent callers share one start, and one that gives
+    /// up does not cancel it. `None` means that the instance was replaced meanwhile.
+    pub async fn lease(
+        self,
+        client: &Client,
+        audience: &dyn Audience,
+    ) -> Result<Option<Lease<'a>>> {
+        let failed_before = self.instance.state.borrow().failed_starts;
+        let mut changes = None;
+        loop {
+            match self.instance.quietly(|state| attempt(state, failed_before)) {
+                Attempt::Granted(session) => return Ok(Some(Lease { claim: self, session })),
+                Attempt::Retired => return Ok(None),
+                Attempt::Refused(error) => return Err(error),
+                Attempt::NotYet => {}
+            }
+            let changes = changes.get_or_insert_with(|| {
+                audience.report(Progress::Starting { server: self.instance.name.to_string() });
+                self.instance.state.subscribe()
+            });
+            self.instance.state.send_if_modified(|state| {
+                let first = !state.wanted && !matches!(state.phase, Phase::Starting);
+                if first {
+                    (state.wanted, state.caller) = (true, client.caller.clone());
+                }
+                first
+            });
+            let _ = changes.changed().await;
+        }
+    }
+}
+
+impl Lease<'_> {
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub fn patience(&self) -> Duration {
+        self.claim.instance.state.borrow().entry.timeouts.call
+    }
+
+    /// A list from the live session, which also goes to the cache.
+    pub async fn list(&self, kind: Kind) -> Result<Arc<List>> {
+        let Claim { registry, instance } = &self.claim;
+        // Resources come and go far more often than servers announce it.
+        if kind == Kind::Resources {
+            self.session.forget(kind);
+        }
+        let list = self.session.list(kind).await?;
+        registry.catalogs.put(instance.launch.fingerprint, kind, &list);
+        Ok(list)
+    }
+
+    /// Tells the caller if the server has lost its state, and waits for its turn on an exclusive one.
+    pub async fn begin_call(
+        &self,
+        client: &Arc<Client>,
+        audience: &dyn Audience,
+    ) -> Option<SemaphorePermit<'_>> {
+        let instance = &self.claim.instance;
+        let (reset, exclusive) = instance.quietly(|state| {
+            state.used = true;
+            (state.record.note_call(client), state.entry.exclusive)
+        });
+        if let Some(reason) = reset {
+            audience.report(Progress::Reset { server: instance.name.to_string(), reason });
+        }
+        if exclusive { instance.turn.acquire().await.ok() } else { None }
+    }
+
+    pub fn end_call(&self, error: Option<&Error>) {
+        let kind = error.map(|error| error.kind);
+        self.claim.instance.quietly(|state| {
+            state.record.unreachable = kind == Some(ErrorKind::Unreachable);
+            if matches!(kind, Some(ErrorKind::Unreachable | ErrorKind::OutcomeUnknown)) {
+                state.record.last_error = error.map(|error| error.message.clone());
+            }
+        });
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.claim.instance.state.send_if_modified(|state| {
+            (state.leases, state.last_used) = (state.leases - 1, Instant::now());
+            state.leases == 0 && (state.retired.is_some() || state.entry.timeouts.idle.is_some())
+        });
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        if let Owner::Call(_) = self.instance.owner {
+            self.instance.retire("finished its call");
+        }
+    }
+}
+
+fn attempt(state: &mut State, failed_before: u64) -> Attempt {
+    if state.retired.is_some() {
+        return Attempt::Retired;
+    }
+    if let Some(session) = state.session().cloned() {
+        state.leases += 1;
+        return Attempt::Granted(session);
+    }
+    let Phase::Down { error, until, .. } = &state.phase else { return Attempt::NotYet };
+    let wait = until.saturating_duration_since(Instant::now());
+    if state.failed_starts > failed_before {
+        Attempt::Refused(error.clone())
+    } else if wait > WORTH_WAITING {
+        let (server, seconds) = (&state.entry.name, wait.as_secs());
+        Attempt::Refused(error.clone().hint(format!(
+            "It keeps failing, so its next start is in {seconds} s. \
+             See `swb logs {server}`, and start it now with `swb restart {server}`."
+        )))
+    } else {
+        Attempt::NotYet
+    }
+}

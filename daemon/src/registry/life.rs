@@ -1,0 +1,224 @@
+//! The task that owns an instance, from its first start until its last process is gone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use swb_protocol::{Error, ErrorKind, Result};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::Registry;
+use super::instance::{Instance, Phase};
+use crate::config::Target;
+use crate::mcp::{Kind, Plan, Session, Upstream};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A server that stayed up this long was not in a crash loop.
+const STEADY: Duration = Duration::from_secs(10);
+/// After this many failures in a row it is left down until someone calls it.
+const UNASKED_RESTARTS: u32 = 10;
+const REVISION: &str = "revision";
+
+pub struct Life {
+    registry: Arc<Registry>,
+    instance: Arc<Instance>,
+    upstream: Upstream,
+    /// Crashes and failed starts in a row.
+    failures: u32,
+    /// Whether it crashed, and so is started again without being asked for.
+    reviving: bool,
+}
+
+impl Life {
+    /// `predecessors` must be gone first, or the two would collide on ports and lock files.
+    pub async fn run(
+        registry: Arc<Registry>,
+        instance: Arc<Instance>,
+        predecessors: Vec<Arc<Instance>>,
+    ) {
+        for predecessor in predecessors {
+            predecessor.until(|state| matches!(state.phase, Phase::Gone)).await;
+        }
+        let upstream = Upstream::default();
+        let mut life = Self { registry, instance, upstream, failures: 0, reviving: false };
+        let (instance, stopping) = (Arc::clone(&life.instance), life.registry.stopping.clone());
+        tokio::select! {
+            biased;
+            () = instance.until(|state| state.retired.is_some()) => {}
+            () = life.supervise() => {}
+        }
+        let drain = instance.state.borrow().entry.timeouts.drain;
+        stopping
+            .run_until_cancelled(timeout(drain, instance.until(|state| state.leases == 0)))
+            .await;
+        let why = instance.state.borrow().retired.unwrap_or_default();
+        life.upstream.close(why).await;
+        tracing::info!("server \"{}\" {why}", instance.name);
+        instance.state.send_modify(|state| state.enter(Phase::Gone));
+        life.registry.forget(&instance);
+    }
+
+    async fn supervise(&mut self) {
+        let instance = Arc::clone(&self.instance);
+        loop {
+            let reviving = self.reviving;
+            instance.until(|state| state.wanted || reviving).await;
+            instance.state.send_modify(|state| {
+                state.wanted = false;
+                state.enter(Phase::Starting);
+            });
+            let (ending, pause) = match Box::pin(self.start()).await {
+                Ok(session) => self.serve(session).await,
+                Err(error) => ("did not start".to_owned(), self.failed_to_start(error)),
+            };
+            self.upstream.close(&ending).await;
+            sleep_until(pause).await;
+        }
+    }
+
+    async fn start(&mut self) -> Result<Session> {
+        let Self { registry, instance, upstream, .. } = self;
+        let (launch, services) = (&instance.launch, &registry.services);
+        let (timeouts, env) = {
+            let state = instance.state.borrow();
+            (state.entry.timeouts, Arc::clone(&state.caller.env))
+        };
+        // Only a process can be harmed by the probe, so only a process's revision is kept.
+        let remembered = match launch.target {
+            Target::Program(_) => services.store.recall(launch.fingerprint, REVISION).await,
+            _ => None,
+        };
+        let plan = Plan {
+            server: &instance.name,
+            launch,
+            env: &env,
+            remembered: remembered.as_deref(),
+            timeouts,
+            limits: services.settings.current().limits,
+            spawner: &services.spawner,
+            network: &services.network,
+            logs: &services.logs,
+        };
+        let session =
+            upstream.open(&plan, |pid| instance.quietly(|state| state.pid = Some(pid))).await?;
+        if remembered.as_deref() != Some(session.revision()) {
+            services.store.remember(launch.fingerprint, REVISION, session.revision().to_owned());
+        }
+        tracing::info!("server \"{}\" is ready, on MCP {}", instance.name, session.revision());
+        Ok(session)
+    }
+
+    /// Returns how the session ended, and when the next may start.
+    async fn serve(&mut self, session: Session) -> (String, Instant) {
+        let (instance, session) = (&self.instance, Arc::new(session));
+        let calls_before = instance.state.borrow().record.calls;
+        instance.state.send_modify(|state| {
+            (state.used, state.last_used) = (false, Instant::now());
+            state.record.unreachable = false;
+            state.enter(Phase::Ready(Arc::clone(&session)));
+        });
+        let crash = tokio::select! {
+            ending = session.closed() => Some(ending),
+            () = self.idle() => None,
+            () = Box::pin(self.follow(&session)) => None,
+        };
+        let ending =
+            crash.clone().unwrap_or_else(|| "was stopped for being idle (idleTimeout)".into());
+        tracing::info!("server \"{}\" {ending}", instance.name);
+        let proved_itself = {
+            let state = instance.state.borrow();
+            state.since.elapsed() >= STEADY || state.record.calls > calls_before + 1
+        };
+        self.reviving = crash.is_some();
+        self.failures = if proved_itself || crash.is_none() { 0 } else { self.failures };
+        let until = if crash.is_some() { self.back_off() } else { Instant::now() };
+        self.instance.state.send_modify(|state| {
+            if std::mem::take(&mut state.used) {
+                state.record.note_reset(&ending);
+            }
+            state.pid = None;
+            if crash.is_none() {
+                return state.enter(Phase::Stopped);
+            }
+            let error =
+                ErrorKind::Unreachable.error(format!("server \"{}\" {ending}", state.entry.name));
+            state.record.restarts += 1;
+            state.record.last_error = Some(error.message.clone());
+            state.enter(Phase::Down { error, until, restarting: self.reviving });
+        });
+        (ending, until)
+    }
+
+    /// Returns when the next start may be tried.
+    fn failed_to_start(&mut self, error: Error) -> Instant {
+        tracing::warn!("{}", error.message);
+        // With no process started, trying again costs nothing, and the cause may be gone already.
+        let spawned = self.instance.quietly(|state| state.pid.take().is_some());
+        self.reviving &= spawned;
+        let until = if spawned { self.back_off() } else { Instant::now() };
+        self.instance.state.send_modify(|state| {
+            state.failed_starts += 1;
+            state.record.last_error = Some(error.message.clone());
+            state.enter(Phase::Down { error, until, restarting: self.reviving });
+        });
+        until
+    }
+
+    fn back_off(&mut self) -> Instant {
+        let pause = backoff(self.failures);
+        self.failures += 1;
+        self.reviving &= self.failures < UNASKED_RESTARTS;
+        Instant::now() + pause
+    }
+
+    /// Ends once the instance has gone unused for its `idleTimeout`, if it has one.
+    async fn idle(&self) {
+        let mut changes = self.instance.state.subscribe();
+        loop {
+            let deadline = {
+                let state = changes.borrow_and_update();
+                let limit = state.entry.timeouts.idle.filter(|_| state.leases == 0);
+                limit.and_then(|limit| state.last_used.checked_add(limit))
+            };
+            match deadline {
+                Some(deadline) if deadline <= Instant::now() => return,
+                Some(deadline) => drop(tokio::time::timeout_at(deadline, changes.changed()).await),
+                None => drop(changes.changed().await),
+            }
+        }
+    }
+
+    /// Keeps the cache in step with the live server. It never ends.
+    async fn follow(&self, session: &Session) {
+        let (catalogs, fingerprint) = (&self.registry.catalogs, self.instance.launch.fingerprint);
+        let refresh = async {
+            loop {
+                for kind in Kind::ALL {
+                    // A list that nobody has asked for yet is not fetched, tools aside.
+                    if (kind == Kind::Tools || catalogs.get(fingerprint, kind).await.is_some())
+                        && let Ok(list) = session.list(kind).await
+                    {
+                        catalogs.put(fingerprint, kind, &list);
+                    }
+                }
+                session.lists_changed().await;
+            }
+        };
+        tokio::join!(refresh, session.listen());
+    }
+}
+
+fn backoff(failures: u32) -> Duration {
+    FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_BACKOFF)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backoff_doubles_up_to_its_cap() {
+        let millis = [0, 1, 5, 9, 1000].map(|failures| backoff(failures).as_millis());
+        assert_eq!(millis, [100, 200, 3200, 30_000, 30_000]);
+    }
+}

@@ -1,0 +1,193 @@
+//! Which instances of which servers exist.
+//!
+//! An instance is known by its server's name, its launch and its owner. The table sits behind a
+//! short synchronous lock: insert, unlock, then wait.
+
+mod catalogs;
+mod client;
+mod instance;
+mod lease;
+mod life;
+mod reconcile;
+mod status;
+
+use std::collections::HashMap;
+use std::mem::discriminant;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+use swb_protocol::{ErrorKind, Result};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::catalogs::Catalogs;
+pub use self::client::Client;
+use self::instance::{Instance, Owner, Phase};
+use self::lease::Claim;
+pub use self::lease::Lease;
+use self::life::Life;
+use crate::config::{Caller, Entry, Launch, Scope, ServerName, Settings};
+use crate::logs::Logs;
+use crate::mcp::{Kind, List};
+use crate::net::Network;
+use crate::process::Spawner;
+use crate::store::Store;
+
+pub struct Registry {
+    services: Services,
+    /// Retired instances stay here until their processes are gone.
+    instances: Mutex<HashMap<ServerName, Vec<Arc<Instance>>>>,
+    catalogs: Catalogs,
+    lives: TaskTracker,
+    /// Cancelled when the daemon stops, which does not wait for running calls.
+    stopping: CancellationToken,
+}
+
+/// What starting a server draws on.
+pub struct Services {
+    pub settings: Arc<Settings>,
+    pub spawner: Spawner,
+    pub network: Network,
+    pub logs: Logs,
+    pub store: Store,
+}
+
+impl Registry {
+    pub fn new(services: Services) -> Arc<Self> {
+        Arc::new(Self {
+            catalogs: Catalogs::new(services.store.clone()),
+            services,
+            instances: Mutex::default(),
+            lives: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        })
+    }
+
+    /// The instance of `entry` that is this client's to use. Nothing starts until it is leased.
+    pub fn claim(
+        self: &Arc<Self>,
+        entry: &Arc<Entry>,
+        client: &Client,
+        session: Option<&str>,
+    ) -> Result<Claim<'_>> {
+        if self.stopping.is_cancelled() {
+            return Err(ErrorKind::Unreachable.error("the daemon is stopping").hint("Try again."));
+        }
+        let launch = entry.launch(&client.caller)?;
+        let owner =
+            session.map_or_else(|| owner(entry, client), |name| Owner::Session(name.into()));
+        if let Owner::Client(_) = owner {
+            client.owns_instances.store(true, Ordering::Relaxed);
+        }
+        let instance = self.find_or_create(entry, launch, owner, &client.caller);
+        Ok(Claim { registry: self, instance })
+    }
+
+    /// The cached list of a server that is not running. `None` means: ask the server.
+    pub async fn list_at_rest(
+        &self,
+        entry: &Entry,
+        client: &Client,
+        kind: Kind,
+    ) -> Result<Option<Arc<List>>> {
+        let launch = entry.launch(&client.caller)?;
+        let instance = self.find(entry, &launch, &owner(entry, client));
+        if instance.is_some_and(|instance| instance.state.borrow().session().is_some()) {
+            return Ok(None);
+        }
+        Ok(self.catalogs.get(launch.fingerprint, kind).await)
+    }
+
+    /// When the start that this client would have to wait for began, if one is under way.
+    pub fn starting_since(&self, entry: &Entry, client: &Client) -> Option<Instant> {
+        let launch = entry.launch(&client.caller).ok()?;
+        let instance = self.find(entry, &launch, &owner(entry, client))?;
+        let state = instance.state.borrow();
+        matches!(state.phase, Phase::Starting).then_some(state.since)
+    }
+
+    /// Whether any instance comes from the files of the project at `root`.
+    pub fn serves(&self, root: &Path) -> bool {
+        self.all()
+            .iter()
+            .any(|instance| instance.state.borrow().entry.project.as_deref() == Some(root))
+    }
+
+    /// Stops what was private to a client that has gone.
+    pub fn leave(&self, client: &Client) {
+        if client.owns_instances.load(Ordering::Relaxed) {
+            let owned = self.all().into_iter().filter(|i| i.owner == Owner::Client(client.id));
+            owned.for_each(|instance| instance.retire("was stopped, since its client left"));
+        }
+    }
+
+    /// Stops every server, and waits until all their processes are gone.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.all().iter().for_each(|instance| instance.retire("was stopped with the daemon"));
+        self.lives.close();
+        self.lives.wait().await;
+    }
+
+    fn all(&self) -> Vec<Arc<Instance>> {
+        self.instances.lock().values().flatten().cloned().collect()
+    }
+
+    fn find(&self, entry: &Entry, launch: &Launch, owner: &Owner) -> Option<Arc<Instance>> {
+        current(self.instances.lock().get(&entry.name)?, launch, owner)
+    }
+
+    fn find_or_create(
+        self: &Arc<Self>,
+        entry: &Arc<Entry>,
+        launch: Arc<Launch>,
+        owner: Owner,
+        caller: &Caller,
+    ) -> Arc<Instance> {
+        let mut table = self.instances.lock();
+        let namesakes = table.entry(entry.name.clone()).or_default();
+        if let Some(instance) = current(namesakes, &launch, &owner) {
+            return instance;
+        }
+        // An instance that belongs to another client or workspace is none of this one's business.
+        let replaces = |other: &&Arc<Instance>| {
+            let same_scope = discriminant(&other.owner) == discriminant(&owner);
+            let named = [&other.owner, &owner].iter().any(|o| matches!(o, Owner::Session(_)));
+            other.is_retired() && (other.owner == owner || !same_scope && !named)
+        };
+        let predecessors = namesakes.iter().filter(replaces).cloned().collect();
+        let instance = Instance::new(Arc::clone(entry), launch, owner, caller.clone());
+        namesakes.push(Arc::clone(&instance));
+        self.lives.spawn(Life::run(Arc::clone(self), Arc::clone(&instance), predecessors));
+        instance
+    }
+
+    fn forget(&self, instance: &Arc<Instance>) {
+        let mut table = self.instances.lock();
+        if let Some(namesakes) = table.get_mut(&instance.name) {
+            namesakes.retain(|other| !Arc::ptr_eq(other, instance));
+            if namesakes.is_empty() {
+                table.remove(&instance.name);
+            }
+        }
+    }
+}
+
+fn current(namesakes: &[Arc<Instance>], launch: &Launch, owner: &Owner) -> Option<Arc<Instance>> {
+    let same = |other: &&Arc<Instance>| {
+        other.owner == *owner && other.launch.fingerprint == launch.fingerprint
+    };
+    namesakes.iter().filter(same).find(|other| !other.is_retired()).cloned()
+}
+
+fn owner(entry: &Entry, client: &Client) -> Owner {
+    match entry.scope {
+        Scope::User => Owner::User,
+        Scope::Workspace => Owner::Workspace(client.caller.workspace.clone()),
+        Scope::Client => Owner::Client(client.id),
+        Scope::Call => Owner::Call(client::serial()),
+    }
+}

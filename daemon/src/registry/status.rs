@@ -1,0 +1,112 @@
+//! The instances as `swb status` shows them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use swb_protocol::{ServerState, ServerStatus};
+
+use super::Registry;
+use super::instance::{Instance, Owner, Phase, State};
+use crate::config::{Caller, Entry, Launch, Target};
+use crate::os;
+
+impl Registry {
+    /// The servers that `caller` sees, in the config's order, then the instances of any others.
+    pub fn status(&self, caller: &Caller) -> Vec<ServerStatus> {
+        let config = self.services.settings.current();
+        let memory = os::memory_by_group();
+        let mut others: HashMap<_, _> =
+            self.all().into_iter().map(|i| (Arc::as_ptr(&i), i)).collect();
+        let mut table = Vec::new();
+        for entry in config.servers(caller.workspace.as_deref()) {
+            let mut instances = self.of_entry(entry);
+            instances.sort_by_key(|instance| matches!(instance.owner, Owner::Session(_)));
+            if instances.first().is_none_or(|first| matches!(first.owner, Owner::Session(_))) {
+                table.push(at_rest(entry, caller));
+            }
+            let instances =
+                instances.iter().filter_map(|instance| others.remove(&Arc::as_ptr(instance)));
+            table.extend(instances.map(|instance| row(&instance, &memory)));
+        }
+        let mut others: Vec<_> = others.values().map(|instance| row(instance, &memory)).collect();
+        others.sort_by(|a, b| (&a.name, &a.owner).cmp(&(&b.name, &b.owner)));
+        table.extend(others);
+        table
+    }
+
+    pub fn sessions(&self) -> Vec<ServerStatus> {
+        let mut instances = self.all();
+        instances.retain(|instance| {
+            matches!(instance.owner, Owner::Session(_)) && !instance.is_retired()
+        });
+        instances.sort_by_key(|instance| (instance.owner.to_string(), instance.name.clone()));
+        rows(&instances)
+    }
+}
+
+pub(super) fn rows(instances: &[Arc<Instance>]) -> Vec<ServerStatus> {
+    let memory = os::memory_by_group();
+    instances.iter().map(|instance| row(instance, &memory)).collect()
+}
+
+fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
+    let state = instance.state.borrow();
+    let scope = match instance.owner {
+        Owner::Session(_) => "session",
+        _ => state.entry.scope.as_str(),
+    };
+    ServerStatus {
+        name: instance.name.to_string(),
+        state: shown(&state),
+        transport: Some(transport(&instance.launch)),
+        scope: scope.to_owned(),
+        owner: Some(instance.owner.to_string()).filter(|owner| !owner.is_empty()),
+        source: state.entry.source.clone(),
+        protocol: state.session().map(|session| session.revision().to_owned()),
+        pid: state.pid,
+        uptime_seconds: state.session().map(|_| state.since.elapsed().as_secs()),
+        memory_bytes: state.pid.and_then(|pid| memory.get(&pid).copied()),
+        clients: state.record.clients(),
+        in_flight: state.leases,
+        calls: state.record.calls,
+        restarts: state.record.restarts,
+        last_error: state.record.last_error.clone(),
+    }
+}
+
+fn shown(state: &State) -> ServerState {
+    match &state.phase {
+        _ if state.retired.is_some() => ServerState::Draining,
+        Phase::Ready(session) if session.is_closed() => ServerState::BackingOff,
+        Phase::Ready(_) if state.record.unreachable => ServerState::Failed,
+        Phase::Ready(_) => ServerState::Ready,
+        Phase::Starting => ServerState::Starting,
+        Phase::Down { restarting: true, .. } => ServerState::BackingOff,
+        _ if state.wanted => ServerState::Starting,
+        Phase::Down { .. } => ServerState::Failed,
+        Phase::Stopped | Phase::Gone => ServerState::Stopped,
+    }
+}
+
+fn at_rest(entry: &Entry, caller: &Caller) -> ServerStatus {
+    let launch = entry.launch(caller);
+    let state = match &launch {
+        Ok(_) => ServerState::Stopped,
+        Err(_) if entry.disabled => ServerState::Disabled,
+        Err(_) if !entry.trusted => ServerState::Untrusted,
+        Err(_) => ServerState::Invalid,
+    };
+    ServerStatus {
+        name: entry.name.to_string(),
+        state,
+        transport: launch.as_deref().ok().map(transport),
+        scope: entry.scope.as_str().to_owned(),
+        source: entry.source.clone(),
+        last_error: launch.err().filter(|_| !entry.disabled).map(|error| error.message),
+        ..ServerStatus::default()
+    }
+}
+
+fn transport(launch: &Launch) -> String {
+    if matches!(launch.target, Target::Remote(_)) { "http" } else { "stdio" }.to_owned()
+}

@@ -1,0 +1,71 @@
+//! The native protocol: one connection's life on the socket.
+
+mod audience;
+mod handlers;
+mod native;
+
+use std::sync::Arc;
+
+use swb_protocol::{ErrorKind, FrameError, Json};
+use tokio::io::AsyncRead;
+use tokio::net::UnixStream;
+use tokio_util::sync::CancellationToken;
+
+use self::native::Native;
+use crate::daemon::Daemon;
+use crate::os;
+use crate::wire::{Inbox, Peer};
+
+/// Serves a client until it leaves, or until `closing`. Its requests end with it.
+pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: CancellationToken) {
+    let peer = Peer::new(daemon.settings.current().limits.unsent_bytes);
+    let (mut reader, writer) = stream.split();
+    let mut native = Native::new(Arc::clone(&daemon), Arc::clone(&peer));
+    let conversation = async {
+        closing.run_until_cancelled(listen(&daemon, &peer, &mut native, &mut reader)).await;
+        // A script that has sent all it has, such as `echo ... | socat`, still gets its replies.
+        peer.stop_asking();
+        tokio::select! {
+            biased;
+            () = peer.settled() => peer.outbox.close(),
+            Ok(()) = os::hung_up(reader.as_ref()) => return,
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        () = conversation => {}
+        () = peer.outbox.write_to(writer) => {}
+        () = peer.overflowed.cancelled() => {
+            tracing::warn!("disconnected a client that stopped reading (limits.unsentBytes)");
+        }
+    }
+    peer.outbox.abort();
+    peer.cancel_all();
+}
+
+async fn listen(daemon: &Daemon, peer: &Peer, native: &mut Native, reader: impl AsyncRead + Unpin) {
+    let limit = || daemon.settings.current().limits.message_bytes;
+    let mut inbox = Inbox::new(reader, None, limit());
+    while inbox.fill().await {
+        inbox.decoder.set_limit(limit());
+        while let Some(frame) = inbox.decoder.next_frame() {
+            let message = frame.map(native::parse);
+            peer.outbox.set_framing(inbox.decoder.framing());
+            match message {
+                Ok(message) => native.receive(message),
+                Err(error @ FrameError::TooLarge { .. }) => {
+                    let refusal = ErrorKind::Limit.error(error.to_string());
+                    peer.reply(
+                        error.id(),
+                        Err(Json::of(&refusal.hint("Send less, or raise the limit."))),
+                    );
+                }
+                Err(error) => {
+                    return peer
+                        .reply(None, Err(Json::of(&ErrorKind::Parse.error(error.to_string()))));
+                }
+            }
+        }
+    }
+}

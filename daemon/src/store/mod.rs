@@ -1,0 +1,82 @@
+//! The SQLite database, owned by one thread. A database that cannot be opened is left untouched,
+//! and costs only the features that need it: calls go on.
+
+mod catalog;
+
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rusqlite::Connection;
+use rusqlite_migration::{M, Migrations};
+use swb_protocol::{Error, ErrorKind, Result};
+
+use crate::worker::Worker;
+
+/// Appended to, never edited: a database's `user_version` counts how many it has had.
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/1-catalog.sql"))];
+
+#[derive(Clone)]
+pub struct Store {
+    path: Arc<Path>,
+    worker: Worker<Result<Connection>>,
+}
+
+impl Store {
+    pub fn open(path: &Path) -> std::io::Result<Self> {
+        let file = PathBuf::from(path);
+        Ok(Self { path: path.into(), worker: Worker::spawn("store", move || connect(&file))? })
+    }
+
+    /// Waits for all earlier writes, and fails if the database could not be opened.
+    pub async fn check(&self) -> Result<()> {
+        self.run(|_| Ok(())).await
+    }
+
+    async fn run<R: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Connection) -> rusqlite::Result<R> + Send + 'static,
+    ) -> Result<R> {
+        let path = Arc::clone(&self.path);
+        let outcome = self.worker.run(move |database| {
+            job(database.as_mut().map_err(|error| error.clone())?).map_err(|e| failure(&path, &e))
+        });
+        outcome.await.unwrap_or_else(|| Err(failure(&self.path, &"its thread has stopped")))
+    }
+
+    /// Queues a write that nothing waits for.
+    fn post(&self, job: impl FnOnce(&mut Connection) -> rusqlite::Result<usize> + Send + 'static) {
+        self.worker.post(|database| {
+            if let Ok(Err(error)) = database.as_mut().map(job) {
+                tracing::warn!("a write to the database failed: {error}");
+            }
+        });
+    }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    let fail = |error: &dyn std::fmt::Display| failure(path, error);
+    File::options().append(true).create(true).mode(0o600).open(path).map_err(|e| fail(&e))?;
+    let mut database = Connection::open(path).map_err(|e| fail(&e))?;
+    let version: u32 = database
+        .pragma_query_value(None, "user_version", |row| row.get(0))
+        .map_err(|e| fail(&e))?;
+    if version as usize > MIGRATIONS.len() {
+        let error = fail(&"it was written by a newer version of Switchboard, and is left as it is");
+        return Err(error.hint("Upgrade swb, then run: swb daemon restart"));
+    }
+    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+                    PRAGMA foreign_keys = ON; PRAGMA cache_size = -512;";
+    database.execute_batch(settings).map_err(|e| fail(&e))?;
+    Migrations::from_slice(MIGRATIONS).to_latest(&mut database).map_err(|e| fail(&e))?;
+    // Only a cache is tidied, so a full disk need not keep the rest from being read.
+    let _ = catalog::prune(&database);
+    Ok(database)
+}
+
+fn failure(path: &Path, cause: &dyn std::fmt::Display) -> Error {
+    ErrorKind::Storage
+        .error(format!("the database {} cannot be used: {cause}", path.display()))
+        .hint("Check that the disk has room and that the file is yours.")
+}

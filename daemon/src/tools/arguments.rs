@@ -1,0 +1,229 @@
+//! Builds and checks arguments before anything is sent. What the caller gave as JSON goes on
+//! verbatim; what a person typed gets its type from the schema, digits intact.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+use swb_protocol::{CallParams, Error, ErrorKind, Json, Object, Result, suggest};
+
+use super::signature::{self, branches, types};
+use crate::mcp::Item;
+
+/// Larger arguments are left to the server to check, because a tree of them costs many times
+/// their size.
+const LARGEST_CHECKED: usize = 1 << 20;
+const FAULTS_SHOWN: usize = 3;
+
+pub fn for_tool(
+    server: &str,
+    tool: Option<&Item>,
+    params: &CallParams,
+    max_depth: usize,
+) -> Result<Json> {
+    let refuse = |fault: String| match tool {
+        Some(tool) => {
+            invalid(server, &tool.key, &fault, &signature::of_tool(&tool.key, &tool.schema()))
+        }
+        None => ErrorKind::InvalidArguments.error(fault),
+    };
+    let mut arguments = given(params).map_err(refuse)?;
+    if !params.text_arguments.is_empty() {
+        let schema = tool.map(Item::schema).unwrap_or_default();
+        arguments = typed(&schema, arguments.members(), &params.text_arguments).map_err(refuse)?;
+    }
+    if nests_deeper(arguments.text(), max_depth) {
+        let message =
+            format!("the arguments nest deeper than {max_depth} levels (limits.jsonDepth)");
+        return Err(ErrorKind::Limit.error(message));
+    }
+    match tool.and_then(|tool| faults(tool, &arguments)) {
+        Some(faults) => Err(refuse(faults)),
+        None => Ok(arguments),
+    }
+}
+
+/// A prompt's arguments are all strings.
+pub fn for_prompt(server: &str, prompt: Option<&Item>, params: &CallParams) -> Result<Object> {
+    #[derive(Deserialize)]
+    struct Parameter {
+        name: String,
+        required: Option<bool>,
+    }
+
+    let given = given(params).map_err(|fault| ErrorKind::InvalidArguments.error(fault))?;
+    let mut arguments = given.members();
+    params.text_arguments.iter().for_each(|(key, text)| arguments.set(key, text));
+    let Some(prompt) = prompt else { return Ok(arguments) };
+    let parameters: Vec<Parameter> = prompt.raw.members().read("arguments").unwrap_or_default();
+    let required = |parameter: &Parameter| parameter.required == Some(true);
+    let Some(missing) = parameters.iter().find(|p| required(p) && arguments.get(&p.name).is_none())
+    else {
+        return Ok(arguments);
+    };
+    let names: Vec<String> =
+        parameters.iter().map(|p| p.name.clone() + if required(p) { "" } else { "?" }).collect();
+    let signature = format!("{}({})", prompt.key, names.join(", "));
+    Err(invalid(server, &prompt.key, &format!("{:?} is required", missing.name), &signature))
+}
+
+fn given(params: &CallParams) -> Result<Json, String> {
+    match &params.arguments {
+        None => Ok(Json::empty_object()),
+        Some(arguments) if arguments.is_object() => Ok(arguments.clone()),
+        Some(_) => Err("the arguments must be a JSON object".to_owned()),
+    }
+}
+
+fn invalid(server: &str, name: &str, fault: &str, signature: &str) -> Error {
+    ErrorKind::InvalidArguments
+        .error(format!("wrong arguments for {server}.{name}: {fault}"))
+        .hint(format!("Expected: {server}.{signature}"))
+}
+
+fn faults(tool: &Item, arguments: &Json) -> Option<String> {
+    if arguments.text().len() > LARGEST_CHECKED {
+        return None;
+    }
+    let (validator, value) = (tool.validator()?, arguments.parse::<Value>().ok()?);
+    if validator.is_valid(&value) {
+        return None;
+    }
+    // Masked, because a value may be a secret or very long.
+    let faults = validator.iter_errors(&value).take(FAULTS_SHOWN).map(|fault| {
+        let path = fault.instance_path().as_str().trim_start_matches('/');
+        fault.masked_with(if path.is_empty() { "the object" } else { path }).to_string()
+    });
+    Some(faults.collect::<Vec<_>>().join("; "))
+}
+
+fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Result<Json, String> {
+    let mut texts: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    pairs.iter().for_each(|(key, text)| texts.entry(key).or_default().push(text));
+    let roots = branches(schema, schema);
+    let known = || roots.iter().filter_map(|root| root["properties"].as_object()).flatten();
+    for (key, values) in &texts {
+        let property = known().find(|(name, _)| name == key).map(|(_, property)| property);
+        let unused =
+            known().map(|(name, _)| name.as_str()).filter(|name| !texts.contains_key(name));
+        // One letter is always one slip away from another, which says nothing.
+        if let (None, true, Some(near)) = (property, key.len() > 1, suggest(key, unused)) {
+            return Err(format!("there is no {key:?}; did you mean {near:?}?"));
+        }
+        let property = property.unwrap_or(&schema["additionalProperties"]);
+        object.insert((*key).to_owned(), value(schema, property, values));
+    }
+    Ok(object.to_json())
+}
+
+fn value(root: &Value, schema: &Value, texts: &[&str]) -> Json {
+    let branches = branches(root, schema);
+    let allowed: Vec<&str> = branches.iter().flat_map(|branch| types(branch)).collect();
+    let array = branches.iter().find(|branch| types(branch).contains(&"array"));
+    if let [text] = texts {
+        match single(&allowed, text) {
+            Some(value) => return value,
+            None if array.is_none() => return Json::of(text),
+            None => {}
+        }
+    }
+    let items = array.map_or(schema, |array| &array["items"]);
+    let allowed: Vec<&str> = signature::branches(root, items).into_iter().flat_map(types).collect();
+    let item = |text: &&str| single(&allowed, text).unwrap_or_else(|| Json::of(text));
+    Json::of(&texts.iter().map(item).collect::<Vec<_>>())
+}
+
+/// Reads `text` as one of the `allowed` types, or as any JSON if there are none.
+fn single(allowed: &[&str], text: &str) -> Option<Json> {
+    let allows = |name: &str| allowed.is_empty() || allowed.contains(&name);
+    let numeric = allows("integer") || allows("number");
+    let literal = Json::from_text(text).ok().filter(|json| match json.text().as_bytes()[0] {
+        b'{' => allows("object"),
+        b'[' => allows("array"),
+        b't' | b'f' => allows("boolean"),
+        b'n' => allows("null") && !allowed.contains(&"string"),
+        b'"' => false,
+        _ => numeric,
+    });
+    if literal.is_some() || allows("string") {
+        return literal.or_else(|| Some(Json::of(text)));
+    }
+    let text = text.trim();
+    let boolean = text.to_lowercase().parse::<bool>().ok().filter(|_| allows("boolean"));
+    boolean.map(|value| Json::of(&value)).or_else(|| number(text).filter(|_| numeric))
+}
+
+/// Numbers as people type them and JSON does not: `007`, `+5`, `.5`.
+fn number(text: &str) -> Option<Json> {
+    let (sign, digits) = match text.strip_prefix('-') {
+        Some(digits) => ("-", digits),
+        None => ("", text.strip_prefix('+').unwrap_or(text)),
+    };
+    digits.contains(|c: char| c.is_ascii_digit()).then_some(())?;
+    let digits = digits.trim_start_matches('0');
+    let zero = if digits.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "0" };
+    Json::from_text(format!("{sign}{zero}{digits}")).ok()
+}
+
+fn nests_deeper(json: &str, limit: usize) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0, false, false);
+    json.len() > limit
+        && json.bytes().any(|byte| {
+            match byte {
+                _ if escaped => escaped = false,
+                b'\\' => escaped = true,
+                b'"' => in_string = !in_string,
+                b'[' | b'{' if !in_string => depth += 1,
+                b']' | b'}' if !in_string => depth -= 1,
+                _ => {}
+            }
+            depth > limit
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_schema_types_what_was_typed() {
+        let big = "123456789012345678901234567890";
+        let optional = |name| json!({"anyOf": [{"type": name}, {"type": "null"}]});
+        let integers = json!({"type": "array", "items": {"type": "integer"}});
+        for (schema, texts, expected) in [
+            (json!({"type": "string"}), vec!["007"], r#""007""#),
+            (json!({"type": "string"}), vec!["true"], r#""true""#),
+            (json!({"type": "integer"}), vec!["007"], "7"),
+            (json!({"type": "integer"}), vec![big], big),
+            (json!({"type": "integer"}), vec!["seven"], r#""seven""#),
+            (json!({"type": "integer"}), vec![""], r#""""#),
+            (json!({"type": "number"}), vec!["1.10"], "1.10"),
+            (json!({"type": "number"}), vec!["-.5"], "-0.5"),
+            (json!({"type": "boolean"}), vec!["True"], "true"),
+            (json!({"enum": ["1", "2"]}), vec!["1"], r#""1""#),
+            (optional("string"), vec!["null"], r#""null""#),
+            (optional("integer"), vec!["null"], "null"),
+            (integers.clone(), vec!["[1, 2]"], "[1, 2]"),
+            (integers.clone(), vec!["1"], "[1]"),
+            (integers, vec!["1", "2"], "[1,2]"),
+            (json!({}), vec![r#"{"b":1,"a":2}"#], r#"{"b":1,"a":2}"#),
+            (json!({}), vec!["007"], r#""007""#),
+        ] {
+            assert_eq!(value(&schema, &schema, &texts).text(), expected, "{schema} {texts:?}");
+        }
+    }
+
+    #[test]
+    fn a_mistyped_key_is_not_sent() {
+        let schema = json!({"properties": {"recursive": {"type": "boolean"}}});
+        let pairs = [("recursve".to_owned(), "true".to_owned())];
+        assert!(typed(&schema, Object::default(), &pairs).unwrap_err().contains("\"recursive\""));
+    }
+
+    #[test]
+    fn brackets_in_strings_do_not_nest() {
+        assert!(!nests_deeper(r#"{"a":["[[\"[["]}"#, 2));
+        assert!(nests_deeper(r#"{"a":[[]]}"#, 2));
+    }
+}

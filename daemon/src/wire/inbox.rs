@@ -1,0 +1,29 @@
+//! Reads a stream into a frame decoder.
+
+use swb_protocol::{Decoder, Framing};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+const SMALLEST_READ: usize = 2048;
+
+pub struct Inbox<R> {
+    pub decoder: Decoder,
+    reader: Option<R>,
+}
+
+impl<R: AsyncRead + Unpin> Inbox<R> {
+    pub fn new(reader: R, framing: Option<Framing>, limit: usize) -> Self {
+        Self { decoder: Decoder::new(framing, limit), reader: Some(reader) }
+    }
+
+    /// Reads more. `false` means that the stream has ended and the decoder has had all of it.
+    pub async fn fill(&mut self) -> bool {
+        let Some(reader) = &mut self.reader else { return false };
+        let buffer = self.decoder.buffer();
+        buffer.reserve(SMALLEST_READ);
+        if !reader.read_buf(buffer).await.is_ok_and(|count| count > 0) {
+            self.decoder.finish();
+            self.reader = None;
+        }
+        true
+    }
+}
