@@ -46,8 +46,8 @@ impl Approvals {
     pub(super) fn read(root: &Table, errors: &mut Vec<Error>) -> Self {
         const DENIED: &str = "Every tool is denied until this is fixed.";
         let table = root.table("approvals").and_then(|table| {
-            misspelt(root, "approvals")?;
-            misspelt(&table, "deny")?;
+            misspelt(root, "approvals", super::load::KEYS)?;
+            misspelt(&table, "deny", Self::KEYS)?;
             Ok(table)
         });
         let table = match table {
@@ -109,9 +109,10 @@ impl Globs {
 }
 
 /// Ignoring a near miss of a key that restricts, as other unknown keys are, would fail open.
-pub(super) fn misspelt(table: &Table, key: &str) -> Result<()> {
-    let is_near = |typed: &&String| *typed != key && suggest(typed, [key]).is_some();
-    match table.map.keys().filter(|typed| *typed != "includeTools").find(is_near) {
+pub(super) fn misspelt(table: &Table, key: &str, known: &[&str]) -> Result<()> {
+    let is_near =
+        |typed: &&String| *typed != key && suggest(typed, known.iter().copied()) == Some(key);
+    match table.map.keys().find(is_near) {
         Some(typed) => Err(table.error(typed, format_args!("{typed:?} should be `{key}`"))),
         None => Ok(()),
     }

@@ -37,7 +37,7 @@ pub fn servers(app: Option<App>, document: &Document) -> Vec<Declared> {
 
 /// Drops the parts of a program's file that say nothing about servers.
 pub fn trim(document: &mut Document) {
-    if App::at(&document.path).is_some() && !document.path.ends_with(super::PROJECT_FILE) {
+    if App::at(&document.path).is_some() {
         let containers = ["mcpServers", "servers", "mcp", "mcp_servers", "context_servers"];
         document.retain(&[&containers[..], &["projects"]].concat());
     }
@@ -71,6 +71,15 @@ pub fn translate(app: Option<App>, entry: &Value) -> Result<Translation, &'stati
 
 pub fn is_nothing(value: &Value) -> bool {
     [json!(null), json!(false), json!([]), json!({})].contains(value)
+}
+
+pub fn for_each_text(value: &mut Value, change: &impl Fn(&mut String)) {
+    match value {
+        Value::String(text) => change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_text(item, change)),
+        Value::Object(map) => map.values_mut().for_each(|item| for_each_text(item, change)),
+        _ => {}
+    }
 }
 
 /// Moves keys from a program's entry to ours. What remains in `from` was not understood.
@@ -137,7 +146,7 @@ impl Rewrite {
         self.to.extend(kind.map(|kind| ("type".to_owned(), kind.into())));
         for key in ["command", "args", "env", "envFile", "cwd", "url", "headers"] {
             if let Some(mut value) = self.take(key).filter(|value| !is_nothing(value)) {
-                self.respell(key, &mut value);
+                for_each_text(&mut value, &|text| *text = respell(self.app, key, text));
                 self.to.insert(key.into(), value);
             }
         }
@@ -200,15 +209,6 @@ impl Rewrite {
                 let duration = humantime::format_duration(Duration::from_millis(millis));
                 self.to.insert((*ours).into(), duration.to_string().into());
             }
-        }
-    }
-
-    fn respell(&self, key: &str, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = respell(self.app, key, text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.respell(key, item)),
-            Value::Object(map) => map.values_mut().for_each(|item| self.respell(key, item)),
-            _ => {}
         }
     }
 

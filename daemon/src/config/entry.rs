@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
 
 use super::approvals::misspelt;
-use super::recipe::{self, Recipe};
+use super::command;
+use super::recipe::Recipe;
 use super::table::Table;
 use super::template::{Context, Expansion};
 use super::{Caller, Globs, Launch, ServerName, Timeouts, invalid};
@@ -204,7 +205,7 @@ impl Scope {
 /// Whether the entry runs `swb mcp` against this daemon, whose config is in `own_home`.
 pub fn is_own_bridge(table: &Table, own_home: Option<&Path>) -> bool {
     let home = table.get("env").and_then(|env| env["SWB_HOME"].as_str()).map(Path::new);
-    let is_bridge = match recipe::words(table).as_slice() {
+    let is_bridge = match command::words(table).as_slice() {
         [program, first, ..] => {
             first == "mcp" && Path::new(program).file_stem().is_some_and(|stem| stem == "swb")
         }
@@ -230,7 +231,8 @@ impl Filter {
     fn read(table: &Table) -> Result<Self> {
         let mut excluded = table.list("excludeTools")?.unwrap_or_default();
         excluded.extend(table.list("disabledTools")?.unwrap_or_default());
-        misspelt(table, "excludeTools")?;
+        misspelt(table, "excludeTools", Entry::KEYS)?;
+        misspelt(table, "includeTools", Entry::KEYS)?;
         Ok(Self {
             include: Globs::read(table, "includeTools")?,
             exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,

@@ -9,14 +9,14 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use swb_protocol::{ErrorKind, ImportParams, ImportResult, Imported, Problem, Result, Severity};
 
-use super::dialect::{self, is_nothing};
+use super::dialect::{self, for_each_text, is_nothing};
 use super::document::{Document, Format};
 use super::load::Loader;
 use super::outline::{self, Declared};
 use super::programs::App;
 use super::table::{Table, with_suggestion};
 use super::template::{escape, resolve};
-use super::{Caller, Entry, Settings, entry, invalid, recipe};
+use super::{Caller, Entry, Settings, command, entry, invalid};
 
 impl Settings {
     /// Copies servers into the user's file. Follow it with a reload.
@@ -239,7 +239,13 @@ fn identity(body: &Value) -> Value {
         "includeTools" => true,
         _ => !is_nothing(value),
     });
-    body.into()
+    let mut body = Value::from(body);
+    for_each_text(&mut body, &|text| {
+        if !text.contains("$${") {
+            *text = text.replace("${env:", "${");
+        }
+    });
+    body
 }
 
 /// Makes the entry independent of the file that it is in. Its folder is pinned only if it is
@@ -261,7 +267,7 @@ fn anchor(mut body: Map<String, Value>, document: &Document) -> Value {
         }
     }
     let mut body = Value::Object(body);
-    anchor_files(&mut body, &base);
+    for_each_text(&mut body, &|text| anchor_files(text, &base));
     let table = Table::at(document, Vec::new(), &body);
     if table.get("command").is_some() && table.get("cwd").is_none() && needs_folder(&table, folder)
     {
@@ -270,27 +276,20 @@ fn anchor(mut body: Map<String, Value>, document: &Document) -> Value {
     body
 }
 
-fn anchor_files(value: &mut Value, base: &str) {
+fn anchor_files(text: &mut String, base: &str) {
     const OPENING: &str = "${file:";
-    match value {
-        Value::String(text) => {
-            let starts: Vec<_> = text.rmatch_indices(OPENING).map(|(start, _)| start).collect();
-            for start in starts {
-                let path = start + OPENING.len();
-                if !text[..start].ends_with('$') && !text[path..].starts_with(['/', '~']) {
-                    text.insert_str(path, &format!("{base}/"));
-                }
-            }
+    let starts: Vec<_> = text.rmatch_indices(OPENING).map(|(start, _)| start).collect();
+    for start in starts {
+        let path = start + OPENING.len();
+        if !text[..start].ends_with('$') && !text[path..].starts_with(['/', '~']) {
+            text.insert_str(path, &format!("{base}/"));
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| anchor_files(item, base)),
-        Value::Object(map) => map.values_mut().for_each(|item| anchor_files(item, base)),
-        _ => {}
     }
 }
 
 /// Whether the command seems to use something in `folder`: a path, a module or a project.
 fn needs_folder(entry: &Table, folder: &Path) -> bool {
-    let words = recipe::words(entry);
+    let words = command::words(entry);
     let env = entry.get("env").and_then(Value::as_object).into_iter().flat_map(Map::values);
     let values = words.iter().flat_map(|word| word.split('=')).chain(env.filter_map(Value::as_str));
     let is_there = |word: &str| {

@@ -156,6 +156,11 @@ impl Loader<'_> {
                 Vec::new()
             });
             for server in found {
+                let is_own = |entry: &Entry| entry.source.as_ref() == Some(&root.document.path);
+                let namesake = config.user.get(&server.declared.name);
+                if namesake.is_some_and(|entry| entry.disabled && is_own(entry)) {
+                    continue;
+                }
                 let table = server.declared.table(&server.document);
                 if let Some(why) = &server.skipped {
                     if !server.is_local {

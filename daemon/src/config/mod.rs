@@ -6,6 +6,7 @@
 //! the file that it is in.
 
 mod approvals;
+mod command;
 mod dialect;
 mod document;
 mod dotenv;
@@ -25,6 +26,8 @@ mod snapshot;
 mod sources;
 mod table;
 mod template;
+#[cfg(test)]
+mod tests;
 mod trust;
 mod watch;
 

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::Env;
 use super::document::Document;
 use super::table::fold;
@@ -65,20 +67,15 @@ impl App {
     /// Whose file this is, by its path or by a container that only one program has.
     pub fn of(document: &Document) -> Option<Self> {
         let has = |key: &str| document.value[key].is_object();
-        Self::at(&document.path).or_else(|| {
-            let is_opencode = has("mcp")
-                && !has("mcpServers")
-                && (!document.value["mcp"]["servers"].is_object()
-                    || document.value["mcp"]["servers"].as_object().into_iter().flatten().any(
-                        |(_, entry)| matches!(entry["type"].as_str(), Some("local" | "remote")),
-                    ));
-            let signs = [
-                (has("mcp_servers"), Self::Codex),
-                (has("context_servers"), Self::Zed),
-                (is_opencode, Self::Opencode),
-            ];
-            signs.into_iter().find_map(|(is_there, app)| is_there.then_some(app))
-        })
+        let mcp = &document.value["mcp"];
+        let mut under_mcp =
+            [mcp, &mcp["servers"]].into_iter().filter_map(Value::as_object).flatten();
+        let is_opencode =
+            under_mcp.any(|(_, entry)| entry["type"] == "local" || entry["type"] == "remote");
+        Self::at(&document.path)
+            .or(has("mcp_servers").then_some(Self::Codex))
+            .or(has("context_servers").then_some(Self::Zed))
+            .or(is_opencode.then_some(Self::Opencode))
     }
 
     pub fn at(path: &Path) -> Option<Self> {
@@ -90,10 +87,10 @@ impl App {
             (_, "cline_mcp_settings.json") => Self::Cline,
             (_, "opencode.json" | "opencode.jsonc") => Self::Opencode,
             (_, name) if name.ends_with(".toml") => Self::Codex,
-            (".cursor", _) => Self::Cursor,
-            (".vscode" | "User", _) => Self::VsCode,
-            (".zed" | "zed", _) => Self::Zed,
-            (".gemini", _) => Self::Gemini,
+            (".cursor", "mcp.json") => Self::Cursor,
+            (".vscode" | "User", "mcp.json" | "settings.json") => Self::VsCode,
+            (".zed" | "zed", "settings.json") => Self::Zed,
+            (".gemini", "settings.json") => Self::Gemini,
             _ => return None,
         })
     }

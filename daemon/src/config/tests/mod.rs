@@ -1,0 +1,135 @@
+//! The config as the rest of the daemon sees it, from real files in a private home.
+
+mod editing;
+mod importing;
+mod properties;
+mod reading;
+mod reloading;
+mod schema;
+mod trusting;
+
+use std::fs;
+
+use serde_json::{Value, json};
+use swb_protocol::{Places, ReloadReport, Result};
+
+use super::*;
+
+struct Home {
+    root: PathBuf,
+    settings: Arc<Settings>,
+    _folder: tempfile::TempDir,
+}
+
+const CONFIG: &str = "swb/config.json";
+
+impl Home {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        fs::create_dir(root.join("swb")).unwrap();
+        files.iter().for_each(|(path, text)| write(&root.join(path), text));
+        let env = Env::from([("HOME".into(), root.display().to_string())]);
+        let settings = Settings::open(&Places::within(&root.join("swb")), Arc::new(env));
+        Self { root, settings, _folder: folder }
+    }
+
+    fn of(config: Value) -> Self {
+        Self::with(&[(CONFIG, &config.to_string())])
+    }
+
+    fn write(&self, path: &str, text: &str) {
+        write(&self.root.join(path), text);
+    }
+
+    fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    fn reload(&self) -> ReloadReport {
+        self.settings.reload(|_, _| None)
+    }
+
+    fn save(&self, path: &str, text: &str) -> ReloadReport {
+        self.write(path, text);
+        self.reload()
+    }
+
+    fn workspace(&self) -> PathBuf {
+        self.root.join("project")
+    }
+
+    fn caller(&self, env: &[(&str, &str)]) -> Caller {
+        let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        Caller { env: Arc::new(env), workspace: Some(self.workspace()) }
+    }
+
+    fn names(&self) -> Vec<String> {
+        let config = self.settings.current();
+        config.servers(Some(&self.workspace())).iter().map(|e| e.name.to_string()).collect()
+    }
+
+    fn entry(&self, name: &str) -> Arc<Entry> {
+        self.settings.current().server(name, Some(&self.workspace())).expect(name).clone()
+    }
+
+    fn launch(&self, name: &str, env: &[(&str, &str)]) -> Result<Arc<Launch>> {
+        self.entry(name).launch(&self.caller(env))
+    }
+
+    /// What would run, or why not, on one line with `@` for the home folder.
+    fn runs(&self, name: &str, env: &[(&str, &str)]) -> String {
+        let pair =
+            |name: &String, value: &crate::secret::Secret| format!("{name}={}", value.expose());
+        let words: Vec<String> = match self.launch(name, env).as_ref().map(|launch| &launch.target)
+        {
+            Ok(Target::Program(program)) => (program.env.iter().map(|(n, value)| pair(n, value)))
+                .chain([program.command.clone()])
+                .chain(program.args.iter().map(|arg| arg.expose().to_owned()))
+                .collect(),
+            Ok(Target::Remote(remote)) => (remote.transport.iter().map(|kind| format!("{kind:?}")))
+                .chain([remote.url.expose().to_owned()])
+                .chain(remote.headers.iter().map(|(name, value)| pair(name, value)))
+                .collect(),
+            Ok(Target::Demo) => vec!["built in".into()],
+            Err(error) => vec![error.to_string()],
+        };
+        self.shorten(&words.join("|"))
+    }
+
+    fn cwd(&self, name: &str) -> String {
+        let launch = self.launch(name, &[]).unwrap();
+        let Target::Program(program) = &launch.target else { panic!("{name} is not a program") };
+        self.shorten(&program.cwd.to_string_lossy())
+    }
+
+    fn problems(&self) -> String {
+        let problems = self.settings.current().problems(Some(&self.workspace())).into_iter();
+        let lines = problems.map(|p| format!("{} {}\n", p.message, p.hint.unwrap_or_default()));
+        self.shorten(&lines.collect::<String>())
+    }
+
+    fn shorten(&self, text: &str) -> String {
+        text.replace(&*self.root.to_string_lossy(), "@")
+    }
+}
+
+fn write(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+fn sample(name: &str) -> String {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/configs");
+    fs::read_to_string(folder.join(name)).unwrap()
+}
+
+/// A file with one server, `a`.
+fn running(command: &str) -> String {
+    json!({"mcpServers": {"a": {"command": command}}}).to_string()
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
