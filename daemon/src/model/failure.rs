@@ -108,6 +108,7 @@ fn refusal(model: &Model, url: &Url, who: &str, status: StatusCode, body: &str) 
         _ if mentions("context") => {
             "Offer fewer tools with --server, attach less, or give the model a larger context."
         }
+        _ if mentions("image") => "Use a model with vision, or leave out what gave the image.",
         500.. => "Ask again, or see that server's log.",
         _ => "Check the model's entry in the config, or offer fewer tools with --server.",
     };

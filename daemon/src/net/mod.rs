@@ -96,6 +96,10 @@ struct Route {
 impl Pools {
     fn build(&self, route: Route) -> Result<Client> {
         // This fails only when the provider is in place already.
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is far smaller to build"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = Client::builder()
             .user_agent(concat!("swb/", env!("CARGO_PKG_VERSION")))

@@ -1,0 +1,148 @@
+//! Runs a model's tool calls. Whatever goes wrong becomes the call's result, for the model to read.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use swb_protocol::{
+    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Result, Role, ToolCall,
+};
+
+use super::consent::Consent;
+use super::content;
+use super::resets::ResetListener;
+use super::toolbox::{Tool, Toolbox};
+use crate::tools::{Requester, Tools};
+
+/// Makes the calls of one turn.
+pub struct Runner<'a> {
+    tools: &'a Tools,
+    who: &'a Requester,
+    toolbox: &'a Toolbox,
+    consent: Consent<'a>,
+    /// A tool that is not read-only may have run.
+    had_effects: AtomicBool,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(
+        tools: &'a Tools,
+        who: &'a Requester,
+        toolbox: &'a Toolbox,
+        consent: Consent<'a>,
+    ) -> Self {
+        Self { tools, who, toolbox, consent, had_effects: AtomicBool::new(false) }
+    }
+
+    /// `cut` says that the token limit ended the reply at this call.
+    pub async fn run(&self, call: &ToolCall, cut: bool) -> ChatMessage {
+        let tool = match self.toolbox.find(&call.name) {
+            Ok(tool) => tool,
+            Err(error) => return unanswered(call, &error.to_string()),
+        };
+        let listener = Arc::new(ResetListener::new(self.who.audience.clone()));
+        let who = Requester { audience: listener.clone(), ..self.who.clone() };
+        let mut message = match self.send(&who, tool, call, cut).await {
+            Ok(result) => answering(call, content::tool_result(&result)),
+            Err(error) => unanswered(call, &error.to_string()),
+        };
+        if let Some(reason) = listener.reason() {
+            let note = format!(
+                "[The server {:?} restarted before this call ({reason}). Any state from earlier \
+                 calls to it is gone.]",
+                tool.server
+            );
+            content::add_text(&mut message, &note);
+        }
+        message
+    }
+
+    /// `Unreachable` promises that a retry is safe, which is untrue of a turn that has acted.
+    pub fn with_effects(&self, mut error: Error) -> Error {
+        if self.had_effects.load(Ordering::Relaxed) {
+            error
+                .message
+                .push_str(" (tools have run in this turn, and asking again may repeat them)");
+            if error.kind == ErrorKind::Unreachable {
+                error.kind = ErrorKind::OutcomeUnknown;
+            }
+        }
+        error
+    }
+
+    async fn send(
+        &self,
+        who: &Requester,
+        tool: Tool<'_>,
+        call: &ToolCall,
+        cut: bool,
+    ) -> Result<Json> {
+        let arguments = arguments(&call.arguments, cut)?;
+        let request = ApprovalParams {
+            server: tool.server.into(),
+            tool: tool.name.into(),
+            call_id: call.id.clone(),
+            arguments: arguments.clone(),
+        };
+        self.consent.obtain(&*who.audience, request, tool.read_only).await?;
+        let params = CallParams {
+            server: Some(tool.server.into()),
+            name: tool.name.into(),
+            arguments: Some(arguments),
+            ..CallParams::default()
+        };
+        let outcome = self.tools.call(who, params).await;
+        let kind = outcome.as_ref().err().map(|error| error.kind);
+        let sent = matches!(kind, None | Some(ErrorKind::OutcomeUnknown | ErrorKind::ServerError));
+        self.had_effects.fetch_or(sent && !tool.read_only, Ordering::Relaxed);
+        outcome.map_err(|error| match error.kind {
+            ErrorKind::OutcomeUnknown => {
+                error.hint("The outcome is unknown: it may have run. Check before repeating it.")
+            }
+            _ => error,
+        })
+    }
+}
+
+/// The result of a call that no tool answered.
+pub fn unanswered(call: &ToolCall, why: &str) -> ChatMessage {
+    answering(call, ChatMessage { is_error: true, ..ChatMessage::new(Role::Tool, why) })
+}
+
+fn answering(call: &ToolCall, message: ChatMessage) -> ChatMessage {
+    ChatMessage { tool_call_id: Some(call.id.clone()), name: Some(call.name.clone()), ..message }
+}
+
+fn arguments(text: &str, cut: bool) -> Result<Json> {
+    let fault = match Json::from_text(text) {
+        Ok(object) if object.is_object() => return Ok(object),
+        _ if cut => "were cut off at the token limit".into(),
+        _ if matches!(text.trim(), "" | "null") => return Ok(Json::empty_object()),
+        Ok(_) => "are not a JSON object".into(),
+        Err(error) => format!("are not valid JSON ({error})"),
+    };
+    let start: String = text.chars().take(200).collect();
+    Err(ErrorKind::InvalidArguments
+        .error(format!("Not run: the arguments {fault}: {start}"))
+        .hint("Call the tool again with one complete JSON object."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_object_or_nothing_at_all_runs() {
+        for (text, cut, expected) in [
+            (" {\"z\": 1.10}\n", false, Some("{\"z\": 1.10}")),
+            ("{}", true, Some("{}")),
+            (" ", false, Some("{}")),
+            ("null", false, Some("{}")),
+            ("", true, None),
+            ("{\"a\":", false, None),
+            ("{}{}", false, None),
+            ("[1]", false, None),
+        ] {
+            assert_eq!(arguments(text, cut).ok().as_ref().map(Json::text), expected, "{text:?}");
+        }
+    }
+}

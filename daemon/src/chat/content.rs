@@ -1,0 +1,133 @@
+//! Turns what servers return into messages for a model.
+//!
+//! Base64 never reaches a model as text: an image stays an image, and other binary content
+//! becomes a line that says what was left out.
+
+use swb_protocol::{ChatMessage, Image, Json, Object, Role};
+
+/// The formats that every provider with vision accepts.
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/// The result of `tools/call`.
+pub fn tool_result(result: &Json) -> ChatMessage {
+    let result = result.members();
+    let mut message = ChatMessage::new(Role::Tool, "");
+    let blocks = list(&result, "content");
+    blocks.iter().for_each(|block| add_block(&mut message, block));
+    // Servers are to repeat structured content as text, so it is needed only when they have not.
+    if !blocks.iter().any(|block| block.read("type") == Some("text")) {
+        let structured = result.get("structuredContent").filter(|json| json.text() != "null");
+        structured.into_iter().for_each(|json| add_text(&mut message, json.text()));
+    }
+    if message.content.is_empty() {
+        // Some providers refuse an empty message.
+        message.content = "[no output]".into();
+    }
+    message.is_error = result.read("isError").unwrap_or_default();
+    message
+}
+
+/// Adds the result of `resources/read` to `message`.
+pub fn attach(message: &mut ChatMessage, result: &Json) {
+    list(&result.members(), "contents").iter().for_each(|item| add_resource(message, item));
+}
+
+/// The result of `prompts/get`.
+pub fn prompt_messages(result: &Json) -> Vec<ChatMessage> {
+    let convert = |item: &Object| {
+        let by_assistant = item.read("role") == Some("assistant");
+        let role = if by_assistant { Role::Assistant } else { Role::User };
+        let mut message = ChatMessage::new(role, "");
+        add_block(&mut message, &item.read("content").unwrap_or_default());
+        message
+    };
+    list(&result.members(), "messages").iter().map(convert).collect()
+}
+
+/// Adds a paragraph to `message`.
+pub fn add_text(message: &mut ChatMessage, text: &str) {
+    if !message.content.is_empty() && !text.is_empty() {
+        message.content.push_str("\n\n");
+    }
+    message.content.push_str(text);
+}
+
+fn add_block(message: &mut ChatMessage, block: &Object) {
+    match string(block, "type").as_str() {
+        "text" => add_text(message, &string(block, "text")),
+        "image" | "audio" => add_binary(message, string(block, "mimeType"), string(block, "data")),
+        "resource" => add_resource(message, &block.read("resource").unwrap_or_default()),
+        "resource_link" => {
+            let (name, uri) = (string(block, "name"), string(block, "uri"));
+            add_text(message, &format!("[link to the resource {name:?}: {uri}]"));
+        }
+        other => add_text(message, &format!("[content of type {other:?}, left out]")),
+    }
+}
+
+fn add_resource(message: &mut ChatMessage, resource: &Object) {
+    if let Some(blob) = resource.read("blob") {
+        return add_binary(message, string(resource, "mimeType"), blob);
+    }
+    let (uri, text) = (string(resource, "uri"), string(resource, "text"));
+    add_text(message, &format!("<resource uri={uri:?}>\n{text}\n</resource>"));
+}
+
+fn add_binary(message: &mut ChatMessage, mime_type: String, data: String) {
+    if IMAGE_TYPES.contains(&mime_type.as_str()) {
+        add_text(message, "[image]");
+        message.images.push(Image { mime_type, data });
+    } else {
+        let size = data.trim_end_matches('=').len() * 3 / 4;
+        add_text(message, &format!("[{size} bytes of type {mime_type:?}, left out]"));
+    }
+}
+
+fn list(object: &Object, key: &str) -> Vec<Object> {
+    let items: Vec<Json> = object.read(key).unwrap_or_default();
+    items.iter().map(Json::members).collect()
+}
+
+/// A string that JavaScript cut inside an emoji is not Unicode. A model can read its JSON form.
+fn string(object: &Object, key: &str) -> String {
+    let Some(value) = object.get(key) else { return String::new() };
+    value.parse().unwrap_or_else(|_| value.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn result(text: &str) -> ChatMessage {
+        tool_result(&Json::from_text(text).unwrap())
+    }
+
+    #[test]
+    fn every_result_becomes_text() {
+        for (given, expected) in [
+            (r#"{"content":[{"type":"text","text":"8"}],"structuredContent":{"n":8}}"#, "8"),
+            (r#"{"content":[],"structuredContent":{"n":1.10}}"#, r#"{"n":1.10}"#),
+            (r#"{"content":[{"type":"text","text":"a\ud83d"}]}"#, r#""a\ud83d""#),
+            (r#"{"content":null,"structuredContent":null}"#, "[no output]"),
+            (
+                r#"{"content":[{"type":"audio","mimeType":"audio/wav","data":"AAA="}]}"#,
+                r#"[2 bytes of type "audio/wav", left out]"#,
+            ),
+            (
+                r#"{"content":[{"type":"resource","resource":{"uri":"a://b","text":"c"}}]}"#,
+                "<resource uri=\"a://b\">\nc\n</resource>",
+            ),
+        ] {
+            assert_eq!(result(given).content, expected);
+        }
+    }
+
+    #[test]
+    fn an_image_stays_an_image_and_a_failure_a_failure() {
+        let message = result(
+            r#"{"isError":true,"content":[{"type":"image","mimeType":"image/png","data":"AA=="}]}"#,
+        );
+        assert_eq!((&*message.content, &*message.images[0].data), ("[image]", "AA=="));
+        assert!(message.is_error);
+    }
+}
