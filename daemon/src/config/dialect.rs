@@ -202,7 +202,8 @@ impl Rewrite {
             _ => &[],
         };
         for (theirs, ours, millis_per_unit) in timeouts {
-            let amount = self.from.get(*theirs).and_then(Value::as_f64);
+            let number = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
+            let amount = self.from.get(*theirs).and_then(number);
             let millis = (amount.unwrap_or_default() * millis_per_unit).round() as u64;
             if millis > 0 {
                 self.take(theirs);

@@ -38,12 +38,10 @@ impl Document {
         document.value = match format {
             Format::Text => text.trim().into(),
             Format::Dotenv => dotenv::parse(path, text)?.into(),
-            Format::Servers if path.extension().is_some_and(|extension| extension == "toml") => {
-                toml_edit::de::from_str(text).map_err(|error| {
-                    let offset = error.span().map_or(0, |span| span.start);
-                    syntax_error(path, text, offset, error.message())
-                })?
-            }
+            Format::Servers if is_toml(path) => toml_edit::de::from_str(text).map_err(|error| {
+                let offset = error.span().map_or(0, |span| span.start);
+                syntax_error(path, text, offset, error.message())
+            })?,
             Format::Own | Format::Servers => document.read_json(text, limits.json_depth)?,
         };
         if matches!(format, Format::Own | Format::Servers) {
@@ -119,6 +117,10 @@ pub fn syntax() -> ParseOptions {
     }
 }
 
+pub fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
@@ -146,8 +148,14 @@ impl Position {
 fn syntax_error(path: &Path, text: &str, offset: usize, what: &str) -> Error {
     let mut at = Position::START;
     let Position { line, column, .. } = at.advance(text, offset);
+    let step = match text.get(offset..).and_then(|rest| rest.chars().next()) {
+        Some('`') => "Remove the Markdown fence at",
+        Some('“' | '”' | '‘' | '’') => "Use a straight quote at",
+        Some('，' | '：' | '｛' | '｝') => "Use ASCII punctuation at",
+        _ => "Fix",
+    };
     invalid(format!("{}:{line}:{column}: {what}", path.display()))
-        .hint(format!("Fix line {line}, column {column}, and save the file."))
+        .hint(format!("{step} line {line}, column {column}, and save the file."))
 }
 
 /// Converts the syntax tree in document order, so that lines are counted once.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Env;
-use super::document::Document;
+use super::document::{Document, is_toml};
 use super::table::fold;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +86,7 @@ impl App {
             (_, "mcp_config.json") => Self::Windsurf,
             (_, "cline_mcp_settings.json") => Self::Cline,
             (_, "opencode.json" | "opencode.jsonc") => Self::Opencode,
-            (_, name) if name.ends_with(".toml") => Self::Codex,
+            _ if is_toml(path) => Self::Codex,
             (".cursor", "mcp.json") => Self::Cursor,
             (".vscode" | "User", "mcp.json" | "settings.json") => Self::VsCode,
             (".zed" | "zed", "settings.json") => Self::Zed,

@@ -173,8 +173,11 @@ fn no_target(table: &Table) -> swb_protocol::Error {
     if table.map.contains_key("mcpServers") || table.map.values().any(super::outline::is_entry) {
         return error("").hint("The block was pasted one level too deep; move its servers up.");
     }
-    let mut errors =
-        table.map.keys().map(|key| with_suggestion(error(key), key, ["command", "url"]));
+    let mut errors = table
+        .map
+        .keys()
+        .filter(|key| table.get(key).is_some())
+        .map(|key| with_suggestion(error(key), key, ["command", "url"]));
     errors.find(|error| error.hint.is_some()).unwrap_or_else(|| error(""))
 }
 

@@ -85,7 +85,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn number<T: FromStr>(&self, key: &str, expected: &str) -> Result<Option<T>> {
-        self.read(key, expected, |value| scalar(value)?.trim().parse().ok())
+        self.read(key, expected, |value| scalar(value)?.trim().trim_end_matches(".0").parse().ok())
     }
 
     pub fn duration(&self, key: &str) -> Result<Option<Duration>> {

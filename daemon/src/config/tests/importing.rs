@@ -61,6 +61,7 @@ fn each_program_is_read_by_its_own_rules() {
         (App::Gemini, remote("url"), "Sse|http://h/", 120),
         (App::Gemini, remote("httpUrl"), "StreamableHttp|http://h/", 120),
         (App::Cline, local.clone(), "K=$V ${V} 1 {env:V}|x", 7000),
+        (App::Zed, zed.replace('7', "\"8\""), "x|${V}", 8),
         (App::Cline, remote("url"), "Sse|http://h/", 120),
         (App::Opencode, format!(r#"{{"mcp": {{{opencode}}}}}"#), "K=$V ${V} $1 1|x|y", 120),
         (

@@ -156,7 +156,7 @@ fn the_strictest_rule_wins_and_a_broken_one_fails_closed() {
 #[test]
 fn limits_are_inherited_and_a_bad_one_keeps_its_default() {
     let home = Home::of(json!({
-        "limits": {"callTimeout": "5s", "modelRounds": 0, "unsentBytes": 9},
+        "limits": {"callTimeout": "5s", "modelRounds": 0, "unsentBytes": 9.0},
         "mcpServers": {"a": {"command": "x", "startTimeout": "1m 30s"}},
     }));
     let Timeouts { start, call, .. } = home.entry("a").timeouts;
@@ -211,5 +211,17 @@ fn models_come_from_the_conventional_variables() {
     ] {
         let env = [("SWB_MODEL", name), ("OPENAI_API_KEY", "k"), (variable, value)];
         assert_eq!(model(&env).unwrap().base_url, url);
+    }
+}
+
+#[test]
+fn a_bad_paste_is_named() {
+    for (text, cause) in [
+        ("```json\n{}\n```", "Markdown fence at line 1, column 1"),
+        ("{\n  “mcpServers”: {}}", "straight quote at line 2, column 3"),
+        (r#"{"mcpServers"：{}}"#, "ASCII punctuation at line 1, column 14"),
+        (r#"{"mcpServers": {"mcpServers": {"a": {"command": "x"}}}}"#, "one level too deep"),
+    ] {
+        assert_has(&Home::with(&[(CONFIG, text)]).problems(), cause);
     }
 }
