@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Each server costs five descriptors and each client one, and the usual limit is 1,024.
@@ -59,16 +59,13 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 /// Waits until a peer that has stopped sending has also stopped listening.
-pub async fn hung_up(socket: impl AsFd) -> io::Result<()> {
-    let copy: OwnedFd = socket.as_fd().try_clone_to_owned()?;
-    let copy = AsyncFd::with_interest(copy, Interest::WRITABLE)?;
-    loop {
-        let mut event = copy.writable().await?;
-        if event.ready().is_write_closed() {
-            return Ok(());
-        }
-        event.clear_ready();
+pub async fn hung_up(socket: &UnixStream) -> io::Result<()> {
+    // A copy has a readiness of its own, which can be cleared without starving the writer.
+    let copy = UnixStream::from_std(socket.as_fd().try_clone_to_owned()?.into())?;
+    while !copy.ready(Interest::WRITABLE).await?.is_write_closed() {
+        let _ = copy.try_io(Interest::WRITABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
     }
+    Ok(())
 }
 
 /// This process's resident memory, in bytes.
