@@ -17,9 +17,9 @@ swb add [OPTIONS] <NAME> [--] <COMMAND> [ARGS]...
        swb add [OPTIONS] <NAME> <JSON>";
 
 pub const HELP: &str = "\
-Everything after a command belongs to that command. Paths that exist here are stored in full, because
-servers run in the config's folder. A '${VAR}' is filled in at each start, and keeps a secret out of
-the file.
+Everything after a command belongs to that command. Paths that exist here are stored in full, \
+because servers run in the config's folder. A '${VAR}' is filled in at each start, and keeps a \
+secret out of the file.
 
 Examples:
   swb add time -- uvx mcp-server-time

@@ -11,7 +11,7 @@ use crate::link::Link;
 use crate::terminal;
 
 pub const HELP: &str = "\
-Piped input is context for the question, or the question itself if none is given. A tool that is not
+Piped input is context for the question, or the question itself if none is given. A tool that is not \
 marked read-only needs approval: a question on a terminal, or --allow or --yes.
 
 Examples:

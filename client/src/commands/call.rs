@@ -10,7 +10,7 @@ use crate::link::Link;
 use crate::results::{self, View};
 
 pub const TOOL_HELP: &str = "\
-Values are typed by the tool's schema, so id=007 stays a string where a string is wanted. A repeated
+Values are typed by the tool's schema, so id=007 stays a string where a string is wanted. A repeated \
 key builds an array. Images, audio and blobs are saved in this folder, and their paths printed.
 
 Examples:

@@ -73,6 +73,12 @@ pub fn stderr_is_terminal() -> bool {
     io::stderr().is_terminal()
 }
 
+/// The width of `stream`, if it is a terminal that knows it.
+fn columns(stream: impl std::os::fd::AsFd) -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(stream).ok()?;
+    (size.ws_col > 0).then_some(size.ws_col.into())
+}
+
 fn complain(label: Line, message: &str, hint: Option<&str>) {
     say(label.block(PLAIN, message.trim_end()));
     if let Some(hint) = hint {

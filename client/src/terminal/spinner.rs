@@ -45,7 +45,10 @@ impl Spinner {
                 .with_finish(ProgressFinish::AndClear)
         });
         bar.update(|state| state.set_pos((self.fraction.unwrap_or(0.0) * STEPS as f64) as u64));
-        bar.set_message(self.label.to_string());
+        // A line that fills the width would wrap at an echoed `^C`, and stay on the screen.
+        let taken = if self.fraction.is_some() { 42 } else { 12 };
+        let columns = super::columns(std::io::stderr()).unwrap_or(80);
+        bar.set_message(self.label.clone().fit(columns.saturating_sub(taken)).to_string());
     }
 
     /// Gives the line back for other output. The spinner returns after a pause.
@@ -57,8 +60,8 @@ impl Spinner {
 
 fn style(with_bar: bool) -> ProgressStyle {
     let template = match with_bar {
-        true => "{spinner:.cyan} {elapsed:>3.dim} {bar:24.cyan/dim} {percent:>3}% {wide_msg}",
-        false => "{spinner:.cyan} {elapsed:>3.dim} {wide_msg}",
+        true => "{spinner:.cyan} {elapsed:>3.dim} {bar:24.cyan/dim} {percent:>3}% {msg}",
+        false => "{spinner:.cyan} {elapsed:>3.dim} {msg}",
     };
     ProgressStyle::with_template(template)
         .expect("the templates are valid")

@@ -31,8 +31,7 @@ impl Table {
     }
 
     pub fn print(self) -> Result<()> {
-        let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok();
-        let columns = size.map(|size| usize::from(size.ws_col)).filter(|n| self.cut && *n > 0);
+        let columns = super::columns(std::io::stdout()).filter(|_| self.cut);
         super::print(self.lay_out(columns))
     }
 
