@@ -96,7 +96,7 @@ impl Observer for Waiting {
                     (None, Some(_)) => server,
                     (None, None) => format!("{server}: {progress}"),
                 };
-                self.spinner.set(&label, fraction.map(|fraction| fraction.clamp(0.0, 1.0)));
+                self.spinner.set(&label, fraction);
             }
             Progress::Log { server, level, message } if terminal::stderr_is_terminal() => {
                 self.spinner.clear();

@@ -1,70 +1,81 @@
 //! A spinner or a bar on stderr. It has no thread, and costs nothing until a wait is noticeable.
+//!
+//! The line always stops short of the terminal's edge. indicatif pads its own to the edge, where
+//! an echoed `^C` wraps it and leaves it on the screen.
 
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-
-use super::Line;
+use super::{DIM, Line, NAME};
 
 const NOTICEABLE: Duration = Duration::from_millis(200);
-const STEPS: u64 = 1000;
+const FRAME: Duration = Duration::from_millis(70);
+const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const BAR_WIDTH: usize = 24;
+const MARGIN: usize = 6;
+const ERASE_LINE: &[u8] = b"\r\x1b[K";
 
 pub struct Spinner {
     began: Instant,
-    quiet_since: Instant,
+    next_frame: Instant,
+    frames: usize,
     label: Line,
     fraction: Option<f64>,
-    bar: Option<ProgressBar>,
+    visible: bool,
 }
 
 impl Spinner {
     pub fn new(label: &str) -> Self {
-        let now = Instant::now();
-        Self { began: now, quiet_since: now, label: label.into(), fraction: None, bar: None }
+        let began = Instant::now();
+        let next_frame = began + NOTICEABLE;
+        Self { began, next_frame, frames: 0, label: label.into(), fraction: None, visible: false }
     }
 
     /// Says what is being waited for, and how much of it is done if that is known.
     pub fn set(&mut self, label: &str, fraction: Option<f64>) {
-        if let Some(bar) =
-            self.bar.as_ref().filter(|_| fraction.is_some() != self.fraction.is_some())
-        {
-            bar.set_style(style(fraction.is_some()));
-        }
-        (self.label, self.fraction) = (label.into(), fraction);
+        (self.label, self.fraction) = (label.into(), fraction.map(|it| it.clamp(0.0, 1.0)));
     }
 
     pub fn tick(&mut self) {
-        if self.quiet_since.elapsed() < NOTICEABLE {
+        let now = Instant::now();
+        if now < self.next_frame {
             return;
         }
-        // indicatif draws nothing unless stderr is a terminal.
-        let bar = self.bar.get_or_insert_with(|| {
-            ProgressBar::new(STEPS)
-                .with_style(style(self.fraction.is_some()))
-                .with_elapsed(self.began.elapsed())
-                .with_finish(ProgressFinish::AndClear)
-        });
-        bar.update(|state| state.set_pos((self.fraction.unwrap_or(0.0) * STEPS as f64) as u64));
-        // A line that fills the width would wrap at an echoed `^C`, and stay on the screen.
-        let taken = if self.fraction.is_some() { 42 } else { 12 };
-        let columns = super::columns(std::io::stderr()).unwrap_or(80);
-        bar.set_message(self.label.clone().fit(columns.saturating_sub(taken)).to_string());
+        (self.next_frame, self.frames) = (now + FRAME, self.frames + 1);
+        if !super::stderr_is_terminal() || std::env::var_os("TERM").is_some_and(|it| it == "dumb") {
+            return;
+        }
+        let room = super::columns(io::stderr()).unwrap_or(80).saturating_sub(MARGIN);
+        let choice = anstream::AutoStream::choice(&io::stderr());
+        let mut frame = anstream::AutoStream::new(ERASE_LINE.to_vec(), choice);
+        let _ = write!(frame, "{}", self.line().fit(room));
+        self.visible = io::stderr().write_all(&frame.into_inner()).is_ok();
     }
 
     /// Gives the line back for other output. The spinner returns after a pause.
     pub fn clear(&mut self) {
-        self.bar = None;
-        self.quiet_since = Instant::now();
+        if std::mem::take(&mut self.visible) {
+            let _ = io::stderr().write_all(ERASE_LINE);
+        }
+        self.next_frame = Instant::now() + NOTICEABLE;
+    }
+
+    fn line(&self) -> Line {
+        let mut line = Line::of(NAME, FRAMES[self.frames % FRAMES.len()])
+            .styled(DIM, format!(" {:>2}s ", self.began.elapsed().as_secs()));
+        if let Some(fraction) = self.fraction {
+            let done = (fraction * BAR_WIDTH as f64) as usize;
+            line = line
+                .styled(NAME, "━".repeat(done))
+                .styled(DIM, "─".repeat(BAR_WIDTH - done))
+                .plain(format!(" {:>3.0}% ", fraction * 100.0));
+        }
+        line.append(self.label.clone())
     }
 }
 
-fn style(with_bar: bool) -> ProgressStyle {
-    let template = match with_bar {
-        true => "{spinner:.cyan} {elapsed:>3.dim} {bar:24.cyan/dim} {percent:>3}% {msg}",
-        false => "{spinner:.cyan} {elapsed:>3.dim} {msg}",
-    };
-    ProgressStyle::with_template(template)
-        .expect("the templates are valid")
-        .tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ ")
-        .progress_chars("━╸─")
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        self.clear();
+    }
 }
