@@ -35,9 +35,9 @@ impl Loader<'_> {
         let mut problems = Vec::new();
         let path = &self.places.config;
         let reading = self.sources.read(path, Format::Own, &self.limits.for_own_file());
-        let (exists, is_broken) = (reading.exists, reading.error.is_some());
+        let (exists, fault) = (reading.exists, reading.error.clone());
         let document = reading.report(&mut problems).unwrap_or_else(|| {
-            if exists && !is_broken {
+            if exists && fault.is_none() {
                 let error = invalid(format!("{} is empty", path.display()));
                 problems.push(warning(None, error.hint("Add a server with: swb add")));
             }
@@ -47,16 +47,18 @@ impl Loader<'_> {
         });
         let root = Table::root(&document);
         let is_unread = document.value.is_null();
+        let broken = fault.filter(|_| is_unread);
 
         read_policy(&root, &mut config, &mut problems);
-        if is_unread && is_broken {
+        if broken.is_some() {
             // Its deny rules are unknown, and a project's servers could run without it.
             config.approvals = Approvals::deny_all();
         }
         self.limits = config.limits;
         let dotenv = self.sources.read(&self.places.env_file, Format::Dotenv, &self.limits);
         self.dotenv = dotenv.report(&mut problems);
-        config.models = Models::read(&root, &mut self.context(&document, None, &mut problems));
+        let mut context = self.context(&document, None, &mut problems);
+        config.models = Models::read(&root, broken, &mut context);
 
         if is_unread && !exists {
             config.user.insert(Entry::demo(self.limits.timeouts));

@@ -18,6 +18,9 @@ use super::{Api, Caller, Model, invalid};
 pub struct Models {
     entries: IndexMap<String, Result<ModelEntry>>,
     default: Option<String>,
+    /// Why the table could not be read. The variables do not stand in then, or a question meant
+    /// for a local model would go to another provider.
+    unreadable: Option<Error>,
     dotenv: Option<Arc<Document>>,
     file: PathBuf,
 }
@@ -37,9 +40,11 @@ impl Models {
         "extraBody",
     ];
 
-    pub fn read(root: &Table, context: &mut Context) -> Self {
-        let file = root.document.path.clone();
-        let mut models = Self { dotenv: context.dotenv.clone(), file, ..Self::default() };
+    /// `broken` is the fault of a file that has no good content to fall back on.
+    pub fn read(root: &Table, broken: Option<Error>, context: &mut Context) -> Self {
+        let (file, dotenv) = (root.document.path.clone(), context.dotenv.clone());
+        let unreadable = broken.or(root.table("models").err());
+        let mut models = Self { unreadable, dotenv, file, ..Self::default() };
         if let Err(error) = models.fill_in(root, context) {
             context.problems.push(Problem::new(Severity::Error, None, error));
         }
@@ -51,6 +56,9 @@ impl Models {
     }
 
     pub fn resolve(&self, name: Option<&str>, caller: &Caller) -> Result<Model> {
+        if let Some(error) = &self.unreadable {
+            return Err(error.clone());
+        }
         let name = name.or(self.variable("SWB_MODEL", caller)).or(self.default.as_deref());
         let Some(first) = self.names().next() else { return self.conventional(name, caller) };
         let name = name.unwrap_or(first);

@@ -215,6 +215,16 @@ fn models_come_from_the_conventional_variables() {
 }
 
 #[test]
+fn the_variables_do_not_stand_in_for_models_that_cannot_be_read() {
+    for text in [r#"{"models": {"local": {}"#, r#"{"models": [{"model": "local"}]}"#] {
+        let home = Home::with(&[(CONFIG, text)]);
+        let caller = home.caller(&[("OPENAI_API_KEY", "k")]);
+        let error = home.settings.current().model(Some("local"), &caller).unwrap_err();
+        assert_has(&error.message, "config.json:1:");
+    }
+}
+
+#[test]
 fn a_bad_paste_is_named() {
     for (text, cause) in [
         ("```json\n{}\n```", "Markdown fence at line 1, column 1"),
