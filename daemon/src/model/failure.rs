@@ -51,7 +51,9 @@ impl Fault {
             Self::Status(status, body) => refusal(model, url, &who, status, &body),
             Self::Reported(body) if !is_mcp(&body) => {
                 let said = said(&body).unwrap_or(body);
-                ErrorKind::ModelError.error(format!("{who} failed: {}", quote(model, &said)))
+                ErrorKind::ModelError
+                    .error(format!("{who} failed: {}", quote(model, &said)))
+                    .hint("Ask again, or see that server's log.")
             }
             Self::Reported(body) | Self::Foreign(body) => {
                 not_a_model(model, url, &body, "something other than a model's reply")

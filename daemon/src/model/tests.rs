@@ -52,6 +52,7 @@ async fn each_failure_names_its_cause_and_never_the_key() {
     let overflow =
         include_str!("../../../tests/model-streams/llama-server/chat-context-overflow.json");
     let half = "data: {\"choices\":[{\"delta\":{\"content\":\"4\"}}]}\n\n";
+    let gave_up = "data: {\"choices\":[{\"finish_reason\":\"error\"}]}\n\n";
     let rpc = r#"{"jsonrpc":"2.0","error":{"message":"Not Acceptable"}}"#;
     for (path, head, body, kind, words) in [
         ("/v1", "401 No", echo.as_str(), ModelError, "key was refused"),
@@ -70,6 +71,7 @@ async fn each_failure_names_its_cause_and_never_the_key() {
         ("/v1", "301 Moved\r\nlocation: /login?t=1", "", Config, "/login\n"),
         ("/v1", STREAM, half, OutcomeUnknown, "cut short"),
         ("/v1", STREAM, &format!("{half}data: {echo}\n\n"), ModelError, "failed: bad key"),
+        ("/v1", STREAM, &format!("{half}{gave_up}"), ModelError, "Ask again"),
     ] {
         let server = Scripted::start([reply(head, body)]).await;
         let network = Network::new(&Default::default());

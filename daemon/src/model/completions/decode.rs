@@ -119,8 +119,11 @@ impl Decoder {
         self.begun |= choices.is_some();
         let choice = choices.into_iter().flatten().next();
         let reason = choice.as_ref().and_then(|choice| choice.read::<String>("finish_reason"));
-        if let Some(reason) = reason.filter(|reason| !reason.is_empty()) {
-            self.finish_reason = Some(reason);
+        match reason.as_deref() {
+            None | Some("") => {}
+            // What came before it is half a reply, which must not pass for an answer.
+            Some("error") => return Err(Fault::Reported(data.into())),
+            Some(_) => self.finish_reason = reason,
         }
         Ok(choice)
     }
