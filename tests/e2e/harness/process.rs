@@ -1,0 +1,54 @@
+//! What the kernel says about processes, from `/proc`, so that no test takes the daemon's word.
+
+use std::fs;
+
+use rustix::process::Pid;
+pub use rustix::process::Signal;
+
+/// Whether the process exists and is not a zombie.
+pub fn is_alive(pid: u32) -> bool {
+    field(pid, "State").is_some_and(|state| state != "Z" && state != "X")
+}
+
+/// Signals a process, unless it has gone already.
+pub fn signal(pid: u32, signal: Signal) {
+    let _ = rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// The live processes that have `marker` in their environment.
+pub fn marked(marker: &str) -> Vec<u32> {
+    let has_marker = |pid: &u32| {
+        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        String::from_utf8_lossy(&environment).contains(marker)
+    };
+    all().filter(has_marker).collect()
+}
+
+/// Includes zombies.
+pub fn children(parent: u32) -> Vec<u32> {
+    all().filter(|pid| field(*pid, "PPid") == Some(parent.to_string())).collect()
+}
+
+pub fn command_line(pid: u32) -> String {
+    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).replace('\0', " ")
+}
+
+pub fn resident_kib(pid: u32) -> u64 {
+    field(pid, "VmRSS").expect("the process has gone").parse().unwrap()
+}
+
+pub fn descriptors(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).expect("the process has gone").count()
+}
+
+fn all() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").expect("the end-to-end tests need /proc");
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+fn field(pid: u32, name: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    value.split_whitespace().next().map(str::to_owned)
+}
