@@ -1,0 +1,204 @@
+//! Clients call without pause while the config is rewritten and servers are killed.
+//!
+//! Even-numbered servers are only edited, so none of their calls may fail. Odd-numbered ones are
+//! also killed. `SWB_CHAOS=clients,servers,calls` and `SWB_CHAOS_SEED` set the run; the seed fixes
+//! the choices, though not how threads interleave.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use crate::harness::process::Signal;
+use crate::harness::*;
+
+/// Upsets are paced by calls, so a slow machine sees as many as a fast one.
+const CALLS_PER_UPSET: usize = 100;
+const SAMPLES: usize = 10;
+
+#[test]
+fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
+    let size = std::env::var("SWB_CHAOS").unwrap_or_else(|_| "8,4,3000".into());
+    let size: Vec<usize> = size.split(',').map(|n| n.parse().unwrap()).collect();
+    let [clients, servers, calls] = size[..] else { panic!("SWB_CHAOS is clients,servers,calls") };
+    let seed = std::env::var("SWB_CHAOS_SEED").map_or(1, |seed| seed.parse().unwrap());
+    println!("{clients} clients, {servers} servers, {calls} calls, seed {seed}");
+    let mut rng = Rng::with_seed(seed);
+
+    let world = World::new();
+    let mut fleet = Fleet::new(&world, servers);
+    let before = fleet.settle("start");
+    let started = Instant::now();
+    let next = &AtomicUsize::new(0);
+    let mut memory = Vec::new();
+    let outcomes: Vec<(usize, Outcome)> = thread::scope(|scope| {
+        let callers: Vec<_> = (0..clients)
+            .map(|_| {
+                let (client, rng) = (world.client(), rng.fork());
+                scope.spawn(move || keep_calling(client, rng, next, calls, servers))
+            })
+            .collect();
+        let mut upsets = 0;
+        while !callers.iter().all(|caller| caller.is_finished()) {
+            let sent = next.load(Relaxed).min(calls);
+            if sent / CALLS_PER_UPSET > upsets {
+                upsets += 1;
+                fleet.upset(&mut rng);
+            }
+            if sent * SAMPLES / calls > memory.len() {
+                memory.push(fleet.measure(&format!("{sent} calls")).resident_kib);
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect()
+    });
+    let count = |wanted| outcomes.iter().filter(|(_, outcome)| *outcome == wanted).count();
+    println!(
+        "{:.1?}: {} answered, {} unknown, {} not sent; {} edits, {} kills",
+        started.elapsed(),
+        count(Outcome::Answered),
+        count(Outcome::Unknown),
+        count(Outcome::NotSent),
+        fleet.edits,
+        fleet.kills,
+    );
+    let after = fleet.settle("end");
+
+    let received = fleet.received();
+    assert_eq!(outcomes.len(), calls);
+    for (call, outcome) in &outcomes {
+        if *outcome != Outcome::Unknown {
+            assert_eq!(received.contains(call), *outcome == Outcome::Answered, "call {call}");
+        }
+    }
+    assert!(fleet.edits > 0 && fleet.kills > 0, "the run was too short to upset anything");
+    wait_until("as many processes and descriptors as at the start", || {
+        process::descriptors(fleet.daemon) <= before.descriptors
+            && process::children(fleet.daemon).len() <= before.children
+            && world.processes().len() <= before.processes
+    });
+    let halfway = memory[memory.len() / 2];
+    assert!(after.resident_kib <= halfway * 5 / 4, "memory did not level off: {memory:?}");
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Answered,
+    Unknown,
+    NotSent,
+}
+
+fn keep_calling(
+    mut client: Client,
+    mut rng: Rng,
+    next: &AtomicUsize,
+    calls: usize,
+    servers: usize,
+) -> Vec<(usize, Outcome)> {
+    let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+    let mut outcomes = Vec::new();
+    for call in numbers.take_while(|call| *call < calls) {
+        let server = rng.usize(..servers);
+        let arguments = json!({"id": call.to_string(), "seconds": rng.f64() * 0.005});
+        let id = client.start_call(&format!("s{server}.sleep"), arguments);
+        let reply = client.reply(id);
+        let outcome = match reply["error"]["data"]["kind"].as_str() {
+            None if text_of(&reply["result"]) == call.to_string() => Outcome::Answered,
+            Some("outcome_unknown") if server % 2 == 1 => Outcome::Unknown,
+            Some("unreachable") if server % 2 == 1 => Outcome::NotSent,
+            _ => panic!("call {call} to s{server}: {reply}"),
+        };
+        outcomes.push((call, outcome));
+    }
+    client.request("daemon/status", json!({}));
+    let extra: Vec<_> = client.drain().into_iter().filter(|m| m["method"].is_null()).collect();
+    assert!(extra.is_empty(), "second replies: {extra:?}");
+    outcomes
+}
+
+struct Fleet<'a> {
+    world: &'a World,
+    /// Held for the whole run, so that asking for status does not change the descriptor count.
+    client: Client,
+    daemon: u32,
+    fixtures: Vec<Fixture>,
+    edits: usize,
+    kills: usize,
+}
+
+struct Footprint {
+    resident_kib: u64,
+    descriptors: usize,
+    children: usize,
+    processes: usize,
+}
+
+impl<'a> Fleet<'a> {
+    fn new(world: &'a World, servers: usize) -> Self {
+        let fixtures: Vec<_> = (0..servers).map(|n| world.fixture(&format!("s{n}"))).collect();
+        world.servers(Self::entries(&fixtures));
+        let mut client = world.client();
+        let daemon = client.request("daemon/status", json!({}))["daemon"]["pid"].as_u64().unwrap();
+        Self { world, client, daemon: daemon as u32, fixtures, edits: 0, kills: 0 }
+    }
+
+    fn entries(fixtures: &[Fixture]) -> Value {
+        fixtures.iter().enumerate().map(|(n, fixture)| (format!("s{n}"), fixture.entry())).collect()
+    }
+
+    fn upset(&mut self, rng: &mut Rng) {
+        let server = rng.usize(..self.fixtures.len());
+        if server % 2 == 1 && rng.bool() {
+            let log = self.world.path(&format!("s{server}.log"));
+            let is_it = |pid: &u32| process::command_line(*pid).contains(log.to_str().unwrap());
+            for pid in process::children(self.daemon).into_iter().filter(is_it) {
+                process::signal(pid, Signal::KILL);
+                self.kills += 1;
+            }
+            return;
+        }
+        self.edits += 1;
+        let fixture = self.fixtures[server].clone();
+        self.fixtures[server] = fixture.set("env", json!({"EDIT": self.edits.to_string()}));
+        let text = json!({"mcpServers": Self::entries(&self.fixtures)}).to_string();
+        // Half the saves are in place, so the daemon can catch them half-way.
+        if rng.bool() {
+            std::fs::write(self.world.path("swb/config.json"), text).unwrap();
+        } else {
+            self.world.write("swb/config.json", text);
+        }
+    }
+
+    /// Waits for every server to be running on the current config.
+    fn settle(&mut self, label: &str) -> Footprint {
+        self.client.request("config/reload", json!({}));
+        for server in 0..self.fixtures.len() {
+            wait_until("the server to answer", || {
+                let id = self.client.start_call(&format!("s{server}.pid"), json!({}));
+                self.client.reply(id)["result"].is_object()
+            });
+        }
+        self.measure(label)
+    }
+
+    fn measure(&self, label: &str) -> Footprint {
+        let resident_kib = process::resident_kib(self.daemon);
+        let descriptors = process::descriptors(self.daemon);
+        let children = process::children(self.daemon).len();
+        println!("{label:>14}: {resident_kib} KiB, {descriptors} descriptors, {children} children");
+        Footprint { resident_kib, descriptors, children, processes: self.world.processes().len() }
+    }
+
+    /// The calls that the servers logged. None may appear twice.
+    fn received(&self) -> HashSet<usize> {
+        let mut received = HashSet::new();
+        for event in self.fixtures.iter().flat_map(|fixture| fixture.events("call")) {
+            if let Some(call) = event["arguments"]["id"].as_str() {
+                assert!(received.insert(call.parse().unwrap()), "call {call} ran twice");
+            }
+        }
+        received
+    }
+}

@@ -1,0 +1,97 @@
+//! What a server inherits from its caller, and which requests go through a proxy.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::harness::*;
+
+#[test]
+fn a_server_gets_the_base_variables_and_its_own_but_no_other_secret() {
+    let (world, _) = World::with_custom_fixture(|fixture| {
+        fixture.set("env", json!({"OWN": "entry"})).set("envFile", "fx.env")
+    });
+    world.write("swb/fx.env", "OWN=file\nFROM_FILE=yes\n");
+    world.write("swb/.env", "OTHER_TOKEN=secret\n");
+    let call = world.swb(&["call", "fx.env"]).env("OPENAI_API_KEY", "secret");
+    let seen = call.env("NO_PROXY", "example.test").run().json();
+    assert_eq!(
+        [&seen["OWN"], &seen["FROM_FILE"], &seen["NO_PROXY"]],
+        ["entry", "yes", "example.test"]
+    );
+    assert_eq!([&seen["HOME"], &seen["LANG"]], [&json!(world.path("home")), &json!("C.UTF-8")]);
+    assert!(!seen.to_string().contains("secret"), "{seen}");
+}
+
+#[test]
+fn variables_come_from_the_caller_then_dot_env_then_the_default() {
+    let tag = "${A} ${env:B} ${C:-default}";
+    let (world, _) = World::with_custom_fixture(|fixture| fixture.flags(["--tag", tag]));
+    world.write("swb/.env", "A=file\nB=file\n");
+    world.swb(&["daemon", "start"]).env("C", "daemon").run().ok();
+    assert_eq!(world.swb(&["call", "fx.tag"]).env("A", "caller").run().ok(), "caller file default");
+}
+
+#[test]
+fn a_missing_variable_fails_its_entry_by_name_and_is_never_sent() {
+    let world = World::new();
+    let remote = world.fixture("remote");
+    let (_server, url) = remote.serve("json");
+    let entry = json!({"url": url, "headers": {"Authorization": "Bearer ${TOKEN}"}});
+    world.servers(json!({"remote": entry, "fx": world.fixture("fx").entry()}));
+    world.run(&["call", "remote.headers"]).fails(2, &["remote", "TOKEN"]);
+    assert_eq!(world.call("fx.tag"), "fx");
+    assert_eq!(remote.calls("headers"), 0);
+    let seen = world.swb(&["call", "remote.headers"]).env("TOKEN", "abc").run().json();
+    assert_eq!(seen["authorization"], "Bearer abc");
+}
+
+#[test]
+fn a_command_is_found_on_the_callers_path_not_the_daemons() {
+    let world = World::new();
+    let script = format!("#!/bin/sh\nexec '{}'", world.fixture("fx").words().join("' '"));
+    let program = world.write("nvm/bin/fx-server", script);
+    std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+    world.servers(json!({"fx": {"command": "fx-server"}}));
+    world.run(&["call", "fx.tag"]).fails(3, &["fx-server"]);
+    assert_eq!(world.swb(&["call", "fx.tag"]).env("PATH", world.path("nvm/bin")).run().ok(), "fx");
+}
+
+#[test]
+fn cwd_is_relative_to_the_config() {
+    let (world, _) = World::with_custom_fixture(|fixture| fixture.set("cwd", "data"));
+    world.write("swb/data/keep", "");
+    assert_eq!(world.path("swb/data"), world.call("fx.cwd"));
+}
+
+#[test]
+fn a_secret_that_a_server_prints_stays_out_of_logs_errors_and_status() {
+    let world = World::new();
+    let args = ["-c", r#"echo "rejected $TOKEN" >&2; exit 1"#];
+    world.servers(json!({"leaky": {"command": "sh", "args": args, "env": {"TOKEN": "${TOKEN}"}}}));
+    world.write("swb/.env", "TOKEN=tok-very-secret-123");
+    let outputs =
+        [&["call", "leaky.add"][..], &["logs", "leaky"], &["logs"], &["status", "--json"]];
+    let printed = outputs.map(|args| world.run(args).both()).concat();
+    assert!(printed.contains("rejected") && !printed.contains("very-secret"), "{printed}");
+}
+
+#[test]
+fn loopback_is_never_proxied_and_other_hosts_are() {
+    let proxy = Model::answering(|_| Reply::text("From the proxy."));
+    let model = Model::answering(|_| Reply::text("Direct."));
+    let world = World::new();
+    let (_server, url) = world.fixture("fx").serve("json");
+    let by_name = url.replace("127.0.0.1", "localhost");
+    let mut config = model.config(json!({"ip": {"url": url}, "name": {"url": by_name}}));
+    // The reserved name never resolves, so only the proxy can answer for it.
+    config["models"]["far"] = json!({"baseUrl": "http://model.invalid/v1", "model": "m"});
+    world.config(config);
+    let run = |args: &[&str]| {
+        let names = ["HTTP_PROXY", "http_proxy", "ALL_PROXY"];
+        names.iter().fold(world.swb(args), |cli, name| cli.env(name, proxy.url(""))).run().ok()
+    };
+
+    assert_eq!([run(&["call", "ip.tag"]), run(&["call", "name.tag"])], ["fx", "fx"]);
+    assert_eq!(run(&["ask", "hello"]), "Direct.");
+    assert_eq!(proxy.connections(), 0);
+    assert_eq!(run(&["ask", "hello", "--model", "far"]), "From the proxy.");
+}

@@ -1,0 +1,130 @@
+//! Other programs' config files, copied or linked, and files as people really save them.
+
+use crate::harness::*;
+
+const PROGRAMS: [&str; 10] = [
+    "claude-desktop",
+    "claude-code",
+    "cursor",
+    "vscode",
+    "windsurf",
+    "zed",
+    "codex",
+    "gemini",
+    "cline",
+    "opencode",
+];
+
+/// Declares one server in that program's own place and dialect.
+fn declare(world: &World, program: &str, name: &str, fixture: &Fixture) {
+    let entry = fixture.entry();
+    let under = |key: &str| json!({key: {name: entry}}).to_string();
+    let (file, text) = match program {
+        "claude-desktop" => (".config/Claude/claude_desktop_config.json", under("mcpServers")),
+        "claude-code" => (".claude.json", under("mcpServers")),
+        "cursor" => (".cursor/mcp.json", under("mcpServers")),
+        "vscode" => (".config/Code/User/mcp.json", under("servers")),
+        "windsurf" => (".codeium/windsurf/mcp_config.json", under("mcpServers")),
+        "zed" => (".config/zed/settings.json", under("context_servers")),
+        "gemini" => (".gemini/settings.json", under("mcpServers")),
+        "cline" => (".cline/data/settings/cline_mcp_settings.json", under("mcpServers")),
+        "codex" => (
+            ".codex/config.toml",
+            format!(
+                "[mcp_servers.{name}]\ncommand = {}\nargs = {}",
+                entry["command"], entry["args"]
+            ),
+        ),
+        "opencode" => (
+            ".config/opencode/opencode.json",
+            json!({"mcp": {name: {"type": "local", "command": fixture.words()}}}).to_string(),
+        ),
+        _ => panic!("unknown program {program}"),
+    };
+    world.write(&format!("home/{file}"), text);
+}
+
+fn world_with_every_program() -> World {
+    let world = World::new();
+    PROGRAMS.iter().for_each(|program| declare(&world, program, program, &world.fixture(program)));
+    world
+}
+
+#[test]
+fn import_copies_from_every_program_once() {
+    let world = world_with_every_program();
+    assert_mentions(world.run(&["import", "--dry-run"]).both(), &PROGRAMS);
+    assert!(!world.path("swb/config.json").exists());
+
+    world.run(&["import"]).ok();
+    let copied = world.read("swb/config.json");
+    world.run(&["import"]).ok();
+    assert_eq!(world.read("swb/config.json"), copied);
+    std::fs::remove_dir_all(world.path("home/.config")).unwrap();
+    assert_eq!(PROGRAMS.map(|program| world.call(&format!("{program}.tag"))), PROGRAMS);
+}
+
+#[test]
+fn imports_links_every_program() {
+    let world = world_with_every_program();
+    world.config(json!({"imports": PROGRAMS}));
+    assert_eq!(PROGRAMS.map(|program| world.call(&format!("{program}.tag"))), PROGRAMS);
+}
+
+#[test]
+fn identical_entries_from_several_programs_are_one_process() {
+    let world = World::new();
+    let fixture = world.fixture("fx");
+    PROGRAMS.iter().for_each(|program| declare(&world, program, "fx", &fixture));
+    world.config(json!({"imports": PROGRAMS}));
+    world.run(&["tools"]).ok();
+    assert_eq!(world.call("fx.counter"), "1");
+    assert_eq!(strings(&world.status()["servers"], "name"), ["fx"]);
+    assert_eq!(fixture.starts().len(), 1);
+}
+
+#[test]
+fn a_literal_dollar_survives_a_copy_and_our_own_bridge_is_skipped() {
+    let world = World::new();
+    let password = "pa$$w${rd} ${HOME}";
+    declare(&world, "codex", "db", &world.fixture("db").flags(["--tag", password]));
+    let bridge = "\n[mcp_servers.switchboard]\ncommand = \"swb\"\nargs = [\"mcp\"]\n";
+    world.write("home/.codex/config.toml", world.read("home/.codex/config.toml") + bridge);
+    world.run(&["import", "codex"]).ok();
+    assert_eq!(world.call("db.tag"), password);
+    assert!(world.server("switchboard").is_null());
+}
+
+#[test]
+fn a_file_saved_by_notepad_works_and_its_tools_get_valid_names() {
+    let model = Model::answering(|_| Reply::text("Hi."));
+    let world = World::new();
+    let (entry, models) = (world.fixture("fx").entry(), &model.config(json!({}))["models"]);
+    let text = format!(
+        "\u{feff}{{\r\n// saved\r\n\"mcpServers\": {{\"数学\": {entry},}},\r\n\"models\": {models},\r\n}}\r\n"
+    );
+    world.write("swb/config.json", text);
+    assert_eq!(world.call("数学.tag"), "fx");
+    world.run(&["ask", "hello", "--model", "scripted"]).ok();
+    let request = &model.requests()[0];
+    let names = request.tool_names();
+    let valid = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    assert!(!names.is_empty() && names.concat().chars().all(valid), "{names:?}");
+}
+
+#[test]
+fn a_bare_map_of_hand_typed_entries_works() {
+    let world = World::new();
+    let fixture = world.fixture("fx");
+    let (_server, url) = fixture.serve("sse");
+    world.config(json!({
+        "one-line": {"command": format!("'{}'", fixture.words().join("' '"))},
+        "numbers": fixture.clone().set("env", json!({"DEBUG": true, "WORKERS": 2})).entry(),
+        "cased": {"type": "Streamable-HTTP", "url": format!(" {url} ")},
+        "off": fixture.clone().set("disabled", true).entry(),
+    }));
+    assert_eq!([world.call("one-line.tag"), world.call("cased.tag")], ["fx", "fx"]);
+    let seen = world.run(&["call", "numbers.env"]).json();
+    assert_eq!([&seen["DEBUG"], &seen["WORKERS"]], ["true", "2"]);
+    world.run(&["call", "off.tag"]).fails(2, &["disabled"]);
+}
