@@ -32,7 +32,7 @@ impl Link {
     }
 
     pub fn offer_approvals(&mut self) {
-        self.0.declare(ClientCapabilities { approvals: true });
+        self.0.declare(ClientCapabilities { approvals: true, ..Default::default() });
     }
 
     /// `label` is what the spinner says if the wait is long.

@@ -1,21 +1,20 @@
 //! The parts of a running daemon, wired together.
 
-use std::collections::HashMap;
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::Mutex;
-use swb_protocol::{Places, ReloadReport};
+use swb_protocol::Places;
+use tokio::sync::broadcast::error::RecvError;
 use tokio_util::sync::CancellationToken;
 
 use crate::chat::Agent;
 use crate::config::{Caller, Env, Settings};
+use crate::gateway::{Gateway, http};
 use crate::logs::Logs;
 use crate::net::Network;
 use crate::process::Spawner;
-use crate::registry::{Client, Registry, Services};
+use crate::registry::{Event, Registry, Services};
 use crate::store::Store;
 use crate::tools::Tools;
 
@@ -30,15 +29,10 @@ pub struct Daemon {
     pub registry: Arc<Registry>,
     pub tools: Arc<Tools>,
     pub agent: Agent,
+    pub gateway: Arc<Gateway>,
+    pub http: http::Listener,
     /// Cancelled to ask the daemon to stop.
     pub stop: CancellationToken,
-    clients: Mutex<HashMap<u64, Arc<Client>>>,
-}
-
-/// A client's time at the daemon. What is private to it ends when this is dropped.
-pub struct Visit {
-    daemon: Arc<Daemon>,
-    pub client: Arc<Client>,
 }
 
 impl Daemon {
@@ -49,14 +43,19 @@ impl Daemon {
         let settings = Settings::open(&places, Arc::clone(&env));
         let registry = Registry::new(Services {
             settings: Arc::clone(&settings),
-            spawner: Spawner::new(std::env::current_exe()?, places.socket.clone()),
+            spawner: Spawner::new(&places)?,
             network: network.clone(),
             logs: logs.clone(),
             store: store.clone(),
         });
         let tools = Tools::new(Arc::clone(&settings), Arc::clone(&registry));
         let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), network);
-        let (started, stop, clients) = (Instant::now(), CancellationToken::new(), Mutex::default());
+        let gateway =
+            Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
+        let caller = Caller { env: Arc::clone(&env), workspace: None };
+        let http = http::Listener::new(Arc::clone(&gateway), caller, &places.data);
+        http.reconcile();
+        let (started, stop) = (Instant::now(), CancellationToken::new());
         Ok(Arc::new(Self {
             places,
             env,
@@ -67,56 +66,24 @@ impl Daemon {
             registry,
             tools,
             agent,
+            gateway,
+            http,
             stop,
-            clients,
         }))
-    }
-
-    /// Admits a client, with the config as it is on disk right now: a script that edits the config
-    /// and then calls must not race the watcher.
-    pub fn admit(self: &Arc<Self>, name: String, caller: Caller) -> Visit {
-        let client = Client::new(name, caller);
-        self.clients.lock().insert(client.id, Arc::clone(&client));
-        if self.settings.is_stale() {
-            self.reload();
-        }
-        client.caller.workspace.iter().for_each(|workspace| self.settings.enter(workspace));
-        Visit { daemon: Arc::clone(self), client }
-    }
-
-    pub fn client_count(&self) -> usize {
-        self.clients.lock().len()
-    }
-
-    pub fn reload(&self) -> ReloadReport {
-        self.settings
-            .forget_projects(|root| self.has_client_in(root) || self.registry.serves(root));
-        let report = self.registry.reload();
-        let ReloadReport { added, changed, removed, .. } = &report;
-        tracing::info!("config read: added {added:?}, changed {changed:?}, removed {removed:?}");
-        report.problems.iter().for_each(|problem| tracing::warn!("{}", problem.message));
-        report
     }
 
     /// Applies each edit of the config files. It never ends.
     pub async fn follow_config(&self) {
+        let mut events = self.registry.events();
         loop {
-            self.settings.changed().await;
-            self.reload();
+            tokio::select! {
+                () = self.settings.changed() => self.registry.reload(None),
+                event = events.recv() => {
+                    if let Ok(Event::ConfigRead(_)) | Err(RecvError::Lagged(_)) = event {
+                        self.http.reconcile();
+                    }
+                }
+            }
         }
-    }
-
-    fn has_client_in(&self, workspace: &Path) -> bool {
-        self.clients
-            .lock()
-            .values()
-            .any(|client| client.caller.workspace.as_deref() == Some(workspace))
-    }
-}
-
-impl Drop for Visit {
-    fn drop(&mut self) {
-        self.daemon.clients.lock().remove(&self.client.id);
-        self.daemon.registry.leave(&self.client);
     }
 }

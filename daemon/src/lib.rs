@@ -6,6 +6,7 @@ mod chat;
 mod config;
 mod daemon;
 mod demo;
+mod gateway;
 mod lifecycle;
 mod logs;
 mod mcp;

@@ -12,6 +12,7 @@ use anyhow::{Context, bail};
 use interprocess::local_socket::tokio::{Listener, prelude::*};
 use interprocess::local_socket::{GenericFilePath, ListenerOptions};
 use swb_protocol::{Places, READY, VERSION};
+use tokio::signal::unix::Signal;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -73,12 +74,15 @@ fn take_lock(places: &Places) -> anyhow::Result<Option<File>> {
         if std::os::unix::net::UnixStream::connect(&places.socket).is_ok() {
             return Ok(None);
         }
+        let holder = fs::read_to_string(&places.lock).unwrap_or_default();
         if Instant::now() > deadline {
-            let holder = fs::read_to_string(&places.lock).unwrap_or_default();
             bail!(
                 "a daemon (pid {}) holds {path} but does not answer\nEnd that process and try again.",
                 holder.trim()
             );
+        }
+        if let Ok(pid) = holder.trim().parse() {
+            os::knock(pid);
         }
         std::thread::sleep(RETRY);
     }
@@ -87,7 +91,7 @@ fn take_lock(places: &Places) -> anyhow::Result<Option<File>> {
 async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
     // It only helps an error message, so a full disk must not stop the start.
     let _ = fs::write(&places.lock, format!("{}\n", std::process::id()));
-    let signalled = os::stop_signal()?;
+    let (signalled, knocks) = (os::stop_signal()?, os::knocks()?);
     let logs = Logs::open(&places.logs)?;
     start_logging(logs.clone());
     let listener =
@@ -105,7 +109,7 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
 
     let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
     tokio::select! {
-        () = accept(&daemon, listener, &connections, &closing) => {}
+        () = accept(&daemon, listener, knocks, &connections, &closing) => {}
         () = daemon.follow_config() => {}
         () = daemon.stop.cancelled() => {}
         () = signalled => {}
@@ -130,13 +134,24 @@ fn bind(places: &Places) -> std::io::Result<Listener> {
 
 async fn accept(
     daemon: &Arc<Daemon>,
-    listener: Listener,
+    mut listener: Listener,
+    mut knocks: Signal,
     connections: &TaskTracker,
     closing: &CancellationToken,
 ) {
-    let Listener::UdSocket(listener) = &listener;
     loop {
-        match listener.inner().accept().await {
+        let Listener::UdSocket(socket) = &listener;
+        let accepted = tokio::select! {
+            accepted = socket.inner().accept() => accepted,
+            // Someone found our lock but no socket, as happens when a cleaner has swept /tmp.
+            _ = knocks.recv() => {
+                if !daemon.places.socket.exists() {
+                    listener = daemon.places.create().and_then(|()| bind(&daemon.places)).unwrap_or(listener);
+                }
+                continue;
+            }
+        };
+        match accepted {
             Ok((stream, _))
                 if stream.peer_cred().is_ok_and(|peer| swb_protocol::is_own_user(peer.uid())) =>
             {

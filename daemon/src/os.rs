@@ -6,10 +6,10 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, kill_process, setrlimit};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Each server costs five descriptors and each client one, and the usual limit is 1,024.
 const WANTED_DESCRIPTORS: u64 = 10_240;
@@ -56,6 +56,17 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = hangup.recv() => {}
         }
     })
+}
+
+/// Asks a daemon to check its socket. A process that is not one ignores this signal.
+pub fn knock(pid: i32) {
+    if let Some(pid) = Pid::from_raw(pid.max(0)) {
+        let _ = kill_process(pid, rustix::process::Signal::URG);
+    }
+}
+
+pub fn knocks() -> io::Result<Signal> {
+    signal(SignalKind::from_raw(libc::SIGURG))
 }
 
 /// Waits until a peer that has stopped sending has also stopped listening.

@@ -2,11 +2,26 @@
 
 use std::fmt;
 
+use ring::digest::{SHA256, digest};
+use ring::rand::{SystemRandom, generate};
+
 /// Prints as `<hidden>`. Every use of the real text goes through [`Secret::expose`].
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Secret(String);
 
 impl Secret {
+    /// 128 bits that nobody can guess, in hex.
+    pub fn random() -> Self {
+        let bytes: [u8; 16] =
+            generate(&SystemRandom::new()).expect("the system has randomness").expose();
+        Self(format!("{:032x}", u128::from_ne_bytes(bytes)))
+    }
+
+    /// Compares digests, so that the time taken says nothing about the secret.
+    pub fn matches(&self, text: &str) -> bool {
+        digest(&SHA256, self.0.as_bytes()).as_ref() == digest(&SHA256, text.as_bytes()).as_ref()
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }

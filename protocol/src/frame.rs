@@ -56,6 +56,8 @@ enum State {
     SkippingBody {
         remaining: usize,
     },
+    /// The stream ended inside a body.
+    Cut,
 }
 
 impl Framing {
@@ -120,8 +122,10 @@ impl Decoder {
 
     /// Marks the end of the stream, so that a last line with no newline still counts.
     pub fn finish(&mut self) {
-        if self.framing() == Framing::Lines {
-            self.buffer.push(b'\n');
+        match self.state {
+            State::Body { length } if self.unread().len() < length => self.state = State::Cut,
+            _ if self.framing() == Framing::Lines => self.buffer.push(b'\n'),
+            _ => {}
         }
     }
 
@@ -160,6 +164,7 @@ impl Decoder {
                     self.state = State::Line { length: None };
                     return Some(Ok(body));
                 }
+                State::Cut => return Some(Err(FrameError::BadHeader)),
                 State::SkippingBody { remaining } => {
                     let skipped = remaining.min(self.unread().len());
                     self.start += skipped;
@@ -225,7 +230,9 @@ impl fmt::Display for FrameError {
             Self::TooLarge { limit, .. } => {
                 write!(f, "a message is larger than {limit} bytes (limits.messageBytes)")
             }
-            Self::BadHeader => f.write_str("a frame has no valid Content-Length header"),
+            Self::BadHeader => {
+                f.write_str("a frame's Content-Length is missing or is not its size in bytes")
+            }
         }
     }
 }

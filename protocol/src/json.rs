@@ -92,6 +92,11 @@ impl Object {
         self.0.retain(|key, _| keep(key));
     }
 
+    /// Adds the members of `other`, which win.
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Json)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value))
     }

@@ -36,7 +36,8 @@ pub enum Message {
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
-    id: Option<Id>,
+    #[serde(default, deserialize_with = "even_if_null")]
+    id: Option<Option<Id>>,
     #[serde(borrow)]
     method: Option<Cow<'a, str>>,
     #[serde(borrow)]
@@ -57,7 +58,10 @@ impl Message {
         };
         let Envelope { id, method, params, result, error } = envelope;
         let params = params.map(Json::from);
-        match (id, method.map(Cow::into_owned), error, result) {
+        if id == Some(None) && method.is_some() {
+            return Err((None, invalid("a request's id cannot be null")));
+        }
+        match (id.flatten(), method.map(Cow::into_owned), error, result) {
             (Some(id), Some(method), ..) => Ok(Self::Request { id, method, params }),
             (None, Some(method), ..) => Ok(Self::Notification { method, params }),
             (id, None, Some(error), _) => Ok(Self::Response { id, outcome: Err(error.into()) }),
@@ -100,10 +104,12 @@ impl Message {
 }
 
 impl Id {
-    /// The id as a number, even if the peer sent it back in quotes.
+    /// The id as a number, even if the peer sent it back in quotes or as a float.
     pub fn as_u64(&self) -> Option<u64> {
         match self {
-            Self::Number(number) => number.as_u64(),
+            Self::Number(number) => number.as_u64().or_else(|| {
+                number.as_f64().filter(|n| n.fract() == 0.0 && *n >= 0.0).map(|n| n as u64)
+            }),
             Self::Text(text) => text.parse().ok(),
         }
     }
@@ -132,8 +138,10 @@ fn member(out: &mut Vec<u8>, name: &str, value: &impl Serialize) {
     serde_json::to_writer(out, value).expect("ids and names have a JSON form");
 }
 
-fn even_if_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<&'de RawValue>, D::Error> {
-    Deserialize::deserialize(input).map(Some)
+fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
 }
 
 fn diagnose(text: &str) -> (Option<Id>, Error) {
@@ -179,6 +187,7 @@ mod tests {
     fn malformed_messages_keep_their_id_where_they_have_one() {
         for (text, id, kind) in [
             ("{oops", None, ErrorKind::Parse),
+            (r#"{"id":null,"method":"m"}"#, None, ErrorKind::InvalidRequest),
             (r#"[1,"m",{},1,1]"#, None, ErrorKind::InvalidRequest),
             (r#"{"id":7}"#, Some(7), ErrorKind::InvalidRequest),
             (r#"{"id":7,"method":3}"#, Some(7), ErrorKind::InvalidRequest),

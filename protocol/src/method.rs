@@ -31,7 +31,7 @@ macro_rules! with_methods {
             /// Introduces the client: its name, folder and environment. Optional, but first.
             Initialize "initialize" (InitializeParams) -> InitializeResult;
             /// Lists tools. Cached lists start no server.
-            ToolsList "tools/list" (ListParams) -> ToolList;
+            ToolsList "tools/list" (ToolListParams) -> ToolList;
             /// Describes one tool.
             ToolsGet "tools/get" (ToolName) -> Listed;
             /// Calls a tool, at most once, and returns the server's result as it was sent.
@@ -40,6 +40,10 @@ macro_rules! with_methods {
             ResourcesList "resources/list" (ListParams) -> ResourceList;
             /// Reads a resource and returns the server's result as it was sent.
             ResourcesRead "resources/read" (ReadParams) -> Json;
+            /// Follows a resource. Updates come as `events/event`.
+            ResourcesSubscribe "resources/subscribe" (ResourceParams) -> Empty;
+            /// Stops following a resource.
+            ResourcesUnsubscribe "resources/unsubscribe" (ResourceParams) -> Empty;
             /// Lists prompts.
             PromptsList "prompts/list" (ListParams) -> PromptList;
             /// Renders a prompt and returns the server's result as it was sent.
@@ -62,6 +66,12 @@ macro_rules! with_methods {
             ConfigReload "config/reload" (Empty) -> ReloadReport;
             /// Shows, approves or revokes what the workspace's files would run.
             ConfigTrust "config/trust" (TrustParams) -> TrustReport;
+            /// Sends news of servers and the config to this connection, as `events/event`.
+            EventsSubscribe "events/subscribe" (Empty) -> Empty;
+            /// Undoes `events/subscribe`.
+            EventsUnsubscribe "events/unsubscribe" (Empty) -> Empty;
+            /// Turns this connection into an MCP server. Every later message is MCP.
+            GatewayOpen "gateway/open" (GatewayParams) -> Empty;
             /// Reports on the daemon, each server and the config.
             DaemonStatus "daemon/status" (Empty) -> Status;
             /// Returns the end of the daemon's log, or of one server's.
@@ -80,6 +90,8 @@ macro_rules! with_questions {
         $then! {
             /// Asks the client that started a turn whether a tool may run.
             ApprovalRequest "approval/request" (ApprovalParams) -> ApprovalResult;
+            /// Passes on a server's question to the client whose call caused it. The result is MCP's.
+            InputRequest "input/request" (InputParams) -> Json;
         }
     };
 }
@@ -94,6 +106,8 @@ macro_rules! with_notifications {
             CancelRequest "$/cancelRequest" (CancelParams);
             /// News of a running request whose params had a `progressToken`.
             ProgressReport "$/progress" (ProgressParams);
+            /// News that the client has subscribed to.
+            EventReport "events/event" (Event);
         }
     };
 }

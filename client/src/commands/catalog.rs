@@ -14,7 +14,7 @@ use crate::terminal::{self, BOLD, DIM, Line, NAME, PLAIN, Table, quoted};
 
 pub fn tools(server: Option<String>, format: Format) -> Result<()> {
     let mut link = Link::open()?;
-    let params = ListParams { server };
+    let params = swb_protocol::ToolListParams { server, ..Default::default() };
     let list = match (link.request::<ToolsList>("Listing tools", &params), &params.server) {
         (Err(error), Some(name)) if error.kind == ErrorKind::UnknownName && name.contains('.') => {
             let name = ToolName { server: None, name: name.clone() };
@@ -24,7 +24,13 @@ pub fn tools(server: Option<String>, format: Format) -> Result<()> {
         (list, _) => list?,
     };
     format.show(&list, |list| print_rows(&list.tools, |tool| vec![tool_signature(tool)]))?;
-    footnotes("tools", &params, list.tools.is_empty(), &list.pending, &list.problems);
+    footnotes(
+        "tools",
+        &ListParams { server: params.server },
+        list.tools.is_empty(),
+        &list.pending,
+        &list.problems,
+    );
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use swb_protocol::{Error, Json, Places, Problem, Severity, TrustEntry};
 
 use super::document::{Document, Format};
+use super::http::HttpTable;
 use super::import::{self, Catalog, Placement};
 use super::models::Models;
 use super::outline::{self, Declared};
@@ -59,6 +60,7 @@ impl Loader<'_> {
         self.dotenv = dotenv.report(&mut problems);
         let mut context = self.context(&document, None, &mut problems);
         config.models = Models::read(&root, broken, &mut context);
+        config.http = HttpTable::read(&root, &mut self.context(&document, None, &mut problems));
 
         if is_unread && !exists {
             config.user.insert(Entry::demo(self.limits.timeouts));

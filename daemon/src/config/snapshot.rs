@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use swb_protocol::{Error, Problem, ReloadReport, Result, Severity, TrustEntry};
 
+use super::http::{Http, HttpTable};
 use super::models::Models;
 use super::{Approvals, Caller, Entry, Limits, Model, ServerName};
 
@@ -15,6 +16,7 @@ pub struct Config {
     pub limits: Limits,
     pub approvals: Approvals,
     pub(super) models: Models,
+    pub(super) http: Option<Result<HttpTable>>,
     pub(super) user: Layer,
     pub(super) projects: BTreeMap<PathBuf, Layer>,
 }
@@ -55,6 +57,15 @@ impl Config {
 
     pub fn model(&self, name: Option<&str>, caller: &Caller) -> Result<Model> {
         self.models.resolve(name, caller)
+    }
+
+    /// `None` if there is to be no HTTP listener.
+    pub fn http(&self, caller: &Caller) -> Option<Result<Http>> {
+        Some(self.http.clone()?.and_then(|http| http.fill(caller)))
+    }
+
+    pub fn changes_since(&self, old: &Self) -> ReloadReport {
+        self.clone().succeed(old, &|_, _| None)
     }
 
     /// Compares this snapshot with the one that it replaces, and takes over each old entry for

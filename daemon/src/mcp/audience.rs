@@ -11,6 +11,11 @@ pub trait Audience: Send + Sync {
 
     fn report(&self, progress: Progress);
 
+    /// Whether reports reach anyone. News that is told only once is kept for an audience that they do.
+    fn is_listening(&self) -> bool {
+        true
+    }
+
     /// The params of a server's `notifications/progress`.
     fn progress(&self, server: &str, params: Object) {
         self.report(Progress::Report {
@@ -50,6 +55,15 @@ impl Question {
     pub const SAMPLING: &str = "sampling/createMessage";
     pub const ROOTS: &str = "roots/list";
 
+    /// The client capability that answering takes.
+    pub fn capability(&self) -> &'static str {
+        match self.method.as_str() {
+            Self::ELICITATION => "elicitation",
+            Self::SAMPLING => "sampling",
+            _ => "roots",
+        }
+    }
+
     /// The answer when nobody can give one.
     pub fn decline(&self) -> Result<Json, Json> {
         match self.method.as_str() {
@@ -66,7 +80,7 @@ pub fn rpc_error(code: i64, message: &str) -> Json {
 }
 
 /// The level and the text of a `notifications/message`.
-pub(super) fn log_line(params: &Object) -> (String, String) {
+pub fn log_line(params: &Object) -> (String, String) {
     let message = params.read("data").or_else(|| params.get("data").map(Json::to_string));
     (params.read("level").unwrap_or_else(|| "info".to_owned()), message.unwrap_or_default())
 }

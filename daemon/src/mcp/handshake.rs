@@ -5,12 +5,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Message, Object, Result, VERSION};
 use tokio::time::{sleep, timeout};
 
 use super::link::{Link, Request, Transport};
-use super::revision::{self, META_CAPABILITIES, META_CLIENT, META_VERSION};
+use super::revision::{self, META_CAPABILITIES, META_CLIENT, META_SERVER, META_VERSION};
 
 /// How long a probe may go unanswered before `initialize` is sent after it.
 const PROBE_SILENCE: Duration = Duration::from_secs(2);
@@ -25,13 +26,22 @@ pub enum Opening<'a> {
 }
 
 /// What the server said of itself.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Greeting {
     pub revision: String,
     pub capabilities: Object,
+    pub info: Option<Json>,
+    pub instructions: Option<String>,
 }
 
-pub async fn greet(link: &Arc<Link>, opening: Opening<'_>) -> Result<Greeting> {
+impl Greeting {
+    pub fn supports(&self, capability: &str, feature: &str) -> bool {
+        let capability = self.capabilities.read::<Object>(capability);
+        capability.and_then(|capability| capability.read(feature)).unwrap_or(false)
+    }
+}
+
+pub(super) async fn greet(link: &Arc<Link>, opening: Opening<'_>) -> Result<Greeting> {
     let greeting = match opening {
         Opening::As(revision) if revision::is_modern(revision) => discover(link).await?,
         Opening::As(revision) => initialize(link, revision).await?,
@@ -85,11 +95,12 @@ async fn probe(link: &Arc<Link>) -> Result<Greeting> {
 /// Python's `mcp` 1.6 crashes on the probe but only exits when it reads another line, so a stdio
 /// server is pinged while it keeps us waiting.
 async fn initialize_after_probe(link: &Arc<Link>) -> Result<Greeting> {
+    let note = "trying initialize; any complaint above about server/discover is harmless";
+    link.transcript.record("swb", note);
     let nudge = async {
         while let Transport::Stdio(_) = link.transport {
             sleep(PROBE_SILENCE).await;
-            let ping = Message::Request { id: 0.into(), method: "ping".into(), params: None };
-            link.tell(ping).await;
+            link.cast("ping", &Object::default());
         }
         std::future::pending().await
     };
@@ -129,12 +140,17 @@ async fn initialize(link: &Arc<Link>, offered: &str) -> Result<Greeting> {
 
 async fn ask(link: &Arc<Link>, method: &str, params: Object, meta: Object) -> Result<Object> {
     // The whole start has one deadline, which the caller keeps.
-    let request = Request { method, params, tool: None, audience: None, patience: Duration::MAX };
-    Ok(link.request(request, meta).await?.members())
+    Ok(link.request(Request::own(method, params, meta)).await?.members())
 }
 
 fn greeting(revision: String, result: &Object) -> Greeting {
-    Greeting { revision, capabilities: result.read("capabilities").unwrap_or_default() }
+    let modern_info = || result.read::<Object>("_meta")?.remove(META_SERVER);
+    Greeting {
+        revision,
+        capabilities: result.read("capabilities").unwrap_or_default(),
+        info: result.get("serverInfo").cloned().or_else(modern_info),
+        instructions: result.read("instructions"),
+    }
 }
 
 pub fn code(error: &Error) -> Option<i64> {

@@ -55,6 +55,16 @@ pub fn encode(value: &str) -> String {
     format!("{BASE64_HEADER_PREFIX}{}{BASE64_HEADER_SUFFIX}", BASE64_STANDARD.encode(value))
 }
 
+pub fn decode(value: &str) -> Option<String> {
+    match value
+        .strip_prefix(BASE64_HEADER_PREFIX)
+        .and_then(|rest| rest.strip_suffix(BASE64_HEADER_SUFFIX))
+    {
+        Some(wrapped) => String::from_utf8(BASE64_STANDARD.decode(wrapped).ok()?).ok(),
+        None => Some(value.to_owned()),
+    }
+}
+
 /// A tool's marked parameters, or why they make it unusable over HTTP.
 pub fn marks(tool: &Item) -> Result<Vec<Mark>, String> {
     let mut marks = Vec::new();
@@ -113,8 +123,8 @@ mod tests {
         assert_eq!(encode("us west"), "us west");
         for unsafe_text in ["世界", " padded", "a\r\nX-Other: b", "=?base64?x?="] {
             let wrapped = encode(unsafe_text);
-            let inner = wrapped.strip_prefix("=?base64?").unwrap().strip_suffix("?=").unwrap();
-            assert_eq!(BASE64_STANDARD.decode(inner).unwrap(), unsafe_text.as_bytes());
+            assert!(wrapped.is_ascii() && wrapped != unsafe_text);
+            assert_eq!(decode(&wrapped).unwrap(), unsafe_text);
         }
     }
 }

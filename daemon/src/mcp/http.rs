@@ -87,7 +87,7 @@ impl Http {
     pub async fn exchange(&self, link: &Arc<Link>, id: u64, post: RequestBuilder) -> Result<()> {
         let response = post.send().await.map_err(|error| self.failed(link, &error))?;
         if !response.status().is_success() {
-            return Err(self.turned_away(link, response).await);
+            return Err(self.turned_away(link, response, Some(id)).await);
         }
         if let Some(session) = response.headers().get(HEADER_SESSION_ID) {
             self.session.get_or_init(|| session.clone());
@@ -108,7 +108,7 @@ impl Http {
         let mut ending = read(link, response, Some(id), &mut position).await;
         // Resuming fetches the rest of the same reply. It never sends the request again.
         for _ in 0..RESUMES {
-            let too_large = matches!(ending, Err(BodyError::TooLarge { .. }));
+            let too_large = matches!(ending, Err(BodyError::TooLarge));
             if !link.is_open(id) || position.last_id.is_none() || self.is_modern() || too_large {
                 break;
             }
@@ -146,7 +146,9 @@ impl Http {
                     }
                 }
                 Ok(response) if response.status().is_server_error() => {}
-                Ok(response) if offered => return drop(self.turned_away(link, response).await),
+                Ok(response) if offered => {
+                    return drop(self.turned_away(link, response, None).await);
+                }
                 Ok(_) => return,
                 Err(_) => {}
             }
@@ -190,29 +192,30 @@ impl Http {
         link.error(ErrorKind::OutcomeUnknown, &what)
     }
 
-    async fn turned_away(&self, link: &Link, response: Response) -> Error {
+    async fn turned_away(&self, link: &Link, response: Response, request: Option<u64>) -> Error {
         let status = response.status();
         let body = net::body(response, 1 << 20).await.unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
-        // The specification says 404. Servers built on the TypeScript SDK's examples say 400.
-        let forgotten = status == StatusCode::NOT_FOUND
-            || status == StatusCode::BAD_REQUEST && body.to_lowercase().contains("session");
-        if forgotten && self.session.get().is_some() {
+        let (answered, error) = match Message::parse(&body) {
+            Ok(Message::Response { id, outcome: Err(error) }) if body.contains("\"jsonrpc\"") => {
+                (request.is_some() && id.and_then(|id| id.as_u64()) == request, Some(error))
+            }
+            _ => (false, None),
+        };
+        if self.session.get().is_some() && forgot_session(status, answered, &body) {
             let ending = "no longer knows our session";
             link.expire(ending.to_owned());
             return link.error(ErrorKind::Unreachable, ending);
         }
         let what = format!("at {} answered HTTP {status}", net::shown(&self.url));
-        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && !answered {
             let hint = "Check the credentials in its \"headers\".";
             return link.error(ErrorKind::Unreachable, &what).hint(hint);
         }
-        match Message::parse(&body) {
-            Ok(Message::Response { outcome: Err(error), .. }) if body.contains("\"jsonrpc\"") => {
-                link.refusal(error)
-            }
-            _ if status.is_server_error() => link.error(ErrorKind::OutcomeUnknown, &what),
-            _ => link.error(ErrorKind::ServerError, &what),
+        match error {
+            Some(error) => link.refusal(error),
+            None if status.is_server_error() => link.error(ErrorKind::OutcomeUnknown, &what),
+            None => link.error(ErrorKind::ServerError, &what),
         }
     }
 
@@ -260,7 +263,7 @@ async fn read(
 
 fn broken(link: &Link, error: &BodyError) -> Error {
     let what = match error {
-        BodyError::TooLarge { .. } => {
+        BodyError::TooLarge => {
             format!("sent a reply larger than {} bytes (limits.messageBytes)", link.message_limit)
         }
         error => format!("broke off its reply ({error}), so the outcome is unknown"),
@@ -272,4 +275,40 @@ fn is_event_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     response.status().is_success()
         && kind.is_some_and(|kind| kind.starts_with(EVENT_STREAM_MIME_TYPE))
+}
+
+/// The specification says 404; servers built on the TypeScript SDK's examples say 400. An error
+/// that is `answered` under the request's id may come from the tool, so it must be an SDK's own words.
+fn forgot_session(status: StatusCode, answered: bool, body: &str) -> bool {
+    let body = body.to_lowercase();
+    let says_so = ["no valid session id", "invalid session id", "\"session not found\""]
+        .iter()
+        .any(|words| body.contains(words));
+    match status {
+        StatusCode::NOT_FOUND => says_so || !answered,
+        StatusCode::BAD_REQUEST => says_so || !answered && body.contains("session id"),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_own_error_is_not_taken_for_a_lost_session() {
+        for (status, answered, body, lost) in [
+            (404, false, "", true),
+            (404, true, r#""Session not found""#, true),
+            (400, true, "Bad Request: No valid session ID provided", true),
+            (404, true, "no such user", false),
+            (400, true, "checkout session id cs_1 has expired", false),
+        ] {
+            assert_eq!(
+                forgot_session(StatusCode::from_u16(status).unwrap(), answered, body),
+                lost,
+                "{body}"
+            );
+        }
+    }
 }

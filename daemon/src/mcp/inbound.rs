@@ -1,15 +1,13 @@
-//! What a server sends: replies, notices, questions, and text that is none of these.
-//!
-//! A reply that cannot be read fails its own request, so that none is left waiting.
+//! What a server sends: replies, notices and questions, each routed to whom it is for.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use swb_protocol::{ErrorKind, FrameError, Id, Json, Message, Object};
+use swb_protocol::{Id, Message, Object};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::audience::log_line;
-use super::link::Link;
+use super::link::{Link, Notice};
 use super::{Audience, Kind, Question, rpc_error};
 
 /// Who a question or a log message belongs to.
@@ -25,25 +23,7 @@ impl Link {
         let text = String::from_utf8_lossy(bytes);
         match Message::parse(&text) {
             Ok(message) => self.dispatch(message, parent),
-            // Revision 2025-03-26 allows batches.
-            Err(_) if let Some(batch) = batch(&text) => {
-                batch.into_iter().for_each(|message| self.dispatch(message, parent));
-            }
-            Err((_, error)) => {
-                self.transcript.record("stdout", &text);
-                if let Some(id) = reply_id(&text, &text) {
-                    self.fail(id, &format!("sent a reply that cannot be read ({})", error.message));
-                }
-            }
-        }
-    }
-
-    pub fn receive_oversized(&self, error: &FrameError) {
-        self.transcript.record("swb", &format!("dropped: {error}"));
-        if let FrameError::TooLarge { head, tail, .. } = error
-            && let Some(id) = reply_id(head, tail)
-        {
-            self.fail(id, &format!("sent a reply that was dropped: {error}"));
+            Err((_, error)) => self.salvage(&text, &error, parent),
         }
     }
 
@@ -51,11 +31,7 @@ impl Link {
         self.lists.lock()[kind as usize] = Arc::default();
     }
 
-    fn fail(&self, id: u64, what: &str) {
-        self.finish(id, Err(self.error(ErrorKind::OutcomeUnknown, what)));
-    }
-
-    fn dispatch(self: &Arc<Self>, message: Message, parent: Option<u64>) {
+    pub fn dispatch(self: &Arc<Self>, message: Message, parent: Option<u64>) {
         match message {
             Message::Response { id, outcome } => {
                 // An error with no id can only be about the request that carried it, or the only one.
@@ -90,8 +66,40 @@ impl Link {
             "message" => {
                 let (level, message) = log_line(&params);
                 self.transcript.record(&level, &message);
-                if let Addressee::One(_, audience) = self.addressee(parent) {
-                    audience.log(&self.server, params);
+                match self.addressee(parent) {
+                    Addressee::One(_, audience) => audience.log(&self.server, params),
+                    _ => (self.observer)(Notice::Log(params)),
+                }
+            }
+            "resources/updated" => {
+                // An update may name a part of what was subscribed to.
+                let uri: String = params.read("uri").unwrap_or_default();
+                let covers = |watched: &str| {
+                    let rest = uri.strip_prefix(watched);
+                    rest.is_some_and(|rest| {
+                        rest.is_empty()
+                            || watched.ends_with('/')
+                            || rest.starts_with(['/', '#', '?'])
+                    })
+                };
+                let watches: Vec<_> = self
+                    .watches
+                    .lock()
+                    .iter()
+                    .filter(|(uri, _)| covers(uri))
+                    .map(|(_, watch)| watch.clone())
+                    .collect();
+                let mut params = params;
+                params.remove("_meta");
+                for watch in watches.iter().filter_map(Weak::upgrade) {
+                    watch.updates.send_replace(params.clone());
+                }
+            }
+            "subscriptions/acknowledged" => {
+                let filter: Object = params.read("notifications").unwrap_or_default();
+                for uri in filter.read::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
+                    let watch = self.watches.lock().get(&uri).and_then(Weak::upgrade);
+                    watch.iter().for_each(|watch| drop(watch.accepted.send_replace(Some(Ok(())))));
                 }
             }
             "cancelled" => {
@@ -105,6 +113,7 @@ impl Link {
                 for kind in Kind::ALL.into_iter().filter(|k| Some(k.capability()) == changed) {
                     self.forget(kind);
                     self.lists_changed.notify_one();
+                    (self.observer)(Notice::ListChanged(kind));
                 }
             }
         }
@@ -172,52 +181,5 @@ impl Link {
             }
         }
         found
-    }
-}
-
-fn batch(text: &str) -> Option<Vec<Message>> {
-    let parts: Vec<Json> = serde_json::from_str(text).ok()?;
-    parts.iter().map(|part| Message::parse(part.text()).ok()).collect()
-}
-
-/// The id of a reply that cannot be parsed. SDKs put it before the result or at the very end.
-fn reply_id(head: &str, tail: &str) -> Option<u64> {
-    let number_after = |text: &str| {
-        let text = text.trim_start().strip_prefix(':')?.trim_start().trim_start_matches('"');
-        let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-        Some((digits.parse::<u64>().ok()?, rest.matches(['}', ']']).count()))
-    };
-    let body =
-        ["\"result\"", "\"error\"", "\"method\""].iter().filter_map(|key| head.find(key)).min();
-    let (envelope, rest) = head.split_at(body.unwrap_or(head.len()));
-    if rest.starts_with("\"method\"")
-        || !(head.contains("\"jsonrpc\"") || tail.contains("\"jsonrpc\""))
-    {
-        return None;
-    }
-    let in_front = envelope.split_once("\"id\"").and_then(|(_, after)| number_after(after));
-    let behind =
-        || number_after(tail.rsplit_once("\"id\"")?.1).filter(|(_, closers)| *closers == 1);
-    in_front.or_else(behind).map(|(id, _)| id)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_broken_reply_is_traced_to_its_request_and_no_other() {
-        for (text, id) in [
-            (r#"{"jsonrpc": "2.0", "id": 7, "result": {"id": 3, "x": NaN}}"#, Some(7)),
-            (r#"{"result":{"id":3,"x":NaN},"jsonrpc":"2.0","id":7}"#, Some(7)),
-            (r#"{"result":{"x":NaN},"id":"7","jsonrpc":"2.0"}"#, Some(7)),
-            (r#"working...{"jsonrpc":"2.0","id":7,"result":{}}"#, Some(7)),
-            (r#"{"jsonrpc":"2.0","id":7}"#, Some(7)),
-            (r#"{"jsonrpc":"2.0","result":{"x":NaN,"id":3}}"#, None),
-            (r#"got {"jsonrpc":"2.0","id":7,"method":"tools/call"}"#, None),
-            (r#"{"level":"info","id":7,"result":NaN}"#, None),
-        ] {
-            assert_eq!(reply_id(text, text), id, "{text}");
-        }
     }
 }

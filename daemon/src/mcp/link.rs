@@ -4,8 +4,8 @@
 //! the server.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -16,19 +16,35 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::http::Http;
-use super::{Audience, Item, List};
+use super::{Audience, Item, Kind, List, Plan, Watch};
 use crate::logs::Transcript;
 use crate::wire::{Outbox, SendError};
+
+/// How a message about a sent request ends.
+pub(super) const UNKNOWN: &str = ", so the outcome is unknown";
 
 pub struct Request<'a> {
     pub method: &'a str,
     pub params: Object,
+    pub meta: Object,
     /// The tool being called, whose schema may ask for HTTP headers.
     pub tool: Option<&'a Item>,
     pub audience: Option<&'a Arc<dyn Audience>>,
     /// How long the server may stay silent. Progress and open questions extend it.
     pub patience: Duration,
 }
+
+/// What a server says that belongs to no request.
+pub enum Notice {
+    ListChanged(Kind),
+    /// The params of a log message.
+    Log(Object),
+}
+
+pub type Observer = Arc<dyn Fn(Notice) + Send + Sync>;
+
+/// A list that is fetched once for all who ask at the time, even if that fails.
+type SharedList = Arc<OnceCell<Result<Arc<List>>>>;
 
 pub(super) enum Transport {
     Stdio(Outbox),
@@ -41,8 +57,10 @@ pub(super) struct Link {
     pub transcript: Arc<Transcript>,
     pub message_limit: usize,
     /// Each kind's list, fetched once. A change notice puts an empty cell in its place.
-    pub lists: Mutex<[Arc<OnceCell<Arc<List>>>; 4]>,
+    pub lists: Mutex<[SharedList; 4]>,
     pub lists_changed: Notify,
+    pub watches: Mutex<HashMap<String, Weak<Watch>>>,
+    pub observer: Observer,
     pub open: Mutex<HashMap<u64, Open>>,
     next_id: AtomicU64,
     /// Why the link ended, as a phrase that follows the server's name.
@@ -67,18 +85,22 @@ struct Pending<'a> {
     cancellable: bool,
 }
 
+impl<'a> Request<'a> {
+    /// A request of our own, with no time limit.
+    pub(super) fn own(method: &'a str, params: Object, meta: Object) -> Self {
+        Self { method, params, meta, tool: None, audience: None, patience: Duration::MAX }
+    }
+}
+
 impl Link {
-    pub fn new(
-        server: &str,
-        transport: Transport,
-        transcript: Arc<Transcript>,
-        message_limit: usize,
-    ) -> Arc<Self> {
+    pub fn new(plan: &Plan<'_>, transport: Transport, transcript: Arc<Transcript>) -> Arc<Self> {
         Arc::new(Self {
-            server: server.to_owned(),
+            server: plan.server.to_owned(),
             transport,
             transcript,
-            message_limit,
+            message_limit: plan.limits.message_bytes,
+            watches: Mutex::default(),
+            observer: Arc::clone(&plan.observer),
             lists: Mutex::default(),
             lists_changed: Notify::new(),
             open: Mutex::default(),
@@ -88,9 +110,8 @@ impl Link {
         })
     }
 
-    /// Sends `request` with `meta` as its `_meta`, and waits for the reply.
-    pub async fn request(self: &Arc<Self>, request: Request<'_>, mut meta: Object) -> Result<Json> {
-        let Request { method, mut params, tool, audience, patience } = request;
+    pub async fn request(self: &Arc<Self>, request: Request<'_>) -> Result<Json> {
+        let Request { method, mut params, mut meta, tool, audience, patience } = request;
         if self.is_closed() {
             return Err(self.lost(false));
         }
@@ -120,7 +141,7 @@ impl Link {
         drop(params);
         self.open.lock().insert(id, open);
         // A server that has not yet agreed on a revision may not survive a stray notification.
-        let cancellable = !matches!(method, "initialize" | "server/discover" | "ping");
+        let cancellable = !matches!(method, "initialize" | "server/discover");
         let _pending = Pending { link: self, id, cancellable };
 
         let delivery = async {
@@ -145,6 +166,28 @@ impl Link {
             Transport::Stdio(outbox) => drop(outbox.send(message)),
             Transport::Http(http) => http.tell(message).await,
         }
+    }
+
+    /// As [`Link::tell`], without waiting.
+    pub fn toss(self: &Arc<Self>, message: Message) {
+        match &self.transport {
+            Transport::Stdio(outbox) => drop(outbox.send(message)),
+            Transport::Http(_) if self.is_closed() => {}
+            Transport::Http(_) => {
+                let link = Arc::clone(self);
+                tokio::spawn(async move { link.tell(message).await });
+            }
+        }
+    }
+
+    /// Makes a request whose reply does not matter.
+    pub fn cast(self: &Arc<Self>, method: &str, params: &Object) {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed).into();
+        self.toss(Message::Request {
+            id,
+            method: method.to_owned(),
+            params: Some(params.to_json()),
+        });
     }
 
     pub fn finish(&self, id: u64, outcome: Result<Json>) {
@@ -218,7 +261,7 @@ impl Link {
         match sent {
             true => self.error(
                 ErrorKind::OutcomeUnknown,
-                &format!("{ending} before it replied, so the outcome is unknown and its state is reset{tail}"),
+                &format!("{ending} before it replied and its state is reset{UNKNOWN}{tail}"),
             ),
             false => self.error(ErrorKind::Unreachable, &format!("{ending}{tail}")),
         }
@@ -236,7 +279,7 @@ impl Link {
     fn timed_out(&self, method: &str, patience: Duration) -> Error {
         let patience = humantime::format_duration(patience);
         let what = format!(
-            "timed out: no reply or progress on {method} for {patience} (callTimeout), so the outcome is unknown"
+            "timed out: no reply or progress on {method} for {patience} (callTimeout){UNKNOWN}"
         );
         self.error(ErrorKind::OutcomeUnknown, &what)
     }
@@ -264,14 +307,9 @@ impl Drop for Pending<'_> {
         }
         let params = Some(Json::of(&json!({"requestId": self.id})));
         let message = Message::Notification { method: "notifications/cancelled".into(), params };
-        match &self.link.transport {
-            Transport::Stdio(outbox) => drop(outbox.send(message)),
-            // A modern server takes the closed response stream as the cancellation.
-            Transport::Http(http) if http.is_modern() => {}
-            Transport::Http(_) => {
-                let link = Arc::clone(self.link);
-                tokio::spawn(async move { link.tell(message).await });
-            }
+        // A modern HTTP server takes the closed response stream as the cancellation.
+        if !matches!(&self.link.transport, Transport::Http(http) if http.is_modern()) {
+            self.link.toss(message);
         }
     }
 }

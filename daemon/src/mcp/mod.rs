@@ -7,17 +7,21 @@
 mod audience;
 mod catalog;
 mod handshake;
-mod headers;
+pub mod headers;
 mod http;
 mod inbound;
 mod link;
-mod revision;
+pub mod revision;
+mod salvage;
 mod session;
 mod stdio;
 mod upstream;
+mod watch;
 
-pub use audience::{Audience, Question, rpc_error};
+pub use audience::{Audience, Question, log_line, rpc_error};
 pub use catalog::{Item, Kind, List};
-pub use link::Request;
+pub use handshake::Greeting;
+pub use link::{Notice, Request};
 pub use session::Session;
 pub use upstream::{Plan, Upstream};
+pub use watch::Watch;

@@ -4,6 +4,8 @@
 use rmcp::model::ProtocolVersion;
 
 pub const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const META_SERVER: &str = "io.modelcontextprotocol/serverInfo";
+pub const META_SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 pub const META_CLIENT: &str = "io.modelcontextprotocol/clientInfo";
 pub const META_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const META_LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
@@ -23,4 +25,19 @@ pub fn legacy() -> &'static str {
 /// Revisions are dates, so they sort as text.
 pub fn is_modern(revision: &str) -> bool {
     revision > legacy()
+}
+
+/// Whether this is one of the revisions that have `initialize`.
+pub fn is_legacy(revision: &str) -> bool {
+    !is_modern(revision)
+        && ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == revision)
+}
+
+pub fn all() -> Vec<&'static str> {
+    ProtocolVersion::KNOWN_VERSIONS.iter().map(ProtocolVersion::as_str).collect()
+}
+
+/// Whether a `_meta` key describes one hop, and so is not passed on to a legacy server.
+pub fn is_per_hop(key: &str) -> bool {
+    matches!(key, META_VERSION | META_CLIENT | META_CAPABILITIES | META_LOG_LEVEL)
 }

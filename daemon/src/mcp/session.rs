@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::try_join_all;
@@ -9,8 +10,8 @@ use serde::Deserialize;
 use swb_protocol::{ErrorKind, Json, Object, Result};
 
 use super::handshake::{self, Greeting};
-use super::link::{Link, Request, Transport};
-use super::revision::{self, META_LOG_LEVEL};
+use super::link::{Link, Request, Transport, UNKNOWN};
+use super::revision::{self, META_LOG_LEVEL, META_VERSION};
 use super::{Audience, Item, Kind, List, Question, headers};
 
 /// How often one request may come back asking for input.
@@ -18,11 +19,12 @@ const INPUT_ROUNDS: usize = 32;
 const METHOD_NOT_FOUND: i64 = -32601;
 
 pub struct Session {
-    link: Arc<Link>,
-    greeting: Greeting,
+    pub greeting: Greeting,
+    pub(super) link: Arc<Link>,
     /// What each request's `_meta` starts from. Empty in a legacy session.
-    meta: Object,
+    pub(super) meta: Object,
     list_patience: Duration,
+    logs_everything: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +39,7 @@ impl Session {
     pub(super) fn new(link: Arc<Link>, greeting: Greeting, list_patience: Duration) -> Self {
         let modern = revision::is_modern(&greeting.revision);
         let meta = if modern { handshake::modern_meta() } else { Object::default() };
-        Self { link, greeting, meta, list_patience }
+        Self { link, greeting, meta, list_patience, logs_everything: AtomicBool::new(false) }
     }
 
     pub fn revision(&self) -> &str {
@@ -54,16 +56,21 @@ impl Session {
     }
 
     /// Sends a caller's request and returns the final result, having put any questions that the
-    /// server has on the way to the request's audience.
-    pub async fn relay(&self, request: Request<'_>) -> Result<Json> {
-        if !self.is_modern() {
-            return self.link.request(request, Object::default()).await;
+    /// server has on the way to the request's audience. With `once`, the caller takes an
+    /// `input_required` result itself.
+    pub async fn relay(&self, request: Request<'_>, once: bool) -> Result<Json> {
+        if once || !self.is_modern() {
+            return self.relay_once(request).await;
         }
-        let Request { method, mut params, tool, audience, patience } = request;
-        let meta = self.meta.clone().with(META_LOG_LEVEL, "info");
+        Box::pin(self.relay_rounds(request)).await
+    }
+
+    async fn relay_rounds(&self, request: Request<'_>) -> Result<Json> {
+        let Request { method, mut params, meta, tool, audience, patience } = request;
         for round in 0..INPUT_ROUNDS {
-            let request = Request { method, params: params.clone(), tool, audience, patience };
-            let result = self.link.request(request, meta.clone()).await.map_err(|mut error| {
+            let (params_now, meta) = (params.clone(), meta.clone());
+            let request = Request { method, params: params_now, meta, tool, audience, patience };
+            let result = self.relay_once(request).await.map_err(|mut error| {
                 // An earlier round was sent, so this is no longer a request that can go again.
                 if round > 0 && error.kind == ErrorKind::Unreachable {
                     error.kind = ErrorKind::OutcomeUnknown;
@@ -83,10 +90,31 @@ impl Session {
         Err(self.link.error(ErrorKind::ServerError, &what))
     }
 
+    async fn relay_once(&self, mut request: Request<'_>) -> Result<Json> {
+        if self.is_modern() {
+            let own = std::mem::replace(
+                &mut request.meta,
+                self.meta.clone().with(META_LOG_LEVEL, "info"),
+            );
+            request.meta.extend(own);
+            request.meta.set(META_VERSION, revision::modern());
+        } else if request.params.get("requestState").is_some() {
+            return Err(ErrorKind::InvalidParams.error("this requestState is unknown"));
+        } else {
+            if request.meta.get(META_LOG_LEVEL).is_some() {
+                self.log_everything().await;
+            }
+            request.meta.retain(|key| !revision::is_per_hop(key));
+        }
+        self.link.request(request).await
+    }
+
     /// Every page of a list. Concurrent callers share one fetch, which stands until it changes.
     pub async fn list(&self, kind: Kind) -> Result<Arc<List>> {
         let cell = Arc::clone(&self.link.lists.lock()[kind as usize]);
-        cell.get_or_try_init(|| Box::pin(self.fetch(kind))).await.cloned()
+        let fetch =
+            || async { Box::pin(self.fetch(kind)).await.inspect_err(|_| self.forget(kind)) };
+        cell.get_or_init(fetch).await.clone()
     }
 
     pub fn forget(&self, kind: Kind) {
@@ -98,44 +126,25 @@ impl Session {
         self.link.lists_changed.notified().await;
     }
 
-    /// Keeps open whatever carries the server's notices. Runs until it is dropped.
-    pub async fn listen(&self) {
-        if self.is_modern() {
-            let mut filter = Object::default();
-            for kind in [Kind::Tools, Kind::Resources, Kind::Prompts] {
-                if self.supports(kind.capability(), "listChanged") {
-                    filter.set(&format!("{}ListChanged", kind.capability()), &true);
-                }
-            }
-            let mut pause = Duration::from_millis(250);
-            while !filter.is_empty() {
-                let params = Object::default().with("notifications", &filter);
-                let outcome = self.own_request("subscriptions/listen", params, Duration::MAX).await;
-                if outcome.is_err_and(|error| error.kind == ErrorKind::ServerError) {
-                    break;
-                }
-                tokio::time::sleep(pause).await;
-                pause = (pause * 2).min(Duration::from_secs(30));
-                Kind::ALL.into_iter().for_each(|kind| self.forget(kind));
-            }
-        } else if let Transport::Http(http) = &self.link.transport {
-            http.listen(&self.link).await;
-        }
-        std::future::pending().await
-    }
-
-    fn is_modern(&self) -> bool {
+    pub(super) fn is_modern(&self) -> bool {
         !self.meta.is_empty()
     }
 
-    fn supports(&self, capability: &str, feature: &str) -> bool {
-        let capability = self.greeting.capabilities.read::<Object>(capability);
-        capability.and_then(|capability| capability.read(feature)).unwrap_or(false)
+    /// A legacy session has one log level for all its callers, so each filters for itself.
+    async fn log_everything(&self) {
+        if self.greeting.capabilities.get("logging").is_some()
+            && !self.logs_everything.swap(true, Ordering::Relaxed)
+        {
+            let params = Object::default().with("level", "debug");
+            let _ = Box::pin(self.own_request("logging/setLevel", params, Duration::from_secs(2)))
+                .await;
+        }
     }
 
     async fn own_request(&self, method: &str, params: Object, patience: Duration) -> Result<Json> {
-        let request = Request { method, params, tool: None, audience: None, patience };
-        self.link.request(request, self.meta.clone()).await
+        self.link
+            .request(Request { patience, ..Request::own(method, params, self.meta.clone()) })
+            .await
     }
 
     async fn answers(
@@ -176,7 +185,9 @@ impl Session {
                 // Listing has no effect, so trying again is always safe.
                 Err(error) if error.kind == ErrorKind::OutcomeUnknown => {
                     let hint = format!("See: swb logs {}", self.link.server);
-                    return Err(ErrorKind::Unreachable.error(error.message).hint(hint));
+                    return Err(ErrorKind::Unreachable
+                        .error(error.message.replace(UNKNOWN, ""))
+                        .hint(hint));
                 }
                 Err(error) => return Err(error),
             };

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{FusedFuture, FutureExt};
+use serde::de::IgnoredAny;
 use swb_protocol::Framing;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Link, Transport};
+use super::salvage::Unfinished;
 use crate::process::Process;
 use crate::wire::Inbox;
 
@@ -45,10 +47,21 @@ pub async fn run(link: Arc<Link>, mut process: Process, stdin: ChildStdin, stdou
 
 async fn read(link: Arc<Link>, stdout: ChildStdout) {
     let mut inbox = Inbox::new(stdout, Some(Framing::Lines), link.message_limit);
-    while inbox.fill().await {
+    let mut unfinished = Unfinished::default();
+    loop {
+        // A reply that lacks only its newline would otherwise wait for the next one.
+        let stalled = inbox.decoder.buffer().ends_with(b"}");
+        match if stalled { timeout(SETTLE, inbox.fill()).await } else { Ok(inbox.fill().await) } {
+            Ok(true) => {}
+            Ok(false) => return,
+            Err(_) if serde_json::from_slice::<IgnoredAny>(inbox.decoder.buffer()).is_ok() => {
+                inbox.decoder.finish()
+            }
+            Err(_) => drop(inbox.fill().await),
+        }
         while let Some(frame) = inbox.decoder.next_frame() {
             match frame {
-                Ok(bytes) => link.receive(bytes, None),
+                Ok(line) => unfinished.feed(&link, line),
                 Err(error) => link.receive_oversized(&error),
             }
         }

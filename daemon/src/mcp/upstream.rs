@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::Session;
 use super::handshake::{Opening, greet};
 use super::http::Http;
-use super::link::{Link, Transport};
+use super::link::{Link, Observer, Transport};
 use super::{revision, stdio};
 use crate::config::{Env, Launch, Limits, Target, Timeouts};
 use crate::logs::{Logs, Transcript};
@@ -31,6 +31,7 @@ pub struct Plan<'a> {
     pub spawner: &'a Spawner,
     pub network: &'a Network,
     pub logs: &'a Logs,
+    pub observer: Observer,
 }
 
 #[derive(Default)]
@@ -80,6 +81,9 @@ impl Upstream {
             }
             (None, _) => vec![Opening::Probe, Opening::As(revision::legacy())],
         };
+        if !matches!(plan.launch.target, Target::Remote(_)) {
+            plan.spawner.wait_for_orphans().await;
+        }
         let mut openings = openings.into_iter().peekable();
         while let Some(opening) = openings.next() {
             let link = self.connect(plan)?;
@@ -105,8 +109,7 @@ impl Upstream {
     fn connect(&mut self, plan: &Plan<'_>) -> Result<Arc<Link>> {
         let Plan { server, launch, limits, .. } = plan;
         let transcript = Transcript::new(plan.logs, server, launch.secrets.clone());
-        let link =
-            |transport| Link::new(server, transport, transcript.clone(), limits.message_bytes);
+        let link = |transport| Link::new(plan, transport, transcript.clone());
         let link = match &launch.target {
             Target::Remote(remote) => {
                 link(Transport::Http(Box::new(Http::new(plan.network, remote)?)))

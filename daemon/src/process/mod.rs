@@ -7,22 +7,26 @@
 mod environment;
 
 use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use futures::future::{Fuse, FusedFuture, FutureExt};
-use swb_protocol::{ErrorKind, Result, SERVER_MARK};
+use swb_protocol::{ErrorKind, Places, Result, SERVER_MARK};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::config::{Env, Launch, Program, Target};
 use crate::logs::Transcript;
 
 const GUARD: &str = include_str!("guard.sh");
+const LONGEST_STOP: Duration = Duration::from_secs(6);
 /// A longer line on stderr is logged in pieces.
 const STDERR_PIECE: u64 = 64 * 1024;
 
@@ -30,6 +34,9 @@ pub struct Spawner {
     own_binary: PathBuf,
     socket: PathBuf,
     started: AtomicU64,
+    /// Each guard inherits this file, so its lock lasts until the last server is gone.
+    servers_lock: File,
+    orphans_gone: OnceCell<()>,
 }
 
 pub struct Process {
@@ -40,8 +47,27 @@ pub struct Process {
 }
 
 impl Spawner {
-    pub fn new(own_binary: PathBuf, socket: PathBuf) -> Self {
-        Self { own_binary, socket, started: AtomicU64::new(0) }
+    pub fn new(places: &Places) -> std::io::Result<Self> {
+        let lock = places.lock.with_extension("servers.lock");
+        Ok(Self {
+            own_binary: std::env::current_exe()?,
+            socket: places.socket.clone(),
+            started: AtomicU64::new(0),
+            servers_lock: File::options().append(true).create(true).open(lock)?,
+            orphans_gone: OnceCell::new(),
+        })
+    }
+
+    /// Waits for the guards of a daemon that was killed, whose servers may still hold their ports.
+    pub async fn wait_for_orphans(&self) {
+        let locked = async {
+            while let Err(TryLockError::WouldBlock) = self.servers_lock.try_lock() {
+                tokio::time::sleep(Duration::from_millis(25)).await;
+            }
+        };
+        self.orphans_gone
+            .get_or_init(|| tokio::time::timeout(LONGEST_STOP, locked).map(drop))
+            .await;
     }
 
     pub fn spawn(
@@ -88,7 +114,7 @@ impl Spawner {
             .envs([("GUARD", GUARD), ("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")])
             .process_group(0)
             .stdin(Stdio::piped())
-            .stdout(Stdio::null())
+            .stdout(self.servers_lock.try_clone()?)
             .stderr(Stdio::null())
             .spawn()?;
         let mut child = command

@@ -4,10 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use swb_protocol::Json;
 
 use crate::config::Fingerprint;
-use crate::mcp::{Kind, List};
+use crate::mcp::{Greeting, Kind, List};
 use crate::store::Store;
+
+const GREETING: &str = "greeting";
 
 pub struct Catalogs {
     store: Store,
@@ -28,11 +31,22 @@ impl Catalogs {
         Some(Arc::clone(self.lists.lock().entry((fingerprint, kind)).or_insert(Arc::new(list))))
     }
 
-    pub fn put(&self, fingerprint: Fingerprint, kind: Kind, list: &Arc<List>) {
+    /// Returns whether the list is news.
+    pub fn put(&self, fingerprint: Fingerprint, kind: Kind, list: &Arc<List>) -> bool {
         let known = self.lists.lock().insert((fingerprint, kind), Arc::clone(list));
-        if known.is_none_or(|known| !Arc::ptr_eq(&known, list) && known != *list) {
+        let is_news = known.is_none_or(|known| !Arc::ptr_eq(&known, list) && known != *list);
+        if is_news {
             self.store.remember(fingerprint, kind.method(), list.to_json().into_text());
         }
+        is_news
+    }
+
+    pub async fn greeting(&self, fingerprint: Fingerprint) -> Option<Greeting> {
+        serde_json::from_str(&self.store.recall(fingerprint, GREETING).await?).ok()
+    }
+
+    pub fn put_greeting(&self, fingerprint: Fingerprint, greeting: &Greeting) {
+        self.store.remember(fingerprint, GREETING, Json::of(greeting).into_text());
     }
 
     /// Frees the memory of the others. The database still has them.

@@ -163,16 +163,16 @@ impl Record {
     /// Counts a call, and returns the reset that its client has yet to hear of. Every client that
     /// used the lost state hears once. So does the next caller of all, since a shell's commands
     /// are a new client each.
-    pub fn note_call(&mut self, client: &Arc<Client>) -> Option<String> {
+    pub fn note_call(&mut self, client: &Arc<Client>, listening: bool) -> Option<String> {
         self.calls += 1;
         if self.users.len() == self.users.capacity() && !self.users.contains_key(&client.id) {
             self.users.retain(|_, user| user.client.strong_count() > 0);
         }
         let new = || User { client: Arc::downgrade(client), missed_reset: false };
-        let missed =
-            std::mem::take(&mut self.users.entry(client.id).or_insert_with(new).missed_reset);
-        let (reason, told) = self.reset.as_mut()?;
-        let first = !std::mem::replace(told, true);
+        let user = self.users.entry(client.id).or_insert_with(new);
+        let (reason, told) = self.reset.as_mut().filter(|_| listening)?;
+        let (first, missed) =
+            (!std::mem::replace(told, true), std::mem::take(&mut user.missed_reset));
         (first || missed).then(|| reason.clone())
     }
 

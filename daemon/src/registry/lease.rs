@@ -25,6 +25,9 @@ pub struct Lease<'a> {
     session: Arc<Session>,
 }
 
+/// Held for the length of a call.
+pub type Turn<'a> = Option<SemaphorePermit<'a>>;
+
 enum Attempt {
     Granted(Arc<Session>),
     Retired,
@@ -66,7 +69,7 @@ impl<'a> Claim<'a> {
 }
 
 impl Lease<'_> {
-    pub fn session(&self) -> &Session {
+    pub fn session(&self) -> &Arc<Session> {
         &self.session
     }
 
@@ -82,25 +85,34 @@ impl Lease<'_> {
             self.session.forget(kind);
         }
         let list = self.session.list(kind).await?;
-        registry.catalogs.put(instance.launch.fingerprint, kind, &list);
+        registry.note_list(instance, kind, &list);
         Ok(list)
     }
 
-    /// Tells the caller if the server has lost its state, and waits for its turn on an exclusive one.
-    pub async fn begin_call(
-        &self,
-        client: &Arc<Client>,
-        audience: &dyn Audience,
-    ) -> Option<SemaphorePermit<'_>> {
+    /// Waits for the caller's turn on an exclusive instance. `None` means that it was retired
+    /// meanwhile, and the call should go to its successor.
+    pub async fn turn(&self) -> Option<Turn<'_>> {
         let instance = &self.claim.instance;
-        let (reset, exclusive) = instance.quietly(|state| {
+        if !instance.state.borrow().entry.exclusive {
+            return Some(None);
+        }
+        tokio::select! {
+            biased;
+            () = Box::pin(instance.until(|state| state.retired.is_some())) => None,
+            permit = instance.turn.acquire() => Some(permit.ok()),
+        }
+    }
+
+    /// Counts a call, and tells the caller if the server has lost its state.
+    pub fn begin_call(&self, client: &Arc<Client>, audience: &dyn Audience) {
+        let instance = &self.claim.instance;
+        let reset = instance.quietly(|state| {
             state.used = true;
-            (state.record.note_call(client), state.entry.exclusive)
+            state.record.note_call(client, audience.is_listening())
         });
         if let Some(reason) = reset {
             audience.report(Progress::Reset { server: instance.name.to_string(), reason });
         }
-        if exclusive { instance.turn.acquire().await.ok() } else { None }
     }
 
     pub fn end_call(&self, error: Option<&Error>) {

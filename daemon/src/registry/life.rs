@@ -6,10 +6,10 @@ use std::time::Duration;
 use swb_protocol::{Error, ErrorKind, Result};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Registry;
-use super::instance::{Instance, Phase};
+use super::instance::{Instance, Phase, State};
+use super::{News, Registry, status};
 use crate::config::Target;
-use crate::mcp::{Kind, Plan, Session, Upstream};
+use crate::mcp::{Kind, Notice, Plan, Session, Upstream};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -17,7 +17,6 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const STEADY: Duration = Duration::from_secs(10);
 /// After this many failures in a row it is left down until someone calls it.
 const UNASKED_RESTARTS: u32 = 10;
-const REVISION: &str = "revision";
 
 pub struct Life {
     registry: Arc<Registry>,
@@ -54,7 +53,7 @@ impl Life {
         let why = instance.state.borrow().retired.unwrap_or_default();
         life.upstream.close(why).await;
         tracing::info!("server \"{}\" {why}", instance.name);
-        instance.state.send_modify(|state| state.enter(Phase::Gone));
+        life.change(|state| state.enter(Phase::Gone));
         life.registry.forget(&instance);
     }
 
@@ -63,7 +62,7 @@ impl Life {
         loop {
             let reviving = self.reviving;
             instance.until(|state| state.wanted || reviving).await;
-            instance.state.send_modify(|state| {
+            self.change(|state| {
                 state.wanted = false;
                 state.enter(Phase::Starting);
             });
@@ -83,16 +82,27 @@ impl Life {
             let state = instance.state.borrow();
             (state.entry.timeouts, Arc::clone(&state.caller.env))
         };
-        // Only a process can be harmed by the probe, so only a process's revision is kept.
-        let remembered = match launch.target {
-            Target::Program(_) => services.store.recall(launch.fingerprint, REVISION).await,
+        // Only a process can be harmed by the probe, so a remote server is always probed.
+        let known = match launch.target {
+            Target::Program(_) => registry.catalogs.greeting(launch.fingerprint).await,
             _ => None,
+        };
+        let (herald, about) = (Arc::downgrade(registry), Arc::downgrade(instance));
+        let observer = move |notice| {
+            let news = match notice {
+                Notice::ListChanged(kind) => News::ListChanged(kind),
+                Notice::Log(params) => News::Log(Arc::new(params)),
+            };
+            if let Some((registry, instance)) = herald.upgrade().zip(about.upgrade()) {
+                registry.announce(&instance, news);
+            }
         };
         let plan = Plan {
             server: &instance.name,
             launch,
             env: &env,
-            remembered: remembered.as_deref(),
+            remembered: known.as_ref().map(|greeting| greeting.revision.as_str()),
+            observer: Arc::new(observer),
             timeouts,
             limits: services.settings.current().limits,
             spawner: &services.spawner,
@@ -101,8 +111,8 @@ impl Life {
         };
         let session =
             upstream.open(&plan, |pid| instance.quietly(|state| state.pid = Some(pid))).await?;
-        if remembered.as_deref() != Some(session.revision()) {
-            services.store.remember(launch.fingerprint, REVISION, session.revision().to_owned());
+        if known.as_ref() != Some(&session.greeting) {
+            registry.catalogs.put_greeting(launch.fingerprint, &session.greeting);
         }
         tracing::info!("server \"{}\" is ready, on MCP {}", instance.name, session.revision());
         Ok(session)
@@ -112,14 +122,14 @@ impl Life {
     async fn serve(&mut self, session: Session) -> (String, Instant) {
         let (instance, session) = (&self.instance, Arc::new(session));
         let calls_before = instance.state.borrow().record.calls;
-        instance.state.send_modify(|state| {
+        self.change(|state| {
             (state.used, state.last_used) = (false, Instant::now());
             state.record.unreachable = false;
             state.enter(Phase::Ready(Arc::clone(&session)));
         });
         let crash = tokio::select! {
             ending = session.closed() => Some(ending),
-            () = self.idle() => None,
+            () = self.idle(&session) => None,
             () = Box::pin(self.follow(&session)) => None,
         };
         let ending =
@@ -132,7 +142,7 @@ impl Life {
         self.reviving = crash.is_some();
         self.failures = if proved_itself || crash.is_none() { 0 } else { self.failures };
         let until = if crash.is_some() { self.back_off() } else { Instant::now() };
-        self.instance.state.send_modify(|state| {
+        self.change(|state| {
             if std::mem::take(&mut state.used) {
                 state.record.note_reset(&ending);
             }
@@ -156,12 +166,18 @@ impl Life {
         let spawned = self.instance.quietly(|state| state.pid.take().is_some());
         self.reviving &= spawned;
         let until = if spawned { self.back_off() } else { Instant::now() };
-        self.instance.state.send_modify(|state| {
+        self.change(|state| {
             state.failed_starts += 1;
             state.record.last_error = Some(error.message.clone());
             state.enter(Phase::Down { error, until, restarting: self.reviving });
         });
         until
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        self.instance.state.send_modify(change);
+        let shown = status::shown(&self.instance.state.borrow());
+        self.registry.announce(&self.instance, News::State(shown));
     }
 
     fn back_off(&mut self) -> Instant {
@@ -172,7 +188,7 @@ impl Life {
     }
 
     /// Ends once the instance has gone unused for its `idleTimeout`, if it has one.
-    async fn idle(&self) {
+    async fn idle(&self, session: &Session) {
         let mut changes = self.instance.state.subscribe();
         loop {
             let deadline = {
@@ -181,7 +197,10 @@ impl Life {
                 limit.and_then(|limit| state.last_used.checked_add(limit))
             };
             match deadline {
-                Some(deadline) if deadline <= Instant::now() => return,
+                Some(deadline) if deadline <= Instant::now() && !session.is_watched() => return,
+                Some(deadline) if deadline <= Instant::now() => {
+                    self.instance.quietly(|state| state.last_used = Instant::now() + FIRST_BACKOFF);
+                }
                 Some(deadline) => drop(tokio::time::timeout_at(deadline, changes.changed()).await),
                 None => drop(changes.changed().await),
             }
@@ -192,16 +211,23 @@ impl Life {
     async fn follow(&self, session: &Session) {
         let (catalogs, fingerprint) = (&self.registry.catalogs, self.instance.launch.fingerprint);
         let refresh = async {
+            let mut storm = 0;
             loop {
                 for kind in Kind::ALL {
                     // A list that nobody has asked for yet is not fetched, tools aside.
                     if (kind == Kind::Tools || catalogs.get(fingerprint, kind).await.is_some())
                         && let Ok(list) = session.list(kind).await
                     {
-                        catalogs.put(fingerprint, kind, &list);
+                        self.registry.note_list(&self.instance, kind, &list);
                     }
                 }
+                // Some servers announce a change whenever they are listed.
+                let listed = Instant::now();
                 session.lists_changed().await;
+                storm = if listed.elapsed() < FIRST_BACKOFF { storm + 1 } else { 0 };
+                if storm > 2 {
+                    tokio::time::sleep(backoff(storm - 2)).await;
+                }
             }
         };
         tokio::join!(refresh, session.listen());

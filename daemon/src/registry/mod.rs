@@ -5,6 +5,7 @@
 
 mod catalogs;
 mod client;
+mod events;
 mod instance;
 mod lease;
 mod life;
@@ -13,33 +14,43 @@ mod status;
 
 use std::collections::HashMap;
 use std::mem::discriminant;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
+use tokio::sync::broadcast;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::catalogs::Catalogs;
-pub use self::client::Client;
+pub use self::client::{Client, Visit};
+use self::events::Circle;
+pub use self::events::{Event, News};
 use self::instance::{Instance, Owner, Phase};
 use self::lease::Claim;
 pub use self::lease::Lease;
 use self::life::Life;
-use crate::config::{Caller, Entry, Launch, Scope, ServerName, Settings};
+use crate::config::{Caller, Config, Entry, Launch, Scope, ServerName, Settings};
 use crate::logs::Logs;
-use crate::mcp::{Kind, List};
+use crate::mcp::{Greeting, Kind, List};
 use crate::net::Network;
 use crate::process::Spawner;
 use crate::store::Store;
+
+const QUEUED_EVENTS: usize = 512;
 
 pub struct Registry {
     services: Services,
     /// Retired instances stay here until their processes are gone.
     instances: Mutex<HashMap<ServerName, Vec<Arc<Instance>>>>,
+    clients: Mutex<HashMap<u64, Arc<Client>>>,
+    /// Edited entries that are not in force, because their server's caller could not start them.
+    held_back: Mutex<Vec<Entry>>,
+    /// The config as of the last reload that was asked for.
+    reported: Mutex<Arc<Config>>,
+    events: broadcast::Sender<Event>,
     catalogs: Catalogs,
     lives: TaskTracker,
     /// Cancelled when the daemon stops, which does not wait for running calls.
@@ -59,7 +70,11 @@ impl Registry {
     pub fn new(services: Services) -> Arc<Self> {
         Arc::new(Self {
             catalogs: Catalogs::new(services.store.clone()),
+            reported: Mutex::new(services.settings.current()),
             services,
+            clients: Mutex::default(),
+            held_back: Mutex::default(),
+            events: broadcast::Sender::new(QUEUED_EVENTS),
             instances: Mutex::default(),
             lives: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -109,19 +124,22 @@ impl Registry {
         matches!(state.phase, Phase::Starting).then_some(state.since)
     }
 
-    /// Whether any instance comes from the files of the project at `root`.
-    pub fn serves(&self, root: &Path) -> bool {
-        self.all()
-            .iter()
-            .any(|instance| instance.state.borrow().entry.project.as_deref() == Some(root))
+    /// What a server said of itself when it last started.
+    pub async fn known_greeting(&self, entry: &Entry, client: &Client) -> Option<Greeting> {
+        self.catalogs.greeting(entry.launch(&client.caller).ok()?.fingerprint).await
     }
 
-    /// Stops what was private to a client that has gone.
-    pub fn leave(&self, client: &Client) {
-        if client.owns_instances.load(Ordering::Relaxed) {
-            let owned = self.all().into_iter().filter(|i| i.owner == Owner::Client(client.id));
-            owned.for_each(|instance| instance.retire("was stopped, since its client left"));
-        }
+    pub async fn known_list(
+        &self,
+        entry: &Entry,
+        client: &Client,
+        kind: Kind,
+    ) -> Option<Arc<List>> {
+        self.catalogs.get(entry.launch(&client.caller).ok()?.fingerprint, kind).await
+    }
+
+    pub fn events(&self) -> broadcast::Receiver<Event> {
+        self.events.subscribe()
     }
 
     /// Stops every server, and waits until all their processes are gone.
@@ -130,6 +148,18 @@ impl Registry {
         self.all().iter().for_each(|instance| instance.retire("was stopped with the daemon"));
         self.lives.close();
         self.lives.wait().await;
+    }
+
+    fn announce(&self, instance: &Instance, news: News) {
+        let (server, audience) = (instance.name.clone(), Circle(instance.owner.clone()));
+        let _ = self.events.send(Event::Server { server, audience, news });
+    }
+
+    /// Puts a list from a live server in the cache.
+    fn note_list(&self, instance: &Instance, kind: Kind, list: &Arc<List>) {
+        if self.catalogs.put(instance.launch.fingerprint, kind, list) {
+            self.announce(instance, News::ListRefreshed(kind));
+        }
     }
 
     fn all(&self) -> Vec<Arc<Instance>> {
@@ -148,19 +178,21 @@ impl Registry {
         caller: &Caller,
     ) -> Arc<Instance> {
         let mut table = self.instances.lock();
-        let namesakes = table.entry(entry.name.clone()).or_default();
-        if let Some(instance) = current(namesakes, &launch, &owner) {
+        if let Some(instance) = table.get(&entry.name).and_then(|all| current(all, &launch, &owner))
+        {
             return instance;
         }
         // An instance that belongs to another client or workspace is none of this one's business.
         let replaces = |other: &&Arc<Instance>| {
+            let same_server =
+                other.name == entry.name || other.launch.fingerprint == launch.fingerprint;
             let same_scope = discriminant(&other.owner) == discriminant(&owner);
             let named = [&other.owner, &owner].iter().any(|o| matches!(o, Owner::Session(_)));
-            other.is_retired() && (other.owner == owner || !same_scope && !named)
+            same_server && (other.owner == owner || !same_scope && !named) && other.is_retired()
         };
-        let predecessors = namesakes.iter().filter(replaces).cloned().collect();
+        let predecessors = table.values().flatten().filter(replaces).cloned().collect();
         let instance = Instance::new(Arc::clone(entry), launch, owner, caller.clone());
-        namesakes.push(Arc::clone(&instance));
+        table.entry(entry.name.clone()).or_default().push(Arc::clone(&instance));
         self.lives.spawn(Life::run(Arc::clone(self), Arc::clone(&instance), predecessors));
         instance
     }

@@ -7,36 +7,69 @@ use std::sync::Arc;
 use swb_protocol::{Error, ErrorKind, ReloadReport, Result, ServerStatus, SessionParams};
 
 use super::instance::{Instance, Owner, Phase};
-use super::{Client, Registry};
-use crate::config::{Config, Entry, Launch, Scope, Target};
+use super::{Client, Event, Registry};
+use crate::config::{Caller, Config, Entry, Launch, Scope, Target};
 use crate::process;
 
 impl Registry {
     /// Reads the config files and applies them. There is no await in between, so no caller sees the
-    /// new config with the old instances.
-    pub fn reload(self: &Arc<Self>) -> ReloadReport {
+    /// new config with the old instances. `asker` may have a variable or a PATH that an edit needs.
+    pub fn reload(self: &Arc<Self>, asker: Option<&Caller>) {
         let settings = &self.services.settings;
-        let report = settings.reload(|old, new| self.objection(old, new));
+        let workspaces: HashSet<_> =
+            self.clients().iter().filter_map(|c| c.caller.workspace.clone()).collect();
+        let projects: HashSet<_> =
+            self.all().iter().filter_map(|i| i.state.borrow().entry.project.clone()).collect();
+        settings.forget_projects(|root| workspaces.contains(root) || projects.contains(root));
+        self.held_back.lock().clear();
+        let report = settings.reload(|old, new| self.objection(old, new, asker));
+        workspaces.iter().for_each(|workspace| settings.enter(workspace));
+
         let config = settings.current();
-        for instance in self.all().iter().filter(|instance| !instance.is_retired()) {
-            self.reconcile(instance, &config);
+        // All retire first, so that a renamed server finds its predecessor.
+        let mut instances = self.all();
+        instances.sort_by_key(|i| {
+            config.server(&i.name, i.state.borrow().entry.project.as_deref()).is_some()
+        });
+        for instance in instances.iter().filter(|instance| !instance.is_retired()) {
+            self.reconcile(instance, &config, asker);
         }
         let in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
         self.catalogs.keep_only(|fingerprint| in_use.contains(&fingerprint));
-        report
+
+        let ReloadReport { added, changed, removed, .. } = &report;
+        tracing::info!("config read: added {added:?}, changed {changed:?}, removed {removed:?}");
+        report.problems.iter().for_each(|problem| tracing::warn!("{}", problem.message));
+        let _ = self.events.send(Event::ConfigRead(Arc::new(report)));
     }
 
-    /// Replaces the instances of `entry` that this client can reach, and starts them again.
-    pub fn restart(self: &Arc<Self>, entry: &Arc<Entry>, client: &Client) {
-        let reachable = |instance: &Arc<Instance>| match &instance.owner {
-            Owner::Workspace(root) => *root == client.caller.workspace,
-            Owner::Call(_) => false,
-            _ => true,
-        };
-        for old in self.of_entry(entry).into_iter().filter(reachable).filter(|i| !i.is_retired()) {
-            let (launch, owner) = (Arc::clone(&old.launch), old.owner.clone());
-            self.replace(&old, "was restarted", entry, launch, owner);
+    /// What has changed since this was last asked. The watcher has usually applied it already.
+    pub fn report_changes(&self) -> ReloadReport {
+        let config = self.services.settings.current();
+        let earlier = std::mem::replace(&mut *self.reported.lock(), Arc::clone(&config));
+        config.changes_since(&earlier)
+    }
+
+    /// Replaces the instances of `entry` that this client can reach. Those that were started with
+    /// other values of its variables just stop, and named sessions are left alone.
+    pub fn restart(self: &Arc<Self>, entry: &Arc<Entry>, client: &Client) -> Result<()> {
+        const WHY: &str = "was restarted";
+        let (launch, own) = (entry.launch(&client.caller)?, super::owner(entry, client));
+        for old in self.of_entry(entry).into_iter().filter(|instance| !instance.is_retired()) {
+            if old.owner == own && old.launch.fingerprint == launch.fingerprint {
+                self.replace(&old, WHY, entry, Arc::clone(&launch), own.clone(), &client.caller);
+            } else if old.owner == own {
+                old.retire(WHY);
+            } else if let Owner::Client(_) = old.owner {
+                let caller = old.state.borrow().caller.clone();
+                self.replace(&old, WHY, entry, Arc::clone(&old.launch), old.owner.clone(), &caller);
+            }
         }
+        Ok(())
+    }
+
+    pub(super) fn could_start_held_back(&self, caller: &Caller) -> bool {
+        self.held_back.lock().iter().any(|entry| startable(entry, caller).is_ok())
     }
 
     /// Stops a named session's servers once their calls finish, and returns what they were.
@@ -64,39 +97,46 @@ impl Registry {
     }
 
     /// Why a running server should not be given up for its edited entry: that could not start.
-    fn objection(&self, old: &Entry, new: &Entry) -> Option<Error> {
-        if new.disabled || !new.trusted {
-            return None;
-        }
-        self.of_entry(old).iter().find_map(|instance| {
+    fn objection(&self, old: &Entry, new: &Entry, asker: Option<&Caller>) -> Option<Error> {
+        let objection = self.of_entry(old).iter().find_map(|instance| {
             let state = instance.state.borrow();
             state.session().filter(|_| state.retired.is_none())?;
-            let check = new.launch(&state.caller).and_then(|launch| match &launch.target {
-                Target::Program(program) if launch.fingerprint != instance.launch.fingerprint => {
-                    process::locate(&new.name, program, &state.caller.env).map(drop)
-                }
-                _ => Ok(()),
-            });
-            check.err()
-        })
+            starter(new, &state.caller, asker).err()
+        })?;
+        self.held_back.lock().push(new.clone());
+        Some(objection)
     }
 
-    fn reconcile(self: &Arc<Self>, instance: &Arc<Instance>, config: &Config) {
+    fn reconcile(
+        self: &Arc<Self>,
+        instance: &Arc<Instance>,
+        config: &Config,
+        asker: Option<&Caller>,
+    ) {
+        const WHY: &str = "was stopped, since the config no longer runs it";
         let (project, caller) = {
             let state = instance.state.borrow();
             (state.entry.project.clone(), state.caller.clone())
         };
         let entry = config.server(&instance.name, project.as_deref());
-        let entry = entry.filter(|entry| entry.project == project && entry.name == instance.name);
-        let Some((entry, Ok(launch))) = entry.map(|entry| (entry, entry.launch(&caller))) else {
-            return instance.retire("was stopped, since the config no longer runs it");
+        let Some(entry) =
+            entry.filter(|entry| entry.project == project && entry.name == instance.name)
+        else {
+            return instance.retire(WHY);
+        };
+        let (launch, caller) = match entry.launch(&caller) {
+            Ok(launch) if launch.fingerprint == instance.launch.fingerprint => (launch, caller),
+            _ => match starter(entry, &caller, asker) {
+                Ok(start) => start,
+                Err(_) => return instance.retire(WHY),
+            },
         };
         let owner = match (&instance.owner, entry.scope) {
             // It ends with its one call anyway.
             (Owner::Call(_), _) => return,
             (Owner::Session(_), _) | (Owner::Client(_), Scope::Client) => instance.owner.clone(),
             (_, Scope::User) => Owner::User,
-            (_, Scope::Workspace) => Owner::Workspace(caller.workspace),
+            (_, Scope::Workspace) => Owner::Workspace(caller.workspace.clone()),
             (_, Scope::Client | Scope::Call) => {
                 return instance.retire("was stopped, since its scope changed");
             }
@@ -104,7 +144,14 @@ impl Registry {
         if owner == instance.owner && launch.fingerprint == instance.launch.fingerprint {
             instance.state.send_modify(|state| state.entry = Arc::clone(entry));
         } else {
-            self.replace(instance, "was restarted, since its config changed", entry, launch, owner);
+            self.replace(
+                instance,
+                "was restarted, since its config changed",
+                entry,
+                launch,
+                owner,
+                &caller,
+            );
         }
     }
 
@@ -115,22 +162,42 @@ impl Registry {
         entry: &Arc<Entry>,
         launch: Arc<Launch>,
         owner: Owner,
+        caller: &Caller,
     ) {
-        let (active, caller, mut record) = old.quietly(|state| {
+        let (active, mut record) = old.quietly(|state| {
             let mut record = state.record.clone();
             if state.used {
                 record.note_reset(why);
             }
-            (state.is_active(), state.caller.clone(), record)
+            (state.is_active(), record)
         });
         old.retire(why);
         record.restarts += u64::from(active);
         record.last_error = None;
-        let new = self.find_or_create(entry, launch, owner, &caller);
+        let new = self.find_or_create(entry, launch, owner, caller);
         new.state.send_modify(|state| {
             if !state.is_active() {
                 (state.wanted, state.record) = (active, record);
             }
         });
     }
+}
+
+/// Who can start `entry` in an instance's place: its own caller, or else the asker, in its workspace.
+fn starter(entry: &Entry, own: &Caller, asker: Option<&Caller>) -> Result<(Arc<Launch>, Caller)> {
+    let attempt = |caller: Caller| Ok((startable(entry, &caller)?, caller));
+    attempt(own.clone()).or_else(|error| {
+        attempt(Caller {
+            env: Arc::clone(&asker.ok_or(error)?.env),
+            workspace: own.workspace.clone(),
+        })
+    })
+}
+
+fn startable(entry: &Entry, caller: &Caller) -> Result<Arc<Launch>> {
+    let launch = entry.launch(caller)?;
+    if let Target::Program(program) = &launch.target {
+        process::locate(&entry.name, program, &caller.env)?;
+    }
+    Ok(launch)
 }

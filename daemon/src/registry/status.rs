@@ -74,8 +74,9 @@ fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
     }
 }
 
-fn shown(state: &State) -> ServerState {
+pub(super) fn shown(state: &State) -> ServerState {
     match &state.phase {
+        Phase::Gone => ServerState::Stopped,
         _ if state.retired.is_some() => ServerState::Draining,
         Phase::Ready(session) if session.is_closed() => ServerState::BackingOff,
         Phase::Ready(_) if state.record.unreachable => ServerState::Failed,
@@ -84,7 +85,7 @@ fn shown(state: &State) -> ServerState {
         Phase::Down { restarting: true, .. } => ServerState::BackingOff,
         _ if state.wanted => ServerState::Starting,
         Phase::Down { .. } => ServerState::Failed,
-        Phase::Stopped | Phase::Gone => ServerState::Stopped,
+        Phase::Stopped => ServerState::Stopped,
     }
 }
 

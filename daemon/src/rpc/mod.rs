@@ -1,6 +1,8 @@
 //! The native protocol: one connection's life on the socket.
 
 mod audience;
+mod dispatch;
+mod events;
 mod handlers;
 mod native;
 
@@ -14,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use self::native::Native;
 use crate::daemon::Daemon;
 use crate::os;
-use crate::wire::{Inbox, Peer};
+use crate::wire::{self, Inbox, Peer};
 
 /// Serves a client until it leaves, or until `closing`. Its requests end with it.
 pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: CancellationToken) {
@@ -24,7 +26,7 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: Cancell
     let conversation = async {
         closing.run_until_cancelled(listen(&daemon, &peer, &mut native, &mut reader)).await;
         // A script that has sent all it has, such as `echo ... | socat`, still gets its replies.
-        peer.stop_asking();
+        native.stop_asking();
         tokio::select! {
             biased;
             () = peer.settled() => peer.outbox.close(),
@@ -50,7 +52,7 @@ async fn listen(daemon: &Daemon, peer: &Peer, native: &mut Native, reader: impl 
     while inbox.fill().await {
         inbox.decoder.set_limit(limit());
         while let Some(frame) = inbox.decoder.next_frame() {
-            let message = frame.map(native::parse);
+            let message = frame.map(wire::parse);
             peer.outbox.set_framing(inbox.decoder.framing());
             match message {
                 Ok(message) => native.receive(message),

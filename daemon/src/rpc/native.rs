@@ -1,52 +1,60 @@
-//! Turns one client's messages into work. `initialize` is handled in line, so that the requests
-//! sent right behind it see its effect.
+//! Turns one client's messages into work. `initialize` and `gateway/open` are handled in line, so
+//! that the messages sent right behind them see their effect.
 
 use std::sync::Arc;
 
 use swb_protocol::{
-    CancelParams, CancelRequest, Error, ErrorKind, Id, Initialize, InitializeParams, Json, Message,
-    Method, Notification, Result,
+    CancelParams, CancelRequest, ClientCapabilities, Empty, Error, ErrorKind, GatewayOpen, Id,
+    Initialize, InitializeParams, Json, Message, Method, Notification, Result,
 };
 
-use super::audience::Listener;
-use super::handlers::{self, Context};
+use super::audience::notification;
+use super::dispatch;
+use super::events::Subscriptions;
 use crate::config::{Caller, workspace_of};
-use crate::daemon::{Daemon, Visit};
-use crate::tools::Requester;
-use crate::wire::Peer;
-
-pub type Parsed = Result<Message, (Option<Id>, Error)>;
+use crate::daemon::Daemon;
+use crate::gateway::{Host, SocketHost};
+use crate::registry::Visit;
+use crate::wire::{Parsed, Peer, Questions};
 
 pub struct Native {
     daemon: Arc<Daemon>,
     peer: Arc<Peer>,
-    introduced: Option<Introduced>,
+    stage: Stage,
 }
 
-struct Introduced {
-    visit: Visit,
-    approvals: bool,
+/// What the requests of one native client share.
+pub struct Connection {
+    pub peer: Arc<Peer>,
+    pub visit: Arc<Visit>,
+    pub capabilities: ClientCapabilities,
+    pub questions: Questions,
+    pub subscriptions: Subscriptions,
 }
 
-pub fn parse(bytes: &[u8]) -> Parsed {
-    let not_text =
-        |error| (None, ErrorKind::Parse.error(format!("the message is not UTF-8: {error}")));
-    Message::parse(str::from_utf8(bytes).map_err(not_text)?)
+enum Stage {
+    New,
+    /// Its opening failed. What it sent behind that must not run as if it had made none.
+    Refused(Error),
+    Native(Arc<Connection>),
+    Mcp(SocketHost),
 }
 
 impl Native {
     pub fn new(daemon: Arc<Daemon>, peer: Arc<Peer>) -> Self {
-        Self { daemon, peer, introduced: None }
+        Self { daemon, peer, stage: Stage::New }
     }
 
     pub fn receive(&mut self, message: Parsed) {
-        match message {
-            Ok(Message::Request { id, method, params }) => {
-                if let Err(error) = self.request(&id, method, params) {
+        match (message, &self.stage) {
+            (Err((id, error)), _) => self.peer.reply(id, Err(Json::of(&error))),
+            (Ok(message), Stage::Mcp(host)) => host.receive(message),
+            (Ok(Message::Request { id, method, params }), _) => {
+                if let Err(error) = self.request(&id, &method, params.as_ref()) {
                     self.peer.reply(Some(id), Err(Json::of(&error)));
                 }
             }
-            Ok(Message::Notification { method, params }) if method == CancelRequest::NAME => {
+            (Ok(Message::Notification { method, params }), _) if method == CancelRequest::NAME => {
                 if let Ok(CancelParams { id }) = params.unwrap_or_default().parse()
                     && self.peer.cancel(&id)
                 {
@@ -54,41 +62,73 @@ impl Native {
                     self.peer.reply(Some(id), Err(Json::of(&error)));
                 }
             }
-            Ok(Message::Response { id: Some(id), outcome }) => self.peer.take_answer(&id, outcome),
-            Ok(Message::Notification { .. } | Message::Response { .. }) => {}
-            Err((id, error)) => self.peer.reply(id, Err(Json::of(&error))),
+            (Ok(Message::Response { id: Some(id), outcome }), Stage::Native(connection)) => {
+                connection.questions.take_answer(&id, outcome);
+            }
+            (Ok(Message::Notification { .. } | Message::Response { .. }), _) => {}
         }
     }
 
-    fn request(&mut self, id: &Id, method: String, params: Option<Json>) -> Result<()> {
-        let introduced = match &self.introduced {
-            Some(_) if method == Initialize::NAME => {
+    /// The client will send nothing more.
+    pub fn stop_asking(&self) {
+        match &self.stage {
+            Stage::Native(connection) => connection.questions.close(),
+            Stage::Mcp(host) => host.stop_asking(),
+            Stage::New | Stage::Refused(_) => {}
+        }
+    }
+
+    fn request(&mut self, id: &Id, method: &str, params: Option<&Json>) -> Result<()> {
+        let connection = match (&self.stage, method == Initialize::NAME) {
+            (Stage::New | Stage::Refused(_), true) => {
+                let opening = dispatch::params::<Initialize>(params);
+                let opened = opening.map(|(params, _)| Stage::Native(self.introduce(params)));
+                return self.open(id, opened, &Json::of(&dispatch::greeting()));
+            }
+            (Stage::Native(connection), false) => Arc::clone(connection),
+            (Stage::Refused(error), false) => return Err(error.clone()),
+            (Stage::New, false) => {
+                let connection = self.introduce(InitializeParams::default());
+                self.stage = Stage::Native(Arc::clone(&connection));
+                connection
+            }
+            _ => {
                 return Err(ErrorKind::InvalidRequest
                     .error("initialize must be a connection's first request"));
             }
-            Some(introduced) => introduced,
-            None if method == Initialize::NAME => {
-                let introduction = handlers::params::<Initialize>(params.as_ref())?;
-                self.introduced = Some(self.introduce(introduction));
-                self.peer.reply(Some(id.clone()), Ok(Json::of(&handlers::greeting())));
-                return Ok(());
-            }
-            None => self.introduced.insert(self.introduce(InitializeParams::default())),
         };
-        let client = Arc::clone(&introduced.visit.client);
-        let listener = Listener::new(&self.peer, client.id, introduced.approvals, params.as_ref());
-        let who = Requester { client, audience: Arc::new(listener) };
-        let context = Context { daemon: Arc::clone(&self.daemon), who };
+        if method == GatewayOpen::NAME {
+            let host = dispatch::params::<GatewayOpen>(params).and_then(|(view, _)| {
+                Host::new(&self.daemon.gateway, Arc::clone(&connection.visit), view)
+            });
+            let opened = host.map(|host| Stage::Mcp(SocketHost::new(host, Arc::clone(&self.peer))));
+            return self.open(id, opened, &Json::of(&Empty {}));
+        }
         let limit = self.daemon.settings.current().limits.requests_in_flight;
-        self.peer.run(id.clone(), limit, handlers::dispatch(context, &method, params)?);
+        self.peer.run(
+            id.clone(),
+            limit,
+            dispatch::dispatch(&self.daemon, connection, method, params)?,
+        );
         Ok(())
     }
 
-    fn introduce(&self, params: InitializeParams) -> Introduced {
+    fn open(&mut self, id: &Id, stage: Result<Stage>, result: &Json) -> Result<()> {
+        self.stage = stage.inspect_err(|error| self.stage = Stage::Refused(error.clone()))?;
+        self.peer.reply(Some(id.clone()), Ok(result.clone()));
+        Ok(())
+    }
+
+    fn introduce(&self, params: InitializeParams) -> Arc<Connection> {
         let name = params.client_info.map_or_else(|| "script".to_owned(), |info| info.name);
         let env = params.env.map_or_else(|| Arc::clone(&self.daemon.env), Arc::new);
         let workspace = params.cwd.filter(|cwd| cwd.is_absolute()).map(|cwd| workspace_of(&cwd));
-        let visit = self.daemon.admit(name, Caller { env, workspace });
-        Introduced { visit, approvals: params.capabilities.approvals }
+        Arc::new(Connection {
+            peer: Arc::clone(&self.peer),
+            visit: Arc::new(self.daemon.registry.admit(name, Caller { env, workspace })),
+            capabilities: params.capabilities,
+            questions: Questions::new(|id| notification::<CancelRequest>(&CancelParams { id })),
+            subscriptions: Subscriptions::default(),
+        })
     }
 }

@@ -3,89 +3,143 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use swb_protocol::{ErrorKind, Listed, Object, Problem, Result, Severity, ToolName};
+use swb_protocol::{ErrorKind, Listed, Problem, Result, Severity, ToolName};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Requester, Tools, lookup, permit, signature};
+use super::{Requester, Shelf, Tools, listed, lookup, permit};
 use crate::config::{Config, Entry};
-use crate::mcp::{Item, Kind, List};
+use crate::mcp::{Greeting, Item, Kind, List};
 
 pub struct Listing {
+    pub shelf: Arc<Shelf>,
     /// Servers that are left out because they are still starting.
     pub pending: Vec<String>,
     pub problems: Vec<Problem>,
-    kind: Kind,
-    config: Arc<Config>,
-    lists: Vec<(Arc<Entry>, Arc<List>)>,
 }
 
 impl Tools {
     /// Lists the named servers, waiting for each and failing with it. With no names it lists every
     /// server that is ready in time.
     pub async fn list(&self, who: &Requester, kind: Kind, servers: &[String]) -> Result<Listing> {
-        let config = self.settings.current();
-        let workspace = who.client.caller.workspace.as_deref();
-        let (mut lists, mut pending, mut problems) = (Vec::new(), Vec::new(), Vec::new());
         if servers.is_empty() {
-            let mut entries = config.servers(workspace);
-            entries.retain(|entry| !entry.disabled);
-            let fetches = entries.iter().map(|entry| {
-                let since = self.registry.starting_since(entry, &who.client);
-                let deadline = since.unwrap_or_else(Instant::now) + config.limits.list_wait;
-                timeout_at(deadline, self.list_of(who, entry, kind))
-            });
-            for (entry, outcome) in entries.iter().zip(join_all(fetches).await) {
-                match outcome {
-                    Ok(Ok(list)) => lists.push((Arc::clone(entry), list)),
-                    Ok(Err(e)) => {
-                        problems.push(Problem::new(Severity::Error, Some(&entry.name), e))
-                    }
-                    Err(_) => pending.push(entry.name.to_string()),
-                }
-            }
-            let of_files = |p: &Problem| p.server.is_none() && p.severity == Severity::Error;
-            problems.extend(config.problems(workspace).into_iter().filter(of_files));
-        } else {
-            let mut entries: Vec<Arc<Entry>> = Vec::new();
-            for server in servers {
-                let entry = self.entry(who, server)?;
-                if entries.iter().all(|known| known.name != entry.name) {
-                    entries.push(entry);
-                }
-            }
-            let fetched =
-                join_all(entries.iter().map(|entry| self.list_of(who, entry, kind))).await;
-            for (entry, list) in entries.into_iter().zip(fetched) {
-                lists.push((entry, list?));
+            return Ok(self.list_ready(who, kind, |_| true).await);
+        }
+        let mut entries: Vec<Arc<Entry>> = Vec::new();
+        for server in servers {
+            let entry = self.entry(who, server)?;
+            if entries.iter().all(|known| known.name != entry.name) {
+                entries.push(entry);
             }
         }
-        for (entry, list) in &lists {
-            problems.extend(list.set_aside().map(|reason| {
-                let message = format!("server \"{}\": {reason}", entry.name);
-                Problem::new(
-                    Severity::Warning,
-                    Some(&entry.name),
-                    ErrorKind::ServerError.error(message),
-                )
-            }));
+        let config = self.settings.current();
+        let fetched = join_all(entries.iter().map(|entry| self.list_of(who, entry, kind))).await;
+        let lists = entries.into_iter().zip(fetched).map(|(entry, list)| Ok((entry, list?)));
+        Ok(self.listing(kind, config, lists.collect::<Result<_>>()?))
+    }
+
+    /// Lists the servers that `wanted` accepts and that are ready in time.
+    pub async fn list_ready(
+        &self,
+        who: &Requester,
+        kind: Kind,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Listing {
+        let workspace = who.client.caller.workspace.as_deref();
+        workspace.iter().for_each(|workspace| self.settings.enter(workspace));
+        let config = self.settings.current();
+        let mut entries = config.servers(workspace);
+        entries.retain(|entry| !entry.disabled && wanted(&entry.name));
+        let fetches = entries.iter().map(|entry| {
+            let since = self.registry.starting_since(entry, &who.client);
+            let deadline = since.unwrap_or_else(Instant::now) + config.limits.list_wait;
+            async move {
+                // The cache is quick, and must be read even when the time is up.
+                match self.registry.list_at_rest(entry, &who.client, kind).await.transpose() {
+                    Some(outcome) => Ok(outcome),
+                    None => timeout_at(deadline, self.list_live(who, entry, kind)).await,
+                }
+            }
+        });
+        let (mut lists, mut pending, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+        for (entry, outcome) in entries.iter().zip(join_all(fetches.collect::<Vec<_>>()).await) {
+            match outcome {
+                Ok(Ok(list)) => lists.push((Arc::clone(entry), list)),
+                Ok(Err(error)) => {
+                    problems.push(Problem::new(Severity::Error, Some(&entry.name), error))
+                }
+                Err(_) => pending.push(entry.name.to_string()),
+            }
         }
-        Ok(Listing { pending, problems, kind, config, lists })
+        let of_files = |p: &Problem| p.server.is_none() && p.severity == Severity::Error;
+        problems.extend(config.problems(workspace).into_iter().filter(of_files));
+        let listing = self.listing(kind, config, lists);
+        Listing { pending, problems: [problems, listing.problems].concat(), shelf: listing.shelf }
     }
 
     pub async fn describe(&self, who: &Requester, params: ToolName) -> Result<Listed> {
-        let (server, name) = self.split(who, Kind::Tools, params.server, &params.name)?;
-        let entry = self.entry(who, &server)?;
-        permit(&self.settings.current(), &entry, &name)?;
+        let (server, name) =
+            self.split(who, Kind::Tools, params.server.as_deref(), &params.name).await?;
+        let entry = self.entry(who, server)?;
+        permit(&self.settings.current(), &entry, name)?;
         let list = self.list_of(who, &entry, Kind::Tools).await?;
         let tool =
-            list.get(&name).ok_or_else(|| lookup::unknown(&entry, Kind::Tools, &list, &name))?;
+            list.get(name).ok_or_else(|| lookup::unknown(&entry, Kind::Tools, &list, name))?;
         Ok(listed(Kind::Tools, &entry.name, tool))
     }
 
-    async fn list_of(&self, who: &Requester, entry: &Arc<Entry>, kind: Kind) -> Result<Arc<List>> {
-        if let Some(list) = self.registry.list_at_rest(entry, &who.client, kind).await? {
-            return Ok(list);
+    /// What a server says of itself. Only one that has never run is started for it.
+    pub async fn greeting(&self, who: &Requester, server: &str) -> Result<Greeting> {
+        match self.registry.known_greeting(&*self.entry(who, server)?, &who.client).await {
+            Some(greeting) => Ok(greeting),
+            None => Ok(self.route(who, server, None).lease().await?.session().greeting.clone()),
         }
+    }
+
+    /// The instructions of the servers that `wanted` accepts and that have run before.
+    pub async fn known_instructions(
+        &self,
+        who: &Requester,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        let mut sections = Vec::new();
+        for server in self.server_names(who, wanted) {
+            let Ok(entry) = self.entry(who, &server) else { continue };
+            let greeting = self.registry.known_greeting(&entry, &who.client).await;
+            sections.extend(
+                greeting
+                    .and_then(|g| g.instructions)
+                    .map(|text| format!("## {server}\n\n{}", text.trim())),
+            );
+        }
+        (!sections.is_empty()).then(|| sections.join("\n\n"))
+    }
+
+    fn listing(
+        &self,
+        kind: Kind,
+        config: Arc<Config>,
+        lists: Vec<(Arc<Entry>, Arc<List>)>,
+    ) -> Listing {
+        let mut problems = Vec::new();
+        for (Entry { name, .. }, list) in lists.iter().map(|(entry, list)| (&**entry, list)) {
+            let error =
+                |reason| ErrorKind::ServerError.error(format!("server \"{name}\": {reason}"));
+            problems.extend(
+                list.set_aside()
+                    .map(|reason| Problem::new(Severity::Warning, Some(name), error(reason))),
+            );
+        }
+        Listing { shelf: self.shelves.get(kind, config, lists), pending: Vec::new(), problems }
+    }
+
+    async fn list_of(&self, who: &Requester, entry: &Entry, kind: Kind) -> Result<Arc<List>> {
+        match self.registry.list_at_rest(entry, &who.client, kind).await? {
+            Some(list) => Ok(list),
+            None => self.list_live(who, entry, kind).await,
+        }
+    }
+
+    async fn list_live(&self, who: &Requester, entry: &Entry, kind: Kind) -> Result<Arc<List>> {
         let mut route = self.route(who, &entry.name, None);
         loop {
             let lease = route.lease().await?;
@@ -97,29 +151,12 @@ impl Tools {
 }
 
 impl Listing {
-    /// Each item with its server's name, less the tools that the config rules out.
     pub fn items(&self) -> impl Iterator<Item = (&str, &Arc<Item>)> {
-        self.lists.iter().flat_map(move |(entry, list)| {
-            let allowed = move |item: &&Arc<Item>| {
-                self.kind != Kind::Tools || permit(&self.config, entry, &item.key).is_ok()
-            };
-            list.items().filter(allowed).map(|item| (&*entry.name, item))
-        })
+        self.shelf.items()
     }
 
     /// The items as the native protocol lists them.
     pub fn listed(&self) -> Vec<Listed> {
-        self.items().map(|(server, item)| listed(self.kind, server, item)).collect()
+        self.items().map(|(server, item)| listed(self.shelf.kind, server, item)).collect()
     }
-}
-
-fn listed(kind: Kind, server: &str, item: &Item) -> Listed {
-    let mut object = Object::default().with("server", server);
-    let mut members = item.raw.members();
-    members.remove("server");
-    members.iter().for_each(|(key, value)| object.insert(key.to_owned(), value.clone()));
-    if kind == Kind::Tools {
-        object.set("signature", &signature::of_tool(&item.key, &item.schema()));
-    }
-    object.to_json()
 }

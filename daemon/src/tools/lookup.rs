@@ -11,36 +11,65 @@ use crate::mcp::{Item, Kind, List, Session};
 impl Tools {
     pub fn entry(&self, who: &Requester, server: &str) -> Result<Arc<Entry>> {
         let workspace = who.client.caller.workspace.as_deref();
-        let entry = self.settings.current().server(server, workspace).cloned();
-        entry.ok_or_else(|| self.unknown_server(who, server))
+        let find = || self.settings.current().server(server, workspace).cloned();
+        // A project's file may have appeared since the client connected.
+        let find_again =
+            || workspace.map(|workspace| self.settings.enter(workspace)).and_then(|()| find());
+        find().or_else(find_again).ok_or_else(|| self.unknown_server(who, server))
+    }
+
+    /// The enabled servers that `wanted` accepts.
+    pub fn server_names(&self, who: &Requester, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let config = self.settings.current();
+        let entries = config.servers(who.client.caller.workspace.as_deref());
+        entries
+            .iter()
+            .filter(|e| !e.disabled && wanted(&e.name))
+            .map(|e| e.name.to_string())
+            .collect()
     }
 
     /// Splits `server.name`. Either half may hold dots, so the longest server name that fits wins.
-    pub(super) fn split(
+    pub(super) async fn split<'a>(
         &self,
         who: &Requester,
         kind: Kind,
-        server: Option<String>,
-        name: &str,
-    ) -> Result<(String, String)> {
+        server: Option<&'a str>,
+        name: &'a str,
+    ) -> Result<(&'a str, &'a str)> {
         if let Some(server) = server {
-            return Ok((server, name.to_owned()));
+            return Ok((server, name));
         }
         let config = self.settings.current();
         let workspace = who.client.caller.workspace.as_deref();
         let mut halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
-        if let Some((server, name)) = halves.find(|(s, _)| config.server(s, workspace).is_some()) {
-            return Ok((server.to_owned(), name.to_owned()));
+        match halves
+            .find(|(server, _)| config.server(server, workspace).is_some())
+            .or(name.split_once('.'))
+        {
+            Some(halves) => Ok(halves),
+            None => Err(Box::pin(self.unqualified(who, kind, name)).await),
         }
-        Err(match name.split_once('.') {
-            Some((server, _)) => self.unknown_server(who, server),
-            None => {
-                let noun = kind.noun();
-                ErrorKind::UnknownName
-                    .error(format!("{name:?} does not name a {noun}: write SERVER.NAME"))
-                    .hint(format!("See: swb {noun}s"))
+    }
+
+    /// The error for a name with no dot, which may be `add` or `demo_add` for `demo.add`.
+    async fn unqualified(&self, who: &Requester, kind: Kind, name: &str) -> Error {
+        let (config, noun) = (self.settings.current(), kind.noun());
+        let mut hint = format!("See: swb {noun}s");
+        for entry in config.servers(who.client.caller.workspace.as_deref()) {
+            let server = &*entry.name;
+            let rest =
+                name.strip_prefix(server).and_then(|rest| rest.strip_prefix(['_', '/', ':']));
+            let list = self.registry.known_list(entry, &who.client, kind).await;
+            if let Some(meant) = rest.or(list.and_then(|list| list.get(name).map(|_| name))) {
+                hint = format!("Did you mean {server}.{meant}?");
+            } else if server == name {
+                hint = format!("See: swb {noun}s {server}");
             }
-        })
+        }
+        ErrorKind::UnknownName
+            .error(format!("{name:?} does not name a {noun}: write SERVER.NAME"))
+            .hint(hint)
     }
 
     fn unknown_server(&self, who: &Requester, server: &str) -> Error {
@@ -53,6 +82,9 @@ impl Tools {
         };
         let hint = match suggest(server, servers.iter().map(|entry| &*entry.name)) {
             Some(near) => format!("Did you mean {near:?}?"),
+            None if server == "demo" => {
+                "It is built in only until there is a config file. To keep it: swb add demo -- swb demo-server".to_owned()
+            }
             None => match file_fault() {
                 Some(problem) => format!("The config has a problem: {}", problem.message),
                 None => "See the servers with `swb status`, or add one with `swb add`.".to_owned(),
@@ -90,6 +122,9 @@ pub fn unknown(entry: &Entry, kind: Kind, list: &List, name: &str) -> Error {
     let names = list.items().map(|item| item.key.as_str());
     let hint = match suggest(name, names.filter(|name| kind != Kind::Tools || entry.offers(name))) {
         Some(near) => format!("Did you mean {server}.{near}?"),
+        None if list.items().next().is_none() => {
+            format!("It lists no {noun}s at all. See: swb logs {server}")
+        }
         None => format!("See: swb {noun}s {server}"),
     };
     ErrorKind::UnknownName.error(format!("server \"{server}\" has no {noun} {name:?}")).hint(hint)

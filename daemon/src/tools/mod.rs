@@ -4,13 +4,20 @@
 mod arguments;
 mod listing;
 mod lookup;
+mod search;
+mod shelf;
 mod signature;
+mod subscription;
 
 use std::sync::Arc;
 
 use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
 pub use self::listing::Listing;
+use self::shelf::Shelves;
+pub use self::shelf::{Shelf, listed};
+pub use self::signature::summary;
+pub use self::subscription::{Subscription, Unheard};
 use crate::config::{Config, Entry, Settings, Verdict};
 use crate::mcp::Request;
 pub use crate::mcp::{Audience, Item, Kind};
@@ -23,6 +30,7 @@ const SESSIONS_TRIED: usize = 4;
 pub struct Tools {
     settings: Arc<Settings>,
     registry: Arc<Registry>,
+    shelves: Shelves,
 }
 
 /// Who a request is made for, and who hears about it while it runs.
@@ -30,6 +38,22 @@ pub struct Tools {
 pub struct Requester {
     pub client: Arc<Client>,
     pub audience: Arc<dyn Audience>,
+}
+
+/// An MCP host's request, which the server alone judges.
+pub struct Relayed<'a> {
+    pub method: &'a str,
+    pub params: Object,
+    pub meta: Object,
+    /// Whether the host answers an `input_required` result itself.
+    pub takes_input_required: bool,
+}
+
+/// What is to be sent. A native client's arguments are first checked against the live catalog.
+enum Job<'a> {
+    Tool(&'a str, &'a CallParams),
+    Prompt(&'a str, &'a CallParams),
+    Relayed(Option<&'a str>, &'a Relayed<'a>),
 }
 
 /// One request's way through the sessions of a server, which may be replaced under it.
@@ -43,64 +67,40 @@ struct Route<'a> {
 
 impl Tools {
     pub fn new(settings: Arc<Settings>, registry: Arc<Registry>) -> Arc<Self> {
-        Arc::new(Self { settings, registry })
+        Arc::new(Self { settings, registry, shelves: Shelves::default() })
     }
 
     /// Calls a tool, after checking the arguments against its schema.
-    pub async fn call(&self, who: &Requester, mut params: CallParams) -> Result<Json> {
-        let (server, name) = self.split(who, Kind::Tools, params.server.take(), &params.name)?;
-        let mut route = self.route(who, &server, params.session.as_deref());
-        loop {
-            let config = self.settings.current();
-            let entry = self.entry(who, &server)?;
-            permit(&config, &entry, &name)?;
-            let lease = route.lease().await?;
-            let outcome = async {
-                let tool = lookup::item(lease.session(), &entry, Kind::Tools, &name).await?;
-                let depth = config.limits.json_depth;
-                let arguments = arguments::for_tool(&server, tool.as_deref(), &params, depth)?;
-                let params = Object::default().with("name", &name).with("arguments", &arguments);
-                send(who, &lease, "tools/call", params, tool.as_deref()).await
-            };
-            if let Some(outcome) = route.settle(&lease, outcome.await) {
-                return outcome;
-            }
-        }
+    pub async fn call(&self, who: &Requester, params: CallParams) -> Result<Json> {
+        let (server, name) =
+            self.split(who, Kind::Tools, params.server.as_deref(), &params.name).await?;
+        self.route(who, server, params.session.as_deref()).send(Job::Tool(name, &params)).await
     }
 
-    pub async fn prompt(&self, who: &Requester, mut params: CallParams) -> Result<Json> {
-        let (server, name) = self.split(who, Kind::Prompts, params.server.take(), &params.name)?;
-        let mut route = self.route(who, &server, params.session.as_deref());
-        loop {
-            let entry = self.entry(who, &server)?;
-            let lease = route.lease().await?;
-            let outcome = async {
-                let prompt = lookup::item(lease.session(), &entry, Kind::Prompts, &name).await?;
-                let arguments = arguments::for_prompt(&server, prompt.as_deref(), &params)?;
-                let params = Object::default().with("name", &name).with("arguments", &arguments);
-                send(who, &lease, "prompts/get", params, None).await
-            };
-            if let Some(outcome) = route.settle(&lease, outcome.await) {
-                return outcome;
-            }
-        }
+    pub async fn prompt(&self, who: &Requester, params: CallParams) -> Result<Json> {
+        let (server, name) =
+            self.split(who, Kind::Prompts, params.server.as_deref(), &params.name).await?;
+        self.route(who, server, params.session.as_deref()).send(Job::Prompt(name, &params)).await
     }
 
-    pub async fn read(&self, who: &Requester, params: ReadParams) -> Result<Json> {
-        let mut route = self.route(who, &params.server, params.session.as_deref());
-        loop {
-            let lease = route.lease().await?;
-            let params = Object::default().with("uri", &params.uri);
-            let outcome = send(who, &lease, "resources/read", params, None).await;
-            if let Some(outcome) = route.settle(&lease, outcome) {
-                return outcome;
-            }
-        }
+    pub async fn read(&self, who: &Requester, read: ReadParams) -> Result<Json> {
+        let (params, meta) = (Object::default().with("uri", &read.uri), Object::default());
+        let request =
+            Relayed { method: "resources/read", params, meta, takes_input_required: false };
+        self.route(who, &read.server, read.session.as_deref())
+            .send(Job::Relayed(None, &request))
+            .await
+    }
+
+    pub async fn relay(&self, who: &Requester, server: &str, request: Relayed<'_>) -> Result<Json> {
+        let tool: Option<String> = (request.method == "tools/call")
+            .then(|| request.params.read("name").unwrap_or_default());
+        self.route(who, server, None).send(Job::Relayed(tool.as_deref(), &request)).await
     }
 
     /// Restarts a server once its calls have finished, and waits until it is ready again.
     pub async fn restart(&self, who: &Requester, server: &str) -> Result<()> {
-        self.registry.restart(&self.entry(who, server)?, &who.client);
+        self.registry.restart(&self.entry(who, server)?, &who.client)?;
         self.route(who, server, None).lease().await.map(drop)
     }
 
@@ -115,6 +115,55 @@ impl Tools {
 }
 
 impl<'a> Route<'a> {
+    async fn send(mut self, job: Job<'_>) -> Result<Json> {
+        let who = self.who;
+        loop {
+            let config = self.tools.settings.current();
+            let entry = self.permitted(&config, &job)?;
+            let lease = self.lease().await?;
+            let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
+                Ok((method, params, tool)) => {
+                    let Some(_turn) = lease.turn().await else { continue };
+                    // A rule that was made, or trust that was revoked, during the waits still holds.
+                    let now = self.tools.settings.current();
+                    if !Arc::ptr_eq(&config, &now) {
+                        self.permitted(&now, &job)?.launch(&who.client.caller)?;
+                    }
+                    lease.begin_call(&who.client, &*who.audience);
+                    let (meta, once) = match &job {
+                        Job::Relayed(_, request) => {
+                            (request.meta.clone(), request.takes_input_required)
+                        }
+                        _ => (Object::default(), false),
+                    };
+                    let (tool, audience) = (tool.as_deref(), Some(&who.audience));
+                    let request = Request {
+                        method,
+                        params,
+                        meta,
+                        tool,
+                        audience,
+                        patience: lease.patience(),
+                    };
+                    lease.session().relay(request, once).await
+                }
+                Err(error) => Err(error),
+            };
+            lease.end_call(outcome.as_ref().err());
+            if let Some(outcome) = self.settle(&lease, outcome) {
+                return outcome;
+            }
+        }
+    }
+
+    fn permitted(&self, config: &Config, job: &Job<'_>) -> Result<Arc<Entry>> {
+        let entry = self.tools.entry(self.who, self.server)?;
+        if let Job::Tool(tool, _) | Job::Relayed(Some(tool), _) = job {
+            permit(config, &entry, tool)?;
+        }
+        Ok(entry)
+    }
+
     /// Waits for the server as the config now has it, however often that changes meanwhile.
     async fn lease(&self) -> Result<Lease<'a>> {
         let Self { tools, who, server, session, .. } = *self;
@@ -135,19 +184,39 @@ impl<'a> Route<'a> {
     }
 }
 
-async fn send(
-    who: &Requester,
-    lease: &Lease<'_>,
-    method: &str,
-    params: Object,
-    tool: Option<&Item>,
-) -> Result<Json> {
-    let _turn = lease.begin_call(&who.client, &*who.audience).await;
-    let request =
-        Request { method, params, tool, audience: Some(&who.audience), patience: lease.patience() };
-    let outcome = lease.session().relay(request).await;
-    lease.end_call(outcome.as_ref().err());
-    outcome
+impl<'a> Job<'a> {
+    /// The method and params to send, and the tool that they are for.
+    async fn prepare(
+        &self,
+        lease: &Lease<'_>,
+        entry: &Entry,
+        depth: usize,
+    ) -> Result<(&'a str, Object, Option<Arc<Item>>)> {
+        let session = lease.session();
+        let named = |name: &str, arguments: Json| {
+            let mut params = Object::default().with("name", name);
+            params.insert("arguments".to_owned(), arguments);
+            params
+        };
+        Ok(match *self {
+            Self::Tool(name, params) => {
+                let tool = lookup::item(session, entry, Kind::Tools, name).await?;
+                let arguments = arguments::for_tool(&entry.name, tool.as_deref(), params, depth)?;
+                ("tools/call", named(name, arguments), tool)
+            }
+            Self::Prompt(name, params) => {
+                let prompt = lookup::item(session, entry, Kind::Prompts, name).await?;
+                let arguments = arguments::for_prompt(&entry.name, prompt.as_deref(), params)?;
+                ("prompts/get", named(name, arguments.to_json()), None)
+            }
+            Self::Relayed(None, request) => (request.method, request.params.clone(), None),
+            Self::Relayed(Some(name), request) => {
+                let tool =
+                    session.list(Kind::Tools).await.ok().and_then(|list| list.get(name).cloned());
+                (request.method, request.params.clone(), tool)
+            }
+        })
+    }
 }
 
 fn permit(config: &Config, entry: &Entry, tool: &str) -> Result<()> {

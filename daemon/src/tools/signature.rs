@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use crate::mcp::Item;
+
+const PURPOSE_BYTES: usize = 240;
 /// References and unions are followed this deep, which also ends a cycle.
 const DEPTH: usize = 4;
 /// No more branches than this are read from one union.
@@ -18,6 +21,14 @@ pub fn of_tool(name: &str, schema: &Value) -> String {
         })
         .collect();
     format!("{name}({})", parameters.join(", "))
+}
+
+/// A tool in one line for a model that is choosing among many, under the name that it knows.
+pub fn summary(name: &str, tool: &Item) -> String {
+    let description = tool.description().unwrap_or_default();
+    let purpose = description.split_whitespace().collect::<Vec<_>>().join(" ");
+    let purpose = &purpose[..purpose.floor_char_boundary(PURPOSE_BYTES)];
+    format!("{} - {purpose}", of_tool(name, &tool.schema()))
 }
 
 /// The plain schemas that `schema` allows, with local references and unions opened.

@@ -1,6 +1,6 @@
 //! Reads a stream into a frame decoder.
 
-use swb_protocol::{Decoder, Framing};
+use swb_protocol::{Decoder, Error, ErrorKind, Framing, Id, Message};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 const SMALLEST_READ: usize = 2048;
@@ -26,4 +26,14 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         }
         true
     }
+}
+
+/// A message, or what is wrong with it and the id to say so under.
+pub type Parsed = Result<Message, (Option<Id>, Error)>;
+
+/// Reads a client's message. Unlike a server's, it is refused if it is not clean UTF-8.
+pub fn parse(bytes: &[u8]) -> Parsed {
+    let not_text =
+        |error| (None, ErrorKind::Parse.error(format!("the message is not UTF-8: {error}")));
+    Message::parse(str::from_utf8(bytes).map_err(not_text)?)
 }

@@ -4,7 +4,14 @@
 mod inbox;
 mod outbox;
 mod peer;
+mod questions;
 
-pub use inbox::Inbox;
+use swb_protocol::Json;
+
+pub use inbox::{Inbox, Parsed, parse};
 pub use outbox::{Outbox, SendError};
 pub use peer::Peer;
+pub use questions::Questions;
+
+/// A result, or a JSON-RPC error object.
+pub type Outcome = Result<Json, Json>;

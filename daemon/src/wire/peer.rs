@@ -1,26 +1,22 @@
-//! A connected client: the requests that we are running for it, and those that we have made of it.
+//! A connected client and the requests that we are running for it.
 //!
 //! A request is answered by whoever removes it from `running`, so it gets exactly one reply.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use swb_protocol::{ErrorKind, Id, Json, Message, Result};
-use tokio::sync::{Notify, oneshot};
+use swb_protocol::{ErrorKind, Id, Json, Message};
+use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Outbox, SendError};
+use super::{Outbox, Outcome, SendError};
 
 /// A client that is this far behind is spared news that the next piece of news replaces.
 const BEHIND: usize = 256 * 1024;
-
-/// A result, or a JSON-RPC error object.
-type Outcome = Result<Json, Json>;
 
 pub struct Peer {
     pub outbox: Outbox,
@@ -28,16 +24,6 @@ pub struct Peer {
     pub overflowed: CancellationToken,
     running: Mutex<HashMap<Id, AbortHandle>>,
     idle: Notify,
-    /// `None` once the client can no longer answer.
-    asked: Mutex<Option<HashMap<u64, oneshot::Sender<Outcome>>>>,
-    next_question: AtomicU64,
-}
-
-/// Tells the client that a question no longer matters, unless it has been answered.
-struct Asking<'a> {
-    peer: &'a Peer,
-    id: u64,
-    withdrawal: fn(Id) -> Message,
 }
 
 impl Peer {
@@ -47,8 +33,6 @@ impl Peer {
             overflowed: CancellationToken::new(),
             running: Mutex::default(),
             idle: Notify::new(),
-            asked: Mutex::new(Some(HashMap::new())),
-            next_question: AtomicU64::new(1),
         })
     }
 
@@ -118,36 +102,6 @@ impl Peer {
         }
     }
 
-    /// Makes a request of the client. `None` means that it has stopped answering.
-    pub async fn ask(
-        &self,
-        method: &str,
-        params: Option<Json>,
-        withdrawal: fn(Id) -> Message,
-    ) -> Option<Outcome> {
-        let id = self.next_question.fetch_add(1, Ordering::Relaxed);
-        let (answer, answered) = oneshot::channel();
-        self.asked.lock().as_mut()?.insert(id, answer);
-        let _asking = Asking { peer: self, id, withdrawal };
-        self.send(Message::Request { id: id.into(), method: method.to_owned(), params });
-        answered.await.ok()
-    }
-
-    pub fn take_answer(&self, id: &Id, outcome: Outcome) {
-        if let Some(answer) = id.as_u64().and_then(|id| self.take_question(id)) {
-            let _ = answer.send(outcome);
-        }
-    }
-
-    /// The client will send nothing more, so no question can be answered.
-    pub fn stop_asking(&self) {
-        self.asked.lock().take();
-    }
-
-    fn take_question(&self, id: u64) -> Option<oneshot::Sender<Outcome>> {
-        self.asked.lock().as_mut()?.remove(&id)
-    }
-
     fn release(&self, id: &Id) -> Option<AbortHandle> {
         let mut running = self.running.lock();
         let task = running.remove(id);
@@ -155,13 +109,5 @@ impl Peer {
             self.idle.notify_one();
         }
         task
-    }
-}
-
-impl Drop for Asking<'_> {
-    fn drop(&mut self) {
-        if self.peer.take_question(self.id).is_some() {
-            self.peer.send((self.withdrawal)(self.id.into()));
-        }
     }
 }

@@ -13,6 +13,30 @@ wire! {
         pub server: Option<String>,
     }
 
+    #[serde(default)]
+    pub struct ToolListParams {
+        /// Lists this server alone, and waits for it if it must start.
+        pub server: Option<String>,
+        /// Lists only the tools that match these words, best first.
+        pub search: Option<String>,
+        /// The most tools to return.
+        pub limit: Option<usize>,
+    }
+
+    pub struct ResourceParams {
+        pub server: String,
+        pub uri: String,
+    }
+
+    /// What an MCP host is to see.
+    #[serde(default)]
+    pub struct GatewayParams {
+        /// These servers only. With exactly one, its names and URIs are left unchanged.
+        pub servers: Vec<String>,
+        /// Offers three tools that find, describe and call the others.
+        pub search: bool,
+    }
+
     pub struct ToolList {
         pub tools: Vec<Listed>,
         /// Servers that are left out because they are still starting.

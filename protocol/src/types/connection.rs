@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ChatMessage, Id, Problem};
+use crate::{ChatMessage, Id, Json, Problem, ReloadReport, ServerState};
 
 wire! {
     #[serde(default)]
@@ -28,6 +28,20 @@ wire! {
     pub struct ClientCapabilities {
         /// The client answers `approval/request`.
         pub approvals: bool,
+        /// The client answers `input/request` for `elicitation/create`.
+        pub elicitation: bool,
+        /// The client answers `input/request` for `sampling/createMessage`.
+        pub sampling: bool,
+        /// The client answers `input/request` for `roots/list`. Otherwise its workspace is its root.
+        pub roots: bool,
+    }
+
+    pub struct InputParams {
+        pub server: String,
+        /// `elicitation/create`, `sampling/createMessage` or `roots/list`.
+        pub method: String,
+        /// As the server sent them.
+        pub params: Option<Json>,
     }
 
     pub struct InitializeResult {
@@ -96,6 +110,39 @@ pub enum Progress {
     Message {
         message: Box<ChatMessage>,
     },
+    /// A kind that a later release added.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Event {
+    ConfigReloaded {
+        report: ReloadReport,
+    },
+    ServerState {
+        server: String,
+        state: ServerState,
+    },
+    /// `list` is `tools`, `resources` or `prompts`.
+    ListChanged {
+        server: String,
+        list: String,
+    },
+    ResourceUpdated {
+        server: String,
+        uri: String,
+    },
+    /// A server's log message that belongs to no one call.
+    Log {
+        server: String,
+        level: String,
+        message: String,
+    },
+    /// Events came too fast and some were dropped, so read again whatever you keep.
+    Missed,
     /// A kind that a later release added.
     #[serde(other)]
     Unknown,

@@ -20,6 +20,14 @@ wire! {
         pub clients: usize,
         pub socket: PathBuf,
         pub config: PathBuf,
+        /// The MCP gateway's HTTP listener, if it is on.
+        pub http: Option<HttpInfo>,
+    }
+
+    pub struct HttpInfo {
+        pub url: String,
+        /// Where the generated token is, if the config gives none.
+        pub token_file: Option<PathBuf>,
     }
 
     pub struct ServerStatus {

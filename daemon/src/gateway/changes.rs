@@ -1,0 +1,185 @@
+//! Tells a host when something that it can see has changed: unasked if it is legacy, and inside
+//! `subscriptions/listen` if it is modern.
+
+use std::sync::{Arc, Weak};
+
+use swb_protocol::{Id, Json, Object};
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Host;
+use super::attendant::reaches;
+use super::era::Call;
+use super::host::{Line, notification};
+use crate::mcp::revision::META_SUBSCRIPTION;
+use crate::registry::{Event, News};
+use crate::tools::{Kind, Shelf};
+use crate::wire::Outcome;
+
+/// Templates have no notice of their own.
+const ANNOUNCED: [Kind; 3] = [Kind::Tools, Kind::Resources, Kind::Prompts];
+
+/// One host's reading of the daemon's events.
+struct Follower {
+    host: Weak<Host>,
+    events: Receiver<Event>,
+    kinds: Vec<Kind>,
+    /// The lists as they were when the host was last told of a change.
+    announced: [Option<Arc<Shelf>>; 4],
+}
+
+enum Change {
+    List(Kind),
+    Log(Arc<Object>),
+}
+
+impl Host {
+    /// Starts a legacy host's notices.
+    pub(super) fn follow_changes(self: &Arc<Self>) {
+        let (host, mut follower) = (Arc::downgrade(self), Follower::new(self, ANNOUNCED.to_vec()));
+        let announce = move |change| {
+            let Some((line, host)) = host.upgrade().and_then(|host| Some((host.own_line()?, host)))
+            else {
+                return;
+            };
+            match change {
+                Change::List(kind) => line.send(list_changed(kind, &Object::default())),
+                Change::Log(params)
+                    if reaches(&params, host.log_level.lock().as_deref().unwrap_or_default()) =>
+                {
+                    line.offer(notification("message", &params));
+                }
+                Change::Log(_) => {}
+            }
+        };
+        self.follower.get_or_init(|| {
+            AbortOnDropHandle::new(tokio::spawn(async move { follower.run(announce).await }))
+        });
+    }
+
+    pub(super) async fn subscribe(self: &Arc<Self>, uri: String) -> Result<(), Json> {
+        let host = Arc::downgrade(self);
+        let updated = move |params: Object| {
+            if let Some(line) = host.upgrade().and_then(|host| host.own_line()) {
+                line.send(notification("resources/updated", &params));
+            }
+        };
+        let subscription = self.watch(&uri, updated).await?;
+        self.subscriptions.lock().insert(uri, subscription);
+        Ok(())
+    }
+
+    /// Runs until the host cancels it.
+    pub(super) async fn listen(self: &Arc<Self>, id: &Id, call: &Call, line: &Line) -> Outcome {
+        let filter: Object = call.params.read("notifications").unwrap_or_default();
+        let flag = |kind: &Kind| format!("{}ListChanged", kind.capability());
+        let kinds: Vec<Kind> =
+            ANNOUNCED.into_iter().filter(|kind| filter.read(&flag(kind)) == Some(true)).collect();
+        let mut honoured =
+            kinds.iter().fold(Object::default(), |all, kind| all.with(&flag(kind), &true));
+        let mut follower = Follower::new(self, kinds);
+
+        let tag = Object::default().with(META_SUBSCRIPTION, id);
+        let (mut uris, mut subscriptions) = (Vec::new(), Vec::new());
+        let (updates, mut updated) = tokio::sync::mpsc::channel(256);
+        for uri in filter.read::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
+            let updates = updates.clone();
+            if let Ok(subscription) =
+                self.watch(&uri, move |params| drop(updates.try_send(params))).await
+            {
+                subscriptions.push(subscription);
+                uris.push(uri);
+            }
+        }
+        if !uris.is_empty() {
+            honoured.set("resourceSubscriptions", &uris);
+        }
+        let tagged = Object::default().with("_meta", &tag);
+        line.send(notification(
+            "subscriptions/acknowledged",
+            &tagged.clone().with("notifications", &honoured),
+        ));
+
+        let lists = follower.run(|change| {
+            if let Change::List(kind) = change {
+                line.send(list_changed(kind, &tagged));
+            }
+        });
+        let resources = async {
+            while let Some(params) = updated.recv().await {
+                line.send(notification("resources/updated", &Object::with(params, "_meta", &tag)));
+            }
+        };
+        tokio::join!(lists, resources);
+        Ok(tagged.to_json())
+    }
+}
+
+impl Follower {
+    fn new(host: &Arc<Host>, mut kinds: Vec<Kind>) -> Self {
+        // The finder's few tools never change.
+        kinds.retain(|kind| *kind != Kind::Tools || !host.view.search);
+        let events = host.gateway.registry.events();
+        Self { host: Arc::downgrade(host), events, kinds, announced: Default::default() }
+    }
+
+    async fn run(&mut self, announce: impl Fn(Change)) {
+        loop {
+            let event = self.events.recv().await;
+            let Some(host) = self.host.upgrade() else { return };
+            let (news, reshaped) = match event {
+                Ok(Event::Server { server, audience, news }) => {
+                    if !host.sees(&server) || !audience.includes(&host.visit.client) {
+                        continue;
+                    }
+                    (Some(news), false)
+                }
+                Ok(Event::ConfigRead(report)) => {
+                    let mut touched =
+                        report.added.iter().chain(&report.changed).chain(&report.removed);
+                    (None, touched.any(|server| host.sees(server)))
+                }
+                Err(RecvError::Lagged(_)) => (None, true),
+                Err(RecvError::Closed) => return,
+            };
+            if let Some(News::Log(params)) = &news {
+                announce(Change::Log(Arc::clone(params)));
+            }
+            for kind in self.kinds.clone() {
+                let about = |other: &Kind| other.capability() == kind.capability();
+                let changed = match &news {
+                    Some(News::ListChanged(other)) => *other == kind,
+                    Some(News::ListRefreshed(other)) if about(other) => {
+                        self.differs(&host, *other).await == Some(true)
+                    }
+                    Some(_) => false,
+                    // With nothing to compare, a host that may have listed elsewhere is told anyway.
+                    None => self.differs(&host, kind).await.unwrap_or(reshaped),
+                };
+                if changed {
+                    announce(Change::List(kind));
+                }
+            }
+        }
+    }
+
+    /// Whether a list has changed since the host saw it or was told so. `None` if it never saw it.
+    async fn differs(&mut self, host: &Host, kind: Kind) -> Option<bool> {
+        host.last_seen(kind)?;
+        let Ok(now) = host.shelf(kind).await else { return Some(true) };
+        let same = |known: &Option<Arc<Shelf>>| {
+            known.as_ref().is_some_and(|known| known.offers_the_same(&now))
+        };
+        let announced = &mut self.announced[kind as usize];
+        if same(&host.last_seen(kind)) {
+            *announced = None;
+            return Some(false);
+        }
+        Some(!same(&announced.replace(Arc::clone(&now))))
+    }
+}
+
+fn list_changed(kind: Kind, params: &Object) -> swb_protocol::Message {
+    notification(&format!("{}/list_changed", kind.capability()), params)
+}

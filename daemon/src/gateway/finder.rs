@@ -1,0 +1,112 @@
+//! Three fixed tools that stand in for a catalog too large to show a model.
+
+use serde_json::json;
+use swb_protocol::{Json, Object};
+
+use super::era::{Call, INVALID_PARAMS, rpc_error_of, tool_result};
+use super::{Host, lists};
+use crate::mcp::rpc_error;
+use crate::tools::{Item, Kind, Requester, Shelf, summary};
+use crate::wire::Outcome;
+
+pub const INSTRUCTIONS: &str = "Many more tools are available than are listed. Find one with \
+    search_tools, read its schema with describe_tool, and run it with call_tool.";
+
+const DEFAULT_RESULTS: usize = 8;
+const MOST_RESULTS: usize = 50;
+
+pub fn tools() -> Json {
+    let name = json!({"type": "string", "description": "A name that search_tools gave"});
+    Json::of(&json!({"tools": [
+        {
+            "name": "search_tools",
+            "description": "Finds tools by keywords. Returns each one's name, parameters and purpose, best first.",
+            "inputSchema": {
+                "type": "object",
+                "properties": {
+                    "query": {"type": "string", "description": "What the tool should do, in a few words"},
+                    "limit": {"type": "integer", "minimum": 1, "maximum": MOST_RESULTS},
+                },
+                "required": ["query"],
+            },
+            "annotations": {"readOnlyHint": true},
+        },
+        {
+            "name": "describe_tool",
+            "description": "Returns a tool's full description and input schema.",
+            "inputSchema": {"type": "object", "properties": {"name": name}, "required": ["name"]},
+            "annotations": {"readOnlyHint": true},
+        },
+        {
+            "name": "call_tool",
+            "description": "Runs a tool and returns its result.",
+            "inputSchema": {
+                "type": "object",
+                "properties": {"name": name, "arguments": {"type": "object", "additionalProperties": true}},
+                "required": ["name"],
+            },
+        },
+    ]}))
+}
+
+impl Host {
+    /// A model's mistakes come back as results, which it gets to see.
+    pub(super) async fn use_finder(&self, who: &Requester, mut call: Call) -> Outcome {
+        let mut arguments: Object = call.params.read("arguments").unwrap_or_default();
+        let outcome = match call.text("name")?.as_str() {
+            "search_tools" => self.search(&arguments).await,
+            "describe_tool" => self.describe(arguments).await,
+            "call_tool" => {
+                let inner = arguments.remove("arguments").unwrap_or_else(Json::empty_object);
+                // Models often write an open-ended object as a string.
+                let unquoted =
+                    inner.parse::<String>().ok().and_then(|text| Json::from_text(text).ok());
+                call.params.set("name", &arguments.get("name"));
+                call.params.set("arguments", &unquoted.unwrap_or(inner));
+                self.call_tool(who, call).await
+            }
+            other => {
+                let message = format!("there is no tool named {other:?}. {INSTRUCTIONS}");
+                return Err(rpc_error(INVALID_PARAMS, &message));
+            }
+        };
+        outcome.or_else(|error| {
+            match (error.members().read("code"), error.members().read::<String>("message")) {
+                (Some(INVALID_PARAMS), Some(message)) => Ok(tool_result(&message, true)),
+                _ => Err(error),
+            }
+        })
+    }
+
+    async fn search(&self, arguments: &Object) -> Outcome {
+        let query: String = arguments
+            .read("query")
+            .ok_or_else(|| rpc_error(INVALID_PARAMS, "the query is missing"))?;
+        let limit = arguments.read("limit").unwrap_or(DEFAULT_RESULTS).clamp(1, MOST_RESULTS);
+        let shelf = self.show(Kind::Tools).await.map_err(rpc_error_of)?;
+        let line = |(server, tool): (&str, &std::sync::Arc<Item>)| {
+            summary(self.name_of(&shelf, server, tool), tool)
+        };
+        let lines: Vec<String> = shelf.search(&query).take(limit).map(line).collect();
+        Ok(match lines.is_empty() {
+            true => tool_result("No tool matches. Try other words.", false),
+            false => tool_result(&lines.join("\n"), false),
+        })
+    }
+
+    async fn describe(&self, mut arguments: Object) -> Outcome {
+        let name = arguments.get("name").cloned().unwrap_or_default();
+        let Some(tool) = self.find(Kind::Tools, &arguments).await else {
+            // This finds the words, with a suggestion.
+            self.unprefix(Kind::Tools, &mut arguments).await?;
+            return Err(rpc_error(INVALID_PARAMS, &format!("there is no tool named {name}")));
+        };
+        let described = lists::presentable(Kind::Tools, &tool, true).with("name", &name);
+        Ok(tool_result(described.to_json().text(), false))
+    }
+
+    fn name_of<'a>(&self, shelf: &'a Shelf, server: &str, tool: &'a Item) -> &'a str {
+        let prefixed = || shelf.names().name(server, &tool.key);
+        self.only_server().is_none().then(prefixed).flatten().unwrap_or(&tool.key)
+    }
+}

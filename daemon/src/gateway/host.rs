@@ -1,0 +1,159 @@
+//! One connected MCP client: what it may see, and what it has told us about itself.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use swb_protocol::{GatewayParams, Id, Json, Message, Object, Result};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Gateway;
+use crate::registry::Visit;
+use crate::tools::{Item, Kind, Requester, Shelf, Subscription, Unheard};
+use crate::wire::{Peer, Questions};
+
+pub struct Host {
+    pub(super) gateway: Arc<Gateway>,
+    pub(super) visit: Arc<Visit>,
+    pub(super) view: GatewayParams,
+    pub(super) questions: Questions,
+    /// The way to a legacy host for what belongs to no request.
+    pub(super) line: Mutex<Option<Line>>,
+    /// What a legacy host said in `initialize` and `logging/setLevel`.
+    pub(super) capabilities: OnceLock<Json>,
+    pub(super) log_level: Mutex<Option<String>>,
+    pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
+    pub(super) follower: OnceLock<AbortOnDropHandle<()>>,
+    /// The lists as it last saw them. Its names are resolved through these.
+    pub(super) seen: Mutex<[Option<Arc<Shelf>>; 4]>,
+    /// A link in a tool's result belongs to the server that gave it.
+    pub(super) last_server: Mutex<String>,
+}
+
+/// Where messages for a host go.
+#[derive(Clone)]
+pub enum Line {
+    Socket(Arc<Peer>),
+    /// One HTTP response.
+    Stream(mpsc::Sender<Message>),
+}
+
+impl Host {
+    /// Fails if `view` names a server that the config does not have.
+    pub fn new(
+        gateway: &Arc<Gateway>,
+        visit: Arc<Visit>,
+        mut view: GatewayParams,
+    ) -> Result<Arc<Self>> {
+        let who = Unheard::requester(&visit.client);
+        for server in &mut view.servers {
+            *server = gateway.tools.entry(&who, server)?.name.to_string();
+        }
+        let withdrawal =
+            |id: Id| notification("cancelled", &Object::default().with("requestId", &id));
+        Ok(Arc::new(Self {
+            gateway: Arc::clone(gateway),
+            visit,
+            view,
+            questions: Questions::new(withdrawal),
+            line: Mutex::default(),
+            capabilities: OnceLock::new(),
+            log_level: Mutex::default(),
+            subscriptions: Mutex::default(),
+            follower: OnceLock::new(),
+            seen: Mutex::default(),
+            last_server: Mutex::default(),
+        }))
+    }
+
+    /// The server that this host sees unchanged, if it asked for exactly one.
+    pub(super) fn only_server(&self) -> Option<&str> {
+        match self.view.servers.as_slice() {
+            [server] => Some(server),
+            _ => None,
+        }
+    }
+
+    pub(super) fn sees(&self, server: &str) -> bool {
+        self.view.servers.is_empty() || self.view.servers.iter().any(|name| name == server)
+    }
+
+    /// The host, for work that it need not hear about.
+    pub(super) fn quietly(&self) -> Requester {
+        Unheard::requester(&self.visit.client)
+    }
+
+    /// The lists as they are now. In a merged view a broken server is left out.
+    pub(super) async fn shelf(&self, kind: Kind) -> Result<Arc<Shelf>> {
+        let (tools, who) = (&self.gateway.tools, self.quietly());
+        let listing = match self.only_server() {
+            Some(_) => tools.list(&who, kind, &self.view.servers).await?,
+            None => tools.list_ready(&who, kind, |server| self.sees(server)).await,
+        };
+        Ok(listing.shelf)
+    }
+
+    /// As [`Host::shelf`], noting that the host has now seen it.
+    pub(super) async fn show(&self, kind: Kind) -> Result<Arc<Shelf>> {
+        let shelf = self.shelf(kind).await?;
+        self.seen.lock()[kind as usize] = Some(Arc::clone(&shelf));
+        Ok(shelf)
+    }
+
+    pub(super) fn last_seen(&self, kind: Kind) -> Option<Arc<Shelf>> {
+        self.seen.lock()[kind as usize].clone()
+    }
+
+    /// Takes a message that is not a request. Returns the request that it cancels, if it does.
+    pub(super) fn take(&self, message: Message) -> Option<Id> {
+        match message {
+            Message::Notification { method, params } if method == "notifications/cancelled" => {
+                return params?.members().read("requestId");
+            }
+            Message::Response { id: Some(id), outcome } => self.questions.take_answer(&id, outcome),
+            _ => {}
+        }
+        None
+    }
+
+    /// The tool or prompt that the `name` in `params` stands for.
+    pub(super) async fn find(&self, kind: Kind, params: &Object) -> Option<Arc<Item>> {
+        let mut named = Object::default().with("name", params.get("name")?);
+        let server = self.unprefix(kind, &mut named).await.ok()?;
+        let listing = self.gateway.tools.list(&self.quietly(), kind, &[server]).await.ok()?;
+        let name: String = named.read("name")?;
+        listing.items().find(|(_, item)| item.key == name).map(|(_, item)| Arc::clone(item))
+    }
+
+    pub(super) fn own_line(&self) -> Option<Line> {
+        self.line.lock().clone()
+    }
+}
+
+impl Line {
+    /// For questions and change notices, which must arrive.
+    pub fn send(&self, message: Message) {
+        match self {
+            Self::Socket(peer) => peer.send(message),
+            Self::Stream(stream) => drop(stream.try_send(message)),
+        }
+    }
+
+    /// For progress and logs, which a slow reader can do without.
+    pub fn offer(&self, message: Message) {
+        match self {
+            Self::Socket(peer) => peer.offer(message),
+            Self::Stream(stream) if stream.capacity() > stream.max_capacity() / 2 => {
+                self.send(message)
+            }
+            Self::Stream(_) => {}
+        }
+    }
+}
+
+/// `name` is what follows `notifications/`.
+pub fn notification(name: &str, params: &Object) -> Message {
+    let params = (!params.is_empty()).then(|| params.to_json());
+    Message::Notification { method: format!("notifications/{name}"), params }
+}

@@ -1,0 +1,282 @@
+//! From an HTTP request to the host that it belongs to. A legacy host is its session. A modern one
+//! has no session, so it is its TCP connection.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::header::{ALLOW, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
+use hyper::{Method, Request, StatusCode};
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
+use swb_protocol::{GatewayParams, Id, Json, Message};
+
+use super::door;
+use super::reply::{self, Reply, Response};
+use super::sessions::{Session, Sessions};
+use crate::config::Caller;
+use crate::gateway::era::{Call, HEADER_MISMATCH, rpc_error_of};
+use crate::gateway::{Gateway, Host};
+use crate::mcp::{headers, revision, rpc_error};
+use crate::secret::Secret;
+use crate::tools::Kind;
+use crate::wire;
+
+const INVALID_REQUEST: i64 = -32600;
+
+pub struct Endpoint {
+    pub token: Mutex<Secret>,
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    sessions: Arc<Sessions>,
+}
+
+pub struct Connection {
+    endpoint: Arc<Endpoint>,
+    admitted: AtomicBool,
+    modern_host: Mutex<Option<(GatewayParams, Arc<Host>)>>,
+}
+
+/// A status, and the JSON-RPC error that explains it.
+type Refusal = (StatusCode, Json);
+
+/// Takes a request out of its session's table when it ends, however it ends.
+struct Cancellable(Arc<Session>, Id);
+
+impl Endpoint {
+    pub fn new(gateway: Arc<Gateway>, caller: Caller, token: Secret) -> Arc<Self> {
+        Arc::new(Self { token: Mutex::new(token), gateway, caller, sessions: Arc::default() })
+    }
+
+    fn host(&self, view: GatewayParams) -> Result<Arc<Host>, Refusal> {
+        let visit = self.gateway.registry.admit("http".to_owned(), self.caller.clone());
+        Host::new(&self.gateway, Arc::new(visit), view)
+            .map_err(|error| (StatusCode::NOT_FOUND, rpc_error_of(error)))
+    }
+
+    fn session(&self, headers: &HeaderMap) -> Result<Arc<Session>, Refusal> {
+        let id = text(headers, HEADER_SESSION_ID).ok_or_else(|| {
+            refused(StatusCode::BAD_REQUEST, "send initialize first, then its Mcp-Session-Id")
+        })?;
+        self.sessions
+            .get(id)
+            .ok_or_else(|| refused(StatusCode::NOT_FOUND, "this session has ended"))
+    }
+}
+
+impl Connection {
+    pub fn new(endpoint: &Arc<Endpoint>) -> Arc<Self> {
+        let (admitted, modern_host) = Default::default();
+        Arc::new(Self { endpoint: Arc::clone(endpoint), admitted, modern_host })
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.admitted.load(Ordering::Relaxed)
+    }
+
+    pub async fn respond(&self, request: Request<Incoming>) -> Response {
+        let mut id = None;
+        self.route(request, &mut id).await.unwrap_or_else(|(status, error)| {
+            let mut response = reply::refusal(status, id, error);
+            let explanation = match status {
+                StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, "Bearer")),
+                StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, "POST")),
+                _ => None,
+            };
+            response
+                .headers_mut()
+                .extend(explanation.map(|(name, value)| (name, HeaderValue::from_static(value))));
+            response
+        })
+    }
+
+    /// Sets `known_id` once the request's id is known, for a refusal to carry.
+    async fn route(
+        &self,
+        request: Request<Incoming>,
+        known_id: &mut Option<Id>,
+    ) -> Result<Response, Refusal> {
+        let (request, body) = request.into_parts();
+        let (endpoint, headers) = (&self.endpoint, &request.headers);
+        door::check(headers, &endpoint.token.lock())
+            .map_err(|(status, why)| refused(status, why))?;
+        self.admitted.store(true, Ordering::Relaxed);
+        let view = view(&request.uri)
+            .ok_or_else(|| refused(StatusCode::NOT_FOUND, "use /mcp or /mcp/SERVER"))?;
+        let session_id = text(headers, HEADER_SESSION_ID);
+        match (&request.method, session_id) {
+            (&Method::POST, _) => {}
+            (&Method::GET, Some(_)) => return Ok(notices(endpoint.session(headers)?)),
+            (&Method::DELETE, Some(id)) => {
+                endpoint.session(headers)?;
+                endpoint.sessions.close(id);
+                return Ok(reply::empty(StatusCode::OK));
+            }
+            _ => return Err(refused(StatusCode::METHOD_NOT_ALLOWED, "MCP messages are POSTed")),
+        }
+        let message = self.read(body).await?;
+        let declared = text(headers, HEADER_MCP_PROTOCOL_VERSION);
+        let modern_header = declared.is_some_and(|declared| !revision::is_legacy(declared));
+        match message {
+            Message::Request { id, method, params } => {
+                *known_id = Some(id.clone());
+                let mut call = Call::new(method, params.as_ref());
+                call.modern |= modern_header;
+                match call.modern {
+                    true => self.modern(view, headers, id, call).await,
+                    false => self.legacy(view, headers, id, call).await,
+                }
+            }
+            _ if modern_header => Ok(reply::empty(StatusCode::ACCEPTED)),
+            message => {
+                take(&*endpoint.session(headers)?, message);
+                Ok(reply::empty(StatusCode::ACCEPTED))
+            }
+        }
+    }
+
+    async fn read(&self, body: Incoming) -> Result<Message, Refusal> {
+        let limit = self.endpoint.gateway.settings.current().limits.message_bytes;
+        let too_large = || {
+            let message = format!("a message is larger than {limit} bytes (limits.messageBytes)");
+            refused(StatusCode::PAYLOAD_TOO_LARGE, &message)
+        };
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let bytes = Limited::new(body, limit).collect().await.map_err(|_| too_large())?.to_bytes();
+        wire::parse(&bytes).map_err(|(_, error)| (StatusCode::BAD_REQUEST, Json::of(&error)))
+    }
+
+    async fn modern(
+        &self,
+        view: GatewayParams,
+        headers: &HeaderMap,
+        id: Id,
+        call: Call,
+    ) -> Result<Response, Refusal> {
+        let revision =
+            call.declared_revision().map_err(|error| (StatusCode::BAD_REQUEST, error))?;
+        agree(headers, HEADER_MCP_PROTOCOL_VERSION, &revision)?;
+        call.check_revision().map_err(|error| (StatusCode::BAD_REQUEST, error))?;
+        let known = self.modern_host.lock().clone().filter(|(known, _)| *known == view);
+        let host = known.map_or_else(|| self.endpoint.host(view.clone()), |(_, host)| Ok(host))?;
+        *self.modern_host.lock() = Some((view, Arc::clone(&host)));
+
+        let tool = match call.method == "tools/call" && !host.view.search {
+            true => host.find(Kind::Tools, &call.params).await,
+            false => None,
+        };
+        for (name, value) in headers::mirrored(&call.method, &call.params, tool.as_deref()) {
+            agree(headers, &name, &value)?;
+        }
+        let reply = Reply::new(|line| {
+            Box::pin(async move {
+                Some(Message::Response {
+                    outcome: host.serve(id.clone(), call, line).await,
+                    id: Some(id),
+                })
+            })
+        });
+        Ok(reply.respond(true).await)
+    }
+
+    async fn legacy(
+        &self,
+        view: GatewayParams,
+        headers: &HeaderMap,
+        id: Id,
+        call: Call,
+    ) -> Result<Response, Refusal> {
+        let (opened, session) = if call.method == "initialize" {
+            let (id, session) = self.endpoint.sessions.open(self.endpoint.host(view)?);
+            (HeaderValue::try_from(id).ok(), session)
+        } else {
+            (None, self.endpoint.session(headers)?)
+        };
+        let limit = self.endpoint.gateway.settings.current().limits.requests_in_flight;
+        if session.running.lock().len() >= limit {
+            let message =
+                format!("this session has {limit} requests in flight (limits.requestsInFlight)");
+            return Err(refused(StatusCode::TOO_MANY_REQUESTS, &message));
+        }
+        session.host.note(&call);
+        let cancelled = session.ended.child_token();
+        session.running.lock().insert(id.clone(), cancelled.clone());
+        let request = Cancellable(session, id);
+        let reply = Reply::new(|line| {
+            Box::pin(async move {
+                let Cancellable(session, id) = &request;
+                let work = Arc::clone(&session.host).serve(id.clone(), call, line);
+                Some(Message::Response {
+                    outcome: cancelled.run_until_cancelled(work).await?,
+                    id: Some(id.clone()),
+                })
+            })
+        });
+        let mut response = reply.respond(false).await;
+        opened
+            .into_iter()
+            .for_each(|id| drop(response.headers_mut().insert(HEADER_SESSION_ID, id)));
+        Ok(response)
+    }
+}
+
+impl Drop for Cancellable {
+    fn drop(&mut self) {
+        self.0.running.lock().remove(&self.1);
+    }
+}
+
+/// The stream on which a legacy host hears what belongs to no request.
+fn notices(session: Arc<Session>) -> Response {
+    let reply = Reply::new(|line| {
+        *session.host.line.lock() = Some(line);
+        Box::pin(async move {
+            session.ended.cancelled().await;
+            None
+        })
+    });
+    reply.stream_after(None)
+}
+
+/// Takes a legacy host's answer or notification.
+fn take(session: &Session, message: Message) {
+    if let Some(id) = session.host.take(message) {
+        session.running.lock().get(&id).iter().for_each(|request| request.cancel());
+    }
+}
+
+/// What a path asks to see. `?search` stands for `swb mcp --search`.
+fn view(uri: &hyper::Uri) -> Option<GatewayParams> {
+    let servers = match uri.path().strip_prefix("/mcp")?.trim_end_matches('/') {
+        "" => Vec::new(),
+        rest => vec![percent_decode_str(rest.strip_prefix('/')?).decode_utf8().ok()?.into_owned()],
+    };
+    Some(GatewayParams {
+        servers,
+        search: matches!(uri.query(), Some("search" | "search=true" | "search=1")),
+    })
+}
+
+/// Checks that a header repeats what the body says.
+fn agree(all: &HeaderMap, name: &str, value: &str) -> Result<(), Refusal> {
+    let given = text(all, name).and_then(headers::decode);
+    let as_numbers = || given.as_ref()?.parse::<f64>().ok().zip(value.parse::<f64>().ok());
+    if given.as_deref() == Some(value) || as_numbers().is_some_and(|(given, value)| given == value)
+    {
+        return Ok(());
+    }
+    let message = format!("the {name} header is missing, or differs from the body");
+    Err((StatusCode::BAD_REQUEST, rpc_error(HEADER_MISMATCH, &message)))
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn refused(status: StatusCode, why: &str) -> Refusal {
+    (status, rpc_error(INVALID_REQUEST, why))
+}

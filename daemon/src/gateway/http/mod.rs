@@ -1,0 +1,143 @@
+//! The gateway over streamable HTTP, at `/mcp` and `/mcp/SERVER`. It listens only while the config
+//! says so, and follows edits like everything else.
+
+mod door;
+mod endpoint;
+mod reply;
+mod sessions;
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use swb_protocol::{Error, ErrorKind, HttpInfo, Result};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::endpoint::{Connection, Endpoint};
+use super::Gateway;
+use crate::config::{self, Caller};
+use crate::secret::Secret;
+
+/// A connection that shows no valid token in this time is closed.
+const KNOCK: Duration = Duration::from_secs(10);
+
+pub struct Listener {
+    gateway: Arc<Gateway>,
+    /// HTTP hosts bring no environment or workspace, so they get the daemon's.
+    caller: Caller,
+    token_file: PathBuf,
+    state: Mutex<Option<Result<Listening>>>,
+}
+
+struct Listening {
+    configured: SocketAddr,
+    endpoint: Arc<Endpoint>,
+    info: HttpInfo,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Listener {
+    pub fn new(gateway: Arc<Gateway>, caller: Caller, data: &Path) -> Self {
+        Self { gateway, caller, token_file: data.join("http-token"), state: Mutex::default() }
+    }
+
+    /// Starts, stops or moves the listener to match the config. A new token keeps the sessions.
+    pub fn reconcile(&self) {
+        let wanted = self.gateway.settings.current().http(&self.caller);
+        let mut state = self.state.lock();
+        let running = state.take().and_then(Result::ok);
+        *state = wanted.map(|wanted| self.listen(wanted?, running));
+        if let Some(Err(error)) = &*state {
+            tracing::warn!("{}", error.message);
+        }
+    }
+
+    /// Where it listens, or why it cannot. `None` if it is not configured.
+    pub fn status(&self) -> Option<Result<HttpInfo>> {
+        let state = self.state.lock();
+        Some(state.as_ref()?.as_ref().map(|listening| listening.info.clone()).map_err(Error::clone))
+    }
+
+    fn listen(&self, wanted: config::Http, running: Option<Listening>) -> Result<Listening> {
+        let token_file = wanted.token.is_none().then(|| self.token_file.clone());
+        let token = wanted.token.map_or_else(|| self.generated_token(), Ok)?;
+        if let Some(mut running) = running.filter(|running| running.configured == wanted.listen) {
+            *running.endpoint.token.lock() = token;
+            running.info.token_file = token_file;
+            return Ok(running);
+        }
+        let (listener, address) = bind(wanted.listen).map_err(|error| {
+            ErrorKind::Config
+                .error(format!("cannot listen for HTTP on {}: {error}", wanted.listen))
+                .hint("Free the port and run `swb reload`, or choose another in \"http\".")
+        })?;
+        let endpoint = Endpoint::new(Arc::clone(&self.gateway), self.caller.clone(), token);
+        let task = AbortOnDropHandle::new(tokio::spawn(accept(listener, Arc::clone(&endpoint))));
+        let info = HttpInfo { url: format!("http://{address}/mcp"), token_file };
+        Ok(Listening { configured: wanted.listen, endpoint, info, _task: task })
+    }
+
+    /// Kept in a file, so that hosts' configs stay valid across restarts.
+    fn generated_token(&self) -> Result<Secret> {
+        let kept = std::fs::read_to_string(&self.token_file).unwrap_or_default();
+        if !kept.trim().is_empty() {
+            return Ok(kept.trim().into());
+        }
+        let token = Secret::random();
+        config::write_atomically(&self.token_file, format!("{}\n", token.expose()).as_bytes())
+            .map_err(|error| {
+                ErrorKind::Config.error(format!(
+                    "cannot save the HTTP token in {}: {error}",
+                    self.token_file.display()
+                ))
+            })?;
+        Ok(token)
+    }
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    let address = listener.local_addr()?;
+    Ok((TcpListener::from_std(listener)?, address))
+}
+
+async fn accept(listener: TcpListener, endpoint: Arc<Endpoint>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => drop(connections.spawn(serve(stream, Connection::new(&endpoint)))),
+                // Usually there are no descriptors left, which passes as clients leave.
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            },
+        }
+    }
+}
+
+async fn serve(stream: tokio::net::TcpStream, connection: Arc<Connection>) {
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(|request| {
+        let connection = Arc::clone(&connection);
+        async move { Ok::<_, Infallible>(connection.respond(request).await) }
+    });
+    let stranger = async {
+        tokio::time::sleep(KNOCK).await;
+        if connection.is_admitted() {
+            std::future::pending::<()>().await;
+        }
+    };
+    tokio::select! {
+        _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service) => {}
+        () = stranger => {}
+    }
+}

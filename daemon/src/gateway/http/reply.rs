@@ -1,0 +1,118 @@
+//! HTTP responses. A request that yields only its result gets plain JSON; one that has anything to
+//! say first gets an event stream. The response drives the work, so a host that hangs up cancels it.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::{BoxFuture, Fuse, FusedFuture, FutureExt};
+use futures::stream::{self, BoxStream, StreamExt};
+use http_body_util::{Either, Full, StreamBody};
+use hyper::StatusCode;
+use hyper::body::Frame;
+use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
+use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, JSON_MIME_TYPE};
+use swb_protocol::{Framing, Id, Json, Message};
+use tokio::sync::mpsc;
+
+use crate::gateway::era::{
+    self, HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION,
+};
+use crate::gateway::host::Line;
+
+const QUEUED_MESSAGES: usize = 1024;
+/// Node's fetch gives up on a response that is silent for five minutes.
+const KEEP_ALIVE: Duration = Duration::from_secs(25);
+
+type Events = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
+pub type Response = hyper::Response<Either<Full<Bytes>, Events>>;
+
+/// The messages of one response: those sent on its line, then the work's own.
+pub struct Reply {
+    messages: mpsc::Receiver<Message>,
+    work: Fuse<BoxFuture<'static, Option<Message>>>,
+    last: Option<Message>,
+}
+
+enum Next {
+    Message(Message),
+    Silence,
+    End,
+}
+
+impl Reply {
+    pub fn new(work: impl FnOnce(Line) -> BoxFuture<'static, Option<Message>>) -> Self {
+        let (sender, messages) = mpsc::channel(QUEUED_MESSAGES);
+        Self { messages, work: work(Line::Stream(sender)).fuse(), last: None }
+    }
+
+    /// Waits for the first message, since that decides the status and the type.
+    pub async fn respond(mut self, modern: bool) -> Response {
+        match self.next().await {
+            Next::Message(Message::Response { id, outcome }) => {
+                let status = match outcome.as_ref().err().filter(|_| modern).and_then(era::code) {
+                    Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+                    Some(HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION) => {
+                        StatusCode::BAD_REQUEST
+                    }
+                    _ => StatusCode::OK,
+                };
+                json(status, Message::Response { id, outcome })
+            }
+            Next::Message(message) => self.stream_after(Some(message)),
+            Next::Silence | Next::End => self.stream_after(None),
+        }
+    }
+
+    pub fn stream_after(self, first: Option<Message>) -> Response {
+        let rest = stream::unfold(self, async |mut reply| match reply.next().await {
+            Next::Message(message) => Some((event(Some(message)), reply)),
+            Next::Silence => Some((event(None), reply)),
+            Next::End => None,
+        });
+        let frames = stream::iter([event(first)]).chain(rest).map(|bytes| Ok(Frame::data(bytes)));
+        let mut response = Response::new(Either::Right(StreamBody::new(frames.boxed())));
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM_MIME_TYPE));
+        response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+        response
+    }
+
+    async fn next(&mut self) -> Next {
+        if !self.work.is_terminated() {
+            tokio::select! {
+                biased;
+                Some(message) = self.messages.recv() => return Next::Message(message),
+                last = &mut self.work => self.last = last,
+                () = tokio::time::sleep(KEEP_ALIVE) => return Next::Silence,
+            }
+        }
+        self.messages.try_recv().ok().or_else(|| self.last.take()).map_or(Next::End, Next::Message)
+    }
+}
+
+pub fn empty(status: StatusCode) -> Response {
+    let mut response = Response::new(Either::Left(Full::default()));
+    *response.status_mut() = status;
+    response
+}
+
+pub fn refusal(status: StatusCode, id: Option<Id>, error: Json) -> Response {
+    json(status, Message::Response { id, outcome: Err(error) })
+}
+
+fn json(status: StatusCode, message: Message) -> Response {
+    let mut response = empty(status).map(|_| Either::Left(Full::from(message.into_text())));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(JSON_MIME_TYPE));
+    response
+}
+
+/// With no message, a comment that keeps the connection in use.
+fn event(message: Option<Message>) -> Bytes {
+    let Some(message) = message else { return Bytes::from_static(b":\n\n") };
+    let mut bytes = b"event: message\ndata: ".to_vec();
+    Framing::Lines.encode(&message.into_text(), &mut bytes);
+    bytes.push(b'\n');
+    bytes.into()
+}

@@ -1,0 +1,72 @@
+//! The sessions of legacy HTTP hosts. Many never say goodbye, so unused ones expire.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use swb_protocol::Id;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::gateway::Host;
+use crate::secret::Secret;
+
+const IDLE: Duration = Duration::from_secs(30 * 60);
+const MOST_SESSIONS: usize = 1024;
+
+#[derive(Default)]
+pub struct Sessions(Mutex<HashMap<String, Arc<Session>>>);
+
+/// Each running request and open stream holds a clone, which keeps it from expiring.
+pub struct Session {
+    pub host: Arc<Host>,
+    pub ended: CancellationToken,
+    pub running: Mutex<HashMap<Id, CancellationToken>>,
+    last_used: Mutex<Instant>,
+}
+
+impl Sessions {
+    pub fn open(self: &Arc<Self>, host: Arc<Host>) -> (String, Arc<Session>) {
+        let id = Secret::random().expose().to_owned();
+        let (ended, last_used) = (CancellationToken::new(), Mutex::new(Instant::now()));
+        let session =
+            Arc::new(Session { host, ended: ended.clone(), running: Mutex::default(), last_used });
+        if let Some(oldest) = self.to_evict() {
+            self.close(&oldest);
+        }
+        self.0.lock().insert(id.clone(), Arc::clone(&session));
+        tokio::spawn(ended.run_until_cancelled_owned(expire(Arc::downgrade(self), id.clone())));
+        (id, session)
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<Session>> {
+        let session = Arc::clone(self.0.lock().get(id)?);
+        *session.last_used.lock() = Instant::now();
+        Some(session)
+    }
+
+    pub fn close(&self, id: &str) {
+        self.0.lock().remove(id).iter().for_each(|session| session.ended.cancel());
+    }
+
+    fn to_evict(&self) -> Option<String> {
+        let sessions = self.0.lock();
+        let all = sessions.iter().filter(|_| sessions.len() >= MOST_SESSIONS);
+        all.min_by_key(|(_, s)| (Arc::strong_count(s) > 1, *s.last_used.lock()))
+            .map(|(id, _)| id.clone())
+    }
+}
+
+async fn expire(sessions: Weak<Sessions>, id: String) -> Option<()> {
+    loop {
+        tokio::time::sleep(IDLE).await;
+        let sessions = sessions.upgrade()?;
+        let unused =
+            |s: &Arc<Session>| Arc::strong_count(s) == 1 && s.last_used.lock().elapsed() >= IDLE;
+        if sessions.0.lock().get(&id).is_none_or(unused) {
+            sessions.close(&id);
+            return None;
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The shared servers as one MCP server, for hosts of either era, on the socket and over HTTP.
+//!
+//! A [`Host`] is one connected MCP client. Its requests take the same path through `tools` as any
+//! other, and all but their names and envelopes passes through as text.
+
+mod attendant;
+mod changes;
+mod era;
+mod finder;
+mod host;
+pub mod http;
+mod lists;
+mod parking;
+mod requests;
+mod resources;
+mod socket;
+
+use std::sync::Arc;
+
+pub use self::host::Host;
+use self::parking::Parking;
+pub use self::socket::SocketHost;
+use crate::config::Settings;
+use crate::registry::Registry;
+use crate::tools::Tools;
+
+pub struct Gateway {
+    tools: Arc<Tools>,
+    registry: Arc<Registry>,
+    settings: Arc<Settings>,
+    parking: Parking,
+}
+
+impl Gateway {
+    pub fn new(tools: Arc<Tools>, registry: Arc<Registry>, settings: Arc<Settings>) -> Arc<Self> {
+        Arc::new(Self { tools, registry, settings, parking: Parking::default() })
+    }
+}

@@ -1,0 +1,153 @@
+//! Finds the server behind a URI.
+//!
+//! URIs stay as their servers wrote them, so that links in results keep working. Only one that
+//! several servers list is qualified, as `swb://SERVER/URI`, which is accepted for any resource.
+
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde_json::json;
+use swb_protocol::{Json, Object};
+
+use super::Host;
+use super::era::{self, Call, RESOURCE_NOT_FOUND, rpc_error_of};
+use crate::tools::{Kind, Requester, Shelf, Subscription};
+use crate::wire::Outcome;
+
+const SCHEME: &str = "swb://";
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub fn qualify(server: &str, uri: &str) -> String {
+    format!("{SCHEME}{}/{uri}", utf8_percent_encode(server, ESCAPED))
+}
+
+impl Host {
+    pub(super) async fn read(&self, who: &Requester, call: Call) -> Outcome {
+        let asked = call.text("uri")?;
+        let (servers, uri) = self.locate(&asked).await?;
+        let mut first_error = None;
+        for server in servers {
+            let call = Call { params: call.params.clone().with("uri", &uri), ..call.clone() };
+            match self.relay(who, &server, call).await {
+                Ok(result) if uri == asked => return Ok(result),
+                Ok(result) => return Ok(requalified(&result, &server)),
+                Err(error) => drop(first_error.get_or_insert(rpc_error_of(error))),
+            }
+        }
+        Err(first_error.unwrap_or_else(|| not_found(&asked)))
+    }
+
+    /// Follows a resource. `updated` gets each update's params, with the URI in the host's form.
+    pub(super) async fn watch(
+        &self,
+        asked: &str,
+        updated: impl Fn(Object) + Send + 'static,
+    ) -> Result<Subscription, Json> {
+        let (servers, uri) = self.locate(asked).await?;
+        let server = servers.into_iter().next().ok_or_else(|| not_found(asked))?;
+        let qualifier = (uri != asked).then(|| server.clone());
+        let updated = move |params| {
+            updated(match &qualifier {
+                Some(server) => with_qualified_uri(params, server),
+                None => params,
+            });
+        };
+        self.gateway
+            .tools
+            .subscribe(&self.quietly(), server, uri, updated)
+            .await
+            .map_err(rpc_error_of)
+    }
+
+    /// The servers that may have a resource, the likeliest first, and its URI as they know it.
+    /// A URI that no server lists is offered only to the one that the host called last, which is
+    /// where a link would have come from.
+    pub(super) async fn locate(&self, uri: &str) -> Result<(Vec<String>, String), Json> {
+        if let Some(server) = self.only_server() {
+            return Ok((vec![server.to_owned()], uri.to_owned()));
+        }
+        if let Some((server, uri)) = unqualify(uri).filter(|(server, _)| self.sees(server)) {
+            return Ok((vec![server], uri.to_owned()));
+        }
+        let mut servers = match (self.last_seen(Kind::Resources), self.last_seen(Kind::Templates)) {
+            (Some(resources), templates) => holders(uri, &resources, templates.as_ref()),
+            _ => Vec::new(),
+        };
+        if servers.is_empty() {
+            let shelves =
+                tokio::try_join!(self.shelf(Kind::Resources), self.shelf(Kind::Templates));
+            let (resources, templates) = shelves.map_err(rpc_error_of)?;
+            servers = holders(uri, &resources, Some(&templates));
+        }
+        let last = self.last_server.lock().clone();
+        servers.sort_by_key(|server| *server != last);
+        if servers.is_empty() && !last.is_empty() {
+            servers.push(last);
+        }
+        Ok((servers, uri.to_owned()))
+    }
+}
+
+fn unqualify(uri: &str) -> Option<(String, &str)> {
+    let (server, uri) = uri.strip_prefix(SCHEME)?.split_once('/')?;
+    Some((percent_decode_str(server).decode_utf8().ok()?.into_owned(), uri))
+}
+
+fn holders(uri: &str, resources: &Shelf, templates: Option<&Arc<Shelf>>) -> Vec<String> {
+    let mut servers: Vec<&str> =
+        resources.items().filter(|(_, item)| item.key == uri).map(|(s, _)| s).collect();
+    if servers.is_empty() {
+        let templates = templates.into_iter().flat_map(|shelf| shelf.items());
+        servers
+            .extend(templates.filter(|(_, item)| fits(&item.key, uri)).map(|(server, _)| server));
+    }
+    servers.dedup();
+    servers.into_iter().map(str::to_owned).collect()
+}
+
+/// Whether `uri` has the template's fixed parts, in order. The server judges the rest.
+fn fits(template: &str, uri: &str) -> bool {
+    let mut fixed = template.split(['{', '}']).step_by(2);
+    let rest = uri.strip_prefix(fixed.next().unwrap_or_default());
+    fixed.fold(rest, |rest, part| Some(rest?.split_once(part)?.1)).is_some()
+}
+
+fn requalified(result: &Json, server: &str) -> Json {
+    let members = result.members();
+    let Some(contents) = members.read::<Vec<Object>>("contents") else { return result.clone() };
+    let contents: Vec<Object> =
+        contents.into_iter().map(|part| with_qualified_uri(part, server)).collect();
+    members.with("contents", &contents).to_json()
+}
+
+fn with_qualified_uri(object: Object, server: &str) -> Object {
+    match object.read::<String>("uri") {
+        Some(uri) => object.with("uri", &qualify(server, &uri)),
+        None => object,
+    }
+}
+
+fn not_found(uri: &str) -> Json {
+    era::with_data(RESOURCE_NOT_FOUND, "no server has this resource", &json!({"uri": uri}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_qualified_uri_leads_back_to_its_server() {
+        for server in ["a", "数学", "a/b c", "50%"] {
+            let qualified = qualify(server, "file:///x?y");
+            assert_eq!(unqualify(&qualified), Some((server.to_owned(), "file:///x?y")));
+        }
+    }
+
+    #[test]
+    fn templates_match_by_their_fixed_parts() {
+        assert!(fits("test://t/{id}/data", "test://t/12/data"));
+        assert!(fits("test://t/{id}/data", "test://t/{id}/data"));
+        assert!(!fits("test://t/{id}/data", "test://t/12"));
+        assert!(!fits("test://t/{id}", "other://t/12"));
+    }
+}

@@ -1,0 +1,43 @@
+//! News of servers, for whoever follows them. A follower that falls behind misses some, and holds
+//! up nobody.
+
+use std::sync::Arc;
+
+use swb_protocol::{Object, ReloadReport, ServerState};
+
+use super::Client;
+use super::instance::Owner;
+use crate::config::ServerName;
+use crate::mcp::Kind;
+
+#[derive(Clone)]
+pub enum Event {
+    ConfigRead(Arc<ReloadReport>),
+    Server { server: ServerName, audience: Circle, news: News },
+}
+
+#[derive(Clone)]
+pub enum News {
+    State(ServerState),
+    /// The server says that this list has changed.
+    ListChanged(Kind),
+    /// This list was fetched, and is not what the cache had.
+    ListRefreshed(Kind),
+    /// The params of a log message that belongs to no one call.
+    Log(Arc<Object>),
+}
+
+/// The clients that share an instance.
+#[derive(Clone)]
+pub struct Circle(pub(super) Owner);
+
+impl Circle {
+    pub fn includes(&self, client: &Client) -> bool {
+        match &self.0 {
+            Owner::User => true,
+            Owner::Workspace(root) => *root == client.caller.workspace,
+            Owner::Client(id) => *id == client.id,
+            Owner::Call(_) | Owner::Session(_) => false,
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! From a method's name to its handler. This is generated from the method table, so a row with no
+//! handler does not compile.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use swb_protocol::*;
+
+use super::audience::Listener;
+use super::native::Connection;
+use crate::daemon::Daemon;
+use crate::tools::Requester;
+use crate::wire::Outcome;
+
+pub struct Context {
+    pub daemon: Arc<Daemon>,
+    pub connection: Arc<Connection>,
+    pub who: Requester,
+}
+
+pub trait Handle: Method {
+    fn handle(
+        cx: &Context,
+        params: Self::Params,
+    ) -> impl Future<Output = Result<Self::Result>> + Send;
+}
+
+type Work = BoxFuture<'static, Outcome>;
+
+macro_rules! routes {
+    ($(#[doc = $doc:literal] $method:ident $name:literal ($params:ty) -> $result:ty;)*) => {
+        const METHODS: &[&str] = &[$($name),*];
+
+        pub fn dispatch(
+            daemon: &Arc<Daemon>,
+            connection: Arc<Connection>,
+            method: &str,
+            params: Option<&Json>,
+        ) -> Result<Work> {
+            match method {
+                $($name => work::<$method>(daemon, connection, params),)*
+                _ => Err(unknown_method(method)),
+            }
+        }
+    };
+}
+
+with_methods!(routes);
+
+/// Reads a method's params and its progress token. No params, or the empty array that Lua makes of
+/// `{}`, count as `{}`. An unknown key is refused, since it may be a misspelt restriction, except
+/// in `initialize`, which every client must be able to send to every daemon.
+pub fn params<M: Method>(params: Option<&Json>) -> Result<(M::Params, Option<Id>)> {
+    let wrong = |fault: &dyn std::fmt::Display| {
+        ErrorKind::InvalidParams
+            .error(format!("the params of {} are wrong: {fault}", M::NAME))
+            .hint("rpc.discover describes each method's params.")
+    };
+    let text = params.map(Json::text).filter(|text| *text != "[]").unwrap_or("{}");
+    let mut others = Vec::new();
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let read = serde_ignored::deserialize(&mut reader, |key| others.push(key.to_string()));
+    let read = read.map_err(|error| wrong(&error))?;
+    let mut token = None;
+    for key in others {
+        match key.as_str() {
+            "progressToken" | "workDoneToken" => {
+                token = params.and_then(|all| all.members().read(&key))
+            }
+            _ if key == "_meta" || M::NAME == Initialize::NAME => {}
+            _ => return Err(wrong(&format!("there is no {key:?}"))),
+        }
+    }
+    Ok((read, token))
+}
+
+pub fn greeting() -> InitializeResult {
+    InitializeResult {
+        protocol_version: PROTOCOL_VERSION,
+        server_info: Implementation { name: "switchboard".into(), version: Some(VERSION.into()) },
+        capabilities: DaemonCapabilities {
+            methods: METHODS.iter().map(|&name| name.into()).collect(),
+        },
+    }
+}
+
+fn work<M: Handle + 'static>(
+    daemon: &Arc<Daemon>,
+    connection: Arc<Connection>,
+    raw: Option<&Json>,
+) -> Result<Work> {
+    let (params, token) = params::<M>(raw)?;
+    let audience = Arc::new(Listener { connection: Arc::clone(&connection), token });
+    let who = Requester { client: Arc::clone(&connection.visit.client), audience };
+    let cx = Context { daemon: Arc::clone(daemon), connection, who };
+    Ok(Box::pin(async move {
+        let mut result = M::handle(&cx, params).await.map_err(|error| Json::of(&error))?;
+        // A server's result is JSON already, and may be too large to copy lightly.
+        Ok(match (&mut result as &mut dyn Any).downcast_mut::<Json>() {
+            Some(json) => std::mem::take(json),
+            None => Json::of(&result),
+        })
+    }))
+}
+
+fn unknown_method(method: &str) -> Error {
+    let hint = match suggest(method, METHODS.iter().copied()) {
+        Some(near) => format!("Did you mean {near:?}?"),
+        None => "rpc.discover lists the methods.".to_owned(),
+    };
+    ErrorKind::UnknownMethod.error(format!("there is no method {method:?}")).hint(hint)
+}

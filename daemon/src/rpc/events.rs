@@ -1,0 +1,87 @@
+//! What a native client has subscribed to. All of it ends with the connection.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use swb_protocol::{Event as Wire, EventReport, ResourceParams, Result};
+use tokio::sync::broadcast::error::RecvError;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::audience::notification;
+use crate::mcp::log_line;
+use crate::registry::{Client, Event, News, Registry};
+use crate::tools::{Requester, Subscription, Tools};
+use crate::wire::Peer;
+
+#[derive(Default)]
+pub struct Subscriptions {
+    events: Mutex<Option<AbortOnDropHandle<()>>>,
+    resources: Mutex<HashMap<(String, String), Subscription>>,
+}
+
+impl Subscriptions {
+    pub fn follow_events(&self, registry: &Registry, client: &Arc<Client>, peer: &Arc<Peer>) {
+        let (mut events, client, peer) = (registry.events(), Arc::clone(client), Arc::clone(peer));
+        let project = registry.follow_project(&client);
+        let forward = async move {
+            let _project = project;
+            loop {
+                let event = match events.recv().await {
+                    Ok(event) => shown(event, &client),
+                    Err(RecvError::Lagged(_)) => Some(Wire::Missed),
+                    Err(RecvError::Closed) => return,
+                };
+                match event {
+                    Some(log @ Wire::Log { .. }) => peer.offer(notification::<EventReport>(&log)),
+                    Some(event) => peer.send(notification::<EventReport>(&event)),
+                    None => {}
+                }
+            }
+        };
+        *self.events.lock() = Some(AbortOnDropHandle::new(tokio::spawn(forward)));
+    }
+
+    pub fn leave_events(&self) {
+        self.events.lock().take();
+    }
+
+    pub async fn follow_resource(
+        &self,
+        tools: &Arc<Tools>,
+        who: &Requester,
+        peer: &Arc<Peer>,
+        ResourceParams { server, uri }: ResourceParams,
+    ) -> Result<()> {
+        let (peer, key) = (Arc::clone(peer), (server.clone(), uri.clone()));
+        let event = Wire::ResourceUpdated { server: server.clone(), uri: uri.clone() };
+        let updated = move |_| peer.send(notification::<EventReport>(&event));
+        let subscription = tools.subscribe(who, server, uri, updated).await?;
+        self.resources.lock().insert(key, subscription);
+        Ok(())
+    }
+
+    pub fn leave_resource(&self, ResourceParams { server, uri }: ResourceParams) {
+        self.resources.lock().remove(&(server, uri));
+    }
+}
+
+fn shown(event: Event, client: &Client) -> Option<Wire> {
+    let (server, news) = match event {
+        Event::ConfigRead(report) => {
+            return Some(Wire::ConfigReloaded { report: (*report).clone() });
+        }
+        Event::Server { audience, .. } if !audience.includes(client) => return None,
+        Event::Server { server, news, .. } => (server.to_string(), news),
+    };
+    Some(match news {
+        News::State(state) => Wire::ServerState { server, state },
+        News::ListChanged(kind) | News::ListRefreshed(kind) => {
+            Wire::ListChanged { server, list: kind.capability().to_owned() }
+        }
+        News::Log(params) => {
+            let (level, message) = log_line(&params);
+            Wire::Log { server, level, message }
+        }
+    })
+}

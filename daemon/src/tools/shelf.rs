@@ -1,0 +1,127 @@
+//! The merged lists of some servers, with all that is costly to derive from them. Clients that see
+//! the same lists under the same config share one shelf.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use swb_protocol::{Json, Listed, Object};
+
+use super::search::Index;
+use super::{permit, signature};
+use crate::config::{Config, Entry, ServerName};
+use crate::mcp::{Item, Kind, List};
+use crate::naming::Names;
+
+/// Providers allow 64, and editors put as many as 18 in front: `mcp__switchboard__`.
+const HOST_NAME_LENGTH: usize = 46;
+const SHELVES_KEPT: usize = 16;
+
+pub struct Shelf {
+    pub kind: Kind,
+    config: Arc<Config>,
+    lists: Vec<(Arc<Entry>, Arc<List>)>,
+    items: Vec<(ServerName, Arc<Item>)>,
+    names: OnceLock<Names>,
+    index: OnceLock<Index>,
+    rendered: Mutex<Vec<(u8, Arc<Json>)>>,
+}
+
+/// The shelves that were asked for lately, the latest first.
+#[derive(Default)]
+pub struct Shelves(Mutex<Vec<Arc<Shelf>>>);
+
+impl Shelves {
+    pub fn get(
+        &self,
+        kind: Kind,
+        config: Arc<Config>,
+        lists: Vec<(Arc<Entry>, Arc<List>)>,
+    ) -> Arc<Shelf> {
+        let mut shelves = self.0.lock();
+        shelves.retain(|shelf| Arc::ptr_eq(&shelf.config, &config));
+        let shelf = match shelves.iter().position(|shelf| shelf.holds(kind, &lists)) {
+            Some(at) => shelves.remove(at),
+            None => Arc::new(Shelf::new(kind, config, lists)),
+        };
+        shelves.insert(0, Arc::clone(&shelf));
+        shelves.truncate(SHELVES_KEPT);
+        shelf
+    }
+}
+
+impl Shelf {
+    /// Each item with its server's name, less the tools that the config rules out.
+    pub fn items(&self) -> impl Iterator<Item = (&str, &Arc<Item>)> {
+        self.items.iter().map(|(server, item)| (&**server, item))
+    }
+
+    /// The names that MCP hosts know the tools or prompts by.
+    pub fn names(&self) -> &Names {
+        let pairs = || self.items().map(|(server, item)| (server, item.key.as_str()));
+        self.names.get_or_init(|| Names::new(pairs(), HOST_NAME_LENGTH))
+    }
+
+    /// The tools that match `query`, best first.
+    pub fn search(&self, query: &str) -> impl Iterator<Item = (&str, &Arc<Item>)> + use<'_> {
+        let index = self.index.get_or_init(|| Index::new(self.items().map(document)));
+        index.search(query).into_iter().map(|at| (&*self.items[at].0, &self.items[at].1))
+    }
+
+    /// One of the forms that the items are sent in, made once. The caller numbers its forms.
+    pub fn rendered(&self, form: u8, render: impl FnOnce() -> Json) -> Arc<Json> {
+        let mut rendered = self.rendered.lock();
+        if let Some((_, json)) = rendered.iter().find(|(known, _)| *known == form) {
+            return Arc::clone(json);
+        }
+        let json = Arc::new(render());
+        rendered.push((form, Arc::clone(&json)));
+        json
+    }
+
+    pub fn offers_the_same(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other) || self.items == other.items
+    }
+
+    fn new(kind: Kind, config: Arc<Config>, lists: Vec<(Arc<Entry>, Arc<List>)>) -> Self {
+        let mut items = Vec::new();
+        for (entry, list) in &lists {
+            let allowed = |item: &&Arc<Item>| {
+                kind != Kind::Tools || permit(&config, entry, &item.key).is_ok()
+            };
+            items.extend(
+                list.items().filter(allowed).map(|item| (entry.name.clone(), Arc::clone(item))),
+            );
+        }
+        let (names, index, rendered) = Default::default();
+        Self { kind, config, lists, items, names, index, rendered }
+    }
+
+    fn holds(&self, kind: Kind, lists: &[(Arc<Entry>, Arc<List>)]) -> bool {
+        let address =
+            |(entry, list): &(Arc<Entry>, Arc<List>)| (Arc::as_ptr(entry), Arc::as_ptr(list));
+        self.kind == kind && self.lists.iter().map(address).eq(lists.iter().map(address))
+    }
+}
+
+/// An item as the native protocol lists it.
+pub fn listed(kind: Kind, server: &str, item: &Item) -> Listed {
+    let mut object = Object::default().with("server", server);
+    let mut members = item.raw.members();
+    members.remove("server");
+    object.extend(members);
+    if kind == Kind::Tools {
+        object.set("signature", &signature::of_tool(&item.key, &item.schema()));
+    }
+    object.to_json()
+}
+
+fn document((server, tool): (&str, &Arc<Item>)) -> (String, String) {
+    let members = tool.raw.members();
+    let text = |key| members.read::<String>(key).unwrap_or_default();
+    let properties =
+        members.read::<Object>("inputSchema").and_then(|schema| schema.read("properties"));
+    let parameters: Object = properties.unwrap_or_default();
+    let parameters: Vec<&str> = parameters.iter().map(|(name, _)| name).collect();
+    let name = format!("{server} {} {}", tool.key, text("title"));
+    (name, format!("{} {}", text("description"), parameters.join(" ")))
+}

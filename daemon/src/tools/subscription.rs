@@ -1,0 +1,97 @@
+//! Following a resource, across restarts of its server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use swb_protocol::{ErrorKind, Object, Progress, Result};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Audience, Client, Requester, Tools};
+use crate::config::Scope;
+use crate::mcp::{Session, Watch};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// It ends when this is dropped.
+pub type Subscription = AbortOnDropHandle<()>;
+
+/// The audience of work that no request waits for.
+pub struct Unheard(u64);
+
+impl Unheard {
+    pub fn requester(client: &Arc<Client>) -> Requester {
+        Requester { client: Arc::clone(client), audience: Arc::new(Self(client.id)) }
+    }
+}
+
+impl Audience for Unheard {
+    fn client_id(&self) -> u64 {
+        self.0
+    }
+
+    fn report(&self, _: Progress) {}
+}
+
+impl Tools {
+    /// Returns once the server has accepted. `updated` gets the params of each update, and is also
+    /// called after a restart, since the resource may have changed unseen.
+    pub async fn subscribe(
+        self: &Arc<Self>,
+        who: &Requester,
+        server: String,
+        uri: String,
+        updated: impl Fn(Object) + Send + 'static,
+    ) -> Result<Subscription> {
+        if self.entry(who, &server)?.scope == Scope::Call {
+            let message = format!(
+                "server {server:?} has the scope \"call\", so no session lasts to be followed"
+            );
+            return Err(ErrorKind::Config.error(message));
+        }
+        let (mut session, mut watch) = self.watch(who, &server, &uri).await?;
+        let mut updates = watch.updates();
+        let tools = Arc::clone(self);
+        let who = Unheard::requester(&who.client);
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    _ = updates.changed() => updated(updates.borrow_and_update().clone()),
+                    _ = session.closed() => {
+                        drop(watch);
+                        (session, watch) = tools.watch_again(&who, &server, &uri).await;
+                        updates = watch.updates();
+                        updated(Object::default().with("uri", &uri));
+                    }
+                }
+            }
+        })))
+    }
+
+    async fn watch(
+        &self,
+        who: &Requester,
+        server: &str,
+        uri: &str,
+    ) -> Result<(Arc<Session>, Arc<Watch>)> {
+        let lease = self.route(who, server, None).lease().await?;
+        let watch = lease.session().watch(uri, lease.patience()).await?;
+        Ok((Arc::clone(lease.session()), watch))
+    }
+
+    async fn watch_again(
+        &self,
+        who: &Requester,
+        server: &str,
+        uri: &str,
+    ) -> (Arc<Session>, Arc<Watch>) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            if let Ok(watching) = self.watch(who, server, uri).await {
+                return watching;
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+}
