@@ -34,12 +34,25 @@ def direct(revision: str, scratch: Path) -> Iterator[str]:
 @contextmanager
 def gateway(revision: str, scratch: Path) -> Iterator[str]:
     """A private daemon with the fixture as a stdio server, whose revision it has to find out."""
+    arguments = ["-m", "fixture", "--only", revision]
+    with daemon({"command": sys.executable, "args": arguments, "cwd": str(HERE)}, scratch) as url:
+        yield url
+
+
+@contextmanager
+def gateway_to_http(revision: str, scratch: Path) -> Iterator[str]:
+    """The same with the fixture on HTTP, where each of its questions names its call.
+
+    The suite's 2026-07-28 clients leave calls unanswered. An older stdio server's next question
+    could then belong to several clients, and the gateway refuses to guess.
+    """
+    with direct(revision, scratch) as upstream, daemon({"url": upstream}, scratch) as url:
+        yield url
+
+
+@contextmanager
+def daemon(fixture: dict[str, object], scratch: Path) -> Iterator[str]:
     port, token = free_port(), secrets.token_hex(16)
-    fixture = {
-        "command": sys.executable,
-        "args": ["-m", "fixture", "--only", revision],
-        "cwd": str(HERE),
-    }
     config = {
         "mcpServers": {"fixture": fixture},
         "http": {"listen": f"{LOOPBACK}:{port}", "token": token},

@@ -61,7 +61,8 @@ def measure(suite: Suite, mode: str, pairing: str, only: set[str]) -> Counter[st
     kept = Path(os.environ["CONFORMANCE_RESULTS"])
     kept.mkdir(parents=True, exist_ok=True)
     results = Path(tempfile.mkdtemp(prefix=f"{pairing}-", dir=kept))
-    with MODES[mode][0](server, results) as url:
+    endpoint = endpoints.gateway_to_http if pairing == "modern-legacy" else MODES[mode][0]
+    with endpoint(server, results) as url:
         for scenario in names if only else [None]:
             suite.run(["server", "--url", url], host, scenario, results)
 
