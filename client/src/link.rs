@@ -126,7 +126,7 @@ impl Observer for Waiting {
     }
 }
 
-fn launch_self() -> Result<()> {
+pub fn launch_self() -> Result<()> {
     let program = std::env::current_exe().map_err(|error| {
         ErrorKind::Unreachable
             .error(format!("cannot find this program to start the daemon: {error}"))

@@ -1,0 +1,68 @@
+//! Blocking reads and writes on bare descriptors, with no buffer but the decoder's.
+//!
+//! Some hosts hand their children non-blocking stdio, so "try again" means wait.
+
+use std::io::{self, IoSlice};
+use std::os::fd::AsFd;
+use std::{process, thread};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use swb_protocol::{Decoder, Framing, Message};
+
+const SMALLEST_READ: usize = 32 * 1024;
+
+/// Reads once into `decoder`. `false` means that nothing more will come.
+pub fn fill(source: impl AsFd, decoder: &mut Decoder) -> bool {
+    let buffer = decoder.buffer();
+    buffer.reserve(SMALLEST_READ);
+    loop {
+        match rustix::io::read(&source, spare_capacity(buffer)) {
+            Ok(count) => return count > 0,
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => wait(&source, PollFlags::IN),
+            Err(_) => return false,
+        }
+    }
+}
+
+/// Writes one message that is already on one line, if `framing` needs that.
+pub fn send(sink: impl AsFd, framing: Framing, message: &[u8]) -> io::Result<()> {
+    let header = framing.header(message.len());
+    let mut parts = [header.as_bytes(), message, framing.trailer().as_bytes()].map(IoSlice::new);
+    let mut unsent = &mut parts[..];
+    while !unsent.is_empty() {
+        match rustix::io::writev(&sink, unsent) {
+            Ok(count) => IoSlice::advance_slices(&mut unsent, count),
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => wait(&sink, PollFlags::OUT),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+/// Writes one whole message to stdout. With nobody left to read it, the bridge's work is over.
+pub fn deliver(framing: Framing, message: &[u8]) {
+    if send(io::stdout().lock(), framing, message).is_err() {
+        process::exit(0);
+    }
+}
+
+pub fn deliver_own(framing: Framing, message: Message) {
+    deliver(framing, message.into_text().as_bytes());
+}
+
+/// Keeps a slow call from holding on to the bridge of a host that has gone.
+pub fn exit_when_stdout_closes() {
+    thread::spawn(|| {
+        wait(io::stdout(), PollFlags::empty());
+        process::exit(0);
+    });
+}
+
+/// Also returns when the other end has closed.
+fn wait(descriptor: impl AsFd, until: PollFlags) {
+    while poll(&mut [PollFd::new(&descriptor, until)], None) == Err(Errno::INTR) {}
+}
