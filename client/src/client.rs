@@ -10,9 +10,9 @@ use std::{env, io};
 use interprocess::local_socket::Stream;
 use swb_protocol::{
     ApprovalParams, ApprovalRequest, ApprovalResult, CancelParams, CancelRequest,
-    ClientCapabilities, Decision, Error, ErrorKind, Id, Implementation, Initialize,
-    InitializeParams, InitializeResult, Json, Message, Method, Notification, Progress,
-    ProgressParams, ProgressReport, Result,
+    ClientCapabilities, Decision, Error, ErrorKind, Event, EventReport, Id, Implementation,
+    Initialize, InitializeParams, InitializeResult, InputParams, InputRequest, Json, Message,
+    Method, Notification, Progress, ProgressParams, ProgressReport, Result,
 };
 
 use crate::connection::Connection;
@@ -21,6 +21,8 @@ use crate::dial;
 /// The id of `initialize`. Requests count up from it.
 const HANDSHAKE: u64 = 0;
 const ATTEMPTS: usize = 3;
+/// The kernel accepts connections for a suspended daemon too, so only an answer shows life.
+const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 /// How long the daemon gets to confirm a cancellation. Hanging up cancels too.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
 
@@ -60,6 +62,13 @@ pub(crate) trait Observer {
     fn approve(&mut self, _call: &ApprovalParams) -> Decision {
         Decision::No
     }
+
+    /// Answers a server's question, for as long as `stands` says that it is still being asked.
+    fn elicit(&mut self, _question: &InputParams, _stands: &mut dyn FnMut() -> bool) -> Json {
+        Json::of(&serde_json::json!({"action": "decline"}))
+    }
+
+    fn event(&mut self, _event: Event) {}
 }
 
 impl Observer for () {}
@@ -83,26 +92,25 @@ impl Client {
 
     /// A client that connects with its first request.
     pub(crate) fn new(name: &str, launch: fn() -> Result<()>) -> Result<Self> {
-        let env = env::vars_os()
-            .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
-        let hello = InitializeParams {
-            client_info: Some(Implementation { name: name.to_owned(), version: None }),
-            cwd: env::current_dir().ok().filter(|cwd| cwd.to_str().is_some()),
-            env: Some(env.collect()),
-            ..Default::default()
-        };
+        let hello = hello(name);
         Ok(Self { socket: dial::places()?.socket, launch, hello, connection: None, last_id: 0 })
     }
 
     /// Takes effect with the next connection.
-    pub(crate) fn declare(&mut self, capabilities: ClientCapabilities) {
-        self.hello.capabilities = capabilities;
+    pub(crate) fn capabilities(&mut self) -> &mut ClientCapabilities {
+        &mut self.hello.capabilities
     }
 
     /// Connects if a daemon is running, and says whether one is.
     pub(crate) fn attach(&mut self) -> Result<bool> {
-        self.connection = dial::find(&self.socket)?.map(|stream| self.introduce(stream));
-        Ok(self.connection.is_some())
+        let Some(stream) = dial::find(&self.socket)? else { return Ok(false) };
+        let frozen = dial::not_answering(&stream, GREETING_PATIENCE);
+        let mut connection = self.introduce(stream);
+        if !connection.stirs_within(GREETING_PATIENCE) {
+            return Err(frozen);
+        }
+        self.connection = Some(connection);
+        Ok(true)
     }
 
     /// Makes a request, and with an observer asks for its progress too.
@@ -115,6 +123,18 @@ impl Client {
         let params = encode(params, observer.is_some().then_some(self.last_id))?;
         let result = self.exchange(M::NAME, &params, observer.unwrap_or(&mut ()))?;
         result.parse().map_err(|error| unreadable(M::NAME, &error))
+    }
+
+    /// Waits for the next event. `None` means that the connection, and its subscriptions, are gone.
+    pub(crate) fn next_event(&mut self) -> Option<Event> {
+        loop {
+            if let Some(Message::Notification { method, params }) =
+                self.connection.as_mut()?.receive().ok()?
+                && method == EventReport::NAME
+            {
+                return Some(params.unwrap_or_default().parse().unwrap_or(Event::Unknown));
+            }
+        }
     }
 
     /// Returns when the daemon has closed the connection.
@@ -161,6 +181,18 @@ impl Client {
     }
 }
 
+/// Introduces this process as `name`, with its folder and environment.
+pub(crate) fn hello(name: &str) -> InitializeParams {
+    let env = env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+    InitializeParams {
+        client_info: Some(Implementation { name: name.to_owned(), version: None }),
+        cwd: env::current_dir().ok().filter(|cwd| cwd.to_str().is_some()),
+        env: Some(env.collect()),
+        ..Default::default()
+    }
+}
+
 /// Why a connection is of no more use.
 enum Ended {
     /// The daemon went away with the request still in the socket.
@@ -187,8 +219,8 @@ fn await_reply(
         heard = true;
         match message {
             Message::Response { id: Some(answered), outcome } if answered == HANDSHAKE.into() => {
-                let greeting = outcome.ok().and_then(|it| it.parse::<InitializeResult>().ok());
-                if let Some(greeting) = greeting {
+                let refused = |error| Ended::Failed(decode_error(Initialize::NAME, &error));
+                if let Ok(greeting) = outcome.map_err(refused)?.parse::<InitializeResult>() {
                     observer.greeted(greeting.server_info);
                 }
             }
@@ -199,23 +231,48 @@ fn await_reply(
                     observer.progress(value);
                 }
             }
+            Message::Notification { method, params } if method == EventReport::NAME => {
+                observer.event(params.unwrap_or_default().parse().unwrap_or(Event::Unknown));
+            }
             Message::Notification { .. } => {}
             Message::Request { id, method, params } => {
-                let outcome = answer(&method, &params.unwrap_or_default(), observer);
+                let stands = &mut || still_stands(connection, &id);
+                let outcome = answer(&method, &params.unwrap_or_default(), observer, stands);
                 let outcome = outcome.map_err(|error| Json::of(&error));
                 let response = Message::Response { id: Some(id), outcome };
-                connection.send(response).map_err(|error| lost(&error))?;
+                // If the daemon has gone, the next read says so, after any reply that it sent.
+                let _ = connection.send(response);
             }
         }
     }
 }
 
-fn answer(method: &str, params: &Json, observer: &mut dyn Observer) -> Result<Json> {
-    if method != ApprovalRequest::NAME {
-        return Err(ErrorKind::UnknownMethod.error(format!("this client does not answer {method}")));
+fn answer(
+    method: &str,
+    params: &Json,
+    observer: &mut dyn Observer,
+    stands: &mut dyn FnMut() -> bool,
+) -> Result<Json> {
+    let invalid = |error: serde_json::Error| ErrorKind::InvalidParams.error(error.to_string());
+    match method {
+        ApprovalRequest::NAME => {
+            let decision = observer.approve(&params.parse().map_err(invalid)?);
+            Ok(Json::of(&ApprovalResult { decision }))
+        }
+        InputRequest::NAME => Ok(observer.elicit(&params.parse().map_err(invalid)?, stands)),
+        _ => Err(ErrorKind::UnknownMethod.error(format!("this client does not answer {method}"))),
     }
-    let call = params.parse().map_err(|error| ErrorKind::InvalidParams.error(error.to_string()))?;
-    Ok(Json::of(&ApprovalResult { decision: observer.approve(&call) }))
+}
+
+/// A question ends when the daemon withdraws it, replies to our request or hangs up.
+fn still_stands(connection: &mut Connection, question: &Id) -> bool {
+    let ends_it = |message: &Message| match message {
+        Message::Notification { method, params: Some(params) } if method == CancelRequest::NAME => {
+            params.parse().is_ok_and(|CancelParams { id }| id == *question)
+        }
+        other => matches!(other, Message::Response { .. }),
+    };
+    connection.peek().is_ok_and(|arrived| !arrived.iter().any(ends_it))
 }
 
 /// Withdraws a request, and waits briefly for its reply, which shows that the server was told.
@@ -317,6 +374,15 @@ mod tests {
     #[test]
     fn the_request_does_not_wait_for_the_handshake_and_keeps_its_digits() {
         assert_eq!(call(answer_the_call, &mut ()).unwrap().text(), r#"{"z":1.10}"#);
+    }
+
+    #[test]
+    fn a_refused_handshake_is_the_error() {
+        let script = |listener| {
+            let error = Json::of(&ErrorKind::InvalidParams.error("bad cwd"));
+            writeln!(accept_lines(&listener, 2).0, r#"{{"id":0,"error":{error}}}"#).unwrap();
+        };
+        assert_eq!(call(script, &mut ()).unwrap_err().message, "bad cwd");
     }
 
     #[test]

@@ -2,8 +2,9 @@
 //!
 //! A read gives up after a short tick, so that one thread can wait, animate and notice Ctrl-C.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use interprocess::local_socket::Stream;
 use interprocess::local_socket::prelude::*;
@@ -12,11 +13,13 @@ use swb_protocol::{Decoder, Framing, Message};
 const TICK: Duration = Duration::from_millis(80);
 const SMALLEST_READ: usize = 4 * 1024;
 const LARGEST_READ: usize = 256 * 1024;
+const MOST_READ_AHEAD: usize = 4096;
 
 pub(crate) struct Connection {
     stream: Stream,
     decoder: Decoder,
     outbox: Vec<u8>,
+    read_ahead: VecDeque<Message>,
 }
 
 impl Connection {
@@ -25,7 +28,7 @@ impl Connection {
         let _ = stream.set_recv_timeout(Some(TICK));
         // The daemon applies the configured limit before it relays anything.
         let decoder = Decoder::new(Some(Framing::Lines), usize::MAX);
-        Self { stream, decoder, outbox: Vec::new() }
+        Self { stream, decoder, outbox: Vec::new(), read_ahead: VecDeque::new() }
     }
 
     /// Holds a message back, to go out in one write with the next.
@@ -40,7 +43,23 @@ impl Connection {
 
     /// The next message, or `None` after a tick or a signal. A closed connection is an error.
     pub fn receive(&mut self) -> io::Result<Option<Message>> {
-        use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
+        self.read_ahead.pop_front().map_or_else(|| self.read(), |message| Ok(Some(message)))
+    }
+
+    /// The messages that have arrived, without waiting. They are left for [`Connection::receive`].
+    pub fn peek(&mut self) -> io::Result<&VecDeque<Message>> {
+        self.stream.set_nonblocking(true)?;
+        while self.read_ahead.len() < MOST_READ_AHEAD
+            && let Some(message) = self.read()?
+        {
+            self.read_ahead.push_back(message);
+        }
+        self.stream.set_nonblocking(false)?;
+        Ok(&self.read_ahead)
+    }
+
+    fn read(&mut self) -> io::Result<Option<Message>> {
+        use io::ErrorKind::UnexpectedEof;
         loop {
             if let Some(frame) = self.decoder.next_frame() {
                 let text = String::from_utf8_lossy(frame.map_err(io::Error::other)?);
@@ -50,12 +69,25 @@ impl Connection {
             match self.fill() {
                 Ok(0) => return Err(io::Error::new(UnexpectedEof, "it closed the connection")),
                 Ok(_) => {}
-                Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {
-                    return Ok(None);
-                }
+                Err(error) if is_tick(&error) => return Ok(None),
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// Sends what is queued, and says whether the daemon answers or hangs up in time. The answer
+    /// is left for [`Connection::receive`].
+    pub fn stirs_within(&mut self, patience: Duration) -> bool {
+        let start = Instant::now();
+        if self.stream.write_all(&std::mem::take(&mut self.outbox)).is_err() {
+            return true;
+        }
+        while self.fill().is_err_and(|error| is_tick(&error)) {
+            if start.elapsed() > patience {
+                return false;
+            }
+        }
+        true
     }
 
     fn fill(&mut self) -> io::Result<usize> {
@@ -66,4 +98,9 @@ impl Connection {
         buffer.truncate(held + read.as_ref().unwrap_or(&0));
         read
     }
+}
+
+fn is_tick(error: &io::Error) -> bool {
+    use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
+    matches!(error.kind(), WouldBlock | TimedOut | Interrupted)
 }

@@ -5,6 +5,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, thread};
 
 use interprocess::local_socket::prelude::*;
@@ -57,6 +58,19 @@ pub(crate) fn launch(program: &Path) -> Result<()> {
         READY => Ok(()),
         "" => Err(not_started("it exited without a word")),
         reason => Err(not_started(reason)),
+    }
+}
+
+/// What to say if the daemon at the other end of `stream` stays silent for `patience`.
+pub(crate) fn not_answering(stream: &Stream, patience: Duration) -> Error {
+    let silent = |who: &str| {
+        ErrorKind::Unreachable.error(format!("{who} did not answer in {} s", patience.as_secs()))
+    };
+    match stream.peer_creds().ok().and_then(|peer| peer.pid()) {
+        Some(pid) => silent(&format!("the daemon (pid {pid})")).hint(format!(
+            "If it is suspended, run: kill -CONT {pid}. To end it and its servers: kill -9 {pid}"
+        )),
+        None => silent("the daemon").hint("It may be suspended. Find it with: pgrep -l swb"),
     }
 }
 

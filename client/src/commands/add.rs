@@ -84,7 +84,11 @@ pub fn run(Args { name, target, mut options }: Args, mut format: Format) -> Resu
             true => unwrap_block(input::json_object(first, "the entry")?.members(), &name)?,
             false => Object::default().with("url", first),
         }
+    } else if is_bare_address(first) && !here.folder.join(first).exists() {
+        return Err(usage("that looks like an address, but it has no scheme")
+            .hint(format!("Write it as http://{first}, or with https://")));
     } else {
+        warn_of_swallowed_flag(&target);
         here.command_entry(&target)?
     };
     let params = AddParams {
@@ -155,6 +159,27 @@ fn is_url(word: &str) -> bool {
     scheme.is_some_and(|scheme| scheme.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
+/// `host:port`, or a host with a path, as in `example.com/mcp`.
+fn is_bare_address(word: &str) -> bool {
+    let (authority, path) = word.split_once('/').unwrap_or((word, ""));
+    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let is_host = authority == "localhost" || authority.trim_matches('.').contains('.');
+    !word.contains([' ', '$']) && (has_port || (is_host && !path.is_empty()))
+}
+
+/// After `--` the user has said whose the flags are. clap does not tell whether there was one.
+fn warn_of_swallowed_flag(command: &[String]) {
+    const OURS: [&str; 5] = ["--env", "--cwd", "--header", "--scope", "--force"];
+    let mut flags = command.iter().filter_map(|word| word.split('=').next());
+    let Some(flag) = flags.find(|flag| OURS.contains(flag)) else { return };
+    if std::env::args_os().nth_back(command.len()).is_none_or(|word| word != "--") {
+        terminal::warn(
+            &format!("{flag} comes after the command, so it is passed to the command"),
+            Some("If it was meant for swb, add the server again with it and --force first."),
+        );
+    }
+}
+
 /// A server's README gives its entry inside `mcpServers` or `servers`.
 fn unwrap_block(given: Object, name: &str) -> Result<Object> {
     let Some(block) = ["mcpServers", "servers"].iter().find_map(|key| given.read::<Object>(key))
@@ -173,6 +198,16 @@ mod tests {
     use swb_protocol::Json;
 
     use super::*;
+
+    #[test]
+    fn an_address_is_told_from_a_command() {
+        for word in ["127.0.0.1:40311/mcp", "localhost:80", "[::1]:80", "example.com/mcp"] {
+            assert!(is_bare_address(word), "{word}");
+        }
+        for word in ["python3.12", "./a/b", "../s", ".venv/bin/python", "/a.b/c", "run x:80"] {
+            assert!(!is_bare_address(word), "{word}");
+        }
+    }
 
     #[test]
     fn a_pasted_block_gives_up_its_entry() {

@@ -8,7 +8,7 @@ use super::Format;
 use super::turn::Turn;
 use crate::input::{self, usage};
 use crate::link::Link;
-use crate::terminal;
+use crate::terminal::{self, quoted};
 
 pub const HELP: &str = "\
 Piped input is context for the question, or the question itself if none is given. A tool that is not \
@@ -65,15 +65,21 @@ pub struct Args {
 pub fn run(args: Args, format: Format) -> Result<()> {
     let streams = !format.json && !args.trace && terminal::stdout_is_terminal();
     let trace = args.trace;
+    let requoted = args.requoted_prompt();
     let params = args.into_params()?;
-    let mut link = Link::open()?;
+    let mut link = Link::attended()?;
     if terminal::can_ask() {
         link.offer_approvals();
     }
     let mut turn = Turn::new(streams, trace);
     let result = link.observe::<ChatsAsk>(&params, &mut turn);
     let shown = turn.finish(result.as_ref().ok());
-    let result = result?;
+    let result = result.map_err(|error| match requoted {
+        Some(prompt) if error.kind == ErrorKind::InvalidArguments => {
+            error.hint(format!("Quote the prompt and its arguments together: --prompt {prompt}"))
+        }
+        _ => error,
+    })?;
     format.show(&result, |result| match shown.trim() == result.answer.trim() {
         true => Ok(()),
         false => terminal::data_line(&result.answer),
@@ -81,8 +87,10 @@ pub fn run(args: Args, format: Format) -> Result<()> {
     match result.finish_reason.as_str() {
         "max_rounds" => {
             return Err(ErrorKind::ModelError
-                .error("the model was still calling tools at the limit on rounds")
-                .hint("Ask for less at once, or see what it did with --trace."));
+                .error(
+                    "the model was still calling tools at the limit on rounds (limits.modelRounds)",
+                )
+                .hint("Ask for less at once, raise the limit, or see what it did with --trace."));
         }
         "length" => {
             terminal::warn("the answer was cut at the token limit", Some("Raise --max-tokens."))
@@ -95,6 +103,14 @@ pub fn run(args: Args, format: Format) -> Result<()> {
 }
 
 impl Args {
+    /// `--prompt` with the `key=value` words that ended up in the question, if there are any.
+    fn requoted_prompt(&self) -> Option<String> {
+        let is_pair = |word: &&String| word.split_once('=').is_some_and(|(k, _)| !k.contains(' '));
+        let pairs: Vec<_> = self.question.iter().filter(is_pair).map(|it| quoted(it)).collect();
+        let prompt = self.prompt.as_ref().filter(|_| !pairs.is_empty())?;
+        Some(quoted(&format!("{prompt} {}", pairs.join(" "))))
+    }
+
     fn into_params(self) -> Result<AskParams> {
         let prompt = self.prompt.as_deref().map(prompt).transpose()?;
         let typed = Some(self.question.join(" ")).filter(|it| !matches!(it.trim(), "" | "-"));

@@ -1,12 +1,14 @@
 //! `call`, `read` and `prompt`: one request to one server, and its result.
 
 use swb_protocol::{
-    CallParams, ErrorKind, PromptsGet, ReadParams, ResourcesRead, Result, ToolsCall,
+    CallParams, ErrorKind, PromptsGet, ReadParams, ResourceParams, ResourcesRead,
+    ResourcesSubscribe, Result, ToolsCall,
 };
 
 use super::Format;
+use crate::bridge::exit_when_stdout_closes;
 use crate::input;
-use crate::link::Link;
+use crate::link::{Link, Waiting};
 use crate::results::{self, View};
 
 pub const TOOL_HELP: &str = "\
@@ -43,6 +45,9 @@ pub struct ResourceArgs {
     server: String,
     /// Its URI, or a template's with the blanks filled in
     uri: String,
+    /// Read it again each time it changes, until Ctrl-C
+    #[arg(long, conflicts_with = "session")]
+    watch: bool,
     /// Use a private instance of the server, kept under this name
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
@@ -63,7 +68,7 @@ struct Given {
 
 pub fn tool(ToolArgs { name, given }: ToolArgs, format: Format) -> Result<()> {
     let params = given.into_params(&name)?;
-    let result = Link::open()?.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
+    let result = Link::attended()?.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
     let view = View::of(&result);
     format.show(&result, |_| results::show(results::of_tool(&view)))?;
     match view.is_true("isError") {
@@ -74,19 +79,40 @@ pub fn tool(ToolArgs { name, given }: ToolArgs, format: Format) -> Result<()> {
 
 pub fn prompt(PromptArgs { name, given }: PromptArgs, format: Format) -> Result<()> {
     let params = given.into_params(&name)?;
-    let result = Link::open()?.request::<PromptsGet>(&format!("Rendering {name}"), &params)?;
+    let result = Link::attended()?.request::<PromptsGet>(&format!("Rendering {name}"), &params)?;
     format.show(&result, |result| results::show(results::of_prompt(&View::of(result))))
 }
 
-pub fn resource(ResourceArgs { server, uri, session }: ResourceArgs, format: Format) -> Result<()> {
+pub fn resource(args: ResourceArgs, format: Format) -> Result<()> {
+    let ResourceArgs { server, uri, watch, session } = args;
     let label = format!("Reading {uri}");
+    let mut link = Link::attended()?;
+    if watch {
+        let subject = ResourceParams { server: server.clone(), uri: uri.clone() };
+        link.request::<ResourcesSubscribe>(&label, &subject)?;
+        exit_when_stdout_closes();
+    }
     let params = ReadParams { server, uri, session };
-    let result = Link::open()?.request::<ResourcesRead>(&label, &params)?;
-    format.show(&result, |result| results::show(results::of_resource(&View::of(result))))
+    loop {
+        let mut waiting = Waiting::new(&label);
+        let result = link.observe::<ResourcesRead>(&params, &mut waiting)?;
+        waiting.spinner.clear();
+        format.show(&result, |result| results::show(results::of_resource(&View::of(result))))?;
+        match (watch, waiting.outdated) {
+            (false, _) => return Ok(()),
+            (true, false) => link.await_update()?,
+            (true, true) => {}
+        }
+    }
 }
 
 impl Given {
     fn into_params(self, name: &str) -> Result<CallParams> {
+        let unnamed = self.pairs.first().filter(|word| !word.contains(['=', '{', ' ']));
+        if let Some(word) = unnamed.filter(|_| !name.contains('.')) {
+            return Err(input::usage(format!("\"{name} {word}\" is not SERVER.NAME"))
+                .hint(format!("Did you mean {name}.{word}?")));
+        }
         Ok(CallParams {
             server: None,
             name: name.to_owned(),

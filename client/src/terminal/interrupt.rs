@@ -25,11 +25,6 @@ pub fn defer() -> Scope {
     Scope(EXITS.swap(false, Ordering::SeqCst))
 }
 
-/// Makes Ctrl-C exit again, around a read that would not notice it.
-pub fn allow() -> Scope {
-    Scope(EXITS.swap(true, Ordering::SeqCst))
-}
-
 /// Whether Ctrl-C was pressed since [`defer`].
 pub fn requested() -> bool {
     EXITS.load(Ordering::SeqCst)
