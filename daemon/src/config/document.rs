@@ -6,11 +6,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
 use swb_protocol::{Error, Result};
 
 use super::{Limits, dotenv, invalid};
+
+pub const TOO_DEEP: &str = "nested more deeply than limits.jsonDepth allows";
 
 #[derive(Debug, Default)]
 pub struct Document {
@@ -80,7 +83,11 @@ impl Document {
     fn read_json(&mut self, text: &str, depth: usize) -> Result<Value> {
         let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &syntax())
             .map_err(|error| {
-                syntax_error(&self.path, text, error.range().start, &error.kind().to_string())
+                let what = match error.kind() {
+                    ParseErrorKind::NestingDepthExceeded => TOO_DEEP.to_owned(),
+                    kind => kind.to_string(),
+                };
+                syntax_error(&self.path, text, error.range().start, &what)
             })?;
         let Some(root @ ast::Value::Object(_)) = parsed.value else {
             return Err(syntax_error(&self.path, text, 0, "expected an object, as in {}"));
@@ -173,8 +180,7 @@ impl Walk<'_> {
     fn value(&mut self, value: ast::Value, room: usize) -> Result<Value> {
         match value {
             ast::Value::Object(_) | ast::Value::Array(_) if room == 0 => {
-                let what = "nested more deeply than limits.jsonDepth allows";
-                Err(syntax_error(&self.document.path, self.text, value.start(), what))
+                Err(syntax_error(&self.document.path, self.text, value.start(), TOO_DEEP))
             }
             ast::Value::Object(object) => self.object(object, room - 1),
             ast::Value::Array(array) => {

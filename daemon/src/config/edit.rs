@@ -8,10 +8,11 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::{Value, json};
 use swb_protocol::{AddParams, Edited, Error, ErrorKind, Problem, Result, Severity};
 
-use super::document::{Document, Format, syntax, without_bom};
+use super::document::{Document, Format, TOO_DEEP, syntax, without_bom};
 use super::outline::{self, CONTAINERS};
 use super::table::with_suggestion;
-use super::{Caller, Entry, Limits, Settings, entry, invalid, sources};
+use super::{Caller, Entry, Launch, Limits, Program, Settings, Target, entry, invalid, sources};
+use crate::secret::Secret;
 
 impl Settings {
     /// Writes an entry, unless it could never work. Follow it with a reload.
@@ -24,10 +25,13 @@ impl Settings {
             return Err(invalid(format!("{file} already has a server named {name:?}"))
                 .hint("Choose another name, or pass --replace."));
         }
-        let body = entry.parse::<Value>().ok().filter(Value::is_object).ok_or_else(|| {
-            ErrorKind::InvalidParams.error("`entry` must be an object with a `command` or a `url`")
-        })?;
-        let problems = self.review(&name, &body, caller)?;
+        if !entry.is_object() {
+            let message = "`entry` must be an object with a `command` or a `url`";
+            return Err(ErrorKind::InvalidParams.error(message));
+        }
+        let body = entry.parse::<Value>().map_err(unparsed)?;
+        let mut problems = self.review(&name, &body, caller)?;
+        problems.extend(self.loss_of_demo().filter(|_| name != "demo"));
         draft.set(&name, &body);
         draft.save()?;
         Ok(Edited { file: self.places.config.clone(), problems })
@@ -39,7 +43,7 @@ impl Settings {
         if !draft.declares(name) {
             return Err(self.not_ours(name));
         }
-        draft.properties(name).into_iter().for_each(CstObjectProp::remove);
+        draft.remove(name);
         draft.save()?;
         Ok(Edited { file: self.places.config.clone(), problems: Vec::new() })
     }
@@ -67,11 +71,21 @@ impl Settings {
         Ok(Draft { document, root, has_bom: without_bom(&text).len() < text.len(), limits })
     }
 
+    /// The warning for whoever is about to write the first config file.
+    pub(super) fn loss_of_demo(&self) -> Option<Problem> {
+        self.current().user.get("demo").filter(|demo| demo.source.is_none())?;
+        let error =
+            invalid("now that there is a config file, the built-in \"demo\" server is gone")
+                .hint("To keep it, run: swb add demo -- swb demo-server");
+        Some(Problem::new(Severity::Warning, None, error))
+    }
+
     /// What the user should know about a new entry. A fault in the entry itself is an error.
     fn review(&self, name: &str, body: &Value, caller: &Caller) -> Result<Vec<Problem>> {
         let text = json!({ "mcpServers": { name: body } }).to_string();
         let limits = self.current().limits.for_own_file();
-        let parsed = Document::parse(&self.places.config, &text, Format::Own, &limits)?;
+        let parsed = Document::parse(&self.places.config, &text, Format::Own, &limits)
+            .map_err(|error| if error.message.ends_with(TOO_DEEP) { too_deep() } else { error })?;
         let declared = outline::members(&parsed, CONTAINERS[0]).remove(0);
         let mut document = Document::default();
         document.path = parsed.path;
@@ -86,7 +100,8 @@ impl Settings {
             error.hint.clone_from(&fault.hint);
             return Err(error);
         }
-        let unmet = entry.filter(|entry| !entry.disabled).and_then(|e| e.launch(caller).err());
+        let launch = entry.filter(|entry| !entry.disabled).map(|entry| entry.launch(caller));
+        let unmet = launch.and_then(|it| it.map_or_else(Some, |it| missing_command(&it, caller)));
         problems.extend(unmet.map(|error| Problem::new(Severity::Warning, Some(name), error)));
         Ok(problems)
     }
@@ -151,11 +166,20 @@ impl Draft {
         container.append(name, input(body));
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.properties(name).into_iter().for_each(CstObjectProp::remove);
+    }
+
     pub fn save(&mut self) -> Result<()> {
+        write_atomically(&self.document.path, self.text()?.as_bytes())
+    }
+
+    /// The new content, checked to be readable.
+    pub fn text(&self) -> Result<String> {
         let path = &self.document.path;
         let text = format!("{}{}", if self.has_bom { "\u{feff}" } else { "" }, self.root);
         sources::parse(path, &text, Format::Own, &self.limits)?;
-        write_atomically(path, text.as_bytes())
+        Ok(text)
     }
 
     fn declares(&self, name: &str) -> bool {
@@ -176,13 +200,33 @@ impl Draft {
     }
 }
 
-fn named(object: &CstObject, name: &str) -> Vec<CstObjectProp> {
+fn missing_command(launch: &Launch, caller: &Caller) -> Option<Error> {
+    let Target::Program(Program { command, env, cwd, .. }) = &launch.target else { return None };
+    let path = env.get("PATH").map(Secret::expose).or(caller.env.get("PATH").map(String::as_str));
+    which::which_in(command, path, cwd).err()?;
+    let error = invalid("its command was not found, or is not executable");
+    Some(error.hint("Install it, or add the server again with its full path and --force."))
+}
+
+/// serde_json tells its limit on nesting from other faults by the message alone.
+fn unparsed(error: serde_json::Error) -> Error {
+    match error.to_string() {
+        why if why.starts_with("recursion limit") => too_deep(),
+        why => ErrorKind::InvalidParams.error(format!("cannot read `entry`: {why}")),
+    }
+}
+
+fn too_deep() -> Error {
+    ErrorKind::Limit.error(format!("the entry is {TOO_DEEP}; nothing was changed"))
+}
+
+pub(super) fn named(object: &CstObject, name: &str) -> Vec<CstObjectProp> {
     let mut properties = object.properties();
     properties.retain(|property| property.decoded_name().as_deref() == Some(name));
     properties
 }
 
-fn input(value: &Value) -> CstInputValue {
+pub(super) fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),

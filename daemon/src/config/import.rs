@@ -16,7 +16,7 @@ use super::outline::{self, Declared};
 use super::programs::App;
 use super::table::{Table, with_suggestion};
 use super::template::{escape, resolve};
-use super::{Caller, Entry, Settings, command, entry, invalid};
+use super::{Caller, Entry, Settings, command, entry, invalid, workspace_of};
 
 impl Settings {
     /// Copies servers into the user's file. Follow it with a reload.
@@ -37,7 +37,16 @@ impl Settings {
             }
             for server in found {
                 let mut name = server.declared.name.clone();
-                let mut skipped = server.skipped.clone();
+                // One project's server becomes everyone's only when it is asked for from there.
+                let elsewhere = server.project.as_ref().filter(|project| {
+                    params.sources.is_empty() || caller.workspace != Some(workspace_of(project))
+                });
+                let mut skipped = server.skipped.clone().or(elsewhere.map(|project| {
+                    let project = project.display();
+                    format!(
+                        "it is for {project} alone; to copy it, run there: swb import claude-code"
+                    )
+                }));
                 match skipped.is_none().then(|| catalog.place(&server)) {
                     None => {}
                     Some(Placement::Same { name, .. }) => {
@@ -62,6 +71,7 @@ impl Settings {
         })?;
         if !params.dry_run && result.servers.iter().any(|server| server.skipped.is_none()) {
             draft.save()?;
+            result.problems.extend(self.loss_of_demo());
         }
         Ok(result)
     }
@@ -73,8 +83,8 @@ pub struct Found {
     pub document: Arc<Document>,
     /// Why it cannot be used.
     pub skipped: Option<String>,
-    /// Whether its program keeps it for one project only.
-    pub is_local: bool,
+    /// The one project that its program keeps it for, if any.
+    pub project: Option<PathBuf>,
     /// The program's name or the file's, for telling apart two servers of one name.
     origin: String,
     dropped: Vec<String>,
@@ -119,7 +129,7 @@ pub fn read(
             found.push(Found::new(app, declared, &document, loader));
         }
         if app == Some(App::ClaudeCode) {
-            found.extend(local_servers(&document));
+            found.extend(local_servers(&document, loader));
         }
     }
     if is_there {
@@ -145,6 +155,11 @@ impl Found {
         let mut errors: Vec<_> = (self.dropped.iter())
             .map(|key| table.error(key, format_args!("{key:?} is not imported")))
             .collect();
+        if let Some(project) = &self.project {
+            let what =
+                format!("it was for {} alone, but a copy serves every folder", project.display());
+            errors.push(table.error("", what));
+        }
         if name != self.declared.name {
             let what = format!("a different server has that name, so this one is {name:?}");
             errors.push(table.error("", what));
@@ -163,7 +178,7 @@ impl Found {
             declared,
             document: document.clone(),
             skipped: None,
-            is_local: false,
+            project: None,
             origin: app.map_or(stem.trim_matches('.'), |app| app.name()).to_owned(),
             dropped: Vec::new(),
         };
@@ -213,25 +228,23 @@ impl Catalog {
     }
 }
 
-/// Claude Code's servers for single projects, which must not become everyone's.
-fn local_servers(document: &Arc<Document>) -> Vec<Found> {
-    let projects = document.value["projects"].as_object().into_iter().flatten();
-    let in_project = |(project, _): (&String, &Value)| {
-        let why = format!("it is for {project} alone; put it in that project's .mcp.json");
-        outline::members(document, &["projects", project]).into_iter().map(move |declared| Found {
-            declared,
-            document: document.clone(),
-            skipped: Some(why.clone()),
-            is_local: true,
-            origin: String::new(),
-            dropped: Vec::new(),
-        })
-    };
-    projects.flat_map(in_project).collect()
+/// Claude Code's servers for single projects. Each runs in its project's folder.
+fn local_servers(document: &Arc<Document>, loader: &Loader) -> Vec<Found> {
+    let mut found = Vec::new();
+    for project in document.value["projects"].as_object().into_iter().flat_map(Map::keys) {
+        for declared in outline::members(document, &["projects", project]) {
+            let mut server = Found::new(Some(App::ClaudeCode), declared, document, loader);
+            if server.declared.body.get("command").is_some() {
+                server.declared.body["cwd"] = escape(project).into();
+            }
+            found.push(Found { project: Some(project.into()), ..server });
+        }
+    }
+    found
 }
 
 /// The entry without the differences of spelling that programs have between them.
-fn identity(body: &Value) -> Value {
+pub fn identity(body: &Value) -> Value {
     let mut body = body.as_object().cloned().unwrap_or_default();
     body.retain(|key, value| match key.as_str() {
         "type" | "transport" => *value == "sse",

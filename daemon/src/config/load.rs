@@ -30,8 +30,8 @@ pub struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// A snapshot with no projects.
-    pub fn user(&mut self) -> Config {
+    /// A snapshot with no projects, to succeed `old`.
+    pub fn user(&mut self, old: &Config) -> Config {
         let mut config = Config::default();
         let mut problems = Vec::new();
         let path = &self.places.config;
@@ -71,12 +71,12 @@ impl Loader<'_> {
             let entry = Entry::read(&declared.name, &declared.table(&document), true, &mut context);
             entry.into_iter().for_each(|entry| config.user.insert(entry));
         }
-        self.link_imports(&root, Catalog::of(&own, &document), &mut config, &mut problems);
+        self.link_imports(&root, Catalog::of(&own, &document), old, &mut config, &mut problems);
         config.user.problems = problems;
         config
     }
 
-    /// `None` if the workspace has no project file and never had one.
+    /// `None` if the workspace has no project file.
     pub fn project(&mut self, workspace: &Path) -> Option<Layer> {
         let mut layer = Layer::default();
         let mut problems = Vec::new();
@@ -146,6 +146,7 @@ impl Loader<'_> {
         &mut self,
         root: &Table,
         mut catalog: Catalog,
+        old: &Config,
         config: &mut Config,
         problems: &mut Vec<Problem>,
     ) {
@@ -159,7 +160,7 @@ impl Loader<'_> {
                 problems.push(warning(None, root.place("imports", error)));
                 Vec::new()
             });
-            for server in found {
+            for server in found.into_iter().filter(|server| server.project.is_none()) {
                 let is_own = |entry: &Entry| entry.source.as_ref() == Some(&root.document.path);
                 let namesake = config.user.get(&server.declared.name);
                 if namesake.is_some_and(|entry| entry.disabled && is_own(entry)) {
@@ -167,16 +168,21 @@ impl Loader<'_> {
                 }
                 let table = server.declared.table(&server.document);
                 if let Some(why) = &server.skipped {
-                    if !server.is_local {
-                        let error = table.error("", format_args!("skipped, because {why}"));
-                        problems.push(warning(Some(&server.declared.name), error));
-                    }
+                    let error = table.error("", format_args!("skipped, because {why}"));
+                    problems.push(warning(Some(&server.declared.name), error));
                     continue;
                 }
                 match catalog.place(&server) {
                     Placement::New(name) => {
                         problems.extend(server.warnings(&name));
                         let mut context = self.context(&server.document, None, problems);
+                        // Which of several programs lists it first must not move a server.
+                        let identity = import::identity(&server.declared.body);
+                        let known = old.user.folders.iter().find(|(known, _)| *known == identity);
+                        if let Some((_, folder)) = known.filter(|(_, folder)| folder.is_dir()) {
+                            context.folder.clone_from(folder);
+                        }
+                        config.user.folders.push((identity, context.folder.clone()));
                         let entry = Entry::read(&name, &table, true, &mut context);
                         entry.into_iter().for_each(|entry| config.user.insert(entry));
                     }

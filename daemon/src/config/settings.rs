@@ -10,6 +10,7 @@ use swb_protocol::{Error, Places, Problem, ReloadReport, Severity};
 use super::document::Document;
 use super::load::Loader;
 use super::programs::Machine;
+use super::snapshot::Layer;
 use super::sources::Sources;
 use super::watch::{Signal, Watcher};
 use super::{Config, Entry, Env, PROJECT_FILE};
@@ -33,11 +34,12 @@ impl Settings {
     /// `env` is the daemon's own, for finding the home folder and other programs' files.
     pub fn open(places: &Places, env: Arc<Env>) -> Arc<Self> {
         let signal = Arc::new(Signal::default());
+        let sources = Sources::default();
         let state = State {
-            sources: Sources::default(),
+            watcher: Watcher::new(signal.clone(), sources.finished.clone()),
+            sources,
             dotenv: None,
             followers: HashMap::new(),
-            watcher: Watcher::new(signal.clone()),
         };
         let settings = Self {
             places: places.clone(),
@@ -56,7 +58,11 @@ impl Settings {
 
     /// Resolves once a file has changed and its events have settled. For one waiter at a time.
     pub async fn changed(&self) {
-        self.signal.settled().await;
+        let review = self.state.lock().sources.next_review();
+        match review {
+            Some(at) => drop(tokio::time::timeout_at(at.into(), self.signal.settled()).await),
+            None => self.signal.settled().await,
+        }
     }
 
     /// Whether any file has changed since it was read.
@@ -73,9 +79,11 @@ impl Settings {
         let workspaces: BTreeSet<_> = old.projects.keys().chain(state.followers.keys()).collect();
         let (mut config, dotenv) = state.sources.renew(|sources| {
             let mut loader = self.loader(sources, None);
-            let mut config = loader.user();
+            let mut config = loader.user(&old);
             for workspace in workspaces {
-                config.projects.extend(loader.project(workspace).map(|p| (workspace.clone(), p)));
+                let emptied = || old.projects.contains_key(workspace).then(Layer::default);
+                let project = loader.project(workspace).or_else(emptied);
+                config.projects.extend(project.map(|project| (workspace.clone(), project)));
             }
             (config, loader.dotenv)
         });

@@ -27,6 +27,8 @@ pub(super) struct Layer {
     pub entries: IndexMap<ServerName, Arc<Entry>>,
     /// The other names of entries that several files declare alike.
     pub aliases: HashMap<ServerName, ServerName>,
+    /// What each linked entry runs, and the folder that it runs in.
+    pub folders: Vec<(serde_json::Value, PathBuf)>,
     pub problems: Vec<Problem>,
     /// A project's entries as they are shown for approval.
     pub shown: Vec<TrustEntry>,

@@ -1,6 +1,7 @@
 //! The files that the config was read from.
 //!
-//! A file that turns broken, empty or missing goes on giving its last good content.
+//! A file that turns broken, empty or missing goes on giving its last good content. So, for a
+//! moment, does one that may be half saved. Only a project's file is given up when it stays away.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -8,17 +9,27 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::Mutex;
+use serde_json::Value;
 use swb_protocol::{Error, Problem, Result, Severity};
 
-use super::document::{Document, Format, without_bom};
-use super::{Limits, dialect, invalid};
+use super::document::{Document, Format, is_toml, without_bom};
+use super::{Limits, PROJECT_FILE, dialect, invalid};
+
+/// The longest that a save is taken to last.
+const SAVE_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Sources {
     files: HashMap<(PathBuf, Format), Source>,
+    pub finished: Arc<Finished>,
 }
+
+/// Each file as its last writer left it, where the system tells when a writer closes a file.
+#[derive(Default)]
+pub struct Finished(Mutex<HashMap<PathBuf, Stamp>>);
 
 pub struct Reading {
     /// The last good content. `None` with no error means that the file is absent or blank.
@@ -31,8 +42,14 @@ impl Sources {
     pub fn read(&mut self, path: &Path, format: Format, limits: &Limits) -> Reading {
         let source = self.files.entry((path.to_owned(), format)).or_default();
         let stamp = Stamp::of(path);
-        if source.settled_under != Some(*limits) || source.stamp != stamp {
-            source.refresh(path, format, limits);
+        if source.settled_under != Some(*limits) || source.stamp != stamp || source.doubt.is_some()
+        {
+            let replaced = stamp.zip(source.stamp).is_some_and(|(new, old)| new.file != old.file);
+            let may_be_open = !replaced && !self.finished.has(stamp);
+            if source.stamp != stamp {
+                source.doubt = None;
+            }
+            source.refresh(path, format, limits, may_be_open);
             source.stamp = stamp;
             source.settled_under = stamp.is_some_and(Stamp::is_settled).then_some(*limits);
         }
@@ -52,6 +69,16 @@ impl Sources {
 
     pub fn is_stale(&self) -> bool {
         self.files.iter().any(|((path, _), source)| source.stamp != Stamp::of(path))
+            || self.files.values().any(|source| {
+                source
+                    .doubt
+                    .is_some_and(|end| end <= Instant::now() || self.finished.has(source.stamp))
+            })
+    }
+
+    /// When a file that may be in the middle of a save must be read again.
+    pub fn next_review(&self) -> Option<Instant> {
+        self.files.values().filter_map(|source| source.doubt).min()
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -68,6 +95,16 @@ impl Sources {
         let loaded = load(self);
         self.files.retain(|_, source| source.in_use);
         loaded
+    }
+}
+
+impl Finished {
+    pub fn note(&self, path: &Path) {
+        self.0.lock().extend(Stamp::of(path).map(|stamp| (path.to_owned(), stamp)));
+    }
+
+    fn has(&self, stamp: Option<Stamp>) -> bool {
+        self.0.lock().values().any(|finished| Some(*finished) == stamp)
     }
 }
 
@@ -132,11 +169,15 @@ struct Source {
     settled_under: Option<Limits>,
     good: Option<Arc<Document>>,
     error: Option<Error>,
+    /// Until when the file's present state is put down to a save in progress.
+    doubt: Option<Instant>,
     in_use: bool,
 }
 
 impl Source {
-    fn refresh(&mut self, path: &Path, format: Format, limits: &Limits) {
+    fn refresh(&mut self, path: &Path, format: Format, limits: &Limits, may_be_open: bool) {
+        let end = self.doubt.take().unwrap_or_else(|| Instant::now() + SAVE_TIME);
+        let doubt = (Instant::now() < end).then_some(end);
         let lost = |state: &str| {
             let nothing = if format == Format::Dotenv { "a comment" } else { "{}" };
             let error = invalid(format!("{} is {state}", path.display()));
@@ -149,10 +190,23 @@ impl Source {
             Ok(Some(text)) if !is_blank(&text) => parse(path, &text, format, limits).map(Some),
             Ok(_) if self.good.is_none() => Ok(None),
             Ok(Some(_)) => Err(lost("empty")),
+            // Deleting it, or checking out another branch, is how a project drops its servers.
+            Ok(None) if path.ends_with(PROJECT_FILE) => {
+                self.doubt = doubt;
+                doubt.map_or(Ok(None), |_| Err(lost("missing")))
+            }
             Ok(None) => Err(lost("missing")),
             Err(error) => Err(error),
         };
+        // Half of a JSON file never parses, but half of any other may.
+        let has_end = matches!(format, Format::Own | Format::Servers) && !is_toml(path);
+        let looks_cut = |new: &Document| {
+            !has_end && self.good.as_ref().is_some_and(|old| lacks_part(&new.value, &old.value))
+        };
         match result {
+            Ok(Some(new)) if may_be_open && doubt.is_some() && looks_cut(&new) => {
+                self.doubt = doubt
+            }
             Ok(document) => (self.good, self.error) = (document.map(Arc::new), None),
             Err(mut error) => {
                 if self.good.is_some() {
@@ -161,6 +215,17 @@ impl Source {
                 self.error = Some(error);
             }
         }
+    }
+}
+
+/// Whether `new` has lost one of the keys of `old`, or the end of one of its texts.
+fn lacks_part(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().any(|(key, old)| new.get(key).is_none_or(|new| lacks_part(new, old)))
+        }
+        (Value::String(new), Value::String(old)) => new != old && old.starts_with(new),
+        _ => false,
     }
 }
 

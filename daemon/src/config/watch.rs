@@ -2,6 +2,7 @@
 //!
 //! Folders are watched rather than files, since editors save by renaming. So is the folder of
 //! each link on the way to a file, and the nearest folder that exists above a missing one.
+//! The file itself is watched too, for an edit through a hard link in some other folder.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,17 +10,19 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::event::{AccessKind, AccessMode};
+use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use parking_lot::Mutex;
 use swb_protocol::Error;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::invalid;
+use super::sources::Finished;
 
 pub struct Watcher {
     backend: notify::Result<RecommendedWatcher>,
-    folders: HashSet<PathBuf>,
+    watched: HashSet<PathBuf>,
     signal: Arc<Signal>,
 }
 
@@ -31,26 +34,31 @@ pub struct Signal {
 }
 
 impl Watcher {
-    pub fn new(signal: Arc<Signal>) -> Self {
+    pub fn new(signal: Arc<Signal>, finished: Arc<Finished>) -> Self {
         let receiver = signal.clone();
         let handler = move |event: notify::Result<Event>| {
             let relevant = receiver.relevant.lock();
             let matters = |event: Event| {
-                event.need_rescan() || event.paths.iter().any(|path| relevant.contains(path))
+                let mut paths = event.paths.iter().filter(|path| relevant.contains(*path));
+                if event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write)) {
+                    paths.clone().for_each(|path| finished.note(path));
+                }
+                event.need_rescan() || paths.next().is_some()
             };
             if event.map_or(true, matters) {
                 receiver.raise();
             }
         };
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-        Self { backend: RecommendedWatcher::new(handler, config), folders: HashSet::new(), signal }
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        let config = notify::Config::default().with_event_kinds(kinds);
+        Self { backend: RecommendedWatcher::new(handler, config), watched: HashSet::new(), signal }
     }
 
     /// Drops every watch, since a folder that was replaced looks the same by name.
     pub fn reset(&mut self) {
-        for folder in self.folders.drain() {
+        for path in self.watched.drain() {
             // A watch ends by itself when its folder goes.
-            let _ = self.backend.as_mut().map(|backend| backend.unwatch(&folder));
+            let _ = self.backend.as_mut().map(|backend| backend.unwatch(&path));
         }
     }
 
@@ -58,19 +66,21 @@ impl Watcher {
     pub fn watch<'a>(&mut self, files: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
         let backend = self.backend.as_mut().map_err(|error| cannot_watch(error))?;
         let relevant: HashSet<PathBuf> = files.flat_map(waypoints).collect();
-        let folders: HashSet<PathBuf> =
-            relevant.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
+        let is_file = |path: &&Path| fs::symlink_metadata(path).is_ok_and(|it| it.is_file());
+        let files = relevant.iter().map(PathBuf::as_path).filter(is_file);
+        let folders = relevant.iter().filter_map(|path| path.parent());
+        let wanted: HashSet<PathBuf> = folders.chain(files).map(Path::to_owned).collect();
         *self.signal.relevant.lock() = relevant;
-        for folder in self.folders.extract_if(|folder| !folders.contains(folder)) {
-            let _ = backend.unwatch(&folder);
+        for path in self.watched.extract_if(|path| !wanted.contains(path)) {
+            let _ = backend.unwatch(&path);
         }
         let mut result = Ok(());
-        for folder in &folders - &self.folders {
-            match backend.watch(&folder, RecursiveMode::NonRecursive) {
-                Ok(()) => drop(self.folders.insert(folder)),
-                Err(_) if !folder.exists() => self.signal.raise(),
+        for path in &wanted - &self.watched {
+            match backend.watch(&path, RecursiveMode::NonRecursive) {
+                Ok(()) => drop(self.watched.insert(path)),
+                Err(_) if !path.exists() => self.signal.raise(),
                 // A folder above ours may be closed to listing.
-                Err(_) if fs::read_dir(&folder).is_err() => {}
+                Err(_) if fs::read_dir(&path).is_err() => {}
                 Err(error) => result = Err(cannot_watch(&error)),
             }
         }

@@ -179,7 +179,7 @@ fn size_and_nesting_are_refused_just_past_their_limits() {
     home.save(CONFIG, &nested(129));
     assert_has(&home.problems(), "limits.jsonDepth");
     home.save(CONFIG, &nested(100_000));
-    assert_has(&home.problems(), "nesting");
+    assert_has(&home.problems(), "limits.jsonDepth");
 }
 
 #[test]

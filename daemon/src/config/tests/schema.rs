@@ -25,6 +25,7 @@ fn the_schema_and_the_page_have_the_readers_keys() {
         ("/definitions/model", Models::KEYS),
         ("/properties/approvals", Approvals::KEYS),
         ("/properties/limits", Limits::KEYS),
+        ("/properties/http", http::KEYS),
     ] {
         let properties = schema.pointer(pointer).unwrap()["properties"].as_object().unwrap();
         assert_eq!(properties.keys().collect::<Vec<_>>(), keys, "docs/config.schema.json{pointer}");
