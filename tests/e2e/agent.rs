@@ -185,3 +185,44 @@ fn a_deny_rule_holds_against_yes_and_against_a_direct_call() {
     assert_eq!(world.run(&["ask", "count", "--yes"]).ok(), "Finished.");
     assert_eq!(fixture.calls("counter"), 0);
 }
+
+#[test]
+fn keys_pressed_before_a_question_do_not_answer_it() {
+    let model = Model::scripted([
+        Reply::calls([("c1", "fx_gate", json!({"path": "open"}))]),
+        Reply::calls([("c2", "fx_counter", json!({}))]),
+        Reply::calls([("c3", "fx_counter", json!({"second": true}))]),
+        Reply::text("Finished."),
+    ]);
+    let (world, fixture) = world_with(&model);
+    let mut ask = world.terminal(&["ask", "count"]).spawn();
+    fixture.wait_for_calls("gate", 1);
+    ask.write("y\nearly");
+    ask.wait_for("early");
+    world.write("swb/open", "");
+    ask.wait_for("[y/N]");
+    ask.write("n\ny\n");
+    wait_until("the second question", || ask.wait_for("[y/N]").contains("[y/N]"));
+    ask.write("n\n");
+    assert_mentions(ask.finish().ok(), &["Finished."]);
+    assert_eq!(fixture.calls("counter"), 0);
+}
+
+#[test]
+fn an_interrupt_at_a_question_ends_its_line() {
+    let model = counting_model();
+    let (world, _) = world_with(&model);
+    let mut ask = world.terminal(&["ask", "count"]).spawn();
+    ask.wait_for("[y/N]");
+    ask.write("\x03");
+    let output = ask.finish();
+    output.fails(130, &[]);
+    assert!(output.stdout.ends_with('\n'), "{output}");
+}
+
+#[test]
+fn a_prompts_arguments_outside_its_quotes_get_a_hint() {
+    let model = counting_model();
+    let (world, _) = world_with(&model);
+    world.run(&["ask", "--prompt", "fx.p0", "topic=MCP"]).fails(2, &["--prompt 'fx.p0 topic=MCP'"]);
+}

@@ -123,3 +123,29 @@ fn a_bad_entry_costs_only_itself() {
     assert_eq!(world.call("fx.tag"), "fx");
     assert_mentions(world.wait_for_problem("calTimeout"), &["callTimeout"]);
 }
+
+#[test]
+fn a_tool_named_without_its_dot_gets_the_right_name() {
+    let world = World::new();
+    world.run(&["tools", "demo"]).ok();
+    for name in [&["add"][..], &["demo_add"], &["demo", "add"]] {
+        let output = world.swb(&["call"]).args(name).args(["a=1", "b=2"]).run();
+        output.fails(2, &["Did you mean demo.add?"]);
+    }
+}
+
+#[test]
+fn add_points_out_what_was_probably_not_meant() {
+    let world = World::new();
+    world.run(&["add", "x", "127.0.0.1:40311/mcp"]).fails(2, &["http://127.0.0.1:40311/mcp"]);
+    for (args, warning) in [
+        (&["first", "sh"][..], Some("swb add demo -- swb demo-server")),
+        (&["late-flag", "sh", "x.sh", "--env", "A=b"], Some("--env comes after the command")),
+        (&["its-flag", "--", "sh", "x.sh", "--env", "A=b"], None),
+        (&["missing", "--", "no-such-program"], Some("not found")),
+    ] {
+        let output = world.swb(&["add"]).args(args).run();
+        output.fails(0, warning.as_slice());
+        assert_eq!(output.stderr.matches("warning:").count(), warning.iter().count(), "{output}");
+    }
+}

@@ -105,3 +105,25 @@ fn logs_show_what_a_server_wrote_to_stderr() {
     wait_until("the line", || world.run(&["logs", "fx"]).ok().contains("warming the cache"));
     assert_mentions(world.run(&["logs"]).ok(), &["fx"]);
 }
+
+#[test]
+fn a_deleted_socket_is_bound_again() {
+    let (world, _) = World::with_fixture();
+    assert_eq!(world.call("fx.counter"), "1");
+    std::fs::remove_file(world.socket()).unwrap();
+    assert_eq!(world.call("fx.counter"), "2");
+}
+
+#[test]
+fn status_and_stop_name_a_daemon_that_is_suspended() {
+    let world = World::new();
+    let pid = world.daemon_pid();
+    process::signal(pid, Signal::STOP);
+    let commands = [&["status"][..], &["daemon", "stop"]].map(|args| world.swb(args).spawn());
+    let outputs = commands.map(Running::finish);
+    process::signal(pid, Signal::CONT);
+    for output in outputs {
+        output.fails(3, &["did not answer", &format!("pid {pid}")]);
+    }
+    assert_eq!(world.daemon_pid(), pid, "a stop that failed must not happen later");
+}

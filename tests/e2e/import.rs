@@ -128,3 +128,30 @@ fn a_bare_map_of_hand_typed_entries_works() {
     assert_eq!([&seen["DEBUG"], &seen["WORKERS"]], ["true", "2"]);
     world.run(&["call", "off.tag"]).fails(2, &["disabled"]);
 }
+
+#[test]
+fn a_shared_entry_keeps_running_when_one_program_drops_its_copy() {
+    let world = World::new();
+    let file = json!({"mcpServers": {"fx": world.fixture("fx").entry()}}).to_string();
+    world.write("home/.cursor/mcp.json", &file);
+    world.write("home/.claude.json", &file);
+    world.config(json!({"imports": ["cursor", "claude-code"]}));
+    assert_eq!(world.call("fx.counter"), "1");
+    world.write("home/.cursor/mcp.json", "{}");
+    assert_eq!(world.run(&["reload", "--json"]).json()["kept"], json!(["fx"]));
+    assert_eq!(world.call("fx.counter"), "2");
+}
+
+#[test]
+fn claude_codes_servers_for_one_project_are_copied_when_asked_for_there() {
+    let world = World::new();
+    let servers = json!({"mcpServers": {"fx": world.fixture("fx").entry()}});
+    let file = json!({"projects": {world.path("work").to_str().unwrap(): servers}});
+    world.write("home/.claude.json", file.to_string());
+    let import = || world.swb(&["import", "claude-code"]);
+    for skipped in [world.run(&["import"]), import().cwd(world.path("home")).run()] {
+        assert_mentions(skipped.ok(), &["skipped", "swb import claude-code"]);
+    }
+    assert_mentions(import().run().both(), &["Copied 1 server", "every folder"]);
+    assert_eq!(world.path("work"), world.call("fx.cwd"));
+}

@@ -1,7 +1,8 @@
 //! A config edit disturbs only the servers that it changes, and their running calls finish.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::io::Write;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::harness::*;
 
@@ -193,4 +194,124 @@ fn reload_reports_what_the_edit_did() {
     for key in ["added", "changed", "removed", "kept"] {
         assert_eq!(report[key], json!([key]), "{report}");
     }
+}
+
+#[test]
+fn reload_reports_an_edit_that_took_effect_already_and_reports_it_once() {
+    let (world, fixture) = World::with_fixture();
+    world.call("fx.tag");
+    world.servers(json!({"fx": tagged(&fixture, "new")}));
+    wait_for_tag(&world, "fx", "new");
+    for key in ["changed", "kept"] {
+        assert_eq!(world.run(&["reload", "--json"]).json()[key], json!(["fx"]));
+    }
+}
+
+#[test]
+fn an_edit_may_need_a_variable_that_only_a_later_caller_has() {
+    let (world, fixture) = World::with_fixture();
+    world.call("fx.tag");
+    world.servers(json!({"fx": tagged(&fixture, "${TAG}")}));
+    world.run(&["reload"]);
+    assert_eq!(world.swb(&["call", "fx.tag"]).env("TAG", "new").run().ok(), "new");
+}
+
+#[test]
+fn an_edit_may_need_a_path_that_only_a_later_caller_has() {
+    let (world, fixture) = World::with_fixture();
+    world.call("fx.tag");
+    let script = world.write("tools/launcher", "#!/bin/sh\nexec \"$@\" --tag new\n");
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+    world.servers(json!({"fx": {"command": "launcher", "args": fixture.words()}}));
+    world.wait_for_problem("launcher");
+    assert_eq!(world.swb(&["call", "fx.tag"]).env("PATH", world.path("tools")).run().ok(), "new");
+}
+
+#[test]
+fn a_rule_that_denies_a_waiting_call_holds() {
+    let (world, fixture) = World::with_fixture();
+    let mut client = world.client();
+    let running = client.start_call("fx.gate", json!({"path": world.path("open")}));
+    fixture.wait_for_calls("gate", 1);
+    let servers = json!({"fx": tagged(&fixture, "new")});
+    world.servers(servers.clone());
+    world.wait_for_state("fx", "draining");
+    let waiting = client.start_call("fx.counter", json!({}));
+    client.request("daemon/status", json!({}));
+
+    world.config(json!({"mcpServers": servers, "approvals": {"deny": ["fx.counter"]}}));
+    world.run(&["reload"]).ok();
+    world.write("open", "");
+    client.result(running);
+    client.error(waiting, "not_permitted");
+    assert_eq!(fixture.calls("counter"), 0);
+}
+
+#[test]
+fn calls_queued_for_an_exclusive_server_move_to_its_successor() {
+    let (world, fixture) = World::with_custom_fixture(|fixture| fixture.set("exclusive", true));
+    let mut client = world.client();
+    let running = client.start_call("fx.gate", json!({"path": world.path("open")}));
+    fixture.wait_for_calls("gate", 1);
+    let queued = [(); 3].map(|()| client.start_call("fx.tag", json!({})));
+    client.request("daemon/status", json!({}));
+    world.servers(json!({"fx": tagged(&fixture, "new")}));
+    world.wait_for_state("fx", "draining");
+    world.write("open", "");
+    assert_eq!(client.text(running), "fx");
+    assert_eq!(queued.map(|id| client.text(id)), ["new"; 3]);
+    assert_eq!(fixture.calls("tag"), 3);
+}
+
+#[test]
+fn an_edit_through_a_hard_link_reaches_a_connected_client() {
+    let (world, fixture) = World::with_fixture();
+    let mut client = world.client();
+    let link = world.path("home/linked.json");
+    fs::hard_link(world.path("swb/config.json"), &link).unwrap();
+    for tag in ["first", "second"] {
+        fs::write(&link, json!({"mcpServers": {"fx": tagged(&fixture, tag)}}).to_string()).unwrap();
+        wait_until("the edit", || client.call("fx.tag", json!({})) == tag);
+    }
+}
+
+#[test]
+fn a_valid_half_of_a_file_that_is_being_saved_loses_no_session() {
+    let world = World::new();
+    let fixture = world.fixture("fx");
+    let words = fixture.words();
+    let (command, args) = (json!(words[0]), json!(words[1..]));
+    let toml = format!("[mcp_servers.linked]\ncommand = {command}\n|args = {args}\n");
+    let files = [
+        ("swb/.env", "A=1\nTAG=abc|def\n", "own"),
+        ("swb/key", "abc|def", "own"),
+        ("home/.codex/config.toml", &toml, "linked"),
+    ];
+    for (path, text, _) in files {
+        world.write(path, text.replace('|', ""));
+    }
+    let own = tagged(&fixture, "${TAG}${file:key}");
+    world.config(json!({"imports": ["codex"], "mcpServers": {"own": own}}));
+    let mut client = world.client();
+    for (path, text, server) in files {
+        let pid = client.call(&format!("{server}.pid"), json!({}));
+        let (head, tail) = text.split_once('|').unwrap();
+        let mut file = fs::File::create(world.path(path)).unwrap();
+        file.write_all(head.as_bytes()).unwrap();
+        let report = client.request("config/reload", json!({}));
+        file.write_all(tail.as_bytes()).unwrap();
+        drop(file);
+        assert_eq!(report["changed"], json!([]), "{path}");
+        assert_eq!(world.call(&format!("{server}.pid")), pid, "{path}");
+    }
+}
+
+#[test]
+fn a_shortened_file_takes_effect_even_if_its_writer_keeps_it_open() {
+    let (world, _) = World::with_custom_fixture(|fixture| fixture.flags(["--tag", "${TAG}"]));
+    let path = world.write("swb/.env", "TAG=abcdef\n");
+    let mut client = world.client();
+    let mut file = fs::File::create(path).unwrap();
+    file.write_all(b"TAG=abc").unwrap();
+    wait_until("the edit", || client.call("fx.tag", json!({})) == "abc");
 }

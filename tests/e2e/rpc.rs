@@ -120,3 +120,43 @@ fn a_broken_header_ends_only_that_connection() {
     broken.expect_closed();
     other.request("daemon/status", json!({}));
 }
+
+#[test]
+fn an_unknown_param_is_refused() {
+    let (world, fixture) = World::with_fixture();
+    let mut client = world.client();
+    let id = client.send("tools/call", json!({"name": "fx.counter", "sesion": "private"}));
+    assert_mentions(client.error(id, "invalid_params"), &["sesion"]);
+    assert_eq!(fixture.calls("counter"), 0);
+}
+
+#[test]
+fn nothing_runs_behind_a_failed_handshake() {
+    let (world, fixture) = World::with_fixture();
+    let mut client = world.connect(Framing::Lines);
+    for id in [client.send("initialize", json!({"env": 7})), client.start_call("fx.tag", json!({}))]
+    {
+        client.error(id, "invalid_params");
+    }
+    client.request("initialize", json!({}));
+    client.call("fx.tag", json!({}));
+    assert_eq!(fixture.calls("tag"), 1);
+}
+
+#[test]
+fn a_request_whose_id_is_null_is_refused() {
+    let world = World::new();
+    let mut client = world.client();
+    client.send_text(r#"{"jsonrpc":"2.0","id":null,"method":"daemon/status"}"#);
+    assert_eq!(client.receive()["error"]["code"], -32600);
+}
+
+#[test]
+fn a_body_shorter_than_its_header_says_is_refused() {
+    let world = World::new();
+    let mut client = world.connect(Framing::ContentLength);
+    let body = r#"{"jsonrpc":"2.0","id":1,"method":"daemon/status"}"#;
+    client.write(format!("Content-Length: {}\r\n\r\n{body}", body.len() + 9));
+    client.close_sending();
+    assert_eq!(client.receive()["error"]["code"], -32700);
+}

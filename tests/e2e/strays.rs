@@ -86,3 +86,31 @@ fn a_killed_daemon_leaves_an_unknown_outcome_and_a_socket_that_heals() {
     assert_eq!(world.call("fx.counter"), "1");
     assert_eq!(fixture.calls("hang"), 1);
 }
+
+/// A server that is slow to die, and that cannot start while its predecessor lives.
+fn locking_world() -> (World, Fixture) {
+    let world = World::new();
+    let lock = world.path("server.lock");
+    let fixture = world.fixture("fx").flags(["--stubborn", "--lock", lock.to_str().unwrap()]);
+    world.servers(json!({"fx": fixture.entry()}));
+    world.call("fx.tag");
+    (world, fixture)
+}
+
+#[test]
+fn a_server_does_not_overlap_with_that_of_a_killed_daemon() {
+    let (world, fixture) = locking_world();
+    let daemon = world.daemon_pid();
+    process::signal(daemon, Signal::KILL);
+    wait_until("the daemon to die", || !process::is_alive(daemon));
+    assert_eq!(world.call("fx.tag"), "fx");
+    assert_eq!(fixture.starts().len(), 2);
+}
+
+#[test]
+fn a_renamed_server_does_not_overlap_with_itself() {
+    let (world, fixture) = locking_world();
+    world.servers(json!({"renamed": fixture.entry()}));
+    assert_eq!(world.call("renamed.tag"), "fx");
+    assert_eq!(fixture.starts().len(), 2);
+}

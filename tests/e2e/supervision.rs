@@ -225,3 +225,51 @@ fn an_http_server_that_dies_in_a_call_is_unknown_and_then_unreachable() {
     world.run(&["call", "fx.pid"]).fails(3, &["fx"]);
     wait_until("a truthful state", || world.server("fx")["state"] != "ready");
 }
+
+#[test]
+fn a_tools_own_error_under_an_http_failure_status_is_not_a_lost_session() {
+    let world = World::new();
+    let fixture = world.fixture("fx");
+    let (_server, url) = fixture.serve("json");
+    world.servers(json!({"fx": {"url": url}}));
+    for (calls, status) in (1..).zip(["status=400", "status=404"]) {
+        world.run(&["call", "fx.reject", status]).fails(1, &["row written"]);
+        assert_eq!(fixture.calls("reject"), calls);
+    }
+}
+
+#[test]
+fn a_reply_is_found_in_sloppy_output() {
+    let (world, fixture) = World::with_custom_fixture(|fixture| fixture.set("callTimeout", "20s"));
+    let mut client = world.client();
+    for layout in ["echoed", "prefixed", "pretty", "float-id", "shared-line", "unended"] {
+        assert_eq!(client.call("fx.sloppy", json!({"layout": layout})), layout);
+        assert_eq!(client.call("fx.tag", json!({})), "fx", "after {layout}");
+    }
+    assert_eq!(fixture.starts().len(), 1);
+}
+
+#[test]
+fn a_list_that_hangs_fails_all_its_waiters_at_once() {
+    let (world, fixture) =
+        World::with_custom_fixture(|f| f.flags(["--on-list", "hang"]).set("callTimeout", "1s"));
+    let mut client = world.client();
+    for id in [(); 6].map(|()| client.send("tools/list", json!({"server": "fx"}))) {
+        let reply = client.reply(id);
+        assert!(
+            reply["error"].is_object() || reply["result"]["problems"][0].is_object(),
+            "{reply}"
+        );
+    }
+    let lists = fixture.events("list").len();
+    assert!(lists <= 2, "the waiters took turns: {lists} lists");
+}
+
+#[test]
+fn a_change_announced_during_every_list_does_not_make_the_daemon_spin() {
+    let (world, fixture) = World::with_custom_fixture(|f| f.flags(["--on-list", "announce"]));
+    // The call gives a loop the time to show itself.
+    world.client().call("fx.sleep", json!({"seconds": 1}));
+    let lists = fixture.events("list").len();
+    assert!(lists < 15, "{lists} lists");
+}

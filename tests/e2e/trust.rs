@@ -86,3 +86,43 @@ fn a_project_cannot_set_models_or_approvals() {
     world.run(&["ask", "hello"]).fails(2, &["model"]);
     assert_eq!(model.connections(), 0);
 }
+
+#[test]
+fn a_revocation_stops_a_call_that_is_still_queued() {
+    let world = World::new();
+    let fixture = world.fixture("fx").set("exclusive", true);
+    project(&world, "work", json!({"fx": fixture.entry()}));
+    world.run(&["trust", "--yes"]).ok();
+    let mut client = world.client();
+    let running = client.start_call("fx.gate", json!({"path": world.path("open")}));
+    fixture.wait_for_calls("gate", 1);
+    let queued = client.start_call("fx.counter", json!({}));
+    client.request("daemon/status", json!({}));
+    world.run(&["trust", "--revoke"]).ok();
+    world.write("open", "");
+    client.result(running);
+    client.error(queued, "not_permitted");
+    assert_eq!(fixture.calls("counter"), 0);
+}
+
+#[test]
+fn a_project_file_that_appears_after_connecting_is_seen() {
+    let world = World::new();
+    let mut client = world.client();
+    project(&world, "work", json!({"fx": world.fixture("fx").entry()}));
+    let id = client.start_call("fx.tag", json!({}));
+    assert_mentions(client.error(id, "not_permitted"), &["swb trust"]);
+}
+
+#[test]
+fn a_deleted_project_file_takes_its_servers_with_it() {
+    let world = World::new();
+    let fixture = world.fixture("fx");
+    project(&world, "work", json!({"fx": fixture.entry()}));
+    world.run(&["trust", "--yes"]).ok();
+    world.call("fx.tag");
+    std::fs::remove_file(world.path("work/.mcp.json")).unwrap();
+    fixture.wait_for_event("exit");
+    world.run(&["call", "fx.tag"]).fails(2, &["no server named"]);
+    assert_eq!(world.status()["problems"], json!([]));
+}

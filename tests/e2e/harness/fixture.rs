@@ -18,6 +18,12 @@ impl Fixture {
         Self { args: args.map(str::to_owned).into(), log, keys: json!({}) }
     }
 
+    /// Runs another script of `tests/fixtures` that keeps the same log.
+    pub fn script(mut self, name: &str) -> Self {
+        self.args[1] = repo("tests/fixtures").join(name).display().to_string();
+        self
+    }
+
     /// Adds flags for the script. A later one overrides an earlier one.
     pub fn flags<'a>(mut self, flags: impl IntoIterator<Item = &'a str>) -> Self {
         self.args.extend(flags.into_iter().map(str::to_owned));
@@ -52,7 +58,7 @@ impl Fixture {
         (server, url)
     }
 
-    /// The log's entries of one kind: `start`, `call`, `cancelled`, `listen` or `exit`.
+    /// The log's entries of one kind: `start`, `list`, `call`, `cancelled`, `listen` or `exit`.
     pub fn events(&self, kind: &str) -> Vec<Value> {
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
         let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
