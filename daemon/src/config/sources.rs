@@ -20,6 +20,8 @@ use super::{Limits, PROJECT_FILE, dialect, invalid};
 
 /// The longest that a save is taken to last.
 const SAVE_TIME: Duration = Duration::from_secs(1);
+/// The longest that an editor is taken to keep a file out of the way while it saves.
+const ABSENCE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Sources {
@@ -176,7 +178,8 @@ struct Source {
 
 impl Source {
     fn refresh(&mut self, path: &Path, format: Format, limits: &Limits, may_be_open: bool) {
-        let end = self.doubt.take().unwrap_or_else(|| Instant::now() + SAVE_TIME);
+        let patience = if path.exists() { SAVE_TIME } else { ABSENCE };
+        let end = self.doubt.take().unwrap_or_else(|| Instant::now() + patience);
         let doubt = (Instant::now() < end).then_some(end);
         let lost = |state: &str| {
             let nothing = if format == Format::Dotenv { "a comment" } else { "{}" };
