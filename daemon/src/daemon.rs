@@ -48,8 +48,8 @@ impl Daemon {
             logs: logs.clone(),
             store: store.clone(),
         });
-        let tools = Tools::new(Arc::clone(&settings), Arc::clone(&registry));
-        let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), network);
+        let tools = Tools::new(Arc::clone(&settings), Arc::clone(&registry), network.clone());
+        let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), network, store.clone());
         let gateway =
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
         let caller = Caller { env: Arc::clone(&env), workspace: None };

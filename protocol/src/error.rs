@@ -49,6 +49,8 @@ pub enum ErrorKind {
     ServerError,
     /// The model's API answered with an error.
     ModelError,
+    /// Another turn is running in that chat. Nothing was sent.
+    Busy,
     /// The database cannot be read or written.
     Storage,
     Cancelled,
@@ -91,7 +93,7 @@ impl ErrorKind {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::ServerError | Self::ModelError | Self::Storage | Self::Internal => 1,
-            Self::Unreachable => 3,
+            Self::Unreachable | Self::Busy => 3,
             Self::OutcomeUnknown => 4,
             Self::Cancelled => 130,
             _ => 2,

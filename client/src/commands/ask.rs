@@ -137,6 +137,7 @@ impl Args {
             prompt,
             yes: self.yes,
             allow: self.allow,
+            ..AskParams::default()
         })
     }
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use swb_protocol::{
-    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Result, Role, ToolCall,
+    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Progress, Result, Role,
+    ToolCall,
 };
 
 use super::consent::Consent;
 use super::content;
 use super::resets::ResetListener;
-use super::toolbox::{Tool, Toolbox};
-use crate::tools::{Requester, Tools};
+use super::toolbox::{Resolved, Toolbox};
+use crate::tools::{Item, Requester, Tools, checked_arguments};
 
 /// Makes the calls of one turn.
 pub struct Runner<'a> {
@@ -19,6 +20,7 @@ pub struct Runner<'a> {
     who: &'a Requester,
     toolbox: &'a Toolbox,
     consent: Consent<'a>,
+    json_depth: usize,
     /// A tool that is not read-only may have run.
     had_effects: AtomicBool,
 }
@@ -29,31 +31,38 @@ impl<'a> Runner<'a> {
         who: &'a Requester,
         toolbox: &'a Toolbox,
         consent: Consent<'a>,
+        json_depth: usize,
     ) -> Self {
-        Self { tools, who, toolbox, consent, had_effects: AtomicBool::new(false) }
+        Self { tools, who, toolbox, consent, json_depth, had_effects: AtomicBool::new(false) }
     }
 
     /// `cut` says that the token limit ended the reply at this call.
     pub async fn run(&self, call: &ToolCall, cut: bool) -> ChatMessage {
-        let tool = match self.toolbox.find(&call.name) {
-            Ok(tool) => tool,
-            Err(error) => return unanswered(call, &error.to_string()),
+        let resolved = arguments(&call.arguments, cut)
+            .and_then(|given| self.toolbox.resolve(&call.name, given));
+        let (server, tool, arguments) = match resolved {
+            Ok(Resolved::Tool { server, tool, arguments }) => (server, tool, arguments),
+            Ok(Resolved::Text(text)) => return answered(call, Ok(text)),
+            Err(error) => return answered(call, Err(error)),
         };
         let listener = Arc::new(ResetListener::new(self.who.audience.clone()));
         let who = Requester { audience: listener.clone(), ..self.who.clone() };
-        let mut message = match self.send(&who, tool, call, cut).await {
+        let mut message = match self.send(&who, &call.id, server, tool, arguments).await {
             Ok(result) => answering(call, content::tool_result(&result)),
             Err(error) => unanswered(call, &error.to_string()),
         };
         if let Some(reason) = listener.reason() {
             let note = format!(
-                "[The server {:?} restarted before this call ({reason}). Any state from earlier \
-                 calls to it is gone.]",
-                tool.server
+                "[The server {server:?} restarted before this call ({reason}). Any state from \
+                 earlier calls to it is gone.]"
             );
             content::add_text(&mut message, &note);
         }
         message
+    }
+
+    pub fn approved_for_chat(&self) -> Vec<String> {
+        self.consent.approved_for_chat()
     }
 
     /// `Unreachable` promises that a retry is safe, which is untrue of a turn that has acted.
@@ -72,28 +81,38 @@ impl<'a> Runner<'a> {
     async fn send(
         &self,
         who: &Requester,
-        tool: Tool<'_>,
-        call: &ToolCall,
-        cut: bool,
+        call_id: &str,
+        server: &str,
+        tool: &Item,
+        arguments: Json,
     ) -> Result<Json> {
-        let arguments = arguments(&call.arguments, cut)?;
-        let request = ApprovalParams {
-            server: tool.server.into(),
-            tool: tool.name.into(),
-            call_id: call.id.clone(),
-            arguments: arguments.clone(),
-        };
-        self.consent.obtain(&*who.audience, request, tool.read_only).await?;
+        let (call_id, name, read_only) =
+            (call_id.to_owned(), tool.key.clone(), tool.is_read_only());
         let params = CallParams {
-            server: Some(tool.server.into()),
-            name: tool.name.into(),
+            server: Some(server.into()),
+            name: name.clone(),
             arguments: Some(arguments),
             ..CallParams::default()
         };
+        // The user is not asked about a call that could not run.
+        let arguments = checked_arguments(server, Some(tool), &params, self.json_depth)?;
+        let request = ApprovalParams {
+            server: server.into(),
+            tool: name.clone(),
+            call_id: call_id.clone(),
+            arguments,
+        };
+        self.consent.obtain(&*who.audience, request, read_only).await?;
+        who.audience.report(Progress::Call {
+            call_id,
+            server: server.into(),
+            tool: name,
+            read_only,
+        });
         let outcome = self.tools.call(who, params).await;
         let kind = outcome.as_ref().err().map(|error| error.kind);
         let sent = matches!(kind, None | Some(ErrorKind::OutcomeUnknown | ErrorKind::ServerError));
-        self.had_effects.fetch_or(sent && !tool.read_only, Ordering::Relaxed);
+        self.had_effects.fetch_or(sent && !read_only, Ordering::Relaxed);
         outcome.map_err(|error| match error.kind {
             ErrorKind::OutcomeUnknown => {
                 error.hint("The outcome is unknown: it may have run. Check before repeating it.")
@@ -108,11 +127,19 @@ pub fn unanswered(call: &ToolCall, why: &str) -> ChatMessage {
     answering(call, ChatMessage { is_error: true, ..ChatMessage::new(Role::Tool, why) })
 }
 
+/// The result of a call that the agent answers itself.
+pub fn answered(call: &ToolCall, outcome: Result<String>) -> ChatMessage {
+    match outcome {
+        Ok(text) => answering(call, ChatMessage::new(Role::Tool, text)),
+        Err(error) => unanswered(call, &error.to_string()),
+    }
+}
+
 fn answering(call: &ToolCall, message: ChatMessage) -> ChatMessage {
     ChatMessage { tool_call_id: Some(call.id.clone()), name: Some(call.name.clone()), ..message }
 }
 
-fn arguments(text: &str, cut: bool) -> Result<Json> {
+pub fn arguments(text: &str, cut: bool) -> Result<Json> {
     let fault = match Json::from_text(text) {
         Ok(object) if object.is_object() => return Ok(object),
         _ if cut => "were cut off at the token limit".into(),

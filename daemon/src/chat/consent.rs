@@ -13,15 +13,21 @@ pub struct Consent<'a> {
     settings: &'a Settings,
     yes: bool,
     allow: Globs,
+    /// The tools that the user has approved for this chat.
+    approved: parking_lot::Mutex<Vec<String>>,
     /// The tools that have been warned about. It is held through a question, so that the user sees
-    /// one at a time.
+    /// one at a time, and an answer for the chat covers the calls that were waiting.
     warned: Mutex<HashSet<String>>,
 }
 
 impl<'a> Consent<'a> {
-    pub fn new(settings: &'a Settings, params: &AskParams) -> Result<Self> {
-        let allow = Globs::new(&params.allow)?;
-        Ok(Self { settings, yes: params.yes, allow, warned: Mutex::default() })
+    pub fn new(settings: &'a Settings, params: &AskParams, approved: &[String]) -> Result<Self> {
+        let (allow, approved) = (Globs::new(&params.allow)?, approved.to_vec().into());
+        Ok(Self { settings, yes: params.yes, allow, approved, warned: Mutex::default() })
+    }
+
+    pub fn approved_for_chat(&self) -> Vec<String> {
+        self.approved.lock().clone()
     }
 
     /// The error is worded for the model.
@@ -31,28 +37,60 @@ impl<'a> Consent<'a> {
         request: ApprovalParams,
         read_only: bool,
     ) -> Result<()> {
-        let (server, name) =
-            (request.server.clone(), format!("{}.{}", request.server, request.tool));
-        let rule = self.settings.current().approvals.verdict(&server, &request.tool);
-        let granted = self.yes || self.allow.matches(&name);
-        let why = match decide(rule, read_only, granted) {
-            Some(true) => return Ok(()),
-            Some(false) => "the user's rules forbid this tool",
-            None => {
-                let mut warned = self.warned.lock().await;
-                match audience.approve(request).await {
-                    Some(Decision::Once) => return Ok(()),
-                    Some(_) => "the user declined this call",
-                    None => {
-                        if warned.insert(name.clone()) {
-                            audience.report(nobody_to_ask(&server, &name));
-                        }
-                        "this tool needs the user's approval, and there is nobody to ask"
-                    }
+        let (server, tool) = (request.server.clone(), request.tool.clone());
+        let name = format!("{server}.{tool}");
+        let refuse = |why: &str| {
+            Err(ErrorKind::NotPermitted
+                .error(format!("Not run: {why}."))
+                .hint("Do not try it again."))
+        };
+        let rule = || self.settings.current().approvals.verdict(&server, &tool);
+        let ruling = || {
+            let granted =
+                self.yes || self.allow.matches(&name) || self.approved.lock().contains(&name);
+            let allowed = decide(rule(), read_only, granted)?;
+            Some(if allowed { Ok(()) } else { refuse("the user's rules forbid this tool") })
+        };
+        if let Some(ruling) = ruling() {
+            return ruling;
+        }
+        let mut warned = self.warned.lock().await;
+        if let Some(ruling) = ruling() {
+            return ruling;
+        }
+        match audience.approve(request).await {
+            Some(Decision::Once) => {}
+            Some(decision @ (Decision::Chat | Decision::Always)) => {
+                self.approved.lock().push(name.clone());
+                if let Some(why) = (decision == Decision::Always)
+                    .then(|| self.remember(&name, rule()).err())
+                    .flatten()
+                {
+                    let message = format!("{name} is approved for this chat only: {}", why.message);
+                    let problem = warning(
+                        Some(&server),
+                        message,
+                        "See approvals in the config file: swb paths".into(),
+                    );
+                    audience.report(Progress::Warning { problem });
                 }
             }
-        };
-        Err(ErrorKind::NotPermitted.error(format!("Not run: {why}.")).hint("Do not try it again."))
+            Some(_) => return refuse("the user declined this call"),
+            None => {
+                if warned.insert(name.clone()) {
+                    audience.report(nobody_to_ask(&server, &name));
+                }
+                return refuse("this tool needs the user's approval, and there is nobody to ask");
+            }
+        }
+        Ok(())
+    }
+
+    fn remember(&self, name: &str, rule: Option<Verdict>) -> Result<()> {
+        match rule {
+            Some(Verdict::Ask) => Err(ErrorKind::Config.error("a rule in approvals.ask covers it")),
+            _ => self.settings.allow(&globset::escape(name)),
+        }
     }
 }
 

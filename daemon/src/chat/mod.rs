@@ -1,122 +1,111 @@
 //! The agent: asks a model, runs the calls in its reply, and repeats until it answers.
 //!
-//! The tools are fixed for a turn, and every call gets exactly one result. A turn spawns no task,
-//! so dropping it cancels the model's request and every running call.
+//! A turn spawns no task, so dropping it cancels the model's request and every running call. A
+//! stored chat is valid at every instant, so nothing needs repair after a cancel or a crash.
 
 mod calls;
+mod compaction;
 mod consent;
 mod content;
+mod live;
 mod opening;
+mod paging;
+mod record;
 mod resets;
 mod toolbox;
+mod turn;
 
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
-use swb_protocol::{AskParams, AskResult, ChatMessage, Problem, Progress, Result, Severity, Usage};
+use swb_protocol::{
+    AskParams, AskResult, Chat, ChatGetParams, ChatInfo, Error, ErrorKind, Problem, Result,
+    Severity, TurnEnd, suggest,
+};
 
-use self::calls::Runner;
-use self::consent::Consent;
-use self::toolbox::Toolbox;
-use crate::config::{Model, Settings};
-use crate::model::{self, Delta, Entry, Request, ToolSpec};
+use self::live::LiveTurns;
+use self::record::Record;
+use crate::config::Settings;
 use crate::net::Network;
-use crate::tools::{Kind, Requester, Tools};
+use crate::store::Store;
+use crate::tools::{Requester, Tools};
 
-/// A model stuck in a loop can write thousands of calls in one reply.
-const CONCURRENT_CALLS: usize = 128;
+const LONGEST_NAME: usize = 200;
 
 pub struct Agent {
     tools: Arc<Tools>,
     settings: Arc<Settings>,
     network: Network,
+    store: Store,
+    live: LiveTurns,
 }
 
 impl Agent {
-    pub fn new(tools: Arc<Tools>, settings: Arc<Settings>, network: Network) -> Self {
-        Self { tools, settings, network }
+    pub fn new(tools: Arc<Tools>, settings: Arc<Settings>, network: Network, store: Store) -> Self {
+        Self { tools, settings, network, store, live: LiveTurns::default() }
     }
 
     /// Runs one turn.
     pub async fn ask(&self, who: &Requester, params: AskParams) -> Result<AskResult> {
-        let config = self.settings.current();
-        let mut model = config.model(params.model.as_deref(), &who.client.caller)?;
-        model.temperature = params.temperature.or(model.temperature);
-        model.max_tokens = params.max_tokens.or(model.max_tokens);
-        let consent = Consent::new(&self.settings, &params)?;
-
-        let opening = opening::messages(&self.tools, who, &model, &params).await?;
-        let listing = self.tools.list(who, Kind::Tools, &params.servers).await?;
-        let toolbox = Toolbox::new(&listing);
-        for problem in toolbox::warnings(listing) {
-            who.audience.report(Progress::Warning { problem });
-        }
-
-        let runner = Runner::new(&self.tools, who, &toolbox, consent);
-        let mut turn = Turn { who, history: Vec::new(), usage: Usage::default() };
-        opening.into_iter().for_each(|message| turn.record(message.into()));
-        let mut rounds = 0;
-        loop {
-            rounds += 1;
-            let reply = turn.next_reply(&self.network, &model, &toolbox.specs).await;
-            let reply = reply.map_err(|error| runner.with_effects(error))?;
-            let Some(last) = reply.tool_calls.last() else {
-                return Ok(turn.finish(reply.content, reply.finish_reason.unwrap_or_default()));
-            };
-            if rounds >= config.limits.model_rounds {
-                for call in &reply.tool_calls {
-                    let why = "Not run: this turn has reached its limit on rounds.";
-                    turn.record(calls::unanswered(call, why).into());
-                }
-                return Ok(turn.finish(reply.content, "max_rounds".into()));
-            }
-            let cut = (reply.finish_reason.as_deref() == Some("length")).then_some(&last.id);
-            let runs = reply.tool_calls.iter().map(|call| runner.run(call, cut == Some(&call.id)));
-            let mut results = stream::iter(runs.collect::<Vec<_>>()).buffered(CONCURRENT_CALLS);
-            while let Some(result) = results.next().await {
-                turn.record(result.into());
-            }
-        }
-    }
-}
-
-struct Turn<'a> {
-    who: &'a Requester,
-    history: Vec<Entry>,
-    usage: Usage,
-}
-
-impl Turn<'_> {
-    /// The one way into the history.
-    fn record(&mut self, entry: Entry) {
-        self.usage += entry.message.usage.unwrap_or_default();
-        self.who.audience.report(Progress::Message { message: Box::new(entry.message.clone()) });
-        self.history.push(entry);
-    }
-
-    async fn next_reply(
-        &mut self,
-        network: &Network,
-        model: &Model,
-        tools: &[ToolSpec],
-    ) -> Result<ChatMessage> {
-        let audience = &self.who.audience;
-        let mut on_delta = |delta| {
-            audience.report(match delta {
-                Delta::Text(delta) => Progress::Text { delta },
-                Delta::Thinking(delta) => Progress::Thinking { delta },
-            })
+        let Some(name) = params.chat.clone() else {
+            return turn::run(self, who, params, Record::default()).await;
         };
-        let request = Request { model, history: &self.history, tools };
-        let entry = model::complete(network, &request, &mut on_delta).await?;
-        let message = entry.message.clone();
-        self.record(entry);
-        Ok(message)
+        if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+            let message = format!("a chat's name must be one line of 1 to {LONGEST_NAME} bytes");
+            return Err(ErrorKind::InvalidParams.error(message));
+        }
+        let claim = self.live.claim(&name, &who.audience).await?;
+        let who = Requester { audience: claim.audience(), ..who.clone() };
+        let turn = async {
+            turn::run(self, &who, params, Record::resume(&self.store, &name).await?).await
+        };
+        claim.run(turn).await
     }
 
-    fn finish(self, answer: String, finish_reason: String) -> AskResult {
-        let messages = self.history.into_iter().map(|entry| entry.message).collect();
-        AskResult { answer, messages, usage: self.usage, finish_reason }
+    pub async fn list(&self) -> Result<Vec<ChatInfo>> {
+        let mut chats = self.store.list_chats().await?;
+        chats.iter_mut().for_each(|chat| chat.running = self.live.is_running(&chat.name));
+        Ok(chats)
+    }
+
+    pub async fn get(&self, ChatGetParams { chat: name, last }: ChatGetParams) -> Result<Chat> {
+        let Some(mut chat) = self.store.read_chat(&name, last).await? else {
+            return Err(self.unknown(&name).await);
+        };
+        chat.chat.running = self.live.is_running(&name);
+        if chat.chat.running {
+            record::hide_running_calls(&mut chat.messages);
+        }
+        Ok(chat)
+    }
+
+    pub async fn attach(&self, who: &Requester, name: &str) -> Result<TurnEnd> {
+        self.ended(name, self.live.follow(name, &who.audience).await).await
+    }
+
+    pub async fn cancel(&self, name: &str) -> Result<TurnEnd> {
+        self.ended(name, self.live.cancel(name).await).await
+    }
+
+    pub async fn delete(&self, who: &Requester, name: &str) -> Result<()> {
+        let _claim = self.live.claim(name, &who.audience).await?;
+        if self.store.delete_chat(name).await? { Ok(()) } else { Err(self.unknown(name).await) }
+    }
+
+    async fn ended(&self, name: &str, finish_reason: Option<String>) -> Result<TurnEnd> {
+        if finish_reason.is_none() {
+            self.get(ChatGetParams { chat: name.to_owned(), last: Some(0) }).await?;
+        }
+        Ok(TurnEnd { finish_reason })
+    }
+
+    async fn unknown(&self, name: &str) -> Error {
+        let chats = self.store.list_chats().await.unwrap_or_default();
+        let near = suggest(name, chats.iter().map(|chat| chat.name.as_str()));
+        let hint = near.map_or_else(
+            || "See: swb chats list".to_owned(),
+            |near| format!("Did you mean {near:?}?"),
+        );
+        ErrorKind::UnknownName.error(format!("there is no chat named {name:?}")).hint(hint)
     }
 }
 

@@ -1,16 +1,14 @@
-//! The messages that open a turn: the system prompt, a server's prompt, and the question with
-//! what is attached to it. An attachment that cannot be had fails the turn before it costs a token.
+//! The messages that open a turn: a server's prompt, and the question with what is attached
+//! to it. An attachment that cannot be had fails the turn before it costs a token.
 
 use swb_protocol::{AskParams, ChatMessage, ErrorKind, ReadParams, Result, Role, suggest};
 
 use super::content;
-use crate::config::Model;
 use crate::tools::{Kind, Requester, Tools};
 
 pub async fn messages(
     tools: &Tools,
     who: &Requester,
-    model: &Model,
     params: &AskParams,
 ) -> Result<Vec<ChatMessage>> {
     let mut messages = match &params.prompt {
@@ -26,17 +24,14 @@ pub async fn messages(
         content::add_text(&mut question, &format!("<context>\n{}\n</context>", context.trim_end()));
     }
     content::add_text(&mut question, &params.question);
-    if !question.content.trim().is_empty() {
+    question.images.extend(params.images.iter().cloned());
+    if !question.content.trim().is_empty() || !question.images.is_empty() {
         messages.push(question);
     }
     if messages.is_empty() {
         return Err(ErrorKind::InvalidParams
             .error("there is no question")
             .hint("Give a question, or a prompt that has messages."));
-    }
-    let system = params.system.as_ref().or(model.system_prompt.as_ref());
-    if let Some(system) = system.filter(|system| !system.is_empty()) {
-        messages.insert(0, ChatMessage::new(Role::System, system));
     }
     Ok(messages)
 }

@@ -2,10 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use futures::future::BoxFuture;
-use swb_protocol::{ApprovalParams, Decision, Json, Object, Progress};
+use swb_protocol::Progress;
 
-use crate::mcp::Question;
 use crate::tools::Audience;
 
 /// The audience of one call. It passes everything on.
@@ -37,19 +35,7 @@ impl Audience for ResetListener {
         self.audience.report(progress);
     }
 
-    fn progress(&self, server: &str, params: Object) {
-        self.audience.progress(server, params);
-    }
-
-    fn log(&self, server: &str, params: Object) {
-        self.audience.log(server, params);
-    }
-
-    fn answer(&self, question: Question) -> BoxFuture<'_, Result<Json, Json>> {
-        self.audience.answer(question)
-    }
-
-    fn approve(&self, request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
-        self.audience.approve(request)
+    fn behind(&self) -> Option<&dyn Audience> {
+        Some(&*self.audience)
     }
 }

@@ -1,68 +1,152 @@
-//! The tools of one turn, under the names that the model knows them by.
+//! The tools of one turn, under the names that the model knows them by. When there are too many to
+//! show, the model gets the finder's three in their place.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
-use swb_protocol::{ErrorKind, Problem, Result, Severity, suggest};
+use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity, suggest};
 
+use super::compaction::tokens;
 use super::warning;
-use crate::model::{MAX_TOOL_NAME, ToolSpec};
+use crate::config::Model;
+use crate::model::{self, MAX_TOOL_NAME, ToolSpec};
 use crate::naming::Names;
-use crate::tools::Listing;
+use crate::tools::{Item, Listing, Shelf, finder};
+
+/// Search is no smaller than a list this short, and costs a round.
+const ALWAYS_SHOWN: usize = 8;
 
 pub struct Toolbox {
-    /// Sorted by name, so that a provider's prompt cache outlives a server's change of order.
-    pub specs: Vec<ToolSpec>,
-    names: Names,
-    read_only: HashSet<String>,
+    shelf: Arc<Shelf>,
+    /// `None` in search mode, where the names are the shelf's.
+    names: Option<Names>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Tool<'a> {
-    pub server: &'a str,
-    /// The server's own name for it.
-    pub name: &'a str,
-    pub read_only: bool,
+/// What a model's call comes to.
+pub enum Resolved<'a> {
+    Tool {
+        server: &'a str,
+        tool: &'a Item,
+        arguments: Json,
+    },
+    /// The finder's answer.
+    Text(String),
 }
 
 impl Toolbox {
-    pub fn new(listing: &Listing) -> Self {
-        let pairs = listing.items().map(|(server, item)| (server, item.key.as_str()));
-        let names = Names::new(pairs, MAX_TOOL_NAME);
-        let (mut specs, mut read_only) = (Vec::new(), HashSet::new());
-        for (server, item) in listing.items() {
-            let name = names.name(server, &item.key).expect("every pair was given a name");
-            specs.push(ToolSpec {
-                name: name.into(),
-                description: item.description(),
-                parameters: item.raw.members().remove("inputSchema").unwrap_or_default(),
-            });
-            if item.is_read_only() {
-                read_only.insert(name.to_owned());
+    /// Also returns what to show the model, and what to tell the user about the tools left out.
+    pub fn new(
+        listing: Listing,
+        model: &Model,
+        token_budget: usize,
+    ) -> (Self, Vec<ToolSpec>, Vec<Problem>) {
+        let shelf = Arc::clone(&listing.shelf);
+        let mut problems = warnings(listing);
+        let count = shelf.items().count();
+        // One place is kept for the tool that pages through long results.
+        let too_many = count >= model::max_tools(model);
+        let size = || shelf.items().map(|(_, tool)| shown_size(tool)).sum::<usize>();
+        if too_many || count > ALWAYS_SHOWN && size() > token_budget {
+            let tools: Vec<Object> = finder::tools().members().read("tools").unwrap_or_default();
+            let specs = tools
+                .into_iter()
+                .map(|tool| spec(&tool.read::<String>("name").unwrap_or_default(), tool));
+            let specs = specs.filter_map(|spec| model::fit(model, spec).ok()).collect();
+            return (Self { shelf, names: None }, specs, problems);
+        }
+        let names = Names::new(
+            shelf.items().map(|(server, tool)| (server, tool.key.as_str())),
+            MAX_TOOL_NAME,
+        );
+        let mut specs = Vec::new();
+        for (server, tool) in shelf.items() {
+            let name = names.name(server, &tool.key).expect("every pair was given a name");
+            match model::fit(model, spec(name, tool.raw.members())) {
+                Ok(spec) => specs.push(spec),
+                Err(why) => problems.push(warning(
+                    Some(server),
+                    format!(
+                        "{server}.{} is left out, since this model cannot take it: {why}",
+                        tool.key
+                    ),
+                    "It still works with `swb call`. excludeTools silences this warning.".into(),
+                )),
             }
         }
+        // A provider's prompt cache then outlives a server's change of order.
         specs.sort_by(|a, b| a.name.cmp(&b.name));
-        Self { specs, names, read_only }
+        (Self { shelf, names: Some(names) }, specs, problems)
     }
 
     /// The error is worded for the model.
-    pub fn find(&self, name: &str) -> Result<Tool<'_>> {
-        if let Some((server, tool)) = self.names.resolve(name) {
-            return Ok(Tool { server, name: tool, read_only: self.read_only.contains(name) });
-        }
-        let known = || self.specs.iter().map(|spec| spec.name.as_str());
+    pub fn resolve(&self, name: &str, arguments: Json) -> Result<Resolved<'_>> {
+        let finding = self.names.is_none();
+        let members = if finding { arguments.members() } else { Object::default() };
+        let inner = || members.read::<String>("name").unwrap_or_default();
+        let (name, arguments) = match name {
+            finder::SEARCH if finding => {
+                let name_of = |server: &str, tool: &Item| {
+                    self.names().name(server, &tool.key).unwrap_or_default()
+                };
+                return finder::search(&self.shelf, &members, name_of).map(Resolved::Text);
+            }
+            finder::DESCRIBE if finding => {
+                let (_, tool) = self.find(&inner())?;
+                return Ok(Resolved::Text(
+                    tool.raw.members().with("name", &inner()).to_json().into_text(),
+                ));
+            }
+            finder::CALL if finding => (inner(), finder::inner_arguments(&members)),
+            _ => (name.to_owned(), arguments),
+        };
+        let (server, tool) = self.find(&name)?;
+        Ok(Resolved::Tool { server, tool, arguments })
+    }
+
+    fn names(&self) -> &Names {
+        self.names.as_ref().unwrap_or_else(|| self.shelf.names())
+    }
+
+    fn find(&self, name: &str) -> Result<(&str, &Item)> {
+        let found = self
+            .names()
+            .resolve(name)
+            .and_then(|(server, key)| Some((server, &**self.shelf.get(server, key)?)));
+        found.ok_or_else(|| self.unknown(name))
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let known = || {
+            self.shelf
+                .items()
+                .filter_map(|(server, tool)| Some((self.names().name(server, &tool.key)?, tool)))
+        };
         // Small models drop the prefix.
-        let unprefixed =
-            |known: &&str| self.names.resolve(known).is_some_and(|(_, tool)| tool == name);
-        let hint = match known().find(unprefixed).or_else(|| suggest(name, known())) {
+        let unprefixed = known().find(|(_, tool)| tool.key == name).map(|(known, _)| known);
+        let hint = match unprefixed.or_else(|| suggest(name, known().map(|(known, _)| known))) {
             Some(near) => format!("Did you mean {near}?"),
+            None if self.names.is_none() => finder::INSTRUCTIONS.into(),
             None => "Call only the tools that you were given.".into(),
         };
-        Err(ErrorKind::UnknownName.error(format!("Not run: there is no tool {name:?}.")).hint(hint))
+        ErrorKind::UnknownName.error(format!("Not run: there is no tool {name:?}.")).hint(hint)
     }
 }
 
+fn spec(name: &str, mut tool: Object) -> ToolSpec {
+    let parameters = tool.remove("inputSchema").unwrap_or_default();
+    ToolSpec { name: name.into(), description: tool.read("description"), parameters }
+}
+
+fn shown_size(tool: &Item) -> usize {
+    let members = tool.raw.members();
+    ["name", "description", "inputSchema"]
+        .iter()
+        .filter_map(|key| members.get(key))
+        .map(|json| tokens(json.text()))
+        .sum()
+}
+
 /// What the user should know about the tools that the model will not see.
-pub fn warnings(listing: Listing) -> Vec<Problem> {
+fn warnings(listing: Listing) -> Vec<Problem> {
     let no_tools = listing.items().next().is_none().then(|| {
         warning(
             None,

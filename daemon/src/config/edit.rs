@@ -48,6 +48,24 @@ impl Settings {
         Ok(Edited { file: self.places.config.clone(), problems: Vec::new() })
     }
 
+    /// Adds a glob to `approvals.allow`. The watcher applies it.
+    pub fn allow(&self, glob: &str) -> Result<()> {
+        let mut draft = self.draft()?;
+        // The built-in server would go with the first config file, in the middle of a chat.
+        if self.current().user.get("demo").is_some_and(|entry| entry.source.is_none()) {
+            draft.set("demo", &json!({"command": "swb", "args": ["demo-server"]}));
+        }
+        let approvals = draft.root.object_value_or_set().object_value_or_set("approvals");
+        let mut globs = vec![input(&glob.into())];
+        globs.splice(
+            ..0,
+            draft.document.value["approvals"].get("allow").filter(|v| v.is_string()).map(input),
+        );
+        let list = approvals.array_value_or_set("allow");
+        globs.into_iter().for_each(|glob| drop(list.append(glob)));
+        draft.save()
+    }
+
     pub(super) fn draft(&self) -> Result<Draft> {
         let config = self.current();
         let path = &self.places.config;

@@ -8,6 +8,7 @@ use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
 use super::approvals::misspelt;
 use super::command;
 use super::recipe::Recipe;
+use super::sampling::Sampling;
 use super::table::Table;
 use super::template::{Context, Expansion};
 use super::{Caller, Globs, Launch, ServerName, Timeouts, invalid};
@@ -23,6 +24,9 @@ pub struct Entry {
     pub disabled: bool,
     pub trusted: bool,
     pub exclusive: bool,
+    pub sampling: Option<Sampling>,
+    /// Brought by a client for its own connection, so no edit of the config touches it.
+    pub attached: bool,
     pub timeouts: Timeouts,
     filter: Option<Filter>,
     recipe: Result<Recipe>,
@@ -75,6 +79,7 @@ impl Entry {
         "includeTools",
         "excludeTools",
         "exclusive",
+        "sampling",
         "protocol",
         "startTimeout",
         "callTimeout",
@@ -95,6 +100,8 @@ impl Entry {
             disabled: false,
             trusted: true,
             exclusive: false,
+            sampling: None,
+            attached: false,
             timeouts,
             filter: Some(Filter::default()),
             recipe: Ok(Recipe::DEMO),
@@ -150,7 +157,7 @@ impl Entry {
 
     pub(super) fn with_policy_of(&self, new: &Self) -> Self {
         let filter = new.filter.clone().or_else(|| self.filter.clone());
-        Self { filter, ..self.clone() }
+        Self { filter, sampling: new.sampling.clone(), ..self.clone() }
     }
 
     fn fill_in(&mut self, table: &Table, context: &mut Context) -> Result<Recipe> {
@@ -159,6 +166,7 @@ impl Entry {
         self.filter = Some(Filter::read(table)?);
         check_name(&self.name).map_err(|error| table.error("", error.message))?;
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);
+        self.sampling = Sampling::read(table)?;
         self.timeouts = self.timeouts.overridden_by(table)?;
         let scopes = [Scope::User, Scope::Workspace, Scope::Client, Scope::Call];
         let scope = table.choice("scope", &scopes.map(|scope| (scope.as_str(), scope)))?;

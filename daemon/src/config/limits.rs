@@ -15,6 +15,8 @@ pub struct Limits {
     pub requests_in_flight: usize,
     pub unsent_bytes: usize,
     pub model_rounds: usize,
+    pub result_bytes: usize,
+    pub tool_tokens: usize,
     pub list_wait: Duration,
     /// For entries that set none of their own.
     pub timeouts: Timeouts,
@@ -38,6 +40,8 @@ impl Default for Limits {
             requests_in_flight: 1024,
             unsent_bytes: 128 << 20,
             model_rounds: 25,
+            result_bytes: 32 << 10,
+            tool_tokens: 20_000,
             list_wait: Duration::from_secs(5),
             timeouts: Timeouts {
                 start: Duration::from_secs(60),
@@ -57,6 +61,8 @@ impl Limits {
         "requestsInFlight",
         "unsentBytes",
         "modelRounds",
+        "resultBytes",
+        "toolTokens",
         "listWait",
         "startTimeout",
         "callTimeout",
@@ -72,6 +78,8 @@ impl Limits {
             ("requestsInFlight", &mut limits.requests_in_flight),
             ("unsentBytes", &mut limits.unsent_bytes),
             ("modelRounds", &mut limits.model_rounds),
+            ("resultBytes", &mut limits.result_bytes),
+            ("toolTokens", &mut limits.tool_tokens),
         ] {
             match table.number(key, "a whole number above zero") {
                 Ok(number) => *limit = number.map_or(*limit, NonZeroUsize::get),

@@ -9,7 +9,16 @@ pub trait Audience: Send + Sync {
     /// Tells clients apart, so that a question goes to one of them or to none.
     fn client_id(&self) -> u64;
 
-    fn report(&self, progress: Progress);
+    /// The audience that this one stands in front of, which gets all that this one does not take.
+    fn behind(&self) -> Option<&dyn Audience> {
+        None
+    }
+
+    fn report(&self, progress: Progress) {
+        if let Some(behind) = self.behind() {
+            behind.report(progress);
+        }
+    }
 
     /// Whether reports reach anyone. News that is told only once is kept for an audience that they do.
     fn is_listening(&self) -> bool {
@@ -18,6 +27,9 @@ pub trait Audience: Send + Sync {
 
     /// The params of a server's `notifications/progress`.
     fn progress(&self, server: &str, params: Object) {
+        if let Some(behind) = self.behind() {
+            return behind.progress(server, params);
+        }
         self.report(Progress::Report {
             server: server.to_owned(),
             progress: params.read("progress").unwrap_or_default(),
@@ -28,18 +40,27 @@ pub trait Audience: Send + Sync {
 
     /// The params of a server's `notifications/message`.
     fn log(&self, server: &str, params: Object) {
+        if let Some(behind) = self.behind() {
+            return behind.log(server, params);
+        }
         let (level, message) = log_line(&params);
         self.report(Progress::Log { server: server.to_owned(), level, message });
     }
 
     /// Answers an elicitation, sampling or roots request with a result or a JSON-RPC error.
     fn answer(&self, question: Question) -> BoxFuture<'_, Result<Json, Json>> {
-        Box::pin(ready(question.decline()))
+        match self.behind() {
+            Some(behind) => behind.answer(question),
+            None => Box::pin(ready(question.decline())),
+        }
     }
 
     /// Asks whether the agent may run a tool. `None` means that there is nobody to ask.
-    fn approve(&self, _request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
-        Box::pin(ready(None))
+    fn approve(&self, request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
+        match self.behind() {
+            Some(behind) => behind.approve(request),
+            None => Box::pin(ready(None)),
+        }
     }
 }
 

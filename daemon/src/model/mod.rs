@@ -8,6 +8,7 @@ mod exchange;
 mod failure;
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use swb_protocol::{ChatMessage, ErrorKind, Json, Result};
@@ -41,6 +42,7 @@ pub struct Native {
     pub state: Json,
 }
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {
     pub name: String,
     pub description: Option<String>,
@@ -53,6 +55,18 @@ pub struct ToolSpec {
 pub enum Delta {
     Text(String),
     Thinking(String),
+    /// The request failed before anything was shown, and is sent again after `wait`.
+    Retrying { reason: String, wait: Duration },
+}
+
+/// `tool` with its schema adapted for the model's API and host, or why it is unusable there.
+pub fn fit(_model: &Model, tool: ToolSpec) -> Result<ToolSpec, String> {
+    Ok(tool)
+}
+
+/// The most tools that one request may offer.
+pub fn max_tools(_model: &Model) -> usize {
+    128
 }
 
 /// The assistant's next message. Its calls have ids that no other call in the history has.

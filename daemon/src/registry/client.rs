@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
 use super::Registry;
 use super::instance::Owner;
-use crate::config::{Caller, Guard};
+use crate::config::{Caller, Config, Entry, Guard};
 
 pub struct Client {
     pub id: u64,
     pub name: String,
     pub caller: Caller,
+    /// The servers that it brought itself, which come before the config's.
+    attached: Mutex<Vec<Arc<Entry>>>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
     pub(super) owns_instances: AtomicBool,
 }
@@ -21,12 +25,33 @@ pub struct Visit {
     pub client: Arc<Client>,
 }
 
+impl Client {
+    pub fn server(&self, config: &Config, name: &str) -> Option<Arc<Entry>> {
+        let attached = self.attached.lock();
+        let own = attached.iter().find(|entry| &*entry.name == name);
+        own.or_else(|| config.server(name, self.caller.workspace.as_deref())).cloned()
+    }
+
+    /// Every server that this client can name, in the config's order.
+    pub fn servers(&self, config: &Config) -> Vec<Arc<Entry>> {
+        let attached = self.attached.lock();
+        let mut shared = config.servers(self.caller.workspace.as_deref());
+        shared.retain(|entry| attached.iter().all(|own| own.name != entry.name));
+        shared.into_iter().chain(attached.iter()).cloned().collect()
+    }
+}
+
 impl Registry {
     /// Admits a client, with the config as it is on disk right now: a script that edits the config
     /// and then calls must not race the watcher.
     pub fn admit(self: &Arc<Self>, name: String, caller: Caller) -> Visit {
-        let client =
-            Arc::new(Client { id: serial(), name, caller, owns_instances: AtomicBool::new(false) });
+        let client = Arc::new(Client {
+            id: serial(),
+            name,
+            caller,
+            attached: Mutex::default(),
+            owns_instances: AtomicBool::new(false),
+        });
         self.clients.lock().insert(client.id, Arc::clone(&client));
         let settings = &self.services.settings;
         if settings.is_stale() || self.could_start_held_back(&client.caller) {
@@ -34,6 +59,18 @@ impl Registry {
         }
         client.caller.workspace.iter().for_each(|workspace| settings.enter(workspace));
         Visit { registry: Arc::clone(self), client }
+    }
+
+    /// Replaces the servers that a client brought.
+    pub fn attach(&self, client: &Client, entries: Vec<Arc<Entry>>) {
+        *client.attached.lock() = entries;
+        for instance in
+            self.all().iter().filter(|instance| instance.owner == Owner::Client(client.id))
+        {
+            if instance.state.borrow().entry.attached {
+                instance.retire("was stopped, since its client brought other servers");
+            }
+        }
     }
 
     pub fn clients(&self) -> Vec<Arc<Client>> {

@@ -31,7 +31,9 @@ impl Registry {
         instances.sort_by_key(|i| {
             config.server(&i.name, i.state.borrow().entry.project.as_deref()).is_some()
         });
-        for instance in instances.iter().filter(|instance| !instance.is_retired()) {
+        for instance in
+            instances.iter().filter(|i| !i.is_retired() && !i.state.borrow().entry.attached)
+        {
             self.reconcile(instance, &config, asker);
         }
         let in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
@@ -92,7 +94,11 @@ impl Registry {
 
     pub(super) fn of_entry(&self, entry: &Entry) -> Vec<Arc<Instance>> {
         let mut instances = self.instances.lock().get(&entry.name).cloned().unwrap_or_default();
-        instances.retain(|instance| instance.state.borrow().entry.project == entry.project);
+        instances.retain(|instance| {
+            let own = &instance.state.borrow().entry;
+            own.project == entry.project
+                && (!own.attached && !entry.attached || std::ptr::eq(&**own, entry))
+        });
         instances
     }
 

@@ -2,6 +2,7 @@
 //! and costs only the features that need it: calls go on.
 
 mod catalog;
+mod chats;
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
@@ -12,10 +13,14 @@ use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 use swb_protocol::{Error, ErrorKind, Result};
 
+pub use self::chats::{ChatState, Row};
 use crate::worker::Worker;
 
 /// Appended to, never edited: a database's `user_version` counts how many it has had.
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/1-catalog.sql"))];
+const MIGRATIONS: &[M<'_>] = &[
+    M::up(include_str!("migrations/1-catalog.sql")),
+    M::up(include_str!("migrations/2-chats.sql")),
+];
 
 #[derive(Clone)]
 pub struct Store {
@@ -67,7 +72,7 @@ fn connect(path: &Path) -> Result<Connection> {
         return Err(error.hint("Upgrade swb, then run: swb daemon restart"));
     }
     let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-                    PRAGMA foreign_keys = ON; PRAGMA cache_size = -512;";
+                    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -512;";
     database.execute_batch(settings).map_err(|e| fail(&e))?;
     Migrations::from_slice(MIGRATIONS).to_latest(&mut database).map_err(|e| fail(&e))?;
     // Only a cache is tidied, so a full disk need not keep the rest from being read.

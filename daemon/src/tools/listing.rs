@@ -47,7 +47,7 @@ impl Tools {
         let workspace = who.client.caller.workspace.as_deref();
         workspace.iter().for_each(|workspace| self.settings.enter(workspace));
         let config = self.settings.current();
-        let mut entries = config.servers(workspace);
+        let mut entries = who.client.servers(&config);
         entries.retain(|entry| !entry.disabled && wanted(&entry.name));
         let fetches = entries.iter().map(|entry| {
             let since = self.registry.starting_since(entry, &who.client);

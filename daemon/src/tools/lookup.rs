@@ -11,7 +11,7 @@ use crate::mcp::{Item, Kind, List, Session};
 impl Tools {
     pub fn entry(&self, who: &Requester, server: &str) -> Result<Arc<Entry>> {
         let workspace = who.client.caller.workspace.as_deref();
-        let find = || self.settings.current().server(server, workspace).cloned();
+        let find = || who.client.server(&self.settings.current(), server);
         // A project's file may have appeared since the client connected.
         let find_again =
             || workspace.map(|workspace| self.settings.enter(workspace)).and_then(|()| find());
@@ -21,7 +21,7 @@ impl Tools {
     /// The enabled servers that `wanted` accepts.
     pub fn server_names(&self, who: &Requester, wanted: impl Fn(&str) -> bool) -> Vec<String> {
         let config = self.settings.current();
-        let entries = config.servers(who.client.caller.workspace.as_deref());
+        let entries = who.client.servers(&config);
         entries
             .iter()
             .filter(|e| !e.disabled && wanted(&e.name))
@@ -41,10 +41,9 @@ impl Tools {
             return Ok((server, name));
         }
         let config = self.settings.current();
-        let workspace = who.client.caller.workspace.as_deref();
         let mut halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
         match halves
-            .find(|(server, _)| config.server(server, workspace).is_some())
+            .find(|(server, _)| who.client.server(&config, server).is_some())
             .or(name.split_once('.'))
         {
             Some(halves) => Ok(halves),
@@ -56,7 +55,7 @@ impl Tools {
     async fn unqualified(&self, who: &Requester, kind: Kind, name: &str) -> Error {
         let (config, noun) = (self.settings.current(), kind.noun());
         let mut hint = format!("See: swb {noun}s");
-        for entry in config.servers(who.client.caller.workspace.as_deref()) {
+        for entry in &who.client.servers(&config) {
             let server = &*entry.name;
             let rest =
                 name.strip_prefix(server).and_then(|rest| rest.strip_prefix(['_', '/', ':']));
@@ -75,7 +74,7 @@ impl Tools {
     fn unknown_server(&self, who: &Requester, server: &str) -> Error {
         let config = self.settings.current();
         let workspace = who.client.caller.workspace.as_deref();
-        let servers = config.servers(workspace);
+        let servers = who.client.servers(&config);
         let file_fault = || {
             let mut problems = config.problems(workspace).into_iter();
             problems.find(|p| p.server.is_none() && p.severity == swb_protocol::Severity::Error)

@@ -2,8 +2,10 @@
 //! policy, then a lease, then the session. A request is repeated only if it was never sent.
 
 mod arguments;
+pub mod finder;
 mod listing;
 mod lookup;
+mod sampling;
 mod search;
 mod shelf;
 mod signature;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 
 use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
+pub use self::arguments::for_tool as checked_arguments;
 pub use self::listing::Listing;
 use self::shelf::Shelves;
 pub use self::shelf::{Shelf, listed};
@@ -21,6 +24,7 @@ pub use self::subscription::{Subscription, Unheard};
 use crate::config::{Config, Entry, Settings, Verdict};
 use crate::mcp::Request;
 pub use crate::mcp::{Audience, Item, Kind};
+use crate::net::Network;
 pub use crate::registry::Client;
 use crate::registry::{Lease, Registry};
 
@@ -30,6 +34,7 @@ const SESSIONS_TRIED: usize = 4;
 pub struct Tools {
     settings: Arc<Settings>,
     registry: Arc<Registry>,
+    network: Network,
     shelves: Shelves,
 }
 
@@ -66,8 +71,8 @@ struct Route<'a> {
 }
 
 impl Tools {
-    pub fn new(settings: Arc<Settings>, registry: Arc<Registry>) -> Arc<Self> {
-        Arc::new(Self { settings, registry, shelves: Shelves::default() })
+    pub fn new(settings: Arc<Settings>, registry: Arc<Registry>, network: Network) -> Arc<Self> {
+        Arc::new(Self { settings, registry, network, shelves: Shelves::default() })
     }
 
     /// Calls a tool, after checking the arguments against its schema.
@@ -130,13 +135,18 @@ impl<'a> Route<'a> {
                         self.permitted(&now, &job)?.launch(&who.client.caller)?;
                     }
                     lease.begin_call(&who.client, &*who.audience);
-                    let (meta, once) = match &job {
+                    let (mut meta, once) = match &job {
                         Job::Relayed(_, request) => {
                             (request.meta.clone(), request.takes_input_required)
                         }
                         _ => (Object::default(), false),
                     };
-                    let (tool, audience) = (tool.as_deref(), Some(&who.audience));
+                    let sampler = entry
+                        .sampling
+                        .as_ref()
+                        .map(|leave| self.tools.sampler(who, leave, &mut meta, once));
+                    let (tool, audience) =
+                        (tool.as_deref(), sampler.as_ref().or(Some(&who.audience)));
                     let request = Request {
                         method,
                         params,

@@ -55,6 +55,10 @@ impl Shelf {
         self.items.iter().map(|(server, item)| (&**server, item))
     }
 
+    pub fn get(&self, server: &str, key: &str) -> Option<&Arc<Item>> {
+        self.lists.iter().find(|(entry, _)| &*entry.name == server)?.1.get(key)
+    }
+
     /// The names that MCP hosts know the tools or prompts by.
     pub fn names(&self) -> &Names {
         let pairs = || self.items().map(|(server, item)| (server, item.key.as_str()));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use swb_protocol::{ErrorKind, Object, Progress, Result};
+use swb_protocol::{ErrorKind, Object, Result};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Audience, Client, Requester, Tools};
@@ -29,8 +29,6 @@ impl Audience for Unheard {
     fn client_id(&self) -> u64 {
         self.0
     }
-
-    fn report(&self, _: Progress) {}
 }
 
 impl Tools {

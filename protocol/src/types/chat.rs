@@ -8,6 +8,9 @@ wire! {
     #[serde(default)]
     pub struct AskParams {
         pub question: String,
+        /// Continues the stored chat of this name, or creates it. Without it nothing is stored.
+        pub chat: Option<String>,
+        pub images: Vec<Image>,
         /// Text that the question is about.
         pub context: Option<String>,
         /// A key of `models`, or a model's own name when the config has none.
@@ -54,6 +57,51 @@ wire! {
         /// On the assistant's message: as in the turn's result, or `tool_calls`.
         pub finish_reason: Option<String>,
         pub usage: Option<Usage>,
+        /// On the assistant's message, the model that wrote it.
+        pub model: Option<String>,
+    }
+
+    pub struct ChatParams {
+        pub chat: String,
+    }
+
+    pub struct ChatGetParams {
+        pub chat: String,
+        /// Returns only this many messages, from the end.
+        pub last: Option<usize>,
+    }
+
+    pub struct ChatList {
+        /// The most recently used first.
+        pub chats: Vec<ChatInfo>,
+    }
+
+    pub struct ChatInfo {
+        pub name: String,
+        /// The start of its first question.
+        pub title: String,
+        /// The model that its next turn uses, unless that names another.
+        pub model: String,
+        /// RFC 3339, in UTC.
+        pub created_at: String,
+        pub updated_at: String,
+        pub message_count: u64,
+        /// Whether a turn is running, which `chats/attach` can follow.
+        pub running: bool,
+    }
+
+    pub struct Chat {
+        pub chat: ChatInfo,
+        pub system: Option<String>,
+        /// What the model is given in place of the older messages, once the chat has been compacted.
+        pub summary: Option<String>,
+        /// The full record, whatever was capped or compacted for the model.
+        pub messages: Vec<ChatMessage>,
+    }
+
+    pub struct TurnEnd {
+        /// As in a turn's result, or `cancelled` or `error`. Absent if no turn was running.
+        pub finish_reason: Option<String>,
     }
 
     #[derive(Copy, Eq)]
@@ -103,6 +151,10 @@ wire! {
     #[non_exhaustive]
     pub enum Decision {
         Once,
+        /// This tool, for the rest of this chat.
+        Chat,
+        /// This tool from now on: it is added to `approvals.allow`.
+        Always,
         #[default]
         #[serde(other)]
         No,

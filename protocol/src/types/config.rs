@@ -14,6 +14,16 @@ wire! {
         pub replace: bool,
     }
 
+    pub struct AttachParams {
+        /// Entries as under `mcpServers`, by name. Their text is literal: `${VAR}` is not filled in.
+        pub servers: crate::Object,
+    }
+
+    pub struct Attached {
+        /// Why some entries were left out.
+        pub problems: Vec<Problem>,
+    }
+
     pub struct Edited {
         pub file: PathBuf,
         /// What is wrong with the entry that was written, if anything.

@@ -106,7 +106,21 @@ pub enum Progress {
     Thinking {
         delta: String,
     },
-    /// A finished message of the turn.
+    /// The model's call has been approved, and is being made.
+    Call {
+        call_id: String,
+        server: String,
+        tool: String,
+        read_only: bool,
+    },
+    /// The model's API failed, and is tried again after a wait.
+    Retrying {
+        reason: String,
+        seconds: f64,
+    },
+    /// The older messages are being summarised, to fit the model's context.
+    Compacting,
+    /// A finished message of the turn. In a stored chat it is on disk by now.
     Message {
         message: Box<ChatMessage>,
     },

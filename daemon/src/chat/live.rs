@@ -1,0 +1,143 @@
+//! The turns that are running in stored chats: one for each chat, which any client may follow.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use swb_protocol::{AskResult, ErrorKind, Progress, Result};
+use tokio_util::sync::CancellationToken;
+
+use crate::tools::Audience;
+
+/// A turn whose client has just gone takes a moment to end.
+const HANDOVER: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct LiveTurns(Mutex<HashMap<String, Arc<Live>>>);
+
+/// The sole right to write to a chat.
+pub struct Claim<'a> {
+    turns: &'a LiveTurns,
+    name: &'a str,
+    live: Arc<Live>,
+}
+
+/// The audience of a turn. Reports go to everyone; questions go to its starter alone.
+struct Live {
+    starter: Arc<dyn Audience>,
+    state: Mutex<State>,
+    cancelled: CancellationToken,
+    ended: CancellationToken,
+}
+
+#[derive(Default)]
+struct State {
+    /// What a follower who comes late has missed.
+    so_far: Vec<Progress>,
+    followers: Vec<Weak<dyn Audience>>,
+    finish_reason: Option<String>,
+}
+
+impl LiveTurns {
+    pub async fn claim<'a>(
+        &'a self,
+        name: &'a str,
+        starter: &Arc<dyn Audience>,
+    ) -> Result<Claim<'a>> {
+        if let Some(running) = self.find(name) {
+            let _ = tokio::time::timeout(HANDOVER, running.ended.cancelled()).await;
+        }
+        let mut turns = self.0.lock();
+        if turns.contains_key(name) {
+            let quoted = shlex::try_quote(name).unwrap_or_default();
+            return Err(ErrorKind::Busy
+                .error(format!("a turn is running in the chat {name:?}"))
+                .hint(format!("Follow it with `swb chats attach {quoted}`, or end it with `swb chats cancel {quoted}`.")));
+        }
+        let (state, cancelled, ended) = Default::default();
+        let live = Arc::new(Live { starter: Arc::clone(starter), state, cancelled, ended });
+        turns.insert(name.to_owned(), Arc::clone(&live));
+        Ok(Claim { turns: self, name, live })
+    }
+
+    pub fn is_running(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// Reports the turn to `follower` from its start, and returns how it ended.
+    pub async fn follow(&self, name: &str, follower: &Arc<dyn Audience>) -> Option<String> {
+        let live = self.find(name)?;
+        {
+            let mut state = live.state.lock();
+            state.so_far.iter().for_each(|progress| follower.report(progress.clone()));
+            state.followers.push(Arc::downgrade(follower));
+        }
+        Some(live.ending().await)
+    }
+
+    pub async fn cancel(&self, name: &str) -> Option<String> {
+        let live = self.find(name)?;
+        live.cancelled.cancel();
+        Some(live.ending().await)
+    }
+
+    fn find(&self, name: &str) -> Option<Arc<Live>> {
+        self.0.lock().get(name).cloned()
+    }
+}
+
+impl Claim<'_> {
+    pub fn audience(&self) -> Arc<dyn Audience> {
+        self.live.clone()
+    }
+
+    pub async fn run(self, turn: impl Future<Output = Result<AskResult>>) -> Result<AskResult> {
+        let outcome = self.live.cancelled.run_until_cancelled(turn).await;
+        let outcome = outcome.ok_or_else(|| {
+            ErrorKind::Cancelled.error("the turn was cancelled by another client")
+        })?;
+        let reason = outcome.as_ref().map_or("error", |result| &result.finish_reason);
+        self.live.state.lock().finish_reason = Some(reason.to_owned());
+        outcome
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.turns.0.lock().remove(self.name);
+        self.live.ended.cancel();
+    }
+}
+
+impl Live {
+    async fn ending(&self) -> String {
+        self.ended.cancelled().await;
+        self.state.lock().finish_reason.clone().unwrap_or_else(|| "cancelled".to_owned())
+    }
+}
+
+impl Audience for Live {
+    fn client_id(&self) -> u64 {
+        self.starter.client_id()
+    }
+
+    fn behind(&self) -> Option<&dyn Audience> {
+        Some(&*self.starter)
+    }
+
+    fn report(&self, progress: Progress) {
+        let mut state = self.state.lock();
+        state.followers.retain(|follower| {
+            follower.upgrade().inspect(|it| it.report(progress.clone())).is_some()
+        });
+        match (state.so_far.last_mut(), &progress) {
+            (Some(Progress::Text { delta: all }), Progress::Text { delta })
+            | (Some(Progress::Thinking { delta: all }), Progress::Thinking { delta }) => {
+                all.push_str(delta)
+            }
+            _ => state.so_far.push(progress.clone()),
+        }
+        self.starter.report(progress);
+    }
+}

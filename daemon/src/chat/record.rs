@@ -1,0 +1,158 @@
+//! A conversation: its full messages, and what the model is shown of them.
+//!
+//! A message is on disk before anyone hears of it. An assistant's calls are written together with a
+//! result for each that says "outcome unknown", which the real result later replaces. So whenever a
+//! turn ends, by a cancel or by `kill -9`, every call has its result.
+
+use swb_protocol::{ChatMessage, Json, Result, Role};
+
+use super::{calls, paging};
+use crate::model::Entry;
+use crate::store::{ChatState, Row, Store};
+
+const INTERRUPTED: &str = "Outcome unknown: the turn was interrupted before this call's result was \
+    recorded. It may have run. Check before repeating it.";
+const TITLE_LENGTH: usize = 80;
+
+#[derive(Default)]
+pub struct Record {
+    pub state: ChatState,
+    /// The messages that the summary does not cover.
+    rows: Vec<Row>,
+    /// The system prompt and the summary, then one entry for each row.
+    view: Vec<Entry>,
+    /// `None` for a turn that is not stored.
+    home: Option<(Store, String)>,
+}
+
+impl Record {
+    pub async fn resume(store: &Store, name: &str) -> Result<Self> {
+        let (state, rows) = store.resume_chat(name).await?.unwrap_or_default();
+        let view = rows.iter().map(shown).collect();
+        Ok(Self { state, rows, view, home: Some((store.clone(), name.to_owned())) })
+    }
+
+    /// The conversation as the model is to see it.
+    pub fn view(&self) -> &[Entry] {
+        &self.view
+    }
+
+    /// The part of the view that compaction may take.
+    pub fn recent(&self) -> &[Entry] {
+        &self.view[self.preamble_length()..]
+    }
+
+    /// The part of [`Record::recent`] that came after the last compaction.
+    pub fn since_compaction(&self) -> &[Entry] {
+        let older = self.state.compacted_at.saturating_sub(self.state.summary_ends);
+        self.recent().get(older as usize..).unwrap_or_default()
+    }
+
+    pub fn has_capped_results(&self) -> bool {
+        self.rows.iter().any(|row| row.shown.is_some())
+    }
+
+    pub fn full_result(&self, call_id: &str) -> Option<&str> {
+        let row =
+            self.rows.iter().rfind(|row| row.message.tool_call_id.as_deref() == Some(call_id))?;
+        Some(&row.message.content)
+    }
+
+    pub fn set_preamble(&mut self, system: Option<&str>) {
+        let system = system.map(|text| ChatMessage::new(Role::System, text));
+        let summary = self.state.summary.as_ref().map(|summary| {
+            ChatMessage::new(
+                Role::User,
+                format!("[A summary of the conversation so far]\n\n{summary}"),
+            )
+        });
+        self.view
+            .splice(..self.preamble_length(), system.into_iter().chain(summary).map(Entry::from));
+    }
+
+    /// Adds messages, each call in them with its provisional result.
+    pub async fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
+        let first = self.rows.len();
+        for Entry { message, native } in entries {
+            if self.state.title.is_empty() && message.role == Role::User {
+                let question = message.content.lines().rfind(|line| !line.trim().is_empty());
+                self.state.title =
+                    question.unwrap_or_default().chars().take(TITLE_LENGTH).collect();
+            }
+            let open: Vec<_> = message
+                .tool_calls
+                .iter()
+                .map(|call| calls::unanswered(call, INTERRUPTED))
+                .collect();
+            self.push(message, native.as_ref().map(Json::of));
+            open.into_iter().for_each(|result| self.push(result, None));
+        }
+        self.save(first..self.rows.len()).await
+    }
+
+    /// Puts a call's real result in place of its provisional one. The model sees `cap` bytes of it.
+    pub async fn settle(&mut self, result: ChatMessage, cap: usize) -> Result<()> {
+        let Some(at) =
+            self.rows.iter().rposition(|row| row.message.tool_call_id == result.tool_call_id)
+        else {
+            return Ok(());
+        };
+        let capped = result.content.len() > cap && result.name.as_deref() != Some(paging::NAME);
+        let row = &mut self.rows[at];
+        (row.message, row.shown) = (result, capped.then(|| u32::try_from(cap).unwrap_or(u32::MAX)));
+        let in_view = self.preamble_length() + at;
+        self.view[in_view] = shown(&self.rows[at]);
+        self.save(at..at + 1).await
+    }
+
+    /// Shows the model `summary` in place of the first `count` recent messages.
+    pub async fn compact(&mut self, count: usize, summary: String) -> Result<()> {
+        let start = self.preamble_length();
+        self.state.compacted_at = self.next_position();
+        self.state.summary_ends += count as u32;
+        self.state.summary = Some(summary);
+        self.rows.drain(..count);
+        self.view.drain(start..start + count);
+        let system = self.view.first().filter(|entry| entry.message.role == Role::System);
+        self.set_preamble(system.map(|entry| entry.message.content.clone()).as_deref());
+        self.save(0..0).await
+    }
+
+    fn push(&mut self, message: ChatMessage, native: Option<Json>) {
+        let row = Row { position: self.next_position(), message, native, shown: None };
+        self.view.push(shown(&row));
+        self.rows.push(row);
+    }
+
+    fn next_position(&self) -> u32 {
+        self.state.summary_ends + self.rows.len() as u32
+    }
+
+    fn preamble_length(&self) -> usize {
+        self.view.len() - self.rows.len()
+    }
+
+    async fn save(&self, rows: std::ops::Range<usize>) -> Result<()> {
+        let Some((store, name)) = &self.home else { return Ok(()) };
+        store.save_chat(name, self.state.clone(), self.rows[rows].to_vec()).await
+    }
+}
+
+/// While a turn runs, the provisional results at its end are not outcomes yet.
+pub fn hide_running_calls(messages: &mut Vec<ChatMessage>) {
+    let last_round = messages.iter().rposition(|message| message.role != Role::Tool).unwrap_or(0);
+    messages.extract_if(last_round.., |message| message.content == INTERRUPTED).for_each(drop);
+}
+
+fn shown(Row { message, native, shown, .. }: &Row) -> Entry {
+    let mut message = message.clone();
+    if let Some(cap) = shown {
+        message.content = paging::page(
+            &message.content,
+            message.tool_call_id.as_deref().unwrap_or_default(),
+            0,
+            *cap as usize,
+        );
+    }
+    Entry { message, native: native.as_ref().and_then(|native| native.parse().ok()) }
+}

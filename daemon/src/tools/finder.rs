@@ -1,0 +1,76 @@
+//! Three fixed tools that stand in for a catalog too large to show a model. The gateway and the
+//! agent offer the same three.
+
+use serde_json::json;
+use swb_protocol::{ErrorKind, Json, Object, Result};
+
+use super::signature::summary;
+use super::{Item, Shelf};
+
+pub const SEARCH: &str = "search_tools";
+pub const DESCRIBE: &str = "describe_tool";
+pub const CALL: &str = "call_tool";
+
+pub const INSTRUCTIONS: &str = "Many more tools are available than are listed. Find one with \
+    search_tools, read its schema with describe_tool, and run it with call_tool.";
+
+const DEFAULT_RESULTS: usize = 8;
+const MOST_RESULTS: usize = 50;
+
+/// A `tools/list` result.
+pub fn tools() -> Json {
+    let name = json!({"type": "string", "description": "A name that search_tools gave"});
+    Json::of(&json!({"tools": [
+        {
+            "name": SEARCH,
+            "description": "Finds tools by keywords. Returns each one's name, parameters and purpose, best first.",
+            "inputSchema": {
+                "type": "object",
+                "properties": {
+                    "query": {"type": "string", "description": "What the tool should do, in a few words"},
+                    "limit": {"type": "integer", "minimum": 1, "maximum": MOST_RESULTS},
+                },
+                "required": ["query"],
+            },
+            "annotations": {"readOnlyHint": true},
+        },
+        {
+            "name": DESCRIBE,
+            "description": "Returns a tool's full description and input schema.",
+            "inputSchema": {"type": "object", "properties": {"name": name}, "required": ["name"]},
+            "annotations": {"readOnlyHint": true},
+        },
+        {
+            "name": CALL,
+            "description": "Runs a tool and returns its result.",
+            "inputSchema": {
+                "type": "object",
+                "properties": {"name": name, "arguments": {"type": "object", "additionalProperties": true}},
+                "required": ["name"],
+            },
+        },
+    ]}))
+}
+
+/// The text that `search_tools` returns. `name_of` gives the name that the model is to use.
+pub fn search<'a>(
+    shelf: &'a Shelf,
+    arguments: &Object,
+    name_of: impl Fn(&str, &'a Item) -> &'a str,
+) -> Result<String> {
+    let query: String = arguments
+        .read("query")
+        .ok_or_else(|| ErrorKind::InvalidParams.error("the query is missing"))?;
+    let limit = arguments.read("limit").unwrap_or(DEFAULT_RESULTS).clamp(1, MOST_RESULTS);
+    let found =
+        shelf.search(&query).take(limit).map(|(server, tool)| summary(name_of(server, tool), tool));
+    let lines = found.collect::<Vec<_>>().join("\n");
+    Ok(if lines.is_empty() { "No tool matches. Try other words.".to_owned() } else { lines })
+}
+
+/// The arguments that `call_tool` is to pass on. Models often write an open-ended object as a string.
+pub fn inner_arguments(arguments: &Object) -> Json {
+    let inner = arguments.get("arguments").filter(|inner| inner.text() != "null");
+    let unquoted = inner.and_then(|inner| Json::from_text(inner.parse::<String>().ok()?).ok());
+    unquoted.or_else(|| inner.cloned()).unwrap_or_else(Json::empty_object)
+}
