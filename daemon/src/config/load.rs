@@ -168,8 +168,11 @@ impl Loader<'_> {
                 }
                 let table = server.declared.table(&server.document);
                 if let Some(why) = &server.skipped {
-                    let error = table.error("", format_args!("skipped, because {why}"));
-                    problems.push(warning(Some(&server.declared.name), error));
+                    // The entry that `swb install` writes is expected there.
+                    if server.declared.name != super::install::BRIDGE {
+                        let error = table.error("", format_args!("skipped, because {why}"));
+                        problems.push(warning(Some(&server.declared.name), error));
+                    }
                     continue;
                 }
                 match catalog.place(&server) {
