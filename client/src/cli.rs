@@ -6,7 +6,10 @@ use clap::builder::Styles;
 use clap::{Parser, Subcommand};
 use swb_protocol::{Error, Places};
 
-use crate::commands::{Format, add, ask, call, catalog, config, daemon, servers, status, trust};
+use crate::bridge::{mcp, rpc};
+use crate::commands::{
+    Format, add, ask, call, catalog, config, daemon, install, servers, status, trust,
+};
 use crate::terminal::{self, BOLD, NAME, interrupt};
 
 /// What is left for the binary to do once the command line has been dealt with.
@@ -31,15 +34,18 @@ pub fn run_cli() -> Outcome {
     }
     let finished = match command {
         Command::Call(args) => call::tool(args, format),
-        Command::Tools { name } => catalog::tools(name, format),
+        Command::Tools(args) => catalog::tools(args, format),
         Command::Resources { server } => catalog::resources(server, format),
         Command::Read(args) => call::resource(args, format),
         Command::Prompts { server } => catalog::prompts(server, format),
         Command::Prompt(args) => call::prompt(args, format),
         Command::Ask(args) => ask::run(args, format),
+        Command::Mcp(args) => mcp::run(args),
+        Command::Rpc => rpc::run(),
         Command::Add(args) => add::run(args, format),
         Command::Remove { server } => config::remove(server, format),
         Command::Import(args) => config::import(args, format),
+        Command::Install(args) => install::run(args, format),
         Command::Trust(args) => trust::run(args, format),
         Command::Status => status::status(format),
         Command::Logs(args) => status::logs(args, format),
@@ -93,11 +99,7 @@ enum Command {
     #[command(after_help = call::TOOL_HELP)]
     Call(call::ToolArgs),
     /// List tools, or describe one in full
-    Tools {
-        /// Only this server's tools, or this one tool
-        #[arg(value_name = "SERVER[.TOOL]")]
-        name: Option<String>,
-    },
+    Tools(catalog::ToolsArgs),
     /// List resources and resource templates
     Resources {
         /// Only this server's
@@ -117,6 +119,12 @@ enum Command {
     /// Ask a model, which may use the tools
     #[command(after_help = ask::HELP)]
     Ask(ask::Args),
+    /// Serve the shared servers as one MCP server on stdio
+    #[command(after_help = mcp::HELP)]
+    Mcp(mcp::Args),
+    /// Speak Switchboard's own protocol on stdio
+    #[command(after_help = rpc::HELP)]
+    Rpc,
     /// Add a server to the config
     #[command(after_help = add::HELP, override_usage = add::USAGE)]
     Add(add::Args),
@@ -128,6 +136,9 @@ enum Command {
     /// Copy servers from other programs' configs
     #[command(after_help = config::IMPORT_HELP)]
     Import(config::ImportArgs),
+    /// Add Switchboard to an editor's config
+    #[command(after_help = install::HELP)]
+    Install(install::Args),
     /// Review and approve the servers in this project's files
     Trust(trust::Args),
     /// Show the daemon, its servers and any problems

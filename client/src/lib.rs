@@ -3,11 +3,13 @@
 //! Everything here blocks: no runtime, TLS or database is started, because a shell pays for
 //! start-up on every call. Params and results are the types of `swb_protocol`.
 
+mod bridge;
 mod cli;
 mod client;
 mod commands;
 mod connection;
 mod dial;
+mod form;
 mod input;
 mod link;
 mod results;

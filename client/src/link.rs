@@ -3,26 +3,35 @@
 use std::ops::ControlFlow;
 
 use swb_protocol::{
-    ApprovalParams, ClientCapabilities, Decision, ErrorKind, Implementation, Method, Progress,
-    Result, VERSION,
+    ApprovalParams, Decision, ErrorKind, Event, Implementation, InputParams, Json, Method,
+    Progress, Result, VERSION,
 };
 
 use crate::client::{Client, Observer};
-use crate::dial;
 use crate::results::View;
 use crate::terminal::{self, DIM, Line, NAME, PLAIN, Spinner, interrupt};
+use crate::{dial, form};
 
 pub struct Link(Client);
 
 /// What every command shows while it waits.
 pub struct Waiting {
     pub spinner: Spinner,
+    /// Whether a resource that the link follows has changed meanwhile.
+    pub outdated: bool,
 }
 
 impl Link {
     /// A link that starts the daemon, if need be, with its first request.
     pub fn open() -> Result<Self> {
         Client::new("swb", launch_self).map(Self)
+    }
+
+    /// As [`Link::open`], and a server's questions are put to the user if there is one to ask.
+    pub fn attended() -> Result<Self> {
+        let mut link = Self::open()?;
+        link.0.capabilities().elicitation = terminal::can_ask();
+        Ok(link)
     }
 
     /// A link to a daemon that is already running. It never starts one.
@@ -32,7 +41,7 @@ impl Link {
     }
 
     pub fn offer_approvals(&mut self) {
-        self.0.declare(ClientCapabilities { approvals: true, ..Default::default() });
+        self.0.capabilities().approvals = true;
     }
 
     /// `label` is what the spinner says if the wait is long.
@@ -49,6 +58,14 @@ impl Link {
         self.0.observe::<M>(params, Some(observer))
     }
 
+    /// Returns when a resource that the link follows has changed.
+    pub fn await_update(&mut self) -> Result<()> {
+        while !matches!(self.0.next_event().ok_or_else(not_running)?, Event::ResourceUpdated { .. })
+        {
+        }
+        Ok(())
+    }
+
     pub fn into_client(self) -> Client {
         self.0
     }
@@ -62,7 +79,7 @@ pub fn not_running() -> swb_protocol::Error {
 
 impl Waiting {
     pub fn new(label: &str) -> Self {
-        Self { spinner: Spinner::new(label) }
+        Self { spinner: Spinner::new(label), outdated: false }
     }
 }
 
@@ -114,6 +131,17 @@ impl Observer for Waiting {
             }
             _ => {}
         }
+    }
+
+    fn event(&mut self, event: Event) {
+        self.outdated |= matches!(event, Event::ResourceUpdated { .. });
+    }
+
+    fn elicit(&mut self, question: &InputParams, stands: &mut dyn FnMut() -> bool) -> Json {
+        self.spinner.clear();
+        let answer = form::elicit(question, stands);
+        self.spinner.clear();
+        answer
     }
 
     fn approve(&mut self, call: &ApprovalParams) -> Decision {

@@ -119,3 +119,22 @@ fn add_and_remove_keep_comments_and_take_effect_at_once() {
     assert_eq!(world.read("swb/config.json"), before);
     assert_eq!(world.call("kept.counter"), "2");
 }
+
+#[test]
+fn a_search_lists_the_best_tools_and_says_when_there_are_none() {
+    let (world, _) = World::with_fixture();
+    let found = world.run(&["tools", "--search", "gate", "tag", "--limit", "1", "--json"]).json();
+    assert_eq!(strings(&found["tools"], "name"), ["gate"]);
+    assert_mentions(world.run(&["tools", "--search", "zebra"]).stderr, &["No tool matches"]);
+}
+
+#[test]
+fn status_shows_the_http_listener_and_where_its_token_is() {
+    let world = World::new();
+    world.config(json!({"mcpServers": {}, "http": {"listen": "127.0.0.1:0"}}));
+    let http = wait_for("the listener", || world.status()["daemon"].get("http").cloned());
+    let [url, file] = ["url", "tokenFile"].map(|key| http[key].as_str().unwrap());
+    let shown = world.run(&["status"]).ok();
+    assert_mentions(&shown, &[url, file]);
+    assert!(!shown.contains(std::fs::read_to_string(file).unwrap().trim()));
+}

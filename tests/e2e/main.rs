@@ -2,14 +2,19 @@
 
 mod agent;
 mod bad_input;
+mod bridge;
 mod chaos;
 mod commands;
 mod daemon;
 mod environment;
+mod extensions;
 mod fidelity;
+mod gateway;
 mod harness;
 mod import;
+mod install;
 mod limits;
+mod questions;
 mod real_servers;
 mod reload;
 mod revisions;

@@ -19,6 +19,7 @@ use std::path::Path;
 use interprocess::local_socket::Stream;
 use swb_protocol::{Error, ErrorKind, FrameError, Id, Json, Message, Result};
 
+pub use self::pipe::exit_when_stdout_closes;
 use crate::{dial, link, terminal};
 
 /// The most that a bridge holds of one message from stdin, and the daemon's default limit too.

@@ -54,7 +54,7 @@ pub fn deliver_own(framing: Framing, message: Message) {
     deliver(framing, message.into_text().as_bytes());
 }
 
-/// Keeps a slow call from holding on to the bridge of a host that has gone.
+/// Keeps a long wait from holding on to a process whose reader has gone.
 pub fn exit_when_stdout_closes() {
     thread::spawn(|| {
         wait(io::stdout(), PollFlags::empty());

@@ -2,9 +2,11 @@
 //!
 //! A list says on stderr what it leaves out, and an empty one says what to do next.
 
+use std::num::NonZeroUsize;
+
 use swb_protocol::{
-    ErrorKind, ListParams, Listed, Problem, PromptsList, ResourcesList, Result, ToolName, ToolsGet,
-    ToolsList,
+    ErrorKind, ListParams, Listed, Problem, PromptsList, ResourcesList, Result, ToolListParams,
+    ToolName, ToolsGet, ToolsList,
 };
 
 use super::Format;
@@ -12,9 +14,23 @@ use crate::link::Link;
 use crate::results::View;
 use crate::terminal::{self, BOLD, DIM, Line, NAME, PLAIN, Table, quoted};
 
-pub fn tools(server: Option<String>, format: Format) -> Result<()> {
+#[derive(clap::Args)]
+pub struct ToolsArgs {
+    /// Only this server's tools, or this one tool
+    #[arg(value_name = "SERVER[.TOOL]")]
+    name: Option<String>,
+    /// Only the tools that match these words, best first
+    #[arg(long, value_name = "WORDS", num_args = 1..)]
+    search: Vec<String>,
+    /// Show at most this many
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<NonZeroUsize>,
+}
+
+pub fn tools(ToolsArgs { name, search, limit }: ToolsArgs, format: Format) -> Result<()> {
     let mut link = Link::open()?;
-    let params = swb_protocol::ToolListParams { server, ..Default::default() };
+    let search = (!search.is_empty()).then(|| search.join(" "));
+    let params = ToolListParams { server: name, search, limit: limit.map(usize::from) };
     let list = match (link.request::<ToolsList>("Listing tools", &params), &params.server) {
         (Err(error), Some(name)) if error.kind == ErrorKind::UnknownName && name.contains('.') => {
             let name = ToolName { server: None, name: name.clone() };
@@ -24,10 +40,13 @@ pub fn tools(server: Option<String>, format: Format) -> Result<()> {
         (list, _) => list?,
     };
     format.show(&list, |list| print_rows(&list.tools, |tool| vec![tool_signature(tool)]))?;
+    if let Some(words) = params.search.as_ref().filter(|_| list.tools.is_empty()) {
+        terminal::say(format!("No tool matches \"{words}\". To see them all, run: swb tools"));
+    }
     footnotes(
         "tools",
         &ListParams { server: params.server },
-        list.tools.is_empty(),
+        list.tools.is_empty() && params.search.is_none(),
         &list.pending,
         &list.problems,
     );

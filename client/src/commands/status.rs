@@ -95,8 +95,13 @@ fn print_status(Status { daemon, servers, problems }: &Status) -> Result<()> {
     terminal::print([
         Line::of(BOLD, "daemon  ").plain(format!("swb {}, {facts}", daemon.version)),
         Line::of(BOLD, "config  ").plain(daemon.config.to_string_lossy()),
-        Line::default(),
     ])?;
+    let http = daemon.http.iter().flat_map(|http| {
+        let file = http.token_file.as_ref().map(|file| file.to_string_lossy());
+        let token = Line::of(BOLD, "token   ").plain(file.unwrap_or("set in the config".into()));
+        [Line::of(BOLD, "http    ").plain(&http.url), token]
+    });
+    terminal::print(http.chain([Line::default()]))?;
     if servers.is_empty() {
         terminal::say("There are no servers. Add one with `swb add` or `swb import`.");
     } else {

@@ -5,7 +5,8 @@
 use std::ops::ControlFlow;
 
 use swb_protocol::{
-    ApprovalParams, AskResult, ChatMessage, Decision, Implementation, Progress, Role, Usage,
+    ApprovalParams, AskResult, ChatMessage, Decision, Implementation, InputParams, Json, Progress,
+    Role, Usage,
 };
 
 use crate::client::Observer;
@@ -99,6 +100,11 @@ impl Observer for Turn {
             }
             _ => self.waiting.progress(progress),
         }
+    }
+
+    fn elicit(&mut self, question: &InputParams, stands: &mut dyn FnMut() -> bool) -> Json {
+        self.make_room();
+        self.waiting.elicit(question, stands)
     }
 
     fn approve(&mut self, call: &ApprovalParams) -> Decision {

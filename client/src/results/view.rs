@@ -34,6 +34,15 @@ impl<'a> View<'a> {
         serde_json::from_str(self.member(key)?).ok().map(|Lossy(text)| text)
     }
 
+    /// The value itself, if it is a string.
+    pub fn as_text(&self) -> Option<String> {
+        serde_json::from_str(self.raw).ok().map(|Lossy(text)| text)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&str, Self)> {
+        self.members.iter().map(|(name, raw)| (name.as_str(), Self::open(raw.get())))
+    }
+
     pub fn is_true(&self, key: &str) -> bool {
         self.member(key) == Some("true")
     }

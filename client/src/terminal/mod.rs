@@ -12,7 +12,7 @@ mod table;
 use std::io::{self, IsTerminal, Write};
 
 pub use line::{BAD, BOLD, CAUTION, DIM, GOOD, Line, NAME, PLAIN, quoted};
-pub use question::{can_ask, confirm};
+pub use question::{ask_line_while, can_ask, confirm};
 use serde::Serialize;
 pub use spinner::Spinner;
 use swb_protocol::{Error, ErrorKind, Json, Problem, Result, Severity};

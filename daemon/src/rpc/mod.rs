@@ -1,6 +1,7 @@
 //! The native protocol: one connection's life on the socket.
 
 mod audience;
+mod discover;
 mod dispatch;
 mod events;
 mod handlers;
@@ -25,6 +26,8 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: Cancell
     let mut native = Native::new(Arc::clone(&daemon), Arc::clone(&peer));
     let conversation = async {
         closing.run_until_cancelled(listen(&daemon, &peer, &mut native, &mut reader)).await;
+        // A late write must fail, so that its sender knows that it is safe to try the next daemon.
+        let _ = rustix::net::shutdown(reader.as_ref(), rustix::net::Shutdown::Read);
         // A script that has sent all it has, such as `echo ... | socat`, still gets its replies.
         native.stop_asking();
         tokio::select! {
