@@ -50,6 +50,18 @@ macro_rules! with_methods {
             PromptsGet "prompts/get" (CallParams) -> Json;
             /// Runs one agent turn.
             ChatsAsk "chats/ask" (AskParams) -> AskResult;
+            /// Lists the stored chats.
+            ChatsList "chats/list" (Empty) -> ChatList;
+            /// Returns a stored chat.
+            ChatsGet "chats/get" (ChatGetParams) -> Chat;
+            /// Follows a chat's running turn, from its start, as `$/progress`. Returns at its end.
+            ChatsAttach "chats/attach" (ChatParams) -> TurnEnd;
+            /// Cancels a chat's running turn, whoever started it.
+            ChatsCancel "chats/cancel" (ChatParams) -> TurnEnd;
+            /// Deletes a stored chat.
+            ChatsDelete "chats/delete" (ChatParams) -> Empty;
+            /// Sets the servers that this connection has beside the config's. They end with it.
+            ServersAttach "servers/attach" (AttachParams) -> Attached;
             /// Restarts a server once its running calls have finished.
             ServersRestart "servers/restart" (ServerParams) -> Empty;
             /// Lists the named sessions.
@@ -62,6 +74,8 @@ macro_rules! with_methods {
             ConfigRemove "config/remove" (ServerParams) -> Edited;
             /// Copies servers from other programs' config files.
             ConfigImport "config/import" (ImportParams) -> ImportResult;
+            /// Adds the bridge to an editor's config, or takes it out again.
+            ConfigInstall "config/install" (InstallParams) -> InstallResult;
             /// Reads the config files now and reports what that changed.
             ConfigReload "config/reload" (Empty) -> ReloadReport;
             /// Shows, approves or revokes what the workspace's files would run.
@@ -78,6 +92,8 @@ macro_rules! with_methods {
             DaemonLogs "daemon/logs" (LogsParams) -> Logs;
             /// Stops the servers, then the daemon. The connection closes when both are gone.
             DaemonShutdown "daemon/shutdown" (Empty) -> Empty;
+            /// Describes this protocol, as an OpenRPC document.
+            RpcDiscover "rpc.discover" (Empty) -> Json;
         }
     };
 }

@@ -6,6 +6,7 @@ pub mod call;
 pub mod catalog;
 pub mod config;
 pub mod daemon;
+pub mod install;
 pub mod servers;
 pub mod status;
 pub mod trust;

@@ -6,6 +6,7 @@
 //! the file that it is in.
 
 mod approvals;
+mod attach;
 mod command;
 mod dialect;
 mod document;
@@ -14,6 +15,7 @@ mod edit;
 mod entry;
 mod http;
 mod import;
+mod install;
 mod launch;
 mod limits;
 mod load;
@@ -22,6 +24,7 @@ mod models;
 mod outline;
 mod programs;
 mod recipe;
+mod sampling;
 mod settings;
 mod snapshot;
 mod sources;
@@ -45,6 +48,7 @@ pub use http::Http;
 pub use launch::*;
 pub use limits::{Limits, Timeouts};
 pub use model::{Api, Model};
+pub use sampling::Sampling;
 pub use settings::{Guard, Settings};
 pub use snapshot::Config;
 

@@ -88,6 +88,38 @@ handlers! {
         daemon.agent.ask(who, params).await
     }
 
+    ChatsList(Context { daemon, .. }, _) {
+        Ok(ChatList { chats: daemon.agent.list().await? })
+    }
+
+    ChatsGet(Context { daemon, .. }, params) {
+        daemon.agent.get(params).await
+    }
+
+    ChatsAttach(Context { daemon, who, .. }, ChatParams { chat }) {
+        daemon.agent.attach(who, &chat).await
+    }
+
+    ChatsCancel(Context { daemon, .. }, ChatParams { chat }) {
+        daemon.agent.cancel(&chat).await
+    }
+
+    ChatsDelete(Context { daemon, who, .. }, ChatParams { chat }) {
+        daemon.agent.delete(who, &chat).await.map(|()| Empty {})
+    }
+
+    ServersAttach(Context { daemon, who, .. }, AttachParams { servers }) {
+        let (mut entries, mut problems) = (Vec::new(), Vec::new());
+        for (name, body) in servers.iter() {
+            match daemon.settings.attach(name, body, &who.client.caller) {
+                Ok(entry) => entries.extend(entry),
+                Err(error) => problems.push(Problem::new(Severity::Error, Some(name), error)),
+            }
+        }
+        daemon.registry.attach(&who.client, entries);
+        Ok(Attached { problems })
+    }
+
     ServersRestart(Context { daemon, who, .. }, ServerParams { server }) {
         daemon.tools.restart(who, &server).await.map(|()| Empty {})
     }
@@ -110,6 +142,10 @@ handlers! {
 
     ConfigImport(Context { daemon, who, .. }, params) {
         daemon.settings.import(params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+    }
+
+    ConfigInstall(Context { daemon, who, .. }, params) {
+        daemon.settings.install(params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
     }
 
     ConfigTrust(Context { daemon, who, .. }, params) {
@@ -148,6 +184,10 @@ handlers! {
         }
         let lines = daemon.logs.tail(file.clone(), lines.unwrap_or(DEFAULT_LOG_LINES)).await;
         Ok(Logs { file, lines })
+    }
+
+    RpcDiscover(_, _) {
+        Ok(super::discover::document())
     }
 
     DaemonShutdown(Context { daemon, .. }, _) {

@@ -15,12 +15,14 @@ mod catalog;
 mod chat;
 mod config;
 mod connection;
+mod install;
 mod status;
 
 pub use catalog::*;
 pub use chat::*;
 pub use config::*;
 pub use connection::*;
+pub use install::*;
 pub use status::*;
 
 wire! {
