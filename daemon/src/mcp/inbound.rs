@@ -96,6 +96,7 @@ impl Link {
                 }
             }
             "subscriptions/acknowledged" => {
+                (self.observer)(Notice::Reachable(true));
                 let filter: Object = params.read("notifications").unwrap_or_default();
                 for uri in filter.read::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
                     let watch = self.watches.lock().get(&uri).and_then(Weak::upgrade);

@@ -39,6 +39,8 @@ pub enum Notice {
     ListChanged(Kind),
     /// The params of a log message.
     Log(Object),
+    /// Whether a remote server's address answered just now.
+    Reachable(bool),
 }
 
 pub type Observer = Arc<dyn Fn(Notice) + Send + Sync>;

@@ -46,6 +46,15 @@ impl Session {
         &self.greeting.revision
     }
 
+    /// `stdio`, `http` or `sse`.
+    pub fn transport(&self) -> &'static str {
+        match &self.link.transport {
+            Transport::Stdio(_) => "stdio",
+            Transport::Http(http) if http.is_sse() => "sse",
+            Transport::Http(_) => "http",
+        }
+    }
+
     pub fn is_closed(&self) -> bool {
         self.link.is_closed()
     }

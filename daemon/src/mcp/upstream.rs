@@ -6,13 +6,14 @@ use std::sync::Arc;
 use swb_protocol::{Error, ErrorKind, Result};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
 use super::handshake::{Opening, greet};
 use super::http::Http;
 use super::link::{Link, Observer, Transport};
 use super::{revision, stdio};
-use crate::config::{Env, Launch, Limits, Target, Timeouts};
+use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
 use crate::logs::{Logs, Transcript};
 use crate::net::Network;
 use crate::process::Spawner;
@@ -38,12 +39,14 @@ pub struct Plan<'a> {
 pub struct Upstream {
     link: Option<Arc<Link>>,
     process: Option<(u32, JoinHandle<()>)>,
+    /// Reads the stream of an HTTP+SSE server.
+    stream: Option<AbortOnDropHandle<()>>,
 }
 
 impl Upstream {
     /// `spawned` is told the id of each process that is started on the way.
     pub async fn open(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
-        let outcome = timeout(plan.timeouts.start, self.negotiate(plan, spawned)).await;
+        let outcome = timeout(plan.timeouts.start, self.find_transport(plan, spawned)).await;
         let error = match outcome {
             Ok(Ok(session)) => return Ok(session),
             Ok(Err(error)) => Some(error),
@@ -58,7 +61,7 @@ impl Upstream {
             let expired = link.is_closed();
             match &link.transport {
                 // Requests on a session that the server forgot each get their own refusal.
-                Transport::Http(_) if expired => {}
+                Transport::Http(http) if expired && !http.is_sse() => {}
                 Transport::Http(http) => {
                     link.close(ending.to_owned());
                     http.end().await;
@@ -66,10 +69,49 @@ impl Upstream {
                 Transport::Stdio(_) => link.close(ending.to_owned()),
             }
         }
+        self.stream = None;
         if let Some((_, task)) = &mut self.process {
             let _ = task.await;
             self.process = None;
         }
+    }
+
+    /// A url with no type is tried as streamable HTTP, and as HTTP+SSE if it turns that away.
+    async fn find_transport(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
+        let Target::Remote(remote) = &plan.launch.target else {
+            plan.spawner.wait_for_orphans().await;
+            return self.negotiate(plan, spawned).await;
+        };
+        if remote.transport == Some(RemoteTransport::Sse) {
+            return self.open_sse(plan).await;
+        }
+        match self.negotiate(plan, spawned).await {
+            Err(first)
+                if remote.transport.is_none()
+                    && matches!(first.kind, ErrorKind::ServerError | ErrorKind::OutcomeUnknown) =>
+            {
+                let outcome = self.open_sse(plan).await;
+                // Until it names an endpoint, there is no sign that HTTP+SSE was meant.
+                outcome.map_err(|second| {
+                    if self.stream.is_some() || second.kind != ErrorKind::ServerError {
+                        second
+                    } else {
+                        first
+                    }
+                })
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn open_sse(&mut self, plan: &Plan<'_>) -> Result<Session> {
+        let link = self.connect(plan)?;
+        if let Transport::Http(http) = &link.transport {
+            self.stream = Some(http.open_sse(&link).await?);
+        }
+        let opening = Opening::As(plan.launch.protocol.as_deref().unwrap_or(revision::legacy()));
+        let greeting = greet(&link, opening).await?;
+        Ok(Session::new(link, greeting, plan.timeouts.call))
     }
 
     async fn negotiate(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
@@ -81,9 +123,6 @@ impl Upstream {
             }
             (None, _) => vec![Opening::Probe, Opening::As(revision::legacy())],
         };
-        if !matches!(plan.launch.target, Target::Remote(_)) {
-            plan.spawner.wait_for_orphans().await;
-        }
         let mut openings = openings.into_iter().peekable();
         while let Some(opening) = openings.next() {
             let link = self.connect(plan)?;

@@ -10,7 +10,7 @@ use swb_protocol::{ErrorKind, Object, Result};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::link::{Link, Request, Transport};
+use super::link::{Link, Notice, Request, Transport};
 use super::{Kind, Session};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -115,7 +115,12 @@ async fn listen(
     loop {
         let params = Object::default().with("notifications", filter);
         let opened = tokio::time::Instant::now();
-        match link.request(Request::own("subscriptions/listen", params, meta.clone())).await {
+        let outcome =
+            link.request(Request::own("subscriptions/listen", params, meta.clone())).await;
+        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unreachable) {
+            (link.observer)(Notice::Reachable(false));
+        }
+        match outcome {
             Err(error) if error.kind == ErrorKind::ServerError || link.is_closed() => {
                 return Err(error);
             }

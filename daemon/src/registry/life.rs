@@ -89,12 +89,13 @@ impl Life {
         };
         let (herald, about) = (Arc::downgrade(registry), Arc::downgrade(instance));
         let observer = move |notice| {
-            let news = match notice {
-                Notice::ListChanged(kind) => News::ListChanged(kind),
-                Notice::Log(params) => News::Log(Arc::new(params)),
-            };
-            if let Some((registry, instance)) = herald.upgrade().zip(about.upgrade()) {
-                registry.announce(&instance, news);
+            let Some((registry, instance)) = herald.upgrade().zip(about.upgrade()) else { return };
+            match notice {
+                Notice::ListChanged(kind) => registry.announce(&instance, News::ListChanged(kind)),
+                Notice::Log(params) => registry.announce(&instance, News::Log(Arc::new(params))),
+                Notice::Reachable(answers) => {
+                    instance.quietly(|state| state.record.unreachable = !answers)
+                }
             }
         };
         let plan = Plan {
@@ -181,7 +182,9 @@ impl Life {
     }
 
     fn back_off(&mut self) -> Instant {
-        let pause = backoff(self.failures);
+        // Connecting again starts no process, and a remote server's next call must not be refused.
+        let remote = matches!(self.instance.launch.target, Target::Remote(_));
+        let pause = backoff(if remote { self.failures.min(3) } else { self.failures });
         self.failures += 1;
         self.reviving &= self.failures < UNASKED_RESTARTS;
         Instant::now() + pause

@@ -7,7 +7,7 @@ use swb_protocol::{ServerState, ServerStatus};
 
 use super::Registry;
 use super::instance::{Instance, Owner, Phase, State};
-use crate::config::{Caller, Entry, Launch, Target};
+use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Target};
 use crate::os;
 
 impl Registry {
@@ -58,7 +58,9 @@ fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
     ServerStatus {
         name: instance.name.to_string(),
         state: shown(&state),
-        transport: Some(transport(&instance.launch)),
+        transport: Some(
+            state.session().map_or(transport(&instance.launch), |s| s.transport()).to_owned(),
+        ),
         scope: scope.to_owned(),
         owner: Some(instance.owner.to_string()).filter(|owner| !owner.is_empty()),
         source: state.entry.source.clone(),
@@ -100,7 +102,7 @@ fn at_rest(entry: &Entry, caller: &Caller) -> ServerStatus {
     ServerStatus {
         name: entry.name.to_string(),
         state,
-        transport: launch.as_deref().ok().map(transport),
+        transport: launch.as_deref().ok().map(|launch| transport(launch).to_owned()),
         scope: entry.scope.as_str().to_owned(),
         source: entry.source.clone(),
         last_error: launch.err().filter(|_| !entry.disabled).map(|error| error.message),
@@ -108,6 +110,10 @@ fn at_rest(entry: &Entry, caller: &Caller) -> ServerStatus {
     }
 }
 
-fn transport(launch: &Launch) -> String {
-    if matches!(launch.target, Target::Remote(_)) { "http" } else { "stdio" }.to_owned()
+fn transport(launch: &Launch) -> &'static str {
+    match launch.target {
+        Target::Remote(Remote { transport: Some(RemoteTransport::Sse), .. }) => "sse",
+        Target::Remote(_) => "http",
+        _ => "stdio",
+    }
 }

@@ -1,21 +1,24 @@
-//! The streamable HTTP transport. A request counts as not sent only when no connection was made,
-//! or when the server turned it away at the door.
+//! The HTTP transports: streamable HTTP here, and the older HTTP+SSE in `sse`.
+
+mod refusal;
+mod sse;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::StreamExt;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Method, RequestBuilder, Response};
 use rmcp::transport::common::http_header::{
     EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID,
     JSON_MIME_TYPE,
 };
-use swb_protocol::{Error, ErrorKind, Message, Object, Result};
+use swb_protocol::{ErrorKind, Message, Object, Result};
 use tokio::time::{sleep, timeout};
 use url::Url;
 
-use super::link::Link;
+use self::refusal::broken;
+use super::link::{Link, Notice};
 use super::{Item, headers, revision};
 use crate::config::Remote;
 use crate::net::{self, BodyError, Network};
@@ -31,6 +34,8 @@ pub struct Http {
     headers: HeaderMap,
     session: OnceLock<HeaderValue>,
     revision: OnceLock<String>,
+    /// Where messages are posted, on HTTP+SSE.
+    endpoint: OnceLock<Url>,
 }
 
 /// How far an event stream has been read, and how long the server wants us to wait to resume it.
@@ -50,7 +55,14 @@ impl Http {
             Some((name.parse().ok()?, value))
         });
         let (client, headers) = (network.client(&url)?, headers.collect());
-        Ok(Self { client, url, headers, session: OnceLock::new(), revision: OnceLock::new() })
+        Ok(Self {
+            client,
+            url,
+            headers,
+            session: OnceLock::new(),
+            revision: OnceLock::new(),
+            endpoint: OnceLock::new(),
+        })
     }
 
     pub fn agree(&self, revision: &str) {
@@ -59,6 +71,14 @@ impl Http {
 
     pub fn is_modern(&self) -> bool {
         self.revision.get().is_some_and(|revision| revision::is_modern(revision))
+    }
+
+    pub fn is_sse(&self) -> bool {
+        self.endpoint.get().is_some()
+    }
+
+    fn has_session(&self) -> bool {
+        self.session.get().is_some() || self.is_sse()
     }
 
     pub fn prepare(
@@ -88,6 +108,11 @@ impl Http {
         let response = post.send().await.map_err(|error| self.failed(link, &error))?;
         if !response.status().is_success() {
             return Err(self.turned_away(link, response, Some(id)).await);
+        }
+        if self.is_sse() {
+            // The reply comes on the session's stream. Reading this body keeps the connection.
+            let _ = net::body(response, 1 << 16).await;
+            return Ok(());
         }
         if let Some(session) = response.headers().get(HEADER_SESSION_ID) {
             self.session.get_or_init(|| session.clone());
@@ -135,8 +160,12 @@ impl Http {
         let mut position = Position::default();
         let mut pause = Duration::from_millis(250);
         let mut offered = false;
-        loop {
-            match self.stream(&position).send().await {
+        while !self.is_sse() {
+            let response = self.stream(&position).send().await;
+            (link.observer)(Notice::Reachable(
+                !response.as_ref().is_err_and(reqwest::Error::is_connect),
+            ));
+            match response {
                 Ok(response) if is_event_stream(&response) => {
                     let opened = tokio::time::Instant::now();
                     offered = true;
@@ -165,8 +194,8 @@ impl Http {
     }
 
     fn build(&self, method: Method) -> RequestBuilder {
-        let mut request =
-            self.client.request(method, self.url.clone()).headers(self.headers.clone());
+        let url = self.endpoint.get().unwrap_or(&self.url).clone();
+        let mut request = self.client.request(method, url).headers(self.headers.clone());
         if let Some(session) = self.session.get() {
             request = request.header(HEADER_SESSION_ID, session);
         }
@@ -179,61 +208,6 @@ impl Http {
     fn stream(&self, position: &Position) -> RequestBuilder {
         let get = self.build(Method::GET).header(ACCEPT, EVENT_STREAM_MIME_TYPE);
         position.last_id.iter().fold(get, |get, id| get.header(HEADER_LAST_EVENT_ID, id))
-    }
-
-    fn failed(&self, link: &Link, error: &reqwest::Error) -> Error {
-        let (url, cause) = (net::shown(&self.url), net::cause(error));
-        if error.is_connect() || error.is_builder() {
-            return link
-                .error(ErrorKind::Unreachable, &format!("cannot be reached at {url}: {cause}"))
-                .hint("Check that it is running, and that its url is right.");
-        }
-        let what = format!("dropped the connection ({cause}), so the outcome is unknown");
-        link.error(ErrorKind::OutcomeUnknown, &what)
-    }
-
-    async fn turned_away(&self, link: &Link, response: Response, request: Option<u64>) -> Error {
-        let status = response.status();
-        let body = net::body(response, 1 << 20).await.unwrap_or_default();
-        let body = String::from_utf8_lossy(&body);
-        let (answered, error) = match Message::parse(&body) {
-            Ok(Message::Response { id, outcome: Err(error) }) if body.contains("\"jsonrpc\"") => {
-                (request.is_some() && id.and_then(|id| id.as_u64()) == request, Some(error))
-            }
-            _ => (false, None),
-        };
-        if self.session.get().is_some() && forgot_session(status, answered, &body) {
-            let ending = "no longer knows our session";
-            link.expire(ending.to_owned());
-            return link.error(ErrorKind::Unreachable, ending);
-        }
-        let what = format!("at {} answered HTTP {status}", net::shown(&self.url));
-        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && !answered {
-            let hint = "Check the credentials in its \"headers\".";
-            return link.error(ErrorKind::Unreachable, &what).hint(hint);
-        }
-        match error {
-            Some(error) => link.refusal(error),
-            None if status.is_server_error() => link.error(ErrorKind::OutcomeUnknown, &what),
-            None => link.error(ErrorKind::ServerError, &what),
-        }
-    }
-
-    /// Why an address that answered, but not as an MCP server, may be the wrong one.
-    pub async fn diagnose(&self) -> String {
-        let mut models = self.url.clone();
-        models.set_path("/v1/models");
-        models.set_query(None);
-        let lists_models = async {
-            let response = self.client.get(models).timeout(COURTESY).send().await.ok()?;
-            let body = net::body(response, 1 << 20).await.ok()?;
-            serde_json::from_slice::<Object>(&body).ok()?.remove("data")
-        };
-        match lists_models.await {
-            Some(_) => "That port serves a model API, not MCP. Put it under \"models\" as a baseUrl.",
-            None => "Check the url: it must be an MCP endpoint, which usually ends in /mcp, not a model API's port.",
-        }
-        .to_owned()
     }
 }
 
@@ -261,54 +235,8 @@ async fn read(
     Ok(())
 }
 
-fn broken(link: &Link, error: &BodyError) -> Error {
-    let what = match error {
-        BodyError::TooLarge => {
-            format!("sent a reply larger than {} bytes (limits.messageBytes)", link.message_limit)
-        }
-        error => format!("broke off its reply ({error}), so the outcome is unknown"),
-    };
-    link.error(ErrorKind::OutcomeUnknown, &what)
-}
-
 fn is_event_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     response.status().is_success()
         && kind.is_some_and(|kind| kind.starts_with(EVENT_STREAM_MIME_TYPE))
-}
-
-/// The specification says 404; servers built on the TypeScript SDK's examples say 400. An error
-/// that is `answered` under the request's id may come from the tool, so it must be an SDK's own words.
-fn forgot_session(status: StatusCode, answered: bool, body: &str) -> bool {
-    let body = body.to_lowercase();
-    let says_so = ["no valid session id", "invalid session id", "\"session not found\""]
-        .iter()
-        .any(|words| body.contains(words));
-    match status {
-        StatusCode::NOT_FOUND => says_so || !answered,
-        StatusCode::BAD_REQUEST => says_so || !answered && body.contains("session id"),
-        _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tools_own_error_is_not_taken_for_a_lost_session() {
-        for (status, answered, body, lost) in [
-            (404, false, "", true),
-            (404, true, r#""Session not found""#, true),
-            (400, true, "Bad Request: No valid session ID provided", true),
-            (404, true, "no such user", false),
-            (400, true, "checkout session id cs_1 has expired", false),
-        ] {
-            assert_eq!(
-                forgot_session(StatusCode::from_u16(status).unwrap(), answered, body),
-                lost,
-                "{body}"
-            );
-        }
-    }
 }

@@ -1,0 +1,117 @@
+//! What a failed HTTP request means. It counts as not sent only when no connection was made, or
+//! when the server turned it away at the door.
+
+use reqwest::{Response, StatusCode};
+use swb_protocol::{Error, ErrorKind, Message, Object};
+
+use super::{COURTESY, Http};
+use crate::mcp::link::Link;
+use crate::net::{self, BodyError};
+
+impl Http {
+    pub(super) fn failed(&self, link: &Link, error: &reqwest::Error) -> Error {
+        let (url, cause) = (net::shown(&self.url), net::cause(error));
+        if error.is_connect() || error.is_builder() {
+            return link
+                .error(ErrorKind::Unreachable, &format!("cannot be reached at {url}: {cause}"))
+                .hint("Check that it is running, and that its url is right.");
+        }
+        let what = format!("dropped the connection ({cause}), so the outcome is unknown");
+        link.error(ErrorKind::OutcomeUnknown, &what)
+    }
+
+    pub(super) async fn turned_away(
+        &self,
+        link: &Link,
+        response: Response,
+        request: Option<u64>,
+    ) -> Error {
+        let status = response.status();
+        let body = net::body(response, 1 << 20).await.unwrap_or_default();
+        let body = String::from_utf8_lossy(&body);
+        let (answered, error) = match Message::parse(&body) {
+            Ok(Message::Response { id, outcome: Err(error) }) if body.contains("\"jsonrpc\"") => {
+                (request.is_some() && id.and_then(|id| id.as_u64()) == request, Some(error))
+            }
+            _ => (false, None),
+        };
+        if self.has_session() && forgot_session(status, answered, &body) {
+            let ending = "no longer knows our session";
+            link.expire(ending.to_owned());
+            return link.error(ErrorKind::Unreachable, ending);
+        }
+        let what = format!("at {} answered HTTP {status}", net::shown(&self.url));
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && !answered {
+            let hint = "Check the credentials in its \"headers\".";
+            return link.error(ErrorKind::Unreachable, &what).hint(hint);
+        }
+        match error {
+            Some(error) => link.refusal(error),
+            None if status.is_server_error() => link.error(ErrorKind::OutcomeUnknown, &what),
+            None => link.error(ErrorKind::ServerError, &what),
+        }
+    }
+
+    /// Why an address that answered, but not as an MCP server, may be the wrong one.
+    pub async fn diagnose(&self) -> String {
+        let mut models = self.url.clone();
+        models.set_path("/v1/models");
+        models.set_query(None);
+        let lists_models = async {
+            let response = self.client.get(models).timeout(COURTESY).send().await.ok()?;
+            let body = net::body(response, 1 << 20).await.ok()?;
+            serde_json::from_slice::<Object>(&body).ok()?.remove("data")
+        };
+        match lists_models.await {
+            Some(_) => "That port serves a model API, not MCP. Put it under \"models\" as a baseUrl.",
+            None => "Check the url: it must be an MCP endpoint, which usually ends in /mcp, not a model API's port.",
+        }
+        .to_owned()
+    }
+}
+
+pub(super) fn broken(link: &Link, error: &BodyError) -> Error {
+    let what = match error {
+        BodyError::TooLarge => {
+            format!("sent a reply larger than {} bytes (limits.messageBytes)", link.message_limit)
+        }
+        error => format!("broke off its reply ({error}), so the outcome is unknown"),
+    };
+    link.error(ErrorKind::OutcomeUnknown, &what)
+}
+
+/// The specification says 404; servers built on the TypeScript SDK's examples say 400. An error
+/// that is `answered` under the request's id may come from the tool, so it must be an SDK's own words.
+fn forgot_session(status: StatusCode, answered: bool, body: &str) -> bool {
+    let body = body.to_lowercase();
+    let says_so = ["no valid session id", "invalid session id", "\"session not found\""]
+        .iter()
+        .any(|words| body.contains(words));
+    match status {
+        StatusCode::NOT_FOUND => says_so || !answered,
+        StatusCode::BAD_REQUEST => says_so || !answered && body.contains("session id"),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_own_error_is_not_taken_for_a_lost_session() {
+        for (status, answered, body, lost) in [
+            (404, false, "", true),
+            (404, true, r#""Session not found""#, true),
+            (400, true, "Bad Request: No valid session ID provided", true),
+            (404, true, "no such user", false),
+            (400, true, "checkout session id cs_1 has expired", false),
+        ] {
+            assert_eq!(
+                forgot_session(StatusCode::from_u16(status).unwrap(), answered, body),
+                lost,
+                "{body}"
+            );
+        }
+    }
+}
