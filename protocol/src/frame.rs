@@ -215,12 +215,13 @@ impl Decoder {
 }
 
 impl FrameError {
-    /// The id of a dropped request, if it stands before the params.
+    /// The id of a dropped request, if it stands before the params or is the last member of a line.
     pub fn id(&self) -> Option<Id> {
-        let Self::TooLarge { head, .. } = self else { return None };
-        let (_, after) = head.split("\"params\"").next()?.split_once("\"id\"")?;
-        let value = after.trim_start().strip_prefix(':')?.split([',', '}']).next()?;
-        serde_json::from_str(value).ok()
+        let Self::TooLarge { head, tail, .. } = self else { return None };
+        let in_front =
+            || head.split("\"params\"").next()?.split_once("\"id\"")?.1.split(',').next();
+        let behind = || tail.rsplit_once("\"id\"")?.1.strip_suffix('}');
+        serde_json::from_str(in_front().or_else(behind)?.trim_start().strip_prefix(':')?).ok()
     }
 }
 
@@ -316,6 +317,18 @@ mod tests {
         assert_eq!(decode(b"Content-Type: x\r\ncontent-length:2\n\n{}\r\n", 3), [ok()]);
         assert_eq!(decode(b"Content-Length: two\r\n\r\n{}", 3), [Err("header")]);
         assert_eq!(decode(b"Content-Length: 2\r\n\r\n{}{\"a\":1}\n", 3), [ok(), Err("header")]);
+    }
+
+    #[test]
+    fn a_dropped_request_keeps_its_own_id_only() {
+        for (text, id) in [
+            (r#"{"id": 7, "params": {"id": 3}}"#, Some(7)),
+            (r#"{"params":{"id":3},"jsonrpc":"2.0","id":7}"#, Some(7)),
+            (r#"{"method":"m","params":{"id":3}}"#, None),
+        ] {
+            let error = FrameError::TooLarge { limit: 0, head: text.into(), tail: text.into() };
+            assert_eq!(error.id(), id.map(Id::from), "{text}");
+        }
     }
 
     #[test]
