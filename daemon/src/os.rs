@@ -46,6 +46,8 @@ pub fn return_large_allocations() {
 
 /// Listens from now on for the signals that ask us to stop.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    // Caught, so that a write past `ulimit -f` fails as on a full disk and does not end the daemon.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;

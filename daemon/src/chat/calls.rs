@@ -1,7 +1,7 @@
 //! Runs a model's tool calls. Whatever goes wrong becomes the call's result, for the model to read.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use swb_protocol::{
     ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Progress, Result, Role,
@@ -21,8 +21,8 @@ pub struct Runner<'a> {
     toolbox: &'a Toolbox,
     consent: Consent<'a>,
     json_depth: usize,
-    /// A tool that is not read-only may have run.
-    had_effects: AtomicBool,
+    /// The calls that are not read-only, and have run or may be running.
+    effects: AtomicUsize,
 }
 
 impl<'a> Runner<'a> {
@@ -33,7 +33,7 @@ impl<'a> Runner<'a> {
         consent: Consent<'a>,
         json_depth: usize,
     ) -> Self {
-        Self { tools, who, toolbox, consent, json_depth, had_effects: AtomicBool::new(false) }
+        Self { tools, who, toolbox, consent, json_depth, effects: AtomicUsize::new(0) }
     }
 
     /// `cut` says that the token limit ended the reply at this call.
@@ -67,7 +67,7 @@ impl<'a> Runner<'a> {
 
     /// `Unreachable` promises that a retry is safe, which is untrue of a turn that has acted.
     pub fn with_effects(&self, mut error: Error) -> Error {
-        if self.had_effects.load(Ordering::Relaxed) {
+        if self.effects.load(Ordering::Relaxed) > 0 {
             error
                 .message
                 .push_str(" (tools have run in this turn, and asking again may repeat them)");
@@ -109,10 +109,11 @@ impl<'a> Runner<'a> {
             tool: name,
             read_only,
         });
+        self.effects.fetch_add((!read_only).into(), Ordering::Relaxed);
         let outcome = self.tools.call(who, params).await;
         let kind = outcome.as_ref().err().map(|error| error.kind);
         let sent = matches!(kind, None | Some(ErrorKind::OutcomeUnknown | ErrorKind::ServerError));
-        self.had_effects.fetch_or(sent && !read_only, Ordering::Relaxed);
+        self.effects.fetch_sub((!sent && !read_only).into(), Ordering::Relaxed);
         outcome.map_err(|error| match error.kind {
             ErrorKind::OutcomeUnknown => {
                 error.hint("The outcome is unknown: it may have run. Check before repeating it.")

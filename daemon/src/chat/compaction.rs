@@ -1,7 +1,7 @@
 //! Keeps a conversation within the model's context, by having the model summarise its older part.
 //! The stored messages are not touched.
 
-use swb_protocol::{ChatMessage, ErrorKind, Result, Role};
+use swb_protocol::{ChatMessage, ErrorKind, Result, Role, Usage};
 
 use super::record::Record;
 use crate::config::Model;
@@ -9,6 +9,7 @@ use crate::model::{self, Entry, Request, ToolSpec};
 use crate::net::Network;
 
 const IMAGE_TOKENS: usize = 1500;
+const QUESTION: &str = "\n\nThe user's latest message:\n";
 const INSTRUCTIONS: &str = "You keep notes on a conversation between a user and an assistant that uses \
     tools. Rewrite the notes so that they also cover the new part. Keep the user's goals and wishes, \
     the facts learned, names, ids and paths, what was done and what is still open. Be brief. Reply \
@@ -51,13 +52,14 @@ pub async fn summarise(
     record: &Record,
     count: usize,
     window: usize,
-) -> Result<String> {
+) -> Result<(String, Usage)> {
     let model = &Model {
         max_tokens: model.max_tokens.or((window < 32_000).then_some(window as u32 / 6)),
         ..model.clone()
     };
     let (older, newer) = record.recent().split_at(count);
-    let mut notes = record.state.summary.clone().unwrap_or_default();
+    let earlier = record.state.summary.as_deref().unwrap_or_default();
+    let (mut notes, mut usage) = (earlier.to_owned(), Usage::default());
     let lines: Vec<String> = older.iter().map(|entry| line(&entry.message, window / 2)).collect();
     let mut lines = lines.into_iter().peekable();
     while let Some(mut part) = lines.next() {
@@ -76,7 +78,8 @@ pub async fn summarise(
             &mut |_| (),
         )
         .await?;
-        notes = clipped(reply.message.content.trim(), window / 2).to_owned();
+        usage += reply.message.usage.unwrap_or_default();
+        notes = abridged(reply.message.content.trim(), window / 2);
         if notes.is_empty() {
             let error = ErrorKind::ModelError
                 .error("the model wrote no summary, so the chat cannot be compacted");
@@ -85,13 +88,13 @@ pub async fn summarise(
     }
     // In the middle of a turn, the question itself must not be left to a paraphrase.
     let is_user = |entry: &&Entry| entry.message.role == Role::User;
-    if let (None, Some(question)) = (newer.iter().find(is_user), older.iter().rfind(is_user)) {
-        notes += &format!(
-            "\n\nThe user's latest message:\n{}",
-            clipped(&question.message.content, window / 4)
-        );
+    let question = older.iter().rfind(is_user).map(|it| abridged(&it.message.content, window / 4));
+    let question = question.as_deref().or_else(|| Some(earlier.split_once(QUESTION)?.1));
+    if let (None, Some(question)) = (newer.iter().find(is_user), question) {
+        // The model may have copied the last one into its notes.
+        notes = format!("{}{QUESTION}{question}", notes.replace(QUESTION, "\n"));
     }
-    Ok(notes)
+    Ok((notes, usage))
 }
 
 /// A rough count that errs high: four ASCII bytes to a token, and one token for any other character.
@@ -118,11 +121,17 @@ fn line(message: &ChatMessage, most_bytes: usize) -> String {
         .iter()
         .map(|call| format!("\n[calls {} {}]", call.name, call.arguments))
         .collect();
-    format!("{speaker}: {}\n\n", clipped(&format!("{}{calls}", message.content), most_bytes))
+    format!("{speaker}: {}\n\n", abridged(&format!("{}{calls}", message.content), most_bytes))
 }
 
-fn clipped(text: &str, most_bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(most_bytes)]
+/// Keeps both ends, since a question comes after the text that it is about.
+fn abridged(text: &str, most_bytes: usize) -> String {
+    if text.len() <= most_bytes {
+        return text.to_owned();
+    }
+    let half = most_bytes / 2;
+    let (head, tail) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+    format!("{}\n[...]\n{}", &text[..head], &text[tail..])
 }
 
 #[cfg(test)]

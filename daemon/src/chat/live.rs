@@ -4,11 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use swb_protocol::{AskResult, ErrorKind, Progress, Result};
+use swb_protocol::{ApprovalParams, AskResult, Decision, ErrorKind, Progress, Result};
 use tokio_util::sync::CancellationToken;
 
+use crate::mcp::Question;
 use crate::tools::Audience;
+use crate::wire::Outcome;
 
 /// A turn whose client has just gone takes a moment to end.
 const HANDOVER: Duration = Duration::from_millis(500);
@@ -122,8 +125,12 @@ impl Audience for Live {
         self.starter.client_id()
     }
 
-    fn behind(&self) -> Option<&dyn Audience> {
-        Some(&*self.starter)
+    fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
+        self.starter.answer(question)
+    }
+
+    fn approve(&self, request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
+        self.starter.approve(request)
     }
 
     fn report(&self, progress: Progress) {
@@ -136,6 +143,8 @@ impl Audience for Live {
             | (Some(Progress::Thinking { delta: all }), Progress::Thinking { delta }) => {
                 all.push_str(delta)
             }
+            // A server may send any number of these, and they are soon stale.
+            (_, Progress::Report { .. } | Progress::Log { .. }) => {}
             _ => state.so_far.push(progress.clone()),
         }
         self.starter.report(progress);

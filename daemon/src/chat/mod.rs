@@ -68,10 +68,12 @@ impl Agent {
     }
 
     pub async fn get(&self, ChatGetParams { chat: name, last }: ChatGetParams) -> Result<Chat> {
+        // A turn that ends during the read may have been read with its calls still open.
+        let was_running = self.live.is_running(&name);
         let Some(mut chat) = self.store.read_chat(&name, last).await? else {
             return Err(self.unknown(&name).await);
         };
-        chat.chat.running = self.live.is_running(&name);
+        chat.chat.running = was_running || self.live.is_running(&name);
         if chat.chat.running {
             record::hide_running_calls(&mut chat.messages);
         }

@@ -1,13 +1,21 @@
 //! Lets a model read a long result a page at a time.
 
 use serde_json::json;
-use swb_protocol::{ErrorKind, Json, Object, Result};
+use swb_protocol::{ErrorKind, Json, Result};
 
+use super::calls;
 use super::record::Record;
 use crate::model::ToolSpec;
 
 /// No server's tool can have this name, which has no underscore in it.
 pub const NAME: &str = "read-more";
+
+const SMALLEST_PAGE: usize = 256;
+
+/// The bytes that each of several results may show.
+pub fn share(bytes: usize, results: usize) -> usize {
+    (bytes / results.max(1)).max(SMALLEST_PAGE)
+}
 
 pub fn spec() -> ToolSpec {
     let parameters = json!({
@@ -21,14 +29,15 @@ pub fn spec() -> ToolSpec {
 }
 
 /// Answers a call to this tool.
-pub fn read(record: &Record, arguments: &Object, size: usize) -> Result<String> {
+pub async fn read(record: &Record, arguments: &str, size: usize) -> Result<String> {
+    let arguments = calls::arguments(arguments, false)?.members();
     let wrong = |what: &str| ErrorKind::InvalidArguments.error(what);
     let call_id: String =
         arguments.read("call_id").ok_or_else(|| wrong("call_id must be a string"))?;
     let offset = arguments.read("offset").ok_or_else(|| wrong("offset must be a whole number"))?;
-    let text =
-        record.full_result(&call_id).ok_or_else(|| wrong("no result in view has that call_id"))?;
-    Ok(page(text, &call_id, offset, size))
+    let text = record.full_result(&call_id).await?;
+    let text = text.ok_or_else(|| wrong("no result that was cut short has that call_id"))?;
+    Ok(page(&text, &call_id, offset, size))
 }
 
 /// Up to `size` bytes of `text` from `offset`, and how to go on.

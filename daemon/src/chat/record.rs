@@ -4,6 +4,8 @@
 //! result for each that says "outcome unknown", which the real result later replaces. So whenever a
 //! turn ends, by a cancel or by `kill -9`, every call has its result.
 
+use std::borrow::Cow;
+
 use swb_protocol::{ChatMessage, Json, Result, Role};
 
 use super::{calls, paging};
@@ -12,7 +14,6 @@ use crate::store::{ChatState, Row, Store};
 
 const INTERRUPTED: &str = "Outcome unknown: the turn was interrupted before this call's result was \
     recorded. It may have run. Check before repeating it.";
-const TITLE_LENGTH: usize = 80;
 
 #[derive(Default)]
 pub struct Record {
@@ -21,6 +22,8 @@ pub struct Record {
     rows: Vec<Row>,
     /// The system prompt and the summary, then one entry for each row.
     view: Vec<Entry>,
+    /// The capped results that were compacted away, if there is no store to read them from.
+    shelved: Vec<ChatMessage>,
     /// `None` for a turn that is not stored.
     home: Option<(Store, String)>,
 }
@@ -29,7 +32,8 @@ impl Record {
     pub async fn resume(store: &Store, name: &str) -> Result<Self> {
         let (state, rows) = store.resume_chat(name).await?.unwrap_or_default();
         let view = rows.iter().map(shown).collect();
-        Ok(Self { state, rows, view, home: Some((store.clone(), name.to_owned())) })
+        let home = Some((store.clone(), name.to_owned()));
+        Ok(Self { state, rows, view, shelved: Vec::new(), home })
     }
 
     /// The conversation as the model is to see it.
@@ -48,14 +52,22 @@ impl Record {
         self.recent().get(older as usize..).unwrap_or_default()
     }
 
+    /// Whether the model can see a result that it may want more of.
     pub fn has_capped_results(&self) -> bool {
-        self.rows.iter().any(|row| row.shown.is_some())
+        let is_page = |row: &Row| row.message.name.as_deref() == Some(paging::NAME);
+        self.rows.iter().any(|row| row.shown.is_some() || is_page(row))
     }
 
-    pub fn full_result(&self, call_id: &str) -> Option<&str> {
-        let row =
-            self.rows.iter().rfind(|row| row.message.tool_call_id.as_deref() == Some(call_id))?;
-        Some(&row.message.content)
+    /// The whole of a capped result. Reading a long one pushes it out of view, so it may be anywhere.
+    pub async fn full_result(&self, call_id: &str) -> Result<Option<Cow<'_, str>>> {
+        let in_view = self.rows.iter().filter(|row| row.shown.is_some()).map(|row| &row.message);
+        let mut held = self.shelved.iter().chain(in_view);
+        match (held.rfind(|it| it.tool_call_id.as_deref() == Some(call_id)), &self.home) {
+            (None, Some((store, name))) => {
+                Ok(store.capped_result(name, call_id).await?.map(Cow::from))
+            }
+            (found, _) => Ok(found.map(|message| Cow::from(&message.content))),
+        }
     }
 
     pub fn set_preamble(&mut self, system: Option<&str>) {
@@ -74,11 +86,6 @@ impl Record {
     pub async fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
         let first = self.rows.len();
         for Entry { message, native } in entries {
-            if self.state.title.is_empty() && message.role == Role::User {
-                let question = message.content.lines().rfind(|line| !line.trim().is_empty());
-                self.state.title =
-                    question.unwrap_or_default().chars().take(TITLE_LENGTH).collect();
-            }
             let open: Vec<_> = message
                 .tool_calls
                 .iter()
@@ -98,11 +105,23 @@ impl Record {
             return Ok(());
         };
         let capped = result.content.len() > cap && result.name.as_deref() != Some(paging::NAME);
-        let row = &mut self.rows[at];
-        (row.message, row.shown) = (result, capped.then(|| u32::try_from(cap).unwrap_or(u32::MAX)));
-        let in_view = self.preamble_length() + at;
-        self.view[in_view] = shown(&self.rows[at]);
+        self.rows[at].message = result;
+        self.show(at, capped.then_some(cap));
         self.save(at..at + 1).await
+    }
+
+    /// Caps the results in view anew, to share `bytes` among them. Returns whether any got shorter.
+    pub async fn tighten(&mut self, bytes: usize) -> Result<bool> {
+        let results =
+            self.rows.iter().enumerate().filter(|(_, row)| row.message.role == Role::Tool);
+        let cap = paging::share(bytes, results.clone().count());
+        let length = |row: &Row| row.shown.map_or(row.message.content.len(), |cap| cap as usize);
+        let long: Vec<_> = results.filter(|(_, row)| length(row) > cap).map(|(at, _)| at).collect();
+        for &at in &long {
+            self.show(at, Some(cap));
+            self.save(at..at + 1).await?;
+        }
+        Ok(!long.is_empty())
     }
 
     /// Shows the model `summary` in place of the first `count` recent messages.
@@ -111,7 +130,8 @@ impl Record {
         self.state.compacted_at = self.next_position();
         self.state.summary_ends += count as u32;
         self.state.summary = Some(summary);
-        self.rows.drain(..count);
+        let unstored = |row: &Row| row.shown.is_some() && self.home.is_none();
+        self.shelved.extend(self.rows.drain(..count).filter(unstored).map(|row| row.message));
         self.view.drain(start..start + count);
         let system = self.view.first().filter(|entry| entry.message.role == Role::System);
         self.set_preamble(system.map(|entry| entry.message.content.clone()).as_deref());
@@ -122,6 +142,12 @@ impl Record {
         let row = Row { position: self.next_position(), message, native, shown: None };
         self.view.push(shown(&row));
         self.rows.push(row);
+    }
+
+    fn show(&mut self, at: usize, cap: Option<usize>) {
+        self.rows[at].shown = cap.map(|cap| u32::try_from(cap).unwrap_or(u32::MAX));
+        let in_view = self.preamble_length() + at;
+        self.view[in_view] = shown(&self.rows[at]);
     }
 
     fn next_position(&self) -> u32 {

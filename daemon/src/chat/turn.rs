@@ -16,7 +16,8 @@ use crate::tools::{Kind, Requester};
 const CONCURRENT_CALLS: usize = 128;
 /// For a model with no `contextWindow`. A smaller one says so by refusing, and is compacted then.
 const USUAL_WINDOW: usize = 128_000;
-const OVERFLOWS: usize = 2;
+const OVERFLOWS: usize = 3;
+const TITLE_LENGTH: usize = 80;
 
 struct Turn<'a> {
     agent: &'a Agent,
@@ -27,6 +28,8 @@ struct Turn<'a> {
     specs: Vec<ToolSpec>,
     record: Record,
     messages: Vec<ChatMessage>,
+    /// Of the replies and the summaries.
+    usage: Usage,
 }
 
 pub async fn run(
@@ -38,7 +41,13 @@ pub async fn run(
     let config = agent.settings.current();
     let caller = &who.client.caller;
     let remembered = Some(record.state.model.as_str()).filter(|name| !name.is_empty());
-    let mut model = config.model(params.model.as_deref().or(remembered), caller)?;
+    let mut model = match (&params.model, remembered) {
+        (None, Some(name)) => config.model(Some(name), caller).map_err(|mut error| {
+            error.message += &format!(" (this chat last used {name:?}; --model names another)");
+            error
+        })?,
+        (named, _) => config.model(named.as_deref(), caller)?,
+    };
     model.temperature = params.temperature.or(model.temperature);
     model.max_tokens = params.max_tokens.or(model.max_tokens);
     let window = model.context_window.map_or(USUAL_WINDOW, |tokens| tokens as usize);
@@ -51,12 +60,16 @@ pub async fn run(
     warnings.into_iter().for_each(|problem| who.audience.report(Progress::Warning { problem }));
     let runner = Runner::new(&agent.tools, who, &toolbox, consent, config.limits.json_depth);
 
+    if record.state.title.is_empty() {
+        record.state.title = title(&params.question, &opening);
+    }
     record.state.model.clone_from(&model.name);
     record.state.system = params.system.or(record.state.system.take());
     let system =
         record.state.system.clone().or(model.system_prompt.clone()).filter(|text| !text.is_empty());
     record.set_preamble(system.as_deref());
-    let mut turn = Turn { agent, who, model, window, specs, record, messages: Vec::new() };
+    let (messages, usage) = Default::default();
+    let mut turn = Turn { agent, who, model, window, specs, record, messages, usage };
     system.into_iter().for_each(|text| turn.tell(ChatMessage::new(Role::System, text)));
     turn.append(opening.into_iter().map(Entry::from).collect()).await?;
     let limits = config.limits;
@@ -79,17 +92,11 @@ impl Turn<'_> {
                 return Ok(self.finish(reply.content, reply.finish_reason.unwrap_or_default()));
             };
             // A byte for each token of the window leaves a round's results about a quarter of it.
-            let cap = result_bytes.min((self.window / calls.len()).max(256));
+            let cap = result_bytes.min(paging::share(self.window, calls.len()));
             if round >= most_rounds {
+                let why = "Not run: this turn has reached its limit on rounds.";
                 for call in calls {
-                    self.settle(
-                        calls::unanswered(
-                            call,
-                            "Not run: this turn has reached its limit on rounds.",
-                        ),
-                        cap,
-                    )
-                    .await?;
+                    self.settle(calls::unanswered(call, why), cap).await?;
                 }
                 return Ok(self.finish(reply.content, "max_rounds".into()));
             }
@@ -98,8 +105,7 @@ impl Turn<'_> {
             let (pages, others): (Vec<_>, Vec<_>) =
                 calls.iter().partition(|call| call.name == paging::NAME);
             for call in pages {
-                let page = calls::arguments(&call.arguments, false)
-                    .and_then(|a| paging::read(&self.record, &a.members(), cap));
+                let page = paging::read(&self.record, &call.arguments, cap).await;
                 self.settle(calls::answered(call, page), cap).await?;
             }
             let runs: Vec<_> = others
@@ -129,16 +135,11 @@ impl Turn<'_> {
                 }
             });
         };
+        if self.is_crowded() {
+            Box::pin(self.make_room()).await?;
+        }
         let mut overflows = 0;
         let mut entry = loop {
-            let reserved = self
-                .model
-                .max_tokens
-                .map_or(0, |tokens| tokens as usize)
-                .clamp(self.window / 5, self.window / 2);
-            if compaction::size(&self.record, &self.specs) + reserved > self.window {
-                Box::pin(self.compact()).await?;
-            }
             if self.record.has_capped_results()
                 && self.specs.iter().all(|spec| spec.name != paging::NAME)
             {
@@ -149,45 +150,60 @@ impl Turn<'_> {
             match model::complete(&self.agent.network, &request, &mut on_delta).await {
                 Err(mut error) if error.kind == ErrorKind::Limit => {
                     overflows += 1;
-                    self.window =
-                        self.window.min(compaction::size(&self.record, &self.specs)) * 2 / 3;
-                    if overflows > OVERFLOWS
-                        || compaction::cut(self.record.recent(), self.window / 4) == 0
-                    {
+                    self.window = self.window.min(self.size()) * 2 / 3;
+                    if overflows > OVERFLOWS || !Box::pin(self.make_room()).await? {
                         error.kind = ErrorKind::ModelError;
-                        return Err(error.hint("Send less, or offer fewer tools with --server. Set the model's contextWindow, so that results and tools are cut to fit."));
+                        return Err(error.hint(
+                            "Send less, or offer fewer tools with --server. Set the model's \
+                             contextWindow, so that results and tools are cut to fit.",
+                        ));
                     }
                 }
                 outcome => break outcome?,
             }
         };
         entry.message.model = Some(self.model.name.clone());
+        self.usage += entry.message.usage.unwrap_or_default();
         let message = entry.message.clone();
         self.append(vec![entry]).await?;
         Ok(message)
     }
 
-    async fn compact(&mut self) -> Result<()> {
+    fn size(&self) -> usize {
+        compaction::size(&self.record, &self.specs)
+    }
+
+    /// Whether the next request would leave too little of the window for its reply.
+    fn is_crowded(&self) -> bool {
+        let reply = self.model.max_tokens.unwrap_or(0) as usize;
+        self.size() + reply.clamp(self.window / 5, self.window / 2) > self.window
+    }
+
+    /// Returns whether the next request is any smaller.
+    async fn make_room(&mut self) -> Result<bool> {
         let count = compaction::cut(self.record.recent(), self.window / 4);
-        if count == 0 {
-            return Ok(());
+        if count > 0 {
+            self.compact(count).await?;
         }
+        // The latest round is never summarised, and may have been capped for a larger window.
+        let tightened = self.is_crowded() && self.record.tighten(self.window).await?;
+        Ok(count > 0 || tightened)
+    }
+
+    async fn compact(&mut self, count: usize) -> Result<()> {
         self.who.audience.report(Progress::Compacting);
         loop {
-            match compaction::summarise(
-                &self.agent.network,
-                &self.model,
-                &self.record,
-                count,
-                self.window,
-            )
-            .await
-            {
+            let Self { agent, model, record, window, .. } = &*self;
+            match compaction::summarise(&agent.network, model, record, count, *window).await {
                 // The window is smaller still than was thought.
                 Err(error) if error.kind == ErrorKind::Limit && self.window > 1024 => {
                     self.window /= 2
                 }
-                summary => return self.record.compact(count, summary?).await,
+                outcome => {
+                    let (summary, usage) = outcome?;
+                    self.usage += usage;
+                    return self.record.compact(count, summary).await;
+                }
             }
         }
     }
@@ -211,8 +227,13 @@ impl Turn<'_> {
     }
 
     fn finish(self, answer: String, finish_reason: String) -> AskResult {
-        let mut usage = Usage::default();
-        self.messages.iter().filter_map(|message| message.usage).for_each(|part| usage += part);
-        AskResult { answer, messages: self.messages, usage, finish_reason }
+        AskResult { answer, messages: self.messages, usage: self.usage, finish_reason }
     }
+}
+
+/// The first line of the question, or of the prompt that stands in for one.
+fn title(question: &str, opening: &[ChatMessage]) -> String {
+    let texts = [question].into_iter().chain(opening.iter().map(|message| &*message.content));
+    let line = texts.flat_map(str::lines).map(str::trim).find(|line| !line.is_empty());
+    line.unwrap_or_default().chars().take(TITLE_LENGTH).collect()
 }

@@ -95,8 +95,18 @@ impl Store {
         .await
     }
 
+    /// The whole text of the latest capped result with this call id.
+    pub async fn capped_result(&self, name: &str, call_id: &str) -> Result<Option<String>> {
+        let query = "SELECT message ->> 'content' FROM messages JOIN chats ON chat = id \
+                     WHERE name = ? AND shown IS NOT NULL AND message ->> 'toolCallId' = ? \
+                     ORDER BY position DESC LIMIT 1";
+        let values = (name.to_owned(), call_id.to_owned());
+        self.run(move |database| database.query_row(query, values, |row| row.get(0)).optional())
+            .await
+    }
+
     pub async fn list_chats(&self) -> Result<Vec<ChatInfo>> {
-        let query = format!("{INFO} ORDER BY updated_at DESC");
+        let query = format!("{INFO} ORDER BY updated_at DESC, id DESC");
         self.run(move |database| database.prepare(&query)?.query_map((), info)?.collect()).await
     }
 

@@ -1,5 +1,6 @@
 //! The SQLite database, owned by one thread. A database that cannot be opened is left untouched,
-//! and costs only the features that need it: calls go on.
+//! and costs only the features that need it: calls go on. Each use tries it again, so a cure
+//! needs no restart.
 
 mod catalog;
 mod chats;
@@ -9,7 +10,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rusqlite::Connection;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as LEAVE_LOG;
+use rusqlite::{Connection, ErrorCode};
 use rusqlite_migration::{M, Migrations};
 use swb_protocol::{Error, ErrorKind, Result};
 
@@ -45,7 +47,10 @@ impl Store {
     ) -> Result<R> {
         let path = Arc::clone(&self.path);
         let outcome = self.worker.run(move |database| {
-            job(database.as_mut().map_err(|error| error.clone())?).map_err(|e| failure(&path, &e))
+            if database.is_err() {
+                *database = connect(&path);
+            }
+            job(database.as_mut().map_err(|error| error.clone())?).map_err(|e| explain(&path, &e))
         });
         outcome.await.unwrap_or_else(|| Err(failure(&self.path, &"its thread has stopped")))
     }
@@ -61,23 +66,43 @@ impl Store {
 }
 
 fn connect(path: &Path) -> Result<Connection> {
-    let fail = |error: &dyn std::fmt::Display| failure(path, error);
-    File::options().append(true).create(true).mode(0o600).open(path).map_err(|e| fail(&e))?;
-    let mut database = Connection::open(path).map_err(|e| fail(&e))?;
-    let version: u32 = database
-        .pragma_query_value(None, "user_version", |row| row.get(0))
-        .map_err(|e| fail(&e))?;
+    let fail = |error: rusqlite::Error| explain(path, &error);
+    let file = File::options().append(true).create(true).mode(0o600).open(path);
+    file.map(drop).map_err(|error| failure(path, &error))?;
+    let mut database = Connection::open(path).map_err(fail)?;
+    // Closing a database that we refuse must not fold its write-ahead log into it.
+    database.set_db_config(LEAVE_LOG, true).map_err(fail)?;
+    let version: u32 =
+        database.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(fail)?;
     if version as usize > MIGRATIONS.len() {
-        let error = fail(&"it was written by a newer version of Switchboard, and is left as it is");
-        return Err(error.hint("Upgrade swb, then run: swb daemon restart"));
+        let cause = "it was written by a newer version of Switchboard, and is left as it is";
+        return Err(failure(path, &cause).hint("Upgrade swb, then run: swb daemon restart"));
     }
     let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
                     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -512;";
-    database.execute_batch(settings).map_err(|e| fail(&e))?;
-    Migrations::from_slice(MIGRATIONS).to_latest(&mut database).map_err(|e| fail(&e))?;
+    database.execute_batch(settings).map_err(fail)?;
+    Migrations::from_slice(MIGRATIONS).to_latest(&mut database).map_err(|error| match error {
+        rusqlite_migration::Error::RusqliteError { err, .. } => fail(err),
+        other => failure(path, &other),
+    })?;
+    database.set_db_config(LEAVE_LOG, false).map_err(fail)?;
     // Only a cache is tidied, so a full disk need not keep the rest from being read.
     let _ = catalog::prune(&database);
     Ok(database)
+}
+
+fn explain(path: &Path, cause: &rusqlite::Error) -> Error {
+    let error = failure(path, cause);
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => error.hint(
+            "It is damaged. Run `swb daemon stop`, then restore it from a backup, or move it and \
+             its -wal file aside to start with no chats.",
+        ),
+        Some(ErrorCode::DatabaseBusy) => {
+            error.hint("Close the other program that is writing to it.")
+        }
+        _ => error,
+    }
 }
 
 fn failure(path: &Path, cause: &dyn std::fmt::Display) -> Error {

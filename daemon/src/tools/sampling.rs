@@ -89,12 +89,9 @@ impl Sampler {
             Some(request.max_tokens.unwrap_or(u32::MAX).clamp(1, self.leave.max_tokens));
         model.temperature = request.temperature.or(model.temperature);
 
+        let messages: Vec<_> = request.messages.iter().map(message).collect::<Result<_, _>>()?;
         let system = request.system_prompt.map(|text| ChatMessage::new(Role::System, text));
-        let history: Vec<Entry> = system
-            .into_iter()
-            .chain(request.messages.iter().map(message))
-            .map(Entry::from)
-            .collect();
+        let history: Vec<Entry> = system.into_iter().chain(messages).map(Entry::from).collect();
         let request = model::Request { model: &model, history: &history, tools: &[] };
         let reply =
             model::complete(&self.network, &request, &mut |_| ()).await.map_err(failed)?.message;
@@ -124,9 +121,9 @@ impl Audience for Sampler {
     }
 }
 
-fn message(given: &Value) -> ChatMessage {
+fn message(given: &Value) -> Result<ChatMessage, String> {
     let role = if given["role"] == "assistant" { Role::Assistant } else { Role::User };
-    let mut message = ChatMessage::new(role, "");
+    let (mut message, mut texts) = (ChatMessage::new(role, ""), Vec::new());
     let blocks =
         given["content"].as_array().map_or(std::slice::from_ref(&given["content"]), Vec::as_slice);
     for block in blocks {
@@ -135,8 +132,9 @@ fn message(given: &Value) -> ChatMessage {
             Some("image") => {
                 message.images.push(Image { mime_type: text("mimeType"), data: text("data") })
             }
-            _ => message.content.push_str(&text("text")),
+            Some("text") => texts.push(text("text")),
+            _ => return Err(format!("content of type {} is not supported", block["type"])),
         }
     }
-    message
+    Ok(ChatMessage { content: texts.join("\n\n"), ..message })
 }
