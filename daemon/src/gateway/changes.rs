@@ -12,6 +12,7 @@ use super::Host;
 use super::attendant::reaches;
 use super::era::Call;
 use super::host::{Line, notification};
+use crate::config::Config;
 use crate::mcp::revision::META_SUBSCRIPTION;
 use crate::registry::{Event, News};
 use crate::tools::{Kind, Shelf};
@@ -25,8 +26,14 @@ struct Follower {
     host: Weak<Host>,
     events: Receiver<Event>,
     kinds: Vec<Kind>,
-    /// The lists as they were when the host was last told of a change.
-    announced: [Option<Arc<Shelf>>; 4],
+    config: Arc<Config>,
+    announced: [Option<Announced>; 4],
+}
+
+/// A list as it was when the host was last told of a change, and what the host had seen by then.
+struct Announced {
+    list: Arc<Shelf>,
+    seen: Arc<Shelf>,
 }
 
 enum Change {
@@ -121,7 +128,8 @@ impl Follower {
         // The finder's few tools never change.
         kinds.retain(|kind| *kind != Kind::Tools || !host.view.search);
         let events = host.gateway.registry.events();
-        Self { host: Arc::downgrade(host), events, kinds, announced: Default::default() }
+        let config = host.gateway.settings.current();
+        Self { host: Arc::downgrade(host), events, kinds, config, announced: Default::default() }
     }
 
     async fn run(&mut self, announce: impl Fn(Change)) {
@@ -135,10 +143,11 @@ impl Follower {
                     }
                     (Some(news), false)
                 }
-                Ok(Event::ConfigRead(report)) => {
-                    let mut touched =
-                        report.added.iter().chain(&report.changed).chain(&report.removed);
-                    (None, touched.any(|server| host.sees(server)))
+                // Rules change lists too, without touching any server.
+                Ok(Event::ConfigRead(_)) => {
+                    let before =
+                        std::mem::replace(&mut self.config, host.gateway.settings.current());
+                    (None, !Arc::ptr_eq(&before, &self.config))
                 }
                 Err(RecvError::Lagged(_)) => (None, true),
                 Err(RecvError::Closed) => return,
@@ -167,16 +176,14 @@ impl Follower {
     /// Whether a list has changed since the host saw it or was told so. `None` if it never saw it.
     async fn differs(&mut self, host: &Host, kind: Kind) -> Option<bool> {
         host.last_seen(kind)?;
-        let Ok(now) = host.shelf(kind).await else { return Some(true) };
-        let same = |known: &Option<Arc<Shelf>>| {
-            known.as_ref().is_some_and(|known| known.offers_the_same(&now))
-        };
+        let Ok(list) = host.shelf(kind).await else { return Some(true) };
+        let seen = host.last_seen(kind)?;
+        // A host that was told and has not listed here since may have listed on another connection.
         let announced = &mut self.announced[kind as usize];
-        if same(&host.last_seen(kind)) {
-            *announced = None;
-            return Some(false);
-        }
-        Some(!same(&announced.replace(Arc::clone(&now))))
+        let told = announced.take().filter(|told| Arc::ptr_eq(&told.seen, &seen));
+        let same = told.as_ref().map_or(&seen, |told| &told.list).offers_the_same(&list);
+        *announced = Some(Announced { list, seen });
+        Some(!same)
     }
 }
 

@@ -52,19 +52,18 @@ pub fn tools() -> Json {
 impl Host {
     /// A model's mistakes come back as results, which it gets to see.
     pub(super) async fn use_finder(&self, who: &Requester, mut call: Call) -> Outcome {
-        let mut arguments: Object = call.params.read("arguments").unwrap_or_default();
+        let arguments: Object = call.params.read("arguments").unwrap_or_default();
         let outcome = match call.text("name")?.as_str() {
             "search_tools" => self.search(&arguments).await,
             "describe_tool" => self.describe(arguments).await,
-            "call_tool" => {
-                let inner = arguments.remove("arguments").unwrap_or_else(Json::empty_object);
-                // Models often write an open-ended object as a string.
-                let unquoted =
-                    inner.parse::<String>().ok().and_then(|text| Json::from_text(text).ok());
-                call.params.set("name", &arguments.get("name"));
-                call.params.set("arguments", &unquoted.unwrap_or(inner));
-                self.call_tool(who, call).await
-            }
+            "call_tool" => match inner_arguments(&arguments) {
+                Ok(inner) => {
+                    call.params.set("name", &arguments.get("name"));
+                    call.params.set("arguments", &inner);
+                    self.call_tool(who, call).await
+                }
+                Err(mistake) => Err(rpc_error(INVALID_PARAMS, mistake)),
+            },
             other => {
                 let message = format!("there is no tool named {other:?}. {INSTRUCTIONS}");
                 return Err(rpc_error(INVALID_PARAMS, &message));
@@ -102,11 +101,29 @@ impl Host {
             return Err(rpc_error(INVALID_PARAMS, &format!("there is no tool named {name}")));
         };
         let described = lists::presentable(Kind::Tools, &tool, true).with("name", &name);
-        Ok(tool_result(described.to_json().text(), false))
+        // Python servers write Chinese as escapes, which a model reads poorly.
+        let described = described.to_json();
+        let plain = described.parse().map(|value: serde_json::Value| value.to_string());
+        Ok(tool_result(plain.as_deref().unwrap_or(described.text()), false))
     }
 
     fn name_of<'a>(&self, shelf: &'a Shelf, server: &str, tool: &'a Item) -> &'a str {
         let prefixed = || shelf.names().name(server, &tool.key);
         self.only_server().is_none().then(prefixed).flatten().unwrap_or(&tool.key)
     }
+}
+
+/// What `call_tool` is to pass on. A tool must not run without arguments that were meant for it.
+fn inner_arguments(outer: &Object) -> Result<Json, &'static str> {
+    let Some(inner) = outer.get("arguments").filter(|inner| inner.text() != "null") else {
+        return match outer.iter().all(|(key, _)| matches!(key, "name" | "arguments")) {
+            true => Ok(Json::empty_object()),
+            false => Err("put the tool's own arguments inside \"arguments\""),
+        };
+    };
+    // Models often write an open-ended object as a string.
+    let unquoted = inner.parse::<String>().ok().and_then(|text| Json::from_text(text).ok());
+    Some(unquoted.unwrap_or_else(|| inner.clone()))
+        .filter(Json::is_object)
+        .ok_or("\"arguments\" must be a JSON object")
 }

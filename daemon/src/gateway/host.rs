@@ -50,6 +50,8 @@ impl Host {
         for server in &mut view.servers {
             *server = gateway.tools.entry(&who, server)?.name.to_string();
         }
+        view.servers.sort();
+        view.servers.dedup();
         let withdrawal =
             |id: Id| notification("cancelled", &Object::default().with("requestId", &id));
         Ok(Arc::new(Self {

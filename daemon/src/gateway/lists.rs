@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use serde_json::{Value, json};
 use swb_protocol::{Json, Object};
 
 use super::resources;
@@ -37,33 +38,27 @@ pub fn result(shelf: &Shelf, merged: bool, modern: bool) -> Json {
 
 pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
     let mut members = item.raw.members();
-    // The TypeScript SDK takes an absent member, but not a null one.
-    for optional in [
-        "title",
-        "description",
-        "annotations",
-        "outputSchema",
-        "arguments",
-        "mimeType",
-        "icons",
-        "_meta",
-    ] {
-        if members.get(optional).is_some_and(|value| value.text() == "null") {
-            members.remove(optional);
-        }
+    drop_mistyped(&mut members);
+    if let Some(mut annotations) = members.read::<Object>("annotations")
+        && drop_mistyped(&mut annotations)
+    {
+        members.set("annotations", &annotations);
     }
     match kind {
         Kind::Tools => {
             let input = members.get("inputSchema").map(Json::members).unwrap_or_default();
-            if !describes_an_object(&input) {
-                members.set("inputSchema", &input.with("type", "object"));
+            if let Some(mended) = mended(input) {
+                members.set("inputSchema", &mended);
             }
-            let output = members.get("outputSchema").map(Json::members);
-            if !modern && output.is_some_and(|output| !describes_an_object(&output)) {
-                members.remove("outputSchema");
+            match members.get("outputSchema").filter(|_| !modern) {
+                Some(output) if !is_usable_output(output) => drop(members.remove("outputSchema")),
+                Some(output) => mended(output.members())
+                    .iter()
+                    .for_each(|mended| members.set("outputSchema", mended)),
+                None => {}
             }
         }
-        Kind::Resources | Kind::Templates if members.read::<String>("name").is_none() => {
+        Kind::Resources | Kind::Templates if members.get("name").is_none() => {
             members.set("name", &item.key);
         }
         _ => {}
@@ -71,6 +66,61 @@ pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
     members
 }
 
-fn describes_an_object(schema: &Object) -> bool {
-    schema.read("type") == Some("object")
+/// The SDKs take an absent member, but not a null one or one of another type. Returns whether
+/// anything was dropped.
+fn drop_mistyped(members: &mut Object) -> bool {
+    let opens_with = |key: &str| match key {
+        "name" | "title" | "description" | "mimeType" => "\"",
+        "annotations" | "outputSchema" | "execution" | "_meta" => "{",
+        "arguments" | "icons" | "audience" => "[",
+        "readOnlyHint" | "destructiveHint" | "idempotentHint" | "openWorldHint" => "tf",
+        "size" | "priority" => "0123456789",
+        _ => "",
+    };
+    let is_mistyped = |(key, value): &(&str, &Json)| match opens_with(key) {
+        "" => false,
+        expected => !value.text().starts_with(|first| expected.contains(first)),
+    };
+    let mistyped: Vec<String> =
+        members.iter().filter(is_mistyped).map(|(key, _)| key.to_owned()).collect();
+    members.retain(|key| !mistyped.iter().any(|mistyped| mistyped == key));
+    !mistyped.is_empty()
+}
+
+/// The schema as the TypeScript SDK demands it, if it is not so already: of an object, with a
+/// list of names as `required`, and with an object for each property.
+fn mended(mut schema: Object) -> Option<Object> {
+    let mut changed = false;
+    if schema.read("type") != Some("object") {
+        schema.set("type", "object");
+        changed = true;
+    }
+    if schema.read::<Vec<String>>("required").is_none() {
+        changed |= schema.remove("required").is_some();
+    }
+    match schema.read::<Object>("properties") {
+        None => changed |= schema.remove("properties").is_some(),
+        Some(properties) if properties.iter().all(|(_, property)| property.is_object()) => {}
+        Some(properties) => {
+            let spelled_out = properties.iter().fold(Object::default(), |all, (name, property)| {
+                match property.text() {
+                    _ if property.is_object() => all.with(name, property),
+                    "false" => all.with(name, &json!({"not": {}})),
+                    _ => all.with(name, &json!({})),
+                }
+            });
+            schema.set("properties", &spelled_out);
+            changed = true;
+        }
+    }
+    changed.then_some(schema)
+}
+
+/// A legacy host takes only objects as output, and the TypeScript SDK compiles each output schema
+/// as it lists.
+fn is_usable_output(schema: &Json) -> bool {
+    let compiles = |schema: Value| {
+        jsonschema::validator_for(&schema).is_ok() || jsonschema::draft7::new(&schema).is_ok()
+    };
+    schema.members().read("type") == Some("object") && schema.parse().is_ok_and(compiles)
 }

@@ -73,6 +73,9 @@ impl Host {
             (Some(resources), templates) => holders(uri, &resources, templates.as_ref()),
             _ => Vec::new(),
         };
+        // A server may have been renamed or removed since the host listed.
+        let enabled = self.gateway.tools.server_names(&self.quietly(), |_| true);
+        servers.retain(|server| enabled.contains(server));
         if servers.is_empty() {
             let shelves =
                 tokio::try_join!(self.shelf(Kind::Resources), self.shelf(Kind::Templates));
@@ -81,7 +84,7 @@ impl Host {
         }
         let last = self.last_server.lock().clone();
         servers.sort_by_key(|server| *server != last);
-        if servers.is_empty() && !last.is_empty() {
+        if servers.is_empty() && enabled.contains(&last) {
             servers.push(last);
         }
         Ok((servers, uri.to_owned()))

@@ -164,6 +164,7 @@ impl Connection {
         let known = self.modern_host.lock().clone().filter(|(known, _)| *known == view);
         let host = known.map_or_else(|| self.endpoint.host(view.clone()), |(_, host)| Ok(host))?;
         *self.modern_host.lock() = Some((view, Arc::clone(&host)));
+        host.note(&call);
 
         let tool = match call.method == "tools/call" && !host.view.search {
             true => host.find(Kind::Tools, &call.params).await,
@@ -201,6 +202,10 @@ impl Connection {
             let message =
                 format!("this session has {limit} requests in flight (limits.requestsInFlight)");
             return Err(refused(StatusCode::TOO_MANY_REQUESTS, &message));
+        }
+        if session.running.lock().contains_key(&id) {
+            let message = format!("a request with id {id} is still running");
+            return Err(refused(StatusCode::BAD_REQUEST, &message));
         }
         session.host.note(&call);
         let cancelled = session.ended.child_token();
@@ -255,10 +260,10 @@ fn view(uri: &hyper::Uri) -> Option<GatewayParams> {
         "" => Vec::new(),
         rest => vec![percent_decode_str(rest.strip_prefix('/')?).decode_utf8().ok()?.into_owned()],
     };
-    Some(GatewayParams {
-        servers,
-        search: matches!(uri.query(), Some("search" | "search=true" | "search=1")),
-    })
+    let mut query = uri.query().unwrap_or_default().split('&');
+    let search =
+        query.any(|part| matches!(part, "search" | "search=" | "search=true" | "search=1"));
+    Some(GatewayParams { servers, search })
 }
 
 /// Checks that a header repeats what the body says.

@@ -39,6 +39,7 @@ pub struct Listener {
 
 struct Listening {
     configured: SocketAddr,
+    bound: SocketAddr,
     endpoint: Arc<Endpoint>,
     info: HttpInfo,
     _task: AbortOnDropHandle<()>,
@@ -69,7 +70,10 @@ impl Listener {
     fn listen(&self, wanted: config::Http, running: Option<Listening>) -> Result<Listening> {
         let token_file = wanted.token.is_none().then(|| self.token_file.clone());
         let token = wanted.token.map_or_else(|| self.generated_token(), Ok)?;
-        if let Some(mut running) = running.filter(|running| running.configured == wanted.listen) {
+        // The config may now name the very port that was chosen for it.
+        let fits =
+            |running: &Listening| [running.configured, running.bound].contains(&wanted.listen);
+        if let Some(mut running) = running.filter(fits) {
             *running.endpoint.token.lock() = token;
             running.info.token_file = token_file;
             return Ok(running);
@@ -82,7 +86,7 @@ impl Listener {
         let endpoint = Endpoint::new(Arc::clone(&self.gateway), self.caller.clone(), token);
         let task = AbortOnDropHandle::new(tokio::spawn(accept(listener, Arc::clone(&endpoint))));
         let info = HttpInfo { url: format!("http://{address}/mcp"), token_file };
-        Ok(Listening { configured: wanted.listen, endpoint, info, _task: task })
+        Ok(Listening { configured: wanted.listen, bound: address, endpoint, info, _task: task })
     }
 
     /// Kept in a file, so that hosts' configs stay valid across restarts.
