@@ -160,7 +160,7 @@ impl World {
         process::marked(&format!("{}/", self.root.display()))
     }
 
-    fn environment(&self) -> [(&'static str, PathBuf); 5] {
+    pub fn environment(&self) -> [(&'static str, PathBuf); 5] {
         [
             ("HOME", self.path("home")),
             ("SWB_HOME", self.path("swb")),
