@@ -8,6 +8,7 @@ use swb_protocol::Places;
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::sync::CancellationToken;
 
+use crate::auth::Logins;
 use crate::chat::Agent;
 use crate::config::{Caller, Env, Settings};
 use crate::gateway::{Gateway, http};
@@ -26,6 +27,7 @@ pub struct Daemon {
     pub settings: Arc<Settings>,
     pub logs: Logs,
     pub store: Store,
+    pub network: Network,
     pub registry: Arc<Registry>,
     pub tools: Arc<Tools>,
     pub agent: Agent,
@@ -45,11 +47,18 @@ impl Daemon {
             settings: Arc::clone(&settings),
             spawner: Spawner::new(&places)?,
             network: network.clone(),
+            logins: Logins::new(&places, &env, network.clone()),
             logs: logs.clone(),
             store: store.clone(),
         });
-        let tools = Tools::new(Arc::clone(&settings), Arc::clone(&registry), network.clone());
-        let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), network, store.clone());
+        let tools = Tools::new(
+            Arc::clone(&settings),
+            Arc::clone(&registry),
+            network.clone(),
+            store.clone(),
+        );
+        let agent =
+            Agent::new(Arc::clone(&tools), Arc::clone(&settings), network.clone(), store.clone());
         let gateway =
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
         let caller = Caller { env: Arc::clone(&env), workspace: None };
@@ -63,6 +72,7 @@ impl Daemon {
             settings,
             logs,
             store,
+            network,
             registry,
             tools,
             agent,

@@ -111,13 +111,15 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
     tokio::select! {
         () = accept(&daemon, listener, knocks, &connections, &closing) => {}
         () = daemon.follow_config() => {}
+        () = daemon.tools.history.keep() => {}
         () = daemon.stop.cancelled() => {}
         () = signalled => {}
     }
     let _ = fs::remove_file(&daemon.places.socket);
     daemon.registry.stop().await;
+    daemon.tools.history.save();
     tracing::info!("stopped");
-    let _ = tokio::join!(daemon.store.check(), daemon.logs.flush());
+    let _ = tokio::join!(daemon.store.flush(), daemon.logs.flush());
     closing.cancel();
     connections.close();
     let _ = tokio::time::timeout(FAREWELL, connections.wait()).await;

@@ -22,8 +22,20 @@ pub struct Error {
     pub upstream: Option<Json>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The message was not JSON, or its frame was broken.
@@ -43,6 +55,8 @@ pub enum ErrorKind {
     Limit,
     /// Nothing was sent, so a retry is safe.
     Unreachable,
+    /// The server wants a login, or one with more scopes. Nothing ran.
+    NeedsLogin,
     /// The request was sent and no usable reply came. A retry may repeat its effect.
     OutcomeUnknown,
     /// The server answered with a JSON-RPC error.
@@ -76,6 +90,11 @@ impl ErrorKind {
         Error::new(self, message)
     }
 
+    /// The kind as it is written on the wire.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
     /// The JSON-RPC error code. Programs should branch on the kind, which says more.
     pub fn code(self) -> i64 {
         match self {
@@ -93,7 +112,7 @@ impl ErrorKind {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::ServerError | Self::ModelError | Self::Storage | Self::Internal => 1,
-            Self::Unreachable | Self::Busy => 3,
+            Self::Unreachable | Self::NeedsLogin | Self::Busy => 3,
             Self::OutcomeUnknown => 4,
             Self::Cancelled => 130,
             _ => 2,

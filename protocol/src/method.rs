@@ -62,8 +62,16 @@ macro_rules! with_methods {
             ChatsDelete "chats/delete" (ChatParams) -> Empty;
             /// Sets the servers that this connection has beside the config's. They end with it.
             ServersAttach "servers/attach" (AttachParams) -> Attached;
+            /// Lists the configured models, and checks them on request.
+            ModelsList "models/list" (ModelListParams) -> ModelList;
             /// Restarts a server once its running calls have finished.
             ServersRestart "servers/restart" (ServerParams) -> Empty;
+            /// Begins a login to a remote server, and returns the page for the user to open.
+            LoginsStart "logins/start" (ServerParams) -> LoginStarted;
+            /// Waits for the browser to come back, or takes the address that it ended on.
+            LoginsFinish "logins/finish" (LoginFinishParams) -> LoggedIn;
+            /// Logs out of a remote server, and ends its sessions.
+            LoginsDelete "logins/delete" (ServerParams) -> LoggedOut;
             /// Lists the named sessions.
             SessionsList "sessions/list" (Empty) -> SessionList;
             /// Closes a named session and stops its servers.
@@ -86,6 +94,8 @@ macro_rules! with_methods {
             EventsUnsubscribe "events/unsubscribe" (Empty) -> Empty;
             /// Turns this connection into an MCP server. Every later message is MCP.
             GatewayOpen "gateway/open" (GatewayParams) -> Empty;
+            /// Returns past tool calls.
+            HistoryList "history/list" (HistoryParams) -> History;
             /// Reports on the daemon, each server and the config.
             DaemonStatus "daemon/status" (Empty) -> Status;
             /// Returns the end of the daemon's log, or of one server's.

@@ -32,7 +32,7 @@ pub fn status(format: Format) -> Result<()> {
 
 pub fn logs(LogsArgs { server, lines }: LogsArgs, format: Format) -> Result<()> {
     let logs =
-        Link::open()?.request::<DaemonLogs>("Reading the log", &LogsParams { server, lines })?;
+        Link::open()?.request::<DaemonLogs>("Reading the log", &LogsParams { server, lines, follow: false })?;
     format.show(&logs, |logs| {
         if logs.lines.is_empty() {
             terminal::say(format!("There is nothing to show from {}.", logs.file.display()));
@@ -84,7 +84,7 @@ pub fn vitals(server: &ServerStatus) -> [Line; 7] {
     ]
 }
 
-fn print_status(Status { daemon, servers, problems }: &Status) -> Result<()> {
+fn print_status(Status { daemon, servers, problems, .. }: &Status) -> Result<()> {
     let facts = [
         Some(format!("pid {}", daemon.pid)),
         Some(format!("up {}", duration(daemon.uptime_seconds))),

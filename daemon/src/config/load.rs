@@ -6,6 +6,7 @@ use std::sync::Arc;
 use swb_protocol::{Error, Json, Places, Problem, Severity, TrustEntry};
 
 use super::document::{Document, Format};
+use super::history::Retention;
 use super::http::HttpTable;
 use super::import::{self, Catalog, Placement};
 use super::models::Models;
@@ -18,8 +19,17 @@ use super::template::Context;
 use super::trust::{self, Record};
 use super::{Approvals, Config, Entry, Limits, PROJECT_FILE, invalid};
 
-pub const KEYS: &[&str] =
-    &["mcpServers", "servers", "models", "defaultModel", "imports", "approvals", "limits", "http"];
+pub const KEYS: &[&str] = &[
+    "mcpServers",
+    "servers",
+    "models",
+    "defaultModel",
+    "imports",
+    "approvals",
+    "limits",
+    "http",
+    "history",
+];
 
 pub struct Loader<'a> {
     pub places: &'a Places,
@@ -204,12 +214,15 @@ impl Loader<'_> {
 fn read_policy(root: &Table, config: &mut Config, problems: &mut Vec<Problem>) {
     let mut errors = Vec::new();
     config.approvals = Approvals::read(root, &mut errors);
+    config.history = Retention::read(root, &mut errors);
     match root.table("limits") {
         Ok(table) => config.limits = Limits::read(&table, &mut errors),
         Err(error) => errors.push(error),
     }
     problems.extend(errors.into_iter().map(|error| Problem::new(Severity::Error, None, error)));
-    for (key, known) in [("approvals", Approvals::KEYS), ("limits", Limits::KEYS)] {
+    for (key, known) in
+        [("approvals", Approvals::KEYS), ("limits", Limits::KEYS), ("history", Retention::KEYS)]
+    {
         let unknown = root.table(key).map(|table| table.unknown_keys(|_| false, known));
         problems.extend(unknown.into_iter().flatten().map(|error| warning(None, error)));
     }

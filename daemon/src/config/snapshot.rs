@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use swb_protocol::{Error, Problem, ReloadReport, Result, Severity, TrustEntry};
 
+use super::history::Retention;
 use super::http::{Http, HttpTable};
 use super::models::Models;
 use super::{Approvals, Caller, Entry, Limits, Model, ServerName};
@@ -15,6 +16,7 @@ use super::{Approvals, Caller, Entry, Limits, Model, ServerName};
 pub struct Config {
     pub limits: Limits,
     pub approvals: Approvals,
+    pub history: Retention,
     pub(super) models: Models,
     pub(super) http: Option<Result<HttpTable>>,
     pub(super) user: Layer,
@@ -59,6 +61,11 @@ impl Config {
 
     pub fn model(&self, name: Option<&str>, caller: &Caller) -> Result<Model> {
         self.models.resolve(name, caller)
+    }
+
+    /// The names of the models that `caller` can use, and of the default one.
+    pub fn model_names(&self, caller: &Caller) -> Result<(Vec<String>, String)> {
+        self.models.listed(caller)
     }
 
     /// `None` if there is to be no HTTP listener.

@@ -9,24 +9,31 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tokio::sync::mpsc;
+
 pub use self::transcript::Transcript;
 use crate::worker::Worker;
 
 const ROTATE_AT: u64 = 2 * 1024 * 1024;
+/// A follower that is this many entries behind misses the next ones.
+const QUEUED_ENTRIES: usize = 4096;
 const LONGEST_FILE_NAME: usize = 200;
 
 #[derive(Clone)]
 pub struct Logs {
     folder: Arc<Path>,
-    writer: Worker<()>,
+    writer: Worker<Followers>,
 }
+
+/// Who is sent each entry of which file.
+type Followers = Vec<(PathBuf, mpsc::Sender<Vec<u8>>)>;
 
 /// Carries `tracing`'s lines to the daemon's log.
 pub struct DaemonLog(Logs);
 
 impl Logs {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        Ok(Self { folder: folder.into(), writer: Worker::spawn("logs", || ())? })
+        Ok(Self { folder: folder.into(), writer: Worker::spawn("logs", Vec::new)? })
     }
 
     pub fn daemon(&self) -> DaemonLog {
@@ -43,26 +50,36 @@ impl Logs {
 
     /// The last `count` lines of a log, across its rotation.
     pub async fn tail(&self, file: PathBuf, count: usize) -> Vec<String> {
-        let read = move |(): &mut ()| {
-            let parts = [rotated(&file), file].map(|path| fs::read(path).unwrap_or_default());
-            let bytes = parts.concat();
-            let text = String::from_utf8_lossy(&bytes);
-            let mut lines: Vec<String> =
-                text.lines().rev().take(count).map(str::to_owned).collect();
-            lines.reverse();
-            lines
-        };
-        self.writer.run(read).await.unwrap_or_default()
+        self.writer.run(move |_| tail(file, count)).await.unwrap_or_default()
+    }
+
+    /// Reports the last `count` lines and then each new one, with none missed or repeated between.
+    pub async fn follow(&self, file: PathBuf, count: usize, report: impl Fn(String)) {
+        let (follower, mut entries) = mpsc::channel(QUEUED_ENTRIES);
+        let start = self.writer.run(move |followers| {
+            followers.push((file.clone(), follower));
+            tail(file, count)
+        });
+        start.await.into_iter().flatten().for_each(&report);
+        while let Some(entry) = entries.recv().await {
+            String::from_utf8_lossy(&entry).lines().map(str::to_owned).for_each(&report);
+        }
     }
 
     /// Waits until all that was logged so far is in the files.
     pub async fn flush(&self) {
-        self.writer.run(|()| ()).await;
+        self.writer.run(|_| ()).await;
     }
 
     fn append(&self, file: PathBuf, bytes: Vec<u8>) {
-        // A log that cannot be written has nowhere to say so.
-        self.writer.post(move |()| drop(append(&file, &bytes)));
+        self.writer.post(move |followers| {
+            // A log that cannot be written has nowhere to say so.
+            let _ = append(&file, &bytes);
+            followers.retain(|(_, follower)| !follower.is_closed());
+            for (_, follower) in followers.iter().filter(|(followed, _)| *followed == file) {
+                let _ = follower.try_send(bytes.clone());
+            }
+        });
     }
 }
 
@@ -84,6 +101,14 @@ fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
         fs::rename(path, rotated(path))?;
     }
     Ok(())
+}
+
+fn tail(file: PathBuf, count: usize) -> Vec<String> {
+    let bytes = [rotated(&file), file].map(|path| fs::read(path).unwrap_or_default()).concat();
+    let text = String::from_utf8_lossy(&bytes);
+    let mut lines: Vec<String> = text.lines().rev().take(count).map(str::to_owned).collect();
+    lines.reverse();
+    lines
 }
 
 fn rotated(path: &Path) -> PathBuf {

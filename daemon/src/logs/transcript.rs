@@ -11,6 +11,7 @@ use super::Logs;
 use crate::secret::Secret;
 
 const TAIL_LINES: usize = 8;
+const TOKENS_KEPT: usize = 4;
 const LONGEST_LINE: usize = 4096;
 /// Shorter values, such as a port or `true`, are no secret and would blank out ordinary text.
 const SHORTEST_SECRET: usize = 6;
@@ -19,6 +20,8 @@ pub struct Transcript {
     logs: Logs,
     file: PathBuf,
     secrets: Vec<Secret>,
+    /// The latest OAuth tokens, which a server may quote back.
+    tokens: Mutex<VecDeque<Secret>>,
     tail: Mutex<VecDeque<String>>,
 }
 
@@ -27,7 +30,7 @@ impl Transcript {
         secrets.retain(|secret| secret.expose().len() >= SHORTEST_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
         let (logs, file) = (logs.clone(), logs.file(Some(server)));
-        Arc::new(Self { logs, file, secrets, tail: Mutex::default() })
+        Arc::new(Self { logs, file, secrets, tokens: Mutex::default(), tail: Mutex::default() })
     }
 
     /// `source` is the stream or the log level that `text` came from.
@@ -55,9 +58,16 @@ impl Transcript {
         if lines.is_empty() { lines } else { format!(". It last printed:{lines}") }
     }
 
+    pub fn hide(&self, token: &Secret) {
+        let mut tokens = self.tokens.lock();
+        if token.expose().len() >= SHORTEST_SECRET && !tokens.contains(token) {
+            tokens.truncate(TOKENS_KEPT - 1);
+            tokens.push_front(token.clone());
+        }
+    }
+
     pub fn redact(&self, text: &str) -> String {
-        self.secrets
-            .iter()
+        self.tokens.lock().iter().chain(&self.secrets)
             .fold(text.to_owned(), |text, secret| text.replace(secret.expose(), "<hidden>"))
     }
 }

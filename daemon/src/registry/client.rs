@@ -2,17 +2,22 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use super::Registry;
 use super::instance::Owner;
 use crate::config::{Caller, Config, Entry, Guard};
+use crate::store::Origin;
+
+const LONGEST_NAME: usize = 100;
 
 pub struct Client {
     pub id: u64,
-    pub name: String,
+    pub since: Instant,
     pub caller: Caller,
+    origin: Mutex<Arc<Origin>>,
     /// The servers that it brought itself, which come before the config's.
     attached: Mutex<Vec<Arc<Entry>>>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
@@ -26,6 +31,22 @@ pub struct Visit {
 }
 
 impl Client {
+    pub fn origin(&self) -> Arc<Origin> {
+        Arc::clone(&self.origin.lock())
+    }
+
+    /// An MCP host gives its name only after the bridge has connected for it.
+    pub fn rename(&self, name: &str) {
+        let mut origin = self.origin.lock();
+        if origin.name != name {
+            *origin = Arc::new(Origin {
+                id: self.id,
+                name: clipped(name),
+                workspace: origin.workspace.clone(),
+            });
+        }
+    }
+
     pub fn server(&self, config: &Config, name: &str) -> Option<Arc<Entry>> {
         let attached = self.attached.lock();
         let own = attached.iter().find(|entry| &*entry.name == name);
@@ -45,12 +66,20 @@ impl Registry {
     /// Admits a client, with the config as it is on disk right now: a script that edits the config
     /// and then calls must not race the watcher.
     pub fn admit(self: &Arc<Self>, name: String, caller: Caller) -> Visit {
+        let id = serial();
+        let origin = Mutex::new(Arc::new(Origin {
+            id,
+            name: clipped(&name),
+            workspace: caller.workspace.clone(),
+        }));
+        let (attached, owns_instances) = Default::default();
         let client = Arc::new(Client {
-            id: serial(),
-            name,
+            id,
+            since: Instant::now(),
             caller,
-            attached: Mutex::default(),
-            owns_instances: AtomicBool::new(false),
+            origin,
+            attached,
+            owns_instances,
         });
         self.clients.lock().insert(client.id, Arc::clone(&client));
         let settings = &self.services.settings;
@@ -98,4 +127,8 @@ impl Drop for Visit {
 pub(super) fn serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+fn clipped(name: &str) -> String {
+    name[..name.floor_char_boundary(LONGEST_NAME)].to_owned()
 }

@@ -76,6 +76,8 @@ pub struct Record {
     pub last_error: Option<String>,
     /// Set while a remote server's session stands but its address does not answer.
     pub unreachable: bool,
+    /// Set from a request that wanted a login until the next login, or a call that needs none.
+    pub needs_login: bool,
     users: HashMap<u64, User>,
     /// Why state was last lost, and whether anyone has been told.
     reset: Option<(String, bool)>,

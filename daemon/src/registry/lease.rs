@@ -119,7 +119,8 @@ impl Lease<'_> {
         let kind = error.map(|error| error.kind);
         self.claim.instance.quietly(|state| {
             state.record.unreachable = kind == Some(ErrorKind::Unreachable);
-            if matches!(kind, Some(ErrorKind::Unreachable | ErrorKind::OutcomeUnknown)) {
+            state.record.needs_login = kind == Some(ErrorKind::NeedsLogin);
+            if matches!(kind, Some(ErrorKind::Unreachable | ErrorKind::NeedsLogin | ErrorKind::OutcomeUnknown)) {
                 state.record.last_error = error.map(|error| error.message.clone());
             }
         });

@@ -63,7 +63,7 @@ impl Life {
             let reviving = self.reviving;
             instance.until(|state| state.wanted || reviving).await;
             self.change(|state| {
-                state.wanted = false;
+                (state.wanted, state.record.needs_login) = (false, false);
                 state.enter(Phase::Starting);
             });
             let (ending, pause) = match Box::pin(self.start()).await {
@@ -93,6 +93,7 @@ impl Life {
             match notice {
                 Notice::ListChanged(kind) => registry.announce(&instance, News::ListChanged(kind)),
                 Notice::Log(params) => registry.announce(&instance, News::Log(Arc::new(params))),
+                Notice::NeedsLogin => instance.quietly(|state| state.record.needs_login = true),
                 Notice::Reachable(answers) => {
                     instance.quietly(|state| state.record.unreachable = !answers)
                 }
@@ -108,6 +109,7 @@ impl Life {
             limits: services.settings.current().limits,
             spawner: &services.spawner,
             network: &services.network,
+            logins: &services.logins,
             logs: &services.logs,
         };
         let session =

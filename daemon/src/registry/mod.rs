@@ -9,6 +9,7 @@ mod events;
 mod instance;
 mod lease;
 mod life;
+mod logins;
 mod reconcile;
 mod status;
 
@@ -32,6 +33,7 @@ use self::instance::{Instance, Owner, Phase};
 use self::lease::Claim;
 pub use self::lease::Lease;
 use self::life::Life;
+use crate::auth::Logins;
 use crate::config::{Caller, Config, Entry, Launch, Scope, ServerName, Settings};
 use crate::logs::Logs;
 use crate::mcp::{Greeting, Kind, List};
@@ -62,6 +64,7 @@ pub struct Services {
     pub settings: Arc<Settings>,
     pub spawner: Spawner,
     pub network: Network,
+    pub logins: Logins,
     pub logs: Logs,
     pub store: Store,
 }
@@ -148,6 +151,7 @@ impl Registry {
         self.all().iter().for_each(|instance| instance.retire("was stopped with the daemon"));
         self.lives.close();
         self.lives.wait().await;
+        self.services.logins.settle().await;
     }
 
     fn announce(&self, instance: &Instance, news: News) {

@@ -161,7 +161,7 @@ impl Registry {
         }
     }
 
-    fn replace(
+    pub(super) fn replace(
         self: &Arc<Self>,
         old: &Instance,
         why: &'static str,

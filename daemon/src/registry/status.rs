@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use swb_protocol::{ServerState, ServerStatus};
+use swb_protocol::{ClientInfo, ServerState, ServerStatus};
 
-use super::Registry;
 use super::instance::{Instance, Owner, Phase, State};
+use super::{Client, Registry};
 use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Target};
 use crate::os;
 
@@ -32,6 +32,18 @@ impl Registry {
         others.sort_by(|a, b| (&a.name, &a.owner).cmp(&(&b.name, &b.owner)));
         table.extend(others);
         table
+    }
+
+    pub fn client_status(&self) -> Vec<ClientInfo> {
+        let row = |client: &Arc<Client>| ClientInfo {
+            id: client.id,
+            name: client.origin().name.clone(),
+            workspace: client.caller.workspace.clone(),
+            uptime_seconds: client.since.elapsed().as_secs(),
+        };
+        let mut rows: Vec<_> = self.clients().iter().map(row).collect();
+        rows.sort_by_key(|row| row.id);
+        rows
     }
 
     pub fn sessions(&self) -> Vec<ServerStatus> {
@@ -81,6 +93,7 @@ pub(super) fn shown(state: &State) -> ServerState {
         Phase::Gone => ServerState::Stopped,
         _ if state.retired.is_some() => ServerState::Draining,
         Phase::Ready(session) if session.is_closed() => ServerState::BackingOff,
+        _ if state.record.needs_login && !state.wanted => ServerState::NeedsLogin,
         Phase::Ready(_) if state.record.unreachable => ServerState::Failed,
         Phase::Ready(_) => ServerState::Ready,
         Phase::Starting => ServerState::Starting,

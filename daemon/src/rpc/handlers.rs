@@ -120,8 +120,26 @@ handlers! {
         Ok(Attached { problems })
     }
 
+    ModelsList(Context { daemon, who, .. }, params) {
+        let config = daemon.settings.current();
+        crate::model::list(&daemon.network, &config, &who.client.caller, params).await
+    }
+
     ServersRestart(Context { daemon, who, .. }, ServerParams { server }) {
         daemon.tools.restart(who, &server).await.map(|()| Empty {})
+    }
+
+    LoginsStart(Context { daemon, who, .. }, ServerParams { server }) {
+        daemon.registry.start_login(&*daemon.tools.entry(who, &server)?, &who.client.caller).await
+    }
+
+    LoginsFinish(Context { daemon, who, .. }, LoginFinishParams { server, redirect }) {
+        let entry = daemon.tools.entry(who, &server)?;
+        daemon.registry.finish_login(&entry, &who.client.caller, redirect.as_deref()).await
+    }
+
+    LoginsDelete(Context { daemon, who, .. }, ServerParams { server }) {
+        daemon.registry.log_out(&*daemon.tools.entry(who, &server)?, &who.client.caller).await
     }
 
     SessionsList(Context { daemon, .. }, _) {
@@ -157,6 +175,10 @@ handlers! {
         Ok(daemon.registry.report_changes())
     }
 
+    HistoryList(Context { daemon, .. }, params) {
+        Ok(History { calls: daemon.tools.history.list(params).await? })
+    }
+
     DaemonStatus(Context { daemon, who, .. }, _) {
         let caller = &who.client.caller;
         let mut problems = daemon.settings.current().problems(caller.workspace.as_deref());
@@ -173,17 +195,23 @@ handlers! {
             config: daemon.places.config.clone(),
             http: http.ok().flatten(),
         };
-        Ok(Status { daemon: info, servers: daemon.registry.status(caller), problems })
+        let (servers, calls) = (daemon.registry.status(caller), daemon.tools.history.running());
+        Ok(Status { daemon: info, servers, problems, clients: daemon.registry.client_status(), calls })
     }
 
-    DaemonLogs(Context { daemon, who, .. }, LogsParams { server, lines }) {
+    DaemonLogs(Context { daemon, who, .. }, LogsParams { server, lines, follow }) {
         let mut file = daemon.logs.file(server.as_deref());
         // A server that has been removed still has its log.
         if let Some(server) = server.filter(|_| !file.exists()) {
             file = daemon.logs.file(Some(&daemon.tools.entry(who, &server)?.name));
         }
-        let lines = daemon.logs.tail(file.clone(), lines.unwrap_or(DEFAULT_LOG_LINES)).await;
-        Ok(Logs { file, lines })
+        let count = lines.unwrap_or(DEFAULT_LOG_LINES);
+        if follow {
+            let report = |text| who.audience.report(Progress::Line { text });
+            daemon.stop.run_until_cancelled(daemon.logs.follow(file.clone(), count, report)).await;
+            return Ok(Logs { file, lines: Vec::new() });
+        }
+        Ok(Logs { lines: daemon.logs.tail(file.clone(), count).await, file })
     }
 
     RpcDiscover(_, _) {

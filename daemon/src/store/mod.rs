@@ -4,6 +4,7 @@
 
 mod catalog;
 mod chats;
+mod history;
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
@@ -16,12 +17,14 @@ use rusqlite_migration::{M, Migrations};
 use swb_protocol::{Error, ErrorKind, Result};
 
 pub use self::chats::{ChatState, Row};
+pub use self::history::{CallRow, Origin};
 use crate::worker::Worker;
 
 /// Appended to, never edited: a database's `user_version` counts how many it has had.
 const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("migrations/1-catalog.sql")),
     M::up(include_str!("migrations/2-chats.sql")),
+    M::up(include_str!("migrations/3-history.sql")),
 ];
 
 #[derive(Clone)]
@@ -39,6 +42,11 @@ impl Store {
     /// Waits for all earlier writes, and fails if the database could not be opened.
     pub async fn check(&self) -> Result<()> {
         self.run(|_| Ok(())).await
+    }
+
+    /// Waits for all earlier writes and folds the log in, so that the one file is a whole backup.
+    pub async fn flush(&self) -> Result<()> {
+        self.run(|database| database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await
     }
 
     async fn run<R: Send + 'static>(

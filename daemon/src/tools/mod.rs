@@ -1,10 +1,11 @@
-//! The one path to a server. Every call, from the CLI, a gateway or the agent, goes through
-//! policy, then a lease, then the session. A request is repeated only if it was never sent.
+//! The one path to a server. Every call, from the CLI, a gateway or the agent, takes a `route`.
 
 mod arguments;
 pub mod finder;
+mod history;
 mod listing;
 mod lookup;
+mod route;
 mod sampling;
 mod search;
 mod shelf;
@@ -16,22 +17,22 @@ use std::sync::Arc;
 use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
 pub use self::arguments::for_tool as checked_arguments;
+use self::history::History;
 pub use self::listing::Listing;
+use self::route::Job;
 use self::shelf::Shelves;
 pub use self::shelf::{Shelf, listed};
 pub use self::signature::summary;
 pub use self::subscription::{Subscription, Unheard};
 use crate::config::{Config, Entry, Settings, Verdict};
-use crate::mcp::Request;
 pub use crate::mcp::{Audience, Item, Kind};
 use crate::net::Network;
 pub use crate::registry::Client;
-use crate::registry::{Lease, Registry};
-
-/// How often a request that was not sent moves on to a fresh session before it gives up.
-const SESSIONS_TRIED: usize = 4;
+use crate::registry::Registry;
+use crate::store::Store;
 
 pub struct Tools {
+    pub history: History,
     settings: Arc<Settings>,
     registry: Arc<Registry>,
     network: Network,
@@ -54,25 +55,15 @@ pub struct Relayed<'a> {
     pub takes_input_required: bool,
 }
 
-/// What is to be sent. A native client's arguments are first checked against the live catalog.
-enum Job<'a> {
-    Tool(&'a str, &'a CallParams),
-    Prompt(&'a str, &'a CallParams),
-    Relayed(Option<&'a str>, &'a Relayed<'a>),
-}
-
-/// One request's way through the sessions of a server, which may be replaced under it.
-struct Route<'a> {
-    tools: &'a Tools,
-    who: &'a Requester,
-    server: &'a str,
-    session: Option<&'a str>,
-    tried: usize,
-}
-
 impl Tools {
-    pub fn new(settings: Arc<Settings>, registry: Arc<Registry>, network: Network) -> Arc<Self> {
-        Arc::new(Self { settings, registry, network, shelves: Shelves::default() })
+    pub fn new(
+        settings: Arc<Settings>,
+        registry: Arc<Registry>,
+        network: Network,
+        store: Store,
+    ) -> Arc<Self> {
+        let history = History::new(store, Arc::clone(&settings));
+        Arc::new(Self { history, settings, registry, network, shelves: Shelves::default() })
     }
 
     /// Calls a tool, after checking the arguments against its schema.
@@ -107,125 +98,6 @@ impl Tools {
     pub async fn restart(&self, who: &Requester, server: &str) -> Result<()> {
         self.registry.restart(&self.entry(who, server)?, &who.client)?;
         self.route(who, server, None).lease().await.map(drop)
-    }
-
-    fn route<'a>(
-        &'a self,
-        who: &'a Requester,
-        server: &'a str,
-        session: Option<&'a str>,
-    ) -> Route<'a> {
-        Route { tools: self, who, server, session, tried: 0 }
-    }
-}
-
-impl<'a> Route<'a> {
-    async fn send(mut self, job: Job<'_>) -> Result<Json> {
-        let who = self.who;
-        loop {
-            let config = self.tools.settings.current();
-            let entry = self.permitted(&config, &job)?;
-            let lease = self.lease().await?;
-            let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
-                Ok((method, params, tool)) => {
-                    let Some(_turn) = lease.turn().await else { continue };
-                    // A rule that was made, or trust that was revoked, during the waits still holds.
-                    let now = self.tools.settings.current();
-                    if !Arc::ptr_eq(&config, &now) {
-                        self.permitted(&now, &job)?.launch(&who.client.caller)?;
-                    }
-                    lease.begin_call(&who.client, &*who.audience);
-                    let (mut meta, once) = match &job {
-                        Job::Relayed(_, request) => {
-                            (request.meta.clone(), request.takes_input_required)
-                        }
-                        _ => (Object::default(), false),
-                    };
-                    let sampler = entry
-                        .sampling
-                        .as_ref()
-                        .map(|leave| self.tools.sampler(who, leave, &mut meta, once));
-                    let (tool, audience) =
-                        (tool.as_deref(), sampler.as_ref().or(Some(&who.audience)));
-                    let request = Request {
-                        method,
-                        params,
-                        meta,
-                        tool,
-                        audience,
-                        patience: lease.patience(),
-                    };
-                    lease.session().relay(request, once).await
-                }
-                Err(error) => Err(error),
-            };
-            lease.end_call(outcome.as_ref().err());
-            if let Some(outcome) = self.settle(&lease, outcome) {
-                return outcome;
-            }
-        }
-    }
-
-    fn permitted(&self, config: &Config, job: &Job<'_>) -> Result<Arc<Entry>> {
-        let entry = self.tools.entry(self.who, self.server)?;
-        if let Job::Tool(tool, _) | Job::Relayed(Some(tool), _) = job {
-            permit(config, &entry, tool)?;
-        }
-        Ok(entry)
-    }
-
-    /// Waits for the server as the config now has it, however often that changes meanwhile.
-    async fn lease(&self) -> Result<Lease<'a>> {
-        let Self { tools, who, server, session, .. } = *self;
-        loop {
-            let claim = tools.registry.claim(&tools.entry(who, server)?, &who.client, session)?;
-            if let Some(lease) = claim.lease(&who.client, &*who.audience).await? {
-                return Ok(lease);
-            }
-        }
-    }
-
-    /// `None` means that the session ended before the request was sent, and it should go again.
-    fn settle<T>(&mut self, lease: &Lease<'_>, outcome: Result<T>) -> Option<Result<T>> {
-        self.tried += 1;
-        let unsent = outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unreachable);
-        let again = unsent && lease.session().is_closed() && self.tried < SESSIONS_TRIED;
-        (!again).then_some(outcome)
-    }
-}
-
-impl<'a> Job<'a> {
-    /// The method and params to send, and the tool that they are for.
-    async fn prepare(
-        &self,
-        lease: &Lease<'_>,
-        entry: &Entry,
-        depth: usize,
-    ) -> Result<(&'a str, Object, Option<Arc<Item>>)> {
-        let session = lease.session();
-        let named = |name: &str, arguments: Json| {
-            let mut params = Object::default().with("name", name);
-            params.insert("arguments".to_owned(), arguments);
-            params
-        };
-        Ok(match *self {
-            Self::Tool(name, params) => {
-                let tool = lookup::item(session, entry, Kind::Tools, name).await?;
-                let arguments = arguments::for_tool(&entry.name, tool.as_deref(), params, depth)?;
-                ("tools/call", named(name, arguments), tool)
-            }
-            Self::Prompt(name, params) => {
-                let prompt = lookup::item(session, entry, Kind::Prompts, name).await?;
-                let arguments = arguments::for_prompt(&entry.name, prompt.as_deref(), params)?;
-                ("prompts/get", named(name, arguments.to_json()), None)
-            }
-            Self::Relayed(None, request) => (request.method, request.params.clone(), None),
-            Self::Relayed(Some(name), request) => {
-                let tool =
-                    session.list(Kind::Tools).await.ok().and_then(|list| list.get(name).cloned());
-                (request.method, request.params.clone(), tool)
-            }
-        })
     }
 }
 

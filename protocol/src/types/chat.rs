@@ -34,6 +34,8 @@ wire! {
         pub answer: String,
         /// The messages of this turn.
         pub messages: Vec<ChatMessage>,
+        /// Left out if the provider counted nothing.
+        #[serde(default, skip_serializing_if = "uncounted")]
         pub usage: Usage,
         /// `stop`, `length`, `refusal`, `max_rounds`, or the provider's own word.
         pub finish_reason: String,
@@ -173,4 +175,8 @@ impl AddAssign for Usage {
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
     }
+}
+
+fn uncounted(usage: &Usage) -> bool {
+    *usage == Usage::default()
 }

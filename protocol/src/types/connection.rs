@@ -90,6 +90,10 @@ pub enum Progress {
         level: String,
         message: String,
     },
+    /// A line of the log that is being followed.
+    Line {
+        text: String,
+    },
     /// The server has restarted, so what it remembered from earlier calls is gone.
     Reset {
         server: String,

@@ -15,14 +15,20 @@ mod catalog;
 mod chat;
 mod config;
 mod connection;
+mod history;
 mod install;
+mod login;
+mod models;
 mod status;
 
 pub use catalog::*;
 pub use chat::*;
 pub use config::*;
 pub use connection::*;
+pub use history::*;
 pub use install::*;
+pub use login::*;
+pub use models::*;
 pub use status::*;
 
 wire! {

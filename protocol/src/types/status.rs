@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::Problem;
+use crate::{ClientInfo, Problem, RunningCall};
 
 wire! {
     pub struct Status {
@@ -10,6 +10,11 @@ wire! {
         /// One row for each instance, or for each server that has none.
         pub servers: Vec<ServerStatus>,
         pub problems: Vec<Problem>,
+        #[serde(default)]
+        pub clients: Vec<ClientInfo>,
+        /// The tool calls in flight, the oldest first.
+        #[serde(default)]
+        pub calls: Vec<RunningCall>,
     }
 
     pub struct DaemonInfo {
@@ -70,6 +75,8 @@ wire! {
         pub server: Option<String>,
         /// How many lines, from the end. The default is 100.
         pub lines: Option<usize>,
+        /// Then keeps running, and reports each new line as `$/progress` of the kind `line`.
+        pub follow: bool,
     }
 
     pub struct Logs {
@@ -103,6 +110,8 @@ pub enum ServerState {
     BackingOff,
     /// It could not be started or reached. The next use tries again.
     Failed,
+    /// It turned a request away, and waits for `swb login`.
+    NeedsLogin,
     Disabled,
     /// It comes from a project's file and waits for `swb trust`.
     Untrusted,

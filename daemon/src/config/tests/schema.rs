@@ -22,10 +22,12 @@ fn the_schema_and_the_page_have_the_readers_keys() {
     for (pointer, keys) in [
         ("", load::KEYS),
         ("/definitions/server", &[Entry::KEYS, Entry::BORROWED_KEYS].concat()),
+        ("/definitions/server/properties/oauth", oauth::KEYS),
         ("/definitions/model", Models::KEYS),
         ("/properties/approvals", Approvals::KEYS),
         ("/properties/limits", Limits::KEYS),
         ("/properties/http", http::KEYS),
+        ("/properties/history", crate::config::Retention::KEYS),
     ] {
         let properties = schema.pointer(pointer).unwrap()["properties"].as_object().unwrap();
         assert_eq!(properties.keys().collect::<Vec<_>>(), keys, "docs/config.schema.json{pointer}");

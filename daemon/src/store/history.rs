@@ -1,0 +1,115 @@
+//! The record of tool calls. It is written in batches that no call waits for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rusqlite::{Connection, params};
+use swb_protocol::{CallRecord, HistoryParams, Result};
+
+use super::Store;
+use crate::config::Retention;
+
+const DEFAULT_LIMIT: u32 = 50;
+
+/// Who made a call.
+pub struct Origin {
+    pub id: u64,
+    pub name: String,
+    pub workspace: Option<PathBuf>,
+}
+
+pub struct CallRow {
+    pub started: SystemTime,
+    pub took: Duration,
+    pub origin: Arc<Origin>,
+    pub server: String,
+    pub tool: String,
+    pub outcome: &'static str,
+    pub arguments: Option<String>,
+}
+
+impl Store {
+    /// Adds `calls`, and drops those that `retention` no longer covers.
+    pub fn record_calls(&self, calls: Vec<CallRow>, retention: Retention) {
+        self.post(move |database| {
+            let transaction = database.transaction()?;
+            let mut insert = transaction
+                .prepare_cached("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            for CallRow { started, took, origin, server, tool, outcome, arguments } in calls {
+                let workspace = origin.workspace.as_ref().map(|path| path.to_string_lossy());
+                let (started, micros, id) =
+                    (millis(started), took.as_micros() as i64, origin.id as i64);
+                insert.execute(params![
+                    started,
+                    micros,
+                    origin.name,
+                    id,
+                    workspace,
+                    server,
+                    tool,
+                    outcome,
+                    arguments
+                ])?;
+            }
+            drop(insert);
+            let dropped = prune(&transaction, retention)?;
+            transaction.commit().map(|()| dropped)
+        });
+    }
+
+    pub async fn calls(&self, filter: HistoryParams) -> Result<Vec<CallRecord>> {
+        let query = "SELECT * FROM calls WHERE id > ?1 AND started >= ?2 \
+            AND (?3 IS NULL OR server = ?3) \
+            AND (?4 IS NULL OR tool GLOB ?4 OR server || '.' || tool GLOB ?4) \
+            AND (?5 IS NULL OR client GLOB ?5) \
+            AND (?6 IS NULL OR outcome = ?6 OR ?6 = 'failed' AND outcome != 'ok') \
+            ORDER BY id DESC LIMIT ?7";
+        let HistoryParams { server, tool, client, outcome, since_seconds, after, limit } = filter;
+        let since = since_seconds.map_or(0, |seconds| ago(Duration::from_secs(seconds)));
+        let after = i64::try_from(after.unwrap_or(0)).unwrap_or(i64::MAX);
+        let values = (after, since, server, tool, client, outcome, limit.unwrap_or(DEFAULT_LIMIT));
+        let read = move |database: &mut Connection| {
+            database.prepare_cached(query)?.query_map(values, record)?.collect()
+        };
+        let mut calls: Vec<CallRecord> = self.run(read).await?;
+        calls.reverse();
+        Ok(calls)
+    }
+}
+
+/// Only the oldest rows are looked at, so the cost does not grow with the table.
+fn prune(
+    database: &Connection,
+    Retention { max_calls, max_age, .. }: Retention,
+) -> rusqlite::Result<usize> {
+    let delete = "DELETE FROM calls WHERE id < max( \
+        (SELECT max(id) + 1 - ?1 FROM calls), \
+        coalesce((SELECT id FROM calls WHERE started >= ?2 ORDER BY id LIMIT 1), 1 << 62))";
+    database.prepare_cached(delete)?.execute((max_calls, ago(max_age)))
+}
+
+fn record(row: &rusqlite::Row<'_>) -> rusqlite::Result<CallRecord> {
+    let number = |column: &str| row.get::<_, i64>(column).map(|number| number as u64);
+    let started = UNIX_EPOCH + Duration::from_millis(number("started")?);
+    Ok(CallRecord {
+        id: number("id")?,
+        started_at: humantime::format_rfc3339_millis(started).to_string(),
+        duration_ms: number("micros")? as f64 / 1000.0,
+        client: row.get("client")?,
+        client_id: number("client_id")?,
+        workspace: row.get::<_, Option<String>>("workspace")?.map(PathBuf::from),
+        server: row.get("server")?,
+        tool: row.get("tool")?,
+        outcome: row.get("outcome")?,
+        arguments: row.get("arguments")?,
+    })
+}
+
+fn millis(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
+
+fn ago(span: Duration) -> i64 {
+    SystemTime::now().checked_sub(span).map_or(0, millis)
+}

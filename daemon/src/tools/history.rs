@@ -1,0 +1,156 @@
+//! Notes every tool call, however it ends. A call only adds to a list in memory, which goes to the
+//! database a moment later, so `kill -9` loses that moment's calls.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use memchr::memmem;
+use parking_lot::Mutex;
+use swb_protocol::{CallRecord, ErrorKind, HistoryParams, Json, Result, RunningCall};
+use tokio::sync::Notify;
+
+use super::Client;
+use crate::config::Settings;
+use crate::store::{CallRow, Store};
+
+const GATHERING: Duration = Duration::from_millis(250);
+const LONGEST_NAME: usize = 256;
+const LONGEST_ARGUMENTS: usize = 4096;
+
+pub struct History {
+    store: Store,
+    settings: Arc<Settings>,
+    calls: Mutex<Calls>,
+    ended: Notify,
+}
+
+#[derive(Default)]
+struct Calls {
+    serial: u64,
+    running: BTreeMap<u64, (Instant, CallRow)>,
+    unsaved: Vec<CallRow>,
+}
+
+/// A call in flight. One that is dropped without an outcome was cancelled.
+pub struct Note<'a> {
+    history: &'a History,
+    serial: u64,
+    outcome: &'static str,
+}
+
+impl History {
+    pub fn new(store: Store, settings: Arc<Settings>) -> Self {
+        Self { store, settings, calls: Mutex::default(), ended: Notify::new() }
+    }
+
+    /// `arguments` is called only if they are to be recorded.
+    pub fn begin(
+        &self,
+        client: &Client,
+        server: &str,
+        tool: &str,
+        arguments: impl FnOnce() -> Json,
+    ) -> Note<'_> {
+        let wanted = self.settings.current().history.arguments;
+        let row = CallRow {
+            started: SystemTime::now(),
+            took: Duration::ZERO,
+            origin: client.origin(),
+            server: clipped(server, LONGEST_NAME),
+            tool: clipped(tool, LONGEST_NAME),
+            outcome: "",
+            arguments: wanted.then(|| clipped(arguments().text(), LONGEST_ARGUMENTS)),
+        };
+        let mut calls = self.calls.lock();
+        calls.serial += 1;
+        let serial = calls.serial;
+        calls.running.insert(serial, (Instant::now(), row));
+        Note { history: self, serial, outcome: ErrorKind::Cancelled.name() }
+    }
+
+    pub fn running(&self) -> Vec<RunningCall> {
+        let shown =
+            |(since, CallRow { origin, server, tool, .. }): &(Instant, CallRow)| RunningCall {
+                client: origin.name.clone(),
+                client_id: origin.id,
+                server: server.clone(),
+                tool: tool.clone(),
+                duration_ms: since.elapsed().as_micros() as f64 / 1000.0,
+            };
+        self.calls.lock().running.values().map(shown).collect()
+    }
+
+    pub async fn list(&self, filter: HistoryParams) -> Result<Vec<CallRecord>> {
+        self.save();
+        self.store.calls(filter).await
+    }
+
+    /// Saves the calls as they end. It never ends, and sleeps while there are none.
+    pub async fn keep(&self) {
+        loop {
+            self.ended.notified().await;
+            tokio::time::sleep(GATHERING).await;
+            self.save();
+        }
+    }
+
+    pub fn save(&self) {
+        let retention = self.settings.current().history;
+        let mut calls = std::mem::take(&mut self.calls.lock().unsaved);
+        calls.drain(..calls.len().saturating_sub(retention.max_calls as usize));
+        self.store.record_calls(calls, retention);
+    }
+}
+
+impl Note<'_> {
+    pub fn end(mut self, outcome: &Result<Json>) {
+        self.outcome = match outcome {
+            Ok(result) if is_error(result) => "tool_error",
+            Ok(_) => "ok",
+            Err(error) => error.kind.name(),
+        };
+    }
+}
+
+impl Drop for Note<'_> {
+    fn drop(&mut self) {
+        let mut calls = self.history.calls.lock();
+        let Some((since, row)) = calls.running.remove(&self.serial) else { return };
+        calls.unsaved.push(CallRow { took: since.elapsed(), outcome: self.outcome, ..row });
+        if calls.unsaved.len() == 1 {
+            self.history.ended.notify_one();
+        }
+    }
+}
+
+/// A result is opened only if it has the words at all.
+fn is_error(result: &Json) -> bool {
+    const KEY: &str = "\"isError\"";
+    let text = result.text();
+    let says_true = |at: usize| {
+        text[at + KEY.len()..].trim_start_matches([':', ' ', '\n', '\r', '\t']).starts_with("true")
+    };
+    memmem::find_iter(text.as_bytes(), KEY).any(says_true)
+        && result.members().read("isError") == Some(true)
+}
+
+fn clipped(text: &str, most_bytes: usize) -> String {
+    text[..text.floor_char_boundary(most_bytes)].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_results_own_flag_makes_a_tool_error() {
+        for (text, expected) in [
+            (r#"{"isError" : true}"#, true),
+            (r#"{"isError":false}"#, false),
+            (r#"{"structuredContent":{"isError":true}}"#, false),
+        ] {
+            assert_eq!(is_error(&Json::from_text(text).unwrap()), expected, "{text}");
+        }
+    }
+}

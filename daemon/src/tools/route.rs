@@ -1,0 +1,188 @@
+//! One request's way to a server: policy, lease, call, record. A request goes again only if it was
+//! never sent.
+
+use std::sync::Arc;
+
+use swb_protocol::{CallParams, ErrorKind, Json, Object, Result};
+
+use super::{Relayed, Requester, Tools, arguments, lookup, permit};
+use crate::config::{Config, Entry};
+use crate::mcp::{Item, Kind, Request};
+use crate::registry::Lease;
+
+/// How often a request that was not sent moves on to a fresh session before it gives up.
+const SESSIONS_TRIED: usize = 4;
+
+/// What is to be sent. A native client's arguments are first checked against the live catalog.
+pub enum Job<'a> {
+    Tool(&'a str, &'a CallParams),
+    Prompt(&'a str, &'a CallParams),
+    Relayed(Option<&'a str>, &'a Relayed<'a>),
+}
+
+/// One request's way through the sessions of a server, which may be replaced under it.
+pub struct Route<'a> {
+    tools: &'a Tools,
+    who: &'a Requester,
+    server: &'a str,
+    session: Option<&'a str>,
+    tried: usize,
+}
+
+/// The method and params to send, and the tool that they are for.
+type Prepared<'a> = (&'a str, Object, Option<Arc<Item>>);
+
+impl Tools {
+    pub(super) fn route<'a>(
+        &'a self,
+        who: &'a Requester,
+        server: &'a str,
+        session: Option<&'a str>,
+    ) -> Route<'a> {
+        Route { tools: self, who, server, session, tried: 0 }
+    }
+}
+
+impl<'a> Route<'a> {
+    pub async fn send(self, job: Job<'_>) -> Result<Json> {
+        let Self { tools, who, server, .. } = self;
+        let note = job
+            .tool()
+            .map(|tool| tools.history.begin(&who.client, server, tool, || job.arguments()));
+        let outcome = self.deliver(&job).await;
+        note.into_iter().for_each(|note| note.end(&outcome));
+        outcome
+    }
+
+    async fn deliver(mut self, job: &Job<'_>) -> Result<Json> {
+        loop {
+            let config = self.tools.settings.current();
+            let entry = self.permitted(&config, job)?;
+            let lease = self.lease().await?;
+            let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
+                Ok(prepared) => {
+                    let Some(_turn) = lease.turn().await else { continue };
+                    // A rule that was made, or trust that was revoked, during the waits still holds.
+                    let now = self.tools.settings.current();
+                    if !Arc::ptr_eq(&config, &now) {
+                        self.permitted(&now, job)?.launch(&self.who.client.caller)?;
+                    }
+                    self.call(&lease, &entry, job, prepared).await
+                }
+                Err(error) => Err(error),
+            };
+            lease.end_call(outcome.as_ref().err());
+            if let Some(outcome) = self.settle(&lease, outcome) {
+                return outcome;
+            }
+        }
+    }
+
+    async fn call(
+        &self,
+        lease: &Lease<'_>,
+        entry: &Entry,
+        job: &Job<'_>,
+        (method, params, tool): Prepared<'_>,
+    ) -> Result<Json> {
+        let who = self.who;
+        lease.begin_call(&who.client, &*who.audience);
+        let (mut meta, once) = match job {
+            Job::Relayed(_, request) => (request.meta.clone(), request.takes_input_required),
+            _ => (Object::default(), false),
+        };
+        let sampler =
+            entry.sampling.as_ref().map(|leave| self.tools.sampler(who, leave, &mut meta, once));
+        let (tool, audience) = (tool.as_deref(), sampler.as_ref().or(Some(&who.audience)));
+        let patience = lease.patience();
+        lease
+            .session()
+            .relay(Request { method, params, meta, tool, audience, patience }, once)
+            .await
+    }
+
+    fn permitted(&self, config: &Config, job: &Job<'_>) -> Result<Arc<Entry>> {
+        let entry = self.tools.entry(self.who, self.server)?;
+        if let Some(tool) = job.tool() {
+            permit(config, &entry, tool)?;
+        }
+        Ok(entry)
+    }
+
+    /// Waits for the server as the config now has it, however often that changes meanwhile.
+    pub async fn lease(&self) -> Result<Lease<'a>> {
+        let Self { tools, who, server, session, .. } = *self;
+        loop {
+            let claim = tools.registry.claim(&tools.entry(who, server)?, &who.client, session)?;
+            if let Some(lease) = claim.lease(&who.client, &*who.audience).await? {
+                return Ok(lease);
+            }
+        }
+    }
+
+    /// `None` means that the session ended before the request was sent, and it should go again.
+    pub fn settle<T>(&mut self, lease: &Lease<'_>, outcome: Result<T>) -> Option<Result<T>> {
+        self.tried += 1;
+        let unsent = outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unreachable);
+        let again = unsent && lease.session().is_closed() && self.tried < SESSIONS_TRIED;
+        (!again).then_some(outcome)
+    }
+}
+
+impl<'a> Job<'a> {
+    fn tool(&self) -> Option<&'a str> {
+        match *self {
+            Self::Tool(tool, _) | Self::Relayed(Some(tool), _) => Some(tool),
+            _ => None,
+        }
+    }
+
+    /// The arguments as the caller gave them.
+    fn arguments(&self) -> Json {
+        match self {
+            Self::Tool(_, params) | Self::Prompt(_, params) => {
+                let given = params.arguments.as_ref().map(Json::members).unwrap_or_default();
+                params
+                    .text_arguments
+                    .iter()
+                    .fold(given, |all, (key, text)| all.with(key, text))
+                    .to_json()
+            }
+            Self::Relayed(_, request) => {
+                request.params.get("arguments").cloned().unwrap_or_else(Json::empty_object)
+            }
+        }
+    }
+
+    async fn prepare(
+        &self,
+        lease: &Lease<'_>,
+        entry: &Entry,
+        depth: usize,
+    ) -> Result<Prepared<'a>> {
+        let session = lease.session();
+        let named = |name: &str, arguments: Json| {
+            let mut params = Object::default().with("name", name);
+            params.insert("arguments".to_owned(), arguments);
+            params
+        };
+        Ok(match *self {
+            Self::Tool(name, params) => {
+                let tool = lookup::item(session, entry, Kind::Tools, name).await?;
+                let arguments = arguments::for_tool(&entry.name, tool.as_deref(), params, depth)?;
+                ("tools/call", named(name, arguments), tool)
+            }
+            Self::Prompt(name, params) => {
+                let prompt = lookup::item(session, entry, Kind::Prompts, name).await?;
+                let arguments = arguments::for_prompt(&entry.name, prompt.as_deref(), params)?;
+                ("prompts/get", named(name, arguments.to_json()), None)
+            }
+            Self::Relayed(None, request) => (request.method, request.params.clone(), None),
+            Self::Relayed(Some(name), request) => {
+                let tool =
+                    session.list(Kind::Tools).await.ok().and_then(|list| list.get(name).cloned());
+                (request.method, request.params.clone(), tool)
+            }
+        })
+    }
+}
