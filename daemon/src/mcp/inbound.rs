@@ -92,7 +92,7 @@ impl Link {
                 let mut params = params;
                 params.remove("_meta");
                 for watch in watches.iter().filter_map(Weak::upgrade) {
-                    watch.updates.send_replace(params.clone());
+                    let _ = watch.updates.send(params.clone());
                 }
             }
             "subscriptions/acknowledged" => {

@@ -7,12 +7,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use swb_protocol::{ErrorKind, Object, Result};
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Link, Notice, Request, Transport};
 use super::{Kind, Session};
 
+const QUEUED_UPDATES: usize = 64;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -21,15 +22,15 @@ pub struct Watch {
     uri: String,
     link: Arc<Link>,
     modern: bool,
-    /// The params of the latest `notifications/resources/updated`.
-    pub(super) updates: watch::Sender<Object>,
+    /// The params of each `notifications/resources/updated`.
+    pub(super) updates: broadcast::Sender<Object>,
     /// The server's answer to the subscription, once it has given one.
     pub(super) accepted: watch::Sender<Option<Result<()>>>,
     _request: AbortOnDropHandle<()>,
 }
 
 impl Watch {
-    pub fn updates(&self) -> watch::Receiver<Object> {
+    pub fn updates(&self) -> broadcast::Receiver<Object> {
         self.updates.subscribe()
     }
 }
@@ -86,7 +87,7 @@ impl Session {
             uri: uri.to_owned(),
             link: Arc::clone(&self.link),
             modern,
-            updates: watch::Sender::default(),
+            updates: broadcast::Sender::new(QUEUED_UPDATES),
             accepted,
             _request: AbortOnDropHandle::new(request),
         });

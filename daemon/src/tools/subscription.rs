@@ -52,14 +52,16 @@ impl Tools {
         let tools = Arc::clone(self);
         let who = Unheard::requester(&who.client);
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            let whole = || Object::default().with("uri", &uri);
             loop {
                 tokio::select! {
-                    _ = updates.changed() => updated(updates.borrow_and_update().clone()),
+                    // Too many to keep up with amount to one update of the whole.
+                    update = updates.recv() => updated(update.unwrap_or_else(|_| whole())),
                     _ = session.closed() => {
                         drop(watch);
                         (session, watch) = tools.watch_again(&who, &server, &uri).await;
                         updates = watch.updates();
-                        updated(Object::default().with("uri", &uri));
+                        updated(whole());
                     }
                 }
             }
