@@ -6,9 +6,11 @@ use clap::builder::Styles;
 use clap::{Parser, Subcommand};
 use swb_protocol::{Error, Places};
 
+use crate::acp;
 use crate::bridge::{mcp, rpc};
+use crate::chat;
 use crate::commands::{
-    Format, add, ask, call, catalog, config, daemon, install, servers, status, trust,
+    Format, add, ask, call, catalog, chats, config, daemon, install, login, models, servers, status, trust,
 };
 use crate::terminal::{self, BOLD, NAME, interrupt};
 
@@ -40,15 +42,21 @@ pub fn run_cli() -> Outcome {
         Command::Prompts { server } => catalog::prompts(server, format),
         Command::Prompt(args) => call::prompt(args, format),
         Command::Ask(args) => ask::run(args, format),
+        Command::Chat(args) => chat::run(args, format),
+        Command::Chats { action } => chats::run(action, format),
         Command::Mcp(args) => mcp::run(args),
+        Command::Acp(args) => acp::run(args),
         Command::Rpc => rpc::run(),
         Command::Add(args) => add::run(args, format),
         Command::Remove { server } => config::remove(server, format),
         Command::Import(args) => config::import(args, format),
         Command::Install(args) => install::run(args, format),
         Command::Trust(args) => trust::run(args, format),
+        Command::Login(args) => login::login(args, format),
+        Command::Logout { server } => login::logout(server, format),
         Command::Status => status::status(format),
         Command::Logs(args) => status::logs(args, format),
+        Command::Models { name } => models::run(name, format),
         Command::Paths => status::paths(format),
         Command::Restart { server } => servers::restart(server, format),
         Command::Reload => config::reload(format),
@@ -119,9 +127,20 @@ enum Command {
     /// Ask a model, which may use the tools
     #[command(after_help = ask::HELP)]
     Ask(ask::Args),
+    /// Chat with a model, which may use the tools
+    #[command(after_help = chat::HELP)]
+    Chat(chat::Args),
+    /// List, show, export, delete or follow stored chats
+    Chats {
+        #[command(subcommand)]
+        action: Option<chats::Action>,
+    },
     /// Serve the shared servers as one MCP server on stdio
     #[command(after_help = mcp::HELP)]
     Mcp(mcp::Args),
+    /// Serve the agent to an editor, over ACP on stdio
+    #[command(after_help = acp::HELP)]
+    Acp(acp::Args),
     /// Speak Switchboard's own protocol on stdio
     #[command(after_help = rpc::HELP)]
     Rpc,
@@ -141,10 +160,23 @@ enum Command {
     Install(install::Args),
     /// Review and approve the servers in this project's files
     Trust(trust::Args),
+    /// Log in to a remote server, for every editor at once
+    #[command(after_help = login::HELP)]
+    Login(login::Args),
+    /// Forget a remote server's login
+    Logout {
+        /// Its name in the config
+        server: String,
+    },
     /// Show the daemon, its servers and any problems
     Status,
     /// Show the end of the daemon's log, or of a server's
     Logs(status::LogsArgs),
+    /// List the models and check that each one answers
+    Models {
+        /// Check this model only
+        name: Option<String>,
+    },
     /// Show where the config, data, logs and socket are
     Paths,
     /// Restart a server once its running calls have finished

@@ -46,6 +46,7 @@ pub struct Client {
     hello: InitializeParams,
     connection: Option<Connection>,
     last_id: u64,
+    dials: u64,
 }
 
 /// Hears what happens while a request runs.
@@ -59,7 +60,12 @@ pub(crate) trait Observer {
 
     fn progress(&mut self, _progress: Progress) {}
 
-    fn approve(&mut self, _call: &ApprovalParams) -> Decision {
+    /// Decides on a call, for as long as `stands` says that it is still being asked about.
+    fn approve_while(
+        &mut self,
+        _call: &ApprovalParams,
+        _stands: &mut dyn FnMut() -> bool,
+    ) -> Decision {
         Decision::No
     }
 
@@ -93,7 +99,25 @@ impl Client {
     /// A client that connects with its first request.
     pub(crate) fn new(name: &str, launch: fn() -> Result<()>) -> Result<Self> {
         let hello = hello(name);
-        Ok(Self { socket: dial::places()?.socket, launch, hello, connection: None, last_id: 0 })
+        Ok(Self {
+            socket: dial::places()?.socket,
+            launch,
+            hello,
+            connection: None,
+            last_id: 0,
+            dials: 0,
+        })
+    }
+
+    /// Works in `cwd` rather than in this process's folder.
+    pub(crate) fn in_folder(mut self, cwd: PathBuf) -> Self {
+        self.hello.cwd = Some(cwd);
+        self
+    }
+
+    /// Changes when a request has had to connect, which ends what belonged to the last connection.
+    pub(crate) fn dials(&self) -> u64 {
+        self.dials
     }
 
     /// Takes effect with the next connection.
@@ -162,6 +186,7 @@ impl Client {
         observer: &mut dyn Observer,
     ) -> Result<Json> {
         for _ in 0..ATTEMPTS {
+            self.dials += u64::from(self.connection.is_none());
             let mut connection = self.connection.take().map_or_else(|| self.dial(), Ok)?;
             if connection.send(request(self.last_id, method, params.clone())).is_err() {
                 continue;
@@ -208,7 +233,7 @@ fn await_reply(
     let mut heard = false;
     loop {
         if observer.tick().is_break() {
-            return Err(Ended::Failed(cancel(connection, id)));
+            return cancel(connection, id);
         }
         let message = match connection.receive() {
             Ok(Some(message)) => message,
@@ -238,6 +263,10 @@ fn await_reply(
             Message::Request { id, method, params } => {
                 let stands = &mut || still_stands(connection, &id);
                 let outcome = answer(&method, &params.unwrap_or_default(), observer, stands);
+                // An answer would let the request go on for a moment.
+                if observer.tick().is_break() {
+                    continue;
+                }
                 let outcome = outcome.map_err(|error| Json::of(&error));
                 let response = Message::Response { id: Some(id), outcome };
                 // If the daemon has gone, the next read says so, after any reply that it sent.
@@ -256,7 +285,7 @@ fn answer(
     let invalid = |error: serde_json::Error| ErrorKind::InvalidParams.error(error.to_string());
     match method {
         ApprovalRequest::NAME => {
-            let decision = observer.approve(&params.parse().map_err(invalid)?);
+            let decision = observer.approve_while(&params.parse().map_err(invalid)?, stands);
             Ok(Json::of(&ApprovalResult { decision }))
         }
         InputRequest::NAME => Ok(observer.elicit(&params.parse().map_err(invalid)?, stands)),
@@ -275,20 +304,24 @@ fn still_stands(connection: &mut Connection, question: &Id) -> bool {
     connection.peek().is_ok_and(|arrived| !arrived.iter().any(ends_it))
 }
 
-/// Withdraws a request, and waits briefly for its reply, which shows that the server was told.
-fn cancel(connection: &mut Connection, id: u64) -> Error {
+/// Withdraws a request, and waits briefly for its reply, which shows that the server was told. The
+/// connection is then kept, and with it the servers that are private to it.
+fn cancel(connection: &mut Connection, id: u64) -> Result<Result<Json, Json>, Ended> {
     let id = Id::from(id);
     let params = Some(Json::of(&CancelParams { id: id.clone() }));
     let notice = Message::Notification { method: CancelRequest::NAME.into(), params };
+    let cancelled = ErrorKind::Cancelled.error("interrupted; the request was cancelled");
     let deadline = Instant::now() + CANCEL_GRACE;
     let mut waiting = connection.send(notice).is_ok();
     while waiting && Instant::now() < deadline {
         waiting = match connection.receive() {
-            Ok(Some(Message::Response { id: Some(answered), .. })) => answered != id,
+            Ok(Some(Message::Response { id: Some(answered), .. })) if answered == id => {
+                return Ok(Err(Json::of(&cancelled)));
+            }
             other => other.is_ok(),
         };
     }
-    ErrorKind::Cancelled.error("interrupted; the request was cancelled")
+    Err(Ended::Failed(cancelled))
 }
 
 fn request(id: u64, method: &str, params: Json) -> Message {
@@ -350,7 +383,7 @@ mod tests {
         let daemon = thread::spawn(move || script(listener));
         let launch = || Err(ErrorKind::Unreachable.error("tests start no daemon"));
         let hello = InitializeParams::default();
-        let mut client = Client { socket, launch, hello, connection: None, last_id: 0 };
+        let mut client = Client { socket, launch, hello, connection: None, last_id: 0, dials: 0 };
         let arguments = Some(Json::from_text(r#"{"n":1.10}"#).unwrap());
         let params = CallParams { name: "a.b".into(), arguments, ..Default::default() };
         let result = client.observe::<ToolsCall>(&params, Some(observer));

@@ -74,13 +74,16 @@ fn pair(word: &str) -> Result<(String, String)> {
     Ok((key.to_owned(), value))
 }
 
-fn file(given: &str) -> Result<String> {
-    // No shell expands a tilde that follows an @.
-    let path = match given.strip_prefix("~/").zip(std::env::home_dir()) {
+/// A path whose tilde no shell has expanded, as after an `@` or in a chat.
+pub fn path(given: &str) -> PathBuf {
+    match given.strip_prefix("~/").zip(std::env::home_dir()) {
         Some((rest, home)) => home.join(rest),
         None => PathBuf::from(given),
-    };
-    read_text(File::open(path), &format!("\"{given}\""))
+    }
+}
+
+fn file(given: &str) -> Result<String> {
+    read_text(File::open(path(given)), &format!("\"{given}\""))
 }
 
 fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String> {

@@ -3,7 +3,9 @@
 //! Everything here blocks: no runtime, TLS or database is started, because a shell pays for
 //! start-up on every call. Params and results are the types of `swb_protocol`.
 
+mod acp;
 mod bridge;
+mod chat;
 mod cli;
 mod client;
 mod commands;

@@ -9,7 +9,7 @@ use swb_protocol::{
 
 use crate::client::{Client, Observer};
 use crate::results::View;
-use crate::terminal::{self, DIM, Line, NAME, PLAIN, Spinner, interrupt};
+use crate::terminal::{self, BOLD, DIM, Line, NAME, PLAIN, Spinner, interrupt};
 use crate::{dial, form};
 
 pub struct Link(Client);
@@ -144,13 +144,41 @@ impl Observer for Waiting {
         answer
     }
 
-    fn approve(&mut self, call: &ApprovalParams) -> Decision {
+    fn approve_while(
+        &mut self,
+        call: &ApprovalParams,
+        stands: &mut dyn FnMut() -> bool,
+    ) -> Decision {
         self.spinner.clear();
         let tool = format!("{}.{}", call.server, call.tool);
         let arguments = View::of(&call.arguments).pretty();
         let wish = Line::from("The model wants to run ").styled(NAME, &tool).plain(" with ");
         terminal::say(wish.block(PLAIN, arguments));
-        if terminal::confirm(&format!("Run {tool}?")) { Decision::Once } else { Decision::No }
+        let question = Line::of(BOLD, format!("Run {tool}?"))
+            .styled(DIM, " (y once, c in this chat, a always, n no)")
+            .plain(" [y/c/a/N] ");
+        let answer = loop {
+            let Some(typed) = terminal::ask_line_while(&question, stands) else { break None };
+            if let Some(decision) = decision(&typed) {
+                break Some(decision);
+            }
+        };
+        if answer.is_none() && !interrupt::requested() && !stands() {
+            terminal::say(Line::of(DIM, "The question was withdrawn."));
+        }
+        self.spinner.clear();
+        answer.unwrap_or(Decision::No)
+    }
+}
+
+/// Only a whole word counts, so that "abort" is not "always" and "cancel" is not "chat".
+fn decision(typed: &str) -> Option<Decision> {
+    match typed.trim().to_lowercase().as_str() {
+        "y" | "yes" | "once" => Some(Decision::Once),
+        "c" | "chat" => Some(Decision::Chat),
+        "a" | "always" => Some(Decision::Always),
+        "" | "n" | "no" => Some(Decision::No),
+        _ => None,
     }
 }
 

@@ -200,9 +200,9 @@ fn keys_pressed_before_a_question_do_not_answer_it() {
     ask.write("y\nearly");
     ask.wait_for("early");
     world.write("swb/open", "");
-    ask.wait_for("[y/N]");
+    ask.wait_for("[y/c/a/N]");
     ask.write("n\ny\n");
-    wait_until("the second question", || ask.wait_for("[y/N]").contains("[y/N]"));
+    wait_until("the second question", || ask.wait_for("[y/c/a/N]").contains("[y/c/a/N]"));
     ask.write("n\n");
     assert_mentions(ask.finish().ok(), &["Finished."]);
     assert_eq!(fixture.calls("counter"), 0);
@@ -213,7 +213,7 @@ fn an_interrupt_at_a_question_ends_its_line() {
     let model = counting_model();
     let (world, _) = world_with(&model);
     let mut ask = world.terminal(&["ask", "count"]).spawn();
-    ask.wait_for("[y/N]");
+    ask.wait_for("[y/c/a/N]");
     ask.write("\x03");
     let output = ask.finish();
     output.fails(130, &[]);

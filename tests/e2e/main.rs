@@ -1,9 +1,11 @@
 //! End-to-end tests of the real `swb` binary, a module for each behaviour. See `docs/testing.md`.
 
+mod acp;
 mod agent;
 mod bad_input;
 mod bridge;
 mod chaos;
+mod chats;
 mod commands;
 mod daemon;
 mod environment;
@@ -14,9 +16,11 @@ mod harness;
 mod import;
 mod install;
 mod limits;
+mod models;
 mod questions;
 mod real_servers;
 mod reload;
+mod repl;
 mod revisions;
 mod rpc;
 mod scopes;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use swb_protocol::{AskParams, CallParams, ChatsAsk, ErrorKind, Result};
+use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, ErrorKind, Result};
 
 use super::Format;
 use super::turn::Turn;
@@ -17,6 +17,7 @@ marked read-only needs approval: a question on a terminal, or --allow or --yes.
 Examples:
   swb ask 'What is (3 + 5) x 12?' --allow 'math.*'
   git diff | swb ask 'Write a commit message for this'
+  swb ask --chat trip 'And on Sunday?'
   swb ask 'Summarise the guide' --resource guide://mcp
   swb ask --prompt 'learning.explain_topic topic=MCP' --trace";
 
@@ -27,6 +28,28 @@ const STDIN_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Args {
     /// What to ask
     question: Vec<String>,
+    /// Continue the stored chat of this name, or create it
+    #[arg(long, value_name = "NAME")]
+    chat: Option<String>,
+    #[command(flatten)]
+    options: Options,
+    /// Attach a resource (repeatable)
+    #[arg(long, value_name = "[SERVER:]URI")]
+    resource: Vec<String>,
+    /// Open with a server's prompt: 'SERVER.NAME KEY=VALUE ...'
+    #[arg(long)]
+    prompt: Option<String>,
+    /// Wait for stdin, however slow it is to begin
+    #[arg(long)]
+    stdin: bool,
+    /// Show each message, call id, finish reason and token count on stderr
+    #[arg(long)]
+    trace: bool,
+}
+
+// What `ask` and `chat` share. A doc comment here would replace their summaries in the help.
+#[derive(clap::Args)]
+pub struct Options {
     /// A key of "models" in the config, or a model's own name
     #[arg(short, long, value_name = "NAME")]
     model: Option<String>,
@@ -42,24 +65,12 @@ pub struct Args {
     /// Offer only this server's tools (repeatable)
     #[arg(long, value_name = "NAME")]
     server: Vec<String>,
-    /// Attach a resource (repeatable)
-    #[arg(long, value_name = "[SERVER:]URI")]
-    resource: Vec<String>,
-    /// Open with a server's prompt: 'SERVER.NAME KEY=VALUE ...'
-    #[arg(long)]
-    prompt: Option<String>,
-    /// Wait for stdin, however slow it is to begin
-    #[arg(long)]
-    stdin: bool,
     /// Approve every tool that no rule denies
     #[arg(short, long)]
     yes: bool,
     /// Approve the tools whose SERVER.TOOL matches (repeatable)
     #[arg(long, value_name = "GLOB")]
     allow: Vec<String>,
-    /// Show each message, call id, finish reason and token count on stderr
-    #[arg(long)]
-    trace: bool,
 }
 
 pub fn run(args: Args, format: Format) -> Result<()> {
@@ -84,6 +95,11 @@ pub fn run(args: Args, format: Format) -> Result<()> {
         true => Ok(()),
         false => terminal::data_line(&result.answer),
     })?;
+    judge(&result)
+}
+
+/// Says so if a turn ended without a whole answer.
+pub fn judge(result: &AskResult) -> Result<()> {
     match result.finish_reason.as_str() {
         "max_rounds" => {
             return Err(ErrorKind::ModelError
@@ -102,6 +118,21 @@ pub fn run(args: Args, format: Format) -> Result<()> {
     Ok(())
 }
 
+impl Options {
+    pub fn into_params(self) -> AskParams {
+        AskParams {
+            model: self.model,
+            system: self.system,
+            temperature: self.temperature,
+            max_tokens: self.max_tokens,
+            servers: self.server,
+            yes: self.yes,
+            allow: self.allow,
+            ..AskParams::default()
+        }
+    }
+}
+
 impl Args {
     /// `--prompt` with the `key=value` words that ended up in the question, if there are any.
     fn requoted_prompt(&self) -> Option<String> {
@@ -112,7 +143,9 @@ impl Args {
     }
 
     fn into_params(self) -> Result<AskParams> {
-        let prompt = self.prompt.as_deref().map(prompt).transpose()?;
+        let example = r#"--prompt 'server.name key="two words"'"#;
+        let prompt =
+            self.prompt.as_deref().map(|it| prompt(it, "--prompt", example)).transpose()?;
         let typed = Some(self.question.join(" ")).filter(|it| !matches!(it.trim(), "" | "-"));
         let has_subject = typed.is_some() || prompt.is_some();
         let wanted = self.stdin || self.question == ["-"];
@@ -128,16 +161,10 @@ impl Args {
         Ok(AskParams {
             question,
             context,
-            model: self.model,
-            system: self.system,
-            temperature: self.temperature,
-            max_tokens: self.max_tokens,
-            servers: self.server,
             resources: self.resource,
             prompt,
-            yes: self.yes,
-            allow: self.allow,
-            ..AskParams::default()
+            chat: self.chat,
+            ..self.options.into_params()
         })
     }
 }
@@ -156,11 +183,12 @@ fn piped(wanted: bool, has_subject: bool) -> Result<Option<String>> {
     input::stdin().map(Some)
 }
 
-fn prompt(given: &str) -> Result<CallParams> {
+/// Reads `SERVER.NAME KEY=VALUE ...`, which was given to `what`.
+pub fn prompt(given: &str, what: &str, example: &str) -> Result<CallParams> {
     let words = shlex::split(given).unwrap_or_default();
     let (name, pairs) = words.split_first().ok_or_else(|| {
-        usage("--prompt is empty or has an unclosed quote")
-            .hint(r#"Write it as: --prompt 'server.name key="two words"'"#)
+        usage(format!("{what} is empty or has an unclosed quote"))
+            .hint(format!("Write it as: {example}"))
     })?;
     Ok(CallParams {
         name: name.clone(),

@@ -18,13 +18,13 @@ use crate::terminal::{self, BOLD, DIM, Line, NAME, PLAIN, Table, quoted};
 pub struct ToolsArgs {
     /// Only this server's tools, or this one tool
     #[arg(value_name = "SERVER[.TOOL]")]
-    name: Option<String>,
+    pub name: Option<String>,
     /// Only the tools that match these words, best first
     #[arg(long, value_name = "WORDS", num_args = 1..)]
-    search: Vec<String>,
+    pub search: Vec<String>,
     /// Show at most this many
     #[arg(long, value_name = "COUNT")]
-    limit: Option<NonZeroUsize>,
+    pub limit: Option<NonZeroUsize>,
 }
 
 pub fn tools(ToolsArgs { name, search, limit }: ToolsArgs, format: Format) -> Result<()> {

@@ -4,15 +4,18 @@ pub mod add;
 pub mod ask;
 pub mod call;
 pub mod catalog;
+pub mod chats;
 pub mod config;
 pub mod daemon;
 pub mod install;
+pub mod login;
+pub mod models;
 pub mod servers;
 pub mod status;
 pub mod trust;
+pub mod turn;
 
 mod entry;
-mod turn;
 
 use serde::Serialize;
 use swb_protocol::Result;

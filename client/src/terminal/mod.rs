@@ -39,6 +39,17 @@ pub fn print(lines: impl IntoIterator<Item = Line>) -> Result<()> {
     written(anstream::stdout().write_all(text.as_bytes()))
 }
 
+/// Writes styled text to stdout at once, and leaves its line open.
+pub fn stream(text: &Line) -> Result<()> {
+    let mut out = anstream::stdout();
+    written(out.write_all(text.to_string().as_bytes()).and_then(|()| out.flush()))
+}
+
+/// The columns that text may fill. The last is left free, because terminals differ on it.
+pub fn width() -> usize {
+    columns(io::stdout()).or_else(|| columns(io::stderr())).unwrap_or(80) - 1
+}
+
 /// Writes a line to stderr. If that fails, there is nowhere left to say so.
 pub fn say(line: impl Into<Line>) {
     let _ = anstream::stderr().write_all(format!("{}\n", line.into()).as_bytes());
