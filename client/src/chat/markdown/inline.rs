@@ -51,7 +51,8 @@ fn piece(text: &[char], before: char, whole: bool, style: Style, out: &mut Spans
         ('[', _) => link_end(text, whole),
         (_, Some(next)) if opens(marker, run, before, *next) => partner(text, run, whole, |at| {
             let in_word = text.get(at + run).is_some_and(|next| next.is_ascii_alphanumeric());
-            !(text[at - 1].is_whitespace() || in_word && run == 1)
+            let in_glob = text[at - 1] == '/';
+            !(text[at - 1].is_whitespace() || run == 1 && (in_word || in_glob))
         }),
         _ => Found::Never,
     };
