@@ -13,6 +13,8 @@ fn setting() -> (World, Fixture, Model) {
     let model = Model::answering(|request| {
         let messages = request.body["messages"].as_array().unwrap();
         let said = messages.last().unwrap()["content"].as_str().unwrap();
+        // A question that got no answer is joined to the next.
+        let said = said.lines().last().unwrap_or_default();
         match said.strip_prefix("call ") {
             Some(tool) => Reply::calls([("c", &format!("fx_{tool}"), json!({}))]),
             None if said == "fail" => Reply::error(400, "no such luck"),
