@@ -55,11 +55,22 @@ impl Models {
         self.entries.keys().map(String::as_str)
     }
 
+    /// The names on offer, and the default one. Without a table, that is the one in `SWB_MODEL`.
+    pub fn listed(&self, caller: &Caller) -> Result<(Vec<String>, String)> {
+        match self.names().next() {
+            Some(first) => {
+                let default = self.preferred(caller).unwrap_or(first);
+                Ok((self.names().map(Into::into).collect(), default.into()))
+            }
+            None => self.resolve(None, caller).map(|model| (vec![model.name.clone()], model.name)),
+        }
+    }
+
     pub fn resolve(&self, name: Option<&str>, caller: &Caller) -> Result<Model> {
         if let Some(error) = &self.unreadable {
             return Err(error.clone());
         }
-        let name = name.or(self.variable("SWB_MODEL", caller)).or(self.default.as_deref());
+        let name = name.or(self.preferred(caller));
         let Some(first) = self.names().next() else { return self.conventional(name, caller) };
         let name = name.unwrap_or(first);
         let entry = self.entries.get(name).ok_or_else(|| self.unknown(name))?;
@@ -67,6 +78,10 @@ impl Models {
             error.message = format!("model {name:?}: {}", error.message);
             error
         })
+    }
+
+    fn preferred<'a>(&'a self, caller: &'a Caller) -> Option<&'a str> {
+        self.variable("SWB_MODEL", caller).or(self.default.as_deref())
     }
 
     fn fill_in(&mut self, root: &Table, context: &mut Context) -> Result<()> {
@@ -109,7 +124,7 @@ impl Models {
         let (openai_url, openai_key) = (variable("OPENAI_BASE_URL"), variable("OPENAI_API_KEY"));
         let openai = openai_url
             .or(openai_key.and(Some(OPENAI)))
-            .map(|url| (Api::Chat, url.to_owned(), openai_key));
+            .map(|url| (usual_api(url), url.to_owned(), openai_key));
         let anthropic = variable("ANTHROPIC_API_KEY").map(|key| {
             let url = variable("ANTHROPIC_BASE_URL").unwrap_or(ANTHROPIC);
             (Api::Messages, with_v1(url), Some(key))
@@ -147,6 +162,8 @@ const ANTHROPIC: &str = "https://api.anthropic.com/v1";
 struct ModelEntry {
     /// The fields that no caller changes.
     fixed: Model,
+    /// Without it, the address decides.
+    api: Option<Api>,
     base_url: Template,
     model: Template,
     api_key: Template,
@@ -155,9 +172,7 @@ struct ModelEntry {
 
 impl ModelEntry {
     fn read(name: &str, table: &Table, context: &mut Context) -> Result<Self> {
-        let apis =
-            [("chat", Api::Chat), ("responses", Api::Responses), ("messages", Api::Messages)];
-        let api = table.choice("api", &apis)?.unwrap_or(Api::Chat);
+        let api = table.choice("api", &Api::ALL.map(|api| (api.name(), api)))?;
         let count = |key| -> Result<Option<u32>> {
             Ok(table.number(key, "a whole number above zero")?.map(NonZeroU32::get))
         };
@@ -168,10 +183,11 @@ impl ModelEntry {
             system_prompt: table.text("systemPrompt")?,
             stream: table.flag("stream")?.unwrap_or(true),
             extra_body: table.table("extraBody")?.map.clone(),
-            ..plain_model(name, api)
+            ..plain_model(name, Api::Chat)
         };
         let mut field = |key| template(table, key, context, Template::parse);
         let (url, model, key) = (field("baseUrl")?, field("model")?, field("apiKey")?);
+        let model = model.unwrap_or_else(|| Template::literal(name));
         let (url, api_key) = match url {
             Some(url) => (url, key.unwrap_or_default()),
             None => {
@@ -181,9 +197,10 @@ impl ModelEntry {
                 if let Some(key) = table.map.keys().find(is_address) {
                     return Err(table.error(key, "the address must be given as `baseUrl`"));
                 }
-                let (url, variable) = match api {
-                    Api::Messages => (ANTHROPIC, "${ANTHROPIC_API_KEY}"),
-                    Api::Chat | Api::Responses => (OPENAI, "${OPENAI_API_KEY}"),
+                let is_claude = model.fixed().is_some_and(|name| name.starts_with("claude"));
+                let (url, variable) = match api.map_or(is_claude, |api| api == Api::Messages) {
+                    true => (ANTHROPIC, "${ANTHROPIC_API_KEY}"),
+                    false => (OPENAI, "${OPENAI_API_KEY}"),
                 };
                 (
                     Template::literal(url),
@@ -194,15 +211,23 @@ impl ModelEntry {
         if let Some(url) = url.fixed() {
             base_url(&url).map_err(|error| table.place("baseUrl", error))?;
         }
-        let model = model.unwrap_or_else(|| Template::literal(name));
-        Ok(Self { fixed, base_url: url, model, api_key, headers: Headers::read(table, context)? })
+        Ok(Self {
+            fixed,
+            api,
+            base_url: url,
+            model,
+            api_key,
+            headers: Headers::read(table, context)?,
+        })
     }
 
     fn resolve(&self, caller: &Caller) -> Result<Model> {
         let mut expansion = Expansion::new(caller);
         let key = header_value("the API key", &expansion.fill(&self.api_key)?)?;
+        let base_url = base_url(&expansion.fill(&self.base_url)?)?;
         Ok(Model {
-            base_url: base_url(&expansion.fill(&self.base_url)?)?,
+            api: self.api.unwrap_or_else(|| usual_api(&base_url)),
+            base_url,
             model: expansion.fill(&self.model)?.trim().to_owned(),
             api_key: Some(key).filter(|key| !key.expose().is_empty()),
             headers: self.headers.fill(&mut expansion)?,
@@ -229,7 +254,23 @@ fn plain_model(name: &str, api: Api) -> Model {
 }
 
 fn base_url(text: &str) -> Result<String> {
-    Ok(http_url(text)?.as_str().trim_end_matches('/').to_owned())
+    let url = http_url(text)?.as_str().trim_end_matches('/').to_owned();
+    // Anthropic's own libraries take its address without the version.
+    let versioned = with_v1(&url);
+    Ok(if [OPENAI, ANTHROPIC].contains(&versioned.as_str()) { versioned } else { url })
+}
+
+/// The API that a pasted endpoint names, or else the host's own. OpenAI's newest models take tools
+/// on Responses alone.
+fn usual_api(url: &str) -> Api {
+    let Ok(url) = http_url(url) else { return Api::Chat };
+    let last = url.path().trim_end_matches('/').rsplit('/').next();
+    match (last.unwrap_or_default(), url.host_str().unwrap_or_default()) {
+        ("completions", _) => Api::Chat,
+        ("messages", _) | (_, "api.anthropic.com") => Api::Messages,
+        ("responses", _) | (_, "api.openai.com") => Api::Responses,
+        _ => Api::Chat,
+    }
 }
 
 fn with_v1(url: &str) -> String {

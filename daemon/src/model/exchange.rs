@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
-use reqwest::Response;
+use futures::{StreamExt, TryStreamExt};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Method, RequestBuilder, Response};
 use swb_protocol::{ErrorKind, Result};
 use tokio::time::timeout;
 use url::Url;
 
-use super::completions::Decoder;
+use super::Delta;
+use super::decode::Decode;
 use super::failure::Fault;
-use super::{Delta, Entry, Native};
-use crate::config::Model;
+use super::provider::Provider;
+use super::retry::Advice;
+use crate::config::{Api, Model};
 use crate::net::{self, Network};
 use crate::secret::Secret;
 
@@ -22,13 +24,8 @@ pub const MAX_REPLY: usize = 64 << 20;
 const MAX_ERROR_BODY: usize = 1 << 20;
 /// How long reusing a connection is worth waiting for, once the reply is complete.
 const DRAIN: Duration = Duration::from_millis(100);
-
-pub struct Outgoing {
-    pub url: Url,
-    /// The API's own headers. The model entry's replace them.
-    pub headers: Vec<(String, Secret)>,
-    pub body: String,
-}
+/// How much of a stream's end is searched for an `error:` line.
+const TAIL: usize = 4096;
 
 /// The URL of `path` under the model's base URL, whose query is kept.
 pub fn endpoint(model: &Model, path: &str) -> Result<Url> {
@@ -37,38 +34,65 @@ pub fn endpoint(model: &Model, path: &str) -> Result<Url> {
     })?;
     // People paste the whole endpoint from a curl example.
     let base = url.path().trim_end_matches('/');
-    let joined = format!("{}{path}", base.strip_suffix(path).unwrap_or(base));
+    let joined = format!("{}{path}", base.strip_suffix(super::path(model.api)).unwrap_or(base));
     url.set_path(&joined);
     Ok(url)
 }
 
-pub async fn run(
+/// A request with the model's credentials and headers.
+pub fn request(
     network: &Network,
     model: &Model,
-    Outgoing { url, headers, body }: Outgoing,
-    mut decoder: Decoder,
-    on_delta: &mut (dyn FnMut(Delta) + Send),
-) -> Result<Entry> {
-    let headers = header_map(model, &headers)?;
-    let request = network.client(&url)?.post(url.clone()).headers(headers).body(body);
-    let outcome = async {
-        let response = accepted(timeout(MAX_SILENCE, request.send()).await??).await?;
-        if is_stream(&response, model.stream) {
-            read_stream(response, &mut decoder, on_delta).await?;
-        } else {
-            let body = timeout(MAX_SILENCE, net::body(response, MAX_REPLY)).await??;
-            decoder.whole(&String::from_utf8_lossy(&body), on_delta)?;
-        }
-        decoder.finish()
-    };
-    let (message, state) = outcome.await.map_err(|fault| fault.explain(model, &url))?;
-    Ok(Entry { message, native: state.map(|state| Native { endpoint: net::shown(&url), state }) })
+    method: Method,
+    url: &Url,
+) -> Result<RequestBuilder> {
+    Ok(network.client(url)?.request(method, url.clone()).headers(header_map(model)?))
 }
 
-fn header_map(model: &Model, own: &[(String, Secret)]) -> Result<HeaderMap> {
+/// Sends `request` and feeds its reply to `decoder`.
+pub async fn run(
+    request: RequestBuilder,
+    stream: bool,
+    decoder: &mut dyn Decode,
+    on_delta: &mut (dyn FnMut(Delta) + Send),
+) -> Result<(), Fault> {
+    let response = send(request).await?;
+    if is_stream(&response, stream) {
+        read_stream(response, decoder, on_delta).await
+    } else {
+        decoder.whole(&text(response).await?, on_delta)
+    }
+}
+
+/// The response to `request`, if its status is a success.
+pub async fn send(request: RequestBuilder) -> Result<Response, Fault> {
+    accepted(timeout(MAX_SILENCE, request.send()).await??).await
+}
+
+pub async fn text(response: Response) -> Result<String, Fault> {
+    let body = timeout(MAX_SILENCE, net::body(response, MAX_REPLY)).await??;
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+/// The API's own headers. The model entry's replace them.
+fn own_headers(model: &Model) -> Vec<(String, Secret)> {
+    let mut headers = Vec::new();
+    if model.api == Api::Messages {
+        headers.push(("anthropic-version".into(), "2023-06-01".into()));
+        headers.extend(model.api_key.clone().map(|key| ("x-api-key".into(), key)));
+    }
+    // Those who imitate Anthropic's API are split on which header holds the key.
+    if model.api != Api::Messages || Provider::of(model) != Provider::Anthropic {
+        let bearer = model.api_key.iter().map(|key| format!("Bearer {}", key.expose()));
+        headers.extend(bearer.map(|value| ("authorization".into(), value.into())));
+    }
+    headers
+}
+
+fn header_map(model: &Model) -> Result<HeaderMap> {
     let mut map = HeaderMap::new();
     map.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    for (name, value) in own.iter().chain(&model.headers) {
+    for (name, value) in own_headers(model).iter().chain(&model.headers) {
         let parsed = (HeaderName::try_from(name), HeaderValue::try_from(value.expose()));
         let (Ok(name), Ok(mut value)) = parsed else {
             return Err(ErrorKind::Config
@@ -90,37 +114,63 @@ async fn accepted(response: Response) -> Result<Response, Fault> {
     if let Some(target) = location.and_then(|location| response.url().join(location).ok()) {
         return Err(Fault::Redirected(net::shown(&target)));
     }
+    let advice = Advice::read(response.headers());
     // The status says enough when the body is lost.
     let body = timeout(MAX_SILENCE, net::body(response, MAX_ERROR_BODY)).await?.unwrap_or_default();
-    Err(Fault::Status(status, String::from_utf8_lossy(&body).into_owned()))
+    Err(Fault::Status(status, String::from_utf8_lossy(&body).into_owned(), advice))
 }
 
 /// A server may ignore `stream`, so its own label counts for more than what was asked.
 fn is_stream(response: &Response, asked: bool) -> bool {
-    let label = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let label = label.unwrap_or_default().to_ascii_lowercase();
+    let label = label(response);
     label.contains("event-stream") || (asked && !label.contains("json") && !label.contains("html"))
+}
+
+fn label(response: &Response) -> String {
+    let label = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    label.unwrap_or_default().to_ascii_lowercase()
 }
 
 async fn read_stream(
     response: Response,
-    decoder: &mut Decoder,
+    decoder: &mut dyn Decode,
     on_delta: &mut (dyn FnMut(Delta) + Send),
 ) -> Result<(), Fault> {
-    let mut events = net::events(response, MAX_REPLY);
-    let mut room = MAX_REPLY;
+    let labelled = label(&response).contains("event-stream");
+    let mut tail = Vec::new();
+    let chunks = response.bytes_stream().err_into().inspect_ok(|chunk| {
+        if tail.len() > 2 * TAIL {
+            tail.drain(..tail.len() - TAIL);
+        }
+        tail.extend_from_slice(chunk);
+    });
+    let mut events = net::events_in(chunks.boxed(), MAX_REPLY);
+    let (mut room, mut broken) = (MAX_REPLY, None);
     while let Some(event) = timeout(MAX_SILENCE, events.next()).await? {
-        let data = match event {
-            Ok(event) => event.data.unwrap_or_default(),
-            // Only the token counts can be missing.
-            Err(_) if decoder.is_complete() => break,
-            Err(error) => return Err(error.into()),
-        };
+        let Ok(event) = event.map_err(|error| broken = Some(error)) else { break };
+        let data = event.data.unwrap_or_default();
+        if event.event.as_deref() == Some("error") {
+            return Err(Fault::Reported(data));
+        }
         room = room.checked_sub(data.len()).ok_or(Fault::TooLarge)?;
         if decoder.event(&data, on_delta)?.is_break() {
-            let _ = timeout(DRAIN, events.count()).await;
+            let _ = timeout(DRAIN, events.by_ref().count()).await;
             break;
         }
     }
-    Ok(())
+    drop(events);
+    // llama.cpp has reported failures in a field of this name, which event parsers skip.
+    let tail = String::from_utf8_lossy(&tail);
+    if let Some(report) = tail.lines().find_map(|line| line.strip_prefix("error:")) {
+        return Err(Fault::Reported(report.trim().into()));
+    }
+    match broken {
+        // Only the token counts can be missing.
+        _ if decoder.is_complete() => Ok(()),
+        Some(error) => Err(error.into()),
+        None if labelled && room == MAX_REPLY => {
+            Err(Fault::Cut("the stream ended before the message began".into()))
+        }
+        None => Ok(()),
+    }
 }

@@ -7,11 +7,35 @@ use tokio::time::error::Elapsed;
 use url::Url;
 
 use super::exchange::{MAX_REPLY, MAX_SILENCE};
-use crate::config::Model;
+use super::retry::Advice;
+use crate::config::{Api, Model};
 use crate::net::{self, BodyError};
 
 /// How much of a provider's own message is quoted, in characters.
 const MAX_QUOTE: usize = 600;
+
+/// How providers say that a request overflows the context, in lower case.
+const OVERFLOW: &[&str] = &[
+    "context_length_exceeded",
+    "exceed_context_size",
+    "maximum context length",
+    "maximum prompt length",
+    "maximum model length",
+    "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "exceed context limit",
+    "exceeds the context",
+    "exceeds the available context",
+    "exceeds the maximum number of tokens",
+    "exceeded model token limit",
+    "context size has been exceeded",
+    "context window exceeds",
+    "greater than the context length",
+    "context length of only",
+    "model's context length",
+    "reduce the length of the messages",
+];
 
 #[derive(Debug, PartialEq)]
 pub enum Fault {
@@ -22,7 +46,7 @@ pub enum Fault {
     Silent,
     TooLarge,
     Redirected(String),
-    Status(StatusCode, String),
+    Status(StatusCode, String, Advice),
     /// The body of a successful response, or of one of its events, that reports an error.
     Reported(String),
     /// A body that no model API would send.
@@ -30,9 +54,44 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// What the provider has against this request, in lower case. A refused key or a rate limit
+    /// is about something else, whatever its words.
+    pub fn complaint(&self) -> Option<String> {
+        match self {
+            Self::Status(status, ..) if matches!(status.as_u16(), 401 | 402 | 429) => None,
+            Self::Status(_, body, _) | Self::Reported(body) => Some(body.to_lowercase()),
+            _ => None,
+        }
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        self.complaint().is_some_and(|said| OVERFLOW.iter().any(|words| said.contains(words)))
+    }
+
+    /// The server's answer to a TLS greeting was not TLS.
+    pub fn is_plain_http(&self) -> bool {
+        matches!(self, Self::Connect(cause) if cause.contains("corrupt message"))
+    }
+
     pub fn explain(self, model: &Model, url: &Url) -> Error {
         let who = format!("model {:?} at {}", model.name, net::shown(url));
+        let (overflow, plain_http) = (self.is_overflow(), self.is_plain_http());
         match self {
+            Self::Status(_, body, _) | Self::Reported(body) if overflow => {
+                let said = quote(model, &said(&body).unwrap_or(body));
+                ErrorKind::Limit.error(format!("the context of {who} is full: {said}")).hint(
+                    "Offer fewer tools with --server, attach less, or give the model a larger context.",
+                )
+            }
+            Self::Connect(_) if plain_http => ErrorKind::Config
+                .error(format!("{who} does not speak HTTPS"))
+                .hint("Begin its baseUrl with http:// instead."),
+            // A plain server may also hang up on the greeting, or wait for more of it.
+            Self::Connect(cause) if url.scheme() == "https" && url.port().is_some() => {
+                ErrorKind::Unreachable.error(format!("cannot reach {who}: {cause}")).hint(
+                    "Start the model's server, or correct its baseUrl. If that port has no TLS, use http://.",
+                )
+            }
             Self::Connect(cause) => ErrorKind::Unreachable
                 .error(format!("cannot reach {who}: {cause}"))
                 .hint("Start the model's server, or correct its baseUrl."),
@@ -48,7 +107,7 @@ impl Fault {
             Self::Redirected(target) => ErrorKind::Config
                 .error(format!("{who} redirects to {target}"))
                 .hint("If that is the model's API, point its baseUrl there."),
-            Self::Status(status, body) => refusal(model, url, &who, status, &body),
+            Self::Status(status, body, _) => refusal(model, url, &who, status, &body),
             Self::Reported(body) if !is_mcp(&body) => {
                 let said = said(&body).unwrap_or(body);
                 ErrorKind::ModelError
@@ -107,9 +166,8 @@ fn refusal(model: &Model, url: &Url, who: &str, status: StatusCode, body: &str) 
         402 | 403 => "Check the account's credit, and that its key may use this model.",
         404 => r#"Check that the server has the model named by "model"."#,
         429 => "Wait and ask again, or check the account's quota.",
-        _ if mentions("context") => {
-            "Offer fewer tools with --server, attach less, or give the model a larger context."
-        }
+        _ if mentions("/v1/responses") => r#"Set the model's "api" to "responses"."#,
+        _ if mentions("--jinja") => "Start llama-server with --jinja, which tools need.",
         _ if mentions("image") => "Use a model with vision, or leave out what gave the image.",
         500.. => "Ask again, or see that server's log.",
         _ => "Check the model's entry in the config, or offer fewer tools with --server.",
@@ -130,6 +188,9 @@ fn not_a_model(model: &Model, url: &Url, body: &str, answer: &str) -> Error {
         "Its baseUrl has /v1 twice. Remove one.".into()
     } else if !path.contains("/v1") {
         format!("A baseUrl usually ends in /v1. Try {origin}/v1")
+    } else if model.api != Api::Chat && !is_html(body) {
+        r#"Check its baseUrl. If the server lacks this API, set the model's "api" to "chat"."#
+            .into()
     } else {
         "Check the host and port in its baseUrl: a website or an MCP server may be there."
             .to_owned()
@@ -154,7 +215,14 @@ fn is_mcp(body: &str) -> bool {
 /// The message in an error's body. Gemini wraps it in an array, and mlx_lm sends a bare string.
 fn said(body: &str) -> Option<String> {
     let body: Value = serde_json::from_str(body).ok()?;
-    let places = ["/error/message", "/0/error/message", "/error", "/message", "/detail"];
+    let places = [
+        "/error/message",
+        "/0/error/message",
+        "/response/error/message",
+        "/error",
+        "/message",
+        "/detail",
+    ];
     places.iter().find_map(|place| body.pointer(place)?.as_str()).map(str::to_owned)
 }
 

@@ -1,18 +1,34 @@
 //! Talks to model APIs: a conversation goes in, and the assistant's next message comes out.
 //!
 //! Each API is a pure request builder and a pure decoder; `exchange` does the I/O for all of
-//! them. Nothing here knows of MCP.
+//! them. Nothing is remembered between requests, and nothing here knows of MCP.
 
+mod binding;
+mod check;
 mod completions;
+mod conversation;
+mod decode;
 mod exchange;
 mod failure;
+mod layout;
+mod messages;
+mod provider;
+mod responses;
+mod retry;
+mod schema;
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
-use swb_protocol::{ChatMessage, ErrorKind, Json, Result};
+use swb_protocol::{ChatMessage, Json, Result};
 
+pub use self::check::list;
+use self::conversation::Conversation;
+use self::decode::Decode;
+use self::retry::Retries;
+pub use self::schema::fit;
 use crate::config::{Api, Model};
 use crate::net::Network;
 
@@ -21,8 +37,9 @@ pub const MAX_TOOL_NAME: usize = 64;
 
 pub struct Request<'a> {
     pub model: &'a Model,
-    /// Each tool call in it is followed by its result.
+    /// Each tool call in it is followed by its result. It may have been made on any API.
     pub history: &'a [Entry],
+    /// As [`fit`] gave them.
     pub tools: &'a [ToolSpec],
 }
 
@@ -35,11 +52,23 @@ pub struct Entry {
 
 /// What a provider sent beside the neutral message, such as reasoning and signatures. It goes
 /// back unchanged, and to that provider alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+///
+/// This is a stored format: members may be added, with defaults, and never changed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Native {
     /// The endpoint that it came from, which also tells the API.
-    pub endpoint: String,
-    pub state: Json,
+    endpoint: String,
+    /// The provider's name for the model that made it.
+    model: String,
+    /// A hash of all that came before it, on an API that binds thinking to that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    binding: Option<String>,
+    /// The provider had refused the earlier thinking, which is therefore never sent again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    restart: bool,
+    /// A `completions::State`, a list of `layout::Piece`, or null.
+    state: Json,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,46 +85,97 @@ pub enum Delta {
     Text(String),
     Thinking(String),
     /// The request failed before anything was shown, and is sent again after `wait`.
-    Retrying { reason: String, wait: Duration },
-}
-
-/// `tool` with its schema adapted for the model's API and host, or why it is unusable there.
-pub fn fit(_model: &Model, tool: ToolSpec) -> Result<ToolSpec, String> {
-    Ok(tool)
-}
-
-/// The most tools that one request may offer.
-pub fn max_tools(_model: &Model) -> usize {
-    128
+    Retrying {
+        reason: String,
+        wait: Duration,
+    },
 }
 
 /// The assistant's next message. Its calls have ids that no other call in the history has.
+///
+/// The error's kind is `Limit` exactly when the request overflows the model's context.
 pub async fn complete(
     network: &Network,
     request: &Request<'_>,
     on_delta: &mut (dyn FnMut(Delta) + Send),
 ) -> Result<Entry> {
     let model = request.model;
-    let mut entry = match model.api {
-        Api::Chat => {
-            let (outgoing, decoder) =
-                (completions::build(request)?, completions::Decoder::default());
-            exchange::run(network, model, outgoing, decoder, on_delta).await?
-        }
-        Api::Responses | Api::Messages => {
-            return Err(ErrorKind::Config
-                .error(format!("model {:?} uses an API that this release lacks", model.name))
-                .hint(r#"Set its "api" to "chat", with the provider's OpenAI-compatible URL."#));
-        }
-    };
-    make_ids_unique(&mut entry.message, request.history);
-    Ok(entry)
+    let url = exchange::endpoint(model, path(model.api))?;
+    let mut retries = Retries::default();
+    loop {
+        let conversation = Conversation::new(request, &url, retries.omit);
+        let (body, mut decoder) = open(&conversation);
+        let sent = exchange::request(network, model, Method::POST, &url)?.body(body);
+        let mut shown = false;
+        let mut show = |delta| {
+            shown = true;
+            on_delta(delta);
+        };
+        let read = exchange::run(sent, model.stream, decoder.as_mut(), &mut show).await;
+        let fault = match read.and_then(|()| decoder.finish()) {
+            Ok((mut message, state)) => {
+                make_ids_unique(&mut message, request.history);
+                return Ok(Entry { message, native: conversation.native(state) });
+            }
+            Err(fault) => fault,
+        };
+        let carried = conversation.carried();
+        let retry = retries.after(&fault, &url, carried, SystemTime::now()).filter(|_| !shown);
+        let error = fault.explain(model, &url);
+        let Some(retry) = retry else { return Err(error) };
+        let reason = match retry.without {
+            Some(part) => format!("model {:?} refused {part}", model.name),
+            None => error.message,
+        };
+        on_delta(Delta::Retrying { reason, wait: retry.wait });
+        tokio::time::sleep(retry.wait).await;
+    }
+}
+
+/// The most tools that one request may offer. OpenAI's limit serves for all who imitate it.
+pub fn max_tools(model: &Model) -> usize {
+    match model.api {
+        Api::Chat | Api::Responses => 128,
+        Api::Messages => 512,
+    }
 }
 
 impl From<ChatMessage> for Entry {
     fn from(message: ChatMessage) -> Self {
         Self { message, native: None }
     }
+}
+
+fn path(api: Api) -> &'static str {
+    match api {
+        Api::Chat => "/chat/completions",
+        Api::Responses => "/responses",
+        Api::Messages => "/messages",
+    }
+}
+
+/// The body of the request, and the decoder for its reply.
+fn open(conversation: &Conversation) -> (String, Box<dyn Decode>) {
+    let model = conversation.model;
+    let (mut body, decoder): (_, Box<dyn Decode>) = match model.api {
+        Api::Chat => (completions::build(conversation), Box::<completions::Decoder>::default()),
+        Api::Responses => (responses::build(conversation), Box::<responses::Decoder>::default()),
+        Api::Messages => (messages::build(conversation), Box::<messages::Decoder>::default()),
+    };
+    body.set("model", &model.model);
+    body.set("stream", &model.stream);
+    model.temperature.iter().for_each(|temperature| body.set("temperature", temperature));
+    for (key, value) in &model.extra_body {
+        if value.is_null() {
+            body.remove(key);
+        } else {
+            body.set(key, value);
+        }
+    }
+    if conversation.omit.sampling {
+        body.retain(|key| !conversation::SAMPLING.contains(&key));
+    }
+    (body.to_json().into_text(), decoder)
 }
 
 /// Gemini may send no id, and some servers count from zero in every reply.
@@ -106,7 +186,6 @@ fn make_ids_unique(message: &mut ChatMessage, history: &[Entry]) {
     for call in &mut message.tool_calls {
         while call.id.is_empty() || !taken.insert(call.id.clone()) {
             serial += 1;
-            // Mistral accepts only nine letters and digits.
             call.id = format!("call{serial:05}");
         }
     }

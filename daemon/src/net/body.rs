@@ -35,7 +35,7 @@ pub fn events(
     response: Response,
     limit: usize,
 ) -> impl Stream<Item = Result<Sse, BodyError>> + Unpin + Send {
-    decode(response.bytes_stream().err_into().boxed(), limit)
+    events_in(response.bytes_stream().err_into().boxed(), limit)
 }
 
 impl From<reqwest::Error> for BodyError {
@@ -44,7 +44,8 @@ impl From<reqwest::Error> for BodyError {
     }
 }
 
-fn decode(
+/// As [`events`], for a caller that also looks at the bytes.
+pub fn events_in(
     chunks: impl Stream<Item = Result<Bytes, BodyError>> + Unpin,
     limit: usize,
 ) -> impl Stream<Item = Result<Sse, BodyError>> + Unpin {
@@ -101,7 +102,7 @@ impl Meter {
 #[cfg(test)]
 pub fn replay(text: &[u8], size: usize, limit: usize) -> Vec<Result<String, BodyError>> {
     let chunks = stream::iter(text.chunks(size).map(|chunk| Ok(Bytes::copy_from_slice(chunk))));
-    let data = decode(chunks, limit).try_filter_map(|event| ready(Ok(event.data)));
+    let data = events_in(chunks, limit).try_filter_map(|event| ready(Ok(event.data)));
     futures::FutureExt::now_or_never(data.collect()).unwrap()
 }
 

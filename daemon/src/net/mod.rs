@@ -21,7 +21,7 @@ use url::{Host, Url};
 
 #[cfg(test)]
 pub use self::body::replay;
-pub use self::body::{BodyError, body, events};
+pub use self::body::{BodyError, body, events, events_in};
 use crate::secret::Secret;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -150,7 +150,7 @@ fn redirect(attempt: Attempt) -> Action {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     // Servers print 0.0.0.0 as their address, and people paste it.
     let local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
     match url.host() {

@@ -7,6 +7,9 @@ use swb_protocol::{ChatMessage, Json, Object, Role, ToolCall, Usage};
 
 use super::State;
 use crate::model::Delta;
+use crate::model::decode::{
+    Decode, Reply, arguments, chunk, counted, finish_reason, present, string, unfinished,
+};
 use crate::model::failure::Fault;
 
 /// vLLM renamed the first to the second, and may send both.
@@ -29,9 +32,8 @@ pub struct Decoder {
     usage: Option<Usage>,
 }
 
-impl Decoder {
-    /// Takes the data of a stream's next event. It breaks at the last one.
-    pub fn event(
+impl Decode for Decoder {
+    fn event(
         &mut self,
         data: &str,
         on_delta: &mut dyn FnMut(Delta),
@@ -58,8 +60,7 @@ impl Decoder {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Takes a reply that was not streamed.
-    pub fn whole(&mut self, body: &str, on_delta: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
+    fn whole(&mut self, body: &str, on_delta: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
         let message = self.open(body)?.and_then(|choice| choice.read::<Object>("message"));
         let message = message.ok_or_else(|| Fault::Foreign(body.into()))?;
         self.take_text(&message, on_delta)?;
@@ -68,17 +69,13 @@ impl Decoder {
         Ok(())
     }
 
-    pub fn is_complete(&self) -> bool {
+    fn is_complete(&self) -> bool {
         self.done || self.finish_reason.is_some()
     }
 
-    /// The message, and the provider's own state if it has any.
-    pub fn finish(self) -> Result<(ChatMessage, Option<Json>), Fault> {
-        if !self.begun {
-            return Err(Fault::Foreign(String::new()));
-        }
-        if !self.is_complete() {
-            return Err(Fault::Cut("the stream ended before the message did".into()));
+    fn finish(self: Box<Self>) -> Result<Reply, Fault> {
+        if !self.begun || !self.is_complete() {
+            return Err(unfinished(self.begun));
         }
         let (tool_calls, calls): (Vec<_>, Vec<_>) =
             self.calls.into_iter().map(|partial| (partial.call, partial.extra)).unzip();
@@ -101,20 +98,13 @@ impl Decoder {
         };
         Ok((message, has_state.then(|| Json::of(&state))))
     }
+}
 
+impl Decoder {
     /// Reads what a chunk and a whole reply have in common, and gives the first choice.
     fn open(&mut self, data: &str) -> Result<Option<Object>, Fault> {
-        let chunk: Object = serde_json::from_str(data).map_err(|error| {
-            if self.begun || error.is_eof() {
-                Fault::Cut(format!("its JSON is broken ({error})"))
-            } else {
-                Fault::Foreign(data.into())
-            }
-        })?;
-        if present(&chunk, "error").is_some() || chunk.read("object") == Some("error") {
-            return Err(Fault::Reported(data.into()));
-        }
-        self.usage = chunk.read("usage").map(usage).or(self.usage);
+        let chunk = chunk(data, self.begun)?;
+        self.usage = chunk.read("usage").map(usage).and_then(counted).or(self.usage);
         let choices: Option<Vec<Object>> = chunk.read("choices");
         self.begun |= choices.is_some();
         let choice = choices.into_iter().flatten().next();
@@ -183,13 +173,10 @@ struct PartialCall {
 impl PartialCall {
     fn read(mut item: Object) -> Result<Self, Fault> {
         let function: Object = item.read("function").unwrap_or_default();
-        // Some builds of llama.cpp send the object itself.
-        let arguments = string(&function, "arguments")?
-            .or_else(|| present(&function, "arguments").map(Json::to_string));
         let call = ToolCall {
             id: item.read("id").unwrap_or_default(),
             name: function.read("name").unwrap_or_default(),
-            arguments: arguments.unwrap_or_default(),
+            arguments: arguments(&function)?,
         };
         let index = item.read("index");
         item.retain(|key| !matches!(key, "index" | "id" | "type" | "function"));
@@ -215,16 +202,6 @@ fn tool_calls(delta: &Object) -> Result<Vec<PartialCall>, Fault> {
     items.into_iter().map(PartialCall::read).collect()
 }
 
-fn present<'a>(object: &'a Object, key: &str) -> Option<&'a Json> {
-    object.get(key).filter(|value| value.text() != "null")
-}
-
-/// The member `key` if it is a string. Skipping one that is not Unicode would change the reply.
-fn string(object: &Object, key: &str) -> Result<Option<String>, Fault> {
-    let quoted = object.get(key).filter(|value| value.text().starts_with('"'));
-    quoted.map(Json::parse).transpose().map_err(|_| Fault::Cut(format!("its {key} is not Unicode")))
-}
-
 fn usage(counts: Object) -> Usage {
     let details: Object = counts.read("prompt_tokens_details").unwrap_or_default();
     let cached = details.read("cached_tokens").or_else(|| counts.read("prompt_cache_hit_tokens"));
@@ -232,15 +209,5 @@ fn usage(counts: Object) -> Usage {
         input_tokens: counts.read("prompt_tokens").unwrap_or_default(),
         output_tokens: counts.read("completion_tokens").unwrap_or_default(),
         cached_tokens: cached.unwrap_or_default(),
-    }
-}
-
-/// Servers say `stop` with calls and `tool_calls` without, so the calls decide.
-fn finish_reason<'a>(said: Option<&'a str>, calls: &[ToolCall]) -> &'a str {
-    match said {
-        None | Some("stop" | "tool_calls" | "function_call") if calls.is_empty() => "stop",
-        None | Some("stop" | "function_call") => "tool_calls",
-        Some("content_filter") => "refusal",
-        Some(other) => other,
     }
 }

@@ -11,12 +11,11 @@ pub use self::request::build;
 
 /// The members of a reply that only its provider understands, under the names they came with.
 /// DeepSeek refuses a history without its reasoning, and Gemini one without its signatures.
+///
+/// This is a stored format.
 #[derive(Default, Serialize, Deserialize)]
 struct State {
     message: Object,
     /// One for each tool call.
     calls: Vec<Object>,
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,125 +1,110 @@
 //! Builds a Chat Completions request. Schemas and arguments go in as the text they came in.
 
 use serde_json::json;
-use swb_protocol::{ChatMessage, Json, Object, Result, Role, ToolCall};
+use swb_protocol::{ChatMessage, Object, Role, ToolCall};
 
 use super::State;
-use crate::model::exchange::{Outgoing, endpoint};
-use crate::model::{Entry, Request, ToolSpec};
-use crate::net;
+use crate::model::ToolSpec;
+use crate::model::conversation::{
+    Conversation, Turn, data_url, images_of, result_text, same_round,
+};
+use crate::model::provider::Provider;
 
-pub fn build(&Request { model, history, tools }: &Request) -> Result<Outgoing> {
-    let url = endpoint(model, "/chat/completions")?;
-    let mut body = Object::default()
-        .with("model", &model.model)
-        .with("messages", &messages(history, &net::shown(&url)))
-        .with("stream", &model.stream);
+pub fn build(conversation: &Conversation) -> Object {
+    let Conversation { model, provider, tools, .. } = conversation;
+    let mut body = Object::default().with("messages", &messages(conversation));
     if model.stream {
         body.set("stream_options", &json!({ "include_usage": true }));
     }
     if !tools.is_empty() {
-        body.set("tools", &tools.iter().map(tool).collect::<Vec<_>>());
+        body.set("tools", &tools.iter().copied().map(tool).collect::<Vec<_>>());
     }
-    if let Some(temperature) = model.temperature {
-        body.set("temperature", &temperature);
-    }
-    if let Some(cap) = model.max_tokens {
-        body.set(cap_key(url.host_str().unwrap_or_default()), &cap);
-    }
-    for (key, value) in &model.extra_body {
-        if value.is_null() {
-            body.remove(key);
-        } else {
-            body.set(key, value);
-        }
-    }
-    let bearer = model.api_key.iter().map(|key| format!("Bearer {}", key.expose()));
-    let headers = bearer.map(|value| ("authorization".into(), value.into())).collect();
-    Ok(Outgoing { url, headers, body: body.to_json().into_text() })
-}
-
-/// OpenAI's reasoning models refuse the older name, and Mistral refuses the newer.
-fn cap_key(host: &str) -> &'static str {
-    let openai = host.ends_with(".openai.com") || host.ends_with(".openai.azure.com");
-    if openai { "max_completion_tokens" } else { "max_tokens" }
+    // OpenAI's reasoning models refuse the older name, and Mistral refuses the newer.
+    let key = if *provider == Provider::OpenAi { "max_completion_tokens" } else { "max_tokens" };
+    model.max_tokens.iter().for_each(|cap| body.set(key, cap));
+    body
 }
 
 fn tool(spec: &ToolSpec) -> Object {
-    // OpenAI refuses the whole request over one tool that leaves these out.
-    let mut parameters = spec.parameters.members().with("type", "object");
-    if !parameters.get("properties").is_some_and(Json::is_object) {
-        parameters.set("properties", &Object::default());
-    }
     let function = Object::default()
         .with("name", &spec.name)
         .with("description", spec.description.as_deref().unwrap_or_default())
-        .with("parameters", &parameters);
+        .with("parameters", &spec.parameters);
     Object::default().with("type", "function").with("function", &function)
 }
 
-fn messages(history: &[Entry], endpoint: &str) -> Vec<Object> {
-    let is_result = |entry: &Entry| entry.message.role == Role::Tool;
+fn messages(Conversation { system, turns, provider, .. }: &Conversation) -> Vec<Object> {
     let mut messages = Vec::new();
-    for run in history.chunk_by(|a, b| is_result(a) && is_result(b)) {
-        messages.extend(run.iter().map(|entry| message(entry, endpoint)));
-        // A tool's message holds text alone, and nothing may come between the results of a round.
-        let results = run.iter().filter(|entry| is_result(entry));
-        let images: Vec<_> = results.flat_map(|entry| entry.message.images.clone()).collect();
-        if !images.is_empty() {
-            let caption = ChatMessage::new(Role::User, "The images in the tool results above:");
-            messages.push(message(&ChatMessage { images, ..caption }.into(), endpoint));
+    if !system.is_empty() {
+        messages.push(plain(Role::System, system));
+    }
+    for run in turns.chunk_by(same_round) {
+        messages.extend(run.iter().map(|turn| {
+            match turn.message.role {
+                Role::System | Role::User => user(&turn.message),
+                Role::Assistant => assistant(turn, *provider),
+                Role::Tool => plain(Role::Tool, &result_text(&turn.message))
+                    .with("tool_call_id", &turn.message.tool_call_id),
+            }
+        }));
+        messages.extend(images_of(run).as_ref().map(user));
+    }
+    if *provider == Provider::Mistral {
+        // It refuses a user's message straight after a result.
+        for at in (1..messages.len()).rev() {
+            let roles = [at - 1, at].map(|at| messages[at].read("role"));
+            if roles == [Some(Role::Tool), Some(Role::User)] {
+                messages.insert(at, plain(Role::Assistant, "I have the results."));
+            }
         }
     }
     messages
 }
 
-fn message(Entry { message, native }: &Entry, endpoint: &str) -> Object {
-    let plain = Object::default().with("role", &message.role).with("content", &message.content);
-    match message.role {
-        Role::User if !message.images.is_empty() => {
-            let images = message.images.iter().map(|image| {
-                let url = format!("data:{};base64,{}", image.mime_type, image.data);
-                json!({ "type": "image_url", "image_url": { "url": url } })
-            });
-            let text = json!({ "type": "text", "text": message.content });
-            plain.with("content", &[text].into_iter().chain(images).collect::<Vec<_>>())
-        }
-        Role::System | Role::User => plain,
-        Role::Tool => {
-            let result = plain.with("tool_call_id", &message.tool_call_id);
-            // This API has no flag for a failure.
-            match message.is_error {
-                true => result.with("content", &format!("Error: {}", message.content)),
-                false => result,
-            }
-        }
-        Role::Assistant => {
-            let own = native.as_ref().filter(|native| native.endpoint == endpoint);
-            let state: State = own.and_then(|own| own.state.parse().ok()).unwrap_or_default();
-            let mut reply = merged(plain, Some(&state.message));
-            if !message.tool_calls.is_empty() {
-                let calls = message.tool_calls.iter().enumerate();
-                let calls = calls.map(|(at, made)| merged(call(made), state.calls.get(at)));
-                reply.set("tool_calls", &calls.collect::<Vec<_>>());
-            }
-            reply
-        }
+fn plain(role: Role, text: &str) -> Object {
+    Object::default().with("role", &role).with("content", text)
+}
+
+fn user(message: &ChatMessage) -> Object {
+    if message.images.is_empty() {
+        return plain(Role::User, &message.content);
     }
+    let images = message.images.iter();
+    let images =
+        images.map(|it| json!({ "type": "image_url", "image_url": { "url": data_url(it) } }));
+    let parts = [json!({ "type": "text", "text": message.content })].into_iter().chain(images);
+    Object::default().with("role", "user").with("content", &parts.collect::<Vec<_>>())
+}
+
+fn assistant(Turn { message, native, signed }: &Turn, provider: Provider) -> Object {
+    let mut state: State = native.and_then(|own| own.state.parse().ok()).unwrap_or_default();
+    if !signed {
+        // Reasoning in plain text suits any of the provider's models.
+        state.message.retain(|key| matches!(key, "reasoning_content" | "reasoning"));
+        state.calls.clear();
+    }
+    let mut reply = plain(Role::Assistant, &message.content);
+    if provider == Provider::DeepSeek {
+        // It wants this member even on what another provider wrote.
+        reply.set("reasoning_content", "");
+    }
+    reply.extend(state.message);
+    let mut calls: Vec<_> = message.tool_calls.iter().map(call).collect();
+    if let (Some(first), Provider::Gemini) = (calls.first_mut(), provider) {
+        // Its own signature, if there is one, takes the place of this stand-in.
+        let signature = json!({ "thought_signature": "skip_thought_signature_validator" });
+        first.set("extra_content", &json!({ "google": signature }));
+    }
+    calls.iter_mut().zip(state.calls).for_each(|(call, extra)| call.extend(extra));
+    if !calls.is_empty() {
+        reply.set("tool_calls", &calls);
+    }
+    reply
 }
 
 fn call(call: &ToolCall) -> Object {
-    // Servers that parse the history refuse all of it over one call's broken arguments.
-    let sound = Json::from_text(call.arguments.as_str()).is_ok_and(|json| json.is_object());
-    let arguments = if sound { &call.arguments } else { "{}" };
     Object::default()
         .with("id", &call.id)
         .with("type", "function")
-        .with("function", &json!({ "name": call.name, "arguments": arguments }))
-}
-
-fn merged(mut object: Object, extra: Option<&Object>) -> Object {
-    for (key, value) in extra.into_iter().flat_map(Object::iter) {
-        object.set(key, value);
-    }
-    object
+        .with("function", &json!({ "name": call.name, "arguments": call.arguments }))
 }

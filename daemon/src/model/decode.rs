@@ -1,0 +1,90 @@
+//! What the decoders share. Any member of a reply may be missing or null, but a reply that never
+//! says that it is complete is a failure, so half a tool call cannot run.
+
+use std::ops::ControlFlow;
+
+use swb_protocol::{ChatMessage, Json, Object, ToolCall, Usage};
+
+use super::Delta;
+use super::failure::Fault;
+
+/// The message, and the provider's own state if it has any.
+pub type Reply = (ChatMessage, Option<Json>);
+
+pub trait Decode: Send {
+    /// Takes the data of a stream's next event. It breaks at the last one.
+    fn event(
+        &mut self,
+        data: &str,
+        on_delta: &mut dyn FnMut(Delta),
+    ) -> Result<ControlFlow<()>, Fault>;
+
+    /// Takes a reply that was not streamed.
+    fn whole(&mut self, body: &str, on_delta: &mut dyn FnMut(Delta)) -> Result<(), Fault>;
+
+    fn is_complete(&self) -> bool;
+
+    fn finish(self: Box<Self>) -> Result<Reply, Fault>;
+}
+
+/// Opens an event or a whole reply, unless it reports an error. `begun` is whether the server has
+/// already shown itself to be a model's.
+pub fn chunk(data: &str, begun: bool) -> Result<Object, Fault> {
+    let chunk: Object = serde_json::from_str(data).map_err(|error| {
+        if begun || error.is_eof() {
+            Fault::Cut(format!("its JSON is broken ({error})"))
+        } else {
+            Fault::Foreign(data.into())
+        }
+    })?;
+    let says_error = |key| chunk.read(key) == Some("error");
+    if present(&chunk, "error").is_some() || says_error("object") || says_error("type") {
+        return Err(Fault::Reported(data.into()));
+    }
+    Ok(chunk)
+}
+
+pub fn unfinished(begun: bool) -> Fault {
+    match begun {
+        true => Fault::Cut("the stream ended before the message did".into()),
+        false => Fault::Foreign(String::new()),
+    }
+}
+
+pub fn present<'a>(object: &'a Object, key: &str) -> Option<&'a Json> {
+    object.get(key).filter(|value| value.text() != "null")
+}
+
+/// The member `key` if it is a string. Skipping one that is not Unicode would change the reply.
+pub fn string(object: &Object, key: &str) -> Result<Option<String>, Fault> {
+    let quoted = object.get(key).filter(|value| value.text().starts_with('"'));
+    quoted.map(Json::parse).transpose().map_err(|_| Fault::Cut(format!("its {key} is not Unicode")))
+}
+
+/// A call's arguments as text. Some builds of llama.cpp send the object itself.
+pub fn arguments(call: &Object) -> Result<String, Fault> {
+    let object = || present(call, "arguments").map(Json::to_string);
+    Ok(string(call, "arguments")?.or_else(object).unwrap_or_default())
+}
+
+/// Servers that do not count tokens send zeros, or an empty object.
+pub fn counted(usage: Usage) -> Option<Usage> {
+    (usage != Usage::default()).then_some(usage)
+}
+
+/// One set of words for every API. Servers say `stop` with calls and `tool_calls` without, so the
+/// calls decide between those.
+pub fn finish_reason<'a>(said: Option<&'a str>, calls: &[ToolCall]) -> &'a str {
+    match said.unwrap_or("stop") {
+        "stop" | "tool_calls" | "function_call" | "end_turn" | "tool_use" | "stop_sequence" => {
+            if calls.is_empty() {
+                "stop"
+            } else {
+                "tool_calls"
+            }
+        }
+        "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => "length",
+        "content_filter" => "refusal",
+        other => other,
+    }
+}
