@@ -71,7 +71,7 @@ impl<'a> Runner<'a> {
             error
                 .message
                 .push_str(" (tools have run in this turn, and asking again may repeat them)");
-            if error.kind == ErrorKind::Unreachable {
+            if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::NeedsLogin) {
                 error.kind = ErrorKind::OutcomeUnknown;
             }
         }
@@ -94,15 +94,17 @@ impl<'a> Runner<'a> {
             arguments: Some(arguments),
             ..CallParams::default()
         };
+        let refused = |error: &Error| self.tools.history.refuse(&who.client, &params, error);
         // The user is not asked about a call that could not run.
-        let arguments = checked_arguments(server, Some(tool), &params, self.json_depth)?;
+        let arguments =
+            checked_arguments(server, Some(tool), &params, self.json_depth).inspect_err(refused)?;
         let request = ApprovalParams {
             server: server.into(),
             tool: name.clone(),
             call_id: call_id.clone(),
             arguments,
         };
-        self.consent.obtain(&*who.audience, request, read_only).await?;
+        self.consent.obtain(&*who.audience, request, read_only).await.inspect_err(refused)?;
         who.audience.report(Progress::Call {
             call_id,
             server: server.into(),

@@ -91,11 +91,9 @@ impl Toolbox {
             }
             finder::DESCRIBE if finding => {
                 let (_, tool) = self.find(&inner())?;
-                return Ok(Resolved::Text(
-                    tool.raw.members().with("name", &inner()).to_json().into_text(),
-                ));
+                return Ok(Resolved::Text(finder::describe(tool.raw.members(), &inner())));
             }
-            finder::CALL if finding => (inner(), finder::inner_arguments(&members)),
+            finder::CALL if finding => (inner(), finder::inner_arguments(&members)?),
             _ => (name.to_owned(), arguments),
         };
         let (server, tool) = self.find(&name)?;

@@ -9,10 +9,10 @@ use super::attendant::{Attendant, is_log_level};
 use super::era::{self, Call, INVALID_PARAMS, METHOD_NOT_FOUND, rpc_error_of};
 use super::host::Line;
 use super::parking::{self, Running};
-use super::{Host, finder, lists};
+use super::{Host, lists};
 use crate::mcp::revision::{self, META_CAPABILITIES, META_LOG_LEVEL, META_SERVER};
 use crate::mcp::{Greeting, rpc_error};
-use crate::tools::{Kind, Relayed, Requester, Shelf};
+use crate::tools::{Kind, Relayed, Requester, Shelf, finder};
 use crate::wire::Outcome;
 
 impl Host {
@@ -37,6 +37,10 @@ impl Host {
     /// Takes note of what a request says about a legacy host. This is done as the request is read,
     /// so that those right behind it see the effect.
     pub(super) fn note(self: &Arc<Self>, call: &Call) {
+        let info = call.meta.get(revision::META_CLIENT).or(call.params.get("clientInfo"));
+        if let Some(name) = info.and_then(|info| info.members().read::<String>("name")) {
+            self.visit.client.rename(&name);
+        }
         match (call.method.as_str(), call.modern) {
             ("initialize", false) => {
                 let declared = call.params.get("capabilities").filter(|all| all.is_object());

@@ -1,7 +1,7 @@
 //! Three fixed tools that stand in for a catalog too large to show a model. The gateway and the
 //! agent offer the same three.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, Json, Object, Result};
 
 use super::signature::summary;
@@ -68,9 +68,24 @@ pub fn search<'a>(
     Ok(if lines.is_empty() { "No tool matches. Try other words.".to_owned() } else { lines })
 }
 
-/// The arguments that `call_tool` is to pass on. Models often write an open-ended object as a string.
-pub fn inner_arguments(arguments: &Object) -> Json {
-    let inner = arguments.get("arguments").filter(|inner| inner.text() != "null");
-    let unquoted = inner.and_then(|inner| Json::from_text(inner.parse::<String>().ok()?).ok());
-    unquoted.or_else(|| inner.cloned()).unwrap_or_else(Json::empty_object)
+/// The text that `describe_tool` returns.
+pub fn describe(tool: Object, name: &str) -> String {
+    // Python servers write Chinese as escapes, which a model reads poorly.
+    let described = tool.with("name", name).to_json();
+    described.parse::<Value>().map_or_else(|_| described.to_string(), |plain| plain.to_string())
+}
+
+/// What `call_tool` is to pass on. A tool must not run without arguments that were meant for it.
+pub fn inner_arguments(outer: &Object) -> Result<Json> {
+    let wrong = |mistake| ErrorKind::InvalidParams.error(mistake);
+    let Some(inner) = outer.get("arguments").filter(|inner| inner.text() != "null") else {
+        return match outer.iter().all(|(key, _)| matches!(key, "name" | "arguments")) {
+            true => Ok(Json::empty_object()),
+            false => Err(wrong("put the tool's own arguments inside \"arguments\"")),
+        };
+    };
+    // Models often write an open-ended object as a string.
+    let unquoted = inner.parse::<String>().ok().and_then(|text| Json::from_text(text).ok());
+    let inner = Some(unquoted.unwrap_or_else(|| inner.clone())).filter(Json::is_object);
+    inner.ok_or_else(|| wrong("\"arguments\" must be a JSON object"))
 }

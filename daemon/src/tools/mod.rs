@@ -3,6 +3,7 @@
 mod arguments;
 pub mod finder;
 mod history;
+mod known;
 mod listing;
 mod lookup;
 mod route;
@@ -22,7 +23,6 @@ pub use self::listing::Listing;
 use self::route::Job;
 use self::shelf::Shelves;
 pub use self::shelf::{Shelf, listed};
-pub use self::signature::summary;
 pub use self::subscription::{Subscription, Unheard};
 use crate::config::{Config, Entry, Settings, Verdict};
 pub use crate::mcp::{Audience, Item, Kind};
