@@ -141,6 +141,19 @@ impl Registry {
         self.catalogs.get(entry.launch(&client.caller).ok()?.fingerprint, kind).await
     }
 
+    /// Asks a server that happens to be running. It takes no lease, so it cannot start one.
+    pub async fn list_if_running(
+        &self,
+        entry: &Entry,
+        client: &Client,
+        kind: Kind,
+    ) -> Option<Arc<List>> {
+        let launch = entry.launch(&client.caller).ok()?;
+        let instance = self.find(entry, &launch, &owner(entry, client))?;
+        let session = instance.state.borrow().session().cloned()?;
+        session.list(kind).await.ok().inspect(|list| self.note_list(&instance, kind, list))
+    }
+
     pub fn events(&self) -> broadcast::Receiver<Event> {
         self.events.subscribe()
     }

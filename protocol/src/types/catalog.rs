@@ -57,6 +57,26 @@ wire! {
         pub problems: Vec<Problem>,
     }
 
+    #[serde(default)]
+    pub struct CatalogParams {
+        /// Without it, only the servers are named.
+        pub kind: Option<CatalogKind>,
+    }
+
+    pub struct Catalog {
+        /// Every configured server, whether or not it has run.
+        pub servers: Vec<String>,
+        pub items: Vec<Listed>,
+    }
+
+    #[derive(Copy)]
+    pub enum CatalogKind {
+        #[default]
+        Tools,
+        Prompts,
+        Resources,
+    }
+
     pub struct ToolName {
         /// Without it, `name` is `server.tool`.
         pub server: Option<String>,

@@ -1,0 +1,38 @@
+//! What servers are known to offer, for completion. None is started, and none is waited for long.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use swb_protocol::{Catalog, CatalogKind};
+use tokio::time::timeout;
+
+use super::{Kind, Requester, Tools, listed};
+
+/// How long a running server gets to give a list that nobody has asked it for before.
+const PATIENCE: Duration = Duration::from_millis(300);
+
+impl Tools {
+    pub async fn catalog(&self, who: &Requester, kind: Option<CatalogKind>) -> Catalog {
+        let (config, client) = (self.settings.current(), &who.client);
+        let entries = client.servers(&config);
+        let servers = entries.iter().map(|entry| entry.name.to_string()).collect();
+        let kind = match kind {
+            None => return Catalog { servers, items: Vec::new() },
+            Some(CatalogKind::Tools) => Kind::Tools,
+            Some(CatalogKind::Prompts) => Kind::Prompts,
+            Some(CatalogKind::Resources) => Kind::Resources,
+        };
+        let lists = entries.into_iter().filter(|entry| !entry.disabled).map(|entry| async move {
+            let asked = self.registry.list_if_running(&entry, client, kind);
+            let list = match self.registry.known_list(&entry, client, kind).await {
+                Some(list) => list,
+                None => timeout(PATIENCE, asked).await.ok()??,
+            };
+            Some((entry.clone(), list))
+        });
+        let lists = join_all(lists.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        let shelf = self.shelves.get(kind, config, lists);
+        let items = shelf.items().map(|(server, item)| listed(kind, server, item)).collect();
+        Catalog { servers, items }
+    }
+}
