@@ -3,16 +3,18 @@
 use std::process::ExitCode;
 
 use clap::builder::Styles;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use swb_protocol::{Error, Places};
 
 use crate::acp;
 use crate::bridge::{mcp, rpc};
 use crate::chat;
 use crate::commands::{
-    Format, add, ask, call, catalog, chats, config, daemon, install, login, models, servers, status, trust,
+    Format, add, ask, call, catalog, chats, config, daemon, doctor, history, install, login, logs,
+    models, servers, status, trust,
 };
 use crate::terminal::{self, BOLD, NAME, interrupt};
+use crate::{completions, manual, top};
 
 /// What is left for the binary to do once the command line has been dealt with.
 #[derive(Debug)]
@@ -55,8 +57,14 @@ pub fn run_cli() -> Outcome {
         Command::Login(args) => login::login(args, format),
         Command::Logout { server } => login::logout(server, format),
         Command::Status => status::status(format),
-        Command::Logs(args) => status::logs(args, format),
+        Command::Logs(args) => logs::run(args, format),
+        Command::History(args) => history::run(args, format),
+        Command::Doctor(args) => doctor::run(args, format),
         Command::Models { name } => models::run(name, format),
+        Command::Top => top::run(format),
+        Command::Completions { shell } => completions::script(shell),
+        Command::Complete(request) => completions::complete(Cli::command(), request),
+        Command::Man => manual::print(Cli::command()),
         Command::Paths => status::paths(format),
         Command::Restart { server } => servers::restart(server, format),
         Command::Reload => config::reload(format),
@@ -171,7 +179,16 @@ enum Command {
     /// Show the daemon, its servers and any problems
     Status,
     /// Show the end of the daemon's log, or of a server's
-    Logs(status::LogsArgs),
+    Logs(logs::Args),
+    /// Show past tool calls: who made them, when, and how they ended
+    #[command(after_help = history::HELP)]
+    History(history::Args),
+    /// Find what is wrong, and how to fix it
+    #[command(after_help = doctor::HELP)]
+    Doctor(doctor::Args),
+    /// Watch servers, clients, calls and logs, live
+    #[command(after_help = top::HELP)]
+    Top,
     /// List the models and check that each one answers
     Models {
         /// Check this model only
@@ -194,14 +211,23 @@ enum Command {
     /// Run, start, stop or restart the daemon
     #[command(subcommand)]
     Daemon(daemon::Action),
+    /// Print the completion script for a shell
+    #[command(after_help = completions::HELP)]
+    Completions {
+        /// The shell that will run it
+        shell: completions::Shell,
+    },
+    /// Print the manual page, in roff
+    #[command(after_help = manual::HELP)]
+    Man,
+    #[command(hide = true)]
+    Complete(completions::Request),
     #[command(hide = true)]
     DemoServer,
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

@@ -2,7 +2,9 @@
 //!
 //! This crate exists to build `swb`. Programs talk to a daemon through `swb-client`.
 
+mod auth;
 mod chat;
+mod check;
 mod config;
 mod daemon;
 mod demo;

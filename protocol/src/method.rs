@@ -48,6 +48,8 @@ macro_rules! with_methods {
             PromptsList "prompts/list" (ListParams) -> PromptList;
             /// Renders a prompt and returns the server's result as it was sent.
             PromptsGet "prompts/get" (CallParams) -> Json;
+            /// Returns what the servers were last known to offer. It starts none.
+            CatalogGet "catalog/get" (CatalogParams) -> Catalog;
             /// Runs one agent turn.
             ChatsAsk "chats/ask" (AskParams) -> AskResult;
             /// Lists the stored chats.
@@ -62,6 +64,8 @@ macro_rules! with_methods {
             ChatsDelete "chats/delete" (ChatParams) -> Empty;
             /// Sets the servers that this connection has beside the config's. They end with it.
             ServersAttach "servers/attach" (AttachParams) -> Attached;
+            /// Starts servers and lists their tools afresh, and says what is wrong with each.
+            ServersCheck "servers/check" (CheckParams) -> Checked;
             /// Lists the configured models, and checks them on request.
             ModelsList "models/list" (ModelListParams) -> ModelList;
             /// Restarts a server once its running calls have finished.

@@ -1,9 +1,7 @@
-//! `status`, `logs` and `paths`: seeing what goes on. `status` and `paths` start no daemon.
+//! `status` and `paths`: seeing what goes on. Neither starts a daemon.
 
 use serde_json::json;
-use swb_protocol::{
-    DaemonLogs, DaemonStatus, Empty, Json, LogsParams, Result, ServerState, ServerStatus, Status,
-};
+use swb_protocol::{DaemonStatus, Empty, Json, Result, ServerState, ServerStatus, Status};
 
 use super::Format;
 use crate::dial;
@@ -13,33 +11,12 @@ use crate::terminal::{self, BAD, BOLD, CAUTION, DIM, GOOD, Line, NAME, PLAIN, Ta
 /// The titles of the cells that [`vitals`] gives.
 pub const VITALS: [&str; 7] = ["STATE", "PID", "UPTIME", "MEMORY", "CLIENTS", "BUSY", "CALLS"];
 
-#[derive(clap::Args)]
-pub struct LogsArgs {
-    /// This server's log, which has its stderr
-    server: Option<String>,
-    /// How many lines [default: 100]
-    #[arg(short = 'n', long, value_name = "COUNT")]
-    lines: Option<usize>,
-}
-
 pub fn status(format: Format) -> Result<()> {
     let Some(mut link) = Link::attach()? else {
         format.show(&json!({"daemon": null, "servers": [], "problems": []}), |_| Ok(()))?;
         return Err(link::not_running());
     };
     format.show(&link.request::<DaemonStatus>("Asking the daemon", &Empty {})?, print_status)
-}
-
-pub fn logs(LogsArgs { server, lines }: LogsArgs, format: Format) -> Result<()> {
-    let logs =
-        Link::open()?.request::<DaemonLogs>("Reading the log", &LogsParams { server, lines, follow: false })?;
-    format.show(&logs, |logs| {
-        if logs.lines.is_empty() {
-            terminal::say(format!("There is nothing to show from {}.", logs.file.display()));
-        }
-        // Logs are often piped to a pager, which is a terminal too.
-        terminal::print(logs.lines.iter().map(|line| Line::default().block(PLAIN, line)))
-    })
 }
 
 pub fn paths(format: Format) -> Result<()> {
@@ -125,7 +102,7 @@ fn print_servers(servers: &[ServerStatus]) -> Result<()> {
     }))
 }
 
-fn duration(seconds: u64) -> String {
+pub fn duration(seconds: u64) -> String {
     match seconds {
         0..60 => format!("{seconds}s"),
         60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
@@ -134,7 +111,7 @@ fn duration(seconds: u64) -> String {
     }
 }
 
-fn megabytes(bytes: u64) -> String {
+pub fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
 }
 

@@ -84,6 +84,10 @@ handlers! {
         daemon.tools.prompt(who, params).await
     }
 
+    CatalogGet(Context { daemon, who, .. }, CatalogParams { kind }) {
+        Ok(daemon.tools.catalog(who, kind).await)
+    }
+
     ChatsAsk(Context { daemon, who, .. }, params) {
         daemon.agent.ask(who, params).await
     }
@@ -118,6 +122,10 @@ handlers! {
         }
         daemon.registry.attach(&who.client, entries);
         Ok(Attached { problems })
+    }
+
+    ServersCheck(Context { daemon, who, .. }, params) {
+        crate::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await
     }
 
     ModelsList(Context { daemon, who, .. }, params) {

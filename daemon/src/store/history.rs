@@ -61,7 +61,7 @@ impl Store {
     pub async fn calls(&self, filter: HistoryParams) -> Result<Vec<CallRecord>> {
         let query = "SELECT * FROM calls WHERE id > ?1 AND started >= ?2 \
             AND (?3 IS NULL OR server = ?3) \
-            AND (?4 IS NULL OR tool GLOB ?4 OR server || '.' || tool GLOB ?4) \
+            AND (?4 IS NULL OR server GLOB ?4 OR tool GLOB ?4 OR server || '.' || tool GLOB ?4) \
             AND (?5 IS NULL OR client GLOB ?5) \
             AND (?6 IS NULL OR outcome = ?6 OR ?6 = 'failed' AND outcome != 'ok') \
             ORDER BY id DESC LIMIT ?7";

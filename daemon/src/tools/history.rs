@@ -7,7 +7,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use memchr::memmem;
 use parking_lot::Mutex;
-use swb_protocol::{CallRecord, ErrorKind, HistoryParams, Json, Result, RunningCall};
+use swb_protocol::{
+    CallParams, CallRecord, Error, ErrorKind, HistoryParams, Json, Result, RunningCall,
+};
 use tokio::sync::Notify;
 
 use super::Client;
@@ -69,6 +71,13 @@ impl History {
         Note { history: self, serial, outcome: ErrorKind::Cancelled.name() }
     }
 
+    /// Notes a call that was turned down before it took a route.
+    pub fn refuse(&self, client: &Client, call: &CallParams, error: &Error) {
+        let server = call.server.as_deref().unwrap_or_default();
+        let arguments = || call.arguments.clone().unwrap_or_else(Json::empty_object);
+        self.begin(client, server, &call.name, arguments).outcome = error.kind.name();
+    }
+
     pub fn running(&self) -> Vec<RunningCall> {
         let shown =
             |(since, CallRow { origin, server, tool, .. }): &(Instant, CallRow)| RunningCall {
@@ -82,6 +91,7 @@ impl History {
     }
 
     pub async fn list(&self, filter: HistoryParams) -> Result<Vec<CallRecord>> {
+        filter.outcome.as_deref().map_or(Ok(()), check_outcome)?;
         self.save();
         self.store.calls(filter).await
     }
@@ -122,6 +132,18 @@ impl Drop for Note<'_> {
             self.history.ended.notify_one();
         }
     }
+}
+
+/// A misspelt outcome would match nothing, which looks like good news.
+fn check_outcome(name: &str) -> Result<()> {
+    let is_kind = Json::of(name).parse().is_ok_and(|kind: ErrorKind| kind.name() == name);
+    if is_kind || matches!(name, "ok" | "tool_error" | "failed") {
+        return Ok(());
+    }
+    Err(ErrorKind::InvalidParams.error(format!("there is no outcome {name:?}")).hint(
+        "Give ok, tool_error, failed, or an error's kind, such as cancelled, not_permitted, \
+         invalid_arguments, unreachable or outcome_unknown.",
+    ))
 }
 
 /// A result is opened only if it has the words at all.

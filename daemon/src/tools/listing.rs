@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Requester, Shelf, Tools, listed, lookup, permit};
 use crate::config::{Config, Entry};
-use crate::mcp::{Greeting, Item, Kind, List};
+use crate::mcp::{Greeting, Item, Kind, List, Session};
 
 pub struct Listing {
     pub shelf: Arc<Shelf>,
@@ -74,6 +74,22 @@ impl Tools {
         problems.extend(config.problems(workspace).into_iter().filter(of_files));
         let listing = self.listing(kind, config, lists);
         Listing { pending, problems: [problems, listing.problems].concat(), shelf: listing.shelf }
+    }
+
+    /// Asks the server itself for its tools, and returns the session that answered too.
+    pub async fn list_afresh(
+        &self,
+        who: &Requester,
+        entry: &Entry,
+    ) -> Result<(Arc<Session>, Arc<List>)> {
+        let mut route = self.route(who, &entry.name, None);
+        loop {
+            let lease = route.lease().await?;
+            lease.session().forget(Kind::Tools);
+            if let Some(outcome) = route.settle(&lease, lease.list(Kind::Tools).await) {
+                return Ok((Arc::clone(lease.session()), outcome?));
+            }
+        }
     }
 
     pub async fn describe(&self, who: &Requester, params: ToolName) -> Result<Listed> {

@@ -7,7 +7,7 @@ wire! {
     #[serde(default)]
     pub struct HistoryParams {
         pub server: Option<String>,
-        /// A glob for `tool` or `server.tool`.
+        /// A glob for `server`, `tool` or `server.tool`.
         pub tool: Option<String>,
         /// A glob for the client's name.
         pub client: Option<String>,

@@ -13,6 +13,7 @@ macro_rules! wire {
 
 mod catalog;
 mod chat;
+mod check;
 mod config;
 mod connection;
 mod history;
@@ -23,6 +24,7 @@ mod status;
 
 pub use catalog::*;
 pub use chat::*;
+pub use check::*;
 pub use config::*;
 pub use connection::*;
 pub use history::*;

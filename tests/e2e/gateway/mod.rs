@@ -2,6 +2,7 @@
 
 mod changes;
 mod fidelity;
+mod history;
 mod host;
 mod http;
 mod policy;

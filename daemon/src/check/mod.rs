@@ -1,0 +1,96 @@
+//! Checks servers by asking them, never the cache. It calls no tool and restarts nothing, so it is
+//! safe while others use them.
+
+mod program;
+
+use futures::future::join_all;
+use swb_protocol::{
+    CheckParams, Checked, Error, ErrorKind, Problem, Result, ServerCheck, Severity,
+};
+
+use crate::config::{Config, Entry, Target};
+use crate::mcp::{Kind, List, Session};
+use crate::tools::{Requester, Tools};
+
+pub async fn servers(
+    tools: &Tools,
+    config: &Config,
+    who: &Requester,
+    CheckParams { server }: CheckParams,
+) -> Result<Checked> {
+    let entries = match server {
+        Some(name) => vec![tools.entry(who, &name)?],
+        None => who.client.servers(config),
+    };
+    Ok(Checked { servers: join_all(entries.iter().map(|entry| check(tools, who, entry))).await })
+}
+
+async fn check(tools: &Tools, who: &Requester, entry: &Entry) -> ServerCheck {
+    let (name, caller) = (&*entry.name, &who.client.caller);
+    let mut check =
+        ServerCheck { name: name.into(), disabled: entry.disabled, ..ServerCheck::default() };
+    if entry.disabled {
+        return check;
+    }
+    let launch = entry.launch(caller).ok();
+    let program = launch.as_deref().and_then(|launch| match &launch.target {
+        Target::Program(program) => Some(program::Inquiry::new(name, launch, program, caller)),
+        _ => None,
+    });
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    match tools.list_afresh(who, entry).await {
+        Ok((session, list)) => {
+            let offered = list.items().filter(|tool| entry.offers(&tool.key)).count();
+            check.transport = Some(session.transport().into());
+            check.protocol = Some(session.revision().into());
+            check.tools = Some(offered);
+            errors.extend(session.stray_output().map(|line| logs_on_stdout(name, line)));
+            if offered == 0 {
+                errors.extend(no_tools(name, &session, &list).await);
+            }
+            let set_aside = |why| ErrorKind::ServerError.error(format!("server {name:?}: {why}"));
+            warnings.extend(list.set_aside().map(set_aside));
+            warnings.extend(program.and_then(|program| program.hidden_from_editors()));
+        }
+        Err(error) => errors.push(match program.and_then(|program| program.remedy()) {
+            Some(remedy) => error.hint(remedy),
+            None => error,
+        }),
+    }
+    for (severity, found) in [(Severity::Error, errors), (Severity::Warning, warnings)] {
+        check.problems.extend(found.into_iter().map(|e| Problem::new(severity, Some(name), e)));
+    }
+    check
+}
+
+fn logs_on_stdout(server: &str, line: &str) -> Error {
+    ErrorKind::ServerError
+        .error(format!(
+            "server {server:?} logs on stdout, where it can garble a reply: {line:.200}"
+        ))
+        .hint(format!(
+            "Make it log to stderr: print(..., file=sys.stderr) in Python, console.error in Node. \
+             Then run: swb restart {server}"
+        ))
+}
+
+/// A server that is there for its resources or prompts needs no tools.
+async fn no_tools(server: &str, session: &Session, tools: &List) -> Option<Error> {
+    for kind in [Kind::Resources, Kind::Templates, Kind::Prompts] {
+        let has_some = session.list(kind).await.is_ok_and(|list| list.items().next().is_some());
+        if has_some && tools.items().next().is_none() {
+            return None;
+        }
+    }
+    let empty = |why: &str| {
+        ErrorKind::Config.error(format!("server {server:?} has an empty tool list: {why}"))
+    };
+    Some(match tools.items().count() {
+        0 => empty("it offers nothing at all").hint(format!(
+            "Check that it registers its tools before it serves, and has the arguments and keys \
+             that turn them on. See: swb logs {server}"
+        )),
+        all => empty(&format!("its entry rules out all {all}"))
+            .hint("Correct includeTools or excludeTools. They take names without the server's."),
+    })
+}

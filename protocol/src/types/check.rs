@@ -1,0 +1,29 @@
+//! Whether the servers work, and if not, why.
+
+use crate::Problem;
+
+wire! {
+    #[serde(default)]
+    pub struct CheckParams {
+        /// Checks this server only.
+        pub server: Option<String>,
+    }
+
+    pub struct Checked {
+        /// In the config's order.
+        pub servers: Vec<ServerCheck>,
+    }
+
+    pub struct ServerCheck {
+        pub name: String,
+        /// A disabled server is not checked.
+        pub disabled: bool,
+        /// `stdio`, `http` or `sse`. Like the next two, it is absent if the server did not answer.
+        pub transport: Option<String>,
+        /// The MCP revision in use.
+        pub protocol: Option<String>,
+        /// How many tools it offers, after `includeTools` and `excludeTools`.
+        pub tools: Option<usize>,
+        pub problems: Vec<Problem>,
+    }
+}
