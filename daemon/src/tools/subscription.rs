@@ -74,9 +74,14 @@ impl Tools {
         server: &str,
         uri: &str,
     ) -> Result<(Arc<Session>, Arc<Watch>)> {
-        let lease = self.route(who, server, None).lease().await?;
-        let watch = lease.session().watch(uri, lease.patience()).await?;
-        Ok((Arc::clone(lease.session()), watch))
+        let mut route = self.route(who, server, None);
+        loop {
+            let lease = route.lease().await?;
+            let watch = lease.session().watch(uri, lease.patience()).await;
+            if let Some(watch) = route.settle(&lease, watch) {
+                return Ok((Arc::clone(lease.session()), watch?));
+            }
+        }
     }
 
     async fn watch_again(
