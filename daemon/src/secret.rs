@@ -6,7 +6,7 @@ use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
 
 /// Prints as `<hidden>`. Every use of the real text goes through [`Secret::expose`].
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Secret(String);
 
 impl Secret {

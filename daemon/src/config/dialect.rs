@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::document::Document;
+use super::oauth;
 use super::outline::{self, Declared};
 use super::programs::App;
 use super::table::fold;
@@ -58,6 +59,7 @@ pub fn translate(app: Option<App>, entry: &Value) -> Result<Translation, &'stati
     let mut rewrite = Rewrite { app, from, to: Map::new() };
     rewrite.reshape();
     rewrite.target()?;
+    rewrite.oauth();
     rewrite.policy();
     let Rewrite { from, to: body, .. } = rewrite;
     let is_cosmetic = |key: &str| {
@@ -173,6 +175,31 @@ impl Rewrite {
         }
     }
 
+    /// Cursor says `auth` and `CLIENT_ID`, Zed `client_id`, opencode `scope`; Codex has `scopes` outside.
+    fn oauth(&mut self) {
+        let mut settings = match self.take("oauth").or_else(|| self.take("auth")) {
+            Some(Value::Object(settings)) => settings,
+            Some(Value::Bool(false)) => return drop(self.to.insert("oauth".into(), false.into())),
+            _ => Map::new(),
+        };
+        settings.extend(self.take("scopes").map(|scopes| ("scopes".to_owned(), scopes)));
+        for (key, mut value) in settings.into_iter().filter(|(_, value)| !is_nothing(value)) {
+            let name = if key == "scope" { "scopes".to_owned() } else { fold(&key) };
+            match oauth::KEYS.iter().find(|ours| fold(ours) == name) {
+                Some(&ours) => {
+                    if matches!(ours, "clientId" | "clientSecret") {
+                        for_each_text(&mut value, &|text| {
+                            *text = respell(self.app, "headers", text)
+                        });
+                    }
+                    self.to.entry("oauth").or_insert(json!({}))[ours] = value;
+                }
+                None if key == "enabled" => {}
+                None => drop(self.from.insert(format!("oauth.{key}"), value)),
+            }
+        }
+    }
+
     fn policy(&mut self) {
         let (enabled, disabled) = (self.take("enabled"), self.take("disabled"));
         if enabled == Some(false.into()) || disabled == Some(true.into()) {
@@ -187,9 +214,6 @@ impl Rewrite {
             if key == "includeTools" || !is_nothing(&names) {
                 self.to.insert(key.into(), names);
             }
-        }
-        if let Some(oauth) = self.take("oauth").filter(|oauth| !is_nothing(oauth)) {
-            self.to.insert("oauth".into(), oauth);
         }
         let timeouts: &[(&str, &str, f64)] = match self.app {
             App::Zed | App::Cline => &[("timeout", "callTimeout", 1000.0)],

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::OAuth;
 use crate::secret::Secret;
 
 /// Two launches with one fingerprint run the same thing, so they can share a process.
@@ -47,6 +48,8 @@ pub struct Remote {
     pub headers: Vec<(String, Secret)>,
     /// `None` if the entry does not say.
     pub transport: Option<RemoteTransport>,
+    /// `None` if it is turned off, or if the entry has credentials of its own.
+    pub oauth: Option<Box<OAuth>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,6 +8,7 @@ use swb_protocol::Result;
 use url::Url;
 
 use super::command::{self, Command};
+use super::oauth;
 use super::table::{Table, with_suggestion};
 use super::template::{Context, Expansion, Template};
 use super::{Fingerprint, Launch, Program, Remote, RemoteTransport, Target, invalid};
@@ -48,7 +49,8 @@ impl Recipe {
                     http_url(&url).map_err(|error| table.place(key, error))?;
                 }
                 let headers = Headers::read(table, context)?;
-                Kind::Remote { url, headers, transport: transport.flatten() }
+                let oauth = oauth::Open::read(table, context)?;
+                Kind::Remote { url, headers, transport: transport.flatten(), oauth }
             }
             (true, Some(key), None) => {
                 return Err(table.error(key, "it has both `command` and `url`").hint("Keep one."));
@@ -81,13 +83,19 @@ impl Recipe {
     pub fn launch(&self, expansion: &mut Expansion) -> Result<Launch> {
         let target = match &self.kind {
             Kind::Program(command) => Target::Program(command.program(expansion)?),
-            Kind::Remote { url, headers, transport } => {
+            Kind::Remote { url, headers, transport, oauth } => {
                 let url = http_url(&expansion.fill(url)?)?;
                 url.password().into_iter().for_each(|password| expansion.hide(password));
                 url.query_pairs()
                     .for_each(|(name, value)| hide_credential(&name, &value, expansion));
                 let headers = headers.fill(expansion)?;
+                let has_own =
+                    headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+                        || !url.username().is_empty()
+                        || url.password().is_some();
+                let oauth = oauth.as_ref().filter(|_| !has_own);
                 Target::Remote(Remote {
+                    oauth: oauth.map(|oauth| oauth.fill(expansion)).transpose()?,
                     url: String::from(url).into(),
                     headers,
                     transport: *transport,
@@ -160,7 +168,12 @@ pub fn http_url(text: &str) -> Result<Url> {
 #[derive(Clone, Debug, PartialEq)]
 enum Kind {
     Program(Box<Command>),
-    Remote { url: Template, headers: Headers, transport: Option<RemoteTransport> },
+    Remote {
+        url: Template,
+        headers: Headers,
+        transport: Option<RemoteTransport>,
+        oauth: Option<Box<oauth::Open>>,
+    },
     Demo,
 }
 
@@ -211,8 +224,12 @@ fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
                 field(b'v', value.expose().as_bytes());
             }
         }
-        Target::Remote(Remote { url, headers, transport }) => {
+        Target::Remote(Remote { url, headers, transport, oauth }) => {
             field(b'u', url.expose().as_bytes());
+            for (name, value) in oauth.as_ref().map_or(vec![("off", "")], |oauth| oauth.fields()) {
+                field(b'o', name.as_bytes());
+                field(b'v', value.as_bytes());
+            }
             match transport {
                 Some(RemoteTransport::StreamableHttp) => field(b't', b"http"),
                 Some(RemoteTransport::Sse) => field(b't', b"sse"),

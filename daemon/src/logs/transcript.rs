@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -17,6 +17,8 @@ const LONGEST_LINE: usize = 4096;
 const SHORTEST_SECRET: usize = 6;
 
 pub struct Transcript {
+    /// The first line that was recorded from stdout.
+    pub stray: OnceLock<String>,
     logs: Logs,
     file: PathBuf,
     secrets: Vec<Secret>,
@@ -30,7 +32,14 @@ impl Transcript {
         secrets.retain(|secret| secret.expose().len() >= SHORTEST_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
         let (logs, file) = (logs.clone(), logs.file(Some(server)));
-        Arc::new(Self { logs, file, secrets, tokens: Mutex::default(), tail: Mutex::default() })
+        Arc::new(Self {
+            stray: OnceLock::new(),
+            logs,
+            file,
+            secrets,
+            tokens: Mutex::default(),
+            tail: Mutex::default(),
+        })
     }
 
     /// `source` is the stream or the log level that `text` came from.
@@ -42,6 +51,9 @@ impl Transcript {
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             let line = &line[..line.floor_char_boundary(LONGEST_LINE)];
             entry += &format!("{time} [{}] {line}\n", source.escape_debug());
+            if source == "stdout" {
+                self.stray.get_or_init(|| line.to_owned());
+            }
             if matches!(source, "stderr" | "stdout") {
                 if tail.len() == TAIL_LINES {
                     tail.pop_front();
@@ -67,7 +79,10 @@ impl Transcript {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        self.tokens.lock().iter().chain(&self.secrets)
+        self.tokens
+            .lock()
+            .iter()
+            .chain(&self.secrets)
             .fold(text.to_owned(), |text, secret| text.replace(secret.expose(), "<hidden>"))
     }
 }

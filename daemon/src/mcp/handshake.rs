@@ -71,7 +71,7 @@ pub fn modern_meta() -> Object {
 async fn probe(link: &Arc<Link>) -> Result<Greeting> {
     let mut discovery = pin!(discover(link));
     match timeout(PROBE_SILENCE, &mut discovery).await {
-        Ok(Err(error)) if error.kind != ErrorKind::Unreachable && !link.is_closed() => {}
+        Ok(Err(error)) if !is_unsent(&error) && !link.is_closed() => {}
         Ok(outcome) => return outcome,
         Err(_) => {
             let mut legacy = pin!(initialize_after_probe(link));
@@ -155,6 +155,10 @@ fn greeting(revision: String, result: &Object) -> Greeting {
 
 pub fn code(error: &Error) -> Option<i64> {
     error.upstream.as_ref()?.members().read("code")
+}
+
+pub fn is_unsent(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::Unreachable | ErrorKind::NeedsLogin)
 }
 
 /// A refusal of our revision that lists it as supported asks for one more try.

@@ -41,6 +41,8 @@ pub enum Notice {
     Log(Object),
     /// Whether a remote server's address answered just now.
     Reachable(bool),
+    /// A remote server has turned a request away for want of a login.
+    NeedsLogin,
 }
 
 pub type Observer = Arc<dyn Fn(Notice) + Send + Sync>;

@@ -55,6 +55,11 @@ impl Session {
         }
     }
 
+    /// The first line on the server's stdout that was not MCP.
+    pub fn stray_output(&self) -> Option<&str> {
+        self.link.transcript.stray.get().filter(|_| self.transport() == "stdio").map(String::as_str)
+    }
+
     pub fn is_closed(&self) -> bool {
         self.link.is_closed()
     }
@@ -81,7 +86,7 @@ impl Session {
             let request = Request { method, params: params_now, meta, tool, audience, patience };
             let result = self.relay_once(request).await.map_err(|mut error| {
                 // An earlier round was sent, so this is no longer a request that can go again.
-                if round > 0 && error.kind == ErrorKind::Unreachable {
+                if round > 0 && handshake::is_unsent(&error) {
                     error.kind = ErrorKind::OutcomeUnknown;
                 }
                 error
@@ -128,6 +133,12 @@ impl Session {
 
     pub fn forget(&self, kind: Kind) {
         self.link.forget(kind);
+    }
+
+    /// Has every list fetched anew, as after a login, which may change what is on offer.
+    pub fn list_again(&self) {
+        Kind::ALL.into_iter().for_each(|kind| self.forget(kind));
+        self.link.lists_changed.notify_one();
     }
 
     /// Waits for the server to say that one of its lists has changed.

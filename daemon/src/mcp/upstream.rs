@@ -13,6 +13,7 @@ use super::handshake::{Opening, greet};
 use super::http::Http;
 use super::link::{Link, Observer, Transport};
 use super::{revision, stdio};
+use crate::auth::Logins;
 use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
 use crate::logs::{Logs, Transcript};
 use crate::net::Network;
@@ -31,6 +32,7 @@ pub struct Plan<'a> {
     pub limits: Limits,
     pub spawner: &'a Spawner,
     pub network: &'a Network,
+    pub logins: &'a Logins,
     pub logs: &'a Logs,
     pub observer: Observer,
 }
@@ -151,7 +153,7 @@ impl Upstream {
         let link = |transport| Link::new(plan, transport, transcript.clone());
         let link = match &launch.target {
             Target::Remote(remote) => {
-                link(Transport::Http(Box::new(Http::new(plan.network, remote)?)))
+                link(Transport::Http(Box::new(Http::new(plan, remote, transcript.clone())?)))
             }
             _ => {
                 let (process, stdin, stdout) =
@@ -174,6 +176,7 @@ impl Upstream {
         };
         let tail = link.transcript.tail();
         let mut error = match (error, &plan.launch.target, &link.transport) {
+            (Some(error), ..) if error.kind == ErrorKind::NeedsLogin => return error,
             (None, ..) => {
                 let limit = humantime::format_duration(plan.timeouts.start);
                 let what =

@@ -120,7 +120,10 @@ impl Lease<'_> {
         self.claim.instance.quietly(|state| {
             state.record.unreachable = kind == Some(ErrorKind::Unreachable);
             state.record.needs_login = kind == Some(ErrorKind::NeedsLogin);
-            if matches!(kind, Some(ErrorKind::Unreachable | ErrorKind::NeedsLogin | ErrorKind::OutcomeUnknown)) {
+            if matches!(
+                kind,
+                Some(ErrorKind::Unreachable | ErrorKind::NeedsLogin | ErrorKind::OutcomeUnknown)
+            ) {
                 state.record.last_error = error.map(|error| error.message.clone());
             }
         });

@@ -139,3 +139,23 @@ fn the_users_own_entries_absorb_or_switch_off_linked_ones() {
     assert!(home.entry("b").disabled);
     assert_eq!(home.problems(), "");
 }
+
+#[test]
+fn each_programs_oauth_settings_carry_over() {
+    let ours = json!({"clientId": "id", "scopes": ["a"]});
+    for (app, mut entry, expected) in [
+        (App::Cursor, json!({"auth": {"CLIENT_ID": "id", "scopes": ["a"]}}), ours.clone()),
+        (App::Codex, json!({"oauth": {"client_id": "id"}, "scopes": ["a"]}), ours.clone()),
+        (App::Gemini, json!({"oauth": {"enabled": true, "clientId": "id", "scopes": ["a"]}}), ours),
+        (
+            App::Opencode,
+            json!({"oauth": {"clientId": "{env:ID}", "scope": "a b"}}),
+            json!({"clientId": "${ID:-}", "scopes": "a b"}),
+        ),
+        (App::Opencode, json!({"oauth": false}), json!(false)),
+    ] {
+        entry["url"] = "https://mcp.example/mcp".into();
+        let translation = super::dialect::translate(Some(app), &entry).unwrap();
+        assert_eq!((&translation.body["oauth"], translation.dropped), (&expected, vec![]));
+    }
+}

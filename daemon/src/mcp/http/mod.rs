@@ -1,5 +1,6 @@
 //! The HTTP transports: streamable HTTP here, and the older HTTP+SSE in `sse`.
 
+mod bearer;
 mod refusal;
 mod sse;
 
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use rmcp::transport::common::http_header::{
     EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID,
     JSON_MIME_TYPE,
@@ -17,11 +18,14 @@ use swb_protocol::{ErrorKind, Message, Object, Result};
 use tokio::time::{sleep, timeout};
 use url::Url;
 
+use self::bearer::Failure;
 use self::refusal::broken;
 use super::link::{Link, Notice};
-use super::{Item, headers, revision};
+use super::{Item, Plan, headers, revision};
+use crate::auth::Account;
 use crate::config::Remote;
-use crate::net::{self, BodyError, Network};
+use crate::logs::Transcript;
+use crate::net::{self, BodyError};
 
 /// The wait for messages whose delivery nothing depends on.
 const COURTESY: Duration = Duration::from_secs(2);
@@ -32,6 +36,8 @@ pub struct Http {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
+    account: Option<Arc<Account>>,
+    transcript: Arc<Transcript>,
     session: OnceLock<HeaderValue>,
     revision: OnceLock<String>,
     /// Where messages are posted, on HTTP+SSE.
@@ -46,7 +52,7 @@ struct Position {
 }
 
 impl Http {
-    pub fn new(network: &Network, remote: &Remote) -> Result<Self> {
+    pub fn new(plan: &Plan<'_>, remote: &Remote, transcript: Arc<Transcript>) -> Result<Self> {
         let url = Url::parse(remote.url.expose())
             .map_err(|error| ErrorKind::Config.error(format!("the url is not valid: {error}")))?;
         let headers = remote.headers.iter().filter_map(|(name, value)| {
@@ -54,11 +60,13 @@ impl Http {
             value.set_sensitive(true);
             Some((name.parse().ok()?, value))
         });
-        let (client, headers) = (network.client(&url)?, headers.collect());
+        let (client, headers) = (plan.network.client(&url)?, headers.collect());
         Ok(Self {
             client,
             url,
             headers,
+            account: plan.logins.account(remote, plan.env),
+            transcript,
             session: OnceLock::new(),
             revision: OnceLock::new(),
             endpoint: OnceLock::new(),
@@ -105,7 +113,7 @@ impl Http {
 
     /// Posts request `id`, and feeds the link whatever comes back until the reply has come.
     pub async fn exchange(&self, link: &Arc<Link>, id: u64, post: RequestBuilder) -> Result<()> {
-        let response = post.send().await.map_err(|error| self.failed(link, &error))?;
+        let response = self.send(post).await.map_err(|failure| self.failed(link, failure))?;
         if !response.status().is_success() {
             return Err(self.turned_away(link, response, Some(id)).await);
         }
@@ -138,7 +146,7 @@ impl Http {
                 break;
             }
             sleep(position.retry.unwrap_or(Duration::from_millis(500)).min(LONGEST_PAUSE)).await;
-            match self.stream(&position).send().await {
+            match self.send(self.stream(&position)).await {
                 Ok(response) if is_event_stream(&response) => {
                     ending = read(link, response, Some(id), &mut position).await;
                 }
@@ -152,7 +160,7 @@ impl Http {
 
     pub async fn tell(&self, message: Message) {
         let post = self.prepare(message, &Object::default(), None).timeout(LONGEST_PAUSE);
-        let _ = post.send().await;
+        let _ = self.send(post).await;
     }
 
     /// Reads a legacy server's notices for as long as it offers them.
@@ -161,9 +169,9 @@ impl Http {
         let mut pause = Duration::from_millis(250);
         let mut offered = false;
         while !self.is_sse() {
-            let response = self.stream(&position).send().await;
+            let response = self.send(self.stream(&position)).await;
             (link.observer)(Notice::Reachable(
-                !response.as_ref().is_err_and(reqwest::Error::is_connect),
+                !matches!(&response, Err(Failure::Network(error)) if error.is_connect()),
             ));
             match response {
                 Ok(response) if is_event_stream(&response) => {
@@ -175,6 +183,14 @@ impl Http {
                     }
                 }
                 Ok(response) if response.status().is_server_error() => {}
+                // After a network break, the SDKs hold on to the old stream for a while.
+                Ok(response) if response.status() == StatusCode::CONFLICT => {}
+                Ok(response)
+                    if response.status() == StatusCode::UNAUTHORIZED
+                        && let Some(account) = &self.account =>
+                {
+                    account.next_login().await;
+                }
                 Ok(response) if offered => {
                     return drop(self.turned_away(link, response, None).await);
                 }
@@ -189,7 +205,7 @@ impl Http {
     /// Tells the server that it can forget the session.
     pub async fn end(&self) {
         if self.session.get().is_some() {
-            let _ = self.build(Method::DELETE).timeout(COURTESY).send().await;
+            let _ = timeout(COURTESY, self.send(self.build(Method::DELETE))).await;
         }
     }
 

@@ -4,12 +4,18 @@
 use reqwest::{Response, StatusCode};
 use swb_protocol::{Error, ErrorKind, Message, Object};
 
+use super::bearer::Failure;
 use super::{COURTESY, Http};
+use crate::auth::Challenge;
 use crate::mcp::link::Link;
 use crate::net::{self, BodyError};
 
 impl Http {
-    pub(super) fn failed(&self, link: &Link, error: &reqwest::Error) -> Error {
+    pub(super) fn failed(&self, link: &Link, failure: Failure) -> Error {
+        let error = &match failure {
+            Failure::NoToken(error) => return self.no_token(link, error),
+            Failure::Network(error) => error,
+        };
         let (url, cause) = (net::shown(&self.url), net::cause(error));
         if error.is_connect() || error.is_builder() {
             return link
@@ -26,7 +32,7 @@ impl Http {
         response: Response,
         request: Option<u64>,
     ) -> Error {
-        let status = response.status();
+        let (status, challenge) = (response.status(), Challenge::of(&response));
         let body = net::body(response, 1 << 20).await.unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
         let (answered, error) = match Message::parse(&body) {
@@ -39,6 +45,11 @@ impl Http {
             let ending = "no longer knows our session";
             link.expire(ending.to_owned());
             return link.error(ErrorKind::Unreachable, ending);
+        }
+        // A tool's own error may come with a 401 too, but not with a challenge.
+        let challenge = challenge.filter(|challenge| !answered || challenge.header.is_some());
+        if let Some(error) = challenge.and_then(|challenge| self.unmet(link, &challenge)) {
+            return error;
         }
         let what = format!("at {} answered HTTP {status}", net::shown(&self.url));
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && !answered {

@@ -14,8 +14,8 @@ use crate::net;
 impl Http {
     /// Opens the stream, and returns the task that reads it.
     pub async fn open_sse(&self, link: &Arc<Link>) -> Result<AbortOnDropHandle<()>> {
-        let response = self.stream(&Position::default()).send().await;
-        let response = response.map_err(|error| self.failed(link, &error))?;
+        let response = self.send(self.stream(&Position::default())).await;
+        let response = response.map_err(|failure| self.failed(link, failure))?;
         if !response.status().is_success() {
             return Err(self.turned_away(link, response, None).await);
         }
@@ -38,7 +38,11 @@ impl Http {
         // The entry's headers go to this address, so it must be the same server.
         let endpoint =
             self.url.join(endpoint.trim()).ok().filter(|url| url.origin() == self.url.origin());
-        let endpoint = endpoint.ok_or_else(|| wrong("named an endpoint on another origin"))?;
+        let endpoint = endpoint.ok_or_else(|| {
+            let what = format!("at {} named an endpoint on another origin", net::shown(&self.url));
+            link.error(ErrorKind::Unreachable, &what)
+                .hint("Give its url the scheme, host and port that the server calls itself by.")
+        })?;
         self.endpoint.get_or_init(|| endpoint);
 
         let link = Arc::clone(link);

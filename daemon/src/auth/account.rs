@@ -1,0 +1,260 @@
+//! The tokens for one URL.
+//!
+//! At most one renewal runs, in a task of its own, and all who need a token meanwhile share its
+//! outcome. Only a logout, or the authorization server's word that the grant is dead, ends a login.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use reqwest::header::WWW_AUTHENTICATE;
+use reqwest::{Response, StatusCode};
+use rmcp::transport::auth::WWWAuthenticateParams;
+use swb_protocol::{ErrorKind, Result};
+use tokio::sync::Notify;
+use url::Url;
+
+use super::grant::{Login, Refusal};
+use super::login::Attempt;
+use super::vault::Vault;
+use crate::config::OAuth;
+use crate::net::{self, Network};
+use crate::secret::Secret;
+
+pub struct Account {
+    pub(super) url: Url,
+    /// The client, if it gets its tokens with no user.
+    pub(super) machine: Option<OAuth>,
+    pub(super) network: Network,
+    /// Held by whatever changes the login, in memory or in the vault.
+    pub(super) turn: tokio::sync::Mutex<()>,
+    /// The latest `swb login`.
+    pub(super) attempt: Mutex<Option<Attempt>>,
+    vault: Arc<Vault>,
+    state: Mutex<State>,
+    logged_in: Notify,
+}
+
+/// A server's demand for a token, or for one with more scopes.
+#[derive(Clone)]
+pub struct Challenge {
+    /// Its `WWW-Authenticate` header.
+    pub header: Option<String>,
+    pub scopes: Vec<String>,
+    pub step_up: bool,
+}
+
+#[derive(Default)]
+struct State {
+    /// Whether `login` has been read from the vault.
+    loaded: bool,
+    login: Option<Arc<Login>>,
+    /// Whether the server has turned the current token away, or asked a machine for its first.
+    refused: bool,
+    challenge: Option<String>,
+    /// What earlier logins had and what the server has asked for since.
+    scopes: Vec<String>,
+    renewal: Option<Shared<BoxFuture<'static, Result<Option<Secret>>>>>,
+}
+
+impl Challenge {
+    pub fn of(response: &Response) -> Option<Self> {
+        let status = response.status();
+        if !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return None;
+        }
+        let values = response.headers().get_all(WWW_AUTHENTICATE);
+        let header = values.iter().filter_map(|it| it.to_str().ok()).collect::<Vec<_>>().join(", ");
+        let params = WWWAuthenticateParams::parse(&header, response.url());
+        let step_up = params.is_insufficient_scope();
+        let scopes = params.scope.iter().flat_map(|all| all.split_whitespace()).map(str::to_owned);
+        (step_up || status == StatusCode::UNAUTHORIZED).then(|| Self {
+            scopes: scopes.collect(),
+            header: Some(header).filter(|header| !header.is_empty()),
+            step_up,
+        })
+    }
+}
+
+impl Account {
+    /// The token to send now, if there is one. An error's message follows the server's name.
+    pub async fn token(self: &Arc<Self>) -> Result<Option<Secret>> {
+        let renewal = {
+            let mut state = self.state.lock();
+            if state.loaded && !state.is_due() {
+                return Ok(state.token());
+            }
+            let start = || {
+                let account = Arc::clone(self);
+                let task = tokio::spawn(async move {
+                    let outcome = account.renew().await;
+                    account.state.lock().renewal = None;
+                    outcome
+                });
+                let lost = |_| Err(ErrorKind::Unreachable.error("could not renew its login"));
+                task.map(move |outcome| outcome.unwrap_or_else(lost)).boxed().shared()
+            };
+            state.renewal.get_or_insert_with(start).clone()
+        };
+        renewal.await
+    }
+
+    /// Notes that a request with the token `sent` met `challenge`.
+    pub fn challenged(&self, sent: Option<&Secret>, challenge: &Challenge) {
+        let mut state = self.state.lock();
+        state.challenge = challenge.header.clone().or(state.challenge.take());
+        add_scopes(&mut state.scopes, &challenge.scopes);
+        // A refresh cannot widen a user's grant, and a late refusal says nothing of a newer token.
+        if (self.is_machine() || !challenge.step_up) && state.token().as_ref() == sent {
+            state.refused |= sent.is_some() || self.is_machine();
+        }
+    }
+
+    pub fn is_machine(&self) -> bool {
+        self.machine.is_some()
+    }
+
+    pub async fn next_login(&self) {
+        self.logged_in.notified().await;
+    }
+
+    /// Forgets the login, and asks the authorization server to do the same. Says if there was one.
+    pub async fn log_out(&self) -> Result<bool> {
+        self.attempt.lock().take();
+        let _turn = self.turn.lock().await;
+        // One that cannot be read can still be deleted.
+        let _ = self.load().await;
+        let stored = !self.is_machine() && self.vault.delete(&self.url).await?;
+        let old = std::mem::replace(&mut *self.state.lock(), State::with(None));
+        if let Some(login) = &old.login {
+            login.revoke(&self.network).await;
+        }
+        Ok(stored || old.login.is_some())
+    }
+
+    pub(super) fn new(
+        url: Url,
+        machine: Option<OAuth>,
+        network: Network,
+        vault: Arc<Vault>,
+    ) -> Self {
+        Self {
+            state: Mutex::new(State { loaded: machine.is_some(), ..State::default() }),
+            url,
+            machine,
+            network,
+            vault,
+            turn: tokio::sync::Mutex::default(),
+            attempt: Mutex::default(),
+            logged_in: Notify::new(),
+        }
+    }
+
+    /// The server's last challenge, and every scope that a new login should ask for.
+    pub(super) async fn demands(&self) -> (Option<String>, Vec<String>) {
+        let _turn = self.turn.lock().await;
+        // A login that cannot be read is about to be replaced.
+        let _ = self.load().await;
+        let state = self.state.lock();
+        (state.challenge.clone(), state.scopes.clone())
+    }
+
+    /// Puts a new login in force, and returns the file with its tokens unless the keyring has them.
+    pub(super) async fn adopt(&self, login: Login) -> Result<Option<PathBuf>> {
+        let _turn = self.turn.lock().await;
+        let file = self.vault.save(&self.url, &login).await?;
+        *self.state.lock() = State::with(Some(login));
+        self.logged_in.notify_waiters();
+        Ok(file)
+    }
+
+    /// Makes a machine's next token a new one.
+    pub(super) fn expire(&self) {
+        self.state.lock().refused = true;
+    }
+
+    async fn load(&self) -> Result<()> {
+        if !self.state.lock().loaded {
+            let login = self.vault.load(&self.url).await?;
+            let mut state = self.state.lock();
+            login.iter().for_each(|login| add_scopes(&mut state.scopes, &login.terms.scopes));
+            (state.loaded, state.login) = (true, login.map(Arc::new));
+        }
+        Ok(())
+    }
+
+    async fn renew(&self) -> Result<Option<Secret>> {
+        let _turn = self.turn.lock().await;
+        self.load().await?;
+        let (old, challenge, scopes) = {
+            let state = self.state.lock();
+            if !state.is_due() {
+                return Ok(state.token());
+            }
+            (state.login.clone(), state.challenge.clone(), state.scopes.clone())
+        };
+        let outcome = match (&self.machine, &old) {
+            (Some(client), _) => self.machine_login(client, challenge.as_deref(), scopes).await,
+            (None, Some(old)) => old.refresh(&self.network).await,
+            (None, None) => return Ok(None),
+        };
+        let place = net::shown(&self.url);
+        let login = match outcome {
+            Ok(login) => {
+                if !self.is_machine()
+                    && let Err(error) = self.vault.save(&self.url, &login).await
+                {
+                    tracing::warn!("the login for {place} will end with this daemon: {error}");
+                }
+                Some(Arc::new(login))
+            }
+            Err(Refusal::Final(why)) if !self.is_machine() => {
+                tracing::info!("the login for {place} has ended: {why}");
+                let _ = self.vault.delete(&self.url).await;
+                None
+            }
+            Err(Refusal::Final(why)) => {
+                return Err(ErrorKind::Unreachable
+                    .error(format!("could not get a token: {why}"))
+                    .hint("Check the client in its \"oauth\"."));
+            }
+            Err(Refusal::ForNow(why)) => {
+                // Renewal starts early, so the old token may have some time left.
+                let usable = old.filter(|old| !old.has_expired() && !self.state.lock().refused);
+                return usable.map(|old| Some(old.token())).ok_or_else(|| {
+                    ErrorKind::Unreachable
+                        .error(format!("could not renew its token: {why}"))
+                        .hint("Nothing was sent, and any login is kept. Try again.")
+                });
+            }
+        };
+        let mut state = self.state.lock();
+        (state.login, state.refused) = (login, false);
+        Ok(state.token())
+    }
+}
+
+pub(super) fn add_scopes(scopes: &mut Vec<String>, more: &[String]) {
+    for scope in more {
+        if !scopes.contains(scope) {
+            scopes.push(scope.clone());
+        }
+    }
+}
+
+impl State {
+    fn with(login: Option<Login>) -> Self {
+        let scopes = login.iter().flat_map(|login| login.terms.scopes.clone()).collect();
+        Self { loaded: true, login: login.map(Arc::new), scopes, ..Self::default() }
+    }
+
+    fn token(&self) -> Option<Secret> {
+        self.login.as_ref().map(|login| login.token())
+    }
+
+    fn is_due(&self) -> bool {
+        self.refused || self.login.as_ref().is_some_and(|login| login.is_due())
+    }
+}

@@ -1,0 +1,165 @@
+//! Finds a server's authorization server, with rmcp's rules and our own connections.
+//!
+//! The addresses come from the server, so a remote one cannot lead us to a local service, and one
+//! on HTTPS cannot lead us off it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, AuthorizationMetadata, OAuthAddressPolicy, OAuthHttpClient,
+    OAuthHttpClientFuture, OAuthHttpRequest,
+};
+use url::Url;
+
+use super::Account;
+use super::account::add_scopes;
+use super::grant::{Login, Refusal};
+use crate::config::OAuth;
+use crate::net::{self, Network};
+
+pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const REPLY_BYTES: usize = 1 << 20;
+
+pub struct Authority {
+    pub manager: AuthorizationManager,
+    pub metadata: AuthorizationMetadata,
+    /// False if nothing was published, and the endpoints are the defaults of revision 2025-03-26.
+    pub published: bool,
+}
+
+impl Account {
+    pub(super) async fn discover(
+        &self,
+        oauth: &OAuth,
+        challenge: Option<&str>,
+    ) -> Result<Authority, AuthError> {
+        let courier = Arc::new(Courier { network: self.network.clone(), server: self.url.clone() });
+        // The URL's query may hold a secret, which is not for the authorization server.
+        let resource = net::shown(&self.url);
+        let mut manager =
+            AuthorizationManager::new_with_oauth_http_client(resource, courier).await?;
+        if let Some(issuer) = &oauth.issuer {
+            manager.set_expected_issuer(issuer)?;
+        }
+        let found = manager.resolve_metadata_from_challenge(challenge).await?;
+        let mut metadata = found.metadata;
+        let allowed = |text: &str| Url::parse(text).is_ok_and(|url| may_visit(&self.url, &url));
+        if !allowed(&metadata.authorization_endpoint) || !allowed(&metadata.token_endpoint) {
+            return Err(AuthError::MetadataError(UNSAFE.into()));
+        }
+        metadata.additional_fields.retain(|name, value| {
+            name != "revocation_endpoint" || value.as_str().is_some_and(allowed)
+        });
+        manager.set_metadata(metadata.clone());
+        Ok(Authority { manager, metadata, published: found.source.is_discovered() })
+    }
+
+    /// Gets a token for a client that acts for itself.
+    pub(super) async fn machine_login(
+        &self,
+        client: &OAuth,
+        challenge: Option<&str>,
+        demanded: Vec<String>,
+    ) -> Result<Login, Refusal> {
+        let found = self.discover(client, challenge).await;
+        let Authority { mut manager, metadata, .. } =
+            found.map_err(|error| Refusal::ForNow(explain(&error)))?;
+        let mut scopes = client.scopes.clone();
+        add_scopes(&mut scopes, &demanded);
+        let id = client.client_id.clone().unwrap_or_default();
+        let _ = manager.configure_client_id(&id);
+        let page = manager.get_authorization_url(&[]).await.unwrap_or_default();
+        let secret = client.client_secret.as_ref().map(|secret| secret.expose().to_owned());
+        let login = Login::new(&metadata, id, secret, self.resource(&page), scopes);
+        login.by_client_credentials(&self.network).await
+    }
+
+    /// The server's own name for itself, which rmcp only shows in an authorization page's address.
+    pub(super) fn resource(&self, page: &str) -> String {
+        let named = Url::parse(page).ok().and_then(|page| parameter(&page, "resource"));
+        named.unwrap_or_else(|| net::shown(&self.url))
+    }
+}
+
+pub fn parameter(url: &Url, name: &str) -> Option<String> {
+    url.query_pairs().filter(|(key, _)| key == name).last().map(|(_, value)| value.into_owned())
+}
+
+/// An error with its root cause, cut to a length that fits a terminal.
+pub fn explain(error: &AuthError) -> String {
+    let mut text = error.to_string();
+    if let Some(cause) = std::error::Error::source(error).map(ToString::to_string)
+        && !text.contains(&cause)
+    {
+        text = format!("{text}: {cause}");
+    }
+    format!("{text:.500}")
+}
+
+const UNSAFE: &str = "the server names an address that is not HTTPS, or is on a private network";
+
+struct Courier {
+    network: Network,
+    server: Url,
+}
+
+impl OAuthHttpClient for Courier {
+    fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+        Box::pin(async move {
+            let mut request = reqwest::Request::try_from(request.request)?;
+            if !may_visit(&self.server, request.url()) {
+                return Err(UNSAFE.into());
+            }
+            *request.timeout_mut() = Some(PATIENCE);
+            let client = self.network.client(request.url())?;
+            let response = client.execute(request).await.map_err(|error| net::cause(&error))?;
+            let mut reply = hyper::Response::new(Vec::new());
+            *reply.status_mut() = response.status();
+            *reply.headers_mut() = response.headers().clone();
+            // An open HTTP+SSE server answers the probe with a stream that never ends.
+            let kind = response.headers().get(CONTENT_TYPE);
+            if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+                *reply.body_mut() = net::body(response, REPLY_BYTES).await?;
+            }
+            Ok(reply)
+        })
+    }
+}
+
+fn may_visit(server: &Url, url: &Url) -> bool {
+    let private = match url.scheme() {
+        "https" => true,
+        "http" => net::is_loopback(url) || server.scheme() == "http" && url.host() == server.host(),
+        _ => false,
+    };
+    private
+        && match net::is_loopback(url) {
+            true => net::is_loopback(server),
+            false => OAuthAddressPolicy::new(server).allows_url(url),
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_cannot_lead_off_https_or_inwards() {
+        for (server, url, allowed) in [
+            ("https://mcp.example", "https://id.example/token", true),
+            ("http://localhost:1", "http://127.0.0.1:2/token", true),
+            ("http://localhost:1", "https://id.example/token", true),
+            ("http://wiki.example", "http://wiki.example:81/token", true),
+            ("http://localhost:1", "http://id.example/token", false),
+            ("https://mcp.example", "http://mcp.example/token", false),
+            ("https://mcp.example", "https://localhost/token", false),
+            ("https://mcp.example", "https://10.0.0.1/token", false),
+            ("https://mcp.example", "file:///page", false),
+        ] {
+            let verdict = may_visit(&server.parse().unwrap(), &url.parse().unwrap());
+            assert_eq!(verdict, allowed, "{server} to {url}");
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Where logins are kept: a file for each URL, which holds the secrets too if no keyring takes them.
+//!
+//! The file alone says where the secrets are. So a daemon that cannot reach the keyring knows that
+//! there is a login, and an older copy in the keyring is never taken for the current one.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use swb_protocol::{Error, ErrorKind, Places, Result};
+use url::Url;
+
+use super::grant::{Login, Secrets, Terms};
+use super::keyring::Keyring;
+use crate::config::{Env, write_atomically};
+use crate::net;
+
+const VERSION: u64 = 1;
+
+pub struct Vault {
+    pub keyring: Keyring,
+    folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u64,
+    /// For a person who looks in the folder.
+    server: String,
+    #[serde(flatten)]
+    terms: Terms,
+    /// `None` if they are in the keyring.
+    secrets: Option<Secrets>,
+}
+
+impl Vault {
+    pub fn new(places: &Places, env: &Arc<Env>) -> Self {
+        Self { keyring: Keyring::new(env), folder: places.data.join("logins") }
+    }
+
+    pub async fn load(&self, url: &Url) -> Result<Option<Login>> {
+        let Some(Record { terms, secrets, .. }) = self.record(url)? else { return Ok(None) };
+        let secrets = match secrets {
+            Some(secrets) => secrets,
+            None => {
+                let stored = self.keyring.get(&item(url)).await;
+                stored.and_then(|it| serde_json::from_slice(&it).ok()).ok_or_else(|| {
+                    ErrorKind::NeedsLogin.error(
+                        "has its login in the keyring, which is locked, emptied or out of the \
+                         daemon's reach; a call from your desktop session lets the daemon find it",
+                    )
+                })?
+            }
+        };
+        Ok(Some(Login { terms, secrets }))
+    }
+
+    /// Returns the file, if that is where the secrets went.
+    pub async fn save(&self, url: &Url, login: &Login) -> Result<Option<PathBuf>> {
+        let was_in_keyring = match self.record(url) {
+            Err(error) if error.kind != ErrorKind::NeedsLogin => return Err(error),
+            record => record.ok().flatten().is_some_and(|record| record.secrets.is_none()),
+        };
+        let (server, file) = (net::shown(url), self.file(url));
+        let secrets = serde_json::to_vec(&login.secrets).expect("it is plain data");
+        let label = format!("Switchboard: {server}");
+        let in_keyring = self.keyring.set(&item(url), &label, &secrets).await;
+        if was_in_keyring && !in_keyring {
+            let file = file.display();
+            tracing::warn!("the keyring did not take the login for {server}, so it is in {file}");
+        }
+        let (terms, secrets) = (login.terms.clone(), (!in_keyring).then(|| login.secrets.clone()));
+        let record = Record { version: VERSION, server, terms, secrets };
+        let (path, text) = (file.clone(), serde_json::to_vec(&record).expect("it is plain data"));
+        let written = tokio::task::spawn_blocking(move || write_atomically(&path, &text)).await;
+        written
+            .unwrap_or_else(|error| Err(ErrorKind::Internal.error(error.to_string())))
+            .map_err(|it| ErrorKind::Storage.error(format!("cannot keep its login: {it}")))?;
+        Ok((!in_keyring).then_some(file))
+    }
+
+    /// Says whether there was a login.
+    pub async fn delete(&self, url: &Url) -> Result<bool> {
+        let in_keyring = matches!(self.record(url), Ok(Some(Record { secrets: None, .. })));
+        let file = self.file(url);
+        match std::fs::remove_file(&file) {
+            Ok(()) => {}
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            Err(error) => {
+                let message = format!("cannot delete {}: {error}", file.display());
+                return Err(ErrorKind::Storage.error(message));
+            }
+        }
+        if !self.keyring.delete(&item(url)).await && in_keyring {
+            let server = net::shown(url);
+            tracing::warn!("the keyring may still hold \"Switchboard: {server}\", now unused");
+        }
+        Ok(true)
+    }
+
+    fn record(&self, url: &Url) -> Result<Option<Record>> {
+        let file = self.file(url);
+        let fault = |kind: ErrorKind, what: &str| -> Error {
+            kind.error(format!("has its login in {}, which {what}", file.display()))
+        };
+        let value: Value = match std::fs::read(&file) {
+            Ok(text) => serde_json::from_slice(&text).unwrap_or_default(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => {
+                return Err(fault(ErrorKind::Unreachable, &format!("cannot be read: {error}")));
+            }
+        };
+        if value["version"].as_u64() > Some(VERSION) {
+            return Err(fault(ErrorKind::Unreachable, "a newer swb wrote")
+                .hint("Upgrade swb, or log out and in again."));
+        }
+        serde_json::from_value(value).ok().map_or_else(
+            || Err(fault(ErrorKind::NeedsLogin, "is damaged")),
+            |record| Ok(Some(record)),
+        )
+    }
+
+    fn file(&self, url: &Url) -> PathBuf {
+        self.folder.join(item(url)).with_extension("json")
+    }
+}
+
+/// The name of a URL's file and of its item in the keyring.
+fn item(url: &Url) -> String {
+    let hash = digest(&SHA256, url.as_str().as_bytes());
+    hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}

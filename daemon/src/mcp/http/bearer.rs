@@ -1,0 +1,89 @@
+//! Sends a request with its account's token. A 401 means that the request did not run, so it goes
+//! once more if there is a newer token to send it with.
+
+use reqwest::{RequestBuilder, Response};
+use swb_protocol::{Error, ErrorKind};
+
+use super::Http;
+use crate::auth::Challenge;
+use crate::mcp::link::{Link, Notice};
+use crate::secret::Secret;
+
+/// Why a request has no response.
+pub(super) enum Failure {
+    /// Nothing ran. The message follows the server's name.
+    NoToken(Error),
+    Network(reqwest::Error),
+}
+
+impl Http {
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let Some(account) = &self.account else { return self.send_with(request, None).await };
+        let (mut request, mut spare) =
+            (request.try_clone().expect("no body streams"), Some(request));
+        let mut token = account.token().await.map_err(Failure::NoToken)?;
+        loop {
+            let response = self.send_with(request, token.as_ref()).await?;
+            let Some(challenge) = Challenge::of(&response) else { return Ok(response) };
+            let Some(again) = spare.take() else {
+                // This token is new, so renewing it for the next request would not help either.
+                account.challenged(None, &challenge);
+                return Ok(response);
+            };
+            account.challenged(token.as_ref(), &challenge);
+            let newer = account.token().await.map_err(Failure::NoToken)?;
+            if newer.is_none() || newer == token {
+                return Ok(response);
+            }
+            (request, token) = (again, newer);
+        }
+    }
+
+    /// The error for a server that wants what only `swb login` can get.
+    pub(super) fn needs_login(&self, link: &Link, what: &str) -> Error {
+        (link.observer)(Notice::NeedsLogin);
+        let server = shlex::try_quote(&link.server).unwrap_or_default();
+        let step = match self.headers.is_empty() {
+            true => "Run",
+            false => "Check any key in its \"headers\", or run",
+        };
+        // The status and an editor show the message alone, so the command goes there.
+        let message = link.error(ErrorKind::NeedsLogin, what).message;
+        ErrorKind::NeedsLogin.error(format!("{message}. {step}: swb login {server}"))
+    }
+
+    pub(super) fn no_token(&self, link: &Link, error: Error) -> Error {
+        if error.kind == ErrorKind::NeedsLogin {
+            return self.needs_login(link, &error.message);
+        }
+        let mut named = link.error(ErrorKind::Unreachable, &error.message);
+        named.hint = error.hint.or(named.hint);
+        named
+    }
+
+    /// The error for a challenge that no token of ours could meet. `None` if OAuth is off.
+    pub(super) fn unmet(&self, link: &Link, challenge: &Challenge) -> Option<Error> {
+        let scopes = challenge.scopes.join(" ");
+        Some(match (self.account.as_ref()?.is_machine(), challenge.step_up) {
+            (true, _) => link
+                .error(ErrorKind::Unreachable, "turned away the token of its client credentials")
+                .hint("Check the client and the scopes in its \"oauth\"."),
+            (_, true) => {
+                self.needs_login(link, &format!("needs a login with more scopes: {scopes:.200}"))
+            }
+            (_, false) => self.needs_login(link, "needs a login (HTTP 401)"),
+        })
+    }
+
+    async fn send_with(
+        &self,
+        mut request: RequestBuilder,
+        token: Option<&Secret>,
+    ) -> Result<Response, Failure> {
+        if let Some(token) = token {
+            self.transcript.hide(token);
+            request = request.bearer_auth(token.expose());
+        }
+        request.send().await.map_err(Failure::Network)
+    }
+}

@@ -1,0 +1,257 @@
+//! OAuth: logging in and out, and staying logged in.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use crate::harness::*;
+
+const SCRIPT: &str = "tests/fixtures/oauth_server.py";
+
+/// A protected server, which the config has as both `a` and `b`.
+struct Scene {
+    world: World,
+    server: Fixture,
+    url: String,
+    _running: Running,
+}
+
+impl Scene {
+    fn new(flags: &[&str]) -> Self {
+        let world = World::new();
+        let server = world.fixture("oauth").script("oauth_server.py").flags(flags.iter().copied());
+        let (_running, url) = server.serve("json");
+        world.servers(json!({"a": {"url": url}, "b": {"url": url, "scope": "client"}}));
+        Self { world, server, url, _running }
+    }
+
+    fn logged_in() -> Self {
+        let scene = Self::new(&[]);
+        scene.login().run().ok();
+        scene
+    }
+
+    fn login(&self) -> Cli {
+        let browser = format!("'{}' '{}' --browse", pins::PYTHON.display(), repo(SCRIPT).display());
+        self.world.swb(&["login", "a"]).env("BROWSER", browser)
+    }
+
+    /// Where a browser on another machine would end up.
+    fn redirect_from(&self, page: &str) -> String {
+        self.world.command(&*pins::PYTHON).args([repo(SCRIPT)]).args(["--peek", page]).run().ok()
+    }
+
+    fn set(&self, name: &str, value: &str) {
+        self.world.write(name, value);
+    }
+
+    fn count(&self, event: &str) -> usize {
+        self.server.events(event).len()
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        let folder = fs::read_dir(self.world.path("swb/logins")).unwrap();
+        folder.map(|entry| entry.unwrap().path()).collect()
+    }
+
+    fn restart_daemon(&self) {
+        self.world.run(&["daemon", "stop"]).ok();
+    }
+
+    fn fifty_calls(&self) {
+        let mut client = self.world.client();
+        let ids: Vec<_> = (0..50).map(|_| client.start_call("a.read", json!({}))).collect();
+        ids.into_iter().for_each(|id| assert_eq!(client.text(id), "read"));
+    }
+}
+
+#[test]
+fn one_login_serves_every_entry_of_its_url_at_once_and_survives_a_restart() {
+    let scene = Scene::new(&[]);
+    let world = &scene.world;
+    world.run(&["call", "a.read"]).fails(3, &["needs a login", "swb login a"]);
+    assert_mentions(&world.wait_for_state("a", "needs_login")["lastError"], &["swb login a"]);
+    let mut editor = world.client();
+    let id = editor.start_call("b.read", json!({}));
+    editor.error(id, "needs_login");
+
+    scene.login().run().ok();
+    world.wait_for_state("a", "ready");
+    assert_eq!(editor.call("b.read", json!({})), "read");
+    scene.restart_daemon();
+    assert_eq!(world.call("a.read"), "read");
+    assert_eq!(scene.count("authorization_code"), 1);
+    assert_eq!(fs::metadata(&scene.files()[0]).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn fifty_calls_with_a_dead_token_spend_one_refresh_token_and_run_once_each() {
+    let scene = Scene::logged_in();
+    scene.world.call("a.read");
+    scene.set("epoch", "2");
+    scene.fifty_calls();
+    assert_eq!((scene.count("refresh_token"), scene.server.calls("read")), (1, 51));
+
+    scene.restart_daemon();
+    scene.set("epoch", "3");
+    assert_eq!(scene.world.call("a.read"), "read", "the new refresh token was saved");
+}
+
+#[test]
+fn fifty_calls_at_the_moment_of_expiry_spend_one_refresh_token_before_any_is_refused() {
+    let scene = Scene::logged_in();
+    scene.world.call("a.read");
+    scene.set("lifetime", "4");
+    scene.set("epoch", "2");
+    scene.world.call("a.read");
+    scene.set("lifetime", "3600");
+    let (refused, spent) = (scene.count("refused"), scene.count("refresh_token"));
+    let stored: Value = serde_json::from_slice(&fs::read(&scene.files()[0]).unwrap()).unwrap();
+    let now = || std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    wait_until("the token to expire", || Some(now()) >= stored["secrets"]["expiresAt"].as_u64());
+    scene.fifty_calls();
+    assert_eq!((scene.count("refused"), scene.count("refresh_token")), (refused, spent + 1));
+}
+
+#[test]
+fn a_caller_that_gives_up_does_not_cancel_the_refresh() {
+    let scene = Scene::logged_in();
+    let mut client = scene.world.client();
+    client.call("a.read", json!({}));
+    scene.set("hold", "yes");
+    scene.set("epoch", "2");
+    let id = client.start_call("a.read", json!({}));
+    scene.server.wait_for_event("refresh_token");
+    client.cancel(id);
+    client.error(id, "cancelled");
+    scene.set("hold", "");
+    assert_eq!(client.call("a.read", json!({})), "read");
+    assert_eq!(scene.count("refresh_token"), 1);
+}
+
+#[test]
+fn a_token_endpoint_that_is_down_keeps_the_login_and_one_that_refuses_ends_it() {
+    let scene = Scene::logged_in();
+    scene.world.call("a.read");
+    scene.set("down", "yes");
+    scene.set("epoch", "2");
+    scene.world.run(&["call", "a.read"]).fails(3, &["503", "login is kept"]);
+    scene.restart_daemon();
+    scene.set("down", "");
+    assert_eq!(scene.world.call("a.read"), "read");
+
+    scene.set("revoked", "yes");
+    scene.set("epoch", "3");
+    scene.world.run(&["call", "a.read"]).fails(3, &["swb login a"]);
+    assert_eq!(scene.world.server("a")["state"], "needs_login");
+}
+
+#[test]
+fn a_pasted_redirect_logs_in() {
+    let scene = Scene::new(&[]);
+    let mut login = scene.world.swb(&["login", "a", "--no-browser"]).piped().spawn();
+    login.wait_for("paste");
+    let page = login.wait_for("browser:\n").lines().next().unwrap().to_owned();
+    login.write(&format!("\n  {}\r\n", scene.redirect_from(&page)));
+    login.finish().ok();
+    assert_eq!(scene.world.call("a.read"), "read");
+}
+
+#[test]
+fn a_wrong_redirect_is_refused_and_the_login_goes_on() {
+    let scene = Scene::new(&[]);
+    let mut client = scene.world.client();
+    let page = client.request("logins/start", json!({"server": "a"}))["url"].clone();
+    let redirect = scene.redirect_from(page.as_str().unwrap());
+    for wrong in ["hello".to_owned(), redirect.replace("state=", "state=x")] {
+        let id = client.send("logins/finish", json!({"server": "a", "redirect": wrong}));
+        client.error(id, "invalid_params");
+    }
+    let login = client.request("logins/finish", json!({"server": "a", "redirect": redirect}));
+    assert_eq!(login["scopes"], json!(["read"]));
+}
+
+#[test]
+fn a_step_up_keeps_the_earlier_scopes() {
+    let scene = Scene::logged_in();
+    scene.world.run(&["call", "a.write"]).fails(3, &["more scopes: write", "swb login a"]);
+    assert_eq!(scene.world.call("a.read"), "read");
+    scene.login().run().ok();
+    assert_eq!(scene.world.call("a.write"), "read write");
+    assert_eq!(scene.count("refresh_token"), 0);
+}
+
+#[test]
+fn a_logout_takes_effect_at_once_and_revokes_the_login() {
+    let scene = Scene::logged_in();
+    scene.world.call("a.read");
+    assert_eq!(scene.world.run(&["logout", "b", "--json"]).json()["wasLoggedIn"], true);
+    scene.world.run(&["call", "a.read"]).fails(3, &["swb login a"]);
+    assert_eq!(scene.server.events("revoked")[0]["known"], true);
+    assert!(scene.files().is_empty());
+    assert_eq!(scene.world.run(&["logout", "a", "--json"]).json()["wasLoggedIn"], false);
+}
+
+#[test]
+fn client_credentials_need_no_login() {
+    let scene = Scene::new(&[]);
+    let entry = |secret: &str| {
+        let grant = "client_credentials";
+        let oauth = json!({"grantType": grant, "clientId": "robot", "clientSecret": secret});
+        json!({"url": scene.url, "oauth": oauth})
+    };
+    scene.world.servers(json!({"a": entry("robot-secret"), "wrong": entry("other-secret")}));
+    scene.fifty_calls();
+    assert_eq!(scene.count("client_credentials"), 1);
+    assert_eq!(scene.world.call("a.write"), "read write");
+    scene.world.run(&["call", "wrong.read"]).fails(3, &["could not get a token", "\"oauth\""]);
+}
+
+#[test]
+fn an_entry_with_its_own_credentials_is_not_told_to_log_in() {
+    let scene = Scene::logged_in();
+    let own = json!({"url": scene.url, "headers": {"authorization": "Bearer stale-key"}});
+    scene.world.servers(json!({"own": own}));
+    scene.world.run(&["reload"]).ok();
+    scene.world.run(&["call", "own.read"]).fails(3, &["401", "credentials in its \"headers\""]);
+    scene.world.run(&["login", "own"]).fails(2, &["credentials of its own"]);
+}
+
+#[test]
+fn a_token_is_never_shown_and_never_follows_a_redirect() {
+    let (scene, other) = (Scene::logged_in(), Scene::new(&[]));
+    let complaint = scene.world.run(&["call", "a.complain"]);
+    complaint.fails(1, &["not for <hidden>"]);
+    scene.set("elsewhere", &other.url);
+    scene.world.run(&["call", "a.read"]).fails(1, &["307"]);
+    assert_eq!(other.count("request"), 0);
+    let logs = [&["logs"][..], &["logs", "a"]].map(|args| scene.world.run(args).both());
+    let shown = format!("{complaint} {} {logs:?}", scene.world.status());
+    assert!(!shown.contains("TOKEN-"), "{shown}");
+}
+
+#[test]
+fn only_a_web_page_reaches_the_browser() {
+    let scene = Scene::new(&["--page", "file:///no-such-page"]);
+    scene.login().run().fails(2, &["not HTTPS"]);
+}
+
+#[test]
+fn a_login_that_cannot_be_read_is_named_and_left_alone() {
+    let scene = Scene::logged_in();
+    let file = &scene.files()[0];
+    let mut in_keyring: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    in_keyring["secrets"] = Value::Null;
+    for (content, cause) in [
+        (in_keyring.to_string(), "in the keyring"),
+        (r#"{"version": 2}"#.to_owned(), "newer swb"),
+        ("{".to_owned(), "damaged"),
+    ] {
+        scene.restart_daemon();
+        fs::write(file, &content).unwrap();
+        scene.world.run(&["call", "a.read"]).fails(3, &[cause]);
+        assert_eq!(fs::read_to_string(file).unwrap(), content);
+    }
+    scene.login().run().ok();
+    assert_eq!(scene.world.call("a.read"), "read");
+}
