@@ -22,15 +22,16 @@ class Suite:
             raise SystemExit(f"the suite lists no {side} scenarios for {revision}")
         return [line.removeprefix("  - ") for line in section[1].splitlines()]
 
-    def run(self, target: list[str], revision: str, scenario: str | None, results: Path) -> None:
-        """Runs one scenario, or the revision's whole set, and leaves the checks in `results`."""
+    def run(self, target: list[str], revision: str, scenario: str | None, results: Path) -> bool:
+        """Runs one scenario or the whole set into `results`, and says if the suite was content."""
         chosen = ["--requirements", revision]
         if scenario:
             chosen = ["--spec-version", revision, "--scenario", scenario]
         command = ["node", str(self.package / "dist/index.js"), *target, *chosen]
         with (results / "suite.log").open("a") as log:
-            # The exit status ignores warnings, so the verdict comes from the checks instead.
-            subprocess.run([*command, "-o", results], stdout=log, stderr=log, check=False)
+            # The exit status ignores warnings, so a verdict needs the checks too.
+            done = subprocess.run([*command, "-o", results], stdout=log, stderr=log, check=False)
+        return done.returncode == 0
 
 
 def complaints(results: Path, name: str) -> list[str]:

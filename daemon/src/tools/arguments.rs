@@ -85,7 +85,7 @@ fn faults(tool: &Item, arguments: &Json) -> Option<String> {
         return None;
     }
     let (validator, value) = (tool.validator()?, arguments.parse::<Value>().ok()?);
-    if validator.is_valid(&value) {
+    if validator.is_valid(&value) || validator.is_valid(&without_nulls(&value)) {
         return None;
     }
     // Masked, because a value may be a secret or very long.
@@ -94,6 +94,12 @@ fn faults(tool: &Item, arguments: &Json) -> Option<String> {
         fault.masked_with(if path.is_empty() { "the object" } else { path }).to_string()
     });
     Some(faults.collect::<Vec<_>>().join("; "))
+}
+
+/// Many servers take a null for an optional parameter as no value, so that is theirs to judge.
+fn without_nulls(arguments: &Value) -> Value {
+    let members = arguments.as_object().into_iter().flatten();
+    members.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone())).collect()
 }
 
 fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Result<Json, String> {
@@ -225,5 +231,16 @@ mod tests {
     fn brackets_in_strings_do_not_nest() {
         assert!(!nests_deeper(r#"{"a":["[[\"[["]}"#, 2));
         assert!(nests_deeper(r#"{"a":[[]]}"#, 2));
+    }
+
+    #[test]
+    fn a_null_is_passed_on_only_for_an_optional_parameter() {
+        let number = json!({"type": "number"});
+        let schema = json!({"properties": {"a": number, "b": number}, "required": ["a"]});
+        let raw = vec![Json::of(&json!({"name": "t", "inputSchema": schema}))];
+        let list = crate::mcp::List::new(crate::mcp::Kind::Tools, raw, |_| None);
+        let passes = |given| faults(list.get("t").unwrap(), &Json::of(&given)).is_none();
+        assert!(passes(json!({"a": 1, "b": null})));
+        assert!(!passes(json!({"a": null})));
     }
 }
