@@ -9,13 +9,16 @@ mod chat;
 mod cli;
 mod client;
 mod commands;
+mod completions;
 mod connection;
 mod dial;
 mod form;
 mod input;
 mod link;
+mod manual;
 mod results;
 mod terminal;
+mod top;
 
 pub use cli::{Outcome, run_cli};
 pub use client::Client;
