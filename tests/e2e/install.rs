@@ -252,6 +252,45 @@ fn a_server_that_could_not_run_here_stays_with_the_reason() {
 }
 
 #[test]
+fn a_server_of_one_project_is_not_moved() {
+    let world = World::new();
+    let file = "home/.claude.json";
+    let projects = json!({"/shop": {"mcpServers": {"private": {"command": "b"}}}});
+    let content = json!({"mcpServers": {"shared": {"command": "a"}}, "projects": projects});
+    world.write(file, content.to_string());
+    install(&world, &["claude-code", "--move"]);
+    assert_eq!(names(&world, OWN), ["shared"]);
+    assert_eq!(parsed(&world, file)["projects"], projects);
+}
+
+#[test]
+fn a_move_does_not_lift_a_rule_of_the_editor() {
+    let servers = json!({"db": {"command": "a"}, "dbx": {"command": "b"}});
+    let gemini =
+        |mcp| ("gemini", ".gemini/settings.json", json!({"mcpServers": servers, "mcp": mcp}));
+    let opencode = |key: &str, rules| {
+        ("opencode", ".config/opencode/opencode.json", json!({"mcp": servers, key: rules}))
+    };
+    for ((editor, file, content), rule) in [
+        (gemini(json!({"excluded": ["db"]})), "`mcp.excluded`"),
+        (gemini(json!({"allowed": ["dbx", "switchboard"]})), "`mcp.allowed`"),
+        (opencode("tools", json!({"db_*": false, "dbx_read": true})), "`tools`"),
+        (opencode("permission", json!({"db_drop": "deny"})), "`permission`"),
+    ] {
+        let world = World::new();
+        world.write(&format!("home/{file}"), content.to_string());
+        assert_mentions(install(&world, &[editor, "--move"]), &["db stays", rule]);
+        assert_eq!(names(&world, OWN), ["dbx"], "{rule}");
+    }
+
+    let world = World::new();
+    let (editor, file, content) = gemini(json!({"allowed": ["db", "dbx"]}));
+    world.write(&format!("home/{file}"), content.to_string());
+    let said = install(&world, &[editor, "--move"]);
+    assert_mentions(said, &["db stays", "dbx stays", "from starting", "Edit that list"]);
+}
+
+#[test]
 fn a_linked_server_keeps_its_name() {
     let world = World::new();
     let (first, second) = (world.fixture("first"), world.fixture("second"));

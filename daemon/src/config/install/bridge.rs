@@ -7,6 +7,7 @@ use swb_protocol::{ErrorKind, InstallParams, Places, Problem, Result, Severity};
 
 use super::BRIDGE;
 use super::file::EditorFile;
+use super::rules;
 use crate::config::outline::Declared;
 use crate::config::programs::{App, Machine};
 use crate::config::{dialect, invalid};
@@ -88,9 +89,14 @@ impl Bridge {
             let what = "it also runs `swb mcp`, so the editor may list tools twice";
             Problem::new(Severity::Warning, None, other.table(&file.document).error("", what))
         };
+        let blocked = rules::against_the_bridge(app, &file.document.value).map(|why| {
+            let error = invalid(format!("{}: {why}", file.path().display()));
+            Problem::new(Severity::Warning, None, error.hint("Edit that list."))
+        });
         Ok(others
             .filter(|other| other.name != BRIDGE && is_bridge(&other.body))
             .map(warn)
+            .chain(blocked)
             .collect())
     }
 

@@ -9,6 +9,7 @@ mod json;
 mod moving;
 mod plan;
 mod record;
+mod rules;
 mod toml;
 mod undo;
 

@@ -6,6 +6,7 @@ use super::Job;
 use super::bridge::is_bridge;
 use super::file::{EditorFile, hidden, lines};
 use super::record::Moved;
+use super::rules;
 use crate::config::document::Document;
 use crate::config::edit::Draft;
 use crate::config::import::{self, Catalog, Found, Placement};
@@ -49,6 +50,9 @@ impl Job<'_> {
         for (server, objection) in self.candidates() {
             let Found { declared: entry, document, .. } = &server;
             let file = files.iter_mut().find(|file| file.path() == document.path);
+            let settings = file.as_ref().map(|file| &file.document.value);
+            let objection =
+                objection.or_else(|| rules::against_moving(self.app, settings?, &entry.name));
             let stays = match (objection, file) {
                 (Some(why), _) => Some(why),
                 (_, None) => Some(format!("it is in {}; see swb import", document.path.display())),
@@ -102,7 +106,8 @@ impl Job<'_> {
             let sources = &mut *loader.sources;
             let loader = &mut Loader { places, machine: &self.machine, sources, limits, dotenv };
             let found = import::read(loader, self.app.name(), &self.machine.home, &mut Vec::new());
-            let servers = found.unwrap_or_default().into_iter();
+            // A copy of one project's server would serve every folder.
+            let servers = found.unwrap_or_default().into_iter().filter(|s| s.project.is_none());
             let servers = servers
                 .filter(|s| s.declared.name != super::BRIDGE && !is_bridge(&s.declared.body));
             let judge = |server: Found| {
