@@ -24,6 +24,8 @@ pub const SAMPLING: [&str; 3] = ["temperature", "top_p", "top_k"];
 pub struct Omit {
     pub images: bool,
     pub thinking: bool,
+    /// The wish to get the reasoning back in encrypted form.
+    pub encryption: bool,
     pub sampling: bool,
     /// The breaks between consecutive messages of the user.
     pub breaks: bool,
@@ -80,12 +82,19 @@ impl<'a> Conversation<'a> {
         Omit {
             images: self.turns.iter().any(|turn| !turn.message.images.is_empty()),
             thinking: self.turns.iter().any(|turn| turn.signed),
+            encryption: self.asks_for_encryption(),
             sampling: sampling && !self.omit.sampling,
             breaks: self
                 .turns
                 .windows(2)
                 .any(|two| two.iter().all(|it| it.message.role == Role::User)),
         }
+    }
+
+    /// Models without reasoning refuse the wish. The known ones are spared the failed request.
+    pub fn asks_for_encryption(&self) -> bool {
+        let is_plain = ["gpt-3", "gpt-4"].iter().any(|family| self.model.model.starts_with(family));
+        self.model.api == Api::Responses && !is_plain && !self.omit.encryption
     }
 
     /// What is kept beside the reply, whose decoder gave `state`.

@@ -18,14 +18,18 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// How errors inside a stream say that they will pass.
 const PASSING: [&str; 5] = ["overloaded", "rate_limit", "server_error", "api_error", "unavailable"];
 const ABOUT_IMAGES: [&str; 3] = ["image", "vision", "multimodal"];
-const ABOUT_THINKING: [&str; 6] = [
+const ABOUT_THINKING: [&str; 8] = [
     "signature",
     "bound to",
     "block_binding",
     "thinking` block",
     "encrypted_content",
     "encrypted content",
+    // The ids of reasoning items begin so.
+    "rs_",
+    "reasoning item",
 ];
+const NO_ENCRYPTION: &str = "encrypted content is not supported";
 
 /// What has been tried for one reply.
 #[derive(Default)]
@@ -82,7 +86,9 @@ impl Retries {
     fn leave_out(&mut self, fault: &Fault, carried: Omit) -> Option<&'static str> {
         let complaint = fault.complaint()?;
         let about = |words: &[&str]| words.iter().any(|word| has_word(&complaint, word));
-        let (omitted, part) = if carried.thinking && about(&ABOUT_THINKING) {
+        let (omitted, part) = if carried.encryption && about(&[NO_ENCRYPTION]) {
+            (&mut self.omit.encryption, "to encrypt its reasoning")
+        } else if carried.thinking && about(&ABOUT_THINKING) {
             (&mut self.omit.thinking, "its earlier thinking")
         } else if carried.images && about(&ABOUT_IMAGES) {
             (&mut self.omit.images, "the images")

@@ -10,7 +10,8 @@ use crate::model::conversation::{
 use crate::model::layout::{Part, parts};
 use crate::model::provider::Provider;
 
-pub fn build(Conversation { model, provider, system, tools, turns, .. }: &Conversation) -> Object {
+pub fn build(conversation: &Conversation) -> Object {
+    let Conversation { model, provider, system, tools, turns, .. } = conversation;
     // llama.cpp and others take text alone as a call's output.
     let rich_results = *provider == Provider::OpenAi;
     let mut input = Vec::new();
@@ -27,8 +28,7 @@ pub fn build(Conversation { model, provider, system, tools, turns, .. }: &Conver
         }
     }
     let mut body = Object::default().with("input", &input).with("store", &false);
-    // These have no reasoning, and have refused to be asked for it.
-    if !["gpt-3", "gpt-4"].iter().any(|family| model.model.starts_with(family)) {
+    if conversation.asks_for_encryption() {
         body.set("include", &["reasoning.encrypted_content"]);
     }
     if !system.is_empty() {

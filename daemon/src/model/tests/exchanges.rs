@@ -228,7 +228,7 @@ fn retries_follow_the_status_and_the_headers() {
 
 #[test]
 fn a_refused_part_is_left_out_if_the_request_had_it() {
-    let all = Omit { images: true, thinking: true, sampling: true, breaks: true };
+    let all = Omit { images: true, thinking: true, encryption: true, sampling: true, breaks: true };
     for (words, expected) in [
         ("Invalid `signature` in `thinking` block", Omit { thinking: true, ..Omit::default() }),
         (
@@ -236,6 +236,11 @@ fn a_refused_part_is_left_out_if_the_request_had_it() {
             Omit { thinking: true, ..Omit::default() },
         ),
         ("invalid_encrypted_content", Omit { thinking: true, ..Omit::default() }),
+        ("Item with id 'rs_1' not found.", Omit { thinking: true, ..Omit::default() }),
+        (
+            "Encrypted content is not supported with this model.",
+            Omit { encryption: true, ..Omit::default() },
+        ),
         ("unknown variant `image_url`", Omit { images: true, ..Omit::default() }),
         ("Unsupported parameter: 'temperature'", Omit { sampling: true, ..Omit::default() }),
         ("Conversation roles must alternate", Omit { breaks: true, ..Omit::default() }),
