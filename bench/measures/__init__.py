@@ -1,0 +1,1 @@
+"""Each measure takes a rig of its own, and yields rows of the table."""

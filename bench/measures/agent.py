@@ -1,0 +1,59 @@
+"""The agent's own cost, with a model that answers at once."""
+
+import itertools
+import statistics
+from collections.abc import Iterator
+from functools import partial
+
+import procfs
+from contenders import EVERYTHING, Swb
+from model import ANSWER, Model, question
+from report import Row, at_most, faster
+from rig import CACHE, ROOT, Command, Rig, Rpc, expect, milliseconds, pipes
+
+TURNS = itertools.count()
+TOGETHER = 50
+
+
+def turn(rig: Rig) -> Iterator[Row]:
+    model = Model(rig)
+    swb = Swb(rig, {"ev": EVERYTHING}, models=model.config())
+    swb.list_tools()
+    agent: Command = [CACHE / "langchain/bin/python", ROOT / "bench/langchain_agent.py", model.url]
+    langchain = Rpc(*pipes(rig.home().start([*agent, *EVERYTHING], talk=True)))
+
+    def sample(rpc: Rpc, tool: str) -> float:
+        three_calls = partial(ask, rpc, rounds=3, tool=tool)
+        return statistics.median(milliseconds(three_calls) for _ in range(11))
+
+    samplers = {
+        "swb": partial(sample, swb.rpc, "ev_echo"),
+        "LangChain, explicit session": partial(sample, langchain, "echo"),
+    }
+    for warm_up in samplers.values():
+        warm_up()
+    yield faster("Three-call agent turn, server-everything", 3, *rig.compare("ms", samplers))
+
+
+def turns(rig: Rig) -> Iterator[Row]:
+    model = Model(rig, together=TOGETHER)
+
+    def sample() -> float:
+        with Rig(rig.pace) as scope:
+            swb = Swb(scope, {"ev": EVERYTHING}, models=model.config())
+            swb.list_tools()
+            clients = [swb.connect() for _ in range(TOGETHER)]
+            for client in clients:
+                params = {"question": question(next(TURNS), rounds=3), "yes": True}
+                client.send(id=1, method="chats/ask", params=params)
+            for client in clients:
+                expect(client.result()["answer"], ANSWER)
+            return procfs.peak_rss(swb.process.pid)
+
+    (peak,) = rig.compare("MB", {"swb": sample})
+    yield at_most(f"{TOGETHER} concurrent turns, the daemon's peak RSS", 60, peak)
+
+
+def ask(rpc: Rpc, rounds: int, width: int = 1, tool: str = "ev_echo", **params: object) -> None:
+    text = question(next(TURNS), rounds, width, tool)
+    expect(rpc.call("chats/ask", question=text, yes=True, **params)["answer"], ANSWER)

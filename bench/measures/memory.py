@@ -1,0 +1,115 @@
+"""What swb holds: around a large result, at rest, and in place of a server for every host."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import contenders
+import procfs
+from contenders import ECHO, EVERYTHING, REFERENCE, Route, Swb
+from report import Figure, Row, at_most, within
+from rig import CACHE, ROOT, Command, Process, Rig, Rpc, expect, pipes
+
+LARGE_MB = 10
+HOSTS = 10
+# Time for the history to be written and for spare memory to be returned.
+SETTLE_SECONDS = 2
+
+
+def large(rig: Rig) -> Iterator[Row]:
+    def sample(route: Route) -> float:
+        return route.load(rig.pace.seconds, size=LARGE_MB * 10**6)["p50Ms"]
+
+    swb = Swb(rig, {"ev": ECHO})
+    swb.rpc.echo("ev.echo")
+    time.sleep(SETTLE_SECONDS)
+    pid = swb.process.pid
+    before = megabytes("RSS before", procfs.rss(pid))
+    routes = {
+        "socket": swb.native(),
+        "bridge": swb.bridge(),
+        "direct stdio": contenders.direct(rig, ECHO),
+        "byte relay": contenders.relay(rig, ECHO),
+    }
+    samplers = {label: partial(sample, route) for label, route in routes.items()}
+    socket, bridge, *floors = rig.compare("ms", samplers)
+    name = f"A {LARGE_MB} MB result"
+    yield within(f"{name} on the socket", 2, socket, *floors)
+    yield within(f"{name} through `swb mcp`", 2, bridge, *floors)
+    peak = megabytes("swb", procfs.peak_rss(pid) - before.median)
+    yield at_most(f"{name}, the daemon's peak RSS over that before", 3 * LARGE_MB, peak, before)
+    time.sleep(SETTLE_SECONDS)
+    kept = megabytes("swb", procfs.rss(pid) - before.median)
+    yield at_most(f"{name}, RSS kept {SETTLE_SECONDS} s later", LARGE_MB / 5, kept, before)
+
+
+def idle(rig: Rig) -> Iterator[Row]:
+    swb = Swb(rig, {f"s{index}": ECHO for index in range(10)})
+    for tool in swb.list_tools():
+        swb.rpc.echo(tool)
+    time.sleep(SETTLE_SECONDS)
+    pid, name = swb.process.pid, "Idle daemon with 10 servers"
+    before = procfs.context_switches(pid)
+    time.sleep(rig.pace.idle_seconds)
+    after = procfs.context_switches(pid)
+    switches = sum(count - before.get(thread, 0) for thread, count in after.items())
+    switches += len(before.keys() - after.keys())
+    private = megabytes("of which private", procfs.private(pid))
+    yield at_most(f"{name}, RSS", 15, megabytes("swb", procfs.rss(pid)), private)
+    measure = f"{name}, context switches in {rig.pace.idle_seconds} s"
+    yield at_most(measure, 0, Figure("swb", "", [switches]))
+
+    bridge = swb.home.start([swb.binary, "mcp"], talk=True)
+    host = Rpc(*pipes(bridge)).shake_hands()
+    for tool in host.call("tools/list")["tools"] * 100:
+        host.echo(tool["name"])
+    private = megabytes("swb", procfs.private(bridge.pid))
+    resident = megabytes("RSS", procfs.rss(bridge.pid))
+    yield at_most("`swb mcp` after 1,000 calls, private memory", 5, private, resident)
+
+
+def hosts(rig: Rig) -> Iterator[Row]:
+    """Counts every process but the hosts themselves."""
+    servers: dict[str, Command] = {
+        "everything": EVERYTHING,
+        "files": ["node", REFERENCE / "server-filesystem/dist/index.js", rig.home().path],
+        "time": [CACHE / "mcp-1.30/bin/mcp-server-time"],
+        "math": [CACHE / "mcp-1.30/bin/python", ROOT / "examples/math_server.py"],
+        "profile": [CACHE / "fastmcp/bin/python", ROOT / "examples/profile_server.py"],
+    }
+
+    def count_tools(processes: list[Process]) -> int:
+        sessions = (Rpc(*pipes(process)).shake_hands() for process in processes)
+        return sum(len(session.call("tools/list")["tools"]) for session in sessions)
+
+    def weigh(label: str, processes: list[Process]) -> tuple[Figure, Figure]:
+        time.sleep(SETTLE_SECONDS)
+        pids = [pid for process in processes for pid in procfs.family(process.pid)]
+        return megabytes(label, sum(map(procfs.pss, pids))), Figure(label, "", [len(pids)])
+
+    with Rig(rig.pace) as scope:
+        home = scope.home()
+        own: list[Process] = []
+        for _ in range(HOSTS):
+            started = [home.start(command, talk=True) for command in servers.values()]
+            tools = count_tools(started)
+            own += started
+        apart = weigh("each host with its own", own)
+        # Stopping them one by one would wait for each in turn.
+        for process in own:
+            process.kill()
+
+    swb = Swb(rig, servers)
+    offered = len(swb.list_tools())
+    if offered < tools:
+        raise RuntimeError(f"swb offers {offered} tools, and the servers {tools}")
+    bridges = [swb.home.start([swb.binary, "mcp"], talk=True) for _ in range(HOSTS)]
+    expect(count_tools(bridges), HOSTS * offered)
+    shared = weigh("swb", [swb.process, *bridges])
+    for what, ours, theirs in zip(("PSS in all", "processes"), shared, apart, strict=True):
+        measure = f"{HOSTS} hosts with {len(servers)} real servers, {what}"
+        yield Row(measure, ours, [theirs], f"{ours.median / theirs.median:.2f}x")
+
+
+def megabytes(label: str, value: float) -> Figure:
+    return Figure(label, "MB", [value])

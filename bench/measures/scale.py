@@ -1,0 +1,92 @@
+"""How costs grow with clients, servers, tools and messages, each beside a tenth of itself."""
+
+import statistics
+from collections.abc import Iterator
+from functools import partial
+
+import procfs
+from contenders import ECHO, Route, Swb
+from model import Model
+from report import Figure, Row, at_most, within
+from rig import Rig, expect, milliseconds
+
+from measures.agent import ask
+
+TENTH = "a tenth"
+# Clients, servers and tools in all: the whole, then the tenth.
+SHAPES = {
+    "500 clients": ((500, 1, 1), (50, 1, 1)),
+    "100 servers": ((1, 100, 100), (1, 10, 10)),
+    "10,000 tools": ((1, 1, 10_000), (1, 1, 1_000)),
+    "All three": ((500, 100, 10_000), (50, 10, 1_000)),
+}
+# A model is sent all of a chat that fits, so only the smaller window takes that growth away.
+WINDOWS = {"the default window": {}, "an 8,192-token window": {"contextWindow": 8192}}
+
+
+def search(rig: Rig) -> Iterator[Row]:
+    swb = Swb(rig, {"ev": [*ECHO, "2000"]})
+    expect(len(swb.list_tools()), 2000)
+
+    def find(index: int) -> None:
+        found = swb.rpc.call("tools/list", search=f"update the records of p{index}", limit=10)
+        expect(found["tools"][0]["name"], f"tool_{index}")
+
+    def sample() -> float:
+        return statistics.median(milliseconds(partial(find, n)) for n in range(1, 2000, 100))
+
+    first = Figure("swb", "ms", [milliseconds(partial(find, 1))])
+    (later,) = rig.compare("ms", {"swb": sample})
+    yield at_most("Search over 2,000 tools", 10, later)
+    yield at_most("The first such search, which builds the index", 10, first)
+
+
+def calls(rig: Rig) -> Iterator[Row]:
+    """Every client calls without pause, and the calls go to every tool in turn."""
+
+    def sample(route: Route, clients: int) -> float:
+        return 1e6 / route.load(rig.pace.seconds, clients)["perSecond"]
+
+    for name, shapes in SHAPES.items():
+        with Rig(rig.pace) as scope:
+            daemons, samplers = {}, {}
+            for label, (clients, servers, tools) in zip(("swb", TENTH), shapes, strict=True):
+                server = [*ECHO, str(tools // servers)]
+                swb = daemons[label] = Swb(scope, {f"s{n}": server for n in range(servers)})
+                names = swb.list_tools()
+                expect(len(names), tools)
+                # Calls in a row go to different servers, at either size.
+                names.sort(key=lambda name: name.partition(".")[2])
+                samplers[label] = partial(sample, swb.native(names), clients)
+            yield within(f"{name}, time per call", 1.5, *scope.compare("µs", samplers))
+            yield growth(name, daemons)
+
+
+def chat(rig: Rig) -> Iterator[Row]:
+    model = Model(rig)
+
+    def sample(swb: Swb) -> float:
+        turn = partial(ask, swb.rpc, rounds=0, chat="long")
+        return statistics.median(milliseconds(turn) for _ in range(3))
+
+    for window, settings in WINDOWS.items():
+        daemons = {}
+        for label, messages in {"swb": 5000, TENTH: 500}.items():
+            swb = daemons[label] = Swb(rig, {"ev": ECHO}, models=model.config(**settings))
+            # A question, a round of 22 calls with their results, and an answer make 25 messages.
+            for _ in range(messages // 25):
+                ask(swb.rpc, rounds=1, width=22, chat="long")
+        samplers = {label: partial(sample, swb) for label, swb in daemons.items()}
+        name = f"A stored 5,000-message chat in {window}"
+        times, memory = rig.compare("ms", samplers), growth(name, daemons)
+        # Only now, since reading a whole chat would raise the peak.
+        stored = daemons["swb"].rpc.call("chats/get", chat="long")["messages"]
+        expect(len(stored), 5000 + rig.pace.rounds * 3 * 2)
+        yield within(f"{name}, time per turn", 1.5, *times)
+        yield memory
+
+
+def growth(name: str, daemons: dict[str, Swb]) -> Row:
+    peaks = {label: procfs.peak_data(swb.process.pid) for label, swb in daemons.items()}
+    whole, tenth = (Figure(label, "MB", [peak]) for label, peak in peaks.items())
+    return within(f"{name}, peak memory without code", 10, whole, tenth)

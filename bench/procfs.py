@@ -1,0 +1,50 @@
+"""What the kernel says of a process. Memory is in MB of a million bytes."""
+
+from pathlib import Path
+
+
+def rss(pid: int) -> float:
+    return megabytes(pid, "smaps_rollup", "Rss")
+
+
+def pss(pid: int) -> float:
+    """Shared pages are split among their users, so this can be summed over processes."""
+    return megabytes(pid, "smaps_rollup", "Pss")
+
+
+def private(pid: int) -> float:
+    """This includes the pages of its binary that no other process has mapped."""
+    return megabytes(pid, "smaps_rollup", "Private_Clean", "Private_Dirty")
+
+
+def peak_rss(pid: int) -> float:
+    return megabytes(pid, "status", "VmHWM")
+
+
+def peak_data(pid: int) -> float:
+    """The peak without the program's code, whose fixed size would hide how the rest grows."""
+    return peak_rss(pid) - megabytes(pid, "status", "RssFile")
+
+
+def context_switches(pid: int) -> dict[str, int]:
+    """For each thread, since one that ends takes its count with it."""
+    keys = "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"
+    return {task.name: total(task / "status", *keys) for task in tasks(pid)}
+
+
+def family(pid: int) -> list[int]:
+    children = (child for task in tasks(pid) for child in (task / "children").read_text().split())
+    return [pid, *(member for child in children for member in family(int(child)))]
+
+
+def tasks(pid: int) -> list[Path]:
+    return list(Path(f"/proc/{pid}/task").iterdir())
+
+
+def megabytes(pid: int, file: str, *keys: str) -> float:
+    return total(Path(f"/proc/{pid}/{file}"), *keys) * 1024 / 1e6
+
+
+def total(file: Path, *keys: str) -> int:
+    fields = dict(line.partition(":")[::2] for line in file.read_text().splitlines())
+    return sum(int(fields[key].split()[0]) for key in keys)

@@ -1,0 +1,67 @@
+"""Figures, targets and the rows that show them. A verdict compares medians, before rounding."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+HEADER = "| Measure | swb | Beside | Result | Target | |\n|---|---|---|---|---|---|"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One value from each round."""
+
+    label: str
+    unit: str
+    values: Sequence[float]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.values)
+
+    def __str__(self) -> str:
+        low, high = min(self.values), max(self.values)
+        spread = f" ({number(low)} to {number(high)})" if low < high else ""
+        return f"{number(self.median)}{self.unit and ' '}{self.unit}{spread}"
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    ours: Figure
+    beside: Sequence[Figure] = ()
+    result: str = ""
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        beside = "; ".join(f"{figure.label}: {figure}" for figure in self.beside)
+        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
+        cells = [self.measure, str(self.ours), beside, self.result, self.target, verdict]
+        return f"| {' | '.join(cells)} |"
+
+
+def at_most(measure: str, limit: float, ours: Figure, *beside: Figure) -> Row:
+    target = f"≤ {limit:g} {ours.unit}".strip()
+    return Row(measure, ours, beside, "", target, ours.median <= limit)
+
+
+def within(measure: str, factor: float, ours: Figure, peer: Figure, *floors: Figure) -> Row:
+    """Our cost is at most `factor` times the peer's."""
+    ratio = ours.median / peer.median
+    return Row(measure, ours, [peer, *floors], f"{ratio:.2f}x", f"≤ {factor:g}x", ratio <= factor)
+
+
+def faster(measure: str, factor: float, ours: Figure, peer: Figure, *floors: Figure) -> Row:
+    """We are at least `factor` times as fast, whether the figures are rates or times."""
+    ratio = ours.median / peer.median if ours.unit.endswith("/s") else peer.median / ours.median
+    result = f"{number(ratio)}x as fast"
+    return Row(measure, ours, [peer, *floors], result, f"≥ {factor:g}x", ratio >= factor)
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all of those before the point."""
+    if value == int(value):
+        return f"{value:,.0f}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
