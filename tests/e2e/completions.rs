@@ -41,6 +41,8 @@ fn each_place_in_the_line_has_its_own_names() {
         ("swb restart fx ", &[]),
         ("swb ask --server=", &["--server=fx"]),
         ("swb tools fx.ad", &["fx.add"]),
+        ("swb history ", &["fx"]),
+        ("swb history --failed fx.ad", &["fx.add"]),
         ("swb call fx.x", &[&format!("fx.{HOSTILE}")]),
         ("swb --json call --session work fx.add ", &["a=", "b="]),
         ("swb call fx.add a=1 ", &["b="]),

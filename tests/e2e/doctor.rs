@@ -250,7 +250,9 @@ fn an_untrusted_entry_is_reported_and_not_run() {
 fn a_broken_config_is_reported_with_its_place() {
     let world = World::new();
     world.write("swb/config.json", "{\n  \"mcpServers\": {]\n}");
-    fails(&world, "config", &["config.json:2:"]);
+    let checks = checks(world.swb(&["doctor"]), 1);
+    expect(&checks, "config", "failed", &["config.json:2:"]);
+    expect(&checks, "server", "skipped", &["none could be read"]);
 }
 
 #[test]

@@ -79,8 +79,11 @@ fn values(path: &[&str], arg: &Arg, operands: &[&str], current: &str) -> Wanted 
         (["prompt"], "pairs", [name, given @ ..]) => arguments(Prompts, name, given),
         (["call"], "name", _) | (_, "allow" | "tool", _) => Subject::Names(Tools),
         (["prompt"], "name", _) | (_, "prompt", _) => Subject::Names(Prompts),
-        (["tools"], "name", _) if current.contains('.') => Subject::Names(Tools),
-        (["tools"], "name", _) | (_, "server" | "servers", _) => Subject::Servers,
+        (["tools"], "name", _) | (["history"], "pattern", _) => match current.contains('.') {
+            true => Subject::Names(Tools),
+            false => Subject::Servers,
+        },
+        (_, "server" | "servers", _) => Subject::Servers,
         (["read"], "uri", [server]) => Subject::Resources((*server).to_owned()),
         (["chat" | "chats", ..], "name", _) | (_, "chat", _) => Subject::Chats,
         (["models"], "name", _) | (_, "model", _) => Subject::Models,

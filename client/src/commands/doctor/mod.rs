@@ -54,10 +54,15 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
     let has_row = |name: &String| status.servers.iter().any(|row| row.name == *name);
     let (of_servers, of_files): (Vec<_>, Vec<_>) =
         status.problems.iter().cloned().partition(|it| it.server.as_ref().is_some_and(has_row));
-    report.add(config.problems(of_files))?;
+    let config = config.problems(of_files);
+    let none = match config.verdict {
+        Verdict::Failed => "none could be read from the config",
+        _ => "there are none; add one with `swb add` or `swb import`",
+    };
+    report.add(config)?;
     report.add(daemon(&status))?;
     if everything || server.is_some() {
-        servers(&mut link, server, &of_servers, &mut report)?;
+        servers(&mut link, server, &of_servers, none, &mut report)?;
     }
     if everything || model.is_some() {
         let round = match models(&mut link, model, &mut report)? {
@@ -86,17 +91,17 @@ fn daemon(Status { daemon, .. }: &Status) -> Check {
     Check::new(Layer::Daemon, None, facts).warning(outdated)
 }
 
-/// `known` is what the config says against the servers' entries.
+/// `known` is what the config says against the servers' entries. `none` explains an empty list.
 fn servers(
     link: &mut Link,
     server: Option<String>,
     known: &[Problem],
+    none: &str,
     report: &mut Report,
 ) -> Result<()> {
     let checked = link.request::<ServersCheck>("Checking servers", &CheckParams { server })?;
     if checked.servers.is_empty() {
-        let why = "there are none; add one with `swb add` or `swb import`";
-        return report.add(Check::skipped(Layer::Server, None, why));
+        return report.add(Check::skipped(Layer::Server, None, none));
     }
     for ServerCheck { name, disabled, transport, protocol, tools, problems } in checked.servers {
         if disabled {
