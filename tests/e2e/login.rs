@@ -147,6 +147,35 @@ fn a_token_endpoint_that_is_down_keeps_the_login_and_one_that_refuses_ends_it() 
 }
 
 #[test]
+fn a_refusal_in_a_providers_own_words_asks_for_a_login_and_keeps_the_old_one() {
+    let scene = Scene::logged_in();
+    scene.world.call("a.read");
+    scene.set("error", "invalid_refresh_token");
+    scene.set("epoch", "2");
+    scene.world.run(&["call", "a.read"]).fails(3, &["invalid_refresh_token", "swb login a"]);
+    assert_eq!(scene.world.server("a")["state"], "needs_login");
+    scene.set("error", "");
+    assert_eq!(scene.world.call("a.read"), "read");
+}
+
+#[test]
+fn a_stalled_renewal_does_not_hold_up_a_token_that_is_still_good() {
+    let scene = Scene::logged_in();
+    scene.restart_daemon();
+    let file = &scene.files()[0];
+    let mut stored: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let now = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    stored["secrets"]["issuedAt"] = json!(now - 3570);
+    stored["secrets"]["expiresAt"] = json!(now + 30);
+    fs::write(file, stored.to_string()).unwrap();
+    scene.set("hold", "yes");
+    assert_eq!(scene.world.call("a.read"), "read");
+    scene.server.wait_for_event("refresh_token");
+    scene.set("hold", "");
+    assert_eq!(scene.count("refresh_token"), 1);
+}
+
+#[test]
 fn a_pasted_redirect_logs_in() {
     let scene = Scene::new(&[]);
     let mut login = scene.world.swb(&["login", "a", "--no-browser"]).piped().spawn();

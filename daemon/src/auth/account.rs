@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -14,6 +15,7 @@ use reqwest::{Response, StatusCode};
 use rmcp::transport::auth::WWWAuthenticateParams;
 use swb_protocol::{ErrorKind, Result};
 use tokio::sync::Notify;
+use tokio::time::timeout;
 use url::Url;
 
 use super::grant::{Login, Refusal};
@@ -22,6 +24,9 @@ use super::vault::Vault;
 use crate::config::OAuth;
 use crate::net::{self, Network};
 use crate::secret::Secret;
+
+/// How long a request waits for a renewal while the old token is still good.
+const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Account {
     pub(super) url: Url,
@@ -98,7 +103,13 @@ impl Account {
             };
             state.renewal.get_or_insert_with(start).clone()
         };
-        renewal.await
+        if let Ok(outcome) = timeout(SHORT_WAIT, renewal.clone()).await {
+            return outcome;
+        }
+        match self.old_token() {
+            None => renewal.await,
+            token => Ok(token),
+        }
     }
 
     /// Notes that a request with the token `sent` met `challenge`.
@@ -210,29 +221,37 @@ impl Account {
                 }
                 Some(Arc::new(login))
             }
-            Err(Refusal::Final(why)) if !self.is_machine() => {
-                tracing::info!("the login for {place} has ended: {why}");
-                let _ = self.vault.delete(&self.url).await;
-                None
-            }
-            Err(Refusal::Final(why)) => {
+            Err(Refusal::Final(why) | Refusal::Unclear(why)) if self.is_machine() => {
                 return Err(ErrorKind::Unreachable
                     .error(format!("could not get a token: {why}"))
                     .hint("Check the client in its \"oauth\"."));
             }
+            Err(Refusal::Final(why)) => {
+                tracing::info!("the login for {place} has ended: {why}");
+                let _ = self.vault.delete(&self.url).await;
+                None
+            }
+            Err(Refusal::Unclear(why)) => {
+                let error =
+                    ErrorKind::NeedsLogin.error(format!("could not renew its token: {why}"));
+                return self.old_token().ok_or(error).map(Some);
+            }
             Err(Refusal::ForNow(why)) => {
-                // Renewal starts early, so the old token may have some time left.
-                let usable = old.filter(|old| !old.has_expired() && !self.state.lock().refused);
-                return usable.map(|old| Some(old.token())).ok_or_else(|| {
-                    ErrorKind::Unreachable
-                        .error(format!("could not renew its token: {why}"))
-                        .hint("Nothing was sent, and any login is kept. Try again.")
-                });
+                let error = ErrorKind::Unreachable
+                    .error(format!("could not renew its token: {why}"))
+                    .hint("Nothing was sent, and any login is kept. Try again.");
+                return self.old_token().ok_or(error).map(Some);
             }
         };
         let mut state = self.state.lock();
         (state.login, state.refused) = (login, false);
         Ok(state.token())
+    }
+
+    /// Renewal starts early, so the old token may have some time left.
+    fn old_token(&self) -> Option<Secret> {
+        let state = self.state.lock();
+        state.login.as_ref().filter(|old| !old.has_expired() && !state.refused).map(|it| it.token())
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Secrets {
 pub enum Refusal {
     /// Asking again would not help.
     Final(String),
+    /// A no in words that do not show the grant to be dead. Waiting is unlikely to help.
+    Unclear(String),
     ForNow(String),
 }
 
@@ -189,13 +191,15 @@ fn refusal(status: StatusCode, code: &str) -> Refusal {
     // The last is GitHub's, which comes with status 200.
     const FINAL: [&str; 4] =
         ["invalid_grant", "invalid_client", "unauthorized_client", "bad_refresh_token"];
+    const PASSING: [&str; 3] = ["temporarily_unavailable", "server_error", "slow_down"];
     let why = match code {
         "" => format!("the token endpoint answered HTTP {status}, with no token"),
         code => format!("the token endpoint answered {code:.60}"),
     };
-    match matches!(status.as_u16(), 200 | 400 | 401 | 403) && FINAL.contains(&code) {
-        true => Refusal::Final(why),
-        false => Refusal::ForNow(why),
+    match status.as_u16() {
+        200 | 400 | 401 | 403 if FINAL.contains(&code) => Refusal::Final(why),
+        400 | 401 | 403 if !PASSING.contains(&code) => Refusal::Unclear(why),
+        _ => Refusal::ForNow(why),
     }
 }
 
@@ -218,18 +222,24 @@ mod tests {
 
     #[test]
     fn only_a_clear_no_ends_a_login() {
-        for (status, code, ends) in [
-            (400, "invalid_grant", true),
-            (401, "invalid_client", true),
-            (200, "bad_refresh_token", true),
-            (200, "", false),
-            (400, "", false),
-            (400, "temporarily_unavailable", false),
-            (429, "invalid_grant", false),
-            (503, "invalid_grant", false),
+        for (status, code, expected) in [
+            (400, "invalid_grant", "final"),
+            (401, "invalid_client", "final"),
+            (200, "bad_refresh_token", "final"),
+            (400, "", "unclear"),
+            (400, "invalid_scope", "unclear"),
+            (401, "invalid_token", "unclear"),
+            (200, "", "for now"),
+            (400, "temporarily_unavailable", "for now"),
+            (429, "invalid_grant", "for now"),
+            (503, "invalid_grant", "for now"),
         ] {
-            let refusal = refusal(StatusCode::from_u16(status).unwrap(), code);
-            assert_eq!(matches!(refusal, Refusal::Final(_)), ends, "{status} {code}");
+            let found = match refusal(StatusCode::from_u16(status).unwrap(), code) {
+                Refusal::Final(_) => "final",
+                Refusal::Unclear(_) => "unclear",
+                Refusal::ForNow(_) => "for now",
+            };
+            assert_eq!(found, expected, "{status} {code}");
         }
     }
 
