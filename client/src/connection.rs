@@ -62,8 +62,9 @@ impl Connection {
         use io::ErrorKind::UnexpectedEof;
         loop {
             if let Some(frame) = self.decoder.next_frame() {
-                let text = String::from_utf8_lossy(frame.map_err(io::Error::other)?);
-                let message = Message::parse(&text).map_err(|(_, error)| error.message);
+                let text =
+                    str::from_utf8(frame.map_err(io::Error::other)?).map_err(io::Error::other)?;
+                let message = Message::parse(text).map_err(|(_, error)| error.message);
                 return message.map(Some).map_err(io::Error::other);
             }
             match self.fill() {

@@ -3,7 +3,9 @@
 //! Each byte is scanned once, and a message past the limit is skipped as it arrives, so the
 //! buffer never holds more than the limit plus one read.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use memchr::memchr;
 
@@ -131,6 +133,24 @@ impl Decoder {
 
     /// The next whole message, or `None` if more bytes are needed.
     pub fn next_frame(&mut self) -> Option<Result<&[u8], FrameError>> {
+        Some(self.next_range()?.map(|range| self.buffer[range].trim_ascii()))
+    }
+
+    /// As [`Decoder::next_frame`], but a large message takes the buffer with it, to spare a copy.
+    pub fn take_frame(&mut self) -> Option<Result<Cow<'_, [u8]>, FrameError>> {
+        Some(self.next_range()?.map(|range| {
+            if range.len() < KEPT_CAPACITY.max(self.unread().len()) {
+                return Cow::Borrowed(self.buffer[range].trim_ascii());
+            }
+            let rest = self.buffer.split_off(std::mem::take(&mut self.start));
+            let mut frame = std::mem::replace(&mut self.buffer, rest);
+            frame.truncate(range.end);
+            frame.drain(..range.start);
+            Cow::Owned(frame)
+        }))
+    }
+
+    fn next_range(&mut self) -> Option<Result<Range<usize>, FrameError>> {
         loop {
             match self.state {
                 State::Line { length } => {
@@ -145,7 +165,7 @@ impl Decoder {
                     if *self.framing.get_or_insert_with(|| detect(text)) == Framing::Lines {
                         return Some(match text.len() > self.limit {
                             true => Err(self.too_large(head(text), tail(text))),
-                            false => Ok(self.buffer[line].trim_ascii()),
+                            false => Ok(line),
                         });
                     }
                     match after_header(text, length) {
@@ -159,8 +179,8 @@ impl Decoder {
                     return Some(Err(self.too_large(head, String::new())));
                 }
                 State::Body { length } => {
-                    let body = self.buffer[self.start..].get(..length)?;
-                    self.start += length;
+                    let body = self.start..self.start + self.unread().get(..length)?.len();
+                    self.start = body.end;
                     self.state = State::Line { length: None };
                     return Some(Ok(body));
                 }
@@ -194,7 +214,7 @@ impl Decoder {
         &self.buffer[self.start..]
     }
 
-    fn take_line(&mut self) -> Option<std::ops::Range<usize>> {
+    fn take_line(&mut self) -> Option<Range<usize>> {
         let Some(at) = memchr(b'\n', &self.unread()[self.scanned..]) else {
             self.scanned = self.unread().len();
             return None;
@@ -329,6 +349,16 @@ mod tests {
             let error = FrameError::TooLarge { limit: 0, head: text.into(), tail: text.into() };
             assert_eq!(error.id(), id.map(Id::from), "{text}");
         }
+    }
+
+    #[test]
+    fn a_large_message_is_taken_without_its_neighbours() {
+        let large = "x".repeat(KEPT_CAPACITY);
+        let mut decoder = Decoder::new(None, usize::MAX);
+        decoder.buffer().extend_from_slice(format!("a\n{large}\nb\n").as_bytes());
+        assert_eq!(decoder.take_frame(), Some(Ok(Cow::Borrowed(&b"a"[..]))));
+        assert!(matches!(decoder.take_frame(), Some(Ok(Cow::Owned(x))) if x == large.as_bytes()));
+        assert_eq!(decoder.next_frame(), Some(Ok(&b"b"[..])));
     }
 
     #[test]

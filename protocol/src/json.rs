@@ -34,6 +34,18 @@ impl Json {
         Self(to_raw_value(value).expect("wire types have a JSON form"))
     }
 
+    /// Cuts `text` down to a value inside it, in place.
+    ///
+    /// # Safety
+    /// `text[value]` must be one JSON value with no space around it.
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn cut_from(mut text: String, value: std::ops::Range<usize>) -> Self {
+        text.truncate(value.end);
+        text.drain(..value.start);
+        // SAFETY: the caller promises what this asks for.
+        Self(unsafe { RawValue::from_string_unchecked(text) })
+    }
+
     pub fn empty_object() -> Self {
         Self::of(&Object::default())
     }

@@ -70,6 +70,21 @@ impl Message {
         }
     }
 
+    /// Reads a successful reply in the memory that it came in. Any other text is given back.
+    pub fn parse_result(text: String) -> Result<Self, String> {
+        let Ok(Envelope { id: Some(id), method: None, result: Some(result), error: None, .. }) =
+            serde_json::from_str(&text)
+        else {
+            return Err(text);
+        };
+        let start = result.get().as_ptr().addr() - text.as_ptr().addr();
+        let range = start..start + result.get().len();
+        // SAFETY: the range is that of a `RawValue` which was borrowed from `text`.
+        #[allow(unsafe_code)]
+        let result = unsafe { Json::cut_from(text, range) };
+        Ok(Self::Response { id, outcome: Ok(result) })
+    }
+
     /// Splits the message around its payload, so that a large one can be sent without a copy.
     /// The whole is the first part, the payload and a closing brace.
     pub fn into_parts(self) -> (String, String) {
@@ -180,6 +195,7 @@ mod tests {
         for payload in ["null", r#"{"b":1.10,"a":"\ud83d"}"#, "1e999", &deep] {
             let text = format!(r#"{{"jsonrpc":"2.0","id":"x","result":{payload}}}"#);
             assert_eq!(Message::parse(&text).unwrap().into_text(), text);
+            assert_eq!(Message::parse_result(text.clone()).unwrap().into_text(), text);
         }
     }
 

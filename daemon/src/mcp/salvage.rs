@@ -57,6 +57,10 @@ impl Link {
 }
 
 impl Unfinished {
+    pub fn is_open(&self) -> bool {
+        self.depth > 0
+    }
+
     /// Passes a line of stdout to the link, or keeps it until the message that it is part of is whole.
     /// Pretty-printed JSON opens a bracket only at the end of a line, and closes one at the start.
     pub fn feed(&mut self, link: &Arc<Link>, line: &[u8]) {

@@ -1,5 +1,6 @@
 //! The stdio transport: ties a link's life to a process's.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -59,9 +60,11 @@ async fn read(link: Arc<Link>, stdout: ChildStdout) {
             }
             Err(_) => drop(inbox.fill().await),
         }
-        while let Some(frame) = inbox.decoder.next_frame() {
+        while let Some(frame) = inbox.decoder.take_frame() {
             match frame {
-                Ok(line) => unfinished.feed(&link, line),
+                Ok(Cow::Borrowed(line)) => unfinished.feed(&link, line),
+                Ok(Cow::Owned(large)) if !unfinished.is_open() => link.receive_owned(large, None),
+                Ok(Cow::Owned(large)) => unfinished.feed(&link, &large),
                 Err(error) => link.receive_oversized(&error),
             }
         }
