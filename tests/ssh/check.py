@@ -33,6 +33,8 @@ def main(prefix: Path, swb: Path) -> None:
         remote_swb = home / ".cargo/bin/swb"
         remote_swb.parent.mkdir(parents=True)
         shutil.copy(swb, remote_swb)
+        # The checkout may be in a folder that only root can enter.
+        prefix = shutil.copytree(prefix, home / "openssh", ignore_dangling_symlinks=True)
         if os.getuid() == 0:
             give_up_root(home)
         try:
@@ -109,6 +111,8 @@ def sshd(prefix: Path, home: Path) -> Iterator[list[str]]:
         AuthenticationMethods publickey
         DisableForwarding yes
         PidFile none
+        SshdAuthPath {prefix}/libexec/sshd-auth
+        SshdSessionPath {prefix}/libexec/sshd-session
         """
     )
     (home / "ssh_config").write_text(
