@@ -1,6 +1,6 @@
 //! Switchboard's command line, and [`Client`] for other Rust programs.
 //!
-//! Everything here blocks: no runtime, TLS or database is started, because a shell pays for
+//! Requests block: no runtime, TLS or database is started for them, because a shell pays for
 //! start-up on every call. Params and results are the types of `swb_protocol`.
 
 mod acp;
@@ -20,5 +20,8 @@ mod results;
 mod terminal;
 mod top;
 
-pub use cli::{Outcome, run_cli};
 pub use client::Client;
+
+// Internal: the entry point of `swb`, which may change in any release.
+#[doc(hidden)]
+pub use cli::{Outcome, run_cli};

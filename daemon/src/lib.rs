@@ -1,6 +1,7 @@
 //! The Switchboard daemon. `docs/architecture.md` is the map.
 //!
-//! This crate exists to build `swb`. Programs talk to a daemon through `swb-client`.
+//! This crate is internal to `swb`, and may change in any release. Programs talk to a daemon
+//! through `swb-client`.
 
 mod auth;
 mod chat;
@@ -25,5 +26,5 @@ mod tools;
 mod wire;
 mod worker;
 
-pub use demo::run as demo_server;
-pub use lifecycle::run;
+#[doc(hidden)]
+pub use {demo::run as demo_server, lifecycle::run};

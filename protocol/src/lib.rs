@@ -1,8 +1,10 @@
-//! What the daemon and its clients agree on: where the socket is, how messages are framed, and
-//! what each method takes and returns. Nothing here does I/O on a connection or needs a runtime.
+//! What the daemon and its clients agree on: what each method takes and returns, and how it can
+//! fail. Nothing here does I/O on a connection or needs a runtime.
 //!
 //! Structs gain fields and enums gain variants between releases. Build params with
 //! `..Default::default()` and give each `match` a catch-all arm.
+//!
+//! Items that are hidden from these docs are internal to `swb`, and may change in any release.
 
 mod error;
 mod frame;
@@ -15,14 +17,20 @@ mod suggest;
 mod types;
 
 pub use error::{Error, ErrorKind, Result};
-pub use frame::{Decoder, FrameError, Framing};
 pub use json::{Json, Object};
-pub use message::{Id, Message};
+pub use message::Id;
 pub use method::*;
-pub use os::is_own_user;
-pub use places::Places;
-pub use suggest::suggest;
 pub use types::*;
+
+// Internal: public only because both sides of the socket use them.
+#[doc(hidden)]
+pub use {
+    frame::{Decoder, FrameError, Framing},
+    message::Message,
+    os::is_own_user,
+    places::Places,
+    suggest::suggest,
+};
 
 /// The release that this build belongs to.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -30,9 +38,11 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The revision of the native protocol. Additions do not change it.
 pub const PROTOCOL_VERSION: u32 = 1;
 
-/// The line that a daemon started with `--detach` writes to stdout once its socket accepts
-/// connections, or once it has seen another daemon's socket do so. Any other text is its error.
+/// Internal: the line that a daemon started with `--detach` writes to stdout once its socket, or
+/// another daemon's, accepts connections. Any other text is its error.
+#[doc(hidden)]
 pub const READY: &str = "ready";
 
-/// Set for every server that a daemon starts. The value is `<instance>:<socket path>`.
+/// Internal: set for every server that a daemon starts, to `<instance>:<socket path>`.
+#[doc(hidden)]
 pub const SERVER_MARK: &str = "SWB_SERVER_OF";
