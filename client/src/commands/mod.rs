@@ -15,6 +15,7 @@ pub mod logs;
 pub mod models;
 pub mod servers;
 pub mod status;
+mod trace;
 pub mod trust;
 pub mod turn;
 

@@ -7,9 +7,10 @@ use std::ops::ControlFlow;
 
 use swb_protocol::{
     ApprovalParams, AskResult, ChatMessage, Decision, Implementation, InputParams, Json, Progress,
-    Role, Usage,
+    Role,
 };
 
+use super::trace;
 use crate::chat::editor::Hush;
 use crate::chat::markdown::Markdown;
 use crate::client::Observer;
@@ -109,10 +110,8 @@ impl Turn {
         for call in take(&mut self.open_calls).iter().filter(|call| call.running) {
             self.outcome(Line::of(BAD, "? "), call, "outcome unknown");
         }
-        if let Some(AskResult { finish_reason, usage, .. }) = result.filter(|_| self.trace) {
-            let counts = (*usage != Usage::default()).then(|| format!(" {}", tokens(usage)));
-            let totals = format!(" finish={finish_reason}{}", counts.unwrap_or_default());
-            terminal::say(Line::of(BOLD, "[turn]").styled(DIM, totals));
+        if let Some(result) = result.filter(|_| self.trace) {
+            terminal::say(trace::totals(result));
         }
         self.shown
     }
@@ -160,7 +159,7 @@ impl Turn {
         }
         self.make_room();
         match message.role {
-            _ if self.trace => traced(message).into_iter().for_each(terminal::say),
+            _ if self.trace => trace::message(message).into_iter().for_each(terminal::say),
             Role::User if self.shows_questions => {
                 self.begin(Part::Question);
                 for line in message.content.trim().lines() {
@@ -301,41 +300,4 @@ impl Observer for Turn {
         self.name_call(&call.call_id, &call.server, &call.tool, false);
         self.asking(|waiting| waiting.approve_while(call, stands))
     }
-}
-
-/// A heading, and the whole message indented under it so that it cannot pass for a heading.
-fn traced(message: &ChatMessage) -> Vec<Line> {
-    let role = match message.role {
-        Role::System => "[system]",
-        Role::User => "[user]",
-        Role::Assistant => "[assistant]",
-        Role::Tool => "[tool]",
-    };
-    let facts = [
-        message.name.clone(),
-        message.tool_call_id.as_ref().map(|id| format!("id={id}")),
-        message.is_error.then(|| "error".to_owned()),
-        message.finish_reason.as_ref().map(|reason| format!("finish={reason}")),
-        message.usage.as_ref().map(tokens),
-    ];
-    let heading = facts
-        .iter()
-        .flatten()
-        .fold(Line::of(BOLD, role), |line, fact| line.plain(" ").styled(DIM, fact));
-    let thinking = message.thinking.iter().flat_map(|text| text.trim().lines());
-    let body = thinking
-        .map(|line| Line::of(DIM, "thinking: ").block(DIM, line))
-        .chain(message.content.trim().lines().map(|line| Line::default().block(PLAIN, line)))
-        .chain(
-            message.images.iter().map(|image| Line::of(DIM, format!("image: {}", image.mime_type))),
-        )
-        .chain(message.tool_calls.iter().map(|call| {
-            let rest = format!(" id={} {}", call.id, call.arguments.replace('\n', " "));
-            Line::from("call ").styled(NAME, &call.name).plain(rest)
-        }));
-    [heading].into_iter().chain(body.map(|line| Line::from("  ").append(line))).collect()
-}
-
-fn tokens(Usage { input_tokens, output_tokens, cached_tokens }: &Usage) -> String {
-    format!("tokens: {input_tokens} in ({cached_tokens} cached), {output_tokens} out")
 }

@@ -1,5 +1,4 @@
-//! Decodes a Chat Completions reply. Any member may be missing or null, but a reply that never
-//! says that it is complete is a failure, so half a tool call cannot run.
+//! Decodes a Chat Completions reply. Tool calls come in pieces, and are whole only at the end.
 
 use std::ops::ControlFlow;
 
