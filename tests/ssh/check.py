@@ -34,7 +34,7 @@ def main(prefix: Path, swb: Path) -> None:
         remote_swb.parent.mkdir(parents=True)
         shutil.copy(swb, remote_swb)
         # The checkout may be in a folder that only root can enter.
-        prefix = shutil.copytree(prefix, home / "openssh", ignore_dangling_symlinks=True)
+        prefix = shutil.copytree(prefix, home / "openssh", symlinks=True)
         if os.getuid() == 0:
             give_up_root(home)
         try:
@@ -82,7 +82,7 @@ def check(ssh: list[str]) -> None:
 def give_up_root(home: Path) -> None:
     """As root, sshd would need an account and a folder of its own on the system."""
     for path in [home, *home.rglob("*")]:
-        os.chown(path, NOBODY, NOBODY)
+        os.lchown(path, NOBODY, NOBODY)
     os.setgroups([])
     os.setgid(NOBODY)
     os.setuid(NOBODY)
