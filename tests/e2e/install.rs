@@ -363,3 +363,36 @@ fn a_record_of_version_1_is_read_and_a_later_one_is_left_alone() {
     install(&world, &["cursor", "--undo"]);
     assert_eq!(parsed(&world, CURSOR), json!({"mcpServers": {"a": {"command": "cat"}}}));
 }
+
+#[test]
+fn the_preview_of_a_move_warns_that_the_editors_rules_stop_matching() {
+    let world = World::new();
+    let preview = || install(&world, &["claude-code", "--move", "--dry-run"]);
+    assert!(!preview().contains("approvals.deny"));
+    declare(&world, "home/.claude.json", json!({"db": {"command": "cat"}}));
+    assert_mentions(preview(), &["mcp__db__TOOL", "permissions.deny", "approvals.deny", "db.TOOL"]);
+}
+
+#[test]
+fn an_undo_keeps_a_bridge_that_was_there_before_the_install() {
+    let json =
+        r#"{"theme": "dark", "mcpServers": {"switchboard": {"command": "swb", "args": ["mcp"]}}}"#;
+    let toml = "theme = 'dark'\n\n[mcp_servers.switchboard]\ncommand = 'swb'\nargs = ['mcp']\n";
+    for (editor, file, original) in [("cursor", CURSOR, json), ("codex", CODEX, toml)] {
+        let world = World::new();
+        world.write(file, original);
+        assert_mentions(install(&world, &[editor, "--undo"]), &["no record"]);
+        assert_eq!(world.read(file), original);
+
+        install(&world, &[editor]);
+        install(&world, &[editor, "--search"]);
+        install(&world, &[editor, "--undo"]);
+        assert_eq!(world.read(file), original);
+
+        install(&world, &[editor]);
+        edit(&world, file, "dark", "light");
+        install(&world, &[editor, "--undo"]);
+        let compact = |text: &str| text.split_whitespace().collect::<String>();
+        assert_eq!(compact(&world.read(file)), compact(&original.replace("dark", "light")));
+    }
+}

@@ -284,3 +284,15 @@ fn a_login_that_cannot_be_read_is_named_and_left_alone() {
     scene.login().run().ok();
     assert_eq!(scene.world.call("a.read"), "read");
 }
+
+#[test]
+fn a_401_with_no_challenge_is_sent_again_only_if_it_is_not_the_tools_own_error() {
+    let scene = Scene::logged_in();
+    scene.world.run(&["call", "a.relay"]).fails(1, &["the API behind it said 401"]);
+    assert_eq!((scene.server.calls("relay"), scene.count("refresh_token")), (1, 0));
+
+    scene.set("bare", "yes");
+    scene.set("epoch", "2");
+    assert_eq!(scene.world.call("a.read"), "read");
+    assert_eq!((scene.server.calls("read"), scene.count("refresh_token")), (1, 1));
+}

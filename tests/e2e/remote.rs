@@ -251,3 +251,19 @@ fn an_endpoint_on_another_origin_is_refused() {
     }
     assert_eq!(other.connections(), 0);
 }
+
+#[test]
+fn a_wrong_type_is_named_and_a_remote_servers_log_tells_of_its_connections() {
+    let world = World::new();
+    let mut server = Server::new(&world, ("mcp-1.30", "sse"));
+    let url = server.url(server.port);
+    world.servers(json!({"r": {"url": url}, "typed": {"type": "http", "url": url}}));
+    let logged = |name, text| wait_until(text, || world.run(&["logs", name]).ok().contains(text));
+    world.run(&["call", "typed.pid"]).fails(3, &["405", "Remove \"type\""]);
+    logged("typed", "405");
+
+    world.call("r.pid");
+    logged("r", "is ready");
+    server.kill();
+    logged("r", "closed its event stream");
+}

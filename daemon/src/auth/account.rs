@@ -34,7 +34,7 @@ pub struct Account {
     pub(super) machine: Option<OAuth>,
     pub(super) network: Network,
     /// Held by whatever changes the login, in memory or in the vault.
-    pub(super) turn: tokio::sync::Mutex<()>,
+    pub(super) turn: Arc<tokio::sync::Mutex<()>>,
     /// The latest `swb login`.
     pub(super) attempt: Mutex<Option<Attempt>>,
     vault: Arc<Vault>,
@@ -157,7 +157,7 @@ impl Account {
             machine,
             network,
             vault,
-            turn: tokio::sync::Mutex::default(),
+            turn: Arc::default(),
             attempt: Mutex::default(),
             logged_in: Notify::new(),
         }
@@ -173,12 +173,17 @@ impl Account {
     }
 
     /// Puts a new login in force, and returns the file with its tokens unless the keyring has them.
-    pub(super) async fn adopt(&self, login: Login) -> Result<Option<PathBuf>> {
-        let _turn = self.turn.lock().await;
-        let file = self.vault.save(&self.url, &login).await?;
-        *self.state.lock() = State::with(Some(login));
-        self.logged_in.notify_waiters();
-        Ok(file)
+    pub(super) async fn adopt(self: &Arc<Self>, login: Login) -> Result<Option<PathBuf>> {
+        let (turn, account) = (Arc::clone(&self.turn).lock_owned().await, Arc::clone(self));
+        // A logout aborts our caller but cannot stop a write, so the turn must outlast the caller.
+        let task = tokio::spawn(async move {
+            let _turn = turn;
+            let file = account.vault.save(&account.url, &login).await?;
+            *account.state.lock() = State::with(Some(login));
+            account.logged_in.notify_waiters();
+            Ok(file)
+        });
+        task.await.unwrap_or_else(|_| Err(ErrorKind::Internal.error("could not keep its login")))
     }
 
     /// Makes a machine's next token a new one.
@@ -275,5 +280,37 @@ impl State {
 
     fn is_due(&self) -> bool {
         self.refused || self.login.as_ref().is_some_and(|login| login.is_due())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rmcp::transport::auth::AuthorizationMetadata;
+    use swb_protocol::Places;
+    use tokio::task::spawn_blocking;
+
+    use super::*;
+    use crate::config::Env;
+
+    #[test]
+    fn a_logout_removes_a_login_that_was_aborted_while_being_saved() {
+        let home = tempfile::tempdir().unwrap();
+        let env = Arc::new(Env::from([("SWB_HOME".into(), home.path().display().to_string())]));
+        let vault = Arc::new(Vault::new(&Places::within(home.path()), &env));
+        let url = Url::parse("http://127.0.0.1/mcp").unwrap();
+        let account = Arc::new(Account::new(url, None, Network::new(&env), vault));
+        let login =
+            Login::new(&AuthorizationMetadata::default(), "id".into(), None, "".into(), vec![]);
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_all().max_blocking_threads(1).build().unwrap().block_on(async {
+            // While the one blocking thread is taken, the write waits.
+            let (release, held) = std::sync::mpsc::channel();
+            spawn_blocking(move || held.recv());
+            assert!(account.adopt(login).now_or_never().is_none());
+            let (logout, _) = tokio::join!(biased; account.log_out(), async { release.send(()) });
+            spawn_blocking(|| ()).await.unwrap();
+            assert!(account.vault.load(&account.url).await.unwrap().is_none());
+            assert!(logout.unwrap());
+        });
     }
 }

@@ -113,7 +113,7 @@ impl Account {
     }
 
     async fn redeem(
-        &self,
+        self: &Arc<Self>,
         server: &str,
         authority: &Authority,
         login: &Login,

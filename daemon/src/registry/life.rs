@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::instance::{Instance, Phase, State};
 use super::{News, Registry, status};
 use crate::config::Target;
+use crate::logs::Transcript;
 use crate::mcp::{Kind, Notice, Plan, Session, Upstream};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -52,7 +53,7 @@ impl Life {
             .await;
         let why = instance.state.borrow().retired.unwrap_or_default();
         life.upstream.close(why).await;
-        tracing::info!("server \"{}\" {why}", instance.name);
+        life.log(why);
         life.change(|state| state.enter(Phase::Gone));
         life.registry.forget(&instance);
     }
@@ -117,7 +118,7 @@ impl Life {
         if known.as_ref() != Some(&session.greeting) {
             registry.catalogs.put_greeting(launch.fingerprint, &session.greeting);
         }
-        tracing::info!("server \"{}\" is ready, on MCP {}", instance.name, session.revision());
+        self.log(&format!("is ready, on MCP {}", session.revision()));
         Ok(session)
     }
 
@@ -137,7 +138,7 @@ impl Life {
         };
         let ending =
             crash.clone().unwrap_or_else(|| "was stopped for being idle (idleTimeout)".into());
-        tracing::info!("server \"{}\" {ending}", instance.name);
+        self.log(&ending);
         let proved_itself = {
             let state = instance.state.borrow();
             state.since.elapsed() >= STEADY || state.record.calls > calls_before + 1
@@ -165,6 +166,7 @@ impl Life {
     /// Returns when the next start may be tried.
     fn failed_to_start(&mut self, error: Error) -> Instant {
         tracing::warn!("{}", error.message);
+        self.transcribe(&error.message);
         // With no process started, trying again costs nothing, and the cause may be gone already.
         let spawned = self.instance.quietly(|state| state.pid.take().is_some());
         self.reviving &= spawned;
@@ -175,6 +177,22 @@ impl Life {
             state.enter(Phase::Down { error, until, restarting: self.reviving });
         });
         until
+    }
+
+    /// `what` follows the server's name.
+    fn log(&self, what: &str) {
+        let line = format!("server \"{}\" {what}", self.instance.name);
+        tracing::info!("{line}");
+        self.transcribe(&line);
+    }
+
+    /// A remote server has no stderr, so its own log tells what became of its connections.
+    fn transcribe(&self, line: &str) {
+        let Instance { name, launch, .. } = &*self.instance;
+        if matches!(launch.target, Target::Remote(_)) {
+            let logs = &self.registry.services.logs;
+            Transcript::new(logs, name, launch.secrets.clone()).record("swb", line);
+        }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {

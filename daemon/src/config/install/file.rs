@@ -87,6 +87,15 @@ impl EditorFile {
         }
     }
 
+    /// The text that an entry had before any change, for [`EditorFile::restore`].
+    pub fn original(&self, path: &[String]) -> Option<String> {
+        let text = without_bom(self.before.as_deref()?);
+        match self.tree {
+            Tree::Json(_) => json::remove(&CstRootNode::parse(text, &syntax()).ok()?, path),
+            Tree::Toml(_) => toml::remove(&mut text.parse().ok()?, path),
+        }
+    }
+
     pub fn restore(&mut self, path: &[String], text: &str) -> Result<()> {
         let done = match &mut self.tree {
             Tree::Json(root) => json::restore(root, path, text),

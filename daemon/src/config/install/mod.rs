@@ -62,8 +62,10 @@ impl Job<'_> {
     fn install(&mut self, params: &InstallParams) -> Result<()> {
         let bridge = Bridge::new(params, &self.settings.places)?;
         let mut files = self.open(bridge::files(self.app, &self.machine))?;
+        let recorded: Vec<_> = self.record.files.keys().cloned().collect();
+        let is_ours = |file: &EditorFile| recorded.iter().any(|path| path == file.path());
         for file in &mut files {
-            let is_ours = self.record.files.contains_key(file.path());
+            let is_ours = is_ours(file);
             self.plan.problems.extend(bridge.put(self.app, file, is_ours)?);
         }
         if params.move_servers {
@@ -72,7 +74,7 @@ impl Job<'_> {
         for file in files.iter().filter(|file| !file.diff.is_empty()) {
             let after = file.text()?;
             let backup = self.plan.backup_of(file.path(), file.before.as_deref());
-            self.record.note_write(self.app, file, &after, backup);
+            self.record.note_write(self.app, file, &after, backup, !is_ours(file));
             self.plan.write(file.path(), file.before.clone(), Some(after), file.diff.clone());
         }
         if !self.plan.is_empty() {

@@ -47,6 +47,7 @@ impl Job<'_> {
         // A link can give a server a second name, and rules that use it would lapse with the link.
         let (config, has_rules) =
             (self.settings.current(), own.draft.document.value.get("approvals").is_some());
+        let mut lapse = None;
         for (server, objection) in self.candidates() {
             let Found { declared: entry, document, .. } = &server;
             let file = files.iter_mut().find(|file| file.path() == document.path);
@@ -70,6 +71,7 @@ impl Job<'_> {
                         names.push(name.clone());
                     }
                     self.warn(&server, &name);
+                    lapse.get_or_insert_with(|| rules::lapse(self.app, &entry.name, &name));
                     let (path, moved) =
                         (&entry.path, &mut self.record.of(self.app, file.path()).moved);
                     moved.retain(|earlier| earlier.path != *path);
@@ -83,6 +85,7 @@ impl Job<'_> {
             };
             self.plan.servers.push(MovedServer { name: entry.name.clone(), stays });
         }
+        self.plan.problems.extend(lapse);
         self.save(own)
     }
 

@@ -33,6 +33,8 @@ pub struct Record {
 pub struct Installed {
     pub editor: String,
     pub moved: Vec<Moved>,
+    /// The text of the user's own bridge entry, if the first install found one.
+    pub found: Option<String>,
     /// Set for as long as all changes to the file are known to be ours.
     pub exact: Option<Exact>,
 }
@@ -84,13 +86,18 @@ impl Record {
         file: &EditorFile,
         after: &str,
         backup: Option<PathBuf>,
+        is_first: bool,
     ) {
-        let installed = self.of(app, file.path());
+        let (installed, bridge) = (self.of(app, file.path()), namesake(app, file));
+        let is_untouched = is_first || bridge.is_none();
+        if is_untouched {
+            installed.found = bridge.and_then(|entry| file.original(&entry.path));
+        }
         let written = sha256(after);
         installed.exact = match installed.exact.take() {
             Some(exact) if exact.holds_for(file) => Some(Exact { written, ..exact }),
-            // With no bridge in it, the file is as an undo should leave it, unless servers are away.
-            _ if namesake(app, file).is_none()
+            // With no bridge of ours, the file is as an undo should leave it, unless servers are away.
+            _ if is_untouched
                 && installed.moved.iter().all(|moved| file.get(&moved.path).is_some()) =>
             {
                 Some(Exact { backup, written })

@@ -2,8 +2,10 @@
 //! they would no longer hold for a server behind the bridge.
 
 use serde_json::Value;
+use swb_protocol::{Problem, Severity};
 
 use super::BRIDGE;
+use crate::config::invalid;
 use crate::config::programs::App;
 
 /// Why the editor would not start the bridge, given the `settings` in its file.
@@ -17,6 +19,23 @@ pub fn against_moving(app: App, settings: &Value, name: &str) -> Option<String> 
     let rule = blocking_list(app, settings, name).or_else(|| tool_rule(app, settings, name));
     let lifted = rule.map(|rule| format!("the editor's `{rule}` would no longer restrict it"));
     lifted.or_else(|| against_the_bridge(app, settings))
+}
+
+/// The warning that goes with every move, since most editors keep such rules where we do not look.
+/// Its example is a server that the editor calls `theirs` and we call `ours`.
+pub fn lapse(app: App, theirs: &str, ours: &str) -> Problem {
+    let example = match app {
+        App::ClaudeCode => {
+            format!(", such as {:?} in `permissions.deny`,", format!("mcp__{theirs}__TOOL"))
+        }
+        _ => String::new(),
+    };
+    let rule = format!("{ours}.TOOL");
+    let error = invalid(format!(
+        "the editor's own permission rules on the moved tools{example} will no longer match; \
+         repeat them in Switchboard's `approvals.deny`, as {rule:?}"
+    ));
+    Problem::new(Severity::Warning, None, error)
 }
 
 fn blocking_list(app: App, settings: &Value, name: &str) -> Option<&'static str> {

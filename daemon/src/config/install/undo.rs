@@ -1,4 +1,5 @@
-//! `--undo`: the bridge goes, and moved servers return. Whatever the user has edited since stays.
+//! `--undo`: the bridge that an install added goes, and moved servers return. Whatever the user
+//! had before, or has edited since, stays.
 
 use std::path::PathBuf;
 
@@ -40,7 +41,20 @@ impl Job<'_> {
             is_bridge(body) || (installed.is_some() && bridge::has_its_argument(body))
         };
         if let Some(entry) = namesake(self.app, &file).filter(|entry| is_ours(&entry.body)) {
-            file.remove(&entry.path);
+            match &installed {
+                Some(installed) => {
+                    file.remove(&entry.path);
+                    if let Some(text) = &installed.found {
+                        file.restore(&entry.path, text)?;
+                    }
+                }
+                None => {
+                    let error = (entry.table(&file.document))
+                        .error("", "it stays, because there is no record that an install added it")
+                        .hint("To be rid of it, delete it from that file.");
+                    self.plan.problems.push(Problem::new(Severity::Warning, None, error));
+                }
+            }
         }
         let installed = installed.unwrap_or_default();
         let mut returned = Vec::new();

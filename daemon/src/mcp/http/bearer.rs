@@ -1,12 +1,15 @@
 //! Sends a request with its account's token. A 401 means that the request did not run, so it goes
-//! once more if there is a newer token to send it with.
+//! once more if there is a newer token to send it with. The exception is a 401 that has no challenge
+//! and answers the request: that may be the error of a tool that ran.
 
 use reqwest::{RequestBuilder, Response};
 use swb_protocol::{Error, ErrorKind};
 
 use super::Http;
+use super::refusal::{REFUSAL_BYTES, rpc_error};
 use crate::auth::Challenge;
 use crate::mcp::link::{Link, Notice};
+use crate::net::{self, BodyError};
 use crate::secret::Secret;
 
 /// Why a request has no response.
@@ -14,17 +17,39 @@ pub(super) enum Failure {
     /// Nothing ran. The message follows the server's name.
     NoToken(Error),
     Network(reqwest::Error),
+    /// A 401 whose body, which tells whether the request ran, could not be read.
+    Unread(BodyError),
 }
 
 impl Http {
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        self.send_as(request, None).await
+    }
+
+    /// `id` is that of the JSON-RPC request in the body, if there is one.
+    pub(super) async fn send_as(
+        &self,
+        request: RequestBuilder,
+        id: Option<u64>,
+    ) -> Result<Response, Failure> {
         let Some(account) = &self.account else { return self.send_with(request, None).await };
         let (mut request, mut spare) =
             (request.try_clone().expect("no body streams"), Some(request));
         let mut token = account.token().await.map_err(Failure::NoToken)?;
         loop {
-            let response = self.send_with(request, token.as_ref()).await?;
+            let mut response = self.send_with(request, token.as_ref()).await?;
             let Some(challenge) = Challenge::of(&response) else { return Ok(response) };
+            if challenge.header.is_none() && id.is_some() {
+                let status = response.status();
+                let body = net::body(response, REFUSAL_BYTES).await.map_err(Failure::Unread)?;
+                let (answered, _) = rpc_error(&String::from_utf8_lossy(&body), id);
+                let mut copy = hyper::Response::new(body);
+                *copy.status_mut() = status;
+                response = copy.into();
+                if answered {
+                    return Ok(response);
+                }
+            }
             let Some(again) = spare.take() else {
                 // This token is new, so renewing it for the next request would not help either.
                 account.challenged(None, &challenge);

@@ -36,6 +36,8 @@ pub struct Http {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
+    /// Whether the entry names its transport, so that no other is tried.
+    has_type: bool,
     account: Option<Arc<Account>>,
     transcript: Arc<Transcript>,
     session: OnceLock<HeaderValue>,
@@ -65,6 +67,7 @@ impl Http {
             client,
             url,
             headers,
+            has_type: remote.transport.is_some(),
             account: plan.logins.account(remote, plan.env),
             transcript,
             session: OnceLock::new(),
@@ -113,7 +116,8 @@ impl Http {
 
     /// Posts request `id`, and feeds the link whatever comes back until the reply has come.
     pub async fn exchange(&self, link: &Arc<Link>, id: u64, post: RequestBuilder) -> Result<()> {
-        let response = self.send(post).await.map_err(|failure| self.failed(link, failure))?;
+        let response =
+            self.send_as(post, Some(id)).await.map_err(|failure| self.failed(link, failure))?;
         if !response.status().is_success() {
             return Err(self.turned_away(link, response, Some(id)).await);
         }

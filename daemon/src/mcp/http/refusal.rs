@@ -2,7 +2,7 @@
 //! when the server turned it away at the door.
 
 use reqwest::{Response, StatusCode};
-use swb_protocol::{Error, ErrorKind, Message, Object};
+use swb_protocol::{Error, ErrorKind, Json, Message, Object};
 
 use super::bearer::Failure;
 use super::{COURTESY, Http};
@@ -10,10 +10,13 @@ use crate::auth::Challenge;
 use crate::mcp::link::Link;
 use crate::net::{self, BodyError};
 
+pub(super) const REFUSAL_BYTES: usize = 1 << 20;
+
 impl Http {
     pub(super) fn failed(&self, link: &Link, failure: Failure) -> Error {
         let error = &match failure {
             Failure::NoToken(error) => return self.no_token(link, error),
+            Failure::Unread(error) => return broken(link, &error),
             Failure::Network(error) => error,
         };
         let (url, cause) = (net::shown(&self.url), net::cause(error));
@@ -33,14 +36,9 @@ impl Http {
         request: Option<u64>,
     ) -> Error {
         let (status, challenge) = (response.status(), Challenge::of(&response));
-        let body = net::body(response, 1 << 20).await.unwrap_or_default();
+        let body = net::body(response, REFUSAL_BYTES).await.unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
-        let (answered, error) = match Message::parse(&body) {
-            Ok(Message::Response { id, outcome: Err(error) }) if body.contains("\"jsonrpc\"") => {
-                (request.is_some() && id.and_then(|id| id.as_u64()) == request, Some(error))
-            }
-            _ => (false, None),
-        };
+        let (answered, error) = rpc_error(&body, request);
         if self.has_session() && forgot_session(status, answered, &body) {
             let ending = "no longer knows our session";
             link.expire(ending.to_owned());
@@ -75,6 +73,7 @@ impl Http {
         };
         match lists_models.await {
             Some(_) => "That port serves a model API, not MCP. Put it under \"models\" as a baseUrl.",
+            None if self.has_type => "Remove \"type\" from its entry, so that both HTTP transports are tried. If that fails too, check the url.",
             None => "Check the url: it must be an MCP endpoint, which usually ends in /mcp, not a model API's port.",
         }
         .to_owned()
@@ -89,6 +88,16 @@ pub(super) fn broken(link: &Link, error: &BodyError) -> Error {
         error => format!("broke off its reply ({error}), so the outcome is unknown"),
     };
     link.error(ErrorKind::OutcomeUnknown, &what)
+}
+
+/// Whether `body` is a JSON-RPC error under the id of `request`, and the error under any id.
+pub(super) fn rpc_error(body: &str, request: Option<u64>) -> (bool, Option<Json>) {
+    match Message::parse(body) {
+        Ok(Message::Response { id, outcome: Err(error) }) if body.contains("\"jsonrpc\"") => {
+            (request.is_some() && id.and_then(|id| id.as_u64()) == request, Some(error))
+        }
+        _ => (false, None),
+    }
 }
 
 /// The specification says 404; servers built on the TypeScript SDK's examples say 400. An error
