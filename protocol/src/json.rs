@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ pub struct Json(Box<RawValue>);
 /// A JSON object opened one level deep: its keys keep their order and its values their text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Object(IndexMap<String, Json>);
+pub struct Object(IndexMap<String, Json, RandomState>);
 
 impl Json {
     /// Checks that `text` is JSON, without building a tree.

@@ -3,11 +3,11 @@
 //! Each is sent once and ends once. One that is dropped or runs out of patience is cancelled at
 //! the server.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Id, Json, Message, Object, Result};

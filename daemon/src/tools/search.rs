@@ -4,7 +4,7 @@
 //! alike. Chinese, Japanese and Korean have no spaces to split at, so they are indexed by single
 //! characters and by pairs.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
@@ -22,7 +22,7 @@ pub struct Index {
 impl Index {
     /// Each document is a name and the text that describes it.
     pub fn new(documents: impl Iterator<Item = (String, String)>) -> Self {
-        let mut index = Self { postings: HashMap::new(), lengths: Vec::new() };
+        let mut index = Self { postings: HashMap::default(), lengths: Vec::new() };
         for (number, (name, text)) in (0..).zip(documents) {
             let mut length = 0.0;
             for (field, weight) in [(name, NAME_WEIGHT), (text, 1.0)] {

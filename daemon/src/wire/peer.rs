@@ -2,10 +2,10 @@
 //!
 //! A request is answered by whoever removes it from `running`, so it gets exactly one reply.
 
-use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Id, Json, Message};
