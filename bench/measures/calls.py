@@ -54,7 +54,8 @@ def cli(rig: Rig) -> Iterator[Row]:
         "mcporter": partial(spawn, home, "Echo: hi", *mcporter, *call),
         "`/bin/true`": partial(spawn, swb.home, "", "/bin/true"),
     }
-    for warm_up in samplers.values():
+    # mcporter makes about one call a round, and its daemon needs several to warm up.
+    for warm_up in [*samplers.values()] * 8:
         warm_up()
     ours, peer, floor = rig.compare("ms", samplers)
     yield faster("Warm `swb call`, server-everything", 150, ours, peer)

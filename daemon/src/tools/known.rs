@@ -17,10 +17,10 @@ impl Tools {
         let entries = client.servers(&config);
         let servers = entries.iter().map(|entry| entry.name.to_string()).collect();
         let kind = match kind {
-            None => return Catalog { servers, items: Vec::new() },
             Some(CatalogKind::Tools) => Kind::Tools,
             Some(CatalogKind::Prompts) => Kind::Prompts,
             Some(CatalogKind::Resources) => Kind::Resources,
+            _ => return Catalog { servers, items: Vec::new() },
         };
         let lists = entries.into_iter().filter(|entry| !entry.disabled).map(|entry| async move {
             let asked = self.registry.list_if_running(&entry, client, kind);

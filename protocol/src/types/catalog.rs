@@ -70,6 +70,7 @@ wire! {
     }
 
     #[derive(Copy)]
+    #[non_exhaustive]
     pub enum CatalogKind {
         #[default]
         Tools,
