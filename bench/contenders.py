@@ -30,13 +30,12 @@ class Route:
     one_stream: bool = False
     fds: Sequence[int] = ()
 
-    def load(self, seconds: float, clients: int = 1, size: int = 0) -> dict[str, float]:
+    def load(self, seconds: float, clients: int = 1, *options: str) -> dict[str, float]:
         command: list[str | Path] = [CACHE / "bin/load", "--seconds", str(seconds)]
         command += ["--warm", "0.05", "--depth" if self.one_stream else "--clients", str(clients)]
         command += [word for tool in self.tools for word in ("--tool", tool)]
         command += ["--bare"] if self.bare else []
-        command += ["--bytes", str(size)] if size else []
-        return dict(json.loads(self.home.run([*command, *self.target], self.fds)))
+        return dict(json.loads(self.home.run([*command, *options, *self.target], self.fds)))
 
 
 class Swb:

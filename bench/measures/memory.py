@@ -6,7 +6,7 @@ from functools import partial
 
 import contenders
 import procfs
-from contenders import ECHO, EVERYTHING, REFERENCE, Route, Swb
+from contenders import ECHO, EVERYTHING, REFERENCE, UPSTREAMS, Route, Swb
 from report import Figure, Row, at_most, within
 from rig import CACHE, ROOT, Command, Process, Rig, Rpc, expect, pipes
 
@@ -17,25 +17,32 @@ SETTLE_SECONDS = 2
 
 
 def large(rig: Rig) -> Iterator[Row]:
-    def sample(route: Route) -> float:
-        return route.load(rig.pace.seconds, size=LARGE_MB * 10**6)["p50Ms"]
+    """server-everything only echoes, so its request is as large as its result."""
+    name = f"A {LARGE_MB} MB result"
 
+    def race(swb: Swb, label: str, *options: str) -> Iterator[Row]:
+        def sample(route: Route) -> float:
+            size = str(LARGE_MB * 10**6)
+            return route.load(rig.pace.seconds, 1, "--bytes", size, *options)["p50Ms"]
+
+        routes = {
+            "socket": swb.native(),
+            "bridge": swb.bridge(),
+            "direct stdio": contenders.direct(rig, UPSTREAMS[label]),
+            "byte relay": contenders.relay(rig, UPSTREAMS[label]),
+        }
+        samplers = {label: partial(sample, route) for label, route in routes.items()}
+        socket, bridge, *floors = rig.compare("ms", samplers)
+        yield within(f"{name} on the socket, {label}", 2, socket, *floors)
+        yield within(f"{name} through `swb mcp`, {label}", 2, bridge, *floors)
+
+    yield from race(Swb(rig, {"ev": EVERYTHING}), "server-everything")
     swb = Swb(rig, {"ev": ECHO})
     swb.rpc.echo("ev.echo")
     time.sleep(SETTLE_SECONDS)
     pid = swb.process.pid
     before = megabytes("RSS before", procfs.rss(pid))
-    routes = {
-        "socket": swb.native(),
-        "bridge": swb.bridge(),
-        "direct stdio": contenders.direct(rig, ECHO),
-        "byte relay": contenders.relay(rig, ECHO),
-    }
-    samplers = {label: partial(sample, route) for label, route in routes.items()}
-    socket, bridge, *floors = rig.compare("ms", samplers)
-    name = f"A {LARGE_MB} MB result"
-    yield within(f"{name} on the socket", 2, socket, *floors)
-    yield within(f"{name} through `swb mcp`", 2, bridge, *floors)
+    yield from race(swb, "native echo", "--repeat")
     peak = megabytes("swb", procfs.peak_rss(pid) - before.median)
     yield at_most(f"{name}, the daemon's peak RSS over that before", 3 * LARGE_MB, peak, before)
     time.sleep(SETTLE_SECONDS)

@@ -92,9 +92,10 @@ impl Connection {
     }
 
     fn fill(&mut self) -> io::Result<usize> {
-        let buffer = self.decoder.buffer();
-        let held = buffer.len();
-        buffer.resize(held + held.clamp(SMALLEST_READ, LARGEST_READ), 0);
+        let held = self.decoder.buffer().len();
+        let more = held.clamp(SMALLEST_READ, LARGEST_READ);
+        let buffer = self.decoder.room_for(more);
+        buffer.resize(held + more, 0);
         let read = self.stream.read(&mut buffer[held..]);
         buffer.truncate(held + read.as_ref().unwrap_or(&0));
         read

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use memchr::memchr;
 
-use crate::Id;
+use crate::{Id, bulk};
 
 /// A buffer that grew past this for one large message is given back afterwards.
 const KEPT_CAPACITY: usize = 128 * 1024;
@@ -120,6 +120,13 @@ impl Decoder {
             self.buffer.shrink_to(KEPT_CAPACITY);
         }
         &mut self.buffer
+    }
+
+    /// As [`Decoder::buffer`], with room for at least `bytes` more.
+    pub fn room_for(&mut self, bytes: usize) -> &mut Vec<u8> {
+        let buffer = self.buffer();
+        bulk::reserve(buffer, bytes);
+        buffer
     }
 
     /// Marks the end of the stream, so that a last line with no newline still counts.

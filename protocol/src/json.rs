@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use compact_str::CompactString;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -21,7 +22,9 @@ pub struct Json(Box<RawValue>);
 /// A JSON object opened one level deep: its keys keep their order and its values their text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Object(IndexMap<String, Json, RandomState>);
+pub struct Object(
+    #[schemars(with = "IndexMap<String, Json>")] IndexMap<CompactString, Json, RandomState>,
+);
 
 impl Json {
     /// Checks that `text` is JSON, without building a tree.
@@ -85,7 +88,7 @@ impl Object {
 
     /// Replaces a member where it stands, or adds it at the end.
     pub fn set<T: Serialize + ?Sized>(&mut self, key: &str, value: &T) {
-        self.insert(key.to_owned(), Json::of(value));
+        self.insert(key, Json::of(value));
     }
 
     pub fn with<T: Serialize + ?Sized>(mut self, key: &str, value: &T) -> Self {
@@ -93,8 +96,8 @@ impl Object {
         self
     }
 
-    pub fn insert(&mut self, key: String, value: Json) {
-        self.0.insert(key, value);
+    pub fn insert(&mut self, key: &str, value: Json) {
+        self.0.insert(key.into(), value);
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Json> {

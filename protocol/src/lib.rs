@@ -6,6 +6,7 @@
 //!
 //! Items that are hidden from these docs are internal to `swb`, and may change in any release.
 
+mod bulk;
 mod error;
 mod frame;
 mod json;
@@ -25,6 +26,7 @@ pub use types::*;
 // Internal: public only because both sides of the socket use them.
 #[doc(hidden)]
 pub use {
+    bulk::{WIDE_PIPE, widen_pipe, widen_socket},
     frame::{Decoder, FrameError, Framing},
     message::Message,
     os::is_own_user,

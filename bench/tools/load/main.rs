@@ -22,7 +22,8 @@ usage: load [OPTION...] TARGET
   --bare         no MCP handshake: for swb's own protocol, or a session that is open
   --clients N    connections (1)
   --depth N      calls in flight on each, which must be answered in order (1)
-  --bytes N      the size of each result, for the native echo server
+  --bytes N      the size of each message, and so of its result
+  --repeat       send a short message, and have the native echo server repeat it to that size
   --warm S       seconds of calls that are not counted (0.1)
   --seconds S    seconds of calls that are (1)";
 
@@ -47,6 +48,7 @@ struct Options {
     clients: usize,
     depth: usize,
     bytes: Option<usize>,
+    repeat: bool,
     warm: f64,
     seconds: f64,
 }
@@ -63,6 +65,7 @@ impl Options {
                 "--clients" => options.clients = value()?.parse()?,
                 "--depth" => options.depth = value()?.parse()?,
                 "--bytes" => options.bytes = Some(value()?.parse()?),
+                "--repeat" => options.repeat = true,
                 "--warm" => options.warm = value()?.parse()?,
                 "--seconds" => options.seconds = value()?.parse()?,
                 _ => {
@@ -137,7 +140,10 @@ impl Load<'_> {
             Some(bytes) => {
                 let message = format!("call {id} {LINE}");
                 let repeat = bytes.div_ceil(message.len());
-                (message, repeat, format!(r#","repeat":{repeat}"#))
+                match self.options.repeat {
+                    true => (message, repeat, format!(r#","repeat":{repeat}"#)),
+                    false => (message.repeat(repeat), 1, String::new()),
+                }
             }
         };
         let tool = &tools[id % tools.len()];

@@ -9,14 +9,13 @@ use std::{process, thread};
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use swb_protocol::{Decoder, Framing, Message};
+use swb_protocol::{Decoder, Framing, Message, WIDE_PIPE, widen_pipe};
 
 const SMALLEST_READ: usize = 32 * 1024;
 
 /// Reads once into `decoder`. `false` means that nothing more will come.
 pub fn fill(source: impl AsFd, decoder: &mut Decoder) -> bool {
-    let buffer = decoder.buffer();
-    buffer.reserve(SMALLEST_READ);
+    let buffer = decoder.room_for(SMALLEST_READ);
     loop {
         match rustix::io::read(&source, spare_capacity(buffer)) {
             Ok(count) => return count > 0,
@@ -45,6 +44,9 @@ pub fn send(sink: impl AsFd, framing: Framing, message: &[u8]) -> io::Result<()>
 
 /// Writes one whole message to stdout. With nobody left to read it, the bridge's work is over.
 pub fn deliver(framing: Framing, message: &[u8]) {
+    if message.len() > WIDE_PIPE {
+        widen_pipe(io::stdout());
+    }
     if send(io::stdout().lock(), framing, message).is_err() {
         process::exit(0);
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::{FusedFuture, FutureExt};
 use serde::de::IgnoredAny;
-use swb_protocol::Framing;
+use swb_protocol::{Framing, WIDE_PIPE, widen_pipe};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
@@ -49,7 +49,12 @@ pub async fn run(link: Arc<Link>, mut process: Process, stdin: ChildStdin, stdou
 async fn read(link: Arc<Link>, stdout: ChildStdout) {
     let mut inbox = Inbox::new(stdout, Some(Framing::Lines), link.message_limit);
     let mut unfinished = Unfinished::default();
+    let mut wide = false;
     loop {
+        if !wide && inbox.decoder.buffer().len() > WIDE_PIPE {
+            inbox.reader().into_iter().for_each(widen_pipe);
+            wide = true;
+        }
         // A reply that lacks only its newline would otherwise wait for the next one.
         let stalled = inbox.decoder.buffer().ends_with(b"}");
         match if stalled { timeout(SETTLE, inbox.fill()).await } else { Ok(inbox.fill().await) } {

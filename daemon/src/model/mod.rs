@@ -180,6 +180,9 @@ fn open(conversation: &Conversation) -> (String, Box<dyn Decode>) {
 
 /// Gemini may send no id, and some servers count from zero in every reply.
 fn make_ids_unique(message: &mut ChatMessage, history: &[Entry]) {
+    if message.tool_calls.is_empty() {
+        return;
+    }
     let earlier = history.iter().flat_map(|entry| &entry.message.tool_calls);
     let mut taken: HashSet<String> = earlier.map(|call| call.id.clone()).collect();
     let mut serial = taken.len();

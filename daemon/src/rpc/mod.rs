@@ -9,7 +9,7 @@ mod native;
 
 use std::sync::Arc;
 
-use swb_protocol::{ErrorKind, FrameError, Json};
+use swb_protocol::{ErrorKind, FrameError, Json, widen_socket};
 use tokio::io::AsyncRead;
 use tokio::net::UnixStream;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,7 @@ use crate::wire::{self, Inbox, Peer};
 /// Serves a client until it leaves, or until `closing`. Its requests end with it.
 pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: CancellationToken) {
     let peer = Peer::new(daemon.settings.current().limits.unsent_bytes);
+    widen_socket(&stream);
     let (mut reader, writer) = stream.split();
     let mut native = Native::new(Arc::clone(&daemon), Arc::clone(&peer));
     let conversation = async {

@@ -116,7 +116,7 @@ fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Resu
             return Err(format!("there is no {key:?}; did you mean {near:?}?"));
         }
         let property = property.unwrap_or(&schema["additionalProperties"]);
-        object.insert((*key).to_owned(), value(schema, property, values));
+        object.insert(key, value(schema, property, values));
     }
     Ok(object.to_json())
 }

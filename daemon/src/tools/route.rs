@@ -163,7 +163,7 @@ impl<'a> Job<'a> {
         let session = lease.session();
         let named = |name: &str, arguments: Json| {
             let mut params = Object::default().with("name", name);
-            params.insert("arguments".to_owned(), arguments);
+            params.insert("arguments", arguments);
             params
         };
         Ok(match *self {

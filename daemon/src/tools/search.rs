@@ -85,7 +85,9 @@ fn terms(text: &str, mut found: impl FnMut(&str)) {
             }
             part = run.len();
         }
-        if in_word {
+        if in_word && c.is_ascii() {
+            run.push(c.to_ascii_lowercase());
+        } else if in_word {
             run.extend(c.to_lowercase());
         } else {
             run.clear();

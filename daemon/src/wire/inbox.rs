@@ -15,11 +15,15 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         Self { decoder: Decoder::new(framing, limit), reader: Some(reader) }
     }
 
+    /// `None` once the stream has ended.
+    pub fn reader(&self) -> Option<&R> {
+        self.reader.as_ref()
+    }
+
     /// Reads more. `false` means that the stream has ended and the decoder has had all of it.
     pub async fn fill(&mut self) -> bool {
         let Some(reader) = &mut self.reader else { return false };
-        let buffer = self.decoder.buffer();
-        buffer.reserve(SMALLEST_READ);
+        let buffer = self.decoder.room_for(SMALLEST_READ);
         if !reader.read_buf(buffer).await.is_ok_and(|count| count > 0) {
             self.decoder.finish();
             self.reader = None;

@@ -103,8 +103,6 @@ fn assistant(Turn { message, native, signed }: &Turn, provider: Provider) -> Obj
 }
 
 fn call(call: &ToolCall) -> Object {
-    Object::default()
-        .with("id", &call.id)
-        .with("type", "function")
-        .with("function", &json!({ "name": call.name, "arguments": call.arguments }))
+    let function = Object::default().with("name", &call.name).with("arguments", &call.arguments);
+    Object::default().with("id", &call.id).with("type", "function").with("function", &function)
 }
