@@ -34,7 +34,7 @@ class Pace:
     idle_seconds: float
 
 
-FULL = Pace(rounds=7, seconds=0.4, warm_seconds=1.5, idle_seconds=10)
+FULL = Pace(rounds=15, seconds=0.3, warm_seconds=1.5, idle_seconds=10)
 QUICK = Pace(rounds=3, seconds=0.15, warm_seconds=0.3, idle_seconds=2)
 
 

@@ -9,7 +9,9 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
+
+use crate::scan::{self, Span};
 
 /// One valid JSON value, verbatim.
 ///
@@ -34,8 +36,11 @@ impl Json {
 
     /// # Panics
     /// If `value` has no JSON form, such as a map whose keys are not strings.
+    #[allow(unsafe_code)]
     pub fn of<T: Serialize + ?Sized>(value: &T) -> Self {
-        Self(to_raw_value(value).expect("wire types have a JSON form"))
+        let text = serde_json::to_string(value).expect("wire types have a JSON form");
+        // SAFETY: serde_json has just written it. `to_raw_value` would read it all again.
+        Self(unsafe { RawValue::from_string_unchecked(text) })
     }
 
     /// Cuts `text` down to a value inside it, in place.
@@ -72,7 +77,12 @@ impl Json {
 
     /// The members of an object. Any other value has none.
     pub fn members(&self) -> Object {
-        self.parse().unwrap_or_default()
+        let mut members = IndexMap::default();
+        let read = scan::members(self.text(), |key, value| {
+            members.insert(key, value.into());
+            Some(())
+        });
+        read.map(|()| Object(members)).unwrap_or_default()
     }
 }
 
@@ -132,9 +142,11 @@ impl Default for Json {
     }
 }
 
-impl From<&RawValue> for Json {
-    fn from(raw: &RawValue) -> Self {
-        Self(raw.to_owned())
+impl From<Span<'_>> for Json {
+    #[allow(unsafe_code)]
+    fn from(span: Span<'_>) -> Self {
+        // SAFETY: a span is one valid value with no space around it.
+        Self(unsafe { RawValue::from_string_unchecked(span.text().to_owned()) })
     }
 }
 

@@ -14,6 +14,7 @@ mod message;
 mod method;
 mod os;
 mod places;
+mod scan;
 mod suggest;
 mod types;
 

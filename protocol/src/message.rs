@@ -1,12 +1,11 @@
 //! The JSON-RPC 2.0 envelope. Only the envelope is read: params, results and errors stay text.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
 
+use crate::scan::{self, Span};
 use crate::{Error, ErrorKind, Json};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -34,34 +33,26 @@ pub enum Message {
     },
 }
 
-#[derive(Deserialize)]
 struct Envelope<'a> {
-    #[serde(default, deserialize_with = "even_if_null")]
+    /// The inner `None` is a null.
     id: Option<Option<Id>>,
-    #[serde(borrow)]
-    method: Option<Cow<'a, str>>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-    #[serde(borrow, default, deserialize_with = "even_if_null")]
-    result: Option<&'a RawValue>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
+    method: Option<String>,
+    params: Option<Span<'a>>,
+    result: Option<Span<'a>>,
+    error: Option<Span<'a>>,
 }
 
 impl Message {
     /// The error comes with the message's id, where that much could be read.
     pub fn parse(text: &str) -> Result<Self, (Option<Id>, Error)> {
         let text = text.trim_start_matches('\u{feff}').trim_start();
-        let envelope = match serde_json::from_str::<Envelope<'_>>(text) {
-            Ok(envelope) if text.starts_with('{') => envelope,
-            _ => return Err(diagnose(text)),
-        };
-        let Envelope { id, method, params, result, error } = envelope;
+        let Envelope { id, method, params, result, error } =
+            Envelope::read(text).ok_or_else(|| diagnose(text))?;
         let params = params.map(Json::from);
         if id == Some(None) && method.is_some() {
             return Err((None, invalid("a request's id cannot be null")));
         }
-        match (id.flatten(), method.map(Cow::into_owned), error, result) {
+        match (id.flatten(), method, error, result) {
             (Some(id), Some(method), ..) => Ok(Self::Request { id, method, params }),
             (None, Some(method), ..) => Ok(Self::Notification { method, params }),
             (id, None, Some(error), _) => Ok(Self::Response { id, outcome: Err(error.into()) }),
@@ -72,14 +63,15 @@ impl Message {
 
     /// Reads a successful reply in the memory that it came in. Any other text is given back.
     pub fn parse_result(text: String) -> Result<Self, String> {
-        let Ok(Envelope { id: Some(id), method: None, result: Some(result), error: None, .. }) =
-            serde_json::from_str(&text)
+        let Some(Envelope {
+            id: Some(id), method: None, result: Some(result), error: None, ..
+        }) = Envelope::read(&text)
         else {
             return Err(text);
         };
-        let start = result.get().as_ptr().addr() - text.as_ptr().addr();
-        let range = start..start + result.get().len();
-        // SAFETY: the range is that of a `RawValue` which was borrowed from `text`.
+        let start = result.text().as_ptr().addr() - text.as_ptr().addr();
+        let range = start..start + result.text().len();
+        // SAFETY: the range is that of a `Span` of `text`.
         #[allow(unsafe_code)]
         let result = unsafe { Json::cut_from(text, range) };
         Ok(Self::Response { id, outcome: Ok(result) })
@@ -118,6 +110,26 @@ impl Message {
     }
 }
 
+impl<'a> Envelope<'a> {
+    /// `None` if it is not an object, or a member is repeated or has the wrong type.
+    fn read(text: &'a str) -> Option<Self> {
+        let mut found = [None; 5];
+        scan::members(text, |key, value| {
+            let slot = ["id", "method", "params", "result", "error"].iter().position(|k| key == k);
+            slot.and_then(|slot| found[slot].replace(value)).is_none().then_some(())
+        })?;
+        let [id, method, params, result, error] = found;
+        let not_null = |span: &Span<'_>| span.text() != "null";
+        Some(Self {
+            id: id.map(|id| serde_json::from_str(id.text())).transpose().ok()?,
+            method: method.map_or(Ok(None), |name| serde_json::from_str(name.text())).ok()?,
+            params: params.filter(not_null),
+            result,
+            error: error.filter(not_null),
+        })
+    }
+}
+
 impl Id {
     /// The id as a number, even if the peer sent it back in quotes or as a float.
     pub fn as_u64(&self) -> Option<u64> {
@@ -151,12 +163,6 @@ fn key(out: &mut Vec<u8>, name: &str) {
 fn member(out: &mut Vec<u8>, name: &str, value: &impl Serialize) {
     key(out, name);
     serde_json::to_writer(out, value).expect("ids and names have a JSON form");
-}
-
-fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    input: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(input).map(Some)
 }
 
 fn diagnose(text: &str) -> (Option<Id>, Error) {
@@ -207,6 +213,7 @@ mod tests {
             (r#"[1,"m",{},1,1]"#, None, ErrorKind::InvalidRequest),
             (r#"{"id":7}"#, Some(7), ErrorKind::InvalidRequest),
             (r#"{"id":7,"method":3}"#, Some(7), ErrorKind::InvalidRequest),
+            (r#"{"id":7,"method":"a","method":"b"}"#, Some(7), ErrorKind::InvalidRequest),
             (r#"{"id":{},"method":"m"}"#, None, ErrorKind::InvalidRequest),
         ] {
             let (found, error) = Message::parse(text).unwrap_err();

@@ -105,9 +105,14 @@ fn terms(text: &str, mut found: impl FnMut(&str)) {
 
 /// Lets `files`, `file` and `filed`, or `queries` and `query`, meet.
 fn stem(word: &str) -> &str {
-    let endings = ["ies", "ing", "ed", "es", "e", "y", "s"];
-    let stems = endings.iter().filter_map(|ending| word.strip_suffix(ending));
-    stems.filter(|_| !word.ends_with("ss")).find(|stem| stem.len() >= 3).unwrap_or(word)
+    let endings: &[&str] = match word.as_bytes() {
+        [.., b's', b's'] => &[],
+        [.., b's'] => &["ies", "es", "s"],
+        [.., b'g' | b'd' | b'e' | b'y'] => &["e", "y", "ing", "ed"],
+        _ => &[],
+    };
+    let mut stems = endings.iter().filter_map(|ending| word.strip_suffix(ending));
+    stems.find(|stem| stem.len() >= 3).unwrap_or(word)
 }
 
 fn is_unspaced(c: char) -> bool {

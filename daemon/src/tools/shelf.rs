@@ -122,10 +122,10 @@ pub fn listed(kind: Kind, server: &str, item: &Item) -> Listed {
 fn document((server, tool): (&str, &Arc<Item>)) -> (String, String) {
     let members = tool.raw.members();
     let text = |key| members.read::<String>(key).unwrap_or_default();
-    let properties =
-        members.read::<Object>("inputSchema").and_then(|schema| schema.read("properties"));
-    let parameters: Object = properties.unwrap_or_default();
-    let parameters: Vec<&str> = parameters.iter().map(|(name, _)| name).collect();
-    let name = format!("{server} {} {}", tool.key, text("title"));
-    (name, format!("{} {}", text("description"), parameters.join(" ")))
+    let open = |outer: &Object, key| outer.get(key).map(Json::members).unwrap_or_default();
+    let mut about = text("description");
+    for (parameter, _) in open(&open(&members, "inputSchema"), "properties").iter() {
+        about.extend([" ", parameter]);
+    }
+    ([server, &tool.key, &text("title")].join(" "), about)
 }

@@ -1,0 +1,94 @@
+//! Finds the members of a JSON object, reading each byte once. serde_json checks every key and
+//! value. Its own `RawValue` would read each value twice.
+
+use compact_str::CompactString;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Deserializer;
+
+/// A piece of text that is one valid JSON value, with no space around it.
+#[derive(Clone, Copy)]
+pub struct Span<'a>(&'a str);
+
+impl<'a> Span<'a> {
+    pub fn text(self) -> &'a str {
+        self.0
+    }
+}
+
+/// Shows `visit` each member in order. `None` means that `text` is not one JSON object, or that
+/// `visit` gave up.
+pub fn members<'a>(
+    text: &'a str,
+    mut visit: impl FnMut(CompactString, Span<'a>) -> Option<()>,
+) -> Option<()> {
+    let mut rest = after('{', text)?;
+    if !rest.starts_with('}') {
+        loop {
+            let (key, length) = first(rest)?;
+            rest = after(':', &rest[length..])?;
+            let (IgnoredAny, length) = first(rest)?;
+            visit(key, Span(&rest[..length]))?;
+            rest = &rest[length..];
+            let Some(next) = after(',', rest) else { break };
+            rest = next;
+        }
+    }
+    after('}', rest)?.is_empty().then_some(())
+}
+
+/// The value that `text` starts with, and its length.
+fn first<'a, T: Deserialize<'a>>(text: &'a str) -> Option<(T, usize)> {
+    let mut values = Deserializer::from_str(text).into_iter();
+    Some((values.next()?.ok()?, values.byte_offset()))
+}
+
+/// What follows `mark`, if that comes next.
+fn after(mark: char, text: &str) -> Option<&str> {
+    unpadded(text).strip_prefix(mark).map(unpadded)
+}
+
+fn unpadded(text: &str) -> &str {
+    &text[text.bytes().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n')).count()..]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use crate::Object;
+
+    const VALUE: &str = r#"-?[0-9]{1,2}(\.5|e9)?|null|true|"(数|\\n|\\ud83d|[},:]){0,3}"|\[( 1|\{\})?\]|\{"a":\[\]\}"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 4096,
+            rng_seed: RngSeed::Fixed(5),
+            ..Default::default()
+        })]
+
+        #[test]
+        fn it_accepts_and_finds_what_serde_json_does(
+            members in prop::collection::vec((r#""(a|b|\\u0061)?""#, VALUE, "[ \t\r\n]{0,2}"), 0..4),
+            slip in prop::option::of((any::<prop::sample::Index>(), 0..2usize, "[{},:\"\\\\1 \x0c]?")),
+        ) {
+            let members: Vec<_> =
+                members.iter().map(|(key, value, pad)| format!("{pad}{key}{pad}:{pad}{value}{pad}")).collect();
+            let mut text: Vec<char> = format!(" {{{}}} ", members.join(",")).chars().collect();
+            if let Some((at, cut, typed)) = slip {
+                let at = at.index(text.len());
+                text.splice(at..at + cut, typed.chars());
+            }
+            let text = String::from_iter(text);
+
+            let mut found = Object::default();
+            let whole = super::members(&text, |key, value| {
+                found.insert(&key, value.into());
+                Some(())
+            });
+            let expected = serde_json::from_str::<Object>(&text).ok();
+            prop_assert_eq!(whole.map(|()| found.to_json()), expected.map(|it| it.to_json()));
+        }
+    }
+}
