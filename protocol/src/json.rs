@@ -4,13 +4,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use compact_str::CompactString;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use crate::Lossy;
 use crate::scan::{self, Span};
 
 /// One valid JSON value, verbatim.
@@ -22,11 +23,9 @@ use crate::scan::{self, Span};
 pub struct Json(Box<RawValue>);
 
 /// A JSON object opened one level deep: its keys keep their order and its values their text.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Object(
-    #[schemars(with = "IndexMap<String, Json>")] IndexMap<CompactString, Json, RandomState>,
-);
+pub struct Object(#[schemars(with = "IndexMap<String, Json>")] IndexMap<Lossy, Json, RandomState>);
 
 impl Json {
     /// Checks that `text` is JSON, without building a tree.
@@ -75,7 +74,8 @@ impl Json {
         self.text().starts_with('{')
     }
 
-    /// The members of an object. Any other value has none.
+    /// The members of an object. Any other value has none. Half a surrogate pair in a key becomes
+    /// replacement characters.
     pub fn members(&self) -> Object {
         let mut members = IndexMap::default();
         let read = scan::members(self.text(), |key, value| {
@@ -115,7 +115,7 @@ impl Object {
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
-        self.0.retain(|key, _| keep(key));
+        self.0.retain(|key, _| keep(key.as_str()));
     }
 
     /// Adds the members of `other`, which win.
@@ -133,6 +133,13 @@ impl Object {
 
     pub fn to_json(&self) -> Json {
         Json::of(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let json = Json::deserialize(input)?;
+        json.is_object().then(|| json.members()).ok_or_else(|| Error::custom("expected an object"))
     }
 }
 
@@ -191,5 +198,13 @@ mod tests {
         let text = r#"{"z":1.10,"name":"a","big":123456789012345678901234567890,"cut":"\ud83d"}"#;
         let edited = Json::from_text(text).unwrap().members().with("name", "b");
         assert_eq!(edited.to_json().text(), text.replace(r#""a""#, r#""b""#));
+    }
+
+    #[test]
+    fn half_an_emoji_in_a_key_costs_no_member() {
+        let json = Json::from_text(r#"{"a":1,"cut\ud83d":2,"z":3}"#).unwrap();
+        for members in [json.members(), json.parse().unwrap()] {
+            assert_eq!(members.to_json().text(), r#"{"a":1,"cut���":2,"z":3}"#);
+        }
     }
 }

@@ -10,6 +10,7 @@ mod bulk;
 mod error;
 mod frame;
 mod json;
+mod lossy;
 mod message;
 mod method;
 mod os;
@@ -29,6 +30,7 @@ pub use types::*;
 pub use {
     bulk::{WIDE_PIPE, widen_pipe, widen_socket},
     frame::{Decoder, FrameError, Framing},
+    lossy::Lossy,
     message::Message,
     os::is_own_user,
     places::Places,

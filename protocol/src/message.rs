@@ -115,7 +115,9 @@ impl<'a> Envelope<'a> {
     fn read(text: &'a str) -> Option<Self> {
         let mut found = [None; 5];
         scan::members(text, |key, value| {
-            let slot = ["id", "method", "params", "result", "error"].iter().position(|k| key == k);
+            let slot = ["id", "method", "params", "result", "error"]
+                .iter()
+                .position(|k| key.as_str() == *k);
             slot.and_then(|slot| found[slot].replace(value)).is_none().then_some(())
         })?;
         let [id, method, params, result, error] = found;
@@ -176,7 +178,7 @@ fn diagnose(text: &str) -> (Option<Id>, Error) {
         }
         Ok(json) if json.is_object() => (
             json.members().read("id"),
-            invalid("its id or method has the wrong type or is repeated"),
+            invalid("a member is repeated, or its id or method has the wrong type"),
         ),
         Ok(_) => (None, invalid("it is not an object, and batches are not supported")),
     }

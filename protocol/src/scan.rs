@@ -1,10 +1,11 @@
-//! Finds the members of a JSON object, reading each byte once. serde_json checks every key and
-//! value. Its own `RawValue` would read each value twice.
+//! Finds the members of a JSON object, reading each byte once. serde_json checks every value.
+//! Its own `RawValue` would read each value twice.
 
-use compact_str::CompactString;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
+
+use crate::Lossy;
 
 /// A piece of text that is one valid JSON value, with no space around it.
 #[derive(Clone, Copy)]
@@ -20,7 +21,7 @@ impl<'a> Span<'a> {
 /// `visit` gave up.
 pub fn members<'a>(
     text: &'a str,
-    mut visit: impl FnMut(CompactString, Span<'a>) -> Option<()>,
+    mut visit: impl FnMut(Lossy, Span<'a>) -> Option<()>,
 ) -> Option<()> {
     let mut rest = after('{', text)?;
     if !rest.starts_with('}') {
@@ -54,10 +55,11 @@ fn unpadded(text: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use indexmap::IndexMap;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use crate::Object;
+    use crate::{Json, Lossy, Object};
 
     const VALUE: &str = r#"-?[0-9]{1,2}(\.5|e9)?|null|true|"(数|\\n|\\ud83d|[},:]){0,3}"|\[( 1|\{\})?\]|\{"a":\[\]\}"#;
 
@@ -70,7 +72,7 @@ mod tests {
 
         #[test]
         fn it_accepts_and_finds_what_serde_json_does(
-            members in prop::collection::vec((r#""(a|b|\\u0061)?""#, VALUE, "[ \t\r\n]{0,2}"), 0..4),
+            members in prop::collection::vec((r#""(a|b|\\u0061|\\ud83d)?""#, VALUE, "[ \t\r\n]{0,2}"), 0..4),
             slip in prop::option::of((any::<prop::sample::Index>(), 0..2usize, "[{},:\"\\\\1 \x0c]?")),
         ) {
             let members: Vec<_> =
@@ -84,11 +86,11 @@ mod tests {
 
             let mut found = Object::default();
             let whole = super::members(&text, |key, value| {
-                found.insert(&key, value.into());
+                found.insert(key.as_str(), value.into());
                 Some(())
             });
-            let expected = serde_json::from_str::<Object>(&text).ok();
-            prop_assert_eq!(whole.map(|()| found.to_json()), expected.map(|it| it.to_json()));
+            let expected = serde_json::from_str::<IndexMap<Lossy, Json>>(&text).ok();
+            prop_assert_eq!(whole.map(|()| found.to_json()), expected.as_ref().map(Json::of));
         }
     }
 }

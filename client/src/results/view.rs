@@ -3,9 +3,9 @@
 
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use swb_protocol::Json;
+use swb_protocol::{Json, Lossy};
 
 /// Indentation stops growing here, so that the output stays linear in the input.
 const DEEPEST_INDENT: usize = 24;
@@ -13,7 +13,7 @@ const DEEPEST_INDENT: usize = 24;
 /// One JSON value, opened one level deep if it is an object.
 pub struct View<'a> {
     raw: &'a str,
-    members: Vec<(String, &'a RawValue)>,
+    members: Vec<(Lossy, &'a RawValue)>,
 }
 
 impl<'a> View<'a> {
@@ -31,12 +31,12 @@ impl<'a> View<'a> {
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
-        serde_json::from_str(self.member(key)?).ok().map(|Lossy(text)| text)
+        serde_json::from_str::<Lossy>(self.member(key)?).ok().map(String::from)
     }
 
     /// The value itself, if it is a string.
     pub fn as_text(&self) -> Option<String> {
-        serde_json::from_str(self.raw).ok().map(|Lossy(text)| text)
+        serde_json::from_str::<Lossy>(self.raw).ok().map(String::from)
     }
 
     pub fn members(&self) -> impl Iterator<Item = (&str, Self)> {
@@ -83,35 +83,14 @@ impl<'a> View<'a> {
     }
 
     fn member(&self, key: &str) -> Option<&'a str> {
-        self.members.iter().rfind(|(name, _)| name == key).map(|(_, raw)| raw.get())
-    }
-}
-
-/// A string read as bytes, which is how serde_json lets a lone surrogate through.
-struct Lossy(String);
-
-impl<'de> Deserialize<'de> for Lossy {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct Bytes;
-        impl Visitor<'_> for Bytes {
-            type Value = Lossy;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Lossy, E> {
-                Ok(Lossy(String::from_utf8_lossy(bytes).into_owned()))
-            }
-        }
-        input.deserialize_bytes(Bytes)
+        self.members.iter().rfind(|(name, _)| name.as_str() == key).map(|(_, raw)| raw.get())
     }
 }
 
 struct Members;
 
 impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(String, &'de RawValue)>;
+    type Value = Vec<(Lossy, &'de RawValue)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -119,8 +98,8 @@ impl<'de> Visitor<'de> for Members {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut members = Vec::new();
-        while let Some((Lossy(key), value)) = map.next_entry()? {
-            members.push((key, value));
+        while let Some(member) = map.next_entry()? {
+            members.push(member);
         }
         Ok(members)
     }

@@ -38,6 +38,15 @@ fn a_tool_keeps_every_member() {
 }
 
 #[test]
+fn half_an_emoji_in_a_key_does_not_hide_a_failure() {
+    let members = r#""result":{"resultType":"complete","content":[],"\ud83d":1,"isError":true}"#;
+    each_pairing(plain, |host, _| {
+        let id = host.start_call("fx_raw", json!({"members": members}));
+        assert_eq!(host.reply(id).0["result"]["isError"], true);
+    });
+}
+
+#[test]
 fn results_errors_and_arguments_pass_as_written() {
     let content = r#""content":[{"type":"hologram","depth":1.10,"annotations":{"priority":1e0}}]"#;
     let structured = r#""structuredContent":{"z":123456789012345678901234567890,"a":"\u00e9"}"#;
