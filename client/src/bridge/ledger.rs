@@ -107,10 +107,13 @@ impl Ledger {
     pub fn close(&mut self) -> Vec<Message> {
         self.closed = true;
         let lost = ErrorKind::OutcomeUnknown.error(
-            "the Switchboard daemon stopped before it replied, so the outcome is unknown: \
+            "the Switchboard daemon hung up before it replied, so the outcome is unknown: \
              the request may have run. Check before you repeat it.",
         );
-        let lost = lost.hint("The next request starts the daemon again. See: swb logs");
+        let lost = lost.hint(
+            "It stopped, or too much output went unread (limits.unsentBytes). \
+             The next request connects again. See: swb logs",
+        );
         let withdrawals = self.questions.drain().map(|(id, _)| cancellation(&id));
         withdrawals.chain(self.requests.drain().map(|id| refusal(Some(id), &lost))).collect()
     }

@@ -43,7 +43,7 @@ pub fn run() -> Result<()> {
     bridge.relay_output();
     match (bridge.owed.load(SeqCst) > 0, bridge.input_ended.load(SeqCst)) {
         (true, _) => Err(ErrorKind::OutcomeUnknown
-            .error("the daemon stopped before it replied")
+            .error("the daemon hung up before it replied: it stopped, or too much output went unread (limits.unsentBytes)")
             .hint("The request may have run, so check before you repeat it. See: swb logs")),
         (false, false) => Err(ErrorKind::Unreachable
             .error("the daemon has stopped")
