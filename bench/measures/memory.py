@@ -18,31 +18,30 @@ SETTLE_SECONDS = 2
 
 def large(rig: Rig) -> Iterator[Row]:
     """server-everything only echoes, so its request is as large as its result."""
-    name = f"A {LARGE_MB} MB result"
+    yield from large_from(rig, "server-everything")
+    yield from large_from(rig, "native echo", "--repeat")
 
-    def race(swb: Swb, label: str, *options: str) -> Iterator[Row]:
-        def sample(route: Route) -> float:
-            size = str(LARGE_MB * 10**6)
-            return route.load(rig.pace.seconds, 1, "--bytes", size, *options)["p50Ms"]
 
-        routes = {
-            "socket": swb.native(),
-            "bridge": swb.bridge(),
-            "direct stdio": contenders.direct(rig, UPSTREAMS[label]),
-            "byte relay": contenders.relay(rig, UPSTREAMS[label]),
-        }
-        samplers = {label: partial(sample, route) for label, route in routes.items()}
-        socket, bridge, *floors = rig.compare("ms", samplers)
-        yield within(f"{name} on the socket, {label}", 2, socket, *floors)
-        yield within(f"{name} through `swb mcp`, {label}", 2, bridge, *floors)
+def large_from(rig: Rig, upstream: str, *options: str) -> Iterator[Row]:
+    def sample(route: Route) -> float:
+        size = str(LARGE_MB * 10**6)
+        return route.load(rig.pace.seconds, 1, "--bytes", size, *options)["p50Ms"]
 
-    yield from race(Swb(rig, {"ev": EVERYTHING}), "server-everything")
-    swb = Swb(rig, {"ev": ECHO})
+    swb = Swb(rig, {"ev": UPSTREAMS[upstream]})
     swb.rpc.echo("ev.echo")
     time.sleep(SETTLE_SECONDS)
-    pid = swb.process.pid
+    pid, name = swb.process.pid, f"A {LARGE_MB} MB result from {upstream}"
     before = megabytes("RSS before", procfs.rss(pid))
-    yield from race(swb, "native echo", "--repeat")
+    routes = {
+        "socket": swb.native(),
+        "bridge": swb.bridge(),
+        "direct stdio": contenders.direct(rig, UPSTREAMS[upstream]),
+        "byte relay": contenders.relay(rig, UPSTREAMS[upstream]),
+    }
+    samplers = {label: partial(sample, route) for label, route in routes.items()}
+    socket, bridge, *floors = rig.compare("ms", samplers)
+    yield within(f"{name}, on the socket", 2, socket, *floors)
+    yield within(f"{name}, through `swb mcp`", 2, bridge, *floors)
     peak = megabytes("swb", procfs.peak_rss(pid) - before.median)
     yield at_most(f"{name}, the daemon's peak RSS over that before", 3 * LARGE_MB, peak, before)
     time.sleep(SETTLE_SECONDS)

@@ -12,7 +12,7 @@ from rig import Rig, expect, milliseconds
 
 from measures.agent import ask
 
-TENTH = "a tenth"
+TENTH = "a tenth as many"
 # Clients, servers and tools in all: the whole, then the tenth.
 SHAPES = {
     "500 clients": ((500, 1, 1), (50, 1, 1)),
@@ -58,7 +58,7 @@ def calls(rig: Rig) -> Iterator[Row]:
                 # Calls in a row go to different servers, at either size.
                 names.sort(key=lambda name: name.partition(".")[2])
                 samplers[label] = partial(sample, swb.native(names), clients)
-            yield within(f"{name}, time per call", 1.5, *scope.compare("µs", samplers))
+            yield within(f"{name}, wall time over calls made", 1.5, *scope.compare("µs", samplers))
             yield growth(name, daemons)
 
 
