@@ -34,6 +34,7 @@ pub use {
     message::Message,
     os::is_own_user,
     places::Places,
+    scan::members as scan_members,
     suggest::suggest,
 };
 

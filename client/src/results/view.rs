@@ -1,11 +1,8 @@
 //! Reads a server's JSON for display. Nothing in it can make reading fail: a member of the wrong
 //! type is absent, half an emoji is a replacement character, and depth costs no stack.
 
-use std::fmt;
-
-use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use swb_protocol::{Json, Lossy};
+use swb_protocol::{Json, Lossy, scan_members};
 
 /// Indentation stops growing here, so that the output stays linear in the input.
 const DEEPEST_INDENT: usize = 24;
@@ -13,7 +10,7 @@ const DEEPEST_INDENT: usize = 24;
 /// One JSON value, opened one level deep if it is an object.
 pub struct View<'a> {
     raw: &'a str,
-    members: Vec<(Lossy, &'a RawValue)>,
+    members: Vec<(Lossy, &'a str)>,
 }
 
 impl<'a> View<'a> {
@@ -40,7 +37,7 @@ impl<'a> View<'a> {
     }
 
     pub fn members(&self) -> impl Iterator<Item = (&str, Self)> {
-        self.members.iter().map(|(name, raw)| (name.as_str(), Self::open(raw.get())))
+        self.members.iter().map(|(name, raw)| (name.as_str(), Self::open(raw)))
     }
 
     pub fn is_true(&self, key: &str) -> bool {
@@ -78,30 +75,16 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn open(raw: &'a str) -> Self {
-        let members = serde_json::Deserializer::from_str(raw).deserialize_map(Members);
-        Self { raw, members: members.unwrap_or_default() }
+        let mut members = Vec::new();
+        let read = scan_members(raw, |key, value| {
+            members.push((key, value.text()));
+            Some(())
+        });
+        Self { raw, members: read.map(|()| members).unwrap_or_default() }
     }
 
     fn member(&self, key: &str) -> Option<&'a str> {
-        self.members.iter().rfind(|(name, _)| name.as_str() == key).map(|(_, raw)| raw.get())
-    }
-}
-
-struct Members;
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(Lossy, &'de RawValue)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some(member) = map.next_entry()? {
-            members.push(member);
-        }
-        Ok(members)
+        self.members.iter().rfind(|(name, _)| name.as_str() == key).map(|&(_, raw)| raw)
     }
 }
 
