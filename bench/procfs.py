@@ -7,6 +7,11 @@ def rss(pid: int) -> float:
     return megabytes(pid, "smaps_rollup", "Rss")
 
 
+def anonymous(pid: int) -> float:
+    """The heap and stacks. Mapped code is left out, since it is shared and can be dropped."""
+    return megabytes(pid, "status", "RssAnon")
+
+
 def pss(pid: int) -> float:
     """Shared pages are split among their users, so this can be summed over processes."""
     return megabytes(pid, "smaps_rollup", "Pss")

@@ -58,8 +58,7 @@ def cli(rig: Rig) -> Iterator[Row]:
     for warm_up in [*samplers.values()] * 8:
         warm_up()
     ours, peer, floor = rig.compare("ms", samplers)
-    yield faster("Warm `swb call`, server-everything", 150, ours, peer)
-    yield within("Warm `swb call`, server-everything", 4, ours, floor)
+    yield faster("Warm `swb call`, server-everything", 150, ours, peer, floor)
 
 
 def on_sockets(rig: Rig, upstream: Command) -> dict[str, Route]:

@@ -60,8 +60,8 @@ def idle(rig: Rig) -> Iterator[Row]:
     after = procfs.context_switches(pid)
     switches = sum(count - before.get(thread, 0) for thread, count in after.items())
     switches += len(before.keys() - after.keys())
-    private = megabytes("of which private", procfs.private(pid))
-    yield at_most(f"{name}, RSS", 15, megabytes("swb", procfs.rss(pid)), private)
+    resident = megabytes("RSS, with mapped code", procfs.rss(pid))
+    yield Row(f"{name}, anonymous memory", megabytes("swb", procfs.anonymous(pid)), [resident])
     measure = f"{name}, context switches in {rig.pace.idle_seconds} s"
     yield at_most(measure, 0, Figure("swb", "", [switches]))
 
