@@ -8,8 +8,8 @@ use swb_protocol::Places;
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::Agent;
 use crate::auth::Logins;
-use crate::chat::Agent;
 use crate::config::{Caller, Env, Settings};
 use crate::gateway::{Gateway, http};
 use crate::logs::Logs;

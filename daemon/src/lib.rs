@@ -3,18 +3,15 @@
 //! This crate is internal to `swb`, and may change in any release. Programs talk to a daemon
 //! through `swb-client`.
 
+mod agent;
 mod auth;
-mod chat;
-mod check;
 mod config;
 mod daemon;
 mod demo;
 mod gateway;
 mod lifecycle;
 mod logs;
-mod mcp;
 mod model;
-mod naming;
 mod net;
 mod os;
 mod process;
@@ -23,6 +20,7 @@ mod rpc;
 mod secret;
 mod store;
 mod tools;
+mod upstream;
 mod wire;
 mod worker;
 

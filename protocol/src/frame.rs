@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use memchr::memchr;
 
-use crate::{Id, bulk};
+use crate::{Id, os};
 
 /// A buffer that grew past this for one large message is given back afterwards.
 const KEPT_CAPACITY: usize = 128 * 1024;
@@ -125,7 +125,7 @@ impl Decoder {
     /// As [`Decoder::buffer`], with room for at least `bytes` more.
     pub fn room_for(&mut self, bytes: usize) -> &mut Vec<u8> {
         let buffer = self.buffer();
-        bulk::reserve(buffer, bytes);
+        os::reserve(buffer, bytes);
         buffer
     }
 

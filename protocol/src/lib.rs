@@ -6,7 +6,6 @@
 //!
 //! Items that are hidden from these docs are internal to `swb`, and may change in any release.
 
-mod bulk;
 mod error;
 mod frame;
 mod json;
@@ -14,7 +13,6 @@ mod lossy;
 mod message;
 mod method;
 mod os;
-mod places;
 mod scan;
 mod suggest;
 mod types;
@@ -28,12 +26,10 @@ pub use types::*;
 // Internal: public only because both sides of the socket use them.
 #[doc(hidden)]
 pub use {
-    bulk::{WIDE_PIPE, widen_pipe, widen_socket},
     frame::{Decoder, FrameError, Framing},
     lossy::Lossy,
     message::Message,
-    os::is_own_user,
-    places::Places,
+    os::{Places, WIDE_PIPE, is_own_user, widen_pipe, widen_socket},
     scan::members as scan_members,
     suggest::suggest,
 };

@@ -9,13 +9,13 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
-use super::attendant::reaches;
 use super::era::Call;
 use super::host::{Line, notification};
+use super::observer::reaches;
 use crate::config::Config;
-use crate::mcp::revision::META_SUBSCRIPTION;
 use crate::registry::{Event, News};
 use crate::tools::{Kind, Shelf};
+use crate::upstream::revision::META_SUBSCRIPTION;
 use crate::wire::Outcome;
 
 /// Templates have no notice of their own.

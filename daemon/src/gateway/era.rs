@@ -5,8 +5,8 @@ use memchr::memmem;
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Object};
 
-use crate::mcp::revision::{self, META_CAPABILITIES, META_VERSION};
-use crate::mcp::rpc_error;
+use crate::upstream::revision::{self, META_CAPABILITIES, META_VERSION};
+use crate::upstream::rpc_error;
 
 pub const INVALID_PARAMS: i64 = -32602;
 pub const METHOD_NOT_FOUND: i64 = -32601;

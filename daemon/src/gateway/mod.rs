@@ -3,16 +3,16 @@
 //! A [`Host`] is one connected MCP client. Its requests take the same path through `tools` as any
 //! other, and all but their names and envelopes passes through as text.
 
-mod attendant;
 mod changes;
 mod era;
-mod finder;
 mod host;
 pub mod http;
 mod lists;
+mod observer;
 mod parking;
 mod requests;
 mod resources;
+mod search_mode;
 mod socket;
 
 use std::sync::Arc;

@@ -15,12 +15,12 @@ use swb_protocol::{Json, Object};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::attendant::{Attendant, Attended};
 use super::era::{Call, INTERNAL_ERROR, INVALID_PARAMS};
 use super::host::Line;
+use super::observer::{Attendant, Attended};
 use super::{Gateway, Host};
-use crate::mcp::{Audience, Question, rpc_error};
 use crate::secret::Secret;
+use crate::upstream::{Audience, Question, rpc_error};
 use crate::wire::Outcome;
 
 /// Tells our states from those of a modern server, which pass through.

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, Id, Json, Object, VERSION, suggest};
 
-use super::attendant::{Attendant, is_log_level};
 use super::era::{self, Call, INVALID_PARAMS, METHOD_NOT_FOUND, rpc_error_of};
 use super::host::Line;
+use super::observer::{Attendant, is_log_level};
 use super::parking::{self, Running};
 use super::{Host, lists};
-use crate::mcp::revision::{self, META_CAPABILITIES, META_LOG_LEVEL, META_SERVER};
-use crate::mcp::{Greeting, rpc_error};
-use crate::tools::{Kind, Relayed, Requester, Shelf, finder};
+use crate::tools::{Kind, Relayed, Requester, Shelf, meta_tools};
+use crate::upstream::revision::{self, META_CAPABILITIES, META_LOG_LEVEL, META_SERVER};
+use crate::upstream::{Greeting, rpc_error};
 use crate::wire::Outcome;
 
 impl Host {
@@ -76,7 +76,7 @@ impl Host {
                 done()
             }
             ("subscriptions/listen", true) => self.listen(&id, &call, &line).await,
-            ("tools/list", _) if self.view.search => Ok(finder::tools()),
+            ("tools/list", _) if self.view.search => Ok(meta_tools::tools()),
             (method, modern) => match Kind::ALL.into_iter().find(|kind| kind.method() == method) {
                 Some(kind) => {
                     let shelf = self.show(kind).await.map_err(rpc_error_of)?;
@@ -109,7 +109,7 @@ impl Host {
             result.set("serverInfo", &info);
         }
         let instructions = match upstream {
-            _ if self.view.search => Some(finder::INSTRUCTIONS.to_owned()),
+            _ if self.view.search => Some(meta_tools::INSTRUCTIONS.to_owned()),
             Some(greeting) => greeting.instructions,
             None => tools.known_instructions(&who, |server| self.sees(server)).await,
         };

@@ -1,7 +1,7 @@
 //! The daemon's log and one for each server. A thread does the writing, so nothing waits for the
 //! disk, and each log is at most two files of a fixed size.
 
-mod transcript;
+mod server_log;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-pub use self::transcript::Transcript;
+pub use self::server_log::Transcript;
 use crate::worker::Worker;
 
 const ROTATE_AT: u64 = 2 * 1024 * 1024;

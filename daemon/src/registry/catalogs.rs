@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use swb_protocol::Json;
 
 use crate::config::Fingerprint;
-use crate::mcp::{Greeting, Kind, List};
 use crate::store::Store;
+use crate::upstream::{Greeting, Kind, List};
 
 const GREETING: &str = "greeting";
 

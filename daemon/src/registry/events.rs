@@ -8,7 +8,7 @@ use swb_protocol::{Object, ReloadReport, ServerState};
 use super::Client;
 use super::instance::Owner;
 use crate::config::ServerName;
-use crate::mcp::Kind;
+use crate::upstream::Kind;
 
 #[derive(Clone)]
 pub enum Event {

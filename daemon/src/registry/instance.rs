@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::Client;
 use crate::config::{Caller, Entry, Launch, ServerName};
-use crate::mcp::Session;
+use crate::upstream::Session;
 
 /// Whom an instance is shared by.
 #[derive(Clone, Debug, PartialEq)]

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::instance::{Instance, Owner, Phase, State};
 use super::{Client, Registry};
-use crate::mcp::{Audience, Kind, List, Session};
+use crate::upstream::{Audience, Kind, List, Session};
 
 /// A caller sits out a back-off this short. A longer one is reported at once.
 const WORTH_WAITING: Duration = Duration::from_secs(2);

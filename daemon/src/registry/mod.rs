@@ -8,10 +8,10 @@ mod client;
 mod events;
 mod instance;
 mod lease;
-mod life;
 mod logins;
 mod reconcile;
 mod status;
+mod supervisor;
 
 use std::collections::HashMap;
 use std::mem::discriminant;
@@ -32,14 +32,14 @@ pub use self::events::{Event, News};
 use self::instance::{Instance, Owner, Phase};
 use self::lease::Claim;
 pub use self::lease::Lease;
-use self::life::Life;
+use self::supervisor::Life;
 use crate::auth::Logins;
 use crate::config::{Caller, Config, Entry, Launch, Scope, ServerName, Settings};
 use crate::logs::Logs;
-use crate::mcp::{Greeting, Kind, List};
 use crate::net::Network;
 use crate::process::Spawner;
 use crate::store::Store;
+use crate::upstream::{Greeting, Kind, List};
 
 const QUEUED_EVENTS: usize = 512;
 

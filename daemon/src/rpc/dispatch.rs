@@ -7,8 +7,8 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use swb_protocol::*;
 
-use super::audience::Listener;
 use super::native::Connection;
+use super::observer::Listener;
 use crate::daemon::Daemon;
 use crate::tools::Requester;
 use crate::wire::Outcome;

@@ -8,10 +8,10 @@ use swb_protocol::{Event as Wire, EventReport, ResourceParams, Result};
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::audience::notification;
-use crate::mcp::log_line;
+use super::observer::notification;
 use crate::registry::{Client, Event, News, Registry};
 use crate::tools::{Requester, Subscription, Tools};
+use crate::upstream::log_line;
 use crate::wire::Peer;
 
 #[derive(Default)]

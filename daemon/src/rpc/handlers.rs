@@ -125,7 +125,7 @@ handlers! {
     }
 
     ServersCheck(Context { daemon, who, .. }, params) {
-        crate::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await
+        crate::tools::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await
     }
 
     ModelsList(Context { daemon, who, .. }, params) {

@@ -1,11 +1,11 @@
 //! The native protocol: one connection's life on the socket.
 
-mod audience;
 mod discover;
 mod dispatch;
 mod events;
 mod handlers;
 mod native;
+mod observer;
 
 use std::sync::Arc;
 

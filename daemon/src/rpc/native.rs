@@ -8,9 +8,9 @@ use swb_protocol::{
     Initialize, InitializeParams, Json, Message, Method, Notification, Result,
 };
 
-use super::audience::notification;
 use super::dispatch;
 use super::events::Subscriptions;
+use super::observer::notification;
 use crate::config::{Caller, workspace_of};
 use crate::daemon::Daemon;
 use crate::gateway::{Host, SocketHost};

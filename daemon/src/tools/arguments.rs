@@ -7,7 +7,7 @@ use serde_json::Value;
 use swb_protocol::{CallParams, Error, ErrorKind, Json, Object, Result, suggest};
 
 use super::signature::{self, branches, types};
-use crate::mcp::Item;
+use crate::upstream::Item;
 
 /// Larger arguments are left to the server to check, because a tree of them costs many times
 /// their size.
@@ -238,7 +238,7 @@ mod tests {
         let number = json!({"type": "number"});
         let schema = json!({"properties": {"a": number, "b": number}, "required": ["a"]});
         let raw = vec![Json::of(&json!({"name": "t", "inputSchema": schema}))];
-        let list = crate::mcp::List::new(crate::mcp::Kind::Tools, raw, |_| None);
+        let list = crate::upstream::List::new(crate::upstream::Kind::Tools, raw, |_| None);
         let passes = |given| faults(list.get("t").unwrap(), &Json::of(&given)).is_none();
         assert!(passes(json!({"a": 1, "b": null})));
         assert!(!passes(json!({"a": null})));

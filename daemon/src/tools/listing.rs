@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Requester, Shelf, Tools, listed, lookup, permit};
 use crate::config::{Config, Entry};
-use crate::mcp::{Greeting, Item, Kind, List, Session};
+use crate::upstream::{Greeting, Item, Kind, List, Session};
 
 pub struct Listing {
     pub shelf: Arc<Shelf>,

@@ -6,7 +6,7 @@ use swb_protocol::{Error, ErrorKind, Result, suggest};
 
 use super::{Requester, Tools};
 use crate::config::Entry;
-use crate::mcp::{Item, Kind, List, Session};
+use crate::upstream::{Item, Kind, List, Session};
 
 impl Tools {
     pub fn entry(&self, who: &Requester, server: &str) -> Result<Arc<Entry>> {

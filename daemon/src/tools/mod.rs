@@ -1,15 +1,17 @@
 //! The one path to a server. Every call, from the CLI, a gateway or the agent, takes a `route`.
 
 mod arguments;
-pub mod finder;
+pub mod check;
 mod history;
 mod known;
 mod listing;
 mod lookup;
+mod merged;
+pub mod meta_tools;
+pub mod naming;
 mod route;
 mod sampling;
 mod search;
-mod shelf;
 mod signature;
 mod subscription;
 
@@ -20,16 +22,16 @@ use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 pub use self::arguments::for_tool as checked_arguments;
 use self::history::History;
 pub use self::listing::Listing;
+use self::merged::Shelves;
+pub use self::merged::{Shelf, listed};
 use self::route::Job;
-use self::shelf::Shelves;
-pub use self::shelf::{Shelf, listed};
 pub use self::subscription::{Subscription, Unheard};
 use crate::config::{Config, Entry, Settings, Verdict};
-pub use crate::mcp::{Audience, Item, Kind};
 use crate::net::Network;
 pub use crate::registry::Client;
 use crate::registry::Registry;
 use crate::store::Store;
+pub use crate::upstream::{Audience, Item, Kind};
 
 pub struct Tools {
     pub history: History,

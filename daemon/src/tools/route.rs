@@ -7,8 +7,8 @@ use swb_protocol::{CallParams, ErrorKind, Json, Object, Result};
 
 use super::{Relayed, Requester, Tools, arguments, lookup, permit};
 use crate::config::{Config, Entry};
-use crate::mcp::{Item, Kind, Request};
 use crate::registry::Lease;
+use crate::upstream::{Item, Kind, Request};
 
 /// How often a request that was not sent moves on to a fresh session before it gives up.
 const SESSIONS_TRIED: usize = 4;

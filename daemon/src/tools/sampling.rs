@@ -10,10 +10,10 @@ use swb_protocol::{ChatMessage, Image, Json, Object, Role};
 
 use super::{Audience, Requester, Tools};
 use crate::config::{Sampling, Settings};
-use crate::mcp::revision::META_CAPABILITIES;
-use crate::mcp::{Question, rpc_error};
 use crate::model::{self, Entry};
 use crate::net::Network;
+use crate::upstream::revision::META_CAPABILITIES;
+use crate::upstream::{Question, rpc_error};
 use crate::wire::Outcome;
 
 /// The most that one request may ask the model to read.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::mcp::Item;
+use crate::upstream::Item;
 
 const PURPOSE_BYTES: usize = 240;
 /// References and unions are followed this deep, which also ends a cycle.

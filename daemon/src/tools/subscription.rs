@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Audience, Client, Requester, Tools};
 use crate::config::Scope;
-use crate::mcp::{Session, Watch};
+use crate::upstream::{Session, Watch};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

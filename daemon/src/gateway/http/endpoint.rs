@@ -13,15 +13,15 @@ use percent_encoding::percent_decode_str;
 use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
 use swb_protocol::{GatewayParams, Id, Json, Message};
 
-use super::door;
+use super::access;
 use super::reply::{self, Reply, Response};
 use super::sessions::{Session, Sessions};
 use crate::config::Caller;
 use crate::gateway::era::{Call, HEADER_MISMATCH, rpc_error_of};
 use crate::gateway::{Gateway, Host};
-use crate::mcp::{headers, revision, rpc_error};
 use crate::secret::Secret;
 use crate::tools::Kind;
+use crate::upstream::{headers, revision, rpc_error};
 use crate::wire;
 
 const INVALID_REQUEST: i64 = -32600;
@@ -100,7 +100,7 @@ impl Connection {
     ) -> Result<Response, Refusal> {
         let (request, body) = request.into_parts();
         let (endpoint, headers) = (&self.endpoint, &request.headers);
-        door::check(headers, &endpoint.token.lock())
+        access::check(headers, &endpoint.token.lock())
             .map_err(|(status, why)| refused(status, why))?;
         self.admitted.store(true, Ordering::Relaxed);
         let view = view(&request.uri)

@@ -1,7 +1,7 @@
 //! The gateway over streamable HTTP, at `/mcp` and `/mcp/SERVER`. It listens only while the config
 //! says so, and follows edits like everything else.
 
-mod door;
+mod access;
 mod endpoint;
 mod reply;
 mod sessions;

@@ -11,8 +11,8 @@ use tokio::sync::{Notify, oneshot};
 use super::Host;
 use super::era::{self, Call, INTERNAL_ERROR, METHOD_NOT_FOUND, MISSING_CAPABILITY};
 use super::host::{Line, notification};
-use crate::mcp::revision::{META_CAPABILITIES, META_LOG_LEVEL};
-use crate::mcp::{Audience, Question, rpc_error};
+use crate::upstream::revision::{META_CAPABILITIES, META_LOG_LEVEL};
+use crate::upstream::{Audience, Question, rpc_error};
 use crate::wire::Outcome;
 
 const LOG_LEVELS: [&str; 8] =

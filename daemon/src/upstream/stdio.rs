@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Link, Transport};
-use super::salvage::Unfinished;
+use super::recovery::Unfinished;
 use crate::process::Process;
 use crate::wire::Inbox;
 

@@ -4,8 +4,8 @@ use swb_protocol::Object;
 
 use super::era::{self, Call, INVALID_PARAMS, rpc_error_of, tool_result};
 use super::{Host, lists};
-use crate::mcp::rpc_error;
-use crate::tools::{Kind, Requester, finder};
+use crate::tools::{Kind, Requester, meta_tools};
+use crate::upstream::rpc_error;
 use crate::wire::Outcome;
 
 impl Host {
@@ -13,11 +13,12 @@ impl Host {
     pub(super) async fn use_finder(&self, who: &Requester, call: Call) -> Outcome {
         let arguments: Object = call.params.read("arguments").unwrap_or_default();
         let outcome = match call.text("name")?.as_str() {
-            finder::SEARCH => self.search(&arguments).await,
-            finder::DESCRIBE => self.describe(arguments).await,
-            finder::CALL => self.call_found(who, call, &arguments).await,
+            meta_tools::SEARCH => self.search(&arguments).await,
+            meta_tools::DESCRIBE => self.describe(arguments).await,
+            meta_tools::CALL => self.call_found(who, call, &arguments).await,
             other => {
-                let message = format!("there is no tool named {other:?}. {}", finder::INSTRUCTIONS);
+                let message =
+                    format!("there is no tool named {other:?}. {}", meta_tools::INSTRUCTIONS);
                 return Err(rpc_error(INVALID_PARAMS, &message));
             }
         };
@@ -32,7 +33,7 @@ impl Host {
     async fn search(&self, arguments: &Object) -> Outcome {
         let shelf = self.show(Kind::Tools).await.map_err(rpc_error_of)?;
         let names = self.only_server().is_none().then(|| shelf.names());
-        let found = finder::search(&shelf, arguments, |server, tool| {
+        let found = meta_tools::search(&shelf, arguments, |server, tool| {
             names.and_then(|names| names.name(server, &tool.key)).unwrap_or(&tool.key)
         });
         Ok(tool_result(&found.map_err(rpc_error_of)?, false))
@@ -46,12 +47,12 @@ impl Host {
             return Err(rpc_error(INVALID_PARAMS, &format!("there is no tool named {name:?}")));
         };
         let tool = lists::presentable(Kind::Tools, &tool, true);
-        Ok(tool_result(&finder::describe(tool, &name), false))
+        Ok(tool_result(&meta_tools::describe(tool, &name), false))
     }
 
     async fn call_found(&self, who: &Requester, mut call: Call, outer: &Object) -> Outcome {
         call.params.set("name", &outer.get("name"));
-        call.params.set("arguments", &finder::inner_arguments(outer).map_err(rpc_error_of)?);
+        call.params.set("arguments", &meta_tools::inner_arguments(outer).map_err(rpc_error_of)?);
         self.call_tool(who, call).await
     }
 }

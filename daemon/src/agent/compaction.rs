@@ -3,7 +3,7 @@
 
 use swb_protocol::{ChatMessage, ErrorKind, Result, Role, Usage};
 
-use super::record::Record;
+use super::transcript::Record;
 use crate::config::Model;
 use crate::model::{self, Entry, Request, ToolSpec};
 use crate::net::Network;

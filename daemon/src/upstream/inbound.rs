@@ -6,8 +6,8 @@ use swb_protocol::{Id, Message, Object};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::audience::log_line;
 use super::link::{Link, Notice};
+use super::observer::log_line;
 use super::{Audience, Kind, Question, rpc_error};
 
 /// Who a question or a log message belongs to.

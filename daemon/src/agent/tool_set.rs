@@ -9,8 +9,8 @@ use super::compaction::tokens;
 use super::warning;
 use crate::config::Model;
 use crate::model::{self, MAX_TOOL_NAME, ToolSpec};
-use crate::naming::Names;
-use crate::tools::{Item, Listing, Shelf, finder};
+use crate::tools::naming::Names;
+use crate::tools::{Item, Listing, Shelf, meta_tools};
 
 /// Search is no smaller than a list this short, and costs a round.
 const ALWAYS_SHOWN: usize = 8;
@@ -46,7 +46,8 @@ impl Toolbox {
         let too_many = count >= model::max_tools(model);
         let size = || shelf.items().map(|(_, tool)| shown_size(tool)).sum::<usize>();
         if too_many || count > ALWAYS_SHOWN && size() > token_budget {
-            let tools: Vec<Object> = finder::tools().members().read("tools").unwrap_or_default();
+            let tools: Vec<Object> =
+                meta_tools::tools().members().read("tools").unwrap_or_default();
             let specs = tools
                 .into_iter()
                 .map(|tool| spec(&tool.read::<String>("name").unwrap_or_default(), tool));
@@ -83,17 +84,17 @@ impl Toolbox {
         let members = if finding { arguments.members() } else { Object::default() };
         let inner = || members.read::<String>("name").unwrap_or_default();
         let (name, arguments) = match name {
-            finder::SEARCH if finding => {
+            meta_tools::SEARCH if finding => {
                 let name_of = |server: &str, tool: &Item| {
                     self.names().name(server, &tool.key).unwrap_or_default()
                 };
-                return finder::search(&self.shelf, &members, name_of).map(Resolved::Text);
+                return meta_tools::search(&self.shelf, &members, name_of).map(Resolved::Text);
             }
-            finder::DESCRIBE if finding => {
+            meta_tools::DESCRIBE if finding => {
                 let (_, tool) = self.find(&inner())?;
-                return Ok(Resolved::Text(finder::describe(tool.raw.members(), &inner())));
+                return Ok(Resolved::Text(meta_tools::describe(tool.raw.members(), &inner())));
             }
-            finder::CALL if finding => (inner(), finder::inner_arguments(&members)?),
+            meta_tools::CALL if finding => (inner(), meta_tools::inner_arguments(&members)?),
             _ => (name.to_owned(), arguments),
         };
         let (server, tool) = self.find(&name)?;
@@ -122,7 +123,7 @@ impl Toolbox {
         let unprefixed = known().find(|(_, tool)| tool.key == name).map(|(known, _)| known);
         let hint = match unprefixed.or_else(|| suggest(name, known().map(|(known, _)| known))) {
             Some(near) => format!("Did you mean {near}?"),
-            None if self.names.is_none() => finder::INSTRUCTIONS.into(),
+            None if self.names.is_none() => meta_tools::INSTRUCTIONS.into(),
             None => "Call only the tools that you were given.".into(),
         };
         ErrorKind::UnknownName.error(format!("Not run: there is no tool {name:?}.")).hint(hint)

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use swb_protocol::{ApprovalParams, AskResult, Decision, ErrorKind, Progress, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::mcp::Question;
 use crate::tools::Audience;
+use crate::upstream::Question;
 use crate::wire::Outcome;
 
 /// A turn whose client has just gone takes a moment to end.

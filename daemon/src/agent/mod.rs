@@ -3,16 +3,16 @@
 //! A turn spawns no task, so dropping it cancels the model's request and every running call. A
 //! stored chat is valid at every instant, so nothing needs repair after a cancel or a crash.
 
+mod approval;
 mod calls;
 mod compaction;
-mod consent;
 mod content;
 mod live;
 mod opening;
 mod paging;
-mod record;
 mod resets;
-mod toolbox;
+mod tool_set;
+mod transcript;
 mod turn;
 
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use swb_protocol::{
 };
 
 use self::live::LiveTurns;
-use self::record::Record;
+use self::transcript::Record;
 use crate::config::Settings;
 use crate::net::Network;
 use crate::store::Store;
@@ -75,7 +75,7 @@ impl Agent {
         };
         chat.chat.running = was_running || self.live.is_running(&name);
         if chat.chat.running {
-            record::hide_running_calls(&mut chat.messages);
+            transcript::hide_running_calls(&mut chat.messages);
         }
         Ok(chat)
     }

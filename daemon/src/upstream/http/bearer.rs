@@ -8,9 +8,9 @@ use swb_protocol::{Error, ErrorKind};
 use super::Http;
 use super::refusal::{REFUSAL_BYTES, rpc_error};
 use crate::auth::Challenge;
-use crate::mcp::link::{Link, Notice};
 use crate::net::{self, BodyError};
 use crate::secret::Secret;
+use crate::upstream::link::{Link, Notice};
 
 /// Why a request has no response.
 pub(super) enum Failure {

@@ -4,24 +4,24 @@
 //! matches replies to requests. Results are never parsed, and every request ends: with the reply,
 //! or with an error that says whether it was sent.
 
-mod audience;
 mod catalog;
+mod connect;
 mod handshake;
 pub mod headers;
 mod http;
 mod inbound;
 mod link;
+mod observer;
+mod recovery;
 pub mod revision;
-mod salvage;
 mod session;
 mod stdio;
-mod upstream;
 mod watch;
 
-pub use audience::{Audience, Question, log_line, rpc_error};
 pub use catalog::{Item, Kind, List};
+pub use connect::{Plan, Upstream};
 pub use handshake::Greeting;
 pub use link::{Notice, Request};
+pub use observer::{Audience, Question, log_line, rpc_error};
 pub use session::Session;
-pub use upstream::{Plan, Upstream};
 pub use watch::Watch;

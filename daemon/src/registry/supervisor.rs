@@ -10,7 +10,7 @@ use super::instance::{Instance, Phase, State};
 use super::{News, Registry, status};
 use crate::config::Target;
 use crate::logs::Transcript;
-use crate::mcp::{Kind, Notice, Plan, Session, Upstream};
+use crate::upstream::{Kind, Notice, Plan, Session, Upstream};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);

@@ -8,8 +8,8 @@ use swb_protocol::{ErrorKind, Result};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Http, Position, is_event_stream};
-use crate::mcp::link::Link;
 use crate::net;
+use crate::upstream::link::Link;
 
 impl Http {
     /// Opens the stream, and returns the task that reads it.

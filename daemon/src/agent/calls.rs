@@ -8,10 +8,10 @@ use swb_protocol::{
     ToolCall,
 };
 
-use super::consent::Consent;
+use super::approval::Consent;
 use super::content;
 use super::resets::ResetListener;
-use super::toolbox::{Resolved, Toolbox};
+use super::tool_set::{Resolved, Toolbox};
 use crate::tools::{Item, Requester, Tools, checked_arguments};
 
 /// Makes the calls of one turn.

@@ -3,10 +3,10 @@
 use futures::{StreamExt, stream};
 use swb_protocol::{AskParams, AskResult, ChatMessage, ErrorKind, Progress, Result, Role, Usage};
 
+use super::approval::Consent;
 use super::calls::{self, Runner};
-use super::consent::Consent;
-use super::record::Record;
-use super::toolbox::Toolbox;
+use super::tool_set::Toolbox;
+use super::transcript::Record;
 use super::{Agent, compaction, opening, paging};
 use crate::config::Model;
 use crate::model::{self, Delta, Entry, Request, ToolSpec};

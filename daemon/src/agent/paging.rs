@@ -4,7 +4,7 @@ use serde_json::json;
 use swb_protocol::{ErrorKind, Json, Result};
 
 use super::calls;
-use super::record::Record;
+use super::transcript::Record;
 use crate::model::ToolSpec;
 
 /// No server's tool can have this name, which has no underscore in it.

@@ -9,8 +9,8 @@ use swb_protocol::{
 };
 
 use crate::config::{Config, Entry, Target};
-use crate::mcp::{Kind, List, Session};
 use crate::tools::{Requester, Tools};
+use crate::upstream::{Kind, List, Session};
 
 pub async fn servers(
     tools: &Tools,

@@ -7,8 +7,8 @@ use swb_protocol::{Error, ErrorKind, Json, Message, Object};
 use super::bearer::Failure;
 use super::{COURTESY, Http};
 use crate::auth::Challenge;
-use crate::mcp::link::Link;
 use crate::net::{self, BodyError};
+use crate::upstream::link::Link;
 
 pub(super) const REFUSAL_BYTES: usize = 1 << 20;
 

@@ -11,8 +11,8 @@ use swb_protocol::{
 use url::Url;
 
 use super::native::Connection;
-use crate::mcp::Question;
 use crate::tools::Audience;
+use crate::upstream::Question;
 use crate::wire::Outcome;
 
 pub struct Listener {

@@ -9,8 +9,8 @@ use swb_protocol::{Json, Listed, Object};
 use super::search::Index;
 use super::{permit, signature};
 use crate::config::{Config, Entry, ServerName};
-use crate::mcp::{Item, Kind, List};
-use crate::naming::Names;
+use crate::tools::naming::Names;
+use crate::upstream::{Item, Kind, List};
 
 /// Providers allow 64, and editors put as many as 18 in front: `mcp__switchboard__`.
 const HOST_NAME_LENGTH: usize = 46;
