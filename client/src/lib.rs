@@ -3,22 +3,12 @@
 //! Requests block: no runtime, TLS or database is started for them, because a shell pays for
 //! start-up on every call. Params and results are the types of `swb_protocol`.
 
-mod acp;
-mod bridge;
-mod chat;
 mod cli;
 mod client;
-mod commands;
-mod completions;
 mod connection;
 mod dial;
-mod form;
-mod input;
-mod link;
-mod manual;
-mod results;
-mod terminal;
-mod top;
+mod os;
+mod reply;
 
 pub use client::Client;
 

@@ -1,0 +1,208 @@
+//! One session: a thread with its own connection to the daemon, which runs prompts in order.
+//!
+//! The editor's servers end with that connection, so each turn first checks that it is the same.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
+use std::thread;
+
+use agent_client_protocol::JsonRpcResponse;
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::{
+    ContentBlock, LoadSessionResponse, McpServer, NewSessionResponse, PromptRequest,
+    PromptResponse, SessionId, StopReason,
+};
+use swb_protocol::{
+    AskParams, AttachParams, ChatGetParams, ChatsAsk, ChatsGet, Empty, Error, ErrorKind,
+    EventsUnsubscribe, Problem, Progress, Result, ServersAttach,
+};
+
+use super::transcript::Transcript;
+use super::turn::{Panel, Stop, Turn};
+use super::{Editor, prompt, reply, servers};
+use crate::cli::client::launch_self;
+use crate::client::Client;
+use crate::reply::Observer;
+
+const WAITING_PROMPTS: usize = 16;
+
+pub struct Session {
+    client: Client,
+    servers: AttachParams,
+    /// The connection that has them, by [`Client::dials`], and why some were left out.
+    attached: Option<(u64, Vec<Problem>)>,
+    flags: AskParams,
+    panel: Panel,
+}
+
+/// The request that opens a session. If it fails, so does every prompt.
+pub enum Opening {
+    New(Responder<NewSessionResponse>),
+    Load { responder: Responder<LoadSessionResponse>, may_be_empty: bool },
+}
+
+/// The dispatch loop's hold on a session. Dropping it cancels the turn and ends the thread.
+pub struct Handle {
+    prompts: SyncSender<Prompt>,
+    /// Shared by the prompts that have come since the last cancel.
+    cancelled: Arc<AtomicBool>,
+}
+
+struct Prompt {
+    blocks: Vec<ContentBlock>,
+    responder: Responder<PromptResponse>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Session {
+    pub fn new(
+        id: SessionId,
+        cwd: PathBuf,
+        mcp_servers: Vec<McpServer>,
+        flags: AskParams,
+        editor: Editor,
+    ) -> Result<Self> {
+        if !cwd.is_absolute() || !cwd.is_dir() {
+            return Err(ErrorKind::InvalidParams
+                .error(format!("the session's cwd, {cwd:?}, is not the absolute path of a folder"))
+                .hint("Open a folder in the editor, and start a session there."));
+        }
+        Ok(Self {
+            client: client_in(cwd)?,
+            servers: servers::entries(mcp_servers),
+            attached: None,
+            flags: AskParams { chat: Some(id.to_string()), ..flags },
+            panel: Panel { id, editor, transcript: Transcript::default() },
+        })
+    }
+
+    pub fn start(self, opening: Opening) -> Handle {
+        let (prompts, queue) = mpsc::sync_channel(WAITING_PROMPTS);
+        thread::spawn(move || self.serve(opening, queue));
+        Handle { prompts, cancelled: Arc::default() }
+    }
+
+    fn serve(mut self, opening: Opening, queue: Receiver<Prompt>) {
+        let opened = match opening {
+            // Editors drop updates to a session they do not know yet, so problems wait for a turn.
+            Opening::New(responder) => {
+                let id = self.panel.id.clone();
+                settle(responder, self.attach().map(|_| NewSessionResponse::new(id)))
+            }
+            Opening::Load { responder, may_be_empty } => settle(responder, self.load(may_be_empty)),
+        };
+        for Prompt { blocks, responder, cancelled } in queue {
+            let stop = Stop { cancelled, request: responder.cancellation() };
+            let outcome =
+                if opened { self.turn(blocks, &stop) } else { Err(not_open(&self.panel.id)) };
+            let outcome = match outcome {
+                _ if stop.is_requested() => Ok(StopReason::Cancelled),
+                Err(error) if error.kind == ErrorKind::Cancelled => Ok(StopReason::Cancelled),
+                outcome => outcome,
+            };
+            reply(responder, outcome.map(PromptResponse::new));
+        }
+    }
+
+    fn load(&mut self, may_be_empty: bool) -> Result<LoadSessionResponse> {
+        self.attach()?;
+        let params = ChatGetParams { chat: self.panel.id.to_string(), last: None };
+        let messages = match self.client.request::<ChatsGet>(&params) {
+            Err(error) if error.kind == ErrorKind::UnknownName && may_be_empty => Vec::new(),
+            chat => chat?.messages,
+        };
+        for message in messages {
+            self.panel.show(|transcript| transcript.replay(message));
+        }
+        Ok(LoadSessionResponse::new())
+    }
+
+    fn turn(&mut self, blocks: Vec<ContentBlock>, stop: &Stop) -> Result<StopReason> {
+        let params = prompt::question(blocks, self.flags.clone())?;
+        let problems = self.attach()?;
+        if stop.is_requested() {
+            return Ok(StopReason::Cancelled);
+        }
+        let mut turn = Turn { panel: &mut self.panel, stop, abandoned: false };
+        problems.into_iter().for_each(|problem| turn.progress(Progress::Warning { problem }));
+        let outcome = self.client.observe::<ChatsAsk>(&params, Some(&mut turn));
+        self.panel.show(Transcript::end_turn);
+        outcome.map(|result| stop_reason(&result.finish_reason))
+    }
+
+    /// Attaching restarts the servers, so it is done once for each connection.
+    fn attach(&mut self) -> Result<Vec<Problem>> {
+        if let Some((dials, problems)) = &self.attached
+            // Only a request finds out that a daemon has gone, and this one has no effect.
+            && self.client.request::<EventsUnsubscribe>(&Empty {}).is_ok()
+            && self.client.dials() == *dials
+        {
+            return Ok(problems.clone());
+        }
+        let problems = self.client.request::<ServersAttach>(&self.servers)?.problems;
+        self.attached = Some((self.client.dials(), problems.clone()));
+        Ok(problems)
+    }
+}
+
+impl Handle {
+    pub fn prompt(&self, request: PromptRequest, responder: Responder<PromptResponse>) {
+        let prompt =
+            Prompt { blocks: request.prompt, responder, cancelled: self.cancelled.clone() };
+        match self.prompts.try_send(prompt) {
+            Ok(()) => {}
+            Err(TrySendError::Full(Prompt { responder, .. })) => {
+                let message =
+                    format!("{WAITING_PROMPTS} prompts are already waiting in this session");
+                let error =
+                    ErrorKind::Busy.error(message).hint("Wait for them, or cancel the turn.");
+                reply(responder, Err(error));
+            }
+            Err(TrySendError::Disconnected(Prompt { responder, .. })) => {
+                reply(responder, Err(not_open(&request.session_id)));
+            }
+        }
+    }
+
+    /// Cancels the running prompt and the waiting ones, and none that come later.
+    pub fn cancel(&mut self) {
+        std::mem::take(&mut self.cancelled).store(true, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+/// A client that works in `cwd`, with our environment, and answers approvals.
+pub fn client_in(cwd: PathBuf) -> Result<Client> {
+    let mut client = Client::new("swb acp", launch_self)?.in_folder(cwd);
+    client.capabilities().approvals = true;
+    Ok(client)
+}
+
+pub fn not_open(id: &SessionId) -> Error {
+    ErrorKind::UnknownName
+        .error(format!("the session {:?} is not open", id.0))
+        .hint("Start a session in the editor, or load this one again.")
+}
+
+/// Replies, and says whether that was with a result.
+fn settle<T: JsonRpcResponse>(responder: Responder<T>, outcome: Result<T>) -> bool {
+    let succeeded = outcome.is_ok();
+    reply(responder, outcome);
+    succeeded
+}
+
+fn stop_reason(finish_reason: &str) -> StopReason {
+    match finish_reason {
+        "length" => StopReason::MaxTokens,
+        "max_rounds" => StopReason::MaxTurnRequests,
+        "refusal" => StopReason::Refusal,
+        _ => StopReason::EndTurn,
+    }
+}

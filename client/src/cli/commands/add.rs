@@ -1,0 +1,223 @@
+//! `add`: from a command, a URL or JSON to an entry in the config.
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use swb_protocol::{AddParams, ConfigAdd, Object, Result};
+
+use super::Format;
+use super::entry::Surroundings;
+use crate::cli::client::Link;
+use crate::cli::input::{self, usage};
+use crate::cli::ui::terminal::{self, quoted};
+
+pub const USAGE: &str = "\
+swb add [OPTIONS] <NAME> [--] <COMMAND> [ARGS]...
+       swb add [OPTIONS] <NAME> <URL>
+       swb add [OPTIONS] <NAME> <JSON>";
+
+pub const HELP: &str = "\
+Everything after a command belongs to that command. Paths that exist here are stored in full, \
+because servers run in the config's folder. A '${VAR}' is filled in at each start, and keeps a \
+secret out of the file.
+
+Examples:
+  swb add time -- uvx mcp-server-time
+  swb add math --env 'TOKEN=${MATH_TOKEN}' -- python math_server.py
+  swb add docs https://example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
+  swb add time '{\"command\": \"uvx\", \"args\": [\"mcp-server-time\"]}' --force";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to call the server
+    name: String,
+    /// A command and its arguments, a URL, or an entry as JSON (also @FILE, or - for stdin)
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND|URL|JSON")]
+    target: Vec<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+struct Options {
+    /// Set a variable for the command (repeatable)
+    #[arg(short, long, value_name = "KEY=VALUE")]
+    env: Vec<String>,
+    /// Run the command in this folder
+    #[arg(long, value_name = "FOLDER")]
+    cwd: Option<String>,
+    /// Send a header to the URL (repeatable)
+    #[arg(short = 'H', long, value_name = "KEY: VALUE")]
+    header: Vec<String>,
+    /// Who shares an instance [default: user]
+    #[arg(long, value_parser = ["user", "workspace", "client", "call"])]
+    scope: Option<String>,
+    /// Replace a server of the same name
+    #[arg(short, long)]
+    force: bool,
+}
+
+/// What follows a URL or JSON. Only a command takes the rest of the line for itself.
+#[derive(Parser)]
+#[command(name = "swb add", no_binary_name = true, override_usage = USAGE, about = None, long_about = None)]
+struct Rest {
+    #[command(flatten)]
+    options: Options,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(Args { name, target, mut options }: Args, mut format: Format) -> Result<()> {
+    let here = Surroundings {
+        folder: std::env::current_dir().unwrap_or_default(),
+        path: std::env::var_os("PATH").unwrap_or_default(),
+        cwd: options.cwd.as_ref().map(PathBuf::from),
+    };
+    let first = target[0].trim();
+    let is_json = first.starts_with(['{', '@']) || first == "-";
+    let entry = if is_json || is_url(first) {
+        let rest = Rest::parse_from(&target[1..]);
+        options.extend(rest.options);
+        format.json |= rest.json;
+        match is_json {
+            true => unwrap_block(input::json_object(first, "the entry")?.members(), &name)?,
+            false => Object::default().with("url", first),
+        }
+    } else if is_bare_address(first) && !here.folder.join(first).exists() {
+        return Err(usage("that looks like an address, but it has no scheme")
+            .hint(format!("Write it as http://{first}, or with https://")));
+    } else {
+        warn_of_swallowed_flag(&target);
+        here.command_entry(&target)?
+    };
+    let params = AddParams {
+        server: name,
+        replace: options.force,
+        entry: options.apply(entry, &here)?.to_json(),
+    };
+    let edited = Link::open()?.request::<ConfigAdd>("Adding the server", &params)?;
+    let (name, file) = (&params.server, edited.file.display());
+    format
+        .done(&edited, &format!("Added \"{name}\" to {file}. Try: swb tools {}", quoted(name)))?;
+    terminal::problems(&edited.problems);
+    Ok(())
+}
+
+impl Options {
+    fn extend(&mut self, later: Self) {
+        self.env.extend(later.env);
+        self.header.extend(later.header);
+        self.cwd = later.cwd.or(self.cwd.take());
+        self.scope = later.scope.or(self.scope.take());
+        self.force |= later.force;
+    }
+
+    fn apply(self, mut entry: Object, here: &Surroundings) -> Result<Object> {
+        if entry.get("url").is_some() && (!self.env.is_empty() || self.cwd.is_some()) {
+            return Err(usage("--env and --cwd are for a command, not a URL")
+                .hint("To send a token, use: --header 'Authorization: Bearer ${TOKEN}'"));
+        }
+        if entry.get("command").is_some() && !self.header.is_empty() {
+            return Err(usage("--header is for a URL, not a command")
+                .hint("To pass a token, use: --env 'TOKEN=${TOKEN}'"));
+        }
+        // These messages leave the value out, because it may be a secret.
+        let env = self.env.iter().map(|it| it.split_once('='));
+        merge(&mut entry, "env", env).ok_or_else(|| usage("--env takes KEY=VALUE"))?;
+        let headers = self
+            .header
+            .iter()
+            .map(|it| it.split_once(':').map(|(key, value)| (key.trim(), value.trim())));
+        merge(&mut entry, "headers", headers)
+            .ok_or_else(|| usage("--header takes 'KEY: VALUE'"))?;
+        if let Some(cwd) = &self.cwd {
+            entry.set("cwd", &here.working_folder(cwd)?);
+        }
+        if let Some(scope) = &self.scope {
+            entry.set("scope", scope);
+        }
+        Ok(entry)
+    }
+}
+
+/// Adds pairs to the object `member`, or gives `None` at one that is malformed.
+fn merge<'a>(
+    entry: &mut Object,
+    member: &str,
+    pairs: impl Iterator<Item = Option<(&'a str, &'a str)>>,
+) -> Option<()> {
+    for pair in pairs {
+        let (key, value) = pair.filter(|(key, _)| !key.is_empty())?;
+        entry.set(member, &entry.read::<Object>(member).unwrap_or_default().with(key, value));
+    }
+    Some(())
+}
+
+fn is_url(word: &str) -> bool {
+    let scheme = word.split_once("://").map(|(scheme, _)| scheme);
+    scheme.is_some_and(|scheme| scheme.chars().all(|c| c.is_ascii_alphabetic()))
+}
+
+/// `host:port`, or a host with a path, as in `example.com/mcp`.
+fn is_bare_address(word: &str) -> bool {
+    let (authority, path) = word.split_once('/').unwrap_or((word, ""));
+    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let is_host = authority == "localhost" || authority.trim_matches('.').contains('.');
+    !word.contains([' ', '$']) && (has_port || (is_host && !path.is_empty()))
+}
+
+/// After `--` the user has said whose the flags are. clap does not tell whether there was one.
+fn warn_of_swallowed_flag(command: &[String]) {
+    const OURS: [&str; 5] = ["--env", "--cwd", "--header", "--scope", "--force"];
+    let mut flags = command.iter().filter_map(|word| word.split('=').next());
+    let Some(flag) = flags.find(|flag| OURS.contains(flag)) else { return };
+    if std::env::args_os().nth_back(command.len()).is_none_or(|word| word != "--") {
+        terminal::warn(
+            &format!("{flag} comes after the command, so it is passed to the command"),
+            Some("If it was meant for swb, add the server again with it and --force first."),
+        );
+    }
+}
+
+/// A server's README gives its entry inside `mcpServers` or `servers`.
+fn unwrap_block(given: Object, name: &str) -> Result<Object> {
+    let Some(block) = ["mcpServers", "servers"].iter().find_map(|key| given.read::<Object>(key))
+    else {
+        return Ok(given);
+    };
+    let only = block.iter().next().filter(|_| block.iter().count() == 1).map(|(_, entry)| entry);
+    block.get(name).or(only).map(|entry| entry.members()).ok_or_else(|| {
+        usage(format!("the JSON has no server called \"{name}\""))
+            .hint("Use one of its names, or copy them all with: swb import FILE")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use swb_protocol::Json;
+
+    use super::*;
+
+    #[test]
+    fn an_address_is_told_from_a_command() {
+        for word in ["127.0.0.1:40311/mcp", "localhost:80", "[::1]:80", "example.com/mcp"] {
+            assert!(is_bare_address(word), "{word}");
+        }
+        for word in ["python3.12", "./a/b", "../s", ".venv/bin/python", "/a.b/c", "run x:80"] {
+            assert!(!is_bare_address(word), "{word}");
+        }
+    }
+
+    #[test]
+    fn a_pasted_block_gives_up_its_entry() {
+        let unwrapped = |text: &str| {
+            let entry = unwrap_block(Json::from_text(text).unwrap().members(), "b");
+            entry.ok().and_then(|entry| entry.read::<String>("url"))
+        };
+        assert_eq!(unwrapped(r#"{"url":"1"}"#).unwrap(), "1");
+        assert_eq!(unwrapped(r#"{"mcpServers":{"a":{"url":"1"}}}"#).unwrap(), "1");
+        assert_eq!(unwrapped(r#"{"servers":{"a":{"url":"1"},"b":{"url":"2"}}}"#).unwrap(), "2");
+        assert_eq!(unwrapped(r#"{"servers":{"a":{"url":"1"},"c":{"url":"2"}}}"#), None);
+    }
+}

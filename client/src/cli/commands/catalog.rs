@@ -1,0 +1,158 @@
+//! `tools`, `resources` and `prompts`: what the servers offer, one line each.
+//!
+//! A list says on stderr what it leaves out, and an empty one says what to do next.
+
+use std::num::NonZeroUsize;
+
+use swb_protocol::{
+    ErrorKind, ListParams, Listed, Problem, PromptsList, ResourcesList, Result, ToolListParams,
+    ToolName, ToolsGet, ToolsList,
+};
+
+use super::Format;
+use crate::cli::client::Link;
+use crate::cli::ui::results::View;
+use crate::cli::ui::terminal::{self, BOLD, DIM, Line, NAME, PLAIN, Table, quoted};
+
+#[derive(clap::Args)]
+pub struct ToolsArgs {
+    /// Only this server's tools, or this one tool
+    #[arg(value_name = "SERVER[.TOOL]")]
+    pub name: Option<String>,
+    /// Only the tools that match these words, best first
+    #[arg(long, value_name = "WORDS", num_args = 1..)]
+    pub search: Vec<String>,
+    /// Show at most this many
+    #[arg(long, value_name = "COUNT")]
+    pub limit: Option<NonZeroUsize>,
+}
+
+pub fn tools(ToolsArgs { name, search, limit }: ToolsArgs, format: Format) -> Result<()> {
+    let mut link = Link::open()?;
+    let search = (!search.is_empty()).then(|| search.join(" "));
+    let params = ToolListParams { server: name, search, limit: limit.map(usize::from) };
+    let list = match (link.request::<ToolsList>("Listing tools", &params), &params.server) {
+        (Err(error), Some(name)) if error.kind == ErrorKind::UnknownName && name.contains('.') => {
+            let name = ToolName { server: None, name: name.clone() };
+            let tool = link.request::<ToolsGet>("Listing tools", &name)?;
+            return format.show(&tool, |tool| terminal::print(in_full(&View::of(tool))));
+        }
+        (list, _) => list?,
+    };
+    format.show(&list, |list| print_rows(&list.tools, |tool| vec![tool_signature(tool)]))?;
+    if let Some(words) = params.search.as_ref().filter(|_| list.tools.is_empty()) {
+        terminal::say(format!("No tool matches \"{words}\". To see them all, run: swb tools"));
+    }
+    footnotes(
+        "tools",
+        &ListParams { server: params.server },
+        list.tools.is_empty() && params.search.is_none(),
+        &list.pending,
+        &list.problems,
+    );
+    Ok(())
+}
+
+pub fn resources(server: Option<String>, format: Format) -> Result<()> {
+    let params = ListParams { server };
+    let list = Link::open()?.request::<ResourcesList>("Listing resources", &params)?;
+    let all = || list.resources.iter().chain(&list.resource_templates);
+    format.show(&list, |_| {
+        print_rows(all(), |resource| {
+            let uri = resource.text("uri").or_else(|| resource.text("uriTemplate"));
+            vec![field(resource, "server").into(), Line::of(NAME, uri.unwrap_or_default())]
+        })
+    })?;
+    footnotes("resources", &params, all().next().is_none(), &list.pending, &list.problems);
+    Ok(())
+}
+
+pub fn prompts(server: Option<String>, format: Format) -> Result<()> {
+    let params = ListParams { server };
+    let list = Link::open()?.request::<PromptsList>("Listing prompts", &params)?;
+    format
+        .show(&list, |list| print_rows(&list.prompts, |prompt| vec![prompt_signature(prompt)]))?;
+    footnotes("prompts", &params, list.prompts.is_empty(), &list.pending, &list.problems);
+    Ok(())
+}
+
+fn print_rows<'a>(
+    items: impl IntoIterator<Item = &'a Listed>,
+    cells: impl Fn(&View<'_>) -> Vec<Line>,
+) -> Result<()> {
+    let mut table = Table::described();
+    for item in items.into_iter().map(View::of) {
+        table.row(cells(&item).into_iter().chain([Line::of(DIM, summary(&item))]));
+    }
+    table.print()
+}
+
+fn footnotes(
+    what: &str,
+    asked: &ListParams,
+    empty: bool,
+    pending: &[String],
+    problems: &[Problem],
+) {
+    terminal::problems(problems);
+    if !pending.is_empty() {
+        let message = format!("still starting, so not listed: {}", pending.join(", "));
+        terminal::warn(
+            &message,
+            Some(&format!("To wait for one, name it: swb {what} {}", quoted(&pending[0]))),
+        );
+    } else if empty {
+        terminal::say(match &asked.server {
+            Some(server) => format!(
+                "Server \"{server}\" offers no {what}. If it should, see: swb logs {}",
+                quoted(server)
+            ),
+            None => format!(
+                "No server offers {what}. Check them with `swb status`, or add one with `swb add`."
+            ),
+        });
+    }
+}
+
+fn field(item: &View<'_>, key: &str) -> String {
+    item.text(key).unwrap_or_default()
+}
+
+fn full_name(item: &View<'_>) -> Line {
+    Line::of(NAME, format!("{}.{}", field(item, "server"), field(item, "name")))
+}
+
+fn tool_signature(tool: &View<'_>) -> Line {
+    let signature = field(tool, "signature");
+    full_name(tool).plain(signature.strip_prefix(&field(tool, "name")).unwrap_or(&signature))
+}
+
+fn prompt_signature(prompt: &View<'_>) -> Line {
+    let spell = |it: &View<'_>| field(it, "name") + if it.is_true("required") { "" } else { "?" };
+    let arguments: Vec<_> = prompt.list("arguments").iter().flatten().map(spell).collect();
+    full_name(prompt).plain(format!("({})", arguments.join(", ")))
+}
+
+/// The first line of the description, or failing that the title.
+fn summary(item: &View<'_>) -> String {
+    let first_line = |key| Some(item.text(key)?.trim().lines().next()?.replace('\t', " "));
+    first_line("description").or_else(|| first_line("title")).unwrap_or_default()
+}
+
+fn in_full(tool: &View<'_>) -> Vec<Line> {
+    let mut lines = vec![tool_signature(tool)];
+    for text in ["title", "description"].into_iter().filter_map(|key| tool.text(key)) {
+        lines.extend([Line::default(), Line::default().block(PLAIN, text.trim())]);
+    }
+    for (title, key) in
+        [("Input", "inputSchema"), ("Output", "outputSchema"), ("Annotations", "annotations")]
+    {
+        if let Some(json) = tool.get(key) {
+            lines.extend([
+                Line::default(),
+                Line::of(BOLD, title).plain(" ").block(PLAIN, json.pretty()),
+            ]);
+        }
+    }
+    lines
+}

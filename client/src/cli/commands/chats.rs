@@ -1,0 +1,144 @@
+//! `chats`: the stored chats, and the turns that are running in them.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use swb_protocol::{
+    Chat, ChatGetParams, ChatList, ChatParams, ChatsAttach, ChatsCancel, ChatsDelete, ChatsGet,
+    ChatsList, Empty, ErrorKind, Result,
+};
+
+use super::Format;
+use crate::cli::client::Link;
+use crate::cli::ui::export::Kind;
+use crate::cli::ui::terminal::{self, DIM, GOOD, Line, NAME, Table};
+use crate::cli::ui::turn::Turn;
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// List the chats, the latest first
+    List,
+    /// Show a chat's messages
+    Show {
+        name: String,
+        /// Only this many, from the end
+        #[arg(short = 'n', long, value_name = "COUNT")]
+        last: Option<usize>,
+    },
+    /// Write a chat's full record as Markdown or JSON
+    Export {
+        name: String,
+        /// [default: markdown, or json for a FILE that ends in .json]
+        #[arg(long)]
+        format: Option<Kind>,
+        /// Write to this file instead of stdout
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Delete a chat
+    Delete { name: String },
+    /// Follow a chat's running turn, from its start
+    Attach { name: String },
+    /// Cancel a chat's running turn, whoever started it
+    Cancel { name: String },
+}
+
+pub fn run(action: Option<Action>, format: Format) -> Result<()> {
+    let mut link = Link::open()?;
+    match action.unwrap_or(Action::List) {
+        Action::List => format.show(&link.request::<ChatsList>("Listing chats", &Empty {})?, list),
+        Action::Show { name, last } => format.show(&read(&mut link, name, last)?, show),
+        Action::Export { name, format: kind, output } => {
+            let chat = read(&mut link, name, None)?;
+            let output = output.filter(|path| path.as_os_str() != "-");
+            let kind = kind.or(format.json.then_some(Kind::Json));
+            match output {
+                Some(path) => kind.unwrap_or(Kind::of_file(&path)).save(&chat, &path),
+                None => terminal::data(&kind.unwrap_or(Kind::Markdown).document(&chat)),
+            }
+        }
+        Action::Delete { name } => {
+            let message = format!("Deleted the chat \"{name}\".");
+            let done = link.request::<ChatsDelete>("Deleting", &ChatParams { chat: name })?;
+            format.done(&done, &message)
+        }
+        Action::Attach { name } => attach(&mut link, name, format),
+        Action::Cancel { name } => {
+            let params = ChatParams { chat: name };
+            let end = link.request::<ChatsCancel>("Cancelling", &params)?;
+            match end.finish_reason.as_deref() {
+                Some("cancelled") => format.done(&end, "Cancelled the turn."),
+                _ => format.done(&end, &idle(&params.chat)),
+            }
+        }
+    }
+}
+
+fn read(link: &mut Link, chat: String, last: Option<usize>) -> Result<Chat> {
+    link.request::<ChatsGet>("Reading the chat", &ChatGetParams { chat, last })
+}
+
+fn list(ChatList { chats }: &ChatList) -> Result<()> {
+    if chats.is_empty() {
+        terminal::say("There are no chats. To start one, run: swb chat");
+        return Ok(());
+    }
+    let mut table = Table::described();
+    table
+        .row(["NAME", "USED", "MESSAGES", "MODEL", "TITLE"].map(|it| Line::of(terminal::BOLD, it)));
+    for chat in chats {
+        let used = match humantime::parse_rfc3339(&chat.updated_at) {
+            _ if chat.running => Line::of(GOOD, "running"),
+            Ok(time) => ago(SystemTime::now().duration_since(time).unwrap_or_default().as_secs()),
+            Err(_) => Line::from(&chat.updated_at),
+        };
+        let (name, count) = (Line::of(NAME, &chat.name), chat.message_count.to_string());
+        table.row([name, used, count.into(), Line::from(&chat.model), Line::of(DIM, &chat.title)]);
+    }
+    table.print()
+}
+
+fn show(chat: &Chat) -> Result<()> {
+    if !terminal::stdout_is_terminal() {
+        return terminal::data(&Kind::Markdown.document(chat));
+    }
+    Turn::conversation().with_questions().replay(&chat.messages);
+    Ok(())
+}
+
+fn attach(link: &mut Link, chat: String, format: Format) -> Result<()> {
+    let params = ChatParams { chat };
+    let mut turn =
+        if format.json { Turn::new(false, false) } else { Turn::conversation().with_questions() };
+    let end = link.observe::<ChatsAttach>(&params, &mut turn);
+    turn.finish(None);
+    let end = end.map_err(|error| match error.kind {
+        ErrorKind::Cancelled => error.kind.error("stopped following; the turn goes on"),
+        _ => error,
+    })?;
+    format.show(&end, |_| Ok(()))?;
+    match end.finish_reason.as_deref() {
+        Some("error") => {
+            return Err(ErrorKind::ModelError
+                .error("the turn failed")
+                .hint("The client that started it was told why."));
+        }
+        Some("cancelled") => terminal::say("The turn was cancelled."),
+        None => terminal::say(idle(&params.chat)),
+        Some(_) => {}
+    }
+    Ok(())
+}
+
+fn idle(chat: &str) -> String {
+    format!("No turn is running in the chat \"{chat}\".")
+}
+
+fn ago(seconds: u64) -> Line {
+    Line::from(match seconds {
+        0..60 => "just now".into(),
+        60..3600 => format!("{}m ago", seconds / 60),
+        3600..86400 => format!("{}h ago", seconds / 3600),
+        _ => format!("{}d ago", seconds / 86400),
+    })
+}

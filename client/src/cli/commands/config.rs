@@ -1,0 +1,103 @@
+//! `remove`, `reload` and `import`. The daemon edits the file; these report what it did.
+
+use std::path::Path;
+
+use swb_protocol::{
+    ConfigImport, ConfigReload, ConfigRemove, Empty, ErrorKind, ImportParams, ImportResult,
+    Problem, ReloadReport, Result, ServerParams, Severity,
+};
+
+use super::Format;
+use crate::cli::client::Link;
+use crate::cli::ui::terminal::{self, BOLD, DIM, GOOD, Line, NAME, Table};
+
+pub const IMPORT_HELP: &str = "\
+This makes a copy. To follow a program's config as it changes, list it under \"imports\" instead.
+
+Examples:
+  swb import --dry-run
+  swb import cursor vscode
+  swb import ./team-servers.json";
+
+#[derive(clap::Args)]
+pub struct ImportArgs {
+    /// A program such as cursor, or a file [default: every program that is found]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
+    /// Show what would be copied, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn remove(server: String, format: Format) -> Result<()> {
+    let params = ServerParams { server };
+    let edited = Link::open()?.request::<ConfigRemove>("Removing the server", &params)?;
+    format
+        .done(&edited, &format!("Removed \"{}\" from {}.", params.server, edited.file.display()))?;
+    terminal::problems(&edited.problems);
+    Ok(())
+}
+
+pub fn reload(format: Format) -> Result<()> {
+    let report = Link::open()?.request::<ConfigReload>("Reloading", &Empty {})?;
+    format.show(&report, |ReloadReport { added, changed, removed, kept, .. }| {
+        let mut table = Table::default();
+        for (title, names) in
+            [("added", added), ("changed", changed), ("removed", removed), ("kept", kept)]
+        {
+            let names = if names.is_empty() { Line::of(DIM, "-") } else { names.join(", ").into() };
+            table.row([Line::of(BOLD, title), names]);
+        }
+        table.print()
+    })?;
+    terminal::problems(&report.problems);
+    match has_errors(&report.problems) {
+        true => Err(ErrorKind::Config.error("part of the config is not in force")),
+        false => Ok(()),
+    }
+}
+
+pub fn import(ImportArgs { sources, dry_run }: ImportArgs, format: Format) -> Result<()> {
+    let params = ImportParams { sources: sources.into_iter().map(source).collect(), dry_run };
+    let result = Link::open()?.request::<ConfigImport>("Importing", &params)?;
+    format.show(&result, |result| print_imported(result, dry_run))?;
+    terminal::problems(&result.problems);
+    let copied = result.servers.iter().filter(|server| server.skipped.is_none()).count();
+    let (file, servers) = (result.file.display(), if copied == 1 { "server" } else { "servers" });
+    terminal::say(match copied {
+        0 if result.servers.is_empty() && has_errors(&result.problems) => {
+            return Err(ErrorKind::Config.error("nothing could be imported"));
+        }
+        0 if result.servers.is_empty() => {
+            "Found no servers. Name a file: swb import FILE".to_owned()
+        }
+        0 => "There is nothing new to copy.".to_owned(),
+        _ if dry_run => format!("Without --dry-run, {copied} {servers} would be copied to {file}."),
+        _ => format!("Copied {copied} {servers} to {file}. Try: swb tools"),
+    });
+    Ok(())
+}
+
+/// The daemon runs in another folder, so a file goes by its full path.
+fn source(given: String) -> String {
+    let file = Some(Path::new(&given)).filter(|path| path.is_file());
+    let full =
+        file.and_then(|file| std::path::absolute(file).ok()?.into_os_string().into_string().ok());
+    full.unwrap_or(given)
+}
+
+fn print_imported(result: &ImportResult, dry_run: bool) -> Result<()> {
+    let mut table = Table::default();
+    for server in &result.servers {
+        let fate = match &server.skipped {
+            Some(reason) => Line::of(DIM, format!("skipped: {reason}")),
+            None => Line::of(GOOD, if dry_run { "would be copied" } else { "copied" }),
+        };
+        table.row([Line::of(NAME, &server.name), server.source.to_string_lossy().into(), fate]);
+    }
+    table.print()
+}
+
+fn has_errors(problems: &[Problem]) -> bool {
+    problems.iter().any(|problem| problem.severity != Severity::Warning)
+}

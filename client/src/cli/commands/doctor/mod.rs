@@ -1,0 +1,151 @@
+//! `doctor`: checks the config, the daemon, the servers, the models and one tool round, in that
+//! order. A layer that fails stops only the checks that stand on it.
+
+mod local;
+mod report;
+mod round;
+
+use swb_protocol::{
+    CheckParams, DaemonStatus, Empty, ErrorKind, ModelListParams, ModelsList, Problem, Result,
+    ServerCheck, ServersCheck, Status, VERSION,
+};
+
+use self::report::{Check, Layer, Report, Verdict};
+use super::Format;
+use crate::cli::client::Link;
+use crate::dial;
+
+pub const HELP: &str = "\
+Servers are started, and none of their tools is called. The tool round sends one short question to
+the default model, which costs a few hundred tokens. The exit status is 1 if a check fails.
+
+Examples:
+  swb doctor                 Check everything
+  swb doctor --server time   Check one server, and no model";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Check this server, and no other server or model
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+    /// Check this model, and no other model or server
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+}
+
+pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
+    let places = dial::places()?;
+    let mut report = Report::new(format);
+    let config = Check::new(Layer::Config, None, places.config.to_string_lossy());
+    let config = config.warning(local::proxy(&|name| std::env::var(name).ok()));
+    let (mut link, status) = match connect() {
+        Ok(connected) => connected,
+        Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
+        Err(error) => {
+            report.add(local::config(config, &places.config))?;
+            report.add(local::daemon(error, &places))?;
+            for layer in [Layer::Server, Layer::Model, Layer::Round] {
+                report.add(Check::skipped(layer, None, "it needs the daemon"))?;
+            }
+            return report.finish();
+        }
+    };
+    let everything = server.is_none() && model.is_none();
+    let has_row = |name: &String| status.servers.iter().any(|row| row.name == *name);
+    let (of_servers, of_files): (Vec<_>, Vec<_>) =
+        status.problems.iter().cloned().partition(|it| it.server.as_ref().is_some_and(has_row));
+    let config = config.problems(of_files);
+    let none = match config.verdict {
+        Verdict::Failed => "none could be read from the config",
+        _ => "there are none; add one with `swb add` or `swb import`",
+    };
+    report.add(config)?;
+    report.add(daemon(&status))?;
+    if everything || server.is_some() {
+        servers(&mut link, server, &of_servers, none, &mut report)?;
+    }
+    if everything || model.is_some() {
+        let round = match models(&mut link, model, &mut report)? {
+            Some(model) => round::check(&mut link, &model)?,
+            None => Check::skipped(Layer::Round, None, "it needs a default model that answers"),
+        };
+        report.add(round)?;
+    }
+    report.finish()
+}
+
+/// Attaching comes first because it gives up on a daemon that is frozen.
+fn connect() -> Result<(Link, Status)> {
+    let mut link = Link::attach()?.map_or_else(Link::open, Ok)?;
+    let status = link.request::<DaemonStatus>("Checking the daemon", &Empty {})?;
+    Ok((link, status))
+}
+
+fn daemon(Status { daemon, .. }: &Status) -> Check {
+    let outdated = (daemon.version != VERSION).then(|| {
+        ErrorKind::Config
+            .error(format!("this is swb {VERSION}, but the running daemon is {}", daemon.version))
+            .hint("To replace it, which also restarts its servers, run: swb daemon restart")
+    });
+    let facts = format!("swb {}, pid {}", daemon.version, daemon.pid);
+    Check::new(Layer::Daemon, None, facts).warning(outdated)
+}
+
+/// `known` is what the config says against the servers' entries. `none` explains an empty list.
+fn servers(
+    link: &mut Link,
+    server: Option<String>,
+    known: &[Problem],
+    none: &str,
+    report: &mut Report,
+) -> Result<()> {
+    let checked = link.request::<ServersCheck>("Checking servers", &CheckParams { server })?;
+    if checked.servers.is_empty() {
+        return report.add(Check::skipped(Layer::Server, None, none));
+    }
+    for ServerCheck { name, disabled, transport, protocol, tools, problems } in checked.servers {
+        if disabled {
+            report.add(Check::skipped(Layer::Server, Some(&name), "it is disabled"))?;
+            continue;
+        }
+        let tools = tools.map(|count| report::counted(count, "tool"));
+        let facts = [tools, transport, protocol.map(|revision| format!("MCP {revision}"))];
+        let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        // One fix stands for one fault, however the config and the start each word it.
+        let is_news =
+            |it: &Problem| it.hint.is_none() || problems.iter().all(|p| p.hint != it.hint);
+        let of_entry = known.iter().filter(|it| it.server.as_ref() == Some(&name) && is_news(it));
+        let all = problems.iter().chain(of_entry).cloned();
+        report.add(Check::new(Layer::Server, Some(&name), facts).problems(all))?;
+    }
+    Ok(())
+}
+
+/// Returns the model for the tool round: the named or default one, if it answers.
+fn models(link: &mut Link, name: Option<String>, report: &mut Report) -> Result<Option<String>> {
+    let named = name.is_some();
+    let params = ModelListParams { name, check: true };
+    let models = match link.request::<ModelsList>("Checking models", &params) {
+        Ok(list) => list.models,
+        Err(error) if error.kind != ErrorKind::Config => return Err(error),
+        Err(error) => {
+            // Switchboard is of use without a model, so only one that was asked for is missed.
+            let check = match named || std::env::var_os("SWB_MODEL").is_some() {
+                true => Check::new(Layer::Model, params.name.as_deref(), "").error(Some(error)),
+                false => Check::skipped(Layer::Model, None, &error.message),
+            };
+            return report.add(check).map(|()| None);
+        }
+    };
+    let mut chosen = None;
+    for model in models {
+        let facts = model.model.zip(model.base_url).map(|(id, url)| format!("{id} at {url}"));
+        let check = Check::new(Layer::Model, Some(&model.name), facts.unwrap_or_default());
+        let check = check.problems(model.problem);
+        if (named || model.default) && check.verdict != Verdict::Failed {
+            chosen = Some(model.name);
+        }
+        report.add(check)?;
+    }
+    Ok(chosen)
+}

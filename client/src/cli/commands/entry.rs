@@ -1,0 +1,113 @@
+//! Turns a command typed in one folder into an entry that means the same in the config's folder.
+//!
+//! Links are never resolved: a virtual environment's `python` works only under its own name.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use swb_protocol::{Object, Result};
+
+use crate::cli::input::usage;
+
+/// Where a command was typed.
+pub struct Surroundings {
+    pub folder: PathBuf,
+    /// The value of `PATH`.
+    pub path: OsString,
+    /// The folder that the server is told to run in. What exists there is left as it is.
+    pub cwd: Option<PathBuf>,
+}
+
+impl Surroundings {
+    pub fn command_entry(&self, words: &[String]) -> Result<Object> {
+        let words = match words {
+            // A whole command line in quotes, as some READMEs give it.
+            [line] if line.contains(' ') && !self.folder.join(line).exists() => {
+                shlex::split(line).unwrap_or_else(|| words.to_vec())
+            }
+            _ => words.to_vec(),
+        };
+        let Some((command, args)) = words.split_first().filter(|(it, _)| !it.is_empty()) else {
+            return Err(usage("the command is empty").hint("For examples, run: swb add --help"));
+        };
+        let mut entry = Object::default().with("command", &self.command(command));
+        if !args.is_empty() {
+            entry.set("args", &args.iter().map(|arg| self.argument(arg)).collect::<Vec<_>>());
+        }
+        Ok(entry)
+    }
+
+    pub fn working_folder(&self, given: &str) -> Result<String> {
+        if given.starts_with('~') || given.contains("${") {
+            return Ok(given.to_owned());
+        }
+        let folder = self.in_full(given).filter(|folder| Path::new(folder).is_dir());
+        folder.ok_or_else(|| usage(format!("--cwd: \"{given}\" is not a folder")))
+    }
+
+    fn command(&self, word: &str) -> String {
+        let on_path = !word.contains('/')
+            && std::env::split_paths(&self.path).any(|folder| folder.join(word).is_file());
+        self.anchored(word).filter(|_| !on_path).unwrap_or_else(|| word.to_owned())
+    }
+
+    fn argument(&self, word: &str) -> String {
+        let anchored = match word.split_once('=').filter(|(flag, _)| flag.starts_with("--")) {
+            Some((flag, value)) => self.anchored(value).map(|path| format!("{flag}={path}")),
+            None => self.anchored(word),
+        };
+        anchored.unwrap_or_else(|| word.to_owned())
+    }
+
+    /// A folder counts only when it is written as a path, or `python -m server` would be broken
+    /// by a folder called `server`.
+    fn anchored(&self, word: &str) -> Option<String> {
+        let path = self.folder.join(word);
+        let written_as_path = word.contains('/') || word.starts_with('.');
+        let names_something = path.is_file() || (written_as_path && path.is_dir());
+        let found_in_cwd = self.cwd.iter().any(|cwd| self.folder.join(cwd).join(word).exists());
+        let wanted = Path::new(word).is_relative() && names_something && !found_in_cwd;
+        wanted.then(|| self.in_full(word))?
+    }
+
+    fn in_full(&self, word: &str) -> Option<String> {
+        let path: PathBuf = self.folder.join(word).components().collect();
+        path.into_os_string().into_string().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn only_words_that_name_local_paths_become_absolute() {
+        let temp = tempfile::tempdir().unwrap();
+        let folder = temp.path().to_owned();
+        for name in ["bin", "server"] {
+            fs::create_dir(folder.join(name)).unwrap();
+        }
+        for name in ["bin/node", "node", "s.py", "my server", "server/s.py"] {
+            fs::write(folder.join(name), "").unwrap();
+        }
+        for (cwd, typed, stored) in [
+            (None, &["python", "s.py", "gone.py", ""][..], "python|HERE/s.py|gone.py|"),
+            (None, &["./s.py", "--root=.", "./server"], "HERE/s.py|--root=HERE|HERE/server"),
+            (None, &["python", "-m", "server"], "python|-m|server"),
+            (None, &["node"], "node"),
+            (None, &["my server"], "HERE/my server"),
+            (None, &["npx -y 'a b'"], "npx|-y|a b"),
+            (Some("server"), &["bin/node", "s.py"], "HERE/bin/node|s.py"),
+        ] {
+            let path = folder.join("bin").into();
+            let here = Surroundings { folder: folder.clone(), path, cwd: cwd.map(PathBuf::from) };
+            let typed: Vec<_> = typed.iter().map(ToString::to_string).collect();
+            let entry = here.command_entry(&typed).unwrap();
+            let mut words: Vec<String> = entry.read("args").unwrap_or_default();
+            words.insert(0, entry.read("command").unwrap());
+            assert_eq!(words.join("|").replace(folder.to_str().unwrap(), "HERE"), stored);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! `install`: shows what would change in an editor's config, asks, and has the daemon write it.
+//!
+//! The write names the preview's hash, so what is written is what was shown.
+
+use std::env;
+use std::path::PathBuf;
+
+use swb_protocol::{ConfigInstall, ErrorKind, InstallParams, InstallResult, Result};
+
+use super::Format;
+use crate::cli::client::Link;
+use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, GOOD, Line, NAME};
+
+pub const HELP: &str = "\
+Editors: claude-desktop, claude-code, cursor, vscode, windsurf, zed, codex, gemini, cline, opencode
+
+Examples:
+  swb install cursor
+  swb install codex --move --dry-run
+  swb install cursor --undo";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The editor or agent, such as cursor
+    editor: String,
+    /// Also move the editor's servers into Switchboard
+    #[arg(long = "move")]
+    move_servers: bool,
+    /// Offer the editor three tools that find, describe and call the rest
+    #[arg(long)]
+    search: bool,
+    /// Remove the bridge, and return the servers that were moved
+    #[arg(long, conflicts_with_all = ["move_servers", "search"])]
+    undo: bool,
+    /// Show what would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Write without asking
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn run(
+    Args { editor, move_servers, search, undo, dry_run, yes }: Args,
+    format: Format,
+) -> Result<()> {
+    let command = own_path();
+    let params =
+        InstallParams { editor, command, search, move_servers, undo, dry_run: true, expect: None };
+    let mut link = Link::open()?;
+    let preview = link.request::<ConfigInstall>("Reading the editor's config", &params)?;
+    if !format.json {
+        terminal::print(describe(&preview))?;
+    }
+    terminal::problems(&preview.problems);
+    let editor = &preview.editor;
+    if preview.changes.is_empty() {
+        let state = if undo { "not installed" } else { "already installed" };
+        return format
+            .done(&preview, &format!("Nothing to do: Switchboard is {state} in {editor}."));
+    }
+    if dry_run {
+        return format.done(&preview, "Nothing was written, because of --dry-run.");
+    }
+    if !yes && let Err(refusal) = ask(format) {
+        return format.show(&preview, |_| Ok(())).and(Err(refusal));
+    }
+    let params = InstallParams { dry_run: false, expect: Some(preview.hash.clone()), ..params };
+    let result = link.request::<ConfigInstall>("Writing the editor's config", &params)?;
+    format.show(&result, |result| {
+        for backup in result.changes.iter().filter_map(|change| change.backup.as_ref()) {
+            terminal::say(format!("Backup: {}", backup.display()));
+        }
+        terminal::say(match undo {
+            true => format!("Removed Switchboard from {editor}."),
+            false => {
+                format!("Installed. Restart {editor}. To reverse this: swb install {editor} --undo")
+            }
+        });
+        Ok(())
+    })
+}
+
+fn ask(format: Format) -> Result<()> {
+    let refusal = ErrorKind::NotPermitted.error("nothing was changed");
+    if format.json || !terminal::stdout_is_terminal() || !terminal::can_ask() {
+        return Err(refusal.hint("To make the changes that are shown, add --yes."));
+    }
+    if terminal::confirm("Make these changes?") { Ok(()) } else { Err(refusal) }
+}
+
+/// A link on PATH is preferred to its target, which a package manager moves at each upgrade.
+fn own_path() -> Option<PathBuf> {
+    let real = env::current_exe().ok()?.canonicalize().ok()?;
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut links = env::split_paths(&folders).map(|folder| folder.join("swb"));
+    let link =
+        links.find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|to| to == real));
+    Some(link.unwrap_or(real))
+}
+
+fn describe(preview: &InstallResult) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for change in &preview.changes {
+        lines.push(Line::of(BOLD, change.file.to_string_lossy()));
+        let style = |line: &str| if line.starts_with('+') { GOOD } else { BAD };
+        lines.extend(change.diff.iter().map(|line| Line::of(style(line), line)));
+        lines.push(Line::default());
+    }
+    for server in &preview.servers {
+        let stays = |why| Line::of(NAME, &server.name).styled(CAUTION, " stays: ").plain(why);
+        lines.extend(server.stays.as_deref().map(stays));
+    }
+    lines
+}

@@ -1,0 +1,148 @@
+//! `login` and `logout`. The daemon does the OAuth; this opens the page and takes a pasted address.
+
+use std::ops::ControlFlow;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+
+use swb_protocol::{
+    ErrorKind, LoggedIn, LoginFinishParams, LoginsDelete, LoginsFinish, LoginsStart, Result,
+    ServerParams,
+};
+use url::Url;
+
+use super::Format;
+use crate::cli::client::Link;
+use crate::cli::ui::terminal::{self, Line, NAME};
+use crate::os::interrupt;
+use crate::reply::Observer;
+
+pub const HELP: &str = "\
+Examples:
+  swb login linear                Log in with the browser that $BROWSER names, or the usual one
+  swb login linear --no-browser   Over SSH: open the page anywhere, and paste where it leads";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Its name in the config
+    server: String,
+    /// Only print the page's address, and read the one that it leads to from stdin
+    #[arg(long)]
+    no_browser: bool,
+}
+
+pub fn login(Args { server, no_browser }: Args, format: Format) -> Result<()> {
+    let mut link = Link::open()?;
+    let params = ServerParams { server: server.clone() };
+    let started = link.request::<LoginsStart>(&format!("Contacting {server}"), &params)?;
+    let Some(page) = started.url else {
+        let done = format!("\"{server}\" has a token from its client credentials.");
+        return format.done(&LoggedIn::default(), &done);
+    };
+    let page = Url::parse(&page).ok().filter(|page| matches!(page.scheme(), "http" | "https"));
+    let page = page.ok_or_else(|| {
+        ErrorKind::NotPermitted.error(format!("the login page of \"{server}\" is not a web page"))
+    })?;
+    let opened = !no_browser && open(&page);
+    terminal::say(match opened {
+        true => "Log in with your browser. If it did not open, go to:",
+        false => "Open this page in a browser:",
+    });
+    terminal::say(Line::of(NAME, page.as_str()));
+    if !opened {
+        terminal::say("If it ends on a page that does not load, paste that page's address here.");
+    }
+    let login =
+        finish(&mut link, &server, Paste { lines: (!opened).then(stdin_lines), line: None })?;
+    let place = login.token_file.as_ref().map_or("the keyring".into(), |it| it.to_string_lossy());
+    format.done(&login, &format!("Logged in to \"{server}\". The tokens are in {place}."))
+}
+
+pub fn logout(server: String, format: Format) -> Result<()> {
+    let params = ServerParams { server: server.clone() };
+    let outcome = Link::open()?.request::<LoginsDelete>("Logging out", &params)?;
+    let done = match outcome.was_logged_in {
+        true => format!("Logged out of \"{server}\"."),
+        false => format!("There was no login for \"{server}\"."),
+    };
+    format.done(&outcome, &done)
+}
+
+/// Breaks off the wait for the browser when a line is pasted.
+struct Paste {
+    lines: Option<Receiver<String>>,
+    line: Option<String>,
+}
+
+impl Observer for Paste {
+    fn tick(&mut self) -> ControlFlow<()> {
+        self.line = self.line.take().or_else(|| self.lines.as_ref()?.try_recv().ok());
+        match self.line.is_some() || interrupt::requested() {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
+    }
+}
+
+fn finish(link: &mut Link, server: &str, mut paste: Paste) -> Result<LoggedIn> {
+    let params = |redirect| LoginFinishParams { server: server.to_owned(), redirect };
+    loop {
+        match link.observe::<LoginsFinish>(&params(None), &mut paste) {
+            Err(error) if error.kind == ErrorKind::Cancelled && paste.line.is_some() => {}
+            outcome => return outcome,
+        }
+        match link.request::<LoginsFinish>("Logging in", &params(paste.line.take())) {
+            Err(error) if error.kind == ErrorKind::InvalidParams && terminal::can_ask() => {
+                terminal::error(&error);
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+fn stdin_lines() -> Receiver<String> {
+    let (sender, receiver) = mpsc::sync_channel(0);
+    std::thread::spawn(move || {
+        let lines = std::io::stdin().lines().map_while(Result::ok);
+        lines.filter(|line| !line.trim().is_empty()).try_for_each(|line| sender.send(line))
+    });
+    receiver
+}
+
+/// Says whether a browser was started. No shell sees the address.
+fn open(page: &Url) -> bool {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let usual = || match cfg!(target_os = "macos") {
+        true => variable("SSH_CONNECTION").is_none().then(|| "open".to_owned()),
+        false => variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).map(|_| "xdg-open".to_owned()),
+    };
+    let browsers = variable("BROWSER").or_else(usual).unwrap_or_default();
+    browsers.split(':').filter_map(|browser| words(browser, page.as_str())).any(|words| {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command.spawn().is_ok()
+    })
+}
+
+/// One item of `$BROWSER`: a program's path, or a command in which `%s` may stand for the page.
+fn words(browser: &str, page: &str) -> Option<Vec<String>> {
+    let is_path = std::path::Path::new(browser).is_file();
+    let mut words = if is_path { vec![browser.to_owned()] } else { shlex::split(browser)? };
+    if !words.get(1..)?.iter().any(|word| word.contains("%s")) {
+        words.push("%s".to_owned());
+    }
+    words[1..].iter_mut().for_each(|word| *word = word.replace("%s", page));
+    Some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_page_is_one_argument_wherever_the_browser_wants_it() {
+        let page = "https://id.example/?a=$(b)&c='d e'";
+        assert_eq!(words("firefox -P work", page).unwrap(), ["firefox", "-P", "work", page]);
+        assert_eq!(words("'my browser' %s -n", page).unwrap(), ["my browser", page, "-n"]);
+        assert_eq!(words("", page), None);
+    }
+}

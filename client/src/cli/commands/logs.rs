@@ -1,0 +1,81 @@
+//! `logs`: the end of the daemon's log or of a server's, and with `-f` each line as it comes.
+
+use std::ops::ControlFlow;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde_json::json;
+use swb_protocol::{DaemonLogs, LogsParams, Progress, Result};
+
+use super::Format;
+use crate::cli::client::{self as link, Link};
+use crate::cli::ui::terminal::{self, Line, PLAIN};
+use crate::reply::Observer;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// This server's log, which has its stderr
+    server: Option<String>,
+    /// How many lines [default: 100]
+    #[arg(short = 'n', long, value_name = "COUNT")]
+    lines: Option<usize>,
+    /// Keep printing new lines, until the daemon stops
+    #[arg(short, long)]
+    follow: bool,
+}
+
+pub fn run(Args { server, lines, follow }: Args, format: Format) -> Result<()> {
+    let params = LogsParams { server, lines, follow };
+    if follow {
+        return Follower { format, ended: None }.follow(&params);
+    }
+    let logs = Link::open()?.request::<DaemonLogs>("Reading the log", &params)?;
+    format.show(&logs, |logs| {
+        if logs.lines.is_empty() {
+            terminal::say(format!("There is nothing to show from {}.", logs.file.display()));
+        }
+        terminal::print(logs.lines.iter().map(|line| escaped(line)))
+    })
+}
+
+struct Follower {
+    format: Format,
+    /// How the output ended, once it has.
+    ended: Option<Result<()>>,
+}
+
+impl Follower {
+    /// Ctrl-C is the usual way out, so it is not deferred and ends the process without a word.
+    fn follow(mut self, params: &LogsParams) -> Result<()> {
+        let mut client = Link::attach()?.ok_or_else(link::not_running)?.into_client();
+        let outcome = client.observe::<DaemonLogs>(params, Some(&mut self));
+        self.ended.unwrap_or_else(|| outcome.map(|_| terminal::say("The daemon has stopped.")))
+    }
+}
+
+impl Observer for Follower {
+    fn tick(&mut self) -> ControlFlow<()> {
+        if self.ended.is_none() && reader_has_left() {
+            self.ended = Some(Ok(()));
+        }
+        if self.ended.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn progress(&mut self, progress: Progress) {
+        let Progress::Line { text } = progress else { return };
+        let shown = self.format.show(&json!({"line": text}), |_| terminal::print([escaped(&text)]));
+        self.ended = shown.err().map(Err);
+    }
+}
+
+/// Logs are often piped to a pager, which is a terminal too.
+fn escaped(line: &str) -> Line {
+    Line::default().block(PLAIN, line)
+}
+
+/// `swb logs -f | grep -m1 ready` must end even if no further line ever comes.
+fn reader_has_left() -> bool {
+    let stdout = std::io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}

@@ -1,0 +1,80 @@
+//! `trust`: shows what a project's files would run, and approves it.
+//!
+//! Approval goes by the hashes that came with what was shown, so an edit in between is not covered.
+
+use swb_protocol::{ConfigTrust, ErrorKind, Result, TrustEntry, TrustParams, TrustReport};
+
+use super::Format;
+use crate::cli::client::Link;
+use crate::cli::ui::results::View;
+use crate::cli::ui::terminal::{self, CAUTION, DIM, GOOD, Line, NAME, PLAIN};
+
+const LABEL: &str = "Reading the project's files";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Approve what is shown without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Withdraw every approval in this project
+    #[arg(long, conflicts_with = "yes")]
+    revoke: bool,
+}
+
+pub fn run(Args { yes, revoke }: Args, format: Format) -> Result<()> {
+    let mut link = Link::open()?;
+    let shown = link.request::<ConfigTrust>(LABEL, &TrustParams { approve: Vec::new(), revoke })?;
+    let workspace = shown.workspace.display();
+    if revoke {
+        return format.done(&shown, &format!("Nothing in {workspace} is trusted any more."));
+    }
+    if !format.json {
+        terminal::print(shown.entries.iter().flat_map(describe))?;
+    }
+    terminal::problems(&shown.problems);
+    let approve = untrusted(&shown);
+    if approve.is_empty() {
+        return format.done(
+            &shown,
+            &match shown.entries.is_empty() {
+                true => {
+                    format!("{workspace} declares no servers. A project lists them in .mcp.json.")
+                }
+                false => format!("Everything in {workspace} is already trusted."),
+            },
+        );
+    }
+    if !yes && let Err(refusal) = ask(format) {
+        return format.show(&shown, |_| Ok(())).and(Err(refusal));
+    }
+    let after = link.request::<ConfigTrust>(LABEL, &TrustParams { approve, revoke: false })?;
+    if !untrusted(&after).is_empty() {
+        let changed = ErrorKind::NotPermitted
+            .error("the project's servers changed after they were shown")
+            .hint("To review the change, run: swb trust");
+        return format.show(&after, |_| Ok(())).and(Err(changed));
+    }
+    format.done(&after, "Trusted. An entry that changes will need approval again.")
+}
+
+fn ask(format: Format) -> Result<()> {
+    let refusal = ErrorKind::NotPermitted.error("nothing was approved");
+    if format.json || !terminal::stdout_is_terminal() || !terminal::can_ask() {
+        return Err(refusal.hint("To approve what is shown, run: swb trust --yes"));
+    }
+    let agreed = terminal::confirm("These servers would run with your rights. Trust them?");
+    if agreed { Ok(()) } else { Err(refusal) }
+}
+
+fn untrusted(report: &TrustReport) -> Vec<String> {
+    report.entries.iter().filter(|entry| !entry.trusted).map(|entry| entry.hash.clone()).collect()
+}
+
+fn describe(TrustEntry { name, file, entry, trusted, .. }: &TrustEntry) -> [Line; 3] {
+    let (style, state) = if *trusted { (GOOD, " trusted") } else { (CAUTION, " not trusted") };
+    [
+        Line::of(NAME, name).styled(style, state).styled(DIM, format!(" ({})", file.display())),
+        Line::default().block(PLAIN, View::of(entry).pretty()),
+        Line::default(),
+    ]
+}

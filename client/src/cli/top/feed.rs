@@ -1,0 +1,98 @@
+//! Everything that `top` asks of the daemon, on threads that may wait as long as it takes.
+
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use swb_protocol::{
+    CallRecord, DaemonLogs, DaemonStatus, Empty, HistoryList, HistoryParams, LogsParams, Result,
+    ServerParams, ServerStatus, ServersRestart, Status,
+};
+
+use super::Input;
+use crate::cli::client as link;
+use crate::client::Client;
+
+pub const INTERVAL: Duration = Duration::from_secs(1);
+const MOST_CALLS: u32 = 1000;
+const MOST_LINES: usize = 200;
+
+pub struct Feed {
+    followed: Arc<Mutex<Option<String>>>,
+    thread: Thread,
+}
+
+#[derive(Default)]
+pub struct Sample {
+    pub status: Status,
+    /// The calls that have ended since the last sample.
+    pub calls: Vec<CallRecord>,
+    pub log: Log,
+}
+
+#[derive(Default)]
+pub struct Log {
+    /// `None` is the daemon.
+    pub server: Option<String>,
+    pub lines: Vec<String>,
+}
+
+impl Feed {
+    pub fn start(inputs: SyncSender<Input>) -> Result<Self> {
+        let followed = Arc::new(Mutex::new(None));
+        let (mut client, wanted) = (client()?, Arc::clone(&followed));
+        let sampler = thread::spawn(move || {
+            let mut after = None;
+            loop {
+                let server = wanted.lock().clone();
+                let sample = sample(&mut client, server, &mut after).map(Box::new);
+                if inputs.send(Input::Sample(sample)).is_err() {
+                    return;
+                }
+                thread::park_timeout(INTERVAL);
+            }
+        });
+        Ok(Self { followed, thread: sampler.thread().clone() })
+    }
+
+    /// Chooses whose log the samples carry. A change brings the next sample forward.
+    pub fn follow(&self, server: Option<&str>) {
+        let mut followed = self.followed.lock();
+        if followed.as_deref() != server {
+            *followed = server.map(str::to_owned);
+            self.thread.unpark();
+        }
+    }
+}
+
+/// A restart waits for the server's running calls, so it gets a connection of its own.
+pub fn restart(ServerStatus { name, scope, owner, .. }: ServerStatus, inputs: SyncSender<Input>) {
+    thread::spawn(move || {
+        let outcome = client().and_then(|client| {
+            // In another project the same name may mean another server.
+            let mut client = match owner.filter(|_| scope == "workspace") {
+                Some(workspace) => client.in_folder(workspace.into()),
+                None => client,
+            };
+            client.request::<ServersRestart>(&ServerParams { server: name.clone() })
+        });
+        inputs.send(Input::Restarted(name, outcome.map(drop))).ok()
+    });
+}
+
+fn client() -> Result<Client> {
+    Client::new("swb top", || Err(link::not_running()))
+}
+
+fn sample(client: &mut Client, server: Option<String>, after: &mut Option<u64>) -> Result<Sample> {
+    let status = client.request::<DaemonStatus>(&Empty {})?;
+    // A fault of the database is among the status's problems, and the rest is still worth seeing.
+    let since = HistoryParams { after: *after, limit: Some(MOST_CALLS), ..Default::default() };
+    let calls = client.request::<HistoryList>(&since).unwrap_or_default().calls;
+    *after = calls.last().map(|call| call.id).or(*after);
+    let end = LogsParams { server: server.clone(), lines: Some(MOST_LINES), follow: false };
+    let lines = client.request::<DaemonLogs>(&end).map_or_else(|e| vec![e.message], |it| it.lines);
+    Ok(Sample { status, calls, log: Log { server, lines } })
+}

@@ -1,0 +1,9 @@
+//! What a person sees and answers. Nothing here makes a request or knows of a command.
+
+pub mod export;
+pub mod form;
+mod markdown;
+pub mod results;
+pub mod terminal;
+mod trace;
+pub mod turn;

@@ -1,0 +1,299 @@
+//! Typed requests over one connection, one at a time.
+//!
+//! A request goes out again only when it is certain that no daemon read it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use interprocess::local_socket::Stream;
+use swb_protocol::{
+    ClientCapabilities, Error, ErrorKind, Event, EventReport, Implementation, Initialize,
+    InitializeParams, Json, Message, Method, Notification, Result,
+};
+
+use crate::connection::Connection;
+use crate::dial;
+use crate::reply::{Ended, Observer, await_reply};
+
+/// The id of `initialize`. Requests count up from it.
+pub(crate) const HANDSHAKE: u64 = 0;
+const ATTEMPTS: usize = 3;
+/// The kernel accepts connections for a suspended daemon too, so only an answer shows life.
+const GREETING_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A blocking client of the user's daemon.
+///
+/// ```no_run
+/// use swb_protocol::{CallParams, Json, ToolsCall};
+///
+/// let mut client = swb_client::Client::connect("my-program")?;
+/// let result = client.request::<ToolsCall>(&CallParams {
+///     name: "demo.add".into(),
+///     arguments: Some(Json::from_text(r#"{"a": 18, "b": 24}"#)?),
+///     ..Default::default()
+/// })?;
+/// println!("{result}");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Client {
+    socket: PathBuf,
+    launch: fn() -> Result<()>,
+    hello: InitializeParams,
+    connection: Option<Connection>,
+    last_id: u64,
+    dials: u64,
+}
+
+impl Client {
+    /// Connects as `name`, with this process's folder and environment. If no daemon is running,
+    /// the `swb` on the PATH is started as one.
+    pub fn connect(name: &str) -> Result<Self> {
+        let mut client = Self::new(name, || dial::launch(Path::new("swb")))?;
+        client.connection = Some(client.dial()?);
+        Ok(client)
+    }
+
+    /// Sends a request and waits for its reply.
+    ///
+    /// If the connection breaks meanwhile, the error is [`ErrorKind::OutcomeUnknown`] and the next
+    /// request connects again.
+    pub fn request<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
+        self.observe::<M>(params, None)
+    }
+
+    /// A client that connects with its first request.
+    pub(crate) fn new(name: &str, launch: fn() -> Result<()>) -> Result<Self> {
+        let hello = hello(name);
+        Ok(Self {
+            socket: dial::places()?.socket,
+            launch,
+            hello,
+            connection: None,
+            last_id: 0,
+            dials: 0,
+        })
+    }
+
+    /// Works in `cwd` rather than in this process's folder.
+    pub(crate) fn in_folder(mut self, cwd: PathBuf) -> Self {
+        self.hello.cwd = Some(cwd);
+        self
+    }
+
+    /// Changes when a request has had to connect, which ends what belonged to the last connection.
+    pub(crate) fn dials(&self) -> u64 {
+        self.dials
+    }
+
+    /// Takes effect with the next connection.
+    pub(crate) fn capabilities(&mut self) -> &mut ClientCapabilities {
+        &mut self.hello.capabilities
+    }
+
+    /// Connects if a daemon is running, and says whether one is.
+    pub(crate) fn attach(&mut self) -> Result<bool> {
+        let Some(stream) = dial::find(&self.socket)? else { return Ok(false) };
+        let frozen = dial::not_answering(&stream, GREETING_PATIENCE);
+        let mut connection = self.introduce(stream);
+        if !connection.stirs_within(GREETING_PATIENCE) {
+            return Err(frozen);
+        }
+        self.connection = Some(connection);
+        Ok(true)
+    }
+
+    /// Makes a request, and with an observer asks for its progress too.
+    pub(crate) fn observe<M: Method>(
+        &mut self,
+        params: &M::Params,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<M::Result> {
+        self.last_id += 1;
+        let params = encode(params, observer.is_some().then_some(self.last_id))?;
+        let result = self.exchange(M::NAME, &params, observer.unwrap_or(&mut ()))?;
+        result.parse().map_err(|error| unreadable(M::NAME, &error))
+    }
+
+    /// Waits for the next event. `None` means that the connection, and its subscriptions, are gone.
+    pub(crate) fn next_event(&mut self) -> Option<Event> {
+        loop {
+            if let Some(Message::Notification { method, params }) =
+                self.connection.as_mut()?.receive().ok()?
+                && method == EventReport::NAME
+            {
+                return Some(params.unwrap_or_default().parse().unwrap_or(Event::Unknown));
+            }
+        }
+    }
+
+    /// Returns when the daemon has closed the connection.
+    pub(crate) fn wait_until_closed(&mut self) {
+        if let Some(mut connection) = self.connection.take() {
+            while connection.receive().is_ok() {}
+        }
+    }
+
+    fn dial(&self) -> Result<Connection> {
+        dial::find_or_start(&self.socket, self.launch).map(|stream| self.introduce(stream))
+    }
+
+    /// The handshake travels with the first request, which saves a round trip.
+    fn introduce(&self, stream: Stream) -> Connection {
+        let mut connection = Connection::new(stream);
+        connection.queue(request(HANDSHAKE, Initialize::NAME, Json::of(&self.hello)));
+        connection
+    }
+
+    fn exchange(
+        &mut self,
+        method: &str,
+        params: &Json,
+        observer: &mut dyn Observer,
+    ) -> Result<Json> {
+        for _ in 0..ATTEMPTS {
+            self.dials += u64::from(self.connection.is_none());
+            let mut connection = self.connection.take().map_or_else(|| self.dial(), Ok)?;
+            if connection.send(request(self.last_id, method, params.clone())).is_err() {
+                continue;
+            }
+            match await_reply(&mut connection, self.last_id, observer) {
+                Ok(reply) => {
+                    self.connection = Some(connection);
+                    return reply.map_err(|error| decode_error(method, &error));
+                }
+                Err(Ended::Unread) => {}
+                Err(Ended::Failed(error)) => return Err(error),
+            }
+        }
+        Err(ErrorKind::Unreachable
+            .error("the daemon keeps hanging up before it reads the request")
+            .hint("Its log may say why. To find it, run: swb paths"))
+    }
+}
+
+/// Introduces this process as `name`, with its folder and environment.
+pub(crate) fn hello(name: &str) -> InitializeParams {
+    let env = env::vars_os()
+        .filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+    InitializeParams {
+        client_info: Some(Implementation { name: name.to_owned(), version: None }),
+        cwd: env::current_dir().ok().filter(|cwd| cwd.to_str().is_some()),
+        env: Some(env.collect()),
+        ..Default::default()
+    }
+}
+
+fn request(id: u64, method: &str, params: Json) -> Message {
+    Message::Request { id: id.into(), method: method.to_owned(), params: Some(params) }
+}
+
+fn encode(params: &impl serde::Serialize, token: Option<u64>) -> Result<Json> {
+    #[derive(serde::Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Watched<P> {
+        #[serde(flatten)]
+        params: P,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        progress_token: Option<u64>,
+    }
+    serde_json::to_string(&Watched { params, progress_token: token })
+        .and_then(Json::from_text)
+        .map_err(|error| ErrorKind::InvalidParams.error(format!("cannot encode params: {error}")))
+}
+
+pub(crate) fn decode_error(method: &str, error: &Json) -> Error {
+    error.parse().unwrap_or_else(|error| unreadable(method, &error))
+}
+
+fn unreadable(method: &str, error: &serde_json::Error) -> Error {
+    ErrorKind::Internal
+        .error(format!("cannot read the daemon's reply to {method}: {error}"))
+        .hint("It may be of another release. To replace it, run: swb daemon restart")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::ops::ControlFlow;
+    use std::os::unix::net::{UnixListener, UnixStream};
+    use std::thread;
+
+    use swb_protocol::{CallParams, ToolsCall};
+
+    use super::*;
+
+    /// Makes one call to a daemon that is played by `script`.
+    fn call(script: fn(UnixListener), observer: &mut dyn Observer) -> Result<Json> {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("swb.sock");
+        let listener = UnixListener::bind(&socket).unwrap();
+        let daemon = thread::spawn(move || script(listener));
+        let launch = || Err(ErrorKind::Unreachable.error("tests start no daemon"));
+        let hello = InitializeParams::default();
+        let mut client = Client { socket, launch, hello, connection: None, last_id: 0, dials: 0 };
+        let arguments = Some(Json::from_text(r#"{"n":1.10}"#).unwrap());
+        let params = CallParams { name: "a.b".into(), arguments, ..Default::default() };
+        let result = client.observe::<ToolsCall>(&params, Some(observer));
+        daemon.join().unwrap();
+        result
+    }
+
+    fn accept_lines(listener: &UnixListener, count: usize) -> (UnixStream, Vec<String>) {
+        let (stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().take(count).map(Result::unwrap).collect();
+        (stream, lines)
+    }
+
+    fn answer_the_call(listener: UnixListener) {
+        let (mut stream, lines) = accept_lines(&listener, 2);
+        assert!(lines[0].contains(r#""method":"initialize""#));
+        assert!(lines[1].ends_with(r#"{"name":"a.b","arguments":{"n":1.10},"progressToken":1}}"#));
+        writeln!(stream, r#"{{"id":1,"result":{{"z":1.10}}}}"#).unwrap();
+    }
+
+    #[test]
+    fn the_request_does_not_wait_for_the_handshake_and_keeps_its_digits() {
+        assert_eq!(call(answer_the_call, &mut ()).unwrap().text(), r#"{"z":1.10}"#);
+    }
+
+    #[test]
+    fn a_refused_handshake_is_the_error() {
+        let script = |listener| {
+            let error = Json::of(&ErrorKind::InvalidParams.error("bad cwd"));
+            writeln!(accept_lines(&listener, 2).0, r#"{{"id":0,"error":{error}}}"#).unwrap();
+        };
+        assert_eq!(call(script, &mut ()).unwrap_err().message, "bad cwd");
+    }
+
+    #[test]
+    fn a_request_that_was_read_is_never_sent_again() {
+        let error = call(|listener| drop(accept_lines(&listener, 2)), &mut ()).unwrap_err();
+        assert_eq!(error.kind, ErrorKind::OutcomeUnknown);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_request_that_was_not_read_goes_to_the_next_daemon() {
+        let script = |listener: UnixListener| {
+            std::io::Read::read_exact(&mut listener.accept().unwrap().0, &mut [0]).unwrap();
+            answer_the_call(listener);
+        };
+        assert_eq!(call(script, &mut ()).unwrap().text(), r#"{"z":1.10}"#);
+    }
+
+    #[test]
+    fn an_interrupt_withdraws_the_request() {
+        struct Impatient;
+        impl Observer for Impatient {
+            fn tick(&mut self) -> ControlFlow<()> {
+                ControlFlow::Break(())
+            }
+        }
+        let script = |listener| {
+            let (_, lines) = accept_lines(&listener, 3);
+            assert!(lines[2].ends_with(r#""$/cancelRequest","params":{"id":1}}"#));
+        };
+        assert_eq!(call(script, &mut Impatient).unwrap_err().kind, ErrorKind::Cancelled);
+    }
+}

@@ -1,0 +1,169 @@
+//! The wait for one reply, with the progress, events and questions that come before it.
+//!
+//! A wait ends as [`Ended::Unread`] only when it is certain that no daemon read the request.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use swb_protocol::{
+    ApprovalParams, ApprovalRequest, ApprovalResult, CancelParams, CancelRequest, Decision, Error,
+    ErrorKind, Event, EventReport, Id, Implementation, Initialize, InitializeResult, InputParams,
+    InputRequest, Json, Message, Method, Notification, Progress, ProgressParams, ProgressReport,
+    Result,
+};
+
+use crate::client::{HANDSHAKE, decode_error};
+use crate::connection::Connection;
+
+/// How long the daemon gets to confirm a cancellation. Hanging up cancels too.
+const CANCEL_GRACE: Duration = Duration::from_secs(2);
+
+/// Hears what happens while a request runs.
+pub(crate) trait Observer {
+    /// Called between messages, and several times a second. `Break` cancels the request.
+    fn tick(&mut self) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    fn greeted(&mut self, _daemon: Implementation) {}
+
+    fn progress(&mut self, _progress: Progress) {}
+
+    /// Decides on a call, for as long as `stands` says that it is still being asked about.
+    fn approve_while(
+        &mut self,
+        _call: &ApprovalParams,
+        _stands: &mut dyn FnMut() -> bool,
+    ) -> Decision {
+        Decision::No
+    }
+
+    /// Answers a server's question, for as long as `stands` says that it is still being asked.
+    fn elicit(&mut self, _question: &InputParams, _stands: &mut dyn FnMut() -> bool) -> Json {
+        Json::of(&serde_json::json!({"action": "decline"}))
+    }
+
+    fn event(&mut self, _event: Event) {}
+}
+
+impl Observer for () {}
+
+/// Why a connection is of no more use.
+pub(crate) enum Ended {
+    /// The daemon went away with the request still in the socket.
+    Unread,
+    Failed(Error),
+}
+
+pub(crate) fn await_reply(
+    connection: &mut Connection,
+    id: u64,
+    observer: &mut dyn Observer,
+) -> Result<Result<Json, Json>, Ended> {
+    let mut heard = false;
+    loop {
+        if observer.tick().is_break() {
+            return cancel(connection, id);
+        }
+        let message = match connection.receive() {
+            Ok(Some(message)) => message,
+            Ok(None) => continue,
+            Err(error) if !heard && left_unread(&error) => return Err(Ended::Unread),
+            Err(error) => return Err(lost(&error)),
+        };
+        heard = true;
+        match message {
+            Message::Response { id: Some(answered), outcome } if answered == HANDSHAKE.into() => {
+                let refused = |error| Ended::Failed(decode_error(Initialize::NAME, &error));
+                if let Ok(greeting) = outcome.map_err(refused)?.parse::<InitializeResult>() {
+                    observer.greeted(greeting.server_info);
+                }
+            }
+            // A refusal with no id is of a message too large to read, and only ours is in flight.
+            Message::Response { outcome, .. } => return Ok(outcome),
+            Message::Notification { method, params } if method == ProgressReport::NAME => {
+                if let Ok(ProgressParams { value, .. }) = params.unwrap_or_default().parse() {
+                    observer.progress(value);
+                }
+            }
+            Message::Notification { method, params } if method == EventReport::NAME => {
+                observer.event(params.unwrap_or_default().parse().unwrap_or(Event::Unknown));
+            }
+            Message::Notification { .. } => {}
+            Message::Request { id, method, params } => {
+                let stands = &mut || still_stands(connection, &id);
+                let outcome = answer(&method, &params.unwrap_or_default(), observer, stands);
+                // An answer would let the request go on for a moment.
+                if observer.tick().is_break() {
+                    continue;
+                }
+                let outcome = outcome.map_err(|error| Json::of(&error));
+                let response = Message::Response { id: Some(id), outcome };
+                // If the daemon has gone, the next read says so, after any reply that it sent.
+                let _ = connection.send(response);
+            }
+        }
+    }
+}
+
+fn answer(
+    method: &str,
+    params: &Json,
+    observer: &mut dyn Observer,
+    stands: &mut dyn FnMut() -> bool,
+) -> Result<Json> {
+    let invalid = |error: serde_json::Error| ErrorKind::InvalidParams.error(error.to_string());
+    match method {
+        ApprovalRequest::NAME => {
+            let decision = observer.approve_while(&params.parse().map_err(invalid)?, stands);
+            Ok(Json::of(&ApprovalResult { decision }))
+        }
+        InputRequest::NAME => Ok(observer.elicit(&params.parse().map_err(invalid)?, stands)),
+        _ => Err(ErrorKind::UnknownMethod.error(format!("this client does not answer {method}"))),
+    }
+}
+
+/// A question ends when the daemon withdraws it, replies to our request or hangs up.
+fn still_stands(connection: &mut Connection, question: &Id) -> bool {
+    let ends_it = |message: &Message| match message {
+        Message::Notification { method, params: Some(params) } if method == CancelRequest::NAME => {
+            params.parse().is_ok_and(|CancelParams { id }| id == *question)
+        }
+        other => matches!(other, Message::Response { .. }),
+    };
+    connection.peek().is_ok_and(|arrived| !arrived.iter().any(ends_it))
+}
+
+/// Withdraws a request, and waits briefly for its reply, which shows that the server was told. The
+/// connection is then kept, and with it the servers that are private to it.
+fn cancel(connection: &mut Connection, id: u64) -> Result<Result<Json, Json>, Ended> {
+    let id = Id::from(id);
+    let params = Some(Json::of(&CancelParams { id: id.clone() }));
+    let notice = Message::Notification { method: CancelRequest::NAME.into(), params };
+    let cancelled = ErrorKind::Cancelled.error("interrupted; the request was cancelled");
+    let deadline = Instant::now() + CANCEL_GRACE;
+    let mut waiting = connection.send(notice).is_ok();
+    while waiting && Instant::now() < deadline {
+        waiting = match connection.receive() {
+            Ok(Some(Message::Response { id: Some(answered), .. })) if answered == id => {
+                return Ok(Err(Json::of(&cancelled)));
+            }
+            other => other.is_ok(),
+        };
+    }
+    Err(Ended::Failed(cancelled))
+}
+
+/// Linux resets a local socket only when the peer closes it with our last bytes unread.
+fn left_unread(error: &io::Error) -> bool {
+    cfg!(target_os = "linux") && error.kind() == io::ErrorKind::ConnectionReset
+}
+
+fn lost(error: &io::Error) -> Ended {
+    Ended::Failed(
+        ErrorKind::OutcomeUnknown
+            .error(format!("lost the daemon after the request was sent: {error}"))
+            .hint("The request may have run, so check before you repeat it. See: swb logs"),
+    )
+}
