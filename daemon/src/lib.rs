@@ -18,6 +18,7 @@ mod process;
 mod registry;
 mod rpc;
 mod secret;
+mod setup;
 mod store;
 mod tools;
 mod upstream;

@@ -20,7 +20,7 @@ use url::Url;
 
 use super::grant::{Login, Refusal};
 use super::login::Attempt;
-use super::vault::Vault;
+use super::token_store::Vault;
 use crate::config::OAuth;
 use crate::net::{self, Network};
 use crate::secret::Secret;

@@ -9,7 +9,7 @@ mod discovery;
 mod grant;
 mod keyring;
 mod login;
-mod vault;
+mod token_store;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use swb_protocol::{ErrorKind, Places, Result};
 use url::Url;
 
 pub use self::account::{Account, Challenge};
-use self::vault::Vault;
+use self::token_store::Vault;
 use crate::config::{Env, Grant, Launch, OAuth, Remote, Target};
 use crate::net::Network;
 use crate::secret::Secret;

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use swb_protocol::{Error, Json, Places, Problem, Severity, TrustEntry};
 
-use super::document::{Document, Format};
-use super::history::Retention;
-use super::http::HttpTable;
-use super::import::{self, Catalog, Placement};
-use super::models::Models;
-use super::outline::{self, Declared};
-use super::programs::Machine;
+use super::files::document::{Document, Format};
+use super::files::editors::Machine;
+use super::files::outline::{self, Declared};
+use super::files::sources::Sources;
+use super::files::table::Table;
+use super::files::template::Context;
+use super::models::section::Models;
+use super::policy::history::Retention;
+use super::policy::http::HttpTable;
+use super::policy::trust::{self, Record};
+use super::servers::imports::{self, Catalog, Placement};
 use super::snapshot::Layer;
-use super::sources::Sources;
-use super::table::Table;
-use super::template::Context;
-use super::trust::{self, Record};
 use super::{Approvals, Config, Entry, Limits, PROJECT_FILE, invalid};
 
 pub const KEYS: &[&str] = &[
@@ -165,7 +165,7 @@ impl Loader<'_> {
             None
         });
         for source in sources.unwrap_or_default() {
-            let found = import::read(self, &source, root.document.folder(), problems);
+            let found = imports::read(self, &source, root.document.folder(), problems);
             let found = found.unwrap_or_else(|error| {
                 problems.push(warning(None, root.place("imports", error)));
                 Vec::new()
@@ -179,7 +179,7 @@ impl Loader<'_> {
                 let table = server.declared.table(&server.document);
                 if let Some(why) = &server.skipped {
                     // The entry that `swb install` writes is expected there.
-                    if server.declared.name != super::install::BRIDGE {
+                    if server.declared.name != crate::setup::install::BRIDGE {
                         let error = table.error("", format_args!("skipped, because {why}"));
                         problems.push(warning(Some(&server.declared.name), error));
                     }
@@ -190,7 +190,7 @@ impl Loader<'_> {
                         problems.extend(server.warnings(&name));
                         let mut context = self.context(&server.document, None, problems);
                         // Which of several programs lists it first must not move a server.
-                        let identity = import::identity(&server.declared.body);
+                        let identity = imports::identity(&server.declared.body);
                         let known = old.user.folders.iter().find(|(known, _)| *known == identity);
                         if let Some((_, folder)) = known.filter(|(_, folder)| folder.is_dir()) {
                             context.folder.clone_from(folder);

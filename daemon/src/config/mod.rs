@@ -5,37 +5,15 @@
 //! give a [`Launch`]. [`Settings`] owns the current snapshot. A fault spoils only the entry or
 //! the file that it is in.
 
-mod approvals;
-mod attach;
-mod command;
-mod dialect;
-mod document;
-mod dotenv;
-mod edit;
-mod entry;
-mod history;
-mod http;
-mod import;
-mod install;
-mod launch;
-mod limits;
-mod load;
-mod model;
+pub mod files;
+pub mod load;
 mod models;
-mod oauth;
-mod outline;
-mod programs;
-mod recipe;
-mod sampling;
+pub mod policy;
+pub mod servers;
 mod settings;
 mod snapshot;
-mod sources;
-mod table;
-mod template;
 #[cfg(test)]
-mod tests;
-mod trust;
-mod watch;
+pub mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -43,16 +21,16 @@ use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind};
 
-pub use approvals::{Approvals, Globs, Verdict};
-pub use edit::write_atomically;
-pub use entry::{Entry, Scope};
-pub use history::Retention;
-pub use http::Http;
-pub use launch::*;
-pub use limits::{Limits, Timeouts};
-pub use model::{Api, Model};
-pub use oauth::{Grant, OAuth};
-pub use sampling::Sampling;
+pub use crate::setup::edit::write_atomically;
+pub use models::model::{Api, Model};
+pub use policy::approvals::{Approvals, Globs, Verdict};
+pub use policy::history::Retention;
+pub use policy::http::Http;
+pub use policy::limits::{Limits, Timeouts};
+pub use policy::sampling::Sampling;
+pub use servers::entry::{Entry, Scope};
+pub use servers::launch::*;
+pub use servers::oauth::{Grant, OAuth};
 pub use settings::{Guard, Settings};
 pub use snapshot::Config;
 
@@ -75,6 +53,6 @@ pub fn workspace_of(cwd: &Path) -> PathBuf {
 
 const PROJECT_FILE: &str = ".mcp.json";
 
-fn invalid(message: impl Into<String>) -> Error {
+pub fn invalid(message: impl Into<String>) -> Error {
     ErrorKind::Config.error(message)
 }

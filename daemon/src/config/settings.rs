@@ -7,16 +7,16 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use swb_protocol::{Error, Places, Problem, ReloadReport, Severity};
 
-use super::document::Document;
-use super::load::Loader;
-use super::programs::Machine;
+use super::files::document::Document;
+use super::files::editors::Machine;
+use super::files::sources::Sources;
+use super::files::watch::{Signal, Watcher};
 use super::snapshot::Layer;
-use super::sources::Sources;
-use super::watch::{Signal, Watcher};
 use super::{Config, Entry, Env, PROJECT_FILE};
+use crate::config::load::Loader;
 
 pub struct Settings {
-    pub(super) places: Places,
+    pub places: Places,
     machine: Machine,
     current: RwLock<Arc<Config>>,
     signal: Arc<Signal>,
@@ -135,7 +135,7 @@ impl Settings {
     }
 
     /// Runs `look` on the files as they are now, leaving no trace in what is watched.
-    pub(super) fn inspect<T>(&self, look: impl FnOnce(&mut Loader) -> T) -> T {
+    pub fn inspect<T>(&self, look: impl FnOnce(&mut Loader) -> T) -> T {
         let dotenv = self.state.lock().dotenv.clone();
         look(&mut self.loader(&mut Sources::default(), dotenv))
     }

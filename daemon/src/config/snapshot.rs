@@ -7,9 +7,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use swb_protocol::{Error, Problem, ReloadReport, Result, Severity, TrustEntry};
 
-use super::history::Retention;
-use super::http::{Http, HttpTable};
-use super::models::Models;
+use super::models::section::Models;
+use super::policy::history::Retention;
+use super::policy::http::{Http, HttpTable};
 use super::{Approvals, Caller, Entry, Limits, Model, ServerName};
 
 #[derive(Clone, Debug, Default)]
@@ -17,15 +17,15 @@ pub struct Config {
     pub limits: Limits,
     pub approvals: Approvals,
     pub history: Retention,
-    pub(super) models: Models,
-    pub(super) http: Option<Result<HttpTable>>,
-    pub(super) user: Layer,
-    pub(super) projects: BTreeMap<PathBuf, Layer>,
+    pub models: Models,
+    pub http: Option<Result<HttpTable>>,
+    pub user: Layer,
+    pub projects: BTreeMap<PathBuf, Layer>,
 }
 
 /// The servers of the user's file with its imports, or of one project's file.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Layer {
+pub struct Layer {
     pub entries: IndexMap<ServerName, Arc<Entry>>,
     /// The other names of entries that several files declare alike.
     pub aliases: HashMap<ServerName, ServerName>,
@@ -79,7 +79,7 @@ impl Config {
 
     /// Compares this snapshot with the one that it replaces, and takes over each old entry for
     /// whose successor `keep` has an objection.
-    pub(super) fn succeed(
+    pub fn succeed(
         &mut self,
         old: &Self,
         keep: &impl Fn(&Entry, &Entry) -> Option<Error>,

@@ -1,30 +1,29 @@
 //! The config as the rest of the daemon sees it, from real files in a private home.
 
-mod editing;
-mod importing;
 mod properties;
 mod reading;
 mod reloading;
 mod schema;
-mod trusting;
 
 use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use swb_protocol::{Places, ReloadReport, Result};
 
 use super::*;
 
-struct Home {
-    root: PathBuf,
-    settings: Arc<Settings>,
+pub struct Home {
+    pub root: PathBuf,
+    pub settings: Arc<Settings>,
     _folder: tempfile::TempDir,
 }
 
-const CONFIG: &str = "swb/config.json";
+pub const CONFIG: &str = "swb/config.json";
 
 impl Home {
-    fn with(files: &[(&str, &str)]) -> Self {
+    pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         fs::create_dir(root.join("swb")).unwrap();
@@ -34,51 +33,51 @@ impl Home {
         Self { root, settings, _folder: folder }
     }
 
-    fn of(config: Value) -> Self {
+    pub fn of(config: Value) -> Self {
         Self::with(&[(CONFIG, &config.to_string())])
     }
 
-    fn write(&self, path: &str, text: &str) {
+    pub fn write(&self, path: &str, text: &str) {
         write(&self.root.join(path), text);
     }
 
-    fn read(&self, path: &str) -> String {
+    pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.root.join(path)).unwrap()
     }
 
-    fn reload(&self) -> ReloadReport {
+    pub fn reload(&self) -> ReloadReport {
         self.settings.reload(|_, _| None)
     }
 
-    fn save(&self, path: &str, text: &str) -> ReloadReport {
+    pub fn save(&self, path: &str, text: &str) -> ReloadReport {
         self.write(path, text);
         self.reload()
     }
 
-    fn workspace(&self) -> PathBuf {
+    pub fn workspace(&self) -> PathBuf {
         self.root.join("project")
     }
 
-    fn caller(&self, env: &[(&str, &str)]) -> Caller {
+    pub fn caller(&self, env: &[(&str, &str)]) -> Caller {
         let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         Caller { env: Arc::new(env), workspace: Some(self.workspace()) }
     }
 
-    fn names(&self) -> Vec<String> {
+    pub fn names(&self) -> Vec<String> {
         let config = self.settings.current();
         config.servers(Some(&self.workspace())).iter().map(|e| e.name.to_string()).collect()
     }
 
-    fn entry(&self, name: &str) -> Arc<Entry> {
+    pub fn entry(&self, name: &str) -> Arc<Entry> {
         self.settings.current().server(name, Some(&self.workspace())).expect(name).clone()
     }
 
-    fn launch(&self, name: &str, env: &[(&str, &str)]) -> Result<Arc<Launch>> {
+    pub fn launch(&self, name: &str, env: &[(&str, &str)]) -> Result<Arc<Launch>> {
         self.entry(name).launch(&self.caller(env))
     }
 
     /// What would run, or why not, on one line with `@` for the home folder.
-    fn runs(&self, name: &str, env: &[(&str, &str)]) -> String {
+    pub fn runs(&self, name: &str, env: &[(&str, &str)]) -> String {
         let pair =
             |name: &String, value: &crate::secret::Secret| format!("{name}={}", value.expose());
         let words: Vec<String> = match self.launch(name, env).as_ref().map(|launch| &launch.target)
@@ -97,19 +96,19 @@ impl Home {
         self.shorten(&words.join("|"))
     }
 
-    fn cwd(&self, name: &str) -> String {
+    pub fn cwd(&self, name: &str) -> String {
         let launch = self.launch(name, &[]).unwrap();
         let Target::Program(program) = &launch.target else { panic!("{name} is not a program") };
         self.shorten(&program.cwd.to_string_lossy())
     }
 
-    fn problems(&self) -> String {
+    pub fn problems(&self) -> String {
         let problems = self.settings.current().problems(Some(&self.workspace())).into_iter();
         let lines = problems.map(|p| format!("{} {}\n", p.message, p.hint.unwrap_or_default()));
         self.shorten(&lines.collect::<String>())
     }
 
-    fn shorten(&self, text: &str) -> String {
+    pub fn shorten(&self, text: &str) -> String {
         text.replace(&*self.root.to_string_lossy(), "@")
     }
 }
@@ -119,17 +118,17 @@ fn write(path: &Path, text: &str) {
     fs::write(path, text).unwrap();
 }
 
-fn sample(name: &str) -> String {
+pub fn sample(name: &str) -> String {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/configs");
     fs::read_to_string(folder.join(name)).unwrap()
 }
 
 /// A file with one server, `a`.
-fn running(command: &str) -> String {
+pub fn running(command: &str) -> String {
     json!({"mcpServers": {"a": {"command": command}}}).to_string()
 }
 
 #[track_caller]
-fn assert_has(text: &str, part: &str) {
+pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in {text:?}");
 }

@@ -3,10 +3,12 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::document::{Document, Format};
-use super::programs::App;
-use super::template::{Context, Expansion, Template};
 use super::*;
+use crate::config::files::document::{Document, Format};
+use crate::config::files::dotenv;
+use crate::config::files::editors::App;
+use crate::config::files::template::{Context, Expansion, Template};
+use crate::config::servers::dialect;
 
 fn expand(text: &str) -> Result<String> {
     let mut context = Context {

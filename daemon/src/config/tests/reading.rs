@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::config::files::dotenv;
 
 #[test]
 fn a_file_saved_by_notepad_is_read() {

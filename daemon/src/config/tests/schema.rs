@@ -1,10 +1,12 @@
 //! Keeps the published schema and the reference page in step with the reader.
 
-use super::document::{Document, Format};
-use super::models::Models;
-use super::programs::App;
-use super::table::Table;
 use super::*;
+use crate::config::files::document::{Document, Format};
+use crate::config::files::editors::App;
+use crate::config::files::table::Table;
+use crate::config::models::section::Models;
+use crate::config::policy::http;
+use crate::config::servers::oauth;
 
 const PAGE: &str = include_str!("../../../../docs/config.md");
 

@@ -1,0 +1,148 @@
+//! The other programs whose servers can be imported, and where each keeps its file.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::document::{Document, is_toml};
+use super::table::fold;
+use crate::config::Env;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum App {
+    ClaudeDesktop,
+    ClaudeCode,
+    Cursor,
+    VsCode,
+    Windsurf,
+    Zed,
+    Codex,
+    Gemini,
+    Cline,
+    Opencode,
+}
+
+/// The user's folders, as the daemon's own environment gives them.
+pub struct Machine {
+    pub home: PathBuf,
+    env: Arc<Env>,
+}
+
+impl App {
+    pub const ALL: [Self; 10] = [
+        Self::ClaudeDesktop,
+        Self::ClaudeCode,
+        Self::Cursor,
+        Self::VsCode,
+        Self::Windsurf,
+        Self::Zed,
+        Self::Codex,
+        Self::Gemini,
+        Self::Cline,
+        Self::Opencode,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClaudeDesktop => "claude-desktop",
+            Self::ClaudeCode => "claude-code",
+            Self::Cursor => "cursor",
+            Self::VsCode => "vscode",
+            Self::Windsurf => "windsurf",
+            Self::Zed => "zed",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Cline => "cline",
+            Self::Opencode => "opencode",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        let name = Some(name).filter(|name| !name.contains(['/', '.'])).map(fold)?;
+        let name = name.strip_suffix("cli").unwrap_or(&name);
+        Self::ALL.into_iter().find(|app| fold(app.name()) == name)
+    }
+
+    /// Whose file this is, by its path or by a container that only one program has.
+    pub fn of(document: &Document) -> Option<Self> {
+        let has = |key: &str| document.value[key].is_object();
+        let mcp = &document.value["mcp"];
+        let mut under_mcp =
+            [mcp, &mcp["servers"]].into_iter().filter_map(Value::as_object).flatten();
+        let is_opencode =
+            under_mcp.any(|(_, entry)| entry["type"] == "local" || entry["type"] == "remote");
+        Self::at(&document.path)
+            .or(has("mcp_servers").then_some(Self::Codex))
+            .or(has("context_servers").then_some(Self::Zed))
+            .or(is_opencode.then_some(Self::Opencode))
+    }
+
+    pub fn at(path: &Path) -> Option<Self> {
+        let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+        Some(match (folder.to_str()?, path.file_name()?.to_str()?) {
+            (_, "claude_desktop_config.json") => Self::ClaudeDesktop,
+            (_, ".claude.json") => Self::ClaudeCode,
+            (_, "mcp_config.json") => Self::Windsurf,
+            (_, "cline_mcp_settings.json") => Self::Cline,
+            (_, "opencode.json" | "opencode.jsonc") => Self::Opencode,
+            _ if is_toml(path) => Self::Codex,
+            (".cursor", "mcp.json") => Self::Cursor,
+            (".vscode" | "User", "mcp.json" | "settings.json") => Self::VsCode,
+            (".zed" | "zed", "settings.json") => Self::Zed,
+            (".gemini", "settings.json") => Self::Gemini,
+            _ => return None,
+        })
+    }
+
+    /// The user-level files that it may have.
+    pub fn files(self, machine: &Machine) -> Vec<PathBuf> {
+        let home = &machine.home;
+        let xdg = machine.folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
+        let apps = match cfg!(target_os = "macos") {
+            true => home.join("Library/Application Support"),
+            false => xdg.clone(),
+        };
+        let moved = |variable, usual: PathBuf| machine.folder(variable).unwrap_or(usual);
+        let in_vscode = |file: &str| {
+            ["Code", "Code - Insiders"].map(|build| apps.join(build).join("User").join(file))
+        };
+        match self {
+            Self::ClaudeDesktop => vec![apps.join("Claude/claude_desktop_config.json")],
+            Self::ClaudeCode => vec![moved("CLAUDE_CONFIG_DIR", home.clone()).join(".claude.json")],
+            Self::Cursor => vec![home.join(".cursor/mcp.json")],
+            Self::VsCode => [in_vscode("mcp.json"), in_vscode("settings.json")].concat(),
+            Self::Windsurf => {
+                vec![
+                    home.join(".codeium/windsurf/mcp_config.json"),
+                    xdg.join("devin/mcp_config.json"),
+                ]
+            }
+            Self::Zed if cfg!(target_os = "macos") => vec![home.join(".config/zed/settings.json")],
+            Self::Zed => vec![xdg.join("zed/settings.json")],
+            Self::Codex => vec![moved("CODEX_HOME", home.join(".codex")).join("config.toml")],
+            Self::Gemini => vec![home.join(".gemini/settings.json")],
+            Self::Cline => {
+                let file = "settings/cline_mcp_settings.json";
+                let extension = in_vscode(&format!("globalStorage/saoudrizwan.claude-dev/{file}"));
+                extension.into_iter().chain([home.join(".cline/data").join(file)]).collect()
+            }
+            Self::Opencode => {
+                let folder = moved("OPENCODE_CONFIG_DIR", xdg.join("opencode"));
+                let usual = ["opencode.json", "opencode.jsonc"].map(|file| folder.join(file));
+                usual.into_iter().chain(machine.folder("OPENCODE_CONFIG")).collect()
+            }
+        }
+    }
+}
+
+impl Machine {
+    pub fn new(env: Arc<Env>) -> Self {
+        let home = env.get("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        Self { home: home.or_else(std::env::home_dir).unwrap_or_else(|| "/".into()), env }
+    }
+
+    fn folder(&self, variable: &str) -> Option<PathBuf> {
+        self.env.get(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+    }
+}

@@ -1,0 +1,61 @@
+//! Where the servers are in a file of Switchboard's own kind, however it was pasted together.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use swb_protocol::suggest;
+
+use super::document::Document;
+use super::table::Table;
+use crate::config::servers::launch_template::URL_KEYS;
+
+/// The objects that hold servers by name. The first is the usual one.
+pub const CONTAINERS: [&[&str]; 3] = [&["mcpServers"], &["servers"], &["mcp", "servers"]];
+
+/// A server as a file gives it.
+#[derive(Clone)]
+pub struct Declared {
+    pub name: String,
+    /// The keys that lead to it.
+    pub path: Vec<String>,
+    pub body: Value,
+}
+
+impl Declared {
+    pub fn table<'a>(&'a self, document: &'a Document) -> Table<'a> {
+        Table::at(document, self.path.clone(), &self.body).about("server", &self.name)
+    }
+}
+
+/// The servers in the containers, and those of a bare map such as LangChain's. Of two with one
+/// name the later stands, and the earlier is returned apart.
+pub fn servers(document: &Document) -> (Vec<Declared>, Vec<Declared>) {
+    let contained = CONTAINERS.iter().flat_map(|container| members(document, container));
+    let bare = members(document, &[]).into_iter().filter(|declared| is_entry(&declared.body));
+    let mut servers = IndexMap::new();
+    let mut repeated = Vec::new();
+    for declared in contained.chain(bare) {
+        repeated.extend(servers.insert(declared.name.clone(), declared));
+    }
+    (servers.into_values().collect(), repeated)
+}
+
+pub fn members(document: &Document, container: &[&str]) -> Vec<Declared> {
+    let object = container.iter().fold(&document.value, |value, key| &value[key]).as_object();
+    let declare = |(name, body): (&String, &Value)| Declared {
+        name: name.clone(),
+        path: container.iter().copied().chain([name.as_str()]).map(str::to_owned).collect(),
+        body: body.clone(),
+    };
+    let is_comment = |(name, body): &(&String, &Value)| {
+        body.is_string() && (name.starts_with(['$', '_', '#']) || name.starts_with("//"))
+    };
+    object.into_iter().flatten().filter(|member| !is_comment(member)).map(declare).collect()
+}
+
+pub fn is_entry(value: &Value) -> bool {
+    value.as_object().into_iter().flatten().any(|(key, value)| {
+        let key = key.as_str();
+        let is_telling = key == "transport" || URL_KEYS.contains(&key);
+        value.is_string() && (is_telling || suggest(key, ["command"]).is_some())
+    })
+}

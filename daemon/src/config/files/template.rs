@@ -1,0 +1,273 @@
+//! Text with `${...}` in it.
+//!
+//! What the files say is fixed when a template is parsed, so two equal templates give the same
+//! text for every caller. A value that is filled in is never expanded again.
+
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+use std::sync::Arc;
+
+use swb_protocol::{Error, Problem, Result};
+
+use super::document::{Document, Format};
+use super::sources::Sources;
+use crate::config::{Caller, Limits, invalid};
+use crate::secret::Secret;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Template(Vec<Part>);
+
+/// What templates may draw on while a file is loaded.
+pub struct Context<'a> {
+    pub home: &'a Path,
+    /// Where the user's `.env` is, or would be.
+    pub env_file: &'a Path,
+    pub dotenv: Option<Arc<Document>>,
+    /// The folder that relative paths start from.
+    pub folder: PathBuf,
+    /// The workspace, if a project's file is being loaded.
+    pub project: Option<&'a Path>,
+    pub limits: Limits,
+    /// `None` for an entry that will not run, and so must not have files read for it.
+    pub sources: Option<&'a mut Sources>,
+    pub problems: &'a mut Vec<Problem>,
+}
+
+/// One caller's filling-in of an entry's templates.
+pub struct Expansion<'a> {
+    pub caller: &'a Caller,
+    pub secrets: Vec<Secret>,
+    /// Whether another caller might have got another result.
+    pub varies: bool,
+}
+
+impl Template {
+    pub fn parse(text: &str, context: &mut Context) -> Result<Self> {
+        Self::parse_nested(text, context, 0)
+    }
+
+    /// As [`Template::parse`], with a leading `~` standing for the home folder.
+    pub fn parse_path(text: &str, context: &mut Context) -> Result<Self> {
+        let Some(rest) = after_tilde(text) else { return Self::parse(text, context) };
+        let mut template = Self::parse(rest, context)?;
+        template.0.insert(0, Part::path(context.home));
+        Ok(template)
+    }
+
+    pub fn literal(text: &str) -> Self {
+        Self(vec![Part::Text(text.into())])
+    }
+
+    /// The text, if it is the same for every caller.
+    pub fn fixed(&self) -> Option<String> {
+        let text = |part: &Part| match part {
+            Part::Text(text) | Part::File(text) => Some(text.expose().to_owned()),
+            _ => None,
+        };
+        self.0.iter().map(text).collect()
+    }
+
+    pub fn uses_workspace(&self) -> bool {
+        self.0.iter().any(|part| match part {
+            Part::Workspace { .. } => true,
+            Part::Variable { default: Some(default), .. } => default.uses_workspace(),
+            _ => false,
+        })
+    }
+
+    fn parse_nested(mut text: &str, context: &mut Context, depth: usize) -> Result<Self> {
+        let mut parts = Vec::new();
+        while let Some((before, after)) = text.split_once("${") {
+            parts.push(Part::Text(before.into()));
+            if before.ends_with('$') {
+                parts.push(Part::Text("{".into()));
+                text = after;
+                continue;
+            }
+            let end = closing_brace(after)
+                .filter(|_| depth < 8)
+                .ok_or_else(|| not_a_variable("a `${` is never closed"))?;
+            parts.push(Part::parse(&after[..end], context, depth)?);
+            text = &after[end + 1..];
+        }
+        parts.push(Part::Text(text.into()));
+        Ok(Self(parts))
+    }
+}
+
+impl Context<'_> {
+    /// A file that an entry names, or `None` if the entry may not have files read.
+    pub fn read(&mut self, path: &str, format: Format) -> Result<Option<Arc<Document>>> {
+        let path = resolve(path, self.home, &self.folder);
+        let Some(sources) = &mut self.sources else { return Ok(None) };
+        let reading = sources.read(&path, format, &self.limits);
+        match (&reading.document, &reading.error) {
+            (None, Some(error)) => Err(error.clone()),
+            (None, None) if !reading.exists => {
+                Err(invalid(format!("{} does not exist", path.display())))
+            }
+            _ => Ok(reading.report(self.problems)),
+        }
+    }
+}
+
+impl<'a> Expansion<'a> {
+    pub fn new(caller: &'a Caller) -> Self {
+        Self { caller, secrets: Vec::new(), varies: false }
+    }
+
+    pub fn fill(&mut self, template: &Template) -> Result<String> {
+        let mut text = String::new();
+        template.0.iter().try_for_each(|part| self.push(part, &mut text))?;
+        Ok(text)
+    }
+
+    /// Blanking out a very short value would shred ordinary output and hide nothing.
+    pub fn hide(&mut self, value: &str) {
+        if value.len() >= 6 && !self.secrets.iter().any(|known| known.expose() == value) {
+            self.secrets.push(value.into());
+        }
+    }
+
+    fn push(&mut self, part: &Part, text: &mut String) -> Result<()> {
+        const PUBLIC: [&str; 7] = ["HOME", "LANG", "PATH", "PWD", "SHELL", "TMPDIR", "USER"];
+        let caller = self.caller;
+        self.varies |= matches!(part, Part::Workspace { .. } | Part::Variable { .. });
+        match part {
+            Part::Text(literal) => text.push_str(literal.expose()),
+            Part::File(content) => {
+                self.hide(content.expose());
+                text.push_str(content.expose());
+            }
+            Part::Workspace { name_only } => {
+                let workspace = caller.workspace.as_deref().ok_or_else(|| {
+                    invalid("${workspaceFolder} is needed, and this client gave no folder")
+                        .hint("Send `cwd` with `initialize`.")
+                })?;
+                text.push_str(&workspace_text(workspace, *name_only));
+            }
+            Part::Variable { name, stored, default, missing } => {
+                let given = caller.env.get(name).map(String::as_str);
+                let mut values = given.into_iter().chain(stored.as_ref().map(Secret::expose));
+                match (values.find(|value| default.is_none() || !value.is_empty()), default) {
+                    (Some(value), _) => {
+                        if !PUBLIC.contains(&name.as_str()) {
+                            self.hide(value);
+                        }
+                        text.push_str(value);
+                    }
+                    (None, Some(default)) => text.push_str(&self.fill(default)?),
+                    (None, None) => return Err(Error::clone(missing)),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Text that reads back as itself.
+pub fn escape(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
+/// A path as typed, with `~` for `home`, relative to `folder`.
+pub fn resolve(path: &str, home: &Path, folder: &Path) -> PathBuf {
+    let path = match after_tilde(path) {
+        Some(rest) => home.join(rest.trim_start_matches('/')),
+        None => folder.join(path),
+    };
+    path.components().collect()
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Part {
+    Text(Secret),
+    File(Secret),
+    Workspace {
+        name_only: bool,
+    },
+    Variable {
+        name: String,
+        stored: Option<Secret>,
+        default: Option<Template>,
+        missing: Box<Error>,
+    },
+}
+
+impl Part {
+    fn parse(inside: &str, context: &mut Context, depth: usize) -> Result<Self> {
+        let workspace = |name_only| match context.project {
+            Some(project) => Self::Text(workspace_text(project, name_only).into()),
+            None => Self::Workspace { name_only },
+        };
+        match inside {
+            "workspaceFolder" | "workspaceRoot" => return Ok(workspace(false)),
+            "workspaceFolderBasename" => return Ok(workspace(true)),
+            "userHome" => return Ok(Self::path(context.home)),
+            "pathSeparator" | "/" => return Ok(Self::Text(MAIN_SEPARATOR_STR.into())),
+            "$" => return Ok(Self::Text("$".into())),
+            _ => {}
+        }
+        if let Some(path) = inside.strip_prefix("file:") {
+            let file = context.read(path, Format::Text)?;
+            let content = file.as_ref().and_then(|file| file.value.as_str());
+            return Ok(Self::File(content.unwrap_or_default().into()));
+        }
+        if let Some(id) = inside.strip_prefix("input:") {
+            let id_in_name = id.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_");
+            let what = format!("the input {id:?} has no value");
+            return Ok(Self::variable(format!("SWB_INPUT_{id_in_name}"), None, what, context));
+        }
+        let (name, default) = match inside.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (inside, None),
+        };
+        let name = name.strip_prefix("env:").unwrap_or(name).trim();
+        if !is_variable_name(name) {
+            return Err(not_a_variable(match name.split_once(':') {
+                Some(("command" | "config", _)) => "only VS Code can fill in this `${...}`",
+                _ => "a `${...}` does not hold a variable's name",
+            }));
+        }
+        let default =
+            default.map(|text| Template::parse_nested(text, context, depth + 1)).transpose()?;
+        let what = format!("the variable {name} is not set");
+        Ok(Self::variable(name.to_owned(), default, what, context))
+    }
+
+    fn variable(name: String, default: Option<Template>, what: String, context: &Context) -> Self {
+        let stored = context.dotenv.as_ref().and_then(|file| file.value[&name].as_str());
+        let hint = format!("Export {name}, or add {name}=... to {}", context.env_file.display());
+        let missing = Box::new(invalid(what).hint(hint));
+        Self::Variable { stored: stored.map(Secret::from), name, default, missing }
+    }
+
+    fn path(path: &Path) -> Self {
+        Self::Text(path.to_string_lossy().into())
+    }
+}
+
+fn after_tilde(text: &str) -> Option<&str> {
+    text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn workspace_text(workspace: &Path, name_only: bool) -> String {
+    let name = workspace.file_name().filter(|_| name_only);
+    name.unwrap_or(workspace.as_os_str()).to_string_lossy().into_owned()
+}
+
+fn closing_brace(text: &str) -> Option<usize> {
+    let mut open = 1;
+    text.bytes().position(|byte| {
+        open += i32::from(byte == b'{') - i32::from(byte == b'}');
+        open == 0
+    })
+}
+
+fn not_a_variable(what: &str) -> Error {
+    invalid(what).hint("Write ${NAME} or ${NAME:-default} for a variable, and $${ for a plain ${.")
+}

@@ -1,0 +1,4 @@
+//! The `models` section.
+
+pub mod model;
+pub mod section;

@@ -1,0 +1,123 @@
+//! The `limits` table. A value that cannot be read is reported, and its default stands.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use swb_protocol::{Error, Result};
+
+use crate::config::files::table::Table;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub message_bytes: usize,
+    pub json_depth: usize,
+    pub config_bytes: usize,
+    pub requests_in_flight: usize,
+    pub unsent_bytes: usize,
+    pub model_rounds: usize,
+    pub result_bytes: usize,
+    pub tool_tokens: usize,
+    pub list_wait: Duration,
+    /// For entries that set none of their own.
+    pub timeouts: Timeouts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timeouts {
+    pub start: Duration,
+    /// How long a call may go without progress.
+    pub call: Duration,
+    pub drain: Duration,
+    pub idle: Option<Duration>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes: 64 << 20,
+            json_depth: 128,
+            config_bytes: 16 << 20,
+            requests_in_flight: 1024,
+            unsent_bytes: 128 << 20,
+            model_rounds: 25,
+            result_bytes: 32 << 10,
+            tool_tokens: 20_000,
+            list_wait: Duration::from_secs(5),
+            timeouts: Timeouts {
+                start: Duration::from_secs(60),
+                call: Duration::from_secs(120),
+                drain: Duration::from_secs(60),
+                idle: None,
+            },
+        }
+    }
+}
+
+impl Limits {
+    pub const KEYS: &[&str] = &[
+        "messageBytes",
+        "jsonDepth",
+        "configBytes",
+        "requestsInFlight",
+        "unsentBytes",
+        "modelRounds",
+        "resultBytes",
+        "toolTokens",
+        "listWait",
+        "startTimeout",
+        "callTimeout",
+        "drainTimeout",
+    ];
+
+    pub fn read(table: &Table, errors: &mut Vec<Error>) -> Self {
+        let mut limits = Self::default();
+        for (key, limit) in [
+            ("messageBytes", &mut limits.message_bytes),
+            ("jsonDepth", &mut limits.json_depth),
+            ("configBytes", &mut limits.config_bytes),
+            ("requestsInFlight", &mut limits.requests_in_flight),
+            ("unsentBytes", &mut limits.unsent_bytes),
+            ("modelRounds", &mut limits.model_rounds),
+            ("resultBytes", &mut limits.result_bytes),
+            ("toolTokens", &mut limits.tool_tokens),
+        ] {
+            match table.number(key, "a whole number above zero") {
+                Ok(number) => *limit = number.map_or(*limit, NonZeroUsize::get),
+                Err(error) => errors.push(error),
+            }
+        }
+        for (key, limit) in [
+            ("listWait", &mut limits.list_wait),
+            ("startTimeout", &mut limits.timeouts.start),
+            ("callTimeout", &mut limits.timeouts.call),
+            ("drainTimeout", &mut limits.timeouts.drain),
+        ] {
+            match table.duration(key) {
+                Ok(duration) => *limit = duration.unwrap_or(*limit),
+                Err(error) => errors.push(error),
+            }
+        }
+        limits
+    }
+
+    /// The limits for the user's own file, which must stay readable so that they can be raised.
+    pub fn for_own_file(&self) -> Self {
+        let default = Self::default();
+        Self {
+            json_depth: self.json_depth.max(default.json_depth),
+            config_bytes: self.config_bytes.max(default.config_bytes),
+            ..default
+        }
+    }
+}
+
+impl Timeouts {
+    pub fn overridden_by(self, entry: &Table) -> Result<Self> {
+        Ok(Self {
+            start: entry.duration("startTimeout")?.unwrap_or(self.start),
+            call: entry.duration("callTimeout")?.unwrap_or(self.call),
+            drain: entry.duration("drainTimeout")?.unwrap_or(self.drain),
+            idle: entry.duration("idleTimeout")?,
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! Entries that a client brings for its own connection, as an editor does over ACP.
+
+use std::sync::Arc;
+
+use swb_protocol::{Json, Problem, Result, Severity};
+
+use crate::config::files::document::{Document, Format};
+use crate::config::files::outline::{self, CONTAINERS};
+use crate::config::files::template;
+use crate::config::{Caller, Entry, Scope, Settings, Target, invalid};
+
+impl Settings {
+    /// `None` if the entry adds nothing: it is our own bridge, or the config runs the same server
+    /// under that name, and that one is shared.
+    pub fn attach(&self, name: &str, body: &Json, caller: &Caller) -> Result<Option<Arc<Entry>>> {
+        let config = self.current();
+        let text = format!(
+            r#"{{"mcpServers": {{{}: {}}}}}"#,
+            Json::of(name),
+            template::escape(body.text())
+        );
+        let folder = caller.workspace.as_deref().unwrap_or(&self.places.data);
+        let document =
+            Document::parse(&folder.join("(client)"), &text, Format::Own, &config.limits)?;
+        let declared = outline::members(&document, CONTAINERS[0]).pop();
+        let declared =
+            declared.ok_or_else(|| invalid(format!("the entry for {name:?} is not an object")))?;
+
+        let mut problems: Vec<Problem> = Vec::new();
+        let entry = self.inspect(|loader| {
+            let mut context = loader.context(&document, None, &mut problems);
+            Entry::read(name, &declared.table(&document), true, &mut context)
+        });
+        if let Some(fault) =
+            problems.into_iter().find(|problem| problem.severity == Severity::Error)
+        {
+            return Err(invalid(fault.message));
+        }
+        let Some(mut entry) = entry else { return Ok(None) };
+        (entry.scope, entry.attached, entry.source) = (Scope::Client, true, None);
+        let launch = entry.launch(caller)?;
+        let namesake =
+            config.server(name, caller.workspace.as_deref()).and_then(|e| e.launch(caller).ok());
+        let is_shared = namesake.is_some_and(|shared| match (&shared.target, &launch.target) {
+            (Target::Program(a), Target::Program(b)) => {
+                (&a.command, &a.args, &a.env) == (&b.command, &b.args, &b.env)
+            }
+            _ => shared.fingerprint == launch.fingerprint,
+        });
+        Ok((!is_shared).then(|| Arc::new(entry)))
+    }
+}

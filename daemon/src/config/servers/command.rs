@@ -1,0 +1,146 @@
+//! The part of a recipe that runs a program: its words, variables and working folder.
+//!
+//! No shell is involved, and a filled-in value is always exactly one word.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use swb_protocol::Result;
+
+use super::launch_template::{hide_credential, template};
+use crate::config::Program;
+use crate::config::files::document::Format;
+use crate::config::files::table::Table;
+use crate::config::files::template::{Context, Expansion, Template};
+use crate::secret::Secret;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    command: Template,
+    /// `command` as a shell would split it. That comes first, so that a value is never split.
+    split: Option<(Template, Vec<Template>)>,
+    args: Vec<Template>,
+    env: BTreeMap<String, Template>,
+    cwd: Template,
+    folder: PathBuf,
+    runs_in_workspace: bool,
+}
+
+impl Command {
+    pub fn read(table: &Table, context: &mut Context) -> Result<Self> {
+        let written = table.text("command").map_err(|error| {
+            error.hint("Give the program as `command` and the other words as `args`.")
+        })?;
+        let written = written.as_deref().unwrap_or_default().trim();
+        if written.is_empty() {
+            return Err(table.error("command", "`command` is empty"));
+        }
+        let words = words(table);
+        let mut parse_all = |words: &[String]| -> Result<Vec<Template>> {
+            words.iter().map(|word| Template::parse_path(word, context)).collect()
+        };
+        let args = match table.get("args").and_then(|args| args.as_str()) {
+            Some(line) => shlex::split(line)
+                .ok_or_else(|| table.error("args", "a quote in `args` is never closed"))?,
+            None => table.list("args")?.unwrap_or_default(),
+        };
+        let args = parse_all(&args).map_err(|error| table.place("args", error))?;
+        let split = shlex::split(written)
+            .filter(|words| *words != [written])
+            .and_then(|words| parse_all(&words).ok())
+            .and_then(|words| words.split_first().map(|(one, rest)| (one.clone(), rest.to_vec())));
+        let command = Template::parse_path(written, context)
+            .map_err(|error| table.place("command", error))?;
+        let cwd = template(table, "cwd", context, Template::parse_path)?;
+        let runs_in_workspace = cwd.is_none()
+            && context.project.is_none()
+            && table.choice("scope", &[("workspace", ())]).is_ok_and(|scope| scope.is_some())
+            && !words.iter().any(|word| is_file_in(&context.folder, word));
+        Ok(Self {
+            command,
+            split,
+            args,
+            env: read_env(table, context)?,
+            cwd: cwd.unwrap_or_default(),
+            folder: context.folder.clone(),
+            runs_in_workspace,
+        })
+    }
+
+    pub fn uses_workspace(&self) -> bool {
+        let mut all =
+            [&self.command, &self.cwd].into_iter().chain(&self.args).chain(self.env.values());
+        all.any(Template::uses_workspace)
+    }
+
+    pub fn program(&self, expansion: &mut Expansion) -> Result<Program> {
+        expansion.varies |= self.runs_in_workspace;
+        let cwd: PathBuf = match &expansion.caller.workspace {
+            Some(workspace) if self.runs_in_workspace => workspace.clone(),
+            _ => self.folder.join(expansion.fill(&self.cwd)?).components().collect(),
+        };
+        let mut command = expansion.fill(&self.command)?;
+        let mut leading: &[Template] = &[];
+        if let Some((first, rest)) = &self.split {
+            let path = expansion.caller.env.get("PATH");
+            let exists = |program: &str| match program.contains('/') {
+                true => cwd.join(program).is_file(),
+                false => which::which_in(program, path, &cwd).is_ok(),
+            };
+            if !exists(&command) {
+                let first = expansion.fill(first)?;
+                // With neither reading installed, it is too soon to settle on one.
+                expansion.varies |= !exists(&first);
+                (command, leading) = (first, rest);
+            }
+        }
+        let args =
+            leading.iter().chain(&self.args).map(|arg| expansion.fill(arg).map(Secret::from));
+        let args: Vec<Secret> = args.collect::<Result<_>>()?;
+        let mut env = BTreeMap::new();
+        for (name, value) in &self.env {
+            let value = expansion.fill(value)?;
+            hide_credential(name, &value, expansion);
+            env.insert(name.clone(), Secret::from(value));
+        }
+        Ok(Program { command, args, env, cwd })
+    }
+}
+
+/// The command and its arguments as written, with a one-line command split.
+pub fn words(table: &Table) -> Vec<String> {
+    let command = table.text("command").ok().flatten().unwrap_or_default();
+    let is_whole = Path::new(&command).is_absolute() && Path::new(&command).is_file();
+    let mut words = shlex::split(&command).filter(|_| !is_whole).unwrap_or_else(|| vec![command]);
+    words.extend(table.list("args").ok().flatten().unwrap_or_default());
+    words
+}
+
+fn is_file_in(folder: &Path, word: &str) -> bool {
+    Path::new(word).is_relative() && folder.join(word).is_file()
+}
+
+fn read_env(entry: &Table, context: &mut Context) -> Result<BTreeMap<String, Template>> {
+    let mut env = BTreeMap::new();
+    if let Some(path) = template(entry, "envFile", context, Template::parse_path)? {
+        let path = path.fixed().ok_or_else(|| {
+            entry
+                .error("envFile", "`envFile` cannot depend on the caller's variables or workspace")
+                .hint("Give a plain path, or move the entry to the project's .mcp.json.")
+        })?;
+        let file = context.read(&path, Format::Dotenv);
+        let file = file.map_err(|error| entry.place("envFile", error))?;
+        for (name, value) in file.iter().filter_map(|file| file.value.as_object()).flatten() {
+            env.insert(name.clone(), Template::literal(value.as_str().unwrap_or_default()));
+        }
+    }
+    let table = entry.table("env")?;
+    for name in table.map.keys() {
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(table.error(name, "this is not a valid name for a variable"));
+        }
+        let value = template(&table, name, context, Template::parse_path)?;
+        env.extend(value.map(|value| (name.clone(), value)));
+    }
+    Ok(env)
+}

@@ -1,0 +1,304 @@
+//! Other programs' entries, rewritten in Switchboard's keys so that they mean the same.
+//!
+//! The dialect follows the file and never the key: `timeout` differs a thousandfold between
+//! programs, and a `$` is a variable in one and part of a password in another.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use super::oauth;
+use crate::config::files::document::Document;
+use crate::config::files::editors::App;
+use crate::config::files::outline::{self, Declared};
+use crate::config::files::table::fold;
+use crate::config::files::template::{escape, is_variable_name};
+
+pub struct Translation {
+    pub body: Map<String, Value>,
+    /// Keys that were left behind and that the user may miss.
+    pub dropped: Vec<String>,
+}
+
+/// The servers in a program's file. `None` stands for a file of Switchboard's own kind.
+pub fn servers(app: Option<App>, document: &Document) -> Vec<Declared> {
+    let containers: &[&[&str]] = match app {
+        None => return outline::servers(document).0,
+        Some(App::VsCode) => &[&["servers"], &["mcp", "servers"]],
+        Some(App::Zed) => &[&["context_servers"]],
+        Some(App::Codex) => &[&["mcp_servers"]],
+        Some(App::Opencode) => &[&["mcp"], &["mcp", "servers"]],
+        Some(_) => &[&["mcpServers"]],
+    };
+    let mut servers: Vec<_> =
+        containers.iter().flat_map(|container| outline::members(document, container)).collect();
+    servers.retain(|declared| declared.body.is_object() && declared.path != ["mcp", "servers"]);
+    servers
+}
+
+/// Drops the parts of a program's file that say nothing about servers.
+pub fn trim(document: &mut Document) {
+    if App::at(&document.path).is_some() {
+        let containers = ["mcpServers", "servers", "mcp", "mcp_servers", "context_servers"];
+        document.retain(&[&containers[..], &["projects"]].concat());
+    }
+}
+
+/// The error is why the entry cannot be carried over.
+pub fn translate(app: Option<App>, entry: &Value) -> Result<Translation, &'static str> {
+    let mut from = entry.as_object().cloned().unwrap_or_default();
+    from.retain(|_, value| !value.is_null());
+    if from.get("sandboxEnabled").is_some_and(|enabled| *enabled == true) {
+        return Err("it asks for a sandbox, which Switchboard does not have");
+    }
+    if from.contains_key("headersHelper") || from.contains_key("http_headers_helper") {
+        return Err("it gets its headers from a command, which Switchboard does not run");
+    }
+    let Some(app) = app else { return Ok(Translation { body: from, dropped: Vec::new() }) };
+
+    let mut rewrite = Rewrite { app, from, to: Map::new() };
+    rewrite.reshape();
+    rewrite.target()?;
+    rewrite.oauth();
+    rewrite.policy();
+    let Rewrite { from, to: body, .. } = rewrite;
+    let is_cosmetic = |key: &str| {
+        ["source", "settings", "remote", "required", "gallery", "version", "dev", "name"]
+            .contains(&key)
+            || ["description", "sandboxEnabled", "sandbox"].contains(&key)
+    };
+    let dropped = from.into_iter().filter(|(key, value)| !is_cosmetic(key) && !is_nothing(value));
+    Ok(Translation { body, dropped: dropped.map(|(key, _)| key).collect() })
+}
+
+pub fn is_nothing(value: &Value) -> bool {
+    [json!(null), json!(false), json!([]), json!({})].contains(value)
+}
+
+pub fn for_each_text(value: &mut Value, change: &impl Fn(&mut String)) {
+    match value {
+        Value::String(text) => change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_text(item, change)),
+        Value::Object(map) => map.values_mut().for_each(|item| for_each_text(item, change)),
+        _ => {}
+    }
+}
+
+/// Moves keys from a program's entry to ours. What remains in `from` was not understood.
+struct Rewrite {
+    app: App,
+    from: Map<String, Value>,
+    to: Map<String, Value>,
+}
+
+impl Rewrite {
+    /// Gives the command and the address their usual keys.
+    fn reshape(&mut self) {
+        match self.take("command") {
+            // Zed's oldest form.
+            Some(Value::Object(command)) => {
+                self.from.extend(command.into_iter().map(|(key, value)| {
+                    (if key == "path" { "command".to_owned() } else { key }, value)
+                }))
+            }
+            // opencode's.
+            Some(Value::Array(mut words)) if !words.is_empty() => {
+                self.from.insert("command".into(), words.remove(0));
+                self.from.insert("args".into(), words.into());
+            }
+            command => self.from.extend(command.map(|command| ("command".to_owned(), command))),
+        }
+        if self.from.contains_key("httpUrl") {
+            self.from.insert("type".into(), "http".into());
+        }
+        for (theirs, ours) in [
+            ("environment", "env"),
+            ("serverUrl", "url"),
+            ("httpUrl", "url"),
+            ("http_headers", "headers"),
+            ("transportType", "transport"),
+            ("enabled_tools", "includeTools"),
+            ("disabled_tools", "excludeTools"),
+            ("disabledTools", "excludeTools"),
+        ] {
+            if let Some(value) = self.take(theirs) {
+                self.from.insert(ours.into(), value);
+            }
+        }
+    }
+
+    fn target(&mut self) -> Result<(), &'static str> {
+        if !self.from.contains_key("command") && !self.from.contains_key("url") {
+            return Err(match self.app {
+                App::Zed => "it belongs to a Zed extension and has no command",
+                _ => "it has no command and no URL",
+            });
+        }
+        let (kind, transport) = (self.take("type"), self.take("transport"));
+        let kind = kind.or(transport).and_then(|kind| kind.as_str().map(fold));
+        let kind = match kind.as_deref() {
+            Some("streamablehttp" | "http") if self.app != App::VsCode => Some("http"),
+            // These try streamable HTTP and then SSE, as an entry of ours with no type does.
+            Some("stdio" | "local" | "remote" | "http") => None,
+            None if self.from.contains_key("command") => None,
+            None if matches!(self.app, App::Cline | App::Gemini) => Some("sse"),
+            None if self.app == App::Codex => Some("http"),
+            other => other,
+        };
+        self.to.extend(kind.map(|kind| ("type".to_owned(), kind.into())));
+        for key in ["command", "args", "env", "envFile", "cwd", "url", "headers"] {
+            if let Some(mut value) = self.take(key).filter(|value| !is_nothing(value)) {
+                for_each_text(&mut value, &|text| *text = respell(self.app, key, text));
+                self.to.insert(key.into(), value);
+            }
+        }
+        if self.app == App::Codex {
+            self.codex_variables();
+        }
+        Ok(())
+    }
+
+    /// Codex names the variables that hold secrets, and leaves out those that are not set.
+    fn codex_variables(&mut self) {
+        let forwarded = self.take("env_vars").unwrap_or_default();
+        for item in forwarded.as_array().into_iter().flatten() {
+            if let Some(name) = item.as_str().or(item["name"].as_str()) {
+                self.add_to("env", name, format!("${{{name}:-}}"));
+            }
+        }
+        let headers = self.take("env_http_headers").unwrap_or_default();
+        for (header, name) in headers.as_object().into_iter().flatten() {
+            self.add_to("headers", header, format!("${{{}:-}}", name.as_str().unwrap_or_default()));
+        }
+        if let Some(Value::String(name)) = self.take("bearer_token_env_var") {
+            self.add_to("headers", "Authorization", format!("Bearer ${{{name}}}"));
+        }
+    }
+
+    /// Cursor says `auth` and `CLIENT_ID`, Zed `client_id`, opencode `scope`; Codex has `scopes` outside.
+    fn oauth(&mut self) {
+        let mut settings = match self.take("oauth").or_else(|| self.take("auth")) {
+            Some(Value::Object(settings)) => settings,
+            Some(Value::Bool(false)) => return drop(self.to.insert("oauth".into(), false.into())),
+            _ => Map::new(),
+        };
+        settings.extend(self.take("scopes").map(|scopes| ("scopes".to_owned(), scopes)));
+        for (key, mut value) in settings.into_iter().filter(|(_, value)| !is_nothing(value)) {
+            let name = if key == "scope" { "scopes".to_owned() } else { fold(&key) };
+            match oauth::KEYS.iter().find(|ours| fold(ours) == name) {
+                Some(&ours) => {
+                    if matches!(ours, "clientId" | "clientSecret") {
+                        for_each_text(&mut value, &|text| {
+                            *text = respell(self.app, "headers", text)
+                        });
+                    }
+                    self.to.entry("oauth").or_insert(json!({}))[ours] = value;
+                }
+                None if key == "enabled" => {}
+                None => drop(self.from.insert(format!("oauth.{key}"), value)),
+            }
+        }
+    }
+
+    fn policy(&mut self) {
+        let (enabled, disabled) = (self.take("enabled"), self.take("disabled"));
+        if enabled == Some(false.into()) || disabled == Some(true.into()) {
+            self.to.insert("disabled".into(), true.into());
+        }
+        for key in ["includeTools", "excludeTools"] {
+            let Some(mut names) = self.take(key) else { continue };
+            // Their lists hold names, where ours hold patterns.
+            for name in names.as_array_mut().into_iter().flatten() {
+                *name = name.as_str().map_or(name.clone(), |name| globset::escape(name).into());
+            }
+            if key == "includeTools" || !is_nothing(&names) {
+                self.to.insert(key.into(), names);
+            }
+        }
+        let timeouts: &[(&str, &str, f64)] = match self.app {
+            App::Zed | App::Cline => &[("timeout", "callTimeout", 1000.0)],
+            App::Gemini | App::Opencode => &[("timeout", "callTimeout", 1.0)],
+            App::Codex => &[
+                ("startup_timeout_ms", "startTimeout", 1.0),
+                ("startup_timeout_sec", "startTimeout", 1000.0),
+                ("tool_timeout_sec", "callTimeout", 1000.0),
+            ],
+            _ => &[],
+        };
+        for (theirs, ours, millis_per_unit) in timeouts {
+            let number = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
+            let amount = self.from.get(*theirs).and_then(number);
+            let millis = (amount.unwrap_or_default() * millis_per_unit).round() as u64;
+            if millis > 0 {
+                self.take(theirs);
+                let duration = humantime::format_duration(Duration::from_millis(millis));
+                self.to.insert((*ours).into(), duration.to_string().into());
+            }
+        }
+    }
+
+    fn add_to(&mut self, key: &str, name: &str, value: String) {
+        if let Value::Object(map) = self.to.entry(key).or_insert(json!({})) {
+            map.entry(name).or_insert(value.into());
+        }
+    }
+
+    fn take(&mut self, key: &str) -> Option<Value> {
+        self.from.shift_remove(key)
+    }
+}
+
+/// The text with the program's variables in our syntax, and all else escaped.
+pub fn respell(app: App, key: &str, text: &str) -> String {
+    let mut respelt = String::new();
+    let (mut plain_from, mut at) = (0, 0);
+    while let Some(offset) = text[at..].find(['$', '{']) {
+        at += offset;
+        let Some((inside, length)) = variable(app, key, &text[at..]) else {
+            at += 1;
+            continue;
+        };
+        let plain = escape(&text[plain_from..at]);
+        // A dollar sign just before a variable would escape it.
+        match plain.strip_suffix('$') {
+            Some(plain) => {
+                let kept = plain.trim_end_matches('$');
+                respelt.extend([kept, &"${$}".repeat(plain.len() - kept.len() + 1)]);
+            }
+            None => respelt.push_str(&plain),
+        }
+        respelt.extend(["${", &inside, "}"]);
+        at += length;
+        plain_from = at;
+    }
+    respelt + &escape(&text[plain_from..])
+}
+
+/// If `text` starts with one of the program's variables: what we write between the braces, and
+/// the length of the original.
+fn variable(app: App, key: &str, text: &str) -> Option<(String, usize)> {
+    const EDITOR: [&str; 5] =
+        ["userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/"];
+    if app == App::Gemini && !text.starts_with("${") {
+        let name = text.strip_prefix('$').filter(|_| key == "env")?;
+        let name = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
+        return is_variable_name(name).then(|| (format!("{name}:-"), name.len() + 1));
+    }
+    let opening = if app == App::Opencode { "{" } else { "${" };
+    let (inside, _) = text.strip_prefix(opening)?.split_once('}')?;
+    let env = inside.strip_prefix("env:").filter(|name| is_variable_name(name));
+    let is_plain = is_variable_name(inside.split_once(":-").map_or(inside, |(name, _)| name));
+    let has_prefix = |prefixes: &[&str]| prefixes.iter().any(|prefix| inside.starts_with(prefix));
+    let ours = match (app, env) {
+        (App::Cursor | App::VsCode | App::Windsurf | App::Cline, Some(name)) => name.to_owned(),
+        (App::Opencode, Some(name)) => format!("{name}:-"),
+        (App::ClaudeCode, _) if is_plain => inside.to_owned(),
+        (App::Gemini, _) if is_variable_name(inside) && key == "env" => format!("{inside}:-"),
+        (App::Gemini, _) if is_variable_name(inside) && key == "headers" => inside.to_owned(),
+        (App::Cursor | App::VsCode, _) if EDITOR.contains(&inside) => inside.to_owned(),
+        (App::VsCode, _) if has_prefix(&["input:", "config:", "command:"]) => inside.to_owned(),
+        (App::Windsurf | App::Opencode, _) if has_prefix(&["file:"]) => inside.to_owned(),
+        _ => return None,
+    };
+    Some((ours, opening.len() + inside.len() + 1))
+}

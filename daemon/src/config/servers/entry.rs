@@ -1,0 +1,268 @@
+//! One declared server. A broken entry is still an entry: it fails alone, when it is used.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
+
+use super::command;
+use super::launch_template::Recipe;
+use crate::config::files::table::Table;
+use crate::config::files::template::{Context, Expansion};
+use crate::config::policy::approvals::misspelt;
+use crate::config::policy::sampling::Sampling;
+use crate::config::{Caller, Globs, Launch, ServerName, Timeouts, invalid};
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: ServerName,
+    /// The file that declares it. The built-in server has none.
+    pub source: Option<PathBuf>,
+    /// The workspace, for an entry of a project's file.
+    pub project: Option<PathBuf>,
+    pub scope: Scope,
+    pub disabled: bool,
+    pub trusted: bool,
+    pub exclusive: bool,
+    pub sampling: Option<Sampling>,
+    /// Brought by a client for its own connection, so no edit of the config touches it.
+    pub attached: bool,
+    pub timeouts: Timeouts,
+    filter: Option<Filter>,
+    recipe: Result<Recipe>,
+    /// The launch, once it is known to be the same for every caller.
+    shared: OnceLock<Arc<Launch>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    User,
+    Workspace,
+    Client,
+    Call,
+}
+
+impl Entry {
+    pub fn offers(&self, tool: &str) -> bool {
+        self.filter.as_ref().is_some_and(|Filter { include, exclude }| {
+            include.as_ref().is_none_or(|include| include.matches(tool)) && !exclude.matches(tool)
+        })
+    }
+
+    pub fn launch(&self, caller: &Caller) -> Result<Arc<Launch>> {
+        if let Some(launch) = self.shared.get() {
+            return Ok(launch.clone());
+        }
+        self.check_allowed()?;
+        let recipe = self.recipe.as_ref().map_err(Error::clone)?;
+        let mut expansion = Expansion::new(caller);
+        let launch = Arc::new(recipe.launch(&mut expansion).map_err(|mut error| {
+            error.message = format!("server {:?}: {}", self.name, error.message);
+            error
+        })?);
+        Ok(if expansion.varies { launch } else { self.shared.get_or_init(|| launch).clone() })
+    }
+
+    pub const KEYS: &[&str] = &[
+        "command",
+        "args",
+        "env",
+        "envFile",
+        "cwd",
+        "url",
+        "headers",
+        "oauth",
+        "type",
+        "transport",
+        "scope",
+        "disabled",
+        "includeTools",
+        "excludeTools",
+        "exclusive",
+        "sampling",
+        "protocol",
+        "startTimeout",
+        "callTimeout",
+        "idleTimeout",
+        "drainTimeout",
+        "description",
+    ];
+
+    /// Other programs' keys that have one plain meaning, so that a pasted block keeps it.
+    pub const BORROWED_KEYS: &[&str] = &["serverUrl", "httpUrl", "enabled", "disabledTools"];
+
+    pub fn demo(timeouts: Timeouts) -> Self {
+        Self {
+            name: "demo".into(),
+            source: None,
+            project: None,
+            scope: Scope::User,
+            disabled: false,
+            trusted: true,
+            exclusive: false,
+            sampling: None,
+            attached: false,
+            timeouts,
+            filter: Some(Filter::default()),
+            recipe: Ok(Recipe::DEMO),
+            shared: OnceLock::new(),
+        }
+    }
+
+    /// `None` for our own bridge, which would call itself.
+    pub fn read(name: &str, table: &Table, trusted: bool, context: &mut Context) -> Option<Self> {
+        let warning = |error| Problem::new(Severity::Warning, Some(name), error);
+        if is_own_bridge(table, context.env_file.parent()) {
+            let error = table.error("", "skipped, because it is Switchboard's own bridge");
+            context.problems.push(warning(error));
+            return None;
+        }
+        let mut entry = Self {
+            name: name.into(),
+            source: Some(table.document.path.clone()),
+            project: context.project.map(Path::to_owned),
+            scope: if context.project.is_some() { Scope::Workspace } else { Scope::User },
+            trusted,
+            filter: None,
+            ..Self::demo(context.limits.timeouts)
+        };
+        entry.recipe = entry.fill_in(table, context);
+        if !entry.disabled {
+            let error = entry.recipe.as_ref().err().cloned();
+            // A misspelt key that broke the entry is reported once.
+            let hint = error.as_ref().and_then(|error| error.hint.clone());
+            context.problems.extend(error.map(|e| Problem::new(Severity::Error, Some(name), e)));
+            let ignored = ignored_keys(table).into_iter();
+            context
+                .problems
+                .extend(ignored.filter(|e| hint.is_none() || e.hint != hint).map(warning));
+        }
+        Some(entry)
+    }
+
+    /// Whether a server started from `other` is still right. Policy plays no part.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        let state = |entry: &Self| (entry.scope, entry.disabled, entry.trusted);
+        state(self) == state(other) && self.recipe.as_ref().ok() == other.recipe.as_ref().ok()
+    }
+
+    pub fn is_allowed(&self) -> bool {
+        self.trusted && !self.disabled
+    }
+
+    pub fn with_policy_of(&self, new: &Self) -> Self {
+        let filter = new.filter.clone().or_else(|| self.filter.clone());
+        Self { filter, sampling: new.sampling.clone(), ..self.clone() }
+    }
+
+    fn fill_in(&mut self, table: &Table, context: &mut Context) -> Result<Recipe> {
+        self.disabled =
+            table.flag("disabled")? == Some(true) || table.flag("enabled")? == Some(false);
+        self.filter = Some(Filter::read(table)?);
+        check_name(&self.name).map_err(|error| table.error("", error.message))?;
+        self.exclusive = table.flag("exclusive")?.unwrap_or(false);
+        self.sampling = Sampling::read(table)?;
+        self.timeouts = self.timeouts.overridden_by(table)?;
+        let scopes = [Scope::User, Scope::Workspace, Scope::Client, Scope::Call];
+        let scope = table.choice("scope", &scopes.map(|scope| (scope.as_str(), scope)))?;
+        if table.flag("sandboxEnabled")? == Some(true) {
+            return Err(table
+                .error("sandboxEnabled", "it asks for a sandbox, which Switchboard does not have")
+                .hint("Remove `sandboxEnabled` to run it without one."));
+        }
+        let withheld = if self.is_allowed() { None } else { context.sources.take() };
+        let recipe = Recipe::read(table, context);
+        context.sources = context.sources.take().or(withheld);
+        let recipe = recipe?;
+        let usual = if recipe.uses_workspace() { Scope::Workspace } else { self.scope };
+        self.scope = scope.unwrap_or(usual);
+        Ok(recipe)
+    }
+
+    fn check_allowed(&self) -> Result<()> {
+        let (name, file) = (&self.name, self.source.as_deref().unwrap_or(Path::new("")).display());
+        if self.disabled {
+            return Err(invalid(format!("server {name:?} is disabled"))
+                .hint(format!("Enable it in {file}")));
+        }
+        if !self.trusted {
+            return Err(ErrorKind::NotPermitted
+                .error(format!("server {name:?} comes from {file} and is not trusted as it stands"))
+                .hint(crate::config::policy::trust::HINT));
+        }
+        Ok(())
+    }
+}
+
+impl Scope {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Workspace => "workspace",
+            Self::Client => "client",
+            Self::Call => "call",
+        }
+    }
+}
+
+/// Whether the entry runs `swb mcp` against this daemon, whose config is in `own_home`.
+pub fn is_own_bridge(table: &Table, own_home: Option<&Path>) -> bool {
+    let home = table.get("env").and_then(|env| env["SWB_HOME"].as_str()).map(Path::new);
+    let is_bridge = match command::words(table).as_slice() {
+        [program, first, ..] => {
+            first == "mcp" && Path::new(program).file_stem().is_some_and(|stem| stem == "swb")
+        }
+        _ => false,
+    };
+    is_bridge && (home.is_none() || home == own_home)
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    if name.trim().is_empty() || name.contains(char::is_control) {
+        return Err(invalid("a server's name cannot be blank or hold control characters"));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Debug, Default)]
+struct Filter {
+    include: Option<Globs>,
+    exclude: Globs,
+}
+
+impl Filter {
+    fn read(table: &Table) -> Result<Self> {
+        let mut excluded = table.list("excludeTools")?.unwrap_or_default();
+        excluded.extend(table.list("disabledTools")?.unwrap_or_default());
+        misspelt(table, "excludeTools", Entry::KEYS)?;
+        misspelt(table, "includeTools", Entry::KEYS)?;
+        Ok(Self {
+            include: Globs::read(table, "includeTools")?,
+            exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,
+        })
+    }
+}
+
+fn ignored_keys(table: &Table) -> Vec<Error> {
+    let reason = |key: &str| match key {
+        "timeout" => Some((
+            "has no unit here, so it is ignored",
+            "Write \"callTimeout\" or \"startTimeout\", with a unit: \"60s\".",
+        )),
+        "autoApprove" | "alwaysAllow" | "trust" => {
+            Some(("is ignored", "To run tools without a question, list them in approvals.allow."))
+        }
+        _ => None,
+    };
+    let is_known = |key: &str| {
+        Entry::BORROWED_KEYS.contains(&key) || key == "sandboxEnabled" || reason(key).is_some()
+    };
+    let mut errors = table.unknown_keys(is_known, Entry::KEYS);
+    for (key, value) in table.map {
+        let says_nothing = *value == false || value.as_array().is_some_and(Vec::is_empty);
+        if let Some((what, hint)) = reason(key).filter(|_| !says_nothing) {
+            errors.push(table.error(key, format_args!("`{key}` {what}")).hint(hint));
+        }
+    }
+    errors
+}

@@ -1,0 +1,125 @@
+//! An entry's `oauth` key. A server that registers clients itself needs none of it.
+
+use std::num::NonZeroU16;
+
+use swb_protocol::{Problem, Result, Severity};
+use url::Url;
+
+use super::launch_template::template;
+use crate::config::files::table::Table;
+use crate::config::files::template::{Context, Expansion, Template};
+use crate::net;
+use crate::secret::Secret;
+
+pub const KEYS: &[&str] = &[
+    "clientId",
+    "clientSecret",
+    "clientMetadataUrl",
+    "scopes",
+    "callbackPort",
+    "redirectUri",
+    "issuer",
+    "grantType",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub client_secret: Option<Secret>,
+    pub client_metadata_url: Option<String>,
+    pub scopes: Vec<String>,
+    /// An http URL on loopback.
+    pub redirect_uri: Option<String>,
+    pub issuer: Option<String>,
+    pub grant: Grant,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Grant {
+    #[default]
+    AuthorizationCode,
+    ClientCredentials,
+}
+
+/// The settings, with the caller's values still open.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Open {
+    client_id: Option<Template>,
+    client_secret: Option<Template>,
+    rest: OAuth,
+}
+
+impl OAuth {
+    /// Each setting that is made, by name. It goes into a stored fingerprint.
+    pub fn fields(&self) -> Vec<(&str, &str)> {
+        let optional = [
+            ("clientId", self.client_id.as_deref()),
+            ("clientSecret", self.client_secret.as_ref().map(Secret::expose)),
+            ("clientMetadataUrl", self.client_metadata_url.as_deref()),
+            ("redirectUri", self.redirect_uri.as_deref()),
+            ("issuer", self.issuer.as_deref()),
+            ("grantType", (self.grant == Grant::ClientCredentials).then_some("client_credentials")),
+        ];
+        let made = optional.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        made.chain(self.scopes.iter().map(|scope| ("scopes", scope.as_str()))).collect()
+    }
+}
+
+impl Open {
+    /// `None` for `"oauth": false`.
+    pub fn read(entry: &Table, context: &mut Context) -> Result<Option<Box<Self>>> {
+        const GRANTS: [(&str, Grant); 2] = [
+            ("authorization_code", Grant::AuthorizationCode),
+            ("client_credentials", Grant::ClientCredentials),
+        ];
+        if let Some(wanted) = entry.get("oauth").and_then(|value| value.as_bool()) {
+            let usual = Self { client_id: None, client_secret: None, rest: OAuth::default() };
+            return Ok(wanted.then(|| Box::new(usual)));
+        }
+        let table = entry.table("oauth")?;
+        let unknown = table.unknown_keys(|_| false, KEYS).into_iter();
+        context.problems.extend(unknown.map(|error| Problem::new(Severity::Warning, None, error)));
+        let client_id = template(&table, "clientId", context, Template::parse)?;
+        let client_secret = template(&table, "clientSecret", context, Template::parse)?;
+        let grant = table.choice("grantType", &GRANTS)?.unwrap_or_default();
+        if client_secret.is_some() && client_id.is_none() {
+            return Err(table.error("clientSecret", "`clientSecret` needs a `clientId`"));
+        }
+        if grant == Grant::ClientCredentials && client_secret.is_none() {
+            return Err(table.error("grantType", "this needs a `clientId` and a `clientSecret`"));
+        }
+        let url = |key: &str, expected: &str, fits: fn(&Url) -> bool| match table.text(key)? {
+            Some(text) if !Url::parse(&text).is_ok_and(|url| fits(&url)) => {
+                Err(table.error(key, format_args!("`{key}` must be {expected}")))
+            }
+            text => Ok(text.map(|text| text.trim().to_owned())),
+        };
+        let port = table.number::<NonZeroU16>("callbackPort", "a port")?;
+        let redirect = url("redirectUri", "like http://localhost:8123/callback", |url| {
+            url.scheme() == "http" && net::is_loopback(url)
+        })?;
+        let scopes = table.list("scopes")?.unwrap_or_default();
+        let rest = OAuth {
+            client_metadata_url: url("clientMetadataUrl", "an https URL with a path", |url| {
+                url.scheme() == "https" && url.path() != "/"
+            })?,
+            scopes: scopes.iter().flat_map(|it| it.split_whitespace()).map(str::to_owned).collect(),
+            redirect_uri: redirect.or(port.map(|port| format!("http://localhost:{port}/callback"))),
+            issuer: url("issuer", "a URL", Url::has_host)?,
+            grant,
+            ..OAuth::default()
+        };
+        Ok(Some(Box::new(Self { client_id, client_secret, rest })))
+    }
+
+    pub fn fill(&self, expansion: &mut Expansion) -> Result<Box<OAuth>> {
+        let mut fill = |template: &Option<Template>| -> Result<Option<String>> {
+            let text = template.as_ref().map(|it| expansion.fill(it)).transpose()?;
+            Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+        };
+        let (client_id, secret) = (fill(&self.client_id)?, fill(&self.client_secret)?);
+        secret.iter().for_each(|secret| expansion.hide(secret));
+        let client_secret = secret.map(Secret::from);
+        Ok(Box::new(OAuth { client_id, client_secret, ..self.rest.clone() }))
+    }
+}

@@ -1,0 +1,188 @@
+//! An editor's file, open for changes, and the diff that those changes make.
+//!
+//! The diff is made from entries and never from the file's lines, so it cannot quote a secret
+//! that happens to be nearby.
+
+use std::path::Path;
+
+use jsonc_parser::cst::CstRootNode;
+use serde_json::Value;
+use swb_protocol::{Error, Result};
+use toml_edit::DocumentMut;
+use url::Url;
+
+use super::{json, toml};
+use crate::config::files::document::{Document, Format, is_toml, syntax, without_bom};
+use crate::config::files::outline::Declared;
+use crate::config::files::sources;
+use crate::config::{Limits, invalid};
+
+pub struct EditorFile {
+    /// The content before any change.
+    pub document: Document,
+    /// `None` if there is no such file.
+    pub before: Option<String>,
+    pub diff: Vec<String>,
+    tree: Tree,
+    limits: Limits,
+}
+
+enum Tree {
+    Json(CstRootNode),
+    Toml(DocumentMut),
+}
+
+impl EditorFile {
+    pub fn open(path: &Path, limits: Limits) -> Result<Self> {
+        let before = sources::read_text(path, limits.config_bytes).map_err(unchanged)?;
+        let text = match before.as_deref() {
+            Some(text) if !sources::is_blank(text) => without_bom(text),
+            _ if is_toml(path) => "",
+            _ => "{\n}\n",
+        };
+        let document = Document::parse(path, text, Format::Servers, &limits).map_err(unchanged)?;
+        let tree = match is_toml(path) {
+            true => text.parse().ok().map(Tree::Toml),
+            false => CstRootNode::parse(text, &syntax()).ok().map(Tree::Json),
+        };
+        let tree =
+            tree.ok_or_else(|| unchanged(invalid(format!("cannot edit {}", path.display()))))?;
+        Ok(Self { document, before, diff: Vec::new(), tree, limits })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.document.path
+    }
+
+    /// What was at `path` before any change.
+    pub fn get(&self, path: &[String]) -> Option<&Value> {
+        path.iter().try_fold(&self.document.value, |value, key| value.get(key))
+    }
+
+    /// Adds an entry that holds no secret.
+    pub fn add(&mut self, path: &[String], entry: &Value) -> Result<()> {
+        self.show('+', path, entry);
+        self.set(path, entry)
+    }
+
+    /// Rewrites only the keys that differ, which keeps the comments on the rest.
+    pub fn update(&mut self, old: &Declared, new: &Value) -> Result<()> {
+        for (key, value) in new.as_object().into_iter().flatten() {
+            if old.body[key] != *value {
+                self.set(&[&old.path[..], std::slice::from_ref(key)].concat(), value)?;
+            }
+        }
+        if old.body != *new {
+            self.show('-', &old.path, &hidden(&old.body));
+            self.show('+', &old.path, &hidden(new));
+        }
+        Ok(())
+    }
+
+    /// Removes an entry, and returns its text for [`EditorFile::restore`].
+    pub fn remove(&mut self, path: &[String]) -> Option<String> {
+        self.show('-', path, &hidden(self.get(path)?));
+        match &mut self.tree {
+            Tree::Json(root) => json::remove(root, path),
+            Tree::Toml(root) => toml::remove(root, path),
+        }
+    }
+
+    /// The text that an entry had before any change, for [`EditorFile::restore`].
+    pub fn original(&self, path: &[String]) -> Option<String> {
+        let text = without_bom(self.before.as_deref()?);
+        match self.tree {
+            Tree::Json(_) => json::remove(&CstRootNode::parse(text, &syntax()).ok()?, path),
+            Tree::Toml(_) => toml::remove(&mut text.parse().ok()?, path),
+        }
+    }
+
+    pub fn restore(&mut self, path: &[String], text: &str) -> Result<()> {
+        let done = match &mut self.tree {
+            Tree::Json(root) => json::restore(root, path, text),
+            Tree::Toml(root) => toml::restore(root, path, text),
+        };
+        done.ok_or_else(|| self.no_room(path))?;
+        let now = Document::parse(self.path(), &self.text()?, Format::Servers, &self.limits)?;
+        self.show('+', path, &hidden(path.iter().fold(&now.value, |value, key| &value[key])));
+        Ok(())
+    }
+
+    /// The new content, checked to be readable.
+    pub fn text(&self) -> Result<String> {
+        let before = self.before.as_deref().unwrap_or_default();
+        let mut text = before[..before.len() - without_bom(before).len()].to_owned();
+        text += &match &self.tree {
+            Tree::Json(root) => root.to_string(),
+            // toml_edit drops carriage returns.
+            Tree::Toml(root) if before.contains("\r\n") => {
+                root.to_string().replace("\r\n", "\n").replace('\n', "\r\n")
+            }
+            Tree::Toml(root) => root.to_string(),
+        };
+        Document::parse(self.path(), &text, Format::Servers, &self.limits).map_err(unchanged)?;
+        Ok(text)
+    }
+
+    fn set(&mut self, path: &[String], value: &Value) -> Result<()> {
+        let done = match &mut self.tree {
+            Tree::Json(root) => json::set(root, path, value),
+            Tree::Toml(root) => toml::set(root, path, value),
+        };
+        done.ok_or_else(|| self.no_room(path))
+    }
+
+    fn show(&mut self, sign: char, path: &[String], entry: &Value) {
+        self.diff.extend(lines(sign, path, entry));
+    }
+
+    fn no_room(&self, path: &[String]) -> Error {
+        let (at, container) = (self.document.locate(path), path[..path.len() - 1].join("."));
+        unchanged(invalid(format!("{at}: `{container}` must be an object of servers by name")))
+    }
+}
+
+/// An entry as lines of a diff, one for each key.
+pub fn lines(sign: char, path: &[String], entry: &Value) -> Vec<String> {
+    let keys = entry.as_object().into_iter().flatten();
+    let keys = keys.map(|(key, value)| format!("{sign}   {key}: {value}"));
+    [format!("{sign} {}", path.join("."))].into_iter().chain(keys).collect()
+}
+
+/// The entry with only what is known to be harmless: a token can sit in any argument, variable,
+/// header or part of a URL.
+pub fn hidden(entry: &Value) -> Value {
+    hide("", entry)
+}
+
+fn hide(key: &str, value: &Value) -> Value {
+    const HIDDEN: &str = "…";
+    match (key, value) {
+        ("", Value::Object(map)) => {
+            map.iter().map(|(key, value)| (key, hide(key, value))).collect()
+        }
+        (_, Value::Object(map)) => {
+            let class = |key: &str| if key == "SWB_HOME" { "type" } else { "secret" };
+            map.iter().map(|(key, value)| (key, hide(class(key), value))).collect()
+        }
+        (_, Value::Array(items)) => {
+            let class = |index| if key == "command" && index == 0 { key } else { "word" };
+            items.iter().enumerate().map(|(index, item)| hide(class(index), item)).collect()
+        }
+        (_, Value::Bool(_)) | ("type" | "transport", _) => value.clone(),
+        ("word", _) if *value == "mcp" || *value == "--search" => value.clone(),
+        ("command", Value::String(text)) if !text.contains([' ', '=']) => value.clone(),
+        ("url" | "serverUrl" | "httpUrl", Value::String(text)) => match Url::parse(text) {
+            Ok(url) if url.has_host() => {
+                format!("{}/{HIDDEN}", url.origin().ascii_serialization()).into()
+            }
+            _ => HIDDEN.into(),
+        },
+        _ => HIDDEN.into(),
+    }
+}
+
+fn unchanged(mut error: Error) -> Error {
+    error.message.push_str("; nothing was changed");
+    error
+}

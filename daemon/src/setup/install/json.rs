@@ -1,0 +1,41 @@
+//! Edits to JSON with comments, by the path of keys. `None` means that the path cannot be followed.
+
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::Value;
+
+use crate::setup::edit::{input, named};
+
+pub fn set(root: &CstRootNode, path: &[String], value: &Value) -> Option<()> {
+    put(root, path, input(value))
+}
+
+/// Returns the text of the value in force. Earlier ones of that name go too, or they would return.
+pub fn remove(root: &CstRootNode, path: &[String]) -> Option<String> {
+    let (name, container) = path.split_last()?;
+    let properties = named(&object(root, container)?, name);
+    let text = properties.last()?.value()?.to_string();
+    properties.into_iter().for_each(|property| property.remove());
+    Some(text)
+}
+
+pub fn restore(root: &CstRootNode, path: &[String], text: &str) -> Option<()> {
+    // A number is the one input that is written verbatim, which keeps the entry's comments.
+    put(root, path, CstInputValue::Number(text.to_owned()))
+}
+
+fn put(root: &CstRootNode, path: &[String], value: CstInputValue) -> Option<()> {
+    let (name, container) = path.split_last()?;
+    let object = object(root, container)?;
+    match named(&object, name).pop() {
+        Some(property) => property.set_value(value),
+        None => _ = object.append(name, value),
+    }
+    Some(())
+}
+
+fn object(root: &CstRootNode, path: &[String]) -> Option<CstObject> {
+    path.iter().try_fold(root.object_value()?, |object, key| match named(&object, key).pop() {
+        Some(property) => property.object_value(),
+        None => object.object_value_or_create(key),
+    })
+}

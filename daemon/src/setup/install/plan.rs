@@ -1,0 +1,133 @@
+//! The writes that an install or an undo comes to, in order. If one fails, the rest are taken back.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ring::digest;
+use serde_json::json;
+use swb_protocol::{Error, FileChange, InstallResult, MovedServer, Places, Problem, Result};
+
+use crate::config::files::editors::App;
+use crate::config::files::sources;
+use crate::config::{invalid, write_atomically};
+
+pub struct Plan {
+    pub servers: Vec<MovedServer>,
+    pub problems: Vec<Problem>,
+    app: App,
+    backups: PathBuf,
+    writes: Vec<Write>,
+    shown: Vec<FileChange>,
+}
+
+/// A file's content, where `None` stands for no file.
+pub struct Write {
+    pub file: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+pub fn sha256(text: &str) -> String {
+    let digest = digest::digest(&digest::SHA256, text.as_bytes());
+    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Plan {
+    pub fn new(app: App, places: &Places) -> Self {
+        // Not beside the original: it holds secrets, and that folder is often in a repository.
+        let backups = places.data.join("backups");
+        Self { servers: vec![], problems: vec![], app, backups, writes: vec![], shown: vec![] }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    /// Named for its content, so that no backup replaces a different one.
+    pub fn backup_of(&self, file: &Path, content: Option<&str>) -> Option<PathBuf> {
+        let (hash, name) = (sha256(content?), file.file_name()?.to_string_lossy());
+        Some(self.backups.join(format!("{}-{hash:.12}-{name}", self.app.name())))
+    }
+
+    /// Changes one of the user's files, with a backup.
+    pub fn write(
+        &mut self,
+        file: &Path,
+        before: Option<String>,
+        after: Option<String>,
+        diff: Vec<String>,
+    ) {
+        let backup = self.backup_of(file, before.as_deref());
+        self.shown.push(FileChange { file: file.to_owned(), diff, backup });
+        self.writes.push(Write { file: file.to_owned(), before, after });
+    }
+
+    /// Changes a file of ours, before all others.
+    pub fn write_first(&mut self, write: Write) {
+        self.writes.insert(0, write);
+    }
+
+    /// Changes a file of ours, after all others.
+    pub fn write_last(&mut self, write: Write) {
+        self.writes.push(write);
+    }
+
+    pub fn finish(self, expect: Option<&str>, dry_run: bool) -> Result<InstallResult> {
+        let all = self.writes.iter().map(|w| json!([w.file.to_string_lossy(), w.before, w.after]));
+        let hash = sha256(&all.collect::<serde_json::Value>().to_string());
+        if expect.is_some_and(|expected| expected != hash) {
+            return Err(changed("a config file"));
+        }
+        if !dry_run {
+            self.commit()?;
+        }
+        Ok(InstallResult {
+            editor: self.app.name().to_owned(),
+            written: !dry_run && !self.shown.is_empty(),
+            changes: self.shown,
+            servers: self.servers,
+            hash,
+            problems: self.problems,
+        })
+    }
+
+    fn commit(&self) -> Result<()> {
+        for FileChange { file, backup, .. } in &self.shown {
+            let write = self.writes.iter().find(|write| write.file == *file);
+            if let Some((backup, before)) =
+                backup.as_ref().zip(write.and_then(|w| w.before.as_ref()))
+            {
+                write_atomically(backup, before.as_bytes())?;
+            }
+        }
+        for (done, Write { file, before, after }) in self.writes.iter().enumerate() {
+            let Err(mut error) = replace(file, before, after) else { continue };
+            let mut written = self.writes[..done].iter().rev();
+            error.message += &match written.try_for_each(|w| replace(&w.file, &w.after, &w.before))
+            {
+                Ok(()) => "; nothing was changed".to_owned(),
+                Err(next) => format!("; then {}. See {}", next.message, self.backups.display()),
+            };
+            return Err(error);
+        }
+        Ok(())
+    }
+}
+
+/// Looks at the file once more, since a running editor may save it at any time.
+fn replace(file: &Path, old: &Option<String>, new: &Option<String>) -> Result<()> {
+    let length = old.as_ref().map_or(0, String::len);
+    if sources::read_text(file, length).ok().as_ref() != Some(old) {
+        return Err(changed(file.display()));
+    }
+    match new {
+        Some(text) => write_atomically(file, text.as_bytes()),
+        None => fs::remove_file(file)
+            .map_err(|error| invalid(format!("cannot remove {}: {error}", file.display()))),
+    }
+}
+
+fn changed(what: impl std::fmt::Display) -> Error {
+    invalid(format!("{what} has changed since the preview, so it was not written"))
+        .hint("Run the command again. If the editor keeps saving the file, close it first.")
+}

@@ -1,0 +1,120 @@
+//! What `--undo` needs to know, kept in `installs.json`. Every release must read every version.
+//!
+//! A record that cannot be read stops an install, and is never overwritten.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use swb_protocol::{Places, Result};
+
+use super::bridge::namesake;
+use super::file::EditorFile;
+use super::plan::{Write, sha256};
+use crate::config::files::editors::App;
+use crate::config::files::sources;
+use crate::config::invalid;
+
+const VERSION: u64 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    version: u64,
+    pub files: BTreeMap<PathBuf, Installed>,
+    /// The entries that moves have added to our config, each with its hash at the time.
+    pub added: BTreeMap<String, String>,
+    #[serde(skip)]
+    path: PathBuf,
+    #[serde(skip)]
+    text: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Installed {
+    pub editor: String,
+    pub moved: Vec<Moved>,
+    /// The text of the user's own bridge entry, if the first install found one.
+    pub found: Option<String>,
+    /// Set for as long as all changes to the file are known to be ours.
+    pub exact: Option<Exact>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Moved {
+    /// The keys that led to it in the editor's file.
+    pub path: Vec<String>,
+    /// The entry as the user wrote it.
+    pub text: String,
+    /// Its name in our config.
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Exact {
+    /// The file before the first install, or `None` if that created it.
+    pub backup: Option<PathBuf>,
+    /// The SHA-256 of what we last wrote.
+    pub written: String,
+}
+
+impl Record {
+    pub fn read(places: &Places) -> Result<Self> {
+        let path = places.data.join("installs.json");
+        let Some(text) = sources::read_text(&path, usize::MAX)? else {
+            return Ok(Self { version: VERSION, path, ..Self::default() });
+        };
+        let value: Value = serde_json::from_str(&text).unwrap_or_default();
+        if value["version"].as_u64().is_some_and(|version| version > VERSION) {
+            let message = format!("{} was written by a later release", path.display());
+            return Err(invalid(message).hint("Update swb, then run: swb daemon restart"));
+        }
+        let record: Self = serde_json::from_value(value).map_err(|_| {
+            invalid(format!("{} is damaged; nothing was changed", path.display()))
+                .hint("Restore it, or move it away and lose the means to return moved servers.")
+        })?;
+        Ok(Self { path, text: Some(text), ..record })
+    }
+
+    pub fn of(&mut self, app: App, file: &Path) -> &mut Installed {
+        let new = || Installed { editor: app.name().to_owned(), ..Installed::default() };
+        self.files.entry(file.to_owned()).or_insert_with(new)
+    }
+
+    pub fn note_write(
+        &mut self,
+        app: App,
+        file: &EditorFile,
+        after: &str,
+        backup: Option<PathBuf>,
+        is_first: bool,
+    ) {
+        let (installed, bridge) = (self.of(app, file.path()), namesake(app, file));
+        let is_untouched = is_first || bridge.is_none();
+        if is_untouched {
+            installed.found = bridge.and_then(|entry| file.original(&entry.path));
+        }
+        let written = sha256(after);
+        installed.exact = match installed.exact.take() {
+            Some(exact) if exact.holds_for(file) => Some(Exact { written, ..exact }),
+            // With no bridge of ours, the file is as an undo should leave it, unless servers are away.
+            _ if is_untouched
+                && installed.moved.iter().all(|moved| file.get(&moved.path).is_some()) =>
+            {
+                Some(Exact { backup, written })
+            }
+            _ => None,
+        };
+    }
+
+    pub fn change(&self) -> Write {
+        let after = Some(format!("{:#}\n", json!(self)));
+        Write { file: self.path.clone(), before: self.text.clone(), after }
+    }
+}
+
+impl Exact {
+    pub fn holds_for(&self, file: &EditorFile) -> bool {
+        file.before.as_deref().is_some_and(|text| sha256(text) == self.written)
+    }
+}

@@ -1,0 +1,125 @@
+//! `--undo`: the bridge that an install added goes, and moved servers return. Whatever the user
+//! had before, or has edited since, stays.
+
+use std::path::PathBuf;
+
+use swb_protocol::{MovedServer, Problem, Result, Severity};
+
+use super::Job;
+use super::bridge::{self, is_bridge, namesake};
+use super::file::{EditorFile, hidden, lines};
+use super::moving::own_path;
+use super::state::{Exact, Moved};
+use crate::config::files::{outline, sources};
+use crate::config::invalid;
+use crate::config::policy::trust;
+
+impl Job<'_> {
+    pub(super) fn undo(&mut self) -> Result<()> {
+        let known = self.app.files(&self.machine);
+        let recorded = self.record.files.keys().filter(|path| known.contains(path));
+        let mut paths: Vec<PathBuf> = recorded.cloned().collect();
+        let has_record = !paths.is_empty();
+        paths.extend(bridge::files(self.app, &self.machine));
+        paths.sort();
+        paths.dedup();
+        let mut returned = Vec::new();
+        for file in self.open(paths)? {
+            returned.extend(self.revert(file)?);
+        }
+        if !returned.is_empty() {
+            self.release(&returned)?;
+        }
+        if has_record {
+            self.plan.write_last(self.record.change());
+        }
+        Ok(())
+    }
+
+    /// Returns our names for the servers that are back in the editor.
+    fn revert(&mut self, mut file: EditorFile) -> Result<Vec<String>> {
+        let installed = self.record.files.remove(file.path());
+        let is_ours = |body: &serde_json::Value| {
+            is_bridge(body) || (installed.is_some() && bridge::has_its_argument(body))
+        };
+        if let Some(entry) = namesake(self.app, &file).filter(|entry| is_ours(&entry.body)) {
+            match &installed {
+                Some(installed) => {
+                    file.remove(&entry.path);
+                    if let Some(text) = &installed.found {
+                        file.restore(&entry.path, text)?;
+                    }
+                }
+                None => {
+                    let error = (entry.table(&file.document))
+                        .error("", "it stays, because there is no record that an install added it")
+                        .hint("To be rid of it, delete it from that file.");
+                    self.plan.problems.push(Problem::new(Severity::Warning, None, error));
+                }
+            }
+        }
+        let installed = installed.unwrap_or_default();
+        let mut returned = Vec::new();
+        for Moved { path, text, name } in installed.moved {
+            let is_taken = file.get(&path).is_some();
+            if is_taken {
+                self.record.added.remove(&name);
+            } else {
+                file.restore(&path, &text)?;
+                returned.push(name);
+            }
+            let stays = is_taken.then(|| "the editor has a server of that name again".to_owned());
+            self.plan
+                .servers
+                .push(MovedServer { name: path.last().cloned().unwrap_or_default(), stays });
+        }
+        if !file.diff.is_empty() {
+            let exact = installed.exact.filter(|exact| exact.holds_for(&file));
+            let after = match exact.and_then(|exact| self.original(&file, exact)) {
+                Some(original) => original,
+                None => Some(file.text()?),
+            };
+            self.plan.write(file.path(), file.before.clone(), after, file.diff.clone());
+        }
+        Ok(returned)
+    }
+
+    /// The file as it was before the install, if that can be had. The inner `None` is no file.
+    fn original(&self, file: &EditorFile, exact: Exact) -> Option<Option<String>> {
+        let Some(backup) = exact.backup else {
+            // To `imports`, a file that vanishes is a fault. A link is the user's, and stays.
+            let own = self.settings.draft().ok()?;
+            let may_go = own.document.value.get("imports").is_none() && !file.path().is_symlink();
+            return may_go.then_some(None);
+        };
+        let text = sources::read_text(&backup, usize::MAX).ok()?;
+        (self.plan.backup_of(file.path(), text.as_deref())? == backup).then_some(text)
+    }
+
+    /// Drops our copies of the servers that have returned, unless they are still wanted.
+    fn release(&mut self, returned: &[String]) -> Result<()> {
+        let mut own = self.own()?;
+        let declared = outline::servers(&own.draft.document).0;
+        for entry in declared.iter().filter(|entry| returned.contains(&entry.name)) {
+            let name = &entry.name;
+            let mut others = self.record.files.values();
+            let why = match others.find(|other| other.moved.iter().any(|m| m.name == *name)) {
+                Some(other) => format!("it was moved from {} too", other.editor),
+                None => match self.record.added.remove(name) {
+                    None => continue,
+                    Some(hash) if hash != trust::hash(name, &entry.body) => {
+                        "it has been edited".to_owned()
+                    }
+                    Some(_) => {
+                        own.draft.remove(name);
+                        own.diff.extend(lines('-', &own_path(name), &hidden(&entry.body)));
+                        continue;
+                    }
+                },
+            };
+            let kept = invalid(format!("{name:?} also stays in Switchboard, because {why}"));
+            self.plan.problems.push(Problem::new(Severity::Warning, Some(name), kept));
+        }
+        self.save(own)
+    }
+}

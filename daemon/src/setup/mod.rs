@@ -1,0 +1,6 @@
+//! What writes config files.
+
+pub mod edit;
+pub mod install;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,162 @@
+//! Other programs' files, both linked and copied.
+
+use swb_protocol::{ImportParams, ImportResult};
+
+use super::*;
+use crate::config::files::editors::{App, Machine};
+use crate::config::servers::dialect;
+
+impl Home {
+    fn import(&self, sources: &[&str], dry_run: bool) -> Result<ImportResult> {
+        let params =
+            ImportParams { sources: sources.iter().map(|s| s.to_string()).collect(), dry_run };
+        let result = self.settings.import(params, &self.caller(&[]));
+        self.reload();
+        result
+    }
+}
+
+/// Runs `check` on a live link to `source`, and then on a copy.
+fn linked_and_copied(source: &str, files: &[(&str, &str)], check: impl Fn(&Home)) {
+    let home = Home::with(files);
+    home.save(CONFIG, &json!({"imports": [source]}).to_string());
+    check(&home);
+    home.save(CONFIG, "{}");
+    home.import(&[source], false).unwrap();
+    check(&home);
+    let again = home.import(&[source], false).unwrap();
+    assert!(again.servers.iter().all(|server| server.skipped.is_some()), "{again:?}");
+}
+
+#[test]
+fn a_codex_file_keeps_its_meaning() {
+    linked_and_copied("~/codex.toml", &[("codex.toml", &sample("codex.toml"))], |home| {
+        assert_eq!(home.names(), ["db", "remote"]);
+        assert_eq!(home.runs("db", &[]), "db-server|--password|pa$$w${rd");
+        let db = home.entry("db");
+        assert_eq!(db.timeouts.call.as_secs(), 300);
+        assert!(db.offers("select") && !db.offers("drop_table"));
+        assert_has(&home.runs("remote", &[("REMOTE_TOKEN", "t")]), "Authorization=Bearer t");
+    });
+}
+
+#[test]
+fn each_program_is_read_by_its_own_rules() {
+    let env = r#""env": {"K": "$V ${V} ${env:V} {env:V}"}"#;
+    let local = format!(r#"{{"mcpServers": {{"a": {{"command": "x", {env}, "timeout": 7000}}}}}}"#);
+    let remote = |key: &str| format!(r#"{{"mcpServers": {{"a": {{"{key}": "http://h/"}}}}}}"#);
+    let zed = r#"{"context_servers": {"e": {"settings": {}}, "a": {"command": {"path": "x", "args": ["${V}"]}, "timeout": 7}}}"#;
+    let opencode = format!(
+        r#""a": {{"type": "local", "command": ["x", "y"], {}}}"#,
+        env.replace("\"env\"", "\"environment\"")
+    );
+    for (app, text, expected, seconds) in [
+        (App::ClaudeDesktop, local.clone(), "K=$V ${V} ${env:V} {env:V}|x", 120),
+        (App::ClaudeCode, local.clone(), "K=$V 1 ${env:V} {env:V}|x", 120),
+        (App::Cursor, local.clone(), "K=$V ${V} 1 {env:V}|x", 120),
+        (App::VsCode, local.replace("mcpServers", "servers"), "K=$V ${V} 1 {env:V}|x", 120),
+        (App::Windsurf, remote("serverUrl"), "http://h/", 120),
+        (App::Zed, zed.into(), "x|${V}", 7),
+        (App::Codex, "[mcp_servers.a]\ncommand = 'x'\nenv_vars = ['V']".into(), "V=1|x", 120),
+        (App::Gemini, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
+        (App::Gemini, remote("url"), "Sse|http://h/", 120),
+        (App::Gemini, remote("httpUrl"), "StreamableHttp|http://h/", 120),
+        (App::Cline, local.clone(), "K=$V ${V} 1 {env:V}|x", 7000),
+        (App::Zed, zed.replace('7', "\"8\""), "x|${V}", 8),
+        (App::Cline, remote("url"), "Sse|http://h/", 120),
+        (App::Opencode, format!(r#"{{"mcp": {{{opencode}}}}}"#), "K=$V ${V} $1 1|x|y", 120),
+        (
+            App::Opencode,
+            format!(r#"{{"mcp": {{"servers": {{{opencode}}}}}}}"#),
+            "K=$V ${V} $1 1|x|y",
+            120,
+        ),
+    ] {
+        let file =
+            app.files(&Machine::new(Arc::new([("HOME".into(), "/".into())].into()))).remove(0);
+        linked_and_copied(app.name(), &[(&file.to_string_lossy()[1..], &text)], |home| {
+            assert_eq!(home.names(), ["a"], "{app:?}");
+            assert_eq!(home.runs("a", &[("V", "1")]), expected, "{app:?}");
+            assert_eq!(home.entry("a").timeouts.call.as_secs(), seconds, "{app:?}");
+        });
+    }
+}
+
+#[test]
+fn relative_paths_stay_relative_to_their_own_file() {
+    let text = r#"{"a": {"command": "x", "args": ["s.py", "${file:key}"], "envFile": "e"}}"#;
+    let files = [("o/f.json", text), ("o/s.py", ""), ("o/key", "k\n"), ("o/e", "E=1")];
+    linked_and_copied("~/o/f.json", &files, |home| {
+        assert_eq!([home.runs("a", &[]), home.cwd("a")], ["E=1|x|s.py|k", "@/o"]);
+    });
+}
+
+#[test]
+fn identical_entries_merge_and_different_ones_get_their_own_names() {
+    let claude = json!({"mcpServers": {
+        "a": {"command": "y"},
+        "twin": {"type": "stdio", "command": "x", "args": [], "env": {}},
+    }});
+    let config = json!({"imports": ["cursor", "claude-code"], "approvals": {"deny": ["twin.t"]}});
+    let home = Home::with(&[
+        (CONFIG, &config.to_string()),
+        (".cursor/mcp.json", &running("x")),
+        (".claude.json", &claude.to_string()),
+    ]);
+    assert_eq!(home.names(), ["a", "a-claude-code"]);
+    assert!(Arc::ptr_eq(&home.entry("twin"), &home.entry("a")));
+    assert_eq!(home.settings.current().approvals.verdict("a", "t"), Some(Verdict::Deny));
+}
+
+#[test]
+fn what_would_widen_a_servers_reach_is_named_and_left_behind() {
+    let cursor = json!({"mcpServers": {
+        "a": {"command": "x", "autoApprove": ["t"]},
+        "boxed": {"command": "y", "sandboxEnabled": true},
+    }});
+    let claude =
+        json!({"projects": {"/p": {"history": [], "mcpServers": {"local": {"command": "z"}}}}});
+    let home = Home::with(&[
+        (".cursor/mcp.json", &cursor.to_string()),
+        (".claude.json", &claude.to_string()),
+    ]);
+    let result = home.import(&[], true).unwrap();
+    let skipped: Vec<_> = result.servers.iter().map(|s| (&*s.name, s.skipped.is_some())).collect();
+    assert_eq!(skipped, [("local", true), ("a", false), ("boxed", true)]);
+    assert_has(&result.problems[0].message, "\"autoApprove\" is not imported");
+    assert!(!home.root.join(CONFIG).exists());
+    assert_has(&home.import(&["cursr"], false).unwrap_err().to_string(), "Did you mean `cursor`?");
+}
+
+#[test]
+fn the_users_own_entries_absorb_or_switch_off_linked_ones() {
+    let own = json!({"a": {"command": "${env:V}"}, "b": {"disabled": true}});
+    let cursor = json!({"mcpServers": {"a": {"command": "${env:V}"}, "b": {"command": "y"}}});
+    let home = Home::with(&[
+        (CONFIG, &json!({"imports": ["cursor"], "mcpServers": own}).to_string()),
+        (".cursor/mcp.json", &cursor.to_string()),
+    ]);
+    assert_eq!(home.names(), ["a", "b"]);
+    assert!(home.entry("b").disabled);
+    assert_eq!(home.problems(), "");
+}
+
+#[test]
+fn each_programs_oauth_settings_carry_over() {
+    let ours = json!({"clientId": "id", "scopes": ["a"]});
+    for (app, mut entry, expected) in [
+        (App::Cursor, json!({"auth": {"CLIENT_ID": "id", "scopes": ["a"]}}), ours.clone()),
+        (App::Codex, json!({"oauth": {"client_id": "id"}, "scopes": ["a"]}), ours.clone()),
+        (App::Gemini, json!({"oauth": {"enabled": true, "clientId": "id", "scopes": ["a"]}}), ours),
+        (
+            App::Opencode,
+            json!({"oauth": {"clientId": "{env:ID}", "scope": "a b"}}),
+            json!({"clientId": "${ID:-}", "scopes": "a b"}),
+        ),
+        (App::Opencode, json!({"oauth": false}), json!(false)),
+    ] {
+        entry["url"] = "https://mcp.example/mcp".into();
+        let translation = dialect::translate(Some(app), &entry).unwrap();
+        assert_eq!((&translation.body["oauth"], translation.dropped), (&expected, vec![]));
+    }
+}
