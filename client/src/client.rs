@@ -3,24 +3,19 @@
 //! A request goes out again only when it is certain that no daemon read it.
 
 use std::env;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use interprocess::local_socket::Stream;
 use swb_protocol::{
-    ClientCapabilities, Error, ErrorKind, Event, EventReport, Implementation, Initialize,
-    InitializeParams, Json, Message, Method, Notification, Result,
+    ErrorKind, Implementation, Initialize, InitializeParams, Json, Message, Method, Result,
 };
 
 use crate::connection::Connection;
-use crate::dial;
-use crate::reply::{Ended, Observer, await_reply};
+use crate::dial::{self, AutoStart, Dialer};
+use crate::observer::{NullObserver, Observer};
+use crate::reply::{Ended, HANDSHAKE, await_reply, decode_error, unreadable};
 
-/// The id of `initialize`. Requests count up from it.
-pub(crate) const HANDSHAKE: u64 = 0;
 const ATTEMPTS: usize = 3;
-/// The kernel accepts connections for a suspended daemon too, so only an answer shows life.
-const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A blocking client of the user's daemon.
 ///
@@ -37,105 +32,78 @@ const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Client {
-    socket: PathBuf,
-    launch: fn() -> Result<()>,
+    dialer: Dialer,
     hello: InitializeParams,
     connection: Option<Connection>,
     last_id: u64,
     dials: u64,
 }
 
+/// The settings of a [`Client`] that [`Client::connect`] leaves at their defaults.
+///
+/// ```no_run
+/// let client = swb_client::Client::builder("my-program")
+///     .cwd("/src/shop")
+///     .program("/opt/swb/bin/swb")
+///     .elicitation(true)
+///     .connect()?;
+/// # Ok::<(), swb_protocol::Error>(())
+/// ```
+#[must_use]
+pub struct ClientBuilder {
+    home: Option<PathBuf>,
+    auto_start: AutoStart,
+    hello: InitializeParams,
+}
+
 impl Client {
     /// Connects as `name`, with this process's folder and environment. If no daemon is running,
     /// the `swb` on the PATH is started as one.
     pub fn connect(name: &str) -> Result<Self> {
-        let mut client = Self::new(name, || dial::launch(Path::new("swb")))?;
-        client.connection = Some(client.dial()?);
-        Ok(client)
+        Self::builder(name).connect()
     }
 
-    /// Sends a request and waits for its reply.
+    /// Sets up a client that the daemon's status and history will show as `name`.
+    pub fn builder(name: &str) -> ClientBuilder {
+        ClientBuilder {
+            home: None,
+            auto_start: AutoStart::Program("swb".into()),
+            hello: hello(name),
+        }
+    }
+
+    /// Sends a request and waits for its reply. Any question that it raises is refused.
     ///
     /// If the connection breaks meanwhile, the error is [`ErrorKind::OutcomeUnknown`] and the next
     /// request connects again.
     pub fn request<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
-        self.observe::<M>(params, None)
+        self.run::<M>(params, None)
     }
 
-    /// A client that connects with its first request.
-    pub(crate) fn new(name: &str, launch: fn() -> Result<()>) -> Result<Self> {
-        let hello = hello(name);
-        Ok(Self {
-            socket: dial::places()?.socket,
-            launch,
-            hello,
-            connection: None,
-            last_id: 0,
-            dials: 0,
-        })
+    /// As [`Client::request`], with an [`Observer`] that is given the request's progress and
+    /// questions, and can cancel it.
+    pub fn request_with<M: Method>(
+        &mut self,
+        params: &M::Params,
+        observer: &mut dyn Observer,
+    ) -> Result<M::Result> {
+        self.run::<M>(params, Some(observer))
     }
 
-    /// Works in `cwd` rather than in this process's folder.
-    pub(crate) fn in_folder(mut self, cwd: PathBuf) -> Self {
-        self.hello.cwd = Some(cwd);
-        self
-    }
-
-    /// Changes when a request has had to connect, which ends what belonged to the last connection.
-    pub(crate) fn dials(&self) -> u64 {
-        self.dials
-    }
-
-    /// Takes effect with the next connection.
-    pub(crate) fn capabilities(&mut self) -> &mut ClientCapabilities {
-        &mut self.hello.capabilities
-    }
-
-    /// Connects if a daemon is running, and says whether one is.
-    pub(crate) fn attach(&mut self) -> Result<bool> {
-        let Some(stream) = dial::find(&self.socket)? else { return Ok(false) };
-        let frozen = dial::not_answering(&stream, GREETING_PATIENCE);
-        let mut connection = self.introduce(stream);
-        if !connection.stirs_within(GREETING_PATIENCE) {
-            return Err(frozen);
-        }
-        self.connection = Some(connection);
-        Ok(true)
-    }
-
-    /// Makes a request, and with an observer asks for its progress too.
-    pub(crate) fn observe<M: Method>(
+    /// Progress is asked for only if there is an observer to take it.
+    fn run<M: Method>(
         &mut self,
         params: &M::Params,
         observer: Option<&mut dyn Observer>,
     ) -> Result<M::Result> {
         self.last_id += 1;
         let params = encode(params, observer.is_some().then_some(self.last_id))?;
-        let result = self.exchange(M::NAME, &params, observer.unwrap_or(&mut ()))?;
+        let result = self.exchange(M::NAME, &params, observer.unwrap_or(&mut NullObserver))?;
         result.parse().map_err(|error| unreadable(M::NAME, &error))
     }
 
-    /// Waits for the next event. `None` means that the connection, and its subscriptions, are gone.
-    pub(crate) fn next_event(&mut self) -> Option<Event> {
-        loop {
-            if let Some(Message::Notification { method, params }) =
-                self.connection.as_mut()?.receive().ok()?
-                && method == EventReport::NAME
-            {
-                return Some(params.unwrap_or_default().parse().unwrap_or(Event::Unknown));
-            }
-        }
-    }
-
-    /// Returns when the daemon has closed the connection.
-    pub(crate) fn wait_until_closed(&mut self) {
-        if let Some(mut connection) = self.connection.take() {
-            while connection.receive().is_ok() {}
-        }
-    }
-
     fn dial(&self) -> Result<Connection> {
-        dial::find_or_start(&self.socket, self.launch).map(|stream| self.introduce(stream))
+        self.dialer.find_or_start().map(|stream| self.introduce(stream))
     }
 
     /// The handshake travels with the first request, which saves a round trip.
@@ -166,9 +134,107 @@ impl Client {
                 Err(Ended::Failed(error)) => return Err(error),
             }
         }
-        Err(ErrorKind::Unreachable
-            .error("the daemon keeps hanging up before it reads the request")
-            .hint("Its log may say why. To find it, run: swb paths"))
+        Err(dial::keeps_hanging_up())
+    }
+}
+
+impl ClientBuilder {
+    /// Uses the daemon of this folder, as `SWB_HOME` does, whatever that variable says.
+    pub fn home(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.home = Some(folder.into());
+        self
+    }
+
+    /// The `swb` to start if no daemon is running. The default is the one on the PATH.
+    pub fn program(self, program: impl Into<PathBuf>) -> Self {
+        self.auto_start(AutoStart::Program(program.into()))
+    }
+
+    /// The absolute path of the folder to work in, which decides the project. The default is
+    /// this process's.
+    pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.hello.cwd = Some(folder.into());
+        self
+    }
+
+    /// Whether a model's tool calls that need approval go to [`Observer::approve`]. By default
+    /// the daemon refuses them without asking.
+    pub fn approvals(mut self, answers: bool) -> Self {
+        self.hello.capabilities.approvals = answers;
+        self
+    }
+
+    /// Whether a server's questions go to [`Observer::elicit`]. By default the daemon declines
+    /// them without asking.
+    pub fn elicitation(mut self, answers: bool) -> Self {
+        self.hello.capabilities.elicitation = answers;
+        self
+    }
+
+    /// Connects, and starts the daemon if none is running.
+    pub fn connect(self) -> Result<Client> {
+        let mut client = self.build()?;
+        client.connection = Some(client.dial()?);
+        Ok(client)
+    }
+
+    pub(crate) fn auto_start(self, auto_start: AutoStart) -> Self {
+        Self { auto_start, ..self }
+    }
+
+    /// A client that connects with its first request.
+    pub(crate) fn build(self) -> Result<Client> {
+        if let Some(cwd) = self.hello.cwd.as_ref().filter(|cwd| cwd.to_str().is_none()) {
+            return Err(ErrorKind::InvalidParams
+                .error(format!("the folder {cwd:?} has a name that is not UTF-8"))
+                .hint("Rename it, or work in another folder."));
+        }
+        let dialer = Dialer::new(self.home, self.auto_start)?;
+        Ok(Client { dialer, hello: self.hello, connection: None, last_id: 0, dials: 0 })
+    }
+}
+
+/// What only the command line needs.
+#[cfg(feature = "cli")]
+impl Client {
+    /// Changes when a request has had to connect, which ends what belonged to the last connection.
+    pub(crate) fn dials(&self) -> u64 {
+        self.dials
+    }
+
+    /// Connects if a daemon is running, and says whether one is.
+    pub(crate) fn attach(&mut self) -> Result<bool> {
+        // The kernel accepts connections for a suspended daemon too, so only an answer shows life.
+        let timeout = std::time::Duration::from_secs(10);
+        let Some(stream) = self.dialer.find()? else { return Ok(false) };
+        let frozen = dial::not_answering(&stream, timeout);
+        let mut connection = self.introduce(stream);
+        if !connection.responds_within(timeout) {
+            return Err(frozen);
+        }
+        self.connection = Some(connection);
+        Ok(true)
+    }
+
+    /// Waits for the next event. `None` means that the connection, and its subscriptions, are gone.
+    pub(crate) fn next_event(&mut self) -> Option<swb_protocol::Event> {
+        use swb_protocol::{Event, EventReport, Notification};
+
+        loop {
+            if let Some(Message::Notification { method, params }) =
+                self.connection.as_mut()?.receive().ok()?
+                && method == EventReport::NAME
+            {
+                return Some(params.unwrap_or_default().parse().unwrap_or(Event::Unknown));
+            }
+        }
+    }
+
+    /// Returns when the daemon has closed the connection.
+    pub(crate) fn wait_until_closed(&mut self) {
+        if let Some(mut connection) = self.connection.take() {
+            while connection.receive().is_ok() {}
+        }
     }
 }
 
@@ -191,25 +257,15 @@ fn request(id: u64, method: &str, params: Json) -> Message {
 fn encode(params: &impl serde::Serialize, token: Option<u64>) -> Result<Json> {
     #[derive(serde::Serialize)]
     #[serde(rename_all = "camelCase")]
-    struct Watched<P> {
+    struct WithProgressToken<P> {
         #[serde(flatten)]
         params: P,
         #[serde(skip_serializing_if = "Option::is_none")]
         progress_token: Option<u64>,
     }
-    serde_json::to_string(&Watched { params, progress_token: token })
+    serde_json::to_string(&WithProgressToken { params, progress_token: token })
         .and_then(Json::from_text)
         .map_err(|error| ErrorKind::InvalidParams.error(format!("cannot encode params: {error}")))
-}
-
-pub(crate) fn decode_error(method: &str, error: &Json) -> Error {
-    error.parse().unwrap_or_else(|error| unreadable(method, &error))
-}
-
-fn unreadable(method: &str, error: &serde_json::Error) -> Error {
-    ErrorKind::Internal
-        .error(format!("cannot read the daemon's reply to {method}: {error}"))
-        .hint("It may be of another release. To replace it, run: swb daemon restart")
 }
 
 #[cfg(test)]
@@ -219,22 +275,21 @@ mod tests {
     use std::os::unix::net::{UnixListener, UnixStream};
     use std::thread;
 
-    use swb_protocol::{CallParams, ToolsCall};
+    use swb_protocol::{CallParams, Places, ToolsCall};
 
     use super::*;
 
     /// Makes one call to a daemon that is played by `script`.
     fn call(script: fn(UnixListener), observer: &mut dyn Observer) -> Result<Json> {
         let folder = tempfile::tempdir().unwrap();
-        let socket = folder.path().join("swb.sock");
-        let listener = UnixListener::bind(&socket).unwrap();
+        let socket = Places::within(folder.path()).socket;
+        let listener = UnixListener::bind(socket).unwrap();
         let daemon = thread::spawn(move || script(listener));
-        let launch = || Err(ErrorKind::Unreachable.error("tests start no daemon"));
-        let hello = InitializeParams::default();
-        let mut client = Client { socket, launch, hello, connection: None, last_id: 0, dials: 0 };
+        let builder = Client::builder("test").home(folder.path());
+        let mut client = builder.program(folder.path().join("no-daemon")).build().unwrap();
         let arguments = Some(Json::from_text(r#"{"n":1.10}"#).unwrap());
         let params = CallParams { name: "a.b".into(), arguments, ..Default::default() };
-        let result = client.observe::<ToolsCall>(&params, Some(observer));
+        let result = client.request_with::<ToolsCall>(&params, observer);
         daemon.join().unwrap();
         result
     }
@@ -254,7 +309,7 @@ mod tests {
 
     #[test]
     fn the_request_does_not_wait_for_the_handshake_and_keeps_its_digits() {
-        assert_eq!(call(answer_the_call, &mut ()).unwrap().text(), r#"{"z":1.10}"#);
+        assert_eq!(call(answer_the_call, &mut NullObserver).unwrap().text(), r#"{"z":1.10}"#);
     }
 
     #[test]
@@ -263,12 +318,13 @@ mod tests {
             let error = Json::of(&ErrorKind::InvalidParams.error("bad cwd"));
             writeln!(accept_lines(&listener, 2).0, r#"{{"id":0,"error":{error}}}"#).unwrap();
         };
-        assert_eq!(call(script, &mut ()).unwrap_err().message, "bad cwd");
+        assert_eq!(call(script, &mut NullObserver).unwrap_err().message, "bad cwd");
     }
 
     #[test]
     fn a_request_that_was_read_is_never_sent_again() {
-        let error = call(|listener| drop(accept_lines(&listener, 2)), &mut ()).unwrap_err();
+        let error =
+            call(|listener| drop(accept_lines(&listener, 2)), &mut NullObserver).unwrap_err();
         assert_eq!(error.kind, ErrorKind::OutcomeUnknown);
     }
 
@@ -279,7 +335,7 @@ mod tests {
             std::io::Read::read_exact(&mut listener.accept().unwrap().0, &mut [0]).unwrap();
             answer_the_call(listener);
         };
-        assert_eq!(call(script, &mut ()).unwrap().text(), r#"{"z":1.10}"#);
+        assert_eq!(call(script, &mut NullObserver).unwrap().text(), r#"{"z":1.10}"#);
     }
 
     #[test]

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use interprocess::local_socket::Stream;
 use interprocess::local_socket::prelude::*;
@@ -78,13 +78,14 @@ impl Connection {
 
     /// Sends what is queued, and says whether the daemon answers or hangs up in time. The answer
     /// is left for [`Connection::receive`].
-    pub fn stirs_within(&mut self, patience: Duration) -> bool {
-        let start = Instant::now();
+    #[cfg(feature = "cli")]
+    pub fn responds_within(&mut self, timeout: Duration) -> bool {
+        let start = std::time::Instant::now();
         if self.stream.write_all(&std::mem::take(&mut self.outbox)).is_err() {
             return true;
         }
         while self.fill().is_err_and(|error| is_tick(&error)) {
-            if start.elapsed() > patience {
+            if start.elapsed() > timeout {
                 return false;
             }
         }

@@ -3,68 +3,129 @@
 //! No byte goes to a socket that another user holds: the handshake carries the environment.
 
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
 use std::{env, thread};
 
 use interprocess::local_socket::prelude::*;
 use interprocess::local_socket::{GenericFilePath, Stream};
 use swb_protocol::{Error, ErrorKind, Places, READY, Result, is_own_user};
 
-/// A daemon that was ready can be told to stop before we connect, but not time after time.
+/// Someone may stop a new daemon before we connect to it, so starting is tried a few times.
 const STARTS: usize = 3;
+
+/// What to run when no daemon is listening.
+pub(crate) enum AutoStart {
+    Program(PathBuf),
+    #[cfg(feature = "cli")]
+    ThisProgram,
+    #[cfg(feature = "cli")]
+    Never,
+}
+
+/// Where one daemon listens, and how to start it.
+pub(crate) struct Dialer {
+    socket: PathBuf,
+    /// The daemon's `SWB_HOME`, if it has one.
+    home: Option<PathBuf>,
+    auto_start: AutoStart,
+}
+
+impl Dialer {
+    /// Without a `home`, the environment says where the daemon is.
+    pub fn new(home: Option<PathBuf>, auto_start: AutoStart) -> Result<Self> {
+        let from_env = || env::var_os("SWB_HOME").filter(|home| !home.is_empty()).map(Into::into);
+        // The daemon leaves this folder, so a relative home would name another place.
+        let home = home.or_else(from_env).map(std::path::absolute).transpose();
+        let home = home.map_err(|error| {
+            ErrorKind::Config.error(format!("cannot find the daemon's home folder: {error}"))
+        })?;
+        let places = match &home {
+            Some(home) => Places::within(home),
+            None => places()?,
+        };
+        Ok(Self { socket: places.socket, home, auto_start })
+    }
+
+    /// Connects to the daemon, if one is running.
+    pub fn find(&self) -> Result<Option<Stream>> {
+        let socket = self.socket.as_path();
+        let failed = |error: io::Error| {
+            ErrorKind::Unreachable
+                .error(format!("cannot connect to {}: {error}", socket.display()))
+                .hint("Check that its folder is yours, or point SWB_HOME at one that is.")
+        };
+        let stream = match socket.to_fs_name::<GenericFilePath>().and_then(Stream::connect) {
+            Ok(stream) => stream,
+            Err(error) if nobody_listens(&error) => return Ok(None),
+            Err(error) => return Err(failed(error)),
+        };
+        match stream.peer_creds().map_err(failed)?.euid() {
+            Some(uid) if is_own_user(uid) => Ok(Some(stream)),
+            _ => Err(ErrorKind::NotPermitted
+                .error(format!("another user's program is listening on {}", socket.display()))
+                .hint("Point SWB_HOME at a folder of your own.")),
+        }
+    }
+
+    /// Connects to the daemon, and starts one if there is none.
+    pub fn find_or_start(&self) -> Result<Stream> {
+        for _ in 0..STARTS {
+            if let Some(stream) = self.find()? {
+                return Ok(stream);
+            }
+            self.start()?;
+        }
+        self.find()?.ok_or_else(|| not_started("it stopped again at once"))
+    }
+
+    fn start(&self) -> Result<()> {
+        match &self.auto_start {
+            AutoStart::Program(program) => self.launch(program),
+            #[cfg(feature = "cli")]
+            AutoStart::ThisProgram => self.launch(&env::current_exe().map_err(|error| {
+                ErrorKind::Unreachable
+                    .error(format!("cannot find this program to start the daemon: {error}"))
+            })?),
+            #[cfg(feature = "cli")]
+            AutoStart::Never => Err(not_running()),
+        }
+    }
+
+    /// Runs `program` as the daemon, and returns once its socket accepts connections.
+    fn launch(&self, program: &Path) -> Result<()> {
+        let said = spawn_and_listen(program, self.home.as_deref())
+            .map_err(|error| not_started(&format!("cannot run {}: {error}", program.display())))?;
+        match said.trim() {
+            READY => Ok(()),
+            "" => Err(not_started("it exited without a word")),
+            reason => Err(not_started(reason)),
+        }
+    }
+}
 
 pub(crate) fn places() -> Result<Places> {
     Places::from_env().map_err(|error| ErrorKind::Config.error(error.to_string()))
 }
 
-/// Connects to the daemon, if one is running.
-pub(crate) fn find(socket: &Path) -> Result<Option<Stream>> {
-    let failed = |error: io::Error| {
-        ErrorKind::Unreachable
-            .error(format!("cannot connect to {}: {error}", socket.display()))
-            .hint("Check that its folder is yours, or point SWB_HOME at one that is.")
-    };
-    let stream = match socket.to_fs_name::<GenericFilePath>().and_then(Stream::connect) {
-        Ok(stream) => stream,
-        Err(error) if nobody_listens(&error) => return Ok(None),
-        Err(error) => return Err(failed(error)),
-    };
-    match stream.peer_creds().map_err(failed)?.euid() {
-        Some(uid) if is_own_user(uid) => Ok(Some(stream)),
-        _ => Err(ErrorKind::NotPermitted
-            .error(format!("another user's program is listening on {}", socket.display()))
-            .hint("Point SWB_HOME at a folder of your own.")),
-    }
+#[cfg(feature = "cli")]
+pub(crate) fn not_running() -> Error {
+    ErrorKind::Unreachable
+        .error("the daemon is not running")
+        .hint("It starts with any command that needs it, or with: swb daemon start")
 }
 
-/// Connects to the daemon. If there is none, `launch` is asked to start one.
-pub(crate) fn find_or_start(socket: &Path, launch: fn() -> Result<()>) -> Result<Stream> {
-    for _ in 0..STARTS {
-        if let Some(stream) = find(socket)? {
-            return Ok(stream);
-        }
-        launch()?;
-    }
-    find(socket)?.ok_or_else(|| not_started("it stopped again at once"))
+pub(crate) fn keeps_hanging_up() -> Error {
+    ErrorKind::Unreachable
+        .error("the daemon keeps hanging up before it reads the request")
+        .hint("Its log may say why. To find it, run: swb paths")
 }
 
-/// Runs `program` as the daemon, and returns once its socket accepts connections.
-pub(crate) fn launch(program: &Path) -> Result<()> {
-    let said = spawn_and_listen(program)
-        .map_err(|error| not_started(&format!("cannot run {}: {error}", program.display())))?;
-    match said.trim() {
-        READY => Ok(()),
-        "" => Err(not_started("it exited without a word")),
-        reason => Err(not_started(reason)),
-    }
-}
-
-/// What to say if the daemon at the other end of `stream` stays silent for `patience`.
-pub(crate) fn not_answering(stream: &Stream, patience: Duration) -> Error {
+/// What to say if the daemon at the other end of `stream` stays silent for `timeout`.
+#[cfg(feature = "cli")]
+pub(crate) fn not_answering(stream: &Stream, timeout: std::time::Duration) -> Error {
     let silent = |who: &str| {
-        ErrorKind::Unreachable.error(format!("{who} did not answer in {} s", patience.as_secs()))
+        ErrorKind::Unreachable.error(format!("{who} did not answer in {} s", timeout.as_secs()))
     };
     match stream.peer_creds().ok().and_then(|peer| peer.pid()) {
         Some(pid) => silent(&format!("the daemon (pid {pid})")).hint(format!(
@@ -74,13 +135,12 @@ pub(crate) fn not_answering(stream: &Stream, patience: Duration) -> Error {
     }
 }
 
-fn spawn_and_listen(program: &Path) -> io::Result<String> {
+fn spawn_and_listen(program: &Path, home: Option<&Path>) -> io::Result<String> {
     let mut command = Command::new(program);
     command.args(["daemon", "run", "--detach"]);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    // The daemon leaves this folder, so a relative home would name another place.
-    if let Some(home) = env::var_os("SWB_HOME").filter(|home| !home.is_empty()) {
-        command.env("SWB_HOME", std::path::absolute(home)?);
+    if let Some(home) = home {
+        command.env("SWB_HOME", home);
     }
     let mut child = command.spawn()?;
     let mut said = Vec::new();

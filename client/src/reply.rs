@@ -3,51 +3,22 @@
 //! A wait ends as [`Ended::Unread`] only when it is certain that no daemon read the request.
 
 use std::io;
-use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use swb_protocol::{
-    ApprovalParams, ApprovalRequest, ApprovalResult, CancelParams, CancelRequest, Decision, Error,
-    ErrorKind, Event, EventReport, Id, Implementation, Initialize, InitializeResult, InputParams,
-    InputRequest, Json, Message, Method, Notification, Progress, ProgressParams, ProgressReport,
-    Result,
+    ApprovalRequest, ApprovalResult, CancelParams, CancelRequest, Error, ErrorKind, Event,
+    EventReport, Id, Initialize, InitializeResult, InputRequest, Json, Message, Method,
+    Notification, ProgressParams, ProgressReport, Result,
 };
 
-use crate::client::{HANDSHAKE, decode_error};
 use crate::connection::Connection;
+use crate::observer::Observer;
+use crate::os;
 
+/// The id of `initialize`. Requests count up from it.
+pub(crate) const HANDSHAKE: u64 = 0;
 /// How long the daemon gets to confirm a cancellation. Hanging up cancels too.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
-
-/// Hears what happens while a request runs.
-pub(crate) trait Observer {
-    /// Called between messages, and several times a second. `Break` cancels the request.
-    fn tick(&mut self) -> ControlFlow<()> {
-        ControlFlow::Continue(())
-    }
-
-    fn greeted(&mut self, _daemon: Implementation) {}
-
-    fn progress(&mut self, _progress: Progress) {}
-
-    /// Decides on a call, for as long as `stands` says that it is still being asked about.
-    fn approve_while(
-        &mut self,
-        _call: &ApprovalParams,
-        _stands: &mut dyn FnMut() -> bool,
-    ) -> Decision {
-        Decision::No
-    }
-
-    /// Answers a server's question, for as long as `stands` says that it is still being asked.
-    fn elicit(&mut self, _question: &InputParams, _stands: &mut dyn FnMut() -> bool) -> Json {
-        Json::of(&serde_json::json!({"action": "decline"}))
-    }
-
-    fn event(&mut self, _event: Event) {}
-}
-
-impl Observer for () {}
 
 /// Why a connection is of no more use.
 pub(crate) enum Ended {
@@ -69,7 +40,7 @@ pub(crate) fn await_reply(
         let message = match connection.receive() {
             Ok(Some(message)) => message,
             Ok(None) => continue,
-            Err(error) if !heard && left_unread(&error) => return Err(Ended::Unread),
+            Err(error) if !heard && os::peer_left_data_unread(&error) => return Err(Ended::Unread),
             Err(error) => return Err(lost(&error)),
         };
         heard = true;
@@ -77,7 +48,7 @@ pub(crate) fn await_reply(
             Message::Response { id: Some(answered), outcome } if answered == HANDSHAKE.into() => {
                 let refused = |error| Ended::Failed(decode_error(Initialize::NAME, &error));
                 if let Ok(greeting) = outcome.map_err(refused)?.parse::<InitializeResult>() {
-                    observer.greeted(greeting.server_info);
+                    observer.connected(greeting.server_info);
                 }
             }
             // A refusal with no id is of a message too large to read, and only ours is in flight.
@@ -91,15 +62,15 @@ pub(crate) fn await_reply(
                 observer.event(params.unwrap_or_default().parse().unwrap_or(Event::Unknown));
             }
             Message::Notification { .. } => {}
-            Message::Request { id, method, params } => {
-                let stands = &mut || still_stands(connection, &id);
-                let outcome = answer(&method, &params.unwrap_or_default(), observer, stands);
-                // An answer would let the request go on for a moment.
+            Message::Request { id: question, method, params } => {
+                let still_open = &mut || is_open(connection, &question);
+                let outcome = answer(&method, &params.unwrap_or_default(), observer, still_open);
+                // Cancel without answering, or the request would go on for a moment.
                 if observer.tick().is_break() {
-                    continue;
+                    return cancel(connection, id);
                 }
                 let outcome = outcome.map_err(|error| Json::of(&error));
-                let response = Message::Response { id: Some(id), outcome };
+                let response = Message::Response { id: Some(question), outcome };
                 // If the daemon has gone, the next read says so, after any reply that it sent.
                 let _ = connection.send(response);
             }
@@ -111,21 +82,21 @@ fn answer(
     method: &str,
     params: &Json,
     observer: &mut dyn Observer,
-    stands: &mut dyn FnMut() -> bool,
+    still_open: &mut dyn FnMut() -> bool,
 ) -> Result<Json> {
     let invalid = |error: serde_json::Error| ErrorKind::InvalidParams.error(error.to_string());
     match method {
         ApprovalRequest::NAME => {
-            let decision = observer.approve_while(&params.parse().map_err(invalid)?, stands);
+            let decision = observer.approve(&params.parse().map_err(invalid)?, still_open);
             Ok(Json::of(&ApprovalResult { decision }))
         }
-        InputRequest::NAME => Ok(observer.elicit(&params.parse().map_err(invalid)?, stands)),
+        InputRequest::NAME => Ok(observer.elicit(&params.parse().map_err(invalid)?, still_open)),
         _ => Err(ErrorKind::UnknownMethod.error(format!("this client does not answer {method}"))),
     }
 }
 
 /// A question ends when the daemon withdraws it, replies to our request or hangs up.
-fn still_stands(connection: &mut Connection, question: &Id) -> bool {
+fn is_open(connection: &mut Connection, question: &Id) -> bool {
     let ends_it = |message: &Message| match message {
         Message::Notification { method, params: Some(params) } if method == CancelRequest::NAME => {
             params.parse().is_ok_and(|CancelParams { id }| id == *question)
@@ -155,9 +126,14 @@ fn cancel(connection: &mut Connection, id: u64) -> Result<Result<Json, Json>, En
     Err(Ended::Failed(cancelled))
 }
 
-/// Linux resets a local socket only when the peer closes it with our last bytes unread.
-fn left_unread(error: &io::Error) -> bool {
-    cfg!(target_os = "linux") && error.kind() == io::ErrorKind::ConnectionReset
+pub(crate) fn decode_error(method: &str, error: &Json) -> Error {
+    error.parse().unwrap_or_else(|error| unreadable(method, &error))
+}
+
+pub(crate) fn unreadable(method: &str, error: &serde_json::Error) -> Error {
+    ErrorKind::Internal
+        .error(format!("cannot read the daemon's reply to {method}: {error}"))
+        .hint("It may be of another release. To replace it, run: swb daemon restart")
 }
 
 fn lost(error: &io::Error) -> Ended {

@@ -120,8 +120,8 @@ fn the_manual_has_every_command_and_no_hidden_one() {
     let commands = words(&world, "swb ");
     assert!(commands.len() > 20);
     for command in commands.iter().filter(|command| *command != "help") {
-        assert_mentions(&page, &[&format!("\n.SS swb {command}\n")]);
+        assert_mentions(&page, &[&format!("\n.SS \"swb {command}\"\n")]);
     }
-    assert_mentions(&page, &[".SS swb daemon stop", r"\-\-session <NAME>", ".SH EXIT STATUS"]);
-    assert!(!page.contains("detach") && !page.contains(".SS swb complete\n"));
+    assert_mentions(&page, &[r#".SS "swb daemon stop""#, r"\-\-session", r#".SH "EXIT STATUS""#]);
+    assert!(!page.contains("detach") && !page.contains(r#".SS "swb complete""#));
 }

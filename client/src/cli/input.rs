@@ -45,11 +45,11 @@ pub fn stdin_is_piped() -> bool {
     !io::stdin().is_terminal()
 }
 
-/// Whether stdin has data, or ends, within `patience`. Nothing is consumed.
-pub fn stdin_stirs_within(patience: Duration) -> bool {
-    let (stirred, wait) = mpsc::channel();
-    std::thread::spawn(move || stirred.send(io::stdin().lock().fill_buf().is_ok()));
-    wait.recv_timeout(patience).is_ok()
+/// Whether stdin has data, or ends, within `timeout`. Nothing is consumed.
+pub fn stdin_is_ready_within(timeout: Duration) -> bool {
+    let (ready, wait) = mpsc::channel();
+    std::thread::spawn(move || ready.send(io::stdin().lock().fill_buf().is_ok()));
+    wait.recv_timeout(timeout).is_ok()
 }
 
 fn pair(word: &str) -> Result<(String, String)> {

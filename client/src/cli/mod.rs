@@ -5,6 +5,7 @@ mod bridge;
 mod client;
 mod commands;
 mod input;
+mod outcome;
 mod repl;
 mod top;
 mod ui;
@@ -13,27 +14,17 @@ use std::process::ExitCode;
 
 use clap::builder::Styles;
 use clap::{CommandFactory, Parser, Subcommand};
-use swb_protocol::{Error, Places};
+use swb_protocol::Error;
 
-use crate::cli::bridge::{mcp, rpc};
-use crate::cli::commands::{
+pub use self::outcome::Outcome;
+
+use self::bridge::{mcp, rpc};
+use self::commands::{
     Format, add, ask, call, catalog, chats, completions, config, daemon, doctor, history, install,
     login, logs, manual, models, servers, status, trust,
 };
-use crate::cli::ui::terminal::{self, BOLD, NAME};
+use self::ui::terminal::{self, BOLD, NAME};
 use crate::os::interrupt;
-
-/// What is left for the binary to do once the command line has been dealt with.
-#[derive(Debug)]
-pub enum Outcome {
-    Exit(ExitCode),
-    /// `swb daemon run`. With `detach`, a client has started it and waits to hear that it is ready.
-    RunDaemon {
-        places: Places,
-        detach: bool,
-    },
-    RunDemoServer,
-}
 
 /// Runs the process's command line. Wrong usage and `--help` end the process here.
 pub fn run_cli() -> Outcome {
@@ -228,7 +219,7 @@ enum Command {
     #[command(after_help = manual::HELP)]
     Man,
     #[command(hide = true)]
-    Complete(completions::Request),
+    Complete(completions::Args),
     #[command(hide = true)]
     DemoServer,
 }

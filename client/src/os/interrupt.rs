@@ -1,9 +1,11 @@
-//! Ctrl-C. It exits with 130 at once, except that a running request gets to cancel itself first.
+//! Signals. Ctrl-C exits with 130 at once, unless a running request has to be cancelled first.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
 use signal_hook::{SigId, flag, low_level};
 use swb_protocol::ErrorKind;
 
@@ -13,7 +15,7 @@ static EXITS: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(AtomicBool::
 static SHUTDOWN: OnceLock<SigId> = OnceLock::new();
 
 /// Restores the earlier behaviour when it is dropped.
-pub struct Scope(bool);
+pub struct DeferGuard(bool);
 
 pub fn install() {
     let status = ErrorKind::Cancelled.exit_code().into();
@@ -31,8 +33,8 @@ pub fn survive() {
 }
 
 /// Makes the first Ctrl-C set [`requested`] instead of exiting.
-pub fn defer() -> Scope {
-    Scope(EXITS.swap(false, Ordering::SeqCst))
+pub fn defer() -> DeferGuard {
+    DeferGuard(EXITS.swap(false, Ordering::SeqCst))
 }
 
 /// Whether Ctrl-C was pressed since [`defer`].
@@ -40,7 +42,24 @@ pub fn requested() -> bool {
     EXITS.load(Ordering::SeqCst)
 }
 
-impl Drop for Scope {
+/// Catches the signals that would end the process, so that it can restore the terminal first.
+pub fn catch_termination() -> io::Result<Signals> {
+    let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    survive();
+    Ok(signals)
+}
+
+/// Ends the process as `signal` would have, had it not been caught.
+pub fn terminate(signal: i32) -> io::Result<()> {
+    low_level::emulate_default_handler(signal)
+}
+
+/// Stops the process as Ctrl-Z does. Returns when the shell resumes it.
+pub fn suspend() -> io::Result<()> {
+    low_level::emulate_default_handler(SIGTSTP)
+}
+
+impl Drop for DeferGuard {
     fn drop(&mut self) {
         EXITS.store(self.0, Ordering::SeqCst);
     }

@@ -3,15 +3,24 @@
 //! Some hosts hand their children non-blocking stdio, so "try again" means wait.
 
 use std::io::{self, IoSlice};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::{process, thread};
 
+use interprocess::local_socket::Stream;
 use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use swb_protocol::{Decoder, Framing, Message, WIDE_PIPE, widen_pipe};
 
 const SMALLEST_READ: usize = 32 * 1024;
+
+/// The daemon's socket as a plain descriptor, which two threads can share and half-close.
+pub type Socket = std::os::unix::net::UnixStream;
+
+pub fn into_socket(stream: Stream) -> Socket {
+    let Stream::UdSocket(stream) = stream;
+    OwnedFd::from(stream).into()
+}
 
 /// Reads once into `decoder`. `false` means that nothing more will come.
 pub fn fill(source: impl AsFd, decoder: &mut Decoder) -> bool {
@@ -52,6 +61,7 @@ pub fn deliver(framing: Framing, message: &[u8]) {
     }
 }
 
+/// As [`deliver`], for a message that the bridge wrote itself.
 pub fn deliver_own(framing: Framing, message: Message) {
     deliver(framing, message.into_text().as_bytes());
 }
@@ -62,6 +72,14 @@ pub fn exit_when_stdout_closes() {
         wait(io::stdout(), PollFlags::empty());
         process::exit(0);
     });
+}
+
+/// Whether the reader of stdout has gone. It does not wait.
+pub fn stdout_is_closed() -> bool {
+    let stdout = io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// Also returns when the other end has closed.

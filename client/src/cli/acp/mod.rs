@@ -3,6 +3,7 @@
 //! The protocol's handlers hold its dispatch loop, so none of them waits: each session has a thread
 //! that does. This is the only command of the client that starts an executor.
 
+mod editor;
 mod permission;
 mod prompt;
 mod servers;
@@ -18,15 +19,13 @@ use agent_client_protocol::v1::schema::{
     NewSessionRequest, PromptCapabilities, PromptRequest, SessionCapabilities,
     SessionCloseCapabilities, SessionListCapabilities,
 };
-use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
-    self as acp, Agent, ErrorCode, JsonRpcResponse, Stdio, on_receive_notification,
-    on_receive_request,
+    self as acp, Agent, Stdio, on_receive_notification, on_receive_request,
 };
-use serde_json::json;
-use swb_protocol::{AskParams, Error, ErrorKind, Result, VERSION};
+use swb_protocol::{AskParams, ErrorKind, Result, VERSION};
 
-use self::sessions::Sessions;
+use self::editor::reply;
+use self::sessions::AcpSessions;
 
 pub const HELP: &str = "\
 An editor runs this command. Each of its sessions is a stored chat, which the shell can continue.
@@ -47,7 +46,7 @@ pub struct Args {
 
 /// Serves until the editor closes stdin. The daemon then cancels what was running.
 pub fn run(Args { model, servers }: Args) -> Result<()> {
-    let sessions = Sessions::new(AskParams { model, servers, ..AskParams::default() });
+    let sessions = AcpSessions::new(AskParams { model, servers, ..AskParams::default() });
     let executor = tokio::runtime::Builder::new_current_thread().build();
     let executor = executor
         .map_err(|error| ErrorKind::Internal.error(format!("cannot start an executor: {error}")))?;
@@ -56,9 +55,7 @@ pub fn run(Args { model, servers }: Args) -> Result<()> {
     })
 }
 
-type Editor = ConnectionTo<acp::Client>;
-
-async fn serve(sessions: &Sessions) -> acp::Result<()> {
+async fn serve(sessions: &AcpSessions) -> acp::Result<()> {
     Agent
         .v1()
         .on_receive_request(
@@ -124,19 +121,4 @@ fn introduction() -> InitializeResponse {
     InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)
         .agent_info(Implementation::new("swb", VERSION).title("Switchboard"))
-}
-
-fn reply<T: JsonRpcResponse>(responder: Responder<T>, outcome: Result<T>) {
-    // This fails only when the editor has gone, which ends the process.
-    let _ = responder.respond_with_result(outcome.map_err(for_editor));
-}
-
-/// Editors show the message alone, so it carries the hint. Our usual code, -32000, would tell them
-/// to ask for a login.
-fn for_editor(error: Error) -> acp::Error {
-    let code = match error.kind {
-        ErrorKind::InvalidParams | ErrorKind::UnknownName => ErrorCode::INVALID_PARAMS,
-        _ => ErrorCode::INTERNAL_ERROR,
-    };
-    acp::Error::new(code, error.to_string()).data(json!({"kind": error.kind, "hint": error.hint}))
 }

@@ -9,7 +9,7 @@ use agent_client_protocol::v1::schema::{
 };
 use swb_protocol::{ApprovalParams, Decision};
 
-use super::turn::Panel;
+use super::editor::SessionView;
 
 const TICK: Duration = Duration::from_millis(50);
 const CHOICES: [(&str, &str, Kind, Decision); 4] = [
@@ -19,17 +19,17 @@ const CHOICES: [(&str, &str, Kind, Decision); 4] = [
     ("no", "Reject", Kind::RejectOnce, Decision::No),
 ];
 
-/// Waits for the answer while the question `stands`, and then withdraws it. `None` means that the
-/// editor has cancelled the turn.
+/// Waits for the answer while `still_open` holds, and then withdraws the question. `None` means
+/// that the editor has cancelled the turn.
 pub fn ask(
-    panel: &Panel,
+    view: &SessionView,
     call: &ApprovalParams,
-    mut stands: impl FnMut() -> bool,
+    mut still_open: impl FnMut() -> bool,
 ) -> Option<Decision> {
     let options = CHOICES.map(|(id, name, kind, _)| PermissionOption::new(id, name, kind));
-    let call = panel.transcript.proposal(call);
-    let request = RequestPermissionRequest::new(panel.id.clone(), call, options.into());
-    let question = panel.editor.send_request(request);
+    let call = view.transcript.proposal(call);
+    let request = RequestPermissionRequest::new(view.id.clone(), call, options.into());
+    let question = view.editor.send_request(request);
     let withdrawal = question.cancellation_handle();
     let (sender, answer) = mpsc::sync_channel(1);
     // If the editor has gone the sender is dropped, which the loop takes for a no.
@@ -40,7 +40,7 @@ pub fn ask(
     loop {
         match answer.recv_timeout(TICK) {
             Ok(Ok(response)) => return decision(&response.outcome),
-            Err(RecvTimeoutError::Timeout) if stands() => {}
+            Err(RecvTimeoutError::Timeout) if still_open() => {}
             _ => {
                 let _ = withdrawal.cancel();
                 return Some(Decision::No);

@@ -19,22 +19,23 @@ use swb_protocol::{
     EventsUnsubscribe, Problem, Progress, Result, ServersAttach,
 };
 
+use super::editor::{EditorConnection, SessionView, reply};
 use super::transcript::Transcript;
-use super::turn::{Panel, Stop, Turn};
-use super::{Editor, prompt, reply, servers};
-use crate::cli::client::launch_self;
+use super::turn::{Cancellation, TurnObserver};
+use super::{prompt, servers};
 use crate::client::Client;
-use crate::reply::Observer;
+use crate::dial::AutoStart;
+use crate::observer::Observer;
 
 const WAITING_PROMPTS: usize = 16;
 
-pub struct Session {
+pub struct AcpSession {
     client: Client,
     servers: AttachParams,
     /// The connection that has them, by [`Client::dials`], and why some were left out.
     attached: Option<(u64, Vec<Problem>)>,
     flags: AskParams,
-    panel: Panel,
+    view: SessionView,
 }
 
 /// The request that opens a session. If it fails, so does every prompt.
@@ -43,26 +44,26 @@ pub enum Opening {
     Load { responder: Responder<LoadSessionResponse>, may_be_empty: bool },
 }
 
-/// The dispatch loop's hold on a session. Dropping it cancels the turn and ends the thread.
-pub struct Handle {
-    prompts: SyncSender<Prompt>,
+/// How the dispatch loop reaches a session. Dropping it cancels the turn and ends the thread.
+pub struct SessionHandle {
+    prompts: SyncSender<QueuedPrompt>,
     /// Shared by the prompts that have come since the last cancel.
     cancelled: Arc<AtomicBool>,
 }
 
-struct Prompt {
+struct QueuedPrompt {
     blocks: Vec<ContentBlock>,
     responder: Responder<PromptResponse>,
     cancelled: Arc<AtomicBool>,
 }
 
-impl Session {
+impl AcpSession {
     pub fn new(
         id: SessionId,
         cwd: PathBuf,
         mcp_servers: Vec<McpServer>,
         flags: AskParams,
-        editor: Editor,
+        editor: EditorConnection,
     ) -> Result<Self> {
         if !cwd.is_absolute() || !cwd.is_dir() {
             return Err(ErrorKind::InvalidParams
@@ -74,29 +75,29 @@ impl Session {
             servers: servers::entries(mcp_servers),
             attached: None,
             flags: AskParams { chat: Some(id.to_string()), ..flags },
-            panel: Panel { id, editor, transcript: Transcript::default() },
+            view: SessionView { id, editor, transcript: Transcript::default() },
         })
     }
 
-    pub fn start(self, opening: Opening) -> Handle {
+    pub fn start(self, opening: Opening) -> SessionHandle {
         let (prompts, queue) = mpsc::sync_channel(WAITING_PROMPTS);
         thread::spawn(move || self.serve(opening, queue));
-        Handle { prompts, cancelled: Arc::default() }
+        SessionHandle { prompts, cancelled: Arc::default() }
     }
 
-    fn serve(mut self, opening: Opening, queue: Receiver<Prompt>) {
+    fn serve(mut self, opening: Opening, queue: Receiver<QueuedPrompt>) {
         let opened = match opening {
             // Editors drop updates to a session they do not know yet, so problems wait for a turn.
             Opening::New(responder) => {
-                let id = self.panel.id.clone();
+                let id = self.view.id.clone();
                 settle(responder, self.attach().map(|_| NewSessionResponse::new(id)))
             }
             Opening::Load { responder, may_be_empty } => settle(responder, self.load(may_be_empty)),
         };
-        for Prompt { blocks, responder, cancelled } in queue {
-            let stop = Stop { cancelled, request: responder.cancellation() };
+        for QueuedPrompt { blocks, responder, cancelled } in queue {
+            let stop = Cancellation { cancelled, request: responder.cancellation() };
             let outcome =
-                if opened { self.turn(blocks, &stop) } else { Err(not_open(&self.panel.id)) };
+                if opened { self.turn(blocks, &stop) } else { Err(not_open(&self.view.id)) };
             let outcome = match outcome {
                 _ if stop.is_requested() => Ok(StopReason::Cancelled),
                 Err(error) if error.kind == ErrorKind::Cancelled => Ok(StopReason::Cancelled),
@@ -108,27 +109,29 @@ impl Session {
 
     fn load(&mut self, may_be_empty: bool) -> Result<LoadSessionResponse> {
         self.attach()?;
-        let params = ChatGetParams { chat: self.panel.id.to_string(), last: None };
+        let params = ChatGetParams { chat: self.view.id.to_string(), last: None };
         let messages = match self.client.request::<ChatsGet>(&params) {
             Err(error) if error.kind == ErrorKind::UnknownName && may_be_empty => Vec::new(),
             chat => chat?.messages,
         };
         for message in messages {
-            self.panel.show(|transcript| transcript.replay(message));
+            self.view.show(|transcript| transcript.replay(message));
         }
         Ok(LoadSessionResponse::new())
     }
 
-    fn turn(&mut self, blocks: Vec<ContentBlock>, stop: &Stop) -> Result<StopReason> {
+    fn turn(&mut self, blocks: Vec<ContentBlock>, stop: &Cancellation) -> Result<StopReason> {
         let params = prompt::question(blocks, self.flags.clone())?;
         let problems = self.attach()?;
         if stop.is_requested() {
             return Ok(StopReason::Cancelled);
         }
-        let mut turn = Turn { panel: &mut self.panel, stop, abandoned: false };
-        problems.into_iter().for_each(|problem| turn.progress(Progress::Warning { problem }));
-        let outcome = self.client.observe::<ChatsAsk>(&params, Some(&mut turn));
-        self.panel.show(Transcript::end_turn);
+        let mut turn = TurnObserver { view: &mut self.view, stop, abandoned: false };
+        for problem in problems {
+            turn.progress(Progress::Warning { problem });
+        }
+        let outcome = self.client.request_with::<ChatsAsk>(&params, &mut turn);
+        self.view.show(Transcript::end_turn);
         outcome.map(|result| stop_reason(&result.finish_reason))
     }
 
@@ -147,20 +150,20 @@ impl Session {
     }
 }
 
-impl Handle {
+impl SessionHandle {
     pub fn prompt(&self, request: PromptRequest, responder: Responder<PromptResponse>) {
         let prompt =
-            Prompt { blocks: request.prompt, responder, cancelled: self.cancelled.clone() };
+            QueuedPrompt { blocks: request.prompt, responder, cancelled: self.cancelled.clone() };
         match self.prompts.try_send(prompt) {
             Ok(()) => {}
-            Err(TrySendError::Full(Prompt { responder, .. })) => {
+            Err(TrySendError::Full(QueuedPrompt { responder, .. })) => {
                 let message =
                     format!("{WAITING_PROMPTS} prompts are already waiting in this session");
                 let error =
                     ErrorKind::Busy.error(message).hint("Wait for them, or cancel the turn.");
                 reply(responder, Err(error));
             }
-            Err(TrySendError::Disconnected(Prompt { responder, .. })) => {
+            Err(TrySendError::Disconnected(QueuedPrompt { responder, .. })) => {
                 reply(responder, Err(not_open(&request.session_id)));
             }
         }
@@ -172,7 +175,7 @@ impl Handle {
     }
 }
 
-impl Drop for Handle {
+impl Drop for SessionHandle {
     fn drop(&mut self) {
         self.cancel();
     }
@@ -180,9 +183,7 @@ impl Drop for Handle {
 
 /// A client that works in `cwd`, with our environment, and answers approvals.
 pub fn client_in(cwd: PathBuf) -> Result<Client> {
-    let mut client = Client::new("swb acp", launch_self)?.in_folder(cwd);
-    client.capabilities().approvals = true;
-    Ok(client)
+    Client::builder("swb acp").auto_start(AutoStart::ThisProgram).cwd(cwd).approvals(true).build()
 }
 
 pub fn not_open(id: &SessionId) -> Error {

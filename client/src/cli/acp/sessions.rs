@@ -13,19 +13,19 @@ use agent_client_protocol::v1::schema::{
 use parking_lot::Mutex;
 use swb_protocol::{AskParams, ChatsList, Empty, Error, ErrorKind, Result};
 
-use super::session::{self, Handle, Opening, Session};
-use super::{Editor, reply};
+use super::editor::{EditorConnection, reply};
+use super::session::{self, AcpSession, Opening, SessionHandle};
 
 const PREFIX: &str = "acp-";
 const FOLDER_LETTERS: usize = 24;
 
-pub struct Sessions {
+pub struct AcpSessions {
     /// What the command line says about every turn.
     flags: AskParams,
-    open: Mutex<HashMap<SessionId, Handle>>,
+    open: Mutex<HashMap<SessionId, SessionHandle>>,
 }
 
-impl Sessions {
+impl AcpSessions {
     pub fn new(flags: AskParams) -> Self {
         Self { flags, open: Mutex::default() }
     }
@@ -34,10 +34,10 @@ impl Sessions {
         &self,
         NewSessionRequest { cwd, mcp_servers, .. }: NewSessionRequest,
         responder: Responder<NewSessionResponse>,
-        editor: Editor,
+        editor: EditorConnection,
     ) {
         let id = SessionId::new(chat_name(&cwd, fastrand::u32(..)));
-        match Session::new(id.clone(), cwd, mcp_servers, self.flags.clone(), editor) {
+        match AcpSession::new(id.clone(), cwd, mcp_servers, self.flags.clone(), editor) {
             Ok(session) => {
                 drop(self.open.lock().insert(id, session.start(Opening::New(responder))))
             }
@@ -50,11 +50,11 @@ impl Sessions {
         &self,
         LoadSessionRequest { session_id: id, cwd, mcp_servers, .. }: LoadSessionRequest,
         responder: Responder<LoadSessionResponse>,
-        editor: Editor,
+        editor: EditorConnection,
     ) {
         self.open.lock().remove(&id);
         let may_be_empty = is_generated(&id.0);
-        match Session::new(id.clone(), cwd, mcp_servers, self.flags.clone(), editor) {
+        match AcpSession::new(id.clone(), cwd, mcp_servers, self.flags.clone(), editor) {
             Ok(session) => {
                 let handle = session.start(Opening::Load { responder, may_be_empty });
                 self.open.lock().insert(id, handle);

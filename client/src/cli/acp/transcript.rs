@@ -94,7 +94,8 @@ impl Transcript {
     }
 
     pub fn end_turn(&mut self) -> Vec<SessionUpdate> {
-        (self.streamed_text, self.streamed_thinking) = (false, false);
+        self.streamed_text = false;
+        self.streamed_thinking = false;
         let failed = || Fields::new().status(Status::Failed).content(vec![UNFINISHED.into()]);
         take(&mut self.open_calls).iter().map(|id| self.change(id, failed())).collect()
     }

@@ -1,6 +1,6 @@
-//! What is open between a host and one daemon. It does no I/O.
+//! The requests in flight between a host and one daemon. It does no I/O.
 //!
-//! A request gets one reply, from the daemon or from [`Ledger::close`], unless it is cancelled.
+//! A request gets one reply, from the daemon or from [`InFlight::close`], unless it is cancelled.
 //! An answer reaches only the daemon that asked.
 
 use std::collections::{HashMap, HashSet};
@@ -9,7 +9,7 @@ use std::mem;
 use swb_protocol::{ErrorKind, Id, Message, Object};
 
 use super::envelope::{self, Envelope};
-use super::replay::{self, LISTEN, Setup, Step, notification};
+use super::replay::{self, HostSetup, LISTEN, Step, notification};
 use super::{refusal, request};
 
 const CANCELLED: &str = "notifications/cancelled";
@@ -17,12 +17,13 @@ const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct InFlight {
     /// How many connections came before this one.
     generation: u64,
     closed: bool,
     requests: HashSet<Id>,
-    /// These outlast the daemon. A host would reopen one that failed, and so undo `daemon stop`.
+    /// Open `subscriptions/listen` requests. They are kept for the next daemon instead of failed,
+    /// because a host would retry at once, which would undo `swb daemon stop`.
     listens: HashMap<Id, Listen>,
     replayed: HashMap<Id, Step>,
     /// The daemon's ids for its questions, by the ids that the host was given.
@@ -30,7 +31,7 @@ pub struct Ledger {
 }
 
 /// What becomes of a message.
-pub enum Verdict {
+pub enum Disposition {
     Pass,
     Replace(Vec<Message>),
 }
@@ -40,9 +41,9 @@ struct Listen {
     acknowledged: bool,
 }
 
-impl Ledger {
-    /// The ledger of the next connection, and what to send on it first.
-    pub fn succeed(&mut self, setup: &Setup) -> (Self, Vec<Message>) {
+impl InFlight {
+    /// The state of the next connection, and what to send on it first.
+    pub fn carry_over(&mut self, setup: &HostSetup) -> (Self, Vec<Message>) {
         let listens = mem::take(&mut self.listens);
         let mut next = Self { generation: self.generation + 1, listens, ..Self::default() };
         let mut opening = Vec::new();
@@ -57,11 +58,17 @@ impl Ledger {
         (next, opening)
     }
 
-    /// Enters a message from the host. `None` if the daemon has gone.
-    pub fn upward(&mut self, envelope: &Envelope<'_>, frame: &[u8]) -> Option<Verdict> {
+    /// Tracks a message from the host. `None` if the daemon has gone.
+    pub fn track_from_host(
+        &mut self,
+        envelope: &Envelope<'_>,
+        frame: &[u8],
+    ) -> Option<Disposition> {
         match (&envelope.id, envelope.method.as_deref()) {
             (None, Some(CANCELLED)) => {
-                envelope::params(frame).read("requestId").map(|id| self.strike(&id));
+                if let Some(id) = envelope::params(frame).read("requestId") {
+                    self.remove(&id);
+                }
             }
             _ if self.closed => return None,
             (Some(id), Some(LISTEN)) => {
@@ -73,16 +80,16 @@ impl Ledger {
                 if let Some(Message::Response { outcome, .. }) = envelope::open(frame) {
                     let asked = self.questions.remove(id);
                     let answer = asked.map(|id| Message::Response { id: Some(id), outcome });
-                    return Some(Verdict::Replace(answer.into_iter().collect()));
+                    return Some(Disposition::Replace(answer.into_iter().collect()));
                 }
             }
             (None, _) => {}
         }
-        Some(Verdict::Pass)
+        Some(Disposition::Pass)
     }
 
-    /// Enters a message from the daemon.
-    pub fn downward(&mut self, envelope: Envelope<'_>, frame: &[u8]) -> Verdict {
+    /// Tracks a message from the daemon.
+    pub fn track_from_daemon(&mut self, envelope: Envelope<'_>, frame: &[u8]) -> Disposition {
         let replacement = match (envelope.id, envelope.method.as_deref()) {
             (Some(id), None) => self.reply(&id, frame),
             (Some(_), Some(_)) => self.question(frame),
@@ -90,11 +97,11 @@ impl Ledger {
             (None, Some(ACKNOWLEDGED)) => self.acknowledgement(&envelope::params(frame)),
             (None, _) => None,
         };
-        replacement.map_or(Verdict::Pass, Verdict::Replace)
+        replacement.map_or(Disposition::Pass, Disposition::Replace)
     }
 
     /// Forgets a request, and says whether it was still open.
-    pub fn strike(&mut self, id: &Id) -> bool {
+    pub fn remove(&mut self, id: &Id) -> bool {
         self.requests.remove(id) || self.listens.remove(id).is_some()
     }
 
@@ -119,7 +126,7 @@ impl Ledger {
     }
 
     fn reply(&mut self, id: &Id, frame: &[u8]) -> Option<Vec<Message>> {
-        if self.strike(id) {
+        if self.remove(id) {
             return None;
         }
         let step = self.replayed.remove(id)?;
@@ -148,7 +155,7 @@ impl Ledger {
         reopened.then(|| replay::missed_by_listener(params))
     }
 
-    /// Every daemon counts its questions from one.
+    /// Every daemon numbers its questions from one, so the host gets ids that differ by connection.
     fn alias(&self, id: &Id) -> Id {
         Id::Text(format!("swb-{}-{id}", self.generation))
     }

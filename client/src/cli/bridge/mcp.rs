@@ -4,8 +4,7 @@
 //! stdout, so a host may finish writing before it starts to read.
 
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Scope};
@@ -13,18 +12,18 @@ use std::{env, io};
 
 use swb_protocol::Framing::Lines;
 use swb_protocol::{
-    Decoder, Error, ErrorKind, GatewayOpen, GatewayParams, Initialize, Json, Message, Method,
-    Result, SERVER_MARK,
+    Decoder, ErrorKind, GatewayOpen, GatewayParams, Initialize, Json, Message, Method, Result,
+    SERVER_MARK,
 };
 
 use super::envelope::{self, Envelope};
-use super::in_flight::{Ledger, Verdict};
-use super::replay::{INITIALIZE, Setup};
+use super::in_flight::{Disposition, InFlight};
+use super::replay::{HostSetup, INITIALIZE};
 use super::{LARGEST_MESSAGE, refusal, refuse_frame, request};
 use crate::cli::ui::terminal;
 use crate::client;
 use crate::dial;
-use crate::os::pipe;
+use crate::os::pipe::{self, Socket};
 
 pub const HELP: &str = "\
 Give this command to an editor or agent as a stdio MCP server. Tools are named SERVER_TOOL, except \
@@ -35,7 +34,7 @@ Examples:
   swb mcp --server time
   swb mcp --search";
 
-/// A daemon that was ready can be told to stop before it reads, but not time after time.
+/// Someone may stop a new daemon before it reads, so connecting is tried a few times.
 const ATTEMPTS: usize = 3;
 /// How many of the bridge's own errors may wait for a host that is not reading.
 const UNREAD_REFUSALS: usize = 1024;
@@ -57,60 +56,62 @@ pub fn run(Args { servers, search }: Args) -> Result<()> {
             .error("swb mcp was started by the daemon that it would connect to, which is a loop")
             .hint("Remove this entry from Switchboard's config. It belongs in an editor's."));
     }
-    let route = Route { socket, view: GatewayParams { servers, search } };
-    let (stream, decoder) = route.open()?;
+    let gateway = Gateway { view: GatewayParams { servers, search } };
+    let (stream, decoder) = gateway.open()?;
     super::explain_on_a_terminal("This is an MCP server, for an editor or agent to run.");
     thread::scope(|scope| {
         let (refusals, unread) = mpsc::sync_channel(UNREAD_REFUSALS);
-        scope.spawn(|| unread.into_iter().for_each(|it| pipe::deliver_own(Lines, it)));
-        let daemon = Daemon::follow(scope, stream, decoder, Ledger::default());
-        Bridge { scope, route, daemon, setup: Setup::default(), refusals }.serve();
+        scope.spawn(|| send_to_host(unread));
+        let daemon = DaemonConnection::follow(scope, stream, decoder, InFlight::default());
+        McpBridge { scope, gateway, daemon, setup: HostSetup::default(), refusals }.serve();
     });
     Ok(())
 }
 
-struct Route {
-    socket: PathBuf,
+/// Which of the daemon's servers the host asked for, and how they are offered.
+struct Gateway {
     view: GatewayParams,
 }
 
 /// The direction from the host to the daemon.
-struct Bridge<'scope, 'env> {
+struct McpBridge<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    route: Route,
-    daemon: Arc<Daemon>,
-    setup: Setup,
+    gateway: Gateway,
+    daemon: Arc<DaemonConnection>,
+    setup: HostSetup,
     refusals: SyncSender<Message>,
 }
 
-/// One connection. The ledger's lock is never held across a read or a write.
-struct Daemon {
-    stream: UnixStream,
-    ledger: Mutex<Ledger>,
+/// One connection. The lock is never held across a read or a write.
+struct DaemonConnection {
+    stream: Socket,
+    in_flight: Mutex<InFlight>,
 }
 
-impl Route {
+impl Gateway {
     /// A connection that speaks MCP, and what has been read from it so far.
-    fn open(&self) -> Result<(UnixStream, Decoder)> {
+    fn open(&self) -> Result<(Socket, Decoder)> {
         for _ in 0..ATTEMPTS {
-            let stream = super::connect(&self.socket)?;
+            let stream = super::connect()?;
             let mut decoder = Decoder::new(Some(Lines), usize::MAX);
-            if let Some(opened) = self.shake_hands(&stream, &mut decoder) {
+            if let Some(opened) = self.handshake(&stream, &mut decoder) {
                 return opened.map(|()| (stream, decoder));
             }
         }
-        Err(keeps_hanging_up())
+        Err(dial::keeps_hanging_up())
     }
 
     /// `None` if the daemon hangs up.
-    fn shake_hands(&self, stream: &UnixStream, decoder: &mut Decoder) -> Option<Result<()>> {
+    fn handshake(&self, stream: &Socket, decoder: &mut Decoder) -> Option<Result<()>> {
         let hello = request(0.into(), Initialize::NAME, Json::of(&client::hello("swb mcp")));
         let open = request(1.into(), GatewayOpen::NAME, Json::of(&self.view));
         send_all(stream, vec![hello, open]).ok()?;
         let mut awaited = 2;
         while awaited > 0 {
             let Some(frame) = decoder.next_frame() else {
-                pipe::fill(stream, decoder).then_some(())?;
+                if !pipe::fill(stream, decoder) {
+                    return None;
+                }
                 continue;
             };
             if let Message::Response { outcome: Err(error), .. } = envelope::open(frame.ok()?)? {
@@ -122,7 +123,7 @@ impl Route {
     }
 }
 
-impl Bridge<'_, '_> {
+impl McpBridge<'_, '_> {
     fn serve(mut self) {
         let mut decoder = Decoder::new(Some(Lines), LARGEST_MESSAGE);
         let mut more = true;
@@ -139,7 +140,7 @@ impl Bridge<'_, '_> {
             }
         }
         // The daemon sends the replies that it still owes, then closes. It may be gone already.
-        let cancellations = self.daemon.ledger().stop_listening();
+        let cancellations = self.daemon.in_flight().stop_listening();
         let _ = send_all(&self.daemon.stream, cancellations);
         let _ = self.daemon.stream.shutdown(Shutdown::Write);
         pipe::exit_when_stdout_closes();
@@ -152,55 +153,57 @@ impl Bridge<'_, '_> {
             (Ok(()), ..) => {}
             (Err(error), id, _) => {
                 terminal::error(&error);
-                id.map(|id| self.refusals.send(refusal(Some(id), &error)));
+                if id.is_some() {
+                    let _ = self.refusals.send(refusal(id, &error));
+                }
             }
         }
     }
 
     fn forward(&mut self, envelope: &Envelope<'_>, frame: &[u8]) -> Result<()> {
         for _ in 0..ATTEMPTS {
-            if self.daemon.offer(envelope, frame) {
+            if self.daemon.try_send(envelope, frame) {
                 return Ok(());
             }
             if envelope.method.as_deref() == Some(INITIALIZE) {
-                self.setup = Setup::default();
+                self.setup = HostSetup::default();
             }
-            let (stream, decoder) = self.route.open()?;
-            let (ledger, opening) = self.daemon.ledger().succeed(&self.setup);
-            self.daemon = Daemon::follow(self.scope, stream, decoder, ledger);
+            let (stream, decoder) = self.gateway.open()?;
+            let (in_flight, opening) = self.daemon.in_flight().carry_over(&self.setup);
+            self.daemon = DaemonConnection::follow(self.scope, stream, decoder, in_flight);
             // If this fails, so does the offer behind it.
             let _ = send_all(&self.daemon.stream, opening);
         }
-        Err(keeps_hanging_up())
+        Err(dial::keeps_hanging_up())
     }
 }
 
-impl Daemon {
+impl DaemonConnection {
     /// Starts the direction from the daemon to the host.
     fn follow<'scope>(
         scope: &'scope Scope<'scope, '_>,
-        stream: UnixStream,
+        stream: Socket,
         decoder: Decoder,
-        ledger: Ledger,
+        in_flight: InFlight,
     ) -> Arc<Self> {
-        let daemon = Arc::new(Self { stream, ledger: Mutex::new(ledger) });
+        let daemon = Arc::new(Self { stream, in_flight: Mutex::new(in_flight) });
         let reader = Arc::clone(&daemon);
         scope.spawn(move || reader.relay(decoder));
         daemon
     }
 
     /// Whether the message has been dealt with. If not, no daemon has seen it and the next should.
-    fn offer(&self, envelope: &Envelope<'_>, frame: &[u8]) -> bool {
-        let verdict = self.ledger().upward(envelope, frame);
-        let entered = verdict.is_some();
-        let sent = match verdict {
-            Some(Verdict::Pass) => pipe::send(&self.stream, Lines, frame).is_ok(),
-            Some(Verdict::Replace(messages)) => send_all(&self.stream, messages).is_ok(),
+    fn try_send(&self, envelope: &Envelope<'_>, frame: &[u8]) -> bool {
+        let disposition = self.in_flight().track_from_host(envelope, frame);
+        let tracked = disposition.is_some();
+        let sent = match disposition {
+            Some(Disposition::Pass) => pipe::send(&self.stream, Lines, frame).is_ok(),
+            Some(Disposition::Replace(messages)) => send_all(&self.stream, messages).is_ok(),
             None => false,
         };
         sent || match (&envelope.id, &envelope.method) {
-            // One that the ledger no longer holds has had its error.
-            (Some(id), Some(_)) => entered && !self.ledger().strike(id),
+            // A request that is no longer in flight has already been answered with an error.
+            (Some(id), Some(_)) => tracked && !self.in_flight().remove(id),
             // Answers and notifications are about what ended with the daemon.
             (Some(_), None) | (None, Some(_)) => true,
             (None, None) => false,
@@ -209,30 +212,34 @@ impl Daemon {
 
     /// A line that the daemon left unfinished stays in the decoder, and goes with it.
     fn relay(&self, mut decoder: Decoder) {
-        let tell =
-            |messages: Vec<_>| messages.into_iter().for_each(|m| pipe::deliver_own(Lines, m));
         loop {
             while let Some(Ok(frame)) = decoder.next_frame() {
                 let envelope = Envelope::of_daemon(frame);
-                let verdict = self.ledger().downward(envelope, frame);
-                match verdict {
-                    Verdict::Pass => pipe::deliver(Lines, frame),
-                    Verdict::Replace(messages) => tell(messages),
+                let disposition = self.in_flight().track_from_daemon(envelope, frame);
+                match disposition {
+                    Disposition::Pass => pipe::deliver(Lines, frame),
+                    Disposition::Replace(messages) => send_to_host(messages),
                 }
             }
             if !pipe::fill(&self.stream, &mut decoder) {
-                let last_words = self.ledger().close();
-                return tell(last_words);
+                let failures = self.in_flight().close();
+                return send_to_host(failures);
             }
         }
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().expect("the ledger does not panic")
+    fn in_flight(&self) -> MutexGuard<'_, InFlight> {
+        self.in_flight.lock().expect("nothing panics under this lock")
     }
 }
 
-fn send_all(stream: &UnixStream, messages: Vec<Message>) -> io::Result<()> {
+fn send_to_host(messages: impl IntoIterator<Item = Message>) {
+    for message in messages {
+        pipe::deliver_own(Lines, message);
+    }
+}
+
+fn send_all(stream: &Socket, messages: Vec<Message>) -> io::Result<()> {
     messages.into_iter().try_for_each(|it| pipe::send(stream, Lines, it.into_text().as_bytes()))
 }
 
@@ -240,10 +247,4 @@ fn send_all(stream: &UnixStream, messages: Vec<Message>) -> io::Result<()> {
 fn is_mark_of(mark: &str, socket: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     mark.split_once(':').is_some_and(|(_, theirs)| real(Path::new(theirs)) == real(socket))
-}
-
-fn keeps_hanging_up() -> Error {
-    ErrorKind::Unreachable
-        .error("the daemon keeps hanging up before it reads the request")
-        .hint("Its log may say why. To find it, run: swb paths")
 }

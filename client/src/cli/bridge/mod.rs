@@ -11,23 +11,18 @@ mod in_flight;
 mod replay;
 
 use std::io::{self, IsTerminal};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::path::Path;
 
-use interprocess::local_socket::Stream;
 use swb_protocol::{Error, ErrorKind, FrameError, Id, Json, Message, Result};
 
-use crate::cli::client as link;
 use crate::cli::ui::terminal;
-use crate::dial;
+use crate::dial::{AutoStart, Dialer};
+use crate::os::pipe::{self, Socket};
 
 /// The most that a bridge holds of one message from stdin, and the daemon's default limit too.
 const LARGEST_MESSAGE: usize = 64 << 20;
 
-fn connect(socket: &Path) -> Result<UnixStream> {
-    let Stream::UdSocket(stream) = dial::find_or_start(socket, link::launch_self)?;
-    Ok(OwnedFd::from(stream).into())
+fn connect() -> Result<Socket> {
+    Dialer::new(None, AutoStart::ThisProgram)?.find_or_start().map(pipe::into_socket)
 }
 
 /// A person who runs a bridge by hand would otherwise take it for hung.

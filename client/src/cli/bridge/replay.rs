@@ -19,7 +19,7 @@ const LOG_LEVELS: [&str; 8] =
 
 /// A legacy host's session. A modern host has none: each of its requests stands alone.
 #[derive(Default)]
-pub struct Setup {
+pub struct HostSetup {
     handshake: Option<Object>,
     log_level: Option<String>,
     subscriptions: BTreeSet<String>,
@@ -31,7 +31,7 @@ pub struct Step {
     pub params: Object,
 }
 
-impl Setup {
+impl HostSetup {
     /// Takes note of a request that the host has sent.
     pub fn note(&mut self, method: &str, frame: &[u8]) {
         let text = |key| envelope::params(frame).read::<String>(key);
@@ -42,7 +42,11 @@ impl Setup {
                 self.log_level = level.or(self.log_level.take());
             }
             SUBSCRIBE => self.subscriptions.extend(text("uri")),
-            UNSUBSCRIBE => _ = text("uri").map(|uri| self.subscriptions.remove(&uri)),
+            UNSUBSCRIBE => {
+                if let Some(uri) = text("uri") {
+                    self.subscriptions.remove(&uri);
+                }
+            }
             _ => {}
         }
     }
@@ -100,7 +104,7 @@ mod tests {
 
     #[test]
     fn only_what_still_holds_is_replayed_and_the_handshake_comes_first() {
-        let mut setup = Setup::default();
+        let mut setup = HostSetup::default();
         for (method, params) in [
             (SUBSCRIBE, r#"{"uri":"a://1"}"#),
             (INITIALIZE, r#"{"capabilities":{}}"#),

@@ -5,7 +5,6 @@
 
 use std::io;
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicIsize};
@@ -18,8 +17,7 @@ use swb_protocol::{
 use super::envelope::{self, Envelope};
 use super::{LARGEST_MESSAGE, refuse_frame, request};
 use crate::client;
-use crate::dial;
-use crate::os::pipe;
+use crate::os::pipe::{self, Socket};
 
 pub const HELP: &str = r#"Messages are JSON-RPC 2.0, one per line or in Content-Length frames.
 
@@ -30,9 +28,9 @@ Example:
 const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 
 pub fn run() -> Result<()> {
-    let stream = super::connect(&dial::places()?.socket)?;
+    let stream = super::connect()?;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
-    let bridge = Arc::new(Bridge { stream, owed: 0.into(), input_ended: false.into() });
+    let bridge = Arc::new(RpcBridge { stream, owed: 0.into(), input_ended: false.into() });
     let sender = Arc::clone(&bridge);
     thread::spawn(move || {
         // A daemon that has gone is reported by the other direction.
@@ -54,17 +52,18 @@ pub fn run() -> Result<()> {
     }
 }
 
-struct Bridge {
-    stream: UnixStream,
+struct RpcBridge {
+    stream: Socket,
     /// Requests sent, less replies received.
     owed: AtomicIsize,
     input_ended: AtomicBool,
 }
 
-impl Bridge {
+impl RpcBridge {
     fn relay_input(&self) -> io::Result<()> {
         let mut decoder = Decoder::new(None, LARGEST_MESSAGE);
-        let (mut more, mut introduced) = (true, false);
+        let mut more = true;
+        let mut introduced = false;
         while more {
             more = pipe::fill(io::stdin(), &mut decoder);
             if !more {

@@ -6,8 +6,8 @@ use clap::Parser;
 use swb_protocol::{AddParams, ConfigAdd, Object, Result};
 
 use super::Format;
-use super::entry::Surroundings;
-use crate::cli::client::Link;
+use super::entry::ShellContext;
+use crate::cli::client::CliClient;
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal::{self, quoted};
 
@@ -35,11 +35,11 @@ pub struct Args {
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND|URL|JSON")]
     target: Vec<String>,
     #[command(flatten)]
-    options: Options,
+    options: EntryOptions,
 }
 
 #[derive(clap::Args)]
-struct Options {
+struct EntryOptions {
     /// Set a variable for the command (repeatable)
     #[arg(short, long, value_name = "KEY=VALUE")]
     env: Vec<String>,
@@ -62,14 +62,14 @@ struct Options {
 #[command(name = "swb add", no_binary_name = true, override_usage = USAGE, about = None, long_about = None)]
 struct Rest {
     #[command(flatten)]
-    options: Options,
+    options: EntryOptions,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(Args { name, target, mut options }: Args, mut format: Format) -> Result<()> {
-    let here = Surroundings {
+    let here = ShellContext {
         folder: std::env::current_dir().unwrap_or_default(),
         path: std::env::var_os("PATH").unwrap_or_default(),
         cwd: options.cwd.as_ref().map(PathBuf::from),
@@ -80,9 +80,10 @@ pub fn run(Args { name, target, mut options }: Args, mut format: Format) -> Resu
         let rest = Rest::parse_from(&target[1..]);
         options.extend(rest.options);
         format.json |= rest.json;
-        match is_json {
-            true => unwrap_block(input::json_object(first, "the entry")?.members(), &name)?,
-            false => Object::default().with("url", first),
+        if is_json {
+            unwrap_block(input::json_object(first, "the entry")?.members(), &name)?
+        } else {
+            Object::default().with("url", first)
         }
     } else if is_bare_address(first) && !here.folder.join(first).exists() {
         return Err(usage("that looks like an address, but it has no scheme")
@@ -96,15 +97,16 @@ pub fn run(Args { name, target, mut options }: Args, mut format: Format) -> Resu
         replace: options.force,
         entry: options.apply(entry, &here)?.to_json(),
     };
-    let edited = Link::open()?.request::<ConfigAdd>("Adding the server", &params)?;
-    let (name, file) = (&params.server, edited.file.display());
+    let edited = CliClient::open()?.request::<ConfigAdd>("Adding the server", &params)?;
+    let name = &params.server;
+    let file = edited.file.display();
     format
         .done(&edited, &format!("Added \"{name}\" to {file}. Try: swb tools {}", quoted(name)))?;
     terminal::problems(&edited.problems);
     Ok(())
 }
 
-impl Options {
+impl EntryOptions {
     fn extend(&mut self, later: Self) {
         self.env.extend(later.env);
         self.header.extend(later.header);
@@ -113,7 +115,7 @@ impl Options {
         self.force |= later.force;
     }
 
-    fn apply(self, mut entry: Object, here: &Surroundings) -> Result<Object> {
+    fn apply(self, mut entry: Object, here: &ShellContext) -> Result<Object> {
         if entry.get("url").is_some() && (!self.env.is_empty() || self.cwd.is_some()) {
             return Err(usage("--env and --cwd are for a command, not a URL")
                 .hint("To send a token, use: --header 'Authorization: Bearer ${TOKEN}'"));

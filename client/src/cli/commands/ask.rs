@@ -5,10 +5,10 @@ use std::time::Duration;
 use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, ErrorKind, Result};
 
 use super::Format;
-use crate::cli::client::Link;
+use crate::cli::client::CliClient;
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal::{self, quoted};
-use crate::cli::ui::turn::Turn;
+use crate::cli::ui::turn::TurnView;
 
 pub const HELP: &str = "\
 Piped input is context for the question, or the question itself if none is given. A tool that is not \
@@ -22,7 +22,7 @@ Examples:
   swb ask --prompt 'learning.explain_topic topic=MCP' --trace";
 
 /// Editors and CI runners leave their children a pipe that nobody will ever write to or close.
-const STDIN_PATIENCE: Duration = Duration::from_secs(2);
+const STDIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     chat: Option<String>,
     #[command(flatten)]
-    options: Options,
+    options: AgentOptions,
     /// Attach a resource (repeatable)
     #[arg(long, value_name = "[SERVER:]URI")]
     resource: Vec<String>,
@@ -49,7 +49,7 @@ pub struct Args {
 
 // What `ask` and `chat` share. A doc comment here would replace their summaries in the help.
 #[derive(clap::Args)]
-pub struct Options {
+pub struct AgentOptions {
     /// A key of "models" in the config, or a model's own name
     #[arg(short, long, value_name = "NAME")]
     model: Option<String>,
@@ -78,12 +78,9 @@ pub fn run(args: Args, format: Format) -> Result<()> {
     let trace = args.trace;
     let requoted = args.requoted_prompt();
     let params = args.into_params()?;
-    let mut link = Link::attended()?;
-    if terminal::can_ask() {
-        link.offer_approvals();
-    }
-    let mut turn = Turn::new(streams, trace);
-    let result = link.observe::<ChatsAsk>(&params, &mut turn);
+    let mut client = CliClient::with_approvals()?;
+    let mut turn = TurnView::new(streams, trace);
+    let result = client.request_with::<ChatsAsk>(&params, &mut turn);
     let shown = turn.finish(result.as_ref().ok());
     let result = result.map_err(|error| match requoted {
         Some(prompt) if error.kind == ErrorKind::InvalidArguments => {
@@ -91,9 +88,12 @@ pub fn run(args: Args, format: Format) -> Result<()> {
         }
         _ => error,
     })?;
-    format.show(&result, |result| match shown.trim() == result.answer.trim() {
-        true => Ok(()),
-        false => terminal::data_line(&result.answer),
+    format.show(&result, |result| {
+        if shown.trim() == result.answer.trim() {
+            Ok(())
+        } else {
+            terminal::data_line(&result.answer)
+        }
     })?;
     judge(&result)
 }
@@ -118,7 +118,7 @@ pub fn judge(result: &AskResult) -> Result<()> {
     Ok(())
 }
 
-impl Options {
+impl AgentOptions {
     pub fn into_params(self) -> AskParams {
         AskParams {
             model: self.model,
@@ -173,9 +173,9 @@ fn piped(wanted: bool, has_subject: bool) -> Result<Option<String>> {
     if !wanted && !input::stdin_is_piped() {
         return Ok(None);
     }
-    if !wanted && has_subject && !input::stdin_stirs_within(STDIN_PATIENCE) {
+    if !wanted && has_subject && !input::stdin_is_ready_within(STDIN_TIMEOUT) {
         terminal::warn(
-            &format!("nothing came on stdin in {} s, so it is left out", STDIN_PATIENCE.as_secs()),
+            &format!("nothing came on stdin in {} s, so it is left out", STDIN_TIMEOUT.as_secs()),
             Some("Add --stdin to wait for a slow command, or </dev/null not to wait at all."),
         );
         return Ok(None);

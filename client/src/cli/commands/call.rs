@@ -6,9 +6,10 @@ use swb_protocol::{
 };
 
 use super::Format;
-use crate::cli::client::{Link, Waiting};
+use crate::cli::client::CliClient;
 use crate::cli::input;
-use crate::cli::ui::results::{self, View};
+use crate::cli::ui::observer::TerminalObserver;
+use crate::cli::ui::results::{self, JsonView};
 use crate::os::pipe::exit_when_stdout_closes;
 
 pub const TOOL_HELP: &str = "\
@@ -27,7 +28,7 @@ pub struct ToolArgs {
     #[arg(value_name = "SERVER.TOOL")]
     name: String,
     #[command(flatten)]
-    given: Given,
+    given: CallArguments,
 }
 
 #[derive(clap::Args)]
@@ -36,7 +37,7 @@ pub struct PromptArgs {
     #[arg(value_name = "SERVER.NAME")]
     name: String,
     #[command(flatten)]
-    given: Given,
+    given: CallArguments,
 }
 
 #[derive(clap::Args)]
@@ -54,7 +55,7 @@ pub struct ResourceArgs {
 }
 
 #[derive(clap::Args)]
-struct Given {
+struct CallArguments {
     /// An argument. KEY=@FILE reads a file, KEY=@- reads stdin, and @@ is a literal @
     #[arg(value_name = "KEY=VALUE")]
     pairs: Vec<String>,
@@ -68,45 +69,49 @@ struct Given {
 
 pub fn tool(ToolArgs { name, given }: ToolArgs, format: Format) -> Result<()> {
     let params = given.into_params(&name)?;
-    let result = Link::attended()?.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
-    let view = View::of(&result);
+    let result =
+        CliClient::with_questions()?.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
+    let view = JsonView::of(&result);
     format.show(&result, |_| results::show(results::of_tool(&view)))?;
-    match view.is_true("isError") {
-        true => Err(ErrorKind::ServerError.error(format!("{name} answered with an error"))),
-        false => Ok(()),
+    if view.is_true("isError") {
+        Err(ErrorKind::ServerError.error(format!("{name} answered with an error")))
+    } else {
+        Ok(())
     }
 }
 
 pub fn prompt(PromptArgs { name, given }: PromptArgs, format: Format) -> Result<()> {
     let params = given.into_params(&name)?;
-    let result = Link::attended()?.request::<PromptsGet>(&format!("Rendering {name}"), &params)?;
-    format.show(&result, |result| results::show(results::of_prompt(&View::of(result))))
+    let result = CliClient::with_questions()?
+        .request::<PromptsGet>(&format!("Rendering {name}"), &params)?;
+    format.show(&result, |result| results::show(results::of_prompt(&JsonView::of(result))))
 }
 
 pub fn resource(args: ResourceArgs, format: Format) -> Result<()> {
     let ResourceArgs { server, uri, watch, session } = args;
     let label = format!("Reading {uri}");
-    let mut link = Link::attended()?;
+    let mut client = CliClient::with_questions()?;
     if watch {
         let subject = ResourceParams { server: server.clone(), uri: uri.clone() };
-        link.request::<ResourcesSubscribe>(&label, &subject)?;
+        client.request::<ResourcesSubscribe>(&label, &subject)?;
         exit_when_stdout_closes();
     }
     let params = ReadParams { server, uri, session };
     loop {
-        let mut waiting = Waiting::new(&label);
-        let result = link.observe::<ResourcesRead>(&params, &mut waiting)?;
-        waiting.spinner.clear();
-        format.show(&result, |result| results::show(results::of_resource(&View::of(result))))?;
-        match (watch, waiting.outdated) {
+        let mut observer = TerminalObserver::new(&label);
+        let result = client.request_with::<ResourcesRead>(&params, &mut observer)?;
+        observer.spinner.clear();
+        format
+            .show(&result, |result| results::show(results::of_resource(&JsonView::of(result))))?;
+        match (watch, observer.outdated) {
             (false, _) => return Ok(()),
-            (true, false) => link.await_update()?,
+            (true, false) => client.await_update()?,
             (true, true) => {}
         }
     }
 }
 
-impl Given {
+impl CallArguments {
     fn into_params(self, name: &str) -> Result<CallParams> {
         let unnamed = self.pairs.first().filter(|word| !word.contains(['=', '{', ' ']));
         if let Some(word) = unnamed.filter(|_| !name.contains('.')) {

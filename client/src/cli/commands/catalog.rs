@@ -10,9 +10,9 @@ use swb_protocol::{
 };
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::results::View;
-use crate::cli::ui::terminal::{self, BOLD, DIM, Line, NAME, PLAIN, Table, quoted};
+use crate::cli::client::CliClient;
+use crate::cli::ui::results::JsonView;
+use crate::cli::ui::terminal::{self, BOLD, DIM, NAME, PLAIN, StyledText, Table, quoted};
 
 #[derive(clap::Args)]
 pub struct ToolsArgs {
@@ -28,14 +28,14 @@ pub struct ToolsArgs {
 }
 
 pub fn tools(ToolsArgs { name, search, limit }: ToolsArgs, format: Format) -> Result<()> {
-    let mut link = Link::open()?;
+    let mut client = CliClient::open()?;
     let search = (!search.is_empty()).then(|| search.join(" "));
     let params = ToolListParams { server: name, search, limit: limit.map(usize::from) };
-    let list = match (link.request::<ToolsList>("Listing tools", &params), &params.server) {
+    let list = match (client.request::<ToolsList>("Listing tools", &params), &params.server) {
         (Err(error), Some(name)) if error.kind == ErrorKind::UnknownName && name.contains('.') => {
             let name = ToolName { server: None, name: name.clone() };
-            let tool = link.request::<ToolsGet>("Listing tools", &name)?;
-            return format.show(&tool, |tool| terminal::print(in_full(&View::of(tool))));
+            let tool = client.request::<ToolsGet>("Listing tools", &name)?;
+            return format.show(&tool, |tool| terminal::print(in_full(&JsonView::of(tool))));
         }
         (list, _) => list?,
     };
@@ -55,12 +55,12 @@ pub fn tools(ToolsArgs { name, search, limit }: ToolsArgs, format: Format) -> Re
 
 pub fn resources(server: Option<String>, format: Format) -> Result<()> {
     let params = ListParams { server };
-    let list = Link::open()?.request::<ResourcesList>("Listing resources", &params)?;
+    let list = CliClient::open()?.request::<ResourcesList>("Listing resources", &params)?;
     let all = || list.resources.iter().chain(&list.resource_templates);
     format.show(&list, |_| {
         print_rows(all(), |resource| {
             let uri = resource.text("uri").or_else(|| resource.text("uriTemplate"));
-            vec![field(resource, "server").into(), Line::of(NAME, uri.unwrap_or_default())]
+            vec![field(resource, "server").into(), StyledText::of(NAME, uri.unwrap_or_default())]
         })
     })?;
     footnotes("resources", &params, all().next().is_none(), &list.pending, &list.problems);
@@ -69,7 +69,7 @@ pub fn resources(server: Option<String>, format: Format) -> Result<()> {
 
 pub fn prompts(server: Option<String>, format: Format) -> Result<()> {
     let params = ListParams { server };
-    let list = Link::open()?.request::<PromptsList>("Listing prompts", &params)?;
+    let list = CliClient::open()?.request::<PromptsList>("Listing prompts", &params)?;
     format
         .show(&list, |list| print_rows(&list.prompts, |prompt| vec![prompt_signature(prompt)]))?;
     footnotes("prompts", &params, list.prompts.is_empty(), &list.pending, &list.problems);
@@ -78,11 +78,11 @@ pub fn prompts(server: Option<String>, format: Format) -> Result<()> {
 
 fn print_rows<'a>(
     items: impl IntoIterator<Item = &'a Listed>,
-    cells: impl Fn(&View<'_>) -> Vec<Line>,
+    cells: impl Fn(&JsonView<'_>) -> Vec<StyledText>,
 ) -> Result<()> {
     let mut table = Table::described();
-    for item in items.into_iter().map(View::of) {
-        table.row(cells(&item).into_iter().chain([Line::of(DIM, summary(&item))]));
+    for item in items.into_iter().map(JsonView::of) {
+        table.row(cells(&item).into_iter().chain([StyledText::of(DIM, summary(&item))]));
     }
     table.print()
 }
@@ -114,43 +114,44 @@ fn footnotes(
     }
 }
 
-fn field(item: &View<'_>, key: &str) -> String {
+fn field(item: &JsonView<'_>, key: &str) -> String {
     item.text(key).unwrap_or_default()
 }
 
-fn full_name(item: &View<'_>) -> Line {
-    Line::of(NAME, format!("{}.{}", field(item, "server"), field(item, "name")))
+fn full_name(item: &JsonView<'_>) -> StyledText {
+    StyledText::of(NAME, format!("{}.{}", field(item, "server"), field(item, "name")))
 }
 
-fn tool_signature(tool: &View<'_>) -> Line {
+fn tool_signature(tool: &JsonView<'_>) -> StyledText {
     let signature = field(tool, "signature");
     full_name(tool).plain(signature.strip_prefix(&field(tool, "name")).unwrap_or(&signature))
 }
 
-fn prompt_signature(prompt: &View<'_>) -> Line {
-    let spell = |it: &View<'_>| field(it, "name") + if it.is_true("required") { "" } else { "?" };
+fn prompt_signature(prompt: &JsonView<'_>) -> StyledText {
+    let spell =
+        |it: &JsonView<'_>| field(it, "name") + if it.is_true("required") { "" } else { "?" };
     let arguments: Vec<_> = prompt.list("arguments").iter().flatten().map(spell).collect();
     full_name(prompt).plain(format!("({})", arguments.join(", ")))
 }
 
 /// The first line of the description, or failing that the title.
-fn summary(item: &View<'_>) -> String {
+fn summary(item: &JsonView<'_>) -> String {
     let first_line = |key| Some(item.text(key)?.trim().lines().next()?.replace('\t', " "));
     first_line("description").or_else(|| first_line("title")).unwrap_or_default()
 }
 
-fn in_full(tool: &View<'_>) -> Vec<Line> {
+fn in_full(tool: &JsonView<'_>) -> Vec<StyledText> {
     let mut lines = vec![tool_signature(tool)];
     for text in ["title", "description"].into_iter().filter_map(|key| tool.text(key)) {
-        lines.extend([Line::default(), Line::default().block(PLAIN, text.trim())]);
+        lines.extend([StyledText::default(), StyledText::default().block(PLAIN, text.trim())]);
     }
     for (title, key) in
         [("Input", "inputSchema"), ("Output", "outputSchema"), ("Annotations", "annotations")]
     {
         if let Some(json) = tool.get(key) {
             lines.extend([
-                Line::default(),
-                Line::of(BOLD, title).plain(" ").block(PLAIN, json.pretty()),
+                StyledText::default(),
+                StyledText::of(BOLD, title).plain(" ").block(PLAIN, json.pretty()),
             ]);
         }
     }

@@ -9,10 +9,10 @@ use swb_protocol::{
 };
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::export::Kind;
-use crate::cli::ui::terminal::{self, DIM, GOOD, Line, NAME, Table};
-use crate::cli::ui::turn::Turn;
+use crate::cli::client::CliClient;
+use crate::cli::ui::export::ExportFormat;
+use crate::cli::ui::terminal::{self, DIM, GOOD, NAME, StyledText, Table};
+use crate::cli::ui::turn::TurnView;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -30,7 +30,7 @@ pub enum Action {
         name: String,
         /// [default: markdown, or json for a FILE that ends in .json]
         #[arg(long)]
-        format: Option<Kind>,
+        format: Option<ExportFormat>,
         /// Write to this file instead of stdout
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
@@ -44,28 +44,30 @@ pub enum Action {
 }
 
 pub fn run(action: Option<Action>, format: Format) -> Result<()> {
-    let mut link = Link::open()?;
+    let mut client = CliClient::open()?;
     match action.unwrap_or(Action::List) {
-        Action::List => format.show(&link.request::<ChatsList>("Listing chats", &Empty {})?, list),
-        Action::Show { name, last } => format.show(&read(&mut link, name, last)?, show),
+        Action::List => {
+            format.show(&client.request::<ChatsList>("Listing chats", &Empty {})?, list)
+        }
+        Action::Show { name, last } => format.show(&read(&mut client, name, last)?, show),
         Action::Export { name, format: kind, output } => {
-            let chat = read(&mut link, name, None)?;
+            let chat = read(&mut client, name, None)?;
             let output = output.filter(|path| path.as_os_str() != "-");
-            let kind = kind.or(format.json.then_some(Kind::Json));
+            let kind = kind.or(format.json.then_some(ExportFormat::Json));
             match output {
-                Some(path) => kind.unwrap_or(Kind::of_file(&path)).save(&chat, &path),
-                None => terminal::data(&kind.unwrap_or(Kind::Markdown).document(&chat)),
+                Some(path) => kind.unwrap_or(ExportFormat::of_file(&path)).save(&chat, &path),
+                None => terminal::data(&kind.unwrap_or(ExportFormat::Markdown).document(&chat)),
             }
         }
         Action::Delete { name } => {
             let message = format!("Deleted the chat \"{name}\".");
-            let done = link.request::<ChatsDelete>("Deleting", &ChatParams { chat: name })?;
+            let done = client.request::<ChatsDelete>("Deleting", &ChatParams { chat: name })?;
             format.done(&done, &message)
         }
-        Action::Attach { name } => attach(&mut link, name, format),
+        Action::Attach { name } => attach(&mut client, name, format),
         Action::Cancel { name } => {
             let params = ChatParams { chat: name };
-            let end = link.request::<ChatsCancel>("Cancelling", &params)?;
+            let end = client.request::<ChatsCancel>("Cancelling", &params)?;
             match end.finish_reason.as_deref() {
                 Some("cancelled") => format.done(&end, "Cancelled the turn."),
                 _ => format.done(&end, &idle(&params.chat)),
@@ -74,8 +76,8 @@ pub fn run(action: Option<Action>, format: Format) -> Result<()> {
     }
 }
 
-fn read(link: &mut Link, chat: String, last: Option<usize>) -> Result<Chat> {
-    link.request::<ChatsGet>("Reading the chat", &ChatGetParams { chat, last })
+fn read(client: &mut CliClient, chat: String, last: Option<usize>) -> Result<Chat> {
+    client.request::<ChatsGet>("Reading the chat", &ChatGetParams { chat, last })
 }
 
 fn list(ChatList { chats }: &ChatList) -> Result<()> {
@@ -84,33 +86,44 @@ fn list(ChatList { chats }: &ChatList) -> Result<()> {
         return Ok(());
     }
     let mut table = Table::described();
-    table
-        .row(["NAME", "USED", "MESSAGES", "MODEL", "TITLE"].map(|it| Line::of(terminal::BOLD, it)));
+    table.row(
+        ["NAME", "USED", "MESSAGES", "MODEL", "TITLE"].map(|it| StyledText::of(terminal::BOLD, it)),
+    );
     for chat in chats {
         let used = match humantime::parse_rfc3339(&chat.updated_at) {
-            _ if chat.running => Line::of(GOOD, "running"),
+            _ if chat.running => StyledText::of(GOOD, "running"),
             Ok(time) => ago(SystemTime::now().duration_since(time).unwrap_or_default().as_secs()),
-            Err(_) => Line::from(&chat.updated_at),
+            Err(_) => StyledText::from(&chat.updated_at),
         };
-        let (name, count) = (Line::of(NAME, &chat.name), chat.message_count.to_string());
-        table.row([name, used, count.into(), Line::from(&chat.model), Line::of(DIM, &chat.title)]);
+        let name = StyledText::of(NAME, &chat.name);
+        let count = chat.message_count.to_string();
+        table.row([
+            name,
+            used,
+            count.into(),
+            StyledText::from(&chat.model),
+            StyledText::of(DIM, &chat.title),
+        ]);
     }
     table.print()
 }
 
 fn show(chat: &Chat) -> Result<()> {
     if !terminal::stdout_is_terminal() {
-        return terminal::data(&Kind::Markdown.document(chat));
+        return terminal::data(&ExportFormat::Markdown.document(chat));
     }
-    Turn::conversation().with_questions().replay(&chat.messages);
+    TurnView::conversation().with_questions().replay(&chat.messages);
     Ok(())
 }
 
-fn attach(link: &mut Link, chat: String, format: Format) -> Result<()> {
+fn attach(client: &mut CliClient, chat: String, format: Format) -> Result<()> {
     let params = ChatParams { chat };
-    let mut turn =
-        if format.json { Turn::new(false, false) } else { Turn::conversation().with_questions() };
-    let end = link.observe::<ChatsAttach>(&params, &mut turn);
+    let mut turn = if format.json {
+        TurnView::new(false, false)
+    } else {
+        TurnView::conversation().with_questions()
+    };
+    let end = client.request_with::<ChatsAttach>(&params, &mut turn);
     turn.finish(None);
     let end = end.map_err(|error| match error.kind {
         ErrorKind::Cancelled => error.kind.error("stopped following; the turn goes on"),
@@ -134,8 +147,8 @@ fn idle(chat: &str) -> String {
     format!("No turn is running in the chat \"{chat}\".")
 }
 
-fn ago(seconds: u64) -> Line {
-    Line::from(match seconds {
+fn ago(seconds: u64) -> StyledText {
+    StyledText::from(match seconds {
         0..60 => "just now".into(),
         60..3600 => format!("{}m ago", seconds / 60),
         3600..86400 => format!("{}h ago", seconds / 3600),

@@ -8,8 +8,8 @@ use swb_protocol::{
 };
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::terminal::{self, BOLD, DIM, GOOD, Line, NAME, Table};
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{self, BOLD, DIM, GOOD, NAME, StyledText, Table};
 
 pub const IMPORT_HELP: &str = "\
 This makes a copy. To follow a program's config as it changes, list it under \"imports\" instead.
@@ -31,7 +31,7 @@ pub struct ImportArgs {
 
 pub fn remove(server: String, format: Format) -> Result<()> {
     let params = ServerParams { server };
-    let edited = Link::open()?.request::<ConfigRemove>("Removing the server", &params)?;
+    let edited = CliClient::open()?.request::<ConfigRemove>("Removing the server", &params)?;
     format
         .done(&edited, &format!("Removed \"{}\" from {}.", params.server, edited.file.display()))?;
     terminal::problems(&edited.problems);
@@ -39,31 +39,34 @@ pub fn remove(server: String, format: Format) -> Result<()> {
 }
 
 pub fn reload(format: Format) -> Result<()> {
-    let report = Link::open()?.request::<ConfigReload>("Reloading", &Empty {})?;
+    let report = CliClient::open()?.request::<ConfigReload>("Reloading", &Empty {})?;
     format.show(&report, |ReloadReport { added, changed, removed, kept, .. }| {
         let mut table = Table::default();
         for (title, names) in
             [("added", added), ("changed", changed), ("removed", removed), ("kept", kept)]
         {
-            let names = if names.is_empty() { Line::of(DIM, "-") } else { names.join(", ").into() };
-            table.row([Line::of(BOLD, title), names]);
+            let names =
+                if names.is_empty() { StyledText::of(DIM, "-") } else { names.join(", ").into() };
+            table.row([StyledText::of(BOLD, title), names]);
         }
         table.print()
     })?;
     terminal::problems(&report.problems);
-    match has_errors(&report.problems) {
-        true => Err(ErrorKind::Config.error("part of the config is not in force")),
-        false => Ok(()),
+    if has_errors(&report.problems) {
+        Err(ErrorKind::Config.error("part of the config is not in force"))
+    } else {
+        Ok(())
     }
 }
 
 pub fn import(ImportArgs { sources, dry_run }: ImportArgs, format: Format) -> Result<()> {
     let params = ImportParams { sources: sources.into_iter().map(source).collect(), dry_run };
-    let result = Link::open()?.request::<ConfigImport>("Importing", &params)?;
+    let result = CliClient::open()?.request::<ConfigImport>("Importing", &params)?;
     format.show(&result, |result| print_imported(result, dry_run))?;
     terminal::problems(&result.problems);
     let copied = result.servers.iter().filter(|server| server.skipped.is_none()).count();
-    let (file, servers) = (result.file.display(), if copied == 1 { "server" } else { "servers" });
+    let file = result.file.display();
+    let servers = if copied == 1 { "server" } else { "servers" };
     terminal::say(match copied {
         0 if result.servers.is_empty() && has_errors(&result.problems) => {
             return Err(ErrorKind::Config.error("nothing could be imported"));
@@ -90,10 +93,14 @@ fn print_imported(result: &ImportResult, dry_run: bool) -> Result<()> {
     let mut table = Table::default();
     for server in &result.servers {
         let fate = match &server.skipped {
-            Some(reason) => Line::of(DIM, format!("skipped: {reason}")),
-            None => Line::of(GOOD, if dry_run { "would be copied" } else { "copied" }),
+            Some(reason) => StyledText::of(DIM, format!("skipped: {reason}")),
+            None => StyledText::of(GOOD, if dry_run { "would be copied" } else { "copied" }),
         };
-        table.row([Line::of(NAME, &server.name), server.source.to_string_lossy().into(), fate]);
+        table.row([
+            StyledText::of(NAME, &server.name),
+            server.source.to_string_lossy().into(),
+            fate,
+        ]);
     }
     table.print()
 }

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use swb_protocol::{DaemonShutdown, DaemonStatus, Empty, ErrorKind, Result};
 
 use super::Format;
-use crate::Outcome;
-use crate::cli::client::Link;
+use crate::cli::client::CliClient;
+use crate::cli::outcome::Outcome;
 use crate::dial;
 
 #[derive(clap::Subcommand)]
@@ -40,13 +40,15 @@ pub fn run(action: Action, format: Format) -> Result<Outcome> {
 }
 
 fn start(format: Format) -> Result<()> {
-    let status = Link::open()?.request::<DaemonStatus>("Starting the daemon", &Empty {})?;
+    let status = CliClient::open()?.request::<DaemonStatus>("Starting the daemon", &Empty {})?;
     format.done(&status, &format!("The daemon is running (pid {}).", status.daemon.pid))
 }
 
 /// Returns once the daemon and its servers are gone, and says whether there was one.
 fn stop() -> Result<bool> {
-    let Some(mut client) = Link::attach()?.map(Link::into_client) else { return Ok(false) };
+    let Some(mut client) = CliClient::attach()?.map(CliClient::into_inner) else {
+        return Ok(false);
+    };
     match client.request::<DaemonShutdown>(&Empty {}) {
         // These come from a daemon that was already on its way out.
         Err(error) if !matches!(error.kind, ErrorKind::OutcomeUnknown | ErrorKind::Unreachable) => {

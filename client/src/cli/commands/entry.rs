@@ -10,7 +10,7 @@ use swb_protocol::{Object, Result};
 use crate::cli::input::usage;
 
 /// Where a command was typed.
-pub struct Surroundings {
+pub struct ShellContext {
     pub folder: PathBuf,
     /// The value of `PATH`.
     pub path: OsString,
@@ -18,7 +18,7 @@ pub struct Surroundings {
     pub cwd: Option<PathBuf>,
 }
 
-impl Surroundings {
+impl ShellContext {
     pub fn command_entry(&self, words: &[String]) -> Result<Object> {
         let words = match words {
             // A whole command line in quotes, as some READMEs give it.
@@ -102,7 +102,7 @@ mod tests {
             (Some("server"), &["bin/node", "s.py"], "HERE/bin/node|s.py"),
         ] {
             let path = folder.join("bin").into();
-            let here = Surroundings { folder: folder.clone(), path, cwd: cwd.map(PathBuf::from) };
+            let here = ShellContext { folder: folder.clone(), path, cwd: cwd.map(PathBuf::from) };
             let typed: Vec<_> = typed.iter().map(ToString::to_string).collect();
             let entry = here.command_entry(&typed).unwrap();
             let mut words: Vec<String> = entry.read("args").unwrap_or_default();

@@ -5,8 +5,8 @@ use std::time::Duration;
 use swb_protocol::{CallRecord, HistoryList, HistoryParams, Result};
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::terminal::{self, BAD, CAUTION, DIM, GOOD, Line, NAME, Table};
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{self, BAD, CAUTION, DIM, GOOD, NAME, StyledText, Table};
 
 pub const HELP: &str = "\
 Examples:
@@ -45,7 +45,7 @@ pub fn run(args: Args, format: Format) -> Result<()> {
         limit,
         ..HistoryParams::default()
     };
-    let history = Link::open()?.request::<HistoryList>("Reading the history", &params)?;
+    let history = CliClient::open()?.request::<HistoryList>("Reading the history", &params)?;
     format.show(&history, |history| {
         match (history.calls.is_empty(), params == HistoryParams::default()) {
             (false, _) => return print(&history.calls),
@@ -67,13 +67,13 @@ fn print(calls: &[CallRecord]) -> Result<()> {
             _ => BAD,
         };
         let cells = [
-            Line::of(DIM, format!("{:.19}", call.started_at.replace('T', " "))),
-            Line::from(&call.client),
-            Line::of(NAME, format!("{}.{}", call.server, call.tool)),
+            StyledText::of(DIM, format!("{:.19}", call.started_at.replace('T', " "))),
+            StyledText::from(&call.client),
+            StyledText::of(NAME, format!("{}.{}", call.server, call.tool)),
             took(call.duration_ms).into(),
-            Line::of(style, &call.outcome),
+            StyledText::of(style, &call.outcome),
         ];
-        table.row(cells.into_iter().chain(call.arguments.as_ref().map(Line::from)));
+        table.row(cells.into_iter().chain(call.arguments.as_ref().map(StyledText::from)));
     }
     table.print()
 }

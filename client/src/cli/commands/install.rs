@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use swb_protocol::{ConfigInstall, ErrorKind, InstallParams, InstallResult, Result};
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, GOOD, Line, NAME};
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, GOOD, NAME, StyledText};
 
 pub const HELP: &str = "\
 Editors: claude-desktop, claude-code, cursor, vscode, windsurf, zed, codex, gemini, cline, opencode
@@ -47,8 +47,8 @@ pub fn run(
     let command = own_path();
     let params =
         InstallParams { editor, command, search, move_servers, undo, dry_run: true, expect: None };
-    let mut link = Link::open()?;
-    let preview = link.request::<ConfigInstall>("Reading the editor's config", &params)?;
+    let mut client = CliClient::open()?;
+    let preview = client.request::<ConfigInstall>("Reading the editor's config", &params)?;
     if !format.json {
         terminal::print(describe(&preview))?;
     }
@@ -66,16 +66,15 @@ pub fn run(
         return format.show(&preview, |_| Ok(())).and(Err(refusal));
     }
     let params = InstallParams { dry_run: false, expect: Some(preview.hash.clone()), ..params };
-    let result = link.request::<ConfigInstall>("Writing the editor's config", &params)?;
+    let result = client.request::<ConfigInstall>("Writing the editor's config", &params)?;
     format.show(&result, |result| {
         for backup in result.changes.iter().filter_map(|change| change.backup.as_ref()) {
             terminal::say(format!("Backup: {}", backup.display()));
         }
-        terminal::say(match undo {
-            true => format!("Removed Switchboard from {editor}."),
-            false => {
-                format!("Installed. Restart {editor}. To reverse this: swb install {editor} --undo")
-            }
+        terminal::say(if undo {
+            format!("Removed Switchboard from {editor}.")
+        } else {
+            format!("Installed. Restart {editor}. To reverse this: swb install {editor} --undo")
         });
         Ok(())
     })
@@ -94,21 +93,21 @@ fn own_path() -> Option<PathBuf> {
     let real = env::current_exe().ok()?.canonicalize().ok()?;
     let folders = env::var_os("PATH").unwrap_or_default();
     let mut links = env::split_paths(&folders).map(|folder| folder.join("swb"));
-    let link =
-        links.find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|to| to == real));
-    Some(link.unwrap_or(real))
+    let client = links
+        .find(|client| client.is_absolute() && client.canonicalize().is_ok_and(|to| to == real));
+    Some(client.unwrap_or(real))
 }
 
-fn describe(preview: &InstallResult) -> Vec<Line> {
+fn describe(preview: &InstallResult) -> Vec<StyledText> {
     let mut lines = Vec::new();
     for change in &preview.changes {
-        lines.push(Line::of(BOLD, change.file.to_string_lossy()));
+        lines.push(StyledText::of(BOLD, change.file.to_string_lossy()));
         let style = |line: &str| if line.starts_with('+') { GOOD } else { BAD };
-        lines.extend(change.diff.iter().map(|line| Line::of(style(line), line)));
-        lines.push(Line::default());
+        lines.extend(change.diff.iter().map(|line| StyledText::of(style(line), line)));
+        lines.push(StyledText::default());
     }
     for server in &preview.servers {
-        let stays = |why| Line::of(NAME, &server.name).styled(CAUTION, " stays: ").plain(why);
+        let stays = |why| StyledText::of(NAME, &server.name).styled(CAUTION, " stays: ").plain(why);
         lines.extend(server.stays.as_deref().map(stays));
     }
     lines

@@ -11,10 +11,10 @@ use swb_protocol::{
 use url::Url;
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::terminal::{self, Line, NAME};
-use crate::os::interrupt;
-use crate::reply::Observer;
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{self, NAME, StyledText};
+use crate::observer::Observer;
+use crate::os::{self, interrupt};
 
 pub const HELP: &str = "\
 Examples:
@@ -31,9 +31,9 @@ pub struct Args {
 }
 
 pub fn login(Args { server, no_browser }: Args, format: Format) -> Result<()> {
-    let mut link = Link::open()?;
+    let mut client = CliClient::open()?;
     let params = ServerParams { server: server.clone() };
-    let started = link.request::<LoginsStart>(&format!("Contacting {server}"), &params)?;
+    let started = client.request::<LoginsStart>(&format!("Contacting {server}"), &params)?;
     let Some(page) = started.url else {
         let done = format!("\"{server}\" has a token from its client credentials.");
         return format.done(&LoggedIn::default(), &done);
@@ -43,54 +43,60 @@ pub fn login(Args { server, no_browser }: Args, format: Format) -> Result<()> {
         ErrorKind::NotPermitted.error(format!("the login page of \"{server}\" is not a web page"))
     })?;
     let opened = !no_browser && open(&page);
-    terminal::say(match opened {
-        true => "Log in with your browser. If it did not open, go to:",
-        false => "Open this page in a browser:",
+    terminal::say(if opened {
+        "Log in with your browser. If it did not open, go to:"
+    } else {
+        "Open this page in a browser:"
     });
-    terminal::say(Line::of(NAME, page.as_str()));
+    terminal::say(StyledText::of(NAME, page.as_str()));
     if !opened {
         terminal::say("If it ends on a page that does not load, paste that page's address here.");
     }
-    let login =
-        finish(&mut link, &server, Paste { lines: (!opened).then(stdin_lines), line: None })?;
+    let login = finish(
+        &mut client,
+        &server,
+        PasteObserver { lines: (!opened).then(stdin_lines), line: None },
+    )?;
     let place = login.token_file.as_ref().map_or("the keyring".into(), |it| it.to_string_lossy());
     format.done(&login, &format!("Logged in to \"{server}\". The tokens are in {place}."))
 }
 
 pub fn logout(server: String, format: Format) -> Result<()> {
     let params = ServerParams { server: server.clone() };
-    let outcome = Link::open()?.request::<LoginsDelete>("Logging out", &params)?;
-    let done = match outcome.was_logged_in {
-        true => format!("Logged out of \"{server}\"."),
-        false => format!("There was no login for \"{server}\"."),
+    let outcome = CliClient::open()?.request::<LoginsDelete>("Logging out", &params)?;
+    let done = if outcome.was_logged_in {
+        format!("Logged out of \"{server}\".")
+    } else {
+        format!("There was no login for \"{server}\".")
     };
     format.done(&outcome, &done)
 }
 
 /// Breaks off the wait for the browser when a line is pasted.
-struct Paste {
+struct PasteObserver {
     lines: Option<Receiver<String>>,
     line: Option<String>,
 }
 
-impl Observer for Paste {
+impl Observer for PasteObserver {
     fn tick(&mut self) -> ControlFlow<()> {
         self.line = self.line.take().or_else(|| self.lines.as_ref()?.try_recv().ok());
-        match self.line.is_some() || interrupt::requested() {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
+        if self.line.is_some() || interrupt::requested() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
         }
     }
 }
 
-fn finish(link: &mut Link, server: &str, mut paste: Paste) -> Result<LoggedIn> {
+fn finish(client: &mut CliClient, server: &str, mut paste: PasteObserver) -> Result<LoggedIn> {
     let params = |redirect| LoginFinishParams { server: server.to_owned(), redirect };
     loop {
-        match link.observe::<LoginsFinish>(&params(None), &mut paste) {
+        match client.request_with::<LoginsFinish>(&params(None), &mut paste) {
             Err(error) if error.kind == ErrorKind::Cancelled && paste.line.is_some() => {}
             outcome => return outcome,
         }
-        match link.request::<LoginsFinish>("Logging in", &params(paste.line.take())) {
+        match client.request::<LoginsFinish>("Logging in", &params(paste.line.take())) {
             Err(error) if error.kind == ErrorKind::InvalidParams && terminal::can_ask() => {
                 terminal::error(&error);
             }
@@ -110,11 +116,8 @@ fn stdin_lines() -> Receiver<String> {
 
 /// Says whether a browser was started. No shell sees the address.
 fn open(page: &Url) -> bool {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let usual = || match cfg!(target_os = "macos") {
-        true => variable("SSH_CONNECTION").is_none().then(|| "open".to_owned()),
-        false => variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).map(|_| "xdg-open".to_owned()),
-    };
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let usual = || os::desktop::default_browser(variable).map(String::from);
     let browsers = variable("BROWSER").or_else(usual).unwrap_or_default();
     browsers.split(':').filter_map(|browser| words(browser, page.as_str())).any(|words| {
         let mut command = Command::new(&words[0]);
@@ -130,7 +133,9 @@ fn words(browser: &str, page: &str) -> Option<Vec<String>> {
     if !words.get(1..)?.iter().any(|word| word.contains("%s")) {
         words.push("%s".to_owned());
     }
-    words[1..].iter_mut().for_each(|word| *word = word.replace("%s", page));
+    for word in &mut words[1..] {
+        *word = word.replace("%s", page);
+    }
     Some(words)
 }
 

@@ -2,14 +2,15 @@
 
 use std::ops::ControlFlow;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde_json::json;
 use swb_protocol::{DaemonLogs, LogsParams, Progress, Result};
 
 use super::Format;
-use crate::cli::client::{self as link, Link};
-use crate::cli::ui::terminal::{self, Line, PLAIN};
-use crate::reply::Observer;
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{self, PLAIN, StyledText};
+use crate::dial;
+use crate::observer::Observer;
+use crate::os::pipe;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +29,7 @@ pub fn run(Args { server, lines, follow }: Args, format: Format) -> Result<()> {
     if follow {
         return Follower { format, ended: None }.follow(&params);
     }
-    let logs = Link::open()?.request::<DaemonLogs>("Reading the log", &params)?;
+    let logs = CliClient::open()?.request::<DaemonLogs>("Reading the log", &params)?;
     format.show(&logs, |logs| {
         if logs.lines.is_empty() {
             terminal::say(format!("There is nothing to show from {}.", logs.file.display()));
@@ -46,15 +47,16 @@ struct Follower {
 impl Follower {
     /// Ctrl-C is the usual way out, so it is not deferred and ends the process without a word.
     fn follow(mut self, params: &LogsParams) -> Result<()> {
-        let mut client = Link::attach()?.ok_or_else(link::not_running)?.into_client();
-        let outcome = client.observe::<DaemonLogs>(params, Some(&mut self));
+        let mut client = CliClient::attach()?.ok_or_else(dial::not_running)?.into_inner();
+        let outcome = client.request_with::<DaemonLogs>(params, &mut self);
         self.ended.unwrap_or_else(|| outcome.map(|_| terminal::say("The daemon has stopped.")))
     }
 }
 
 impl Observer for Follower {
     fn tick(&mut self) -> ControlFlow<()> {
-        if self.ended.is_none() && reader_has_left() {
+        // `swb logs -f | grep -m1 ready` must end even if no further line ever comes.
+        if self.ended.is_none() && pipe::stdout_is_closed() {
             self.ended = Some(Ok(()));
         }
         if self.ended.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -68,14 +70,6 @@ impl Observer for Follower {
 }
 
 /// Logs are often piped to a pager, which is a terminal too.
-fn escaped(line: &str) -> Line {
-    Line::default().block(PLAIN, line)
-}
-
-/// `swb logs -f | grep -m1 ready` must end even if no further line ever comes.
-fn reader_has_left() -> bool {
-    let stdout = std::io::stdout();
-    let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
-    poll(&mut watched, Some(&Timespec::default())).is_ok()
-        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+fn escaped(line: &str) -> StyledText {
+    StyledText::default().block(PLAIN, line)
 }

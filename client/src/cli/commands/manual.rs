@@ -1,7 +1,11 @@
-//! `swb man`: one manual page in roff, made from the command line's own definition.
+//! `swb man`: one manual page in roff, made by clap_mangen from the command line's own definition.
 
-use clap::{Arg, Command};
-use swb_protocol::{Result, VERSION};
+use std::io::{self, Write};
+
+use clap::Command;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
+use swb_protocol::Result;
 
 use crate::cli::ui::terminal;
 
@@ -19,98 +23,79 @@ Files:
   .env          Beside the config: values for its variables
   .mcp.json     A project's own servers, used once `swb trust` has approved them";
 
-pub fn print(mut cli: Command) -> Result<()> {
+pub fn print(cli: Command) -> Result<()> {
+    let mut cli = cli.disable_help_subcommand(true);
     cli.build();
-    let mut page = vec![
-        format!(r#".TH SWB 1 "" "swb {VERSION}" "Switchboard""#),
-        ".nh\n.ad l\n.SH NAME".to_owned(),
-        format!(r"swb \- {}", escape(cli.get_about().unwrap_or_default())),
-        ".SH SYNOPSIS".to_owned(),
-        usage(&cli),
-        ".SH OPTIONS".to_owned(),
-    ];
-    page.extend(cli.get_arguments().map(argument));
-    page.push(".SH COMMANDS".to_owned());
-    commands(&cli, &mut page);
-    let closing = format!("{}\n\n{ENVIRONMENT}", cli.get_after_help().unwrap_or_default());
-    page.extend(closing.lines().filter(|line| !line.is_empty()).map(|line| {
-        match line.trim_start().split_once("  ") {
-            Some((term, meaning)) => format!(".TP\n{}\n{}", bold(term), escape(meaning.trim())),
-            None => format!(".SH {}", line.trim_end_matches(':').to_uppercase()),
+    let mut page = Vec::new();
+    write_page(&cli, &mut page).expect("writing to memory does not fail");
+    // Each rendered piece opens with the same definitions, which a page needs only once.
+    let preamble = Roff::new().render();
+    let page = String::from_utf8_lossy(&page).replace(&preamble, "");
+    terminal::data(&format!("{preamble}{page}"))
+}
+
+fn write_page(cli: &Command, page: &mut Vec<u8>) -> io::Result<()> {
+    // An empty date would be left out, and the fields after it would move up.
+    let man = Man::new(cli.clone()).title("SWB").date(r#""""#).manual("Switchboard");
+    man.render_title(page)?;
+    Roff::new().control("nh", []).control("ad", ["l"]).to_writer(page)?;
+    man.render_name_section(page)?;
+    man.render_synopsis_section(page)?;
+    man.render_options_section(page)?;
+    Roff::new().control("SH", ["COMMANDS"]).to_writer(page)?;
+    write_commands(cli, page)?;
+    let overview = cli.get_after_help().unwrap_or_default();
+    closing_sections(&format!("{overview}\n\n{ENVIRONMENT}")).to_writer(page)
+}
+
+/// clap_mangen would give each command a page of its own. Here each gets a subsection.
+fn write_commands(parent: &Command, page: &mut Vec<u8>) -> io::Result<()> {
+    for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
+        let man = Man::new(command.clone().mut_args(|arg| {
+            let is_common = arg.is_global_set() || arg.get_id() == "help";
+            if is_common { arg.hide(true) } else { arg }
+        }));
+        Roff::new().control("SS", command.get_bin_name()).to_writer(page)?;
+        for render in [
+            Man::render_synopsis_section,
+            Man::render_description_section,
+            Man::render_options_section,
+        ] {
+            let mut section = Vec::new();
+            render(&man, &mut section)?;
+            for line in String::from_utf8_lossy(&section).lines() {
+                writeln!(page, "{}", if line.starts_with(".SH ") { ".PP" } else { line })?;
+            }
         }
-    }));
-    terminal::data_line(&page.join("\n"))
-}
-
-fn commands(parent: &Command, page: &mut Vec<String>) {
-    for command in
-        parent.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help")
-    {
-        page.push(format!(".SS {}", escape(command.get_bin_name().unwrap_or_default())));
-        page.push(usage(command));
-        page.extend(command.get_about().map(|about| format!(".PP\n{}.", escape(about))));
-        let own = |arg: &&Arg| !arg.is_hide_set() && !arg.is_global_set() && arg.get_id() != "help";
-        page.extend(command.get_arguments().filter(own).map(argument));
-        let notes = command.get_after_help().unwrap_or_default().to_string();
-        for paragraph in notes.split("\n\n").filter(|paragraph| !paragraph.is_empty()) {
-            page.push(match paragraph.contains("\n  ") {
-                true => format!(".PP\n.nf\n{}\n.fi", escape(paragraph)),
-                false => format!(".PP\n{}", escape(paragraph)),
-            });
-        }
-        commands(command, page);
+        notes(&command.get_after_help().unwrap_or_default().to_string()).to_writer(page)?;
+        write_commands(command, page)?;
     }
+    Ok(())
 }
 
-fn usage(command: &Command) -> String {
-    let usage = command.clone().render_usage().to_string();
-    let forms = usage.trim_start_matches("Usage:").lines().map(|form| bold(form.trim()));
-    forms.collect::<Vec<_>>().join("\n.br\n")
-}
-
-fn argument(arg: &Arg) -> String {
-    let short = arg.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
-    let mut help = arg.get_help().unwrap_or_default().to_string();
-    let values = arg.get_possible_values();
-    if !values.is_empty() {
-        let names: Vec<_> = values.iter().map(|value| value.get_name()).collect();
-        help = format!("{help} [one of: {}]", names.join(", "));
-    }
-    format!(".TP\n{}\n{}", bold(&format!("{short}{arg}")), escape(help.trim())).trim_end().into()
-}
-
-fn bold(text: &str) -> String {
-    format!(r"\fB{}\fR", escape(text))
-}
-
-/// Keeps text from being read as roff, and examples from gaining typographic quotes and dashes.
-fn escape(text: impl ToString) -> String {
-    let mut escaped = String::new();
-    for c in text.to_string().chars() {
-        match c {
-            '\\' => escaped += r"\e",
-            '-' => escaped += r"\-",
-            '\'' => escaped += r"\(aq",
-            '"' => escaped += r"\(dq",
-            '`' => escaped += r"\(ga",
-            '~' => escaped += r"\(ti",
-            '.' if escaped.is_empty() || escaped.ends_with('\n') => escaped += r"\&.",
-            _ if c.is_ascii() => escaped.push(c),
-            _ => escaped += &format!(r"\[u{:04X}]", u32::from(c)),
+/// The text that follows a command's help. Paragraphs with indented examples keep their lines.
+fn notes(text: &str) -> Roff {
+    let mut roff = Roff::new();
+    for paragraph in text.split("\n\n").filter(|paragraph| !paragraph.is_empty()) {
+        roff.control("PP", []);
+        if paragraph.contains("\n  ") {
+            roff.control("nf", []).text([roman(paragraph)]).control("fi", []);
+        } else {
+            roff.text([roman(paragraph)]);
         }
     }
-    escaped
+    roff
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn text_is_never_a_request() {
-        assert_eq!(
-            escape(".a\n.b --c 'd' \\ 小"),
-            "\\&.a\n\\&.b \\-\\-c \\(aqd\\(aq \\e \\[u5C0F]"
-        );
+/// Turns each `Heading:` into a section, and the two-column lines under it into a list.
+fn closing_sections(text: &str) -> Roff {
+    let mut roff = Roff::new();
+    for line in text.lines().filter(|line| !line.is_empty()) {
+        if let Some((term, meaning)) = line.trim_start().split_once("  ") {
+            roff.control("TP", []).text([bold(term)]).text([roman(meaning.trim())]);
+        } else {
+            roff.control("SH", [line.trim_end_matches(':').to_uppercase().as_str()]);
+        }
     }
+    roff
 }

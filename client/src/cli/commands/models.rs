@@ -5,12 +5,12 @@ use swb_protocol::{
 };
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::terminal::{self, BAD, CAUTION, DIM, GOOD, Line, NAME, Table};
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{self, BAD, CAUTION, DIM, GOOD, NAME, StyledText, Table};
 
 pub fn run(name: Option<String>, format: Format) -> Result<()> {
     let params = ModelListParams { name, check: true };
-    let list = Link::open()?.request::<ModelsList>("Checking models", &params)?;
+    let list = CliClient::open()?.request::<ModelsList>("Checking models", &params)?;
     format.show(&list, print)?;
     terminal::problems(list.models.iter().filter_map(|model| model.problem.as_ref()));
     match list.models.iter().filter(|model| severity(model) == Some(Severity::Error)).count() {
@@ -23,17 +23,17 @@ pub fn run(name: Option<String>, format: Format) -> Result<()> {
 fn print(ModelList { models }: &ModelList) -> Result<()> {
     let mut table = Table::with_header(&["NAME", "CHECK", "API", "MODEL", "URL"]);
     for model in models {
-        let mut name = Line::of(NAME, &model.name);
+        let mut name = StyledText::of(NAME, &model.name);
         if model.default {
             name = name.styled(DIM, " (default)");
         }
         let check = match severity(model) {
-            None => Line::of(GOOD, "ok"),
-            Some(Severity::Warning) => Line::of(CAUTION, "unlisted"),
-            Some(_) => Line::of(BAD, "failed"),
+            None => StyledText::of(GOOD, "ok"),
+            Some(Severity::Warning) => StyledText::of(CAUTION, "unlisted"),
+            Some(_) => StyledText::of(BAD, "failed"),
         };
         let facts = [&model.api, &model.model, &model.base_url];
-        let facts = facts.map(|fact| Line::from(fact.as_deref().unwrap_or("-")));
+        let facts = facts.map(|fact| StyledText::from(fact.as_deref().unwrap_or("-")));
         table.row([name, check].into_iter().chain(facts));
     }
     table.print()

@@ -6,8 +6,8 @@ use swb_protocol::{
 };
 
 use super::{Format, status};
-use crate::cli::client::Link;
-use crate::cli::ui::terminal::{self, Line, NAME, Table};
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{self, NAME, StyledText, Table};
 
 #[derive(clap::Subcommand)]
 pub enum SessionAction {
@@ -24,20 +24,24 @@ pub enum SessionAction {
 }
 
 pub fn restart(server: String, format: Format) -> Result<()> {
-    let (label, done) = (format!("Restarting {server}"), format!("Restarted \"{server}\"."));
-    format.done(&Link::open()?.request::<ServersRestart>(&label, &ServerParams { server })?, &done)
+    let label = format!("Restarting {server}");
+    let done = format!("Restarted \"{server}\".");
+    format.done(
+        &CliClient::open()?.request::<ServersRestart>(&label, &ServerParams { server })?,
+        &done,
+    )
 }
 
 pub fn sessions(action: Option<SessionAction>, format: Format) -> Result<()> {
-    let mut link = Link::open()?;
+    let mut client = CliClient::open()?;
     let Some(SessionAction::Close { name, server }) = action else {
-        let list = link.request::<SessionsList>("Listing sessions", &Empty {})?;
+        let list = client.request::<SessionsList>("Listing sessions", &Empty {})?;
         return format.show(&list, print_sessions);
     };
     let place = server.as_ref().map(|server| format!(" on \"{server}\"")).unwrap_or_default();
     let done = format!("Closed session \"{name}\"{place}.");
     let params = SessionParams { session: name, server };
-    format.done(&link.request::<SessionsClose>("Closing the session", &params)?, &done)
+    format.done(&client.request::<SessionsClose>("Closing the session", &params)?, &done)
 }
 
 fn print_sessions(SessionList { sessions }: &SessionList) -> Result<()> {
@@ -47,8 +51,10 @@ fn print_sessions(SessionList { sessions }: &SessionList) -> Result<()> {
     }
     let mut table = Table::with_header(&[&["SESSION", "SERVER"][..], &status::VITALS].concat());
     for session in sessions {
-        let names =
-            [Line::of(NAME, session.owner.as_deref().unwrap_or_default()), (&session.name).into()];
+        let names = [
+            StyledText::of(NAME, session.owner.as_deref().unwrap_or_default()),
+            (&session.name).into(),
+        ];
         table.row(names.into_iter().chain(status::vitals(session)));
     }
     table.print()

@@ -4,19 +4,21 @@ use serde_json::json;
 use swb_protocol::{DaemonStatus, Empty, Json, Result, ServerState, ServerStatus, Status};
 
 use super::Format;
-use crate::cli::client::{self as link, Link};
-use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, DIM, GOOD, Line, NAME, PLAIN, Table};
+use crate::cli::client::CliClient;
+use crate::cli::ui::terminal::{
+    self, BAD, BOLD, CAUTION, DIM, GOOD, NAME, PLAIN, StyledText, Table,
+};
 use crate::dial;
 
 /// The titles of the cells that [`vitals`] gives.
 pub const VITALS: [&str; 7] = ["STATE", "PID", "UPTIME", "MEMORY", "CLIENTS", "BUSY", "CALLS"];
 
 pub fn status(format: Format) -> Result<()> {
-    let Some(mut link) = Link::attach()? else {
+    let Some(mut client) = CliClient::attach()? else {
         format.show(&json!({"daemon": null, "servers": [], "problems": []}), |_| Ok(()))?;
-        return Err(link::not_running());
+        return Err(dial::not_running());
     };
-    format.show(&link.request::<DaemonStatus>("Asking the daemon", &Empty {})?, print_status)
+    format.show(&client.request::<DaemonStatus>("Asking the daemon", &Empty {})?, print_status)
 }
 
 pub fn paths(format: Format) -> Result<()> {
@@ -36,12 +38,12 @@ pub fn paths(format: Format) -> Result<()> {
         ("socket", places.socket),
         ("lock", places.lock),
     ] {
-        table.row([Line::of(BOLD, title), path.to_string_lossy().into()]);
+        table.row([StyledText::of(BOLD, title), path.to_string_lossy().into()]);
     }
     table.print()
 }
 
-pub fn vitals(server: &ServerStatus) -> [Line; 7] {
+pub fn vitals(server: &ServerStatus) -> [StyledText; 7] {
     let style = match server.state {
         ServerState::Ready => GOOD,
         ServerState::Stopped | ServerState::Disabled => DIM,
@@ -49,9 +51,10 @@ pub fn vitals(server: &ServerStatus) -> [Line; 7] {
         _ => CAUTION,
     };
     let state: String = Json::of(&server.state).parse().unwrap_or_default();
-    let or_dash = |text: Option<String>| text.map_or_else(|| Line::of(DIM, "-"), Line::from);
+    let or_dash =
+        |text: Option<String>| text.map_or_else(|| StyledText::of(DIM, "-"), StyledText::from);
     [
-        Line::of(style, state.replace('_', " ")),
+        StyledText::of(style, state.replace('_', " ")),
         or_dash(server.pid.map(|pid| pid.to_string())),
         or_dash(server.uptime_seconds.map(duration)),
         or_dash(server.memory_bytes.map(megabytes)),
@@ -70,15 +73,16 @@ fn print_status(Status { daemon, servers, problems, .. }: &Status) -> Result<()>
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     terminal::print([
-        Line::of(BOLD, "daemon  ").plain(format!("swb {}, {facts}", daemon.version)),
-        Line::of(BOLD, "config  ").plain(daemon.config.to_string_lossy()),
+        StyledText::of(BOLD, "daemon  ").plain(format!("swb {}, {facts}", daemon.version)),
+        StyledText::of(BOLD, "config  ").plain(daemon.config.to_string_lossy()),
     ])?;
     let http = daemon.http.iter().flat_map(|http| {
         let file = http.token_file.as_ref().map(|file| file.to_string_lossy());
-        let token = Line::of(BOLD, "token   ").plain(file.unwrap_or("set in the config".into()));
-        [Line::of(BOLD, "http    ").plain(&http.url), token]
+        let token =
+            StyledText::of(BOLD, "token   ").plain(file.unwrap_or("set in the config".into()));
+        [StyledText::of(BOLD, "http    ").plain(&http.url), token]
     });
-    terminal::print(http.chain([Line::default()]))?;
+    terminal::print(http.chain([StyledText::default()]))?;
     if servers.is_empty() {
         terminal::say("There are no servers. Add one with `swb add` or `swb import`.");
     } else {
@@ -92,12 +96,14 @@ fn print_servers(servers: &[ServerStatus]) -> Result<()> {
     let mut table = Table::with_header(&[&["SERVER"][..], &VITALS, &["SCOPE"]].concat());
     for server in servers {
         let owner = server.owner.as_ref().map(|owner| format!(" {owner}")).unwrap_or_default();
-        let scope = Line::from(&server.scope).styled(DIM, owner);
-        table.row([Line::of(NAME, &server.name)].into_iter().chain(vitals(server)).chain([scope]));
+        let scope = StyledText::from(&server.scope).styled(DIM, owner);
+        table.row(
+            [StyledText::of(NAME, &server.name)].into_iter().chain(vitals(server)).chain([scope]),
+        );
     }
     table.print()?;
     terminal::print(servers.iter().filter_map(|server| {
-        let heading = Line::default().block(PLAIN, "\n").styled(NAME, &server.name);
+        let heading = StyledText::default().block(PLAIN, "\n").styled(NAME, &server.name);
         Some(heading.plain(" last error: ").block(PLAIN, server.last_error.as_ref()?))
     }))
 }

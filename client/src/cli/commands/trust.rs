@@ -5,9 +5,9 @@
 use swb_protocol::{ConfigTrust, ErrorKind, Result, TrustEntry, TrustParams, TrustReport};
 
 use super::Format;
-use crate::cli::client::Link;
-use crate::cli::ui::results::View;
-use crate::cli::ui::terminal::{self, CAUTION, DIM, GOOD, Line, NAME, PLAIN};
+use crate::cli::client::CliClient;
+use crate::cli::ui::results::JsonView;
+use crate::cli::ui::terminal::{self, CAUTION, DIM, GOOD, NAME, PLAIN, StyledText};
 
 const LABEL: &str = "Reading the project's files";
 
@@ -22,8 +22,9 @@ pub struct Args {
 }
 
 pub fn run(Args { yes, revoke }: Args, format: Format) -> Result<()> {
-    let mut link = Link::open()?;
-    let shown = link.request::<ConfigTrust>(LABEL, &TrustParams { approve: Vec::new(), revoke })?;
+    let mut client = CliClient::open()?;
+    let shown =
+        client.request::<ConfigTrust>(LABEL, &TrustParams { approve: Vec::new(), revoke })?;
     let workspace = shown.workspace.display();
     if revoke {
         return format.done(&shown, &format!("Nothing in {workspace} is trusted any more."));
@@ -36,18 +37,17 @@ pub fn run(Args { yes, revoke }: Args, format: Format) -> Result<()> {
     if approve.is_empty() {
         return format.done(
             &shown,
-            &match shown.entries.is_empty() {
-                true => {
-                    format!("{workspace} declares no servers. A project lists them in .mcp.json.")
-                }
-                false => format!("Everything in {workspace} is already trusted."),
+            &if shown.entries.is_empty() {
+                format!("{workspace} declares no servers. A project lists them in .mcp.json.")
+            } else {
+                format!("Everything in {workspace} is already trusted.")
             },
         );
     }
     if !yes && let Err(refusal) = ask(format) {
         return format.show(&shown, |_| Ok(())).and(Err(refusal));
     }
-    let after = link.request::<ConfigTrust>(LABEL, &TrustParams { approve, revoke: false })?;
+    let after = client.request::<ConfigTrust>(LABEL, &TrustParams { approve, revoke: false })?;
     if !untrusted(&after).is_empty() {
         let changed = ErrorKind::NotPermitted
             .error("the project's servers changed after they were shown")
@@ -70,11 +70,13 @@ fn untrusted(report: &TrustReport) -> Vec<String> {
     report.entries.iter().filter(|entry| !entry.trusted).map(|entry| entry.hash.clone()).collect()
 }
 
-fn describe(TrustEntry { name, file, entry, trusted, .. }: &TrustEntry) -> [Line; 3] {
+fn describe(TrustEntry { name, file, entry, trusted, .. }: &TrustEntry) -> [StyledText; 3] {
     let (style, state) = if *trusted { (GOOD, " trusted") } else { (CAUTION, " not trusted") };
     [
-        Line::of(NAME, name).styled(style, state).styled(DIM, format!(" ({})", file.display())),
-        Line::default().block(PLAIN, View::of(entry).pretty()),
-        Line::default(),
+        StyledText::of(NAME, name)
+            .styled(style, state)
+            .styled(DIM, format!(" ({})", file.display())),
+        StyledText::default().block(PLAIN, JsonView::of(entry).pretty()),
+        StyledText::default(),
     ]
 }

@@ -3,7 +3,6 @@
 use std::io::{self, BufRead};
 use std::path::PathBuf;
 
-use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::highlight::Highlighter;
@@ -15,29 +14,26 @@ use swb_protocol::{Error, Result};
 
 use super::slash;
 use crate::cli::input::{self, usage};
-use crate::cli::ui::terminal::{self, DIM, Line, NAME};
+use crate::cli::ui::terminal::{self, DIM, NAME, StyledText};
 use crate::os::interrupt;
 
 const PROMPT: &str = "> ";
 const HISTORY_ENTRIES: usize = 2000;
 
-pub enum Input {
-    Keyboard(Box<Editor>),
+pub enum LineSource {
+    Keyboard(Box<LineEditor>),
     Pipe,
 }
 
-pub struct Editor {
+pub struct LineEditor {
     lines: rustyline::Editor<Completion, FileHistory>,
     /// Absent once it has proved unwritable. rustyline opens it to its owner alone.
     history: Option<PathBuf>,
 }
 
-/// While it lives, keys are not echoed. They wait for the next prompt, and leave the answer whole.
-pub struct Hush(Termios);
-
 struct Completion;
 
-impl Input {
+impl LineSource {
     pub fn open(history: PathBuf) -> Result<Self> {
         if input::stdin_is_piped() {
             return Ok(Self::Pipe);
@@ -58,7 +54,7 @@ impl Input {
         // There is none at first, and any other fault shows when it is saved.
         let _ = lines.load_history(&history);
         interrupt::survive();
-        Ok(Self::Keyboard(Box::new(Editor { lines, history: Some(history) })))
+        Ok(Self::Keyboard(Box::new(LineEditor { lines, history: Some(history) })))
     }
 
     pub fn is_keyboard(&self) -> bool {
@@ -76,14 +72,16 @@ impl Input {
     }
 }
 
-impl Editor {
+impl LineEditor {
     fn next(&mut self) -> Result<Option<String>> {
-        let prompt = (PROMPT, Line::of(NAME.bold(), PROMPT).to_string());
+        let prompt = (PROMPT, StyledText::of(NAME.bold(), PROMPT).to_string());
         let line = loop {
             match self.lines.readline(&prompt) {
                 Ok(line) => break line,
                 Err(ReadlineError::Eof) => return Ok(None),
-                Err(ReadlineError::Interrupted) => terminal::say(Line::of(DIM, "Ctrl-D leaves.")),
+                Err(ReadlineError::Interrupted) => {
+                    terminal::say(StyledText::of(DIM, "Ctrl-D leaves."))
+                }
                 Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
                     terminal::warn("that was not UTF-8 text, so the line is dropped", None)
                 }
@@ -98,22 +96,6 @@ impl Editor {
             self.history = None;
         }
         Ok(Some(line))
-    }
-}
-
-impl Hush {
-    pub fn begin() -> Option<Self> {
-        let before = termios::tcgetattr(io::stdin()).ok()?;
-        let mut hushed = before.clone();
-        hushed.local_modes.remove(LocalModes::ECHO);
-        termios::tcsetattr(io::stdin(), OptionalActions::Now, &hushed).ok()?;
-        Some(Self(before))
-    }
-}
-
-impl Drop for Hush {
-    fn drop(&mut self) {
-        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
     }
 }
 

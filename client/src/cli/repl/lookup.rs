@@ -5,26 +5,26 @@ use swb_protocol::{
     Result, ToolListParams, ToolsList,
 };
 
-use crate::cli::client::Link;
-use crate::cli::ui::results::View;
+use crate::cli::client::CliClient;
+use crate::cli::ui::results::JsonView;
 
 /// Every model, or the one that `name` stands for.
-pub fn models(link: &mut Link, name: Option<&str>) -> Result<Vec<ModelStatus>> {
+pub fn models(client: &mut CliClient, name: Option<&str>) -> Result<Vec<ModelStatus>> {
     let params = ModelListParams { name: name.map(Into::into), check: false };
-    Ok(link.request::<ModelsList>("Listing models", &params)?.models)
+    Ok(client.request::<ModelsList>("Listing models", &params)?.models)
 }
 
-pub fn default_model(link: &mut Link) -> Result<Option<String>> {
-    Ok(models(link, None)?.into_iter().find(|model| model.default).map(|model| model.name))
+pub fn default_model(client: &mut CliClient) -> Result<Option<String>> {
+    Ok(models(client, None)?.into_iter().find(|model| model.default).map(|model| model.name))
 }
 
 /// What may follow `command`. It is asked for at each Tab, so it is never stale, and with no
 /// spinner, which would overwrite the line that is being edited.
 pub fn names(command: &str) -> Result<Vec<String>> {
-    let mut client = Link::open()?.into_client();
+    let mut client = CliClient::open()?.into_inner();
     let all = ListParams::default();
-    let spelled = |items: Vec<Listed>, spell: fn(&View<'_>) -> Option<String>| {
-        items.iter().filter_map(|item| spell(&View::of(item))).collect()
+    let spelled = |items: Vec<Listed>, spell: fn(&JsonView<'_>) -> Option<String>| {
+        items.iter().filter_map(|item| spell(&JsonView::of(item))).collect()
     };
     Ok(match command {
         "/model" => {

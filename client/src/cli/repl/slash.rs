@@ -5,21 +5,22 @@ use std::path::PathBuf;
 
 use swb_protocol::{ChatGetParams, ChatsGet, ErrorKind, Result, suggest};
 
-use super::{Conversation, lookup};
+use super::conversation::Conversation;
+use super::lookup;
 use crate::cli::commands::{Format, ask, catalog};
 use crate::cli::input::{self, usage};
-use crate::cli::ui::export::Kind;
-use crate::cli::ui::terminal::{self, DIM, Line, NAME, PLAIN, Table};
+use crate::cli::ui::export::ExportFormat;
+use crate::cli::ui::terminal::{self, DIM, NAME, PLAIN, StyledText, Table};
 
 const FOR_PEOPLE: Format = Format { json: false };
 const KEYS: &str = "\
 Alt-Enter starts a new line, Tab completes, Ctrl-R searches the history.
 Ctrl-C ends a turn. A leading space sends a line that starts with a slash.";
 
-type Action = fn(&mut Conversation, &str) -> Result<()>;
+type Handler = fn(&mut Conversation, &str) -> Result<()>;
 
 /// The name, the arguments, what it does, and how.
-const COMMANDS: [(&str, &str, &str, Action); 11] = [
+const COMMANDS: [(&str, &str, &str, Handler); 11] = [
     ("/model", "[NAME]", "List the models, or switch to one", model),
     ("/tools", "[WORDS]", "List the tools, or search them", tools),
     ("/prompts", "", "List the servers' prompts", |_, _| catalog::prompts(None, FOR_PEOPLE)),
@@ -39,7 +40,7 @@ pub fn split(line: &str) -> Option<(&str, &str)> {
     word.strip_prefix('/')?.chars().all(|c| c.is_ascii_alphabetic()).then_some((word, rest.trim()))
 }
 
-pub(super) fn run(chat: &mut Conversation, word: &str, rest: &str) -> Result<ControlFlow<()>> {
+pub fn run(chat: &mut Conversation, word: &str, rest: &str) -> Result<ControlFlow<()>> {
     let word = match word {
         "/quit" | "/exit" => return Ok(ControlFlow::Break(())),
         "/" => "/help",
@@ -65,7 +66,9 @@ pub fn complete(line: &str) -> (usize, Vec<String>) {
         _ => (0, Vec::new()),
     };
     // The editor prints these as they are.
-    names.retain(|name| name.starts_with(&line[start..]) && Line::from(name).to_string() == *name);
+    names.retain(|name| {
+        name.starts_with(&line[start..]) && StyledText::from(name).to_string() == *name
+    });
     (start, names)
 }
 
@@ -74,7 +77,7 @@ fn model(chat: &mut Conversation, name: &str) -> Result<()> {
         return list_models(chat);
     }
     if let Some(problem) =
-        lookup::models(&mut chat.link, Some(name))?.pop().and_then(|it| it.problem)
+        lookup::models(&mut chat.client, Some(name))?.pop().and_then(|it| it.problem)
     {
         let mut error = ErrorKind::Config.error(problem.message);
         error.hint = problem.hint;
@@ -86,17 +89,18 @@ fn model(chat: &mut Conversation, name: &str) -> Result<()> {
 }
 
 fn list_models(chat: &mut Conversation) -> Result<()> {
-    let (models, current) = (lookup::models(&mut chat.link, None)?, chat.model()?);
+    let models = lookup::models(&mut chat.client, None)?;
+    let current = chat.model()?;
     let mut table = Table::described();
     for model in &models {
         let mark = if current.as_ref() == Some(&model.name) { "* " } else { "  " };
         let detail = model.problem.as_ref().map(|it| &it.message).or(model.model.as_ref());
-        let detail = Line::of(DIM, detail.map_or("", String::as_str));
-        table.row([Line::from(mark).styled(NAME, &model.name), detail]);
+        let detail = StyledText::of(DIM, detail.map_or("", String::as_str));
+        table.row([StyledText::from(mark).styled(NAME, &model.name), detail]);
     }
     match current {
         Some(name) if models.iter().all(|model| model.name != name) => {
-            table.row([Line::from("* ").styled(NAME, name)])
+            table.row([StyledText::from("* ").styled(NAME, name)])
         }
         None if models.is_empty() => note("No model is set up. See: swb models"),
         _ => {}
@@ -127,9 +131,10 @@ fn resource(chat: &mut Conversation, uri: &str) -> Result<()> {
         _ if uri.is_empty() || attached.iter().any(|it| it == uri) => {}
         _ => attached.push(uri.to_owned()),
     }
-    note(&match attached.is_empty() {
-        true => "Nothing is attached. To see what can be: /resources".into(),
-        false => format!("Attached to the next message: {}", attached.join(", ")),
+    note(&if attached.is_empty() {
+        "Nothing is attached. To see what can be: /resources".into()
+    } else {
+        format!("Attached to the next message: {}", attached.join(", "))
     });
     Ok(())
 }
@@ -141,7 +146,7 @@ fn system(chat: &mut Conversation, text: &str) -> Result<()> {
         return Ok(());
     }
     match chat.system()?.filter(|text| !text.is_empty()) {
-        Some(text) => terminal::print([Line::default().block(PLAIN, text)])?,
+        Some(text) => terminal::print([StyledText::default().block(PLAIN, text)])?,
         None => note("This chat has no system prompt of its own."),
     }
     Ok(())
@@ -149,13 +154,15 @@ fn system(chat: &mut Conversation, text: &str) -> Result<()> {
 
 fn new(chat: &mut Conversation, name: &str) -> Result<()> {
     let name = Some(name.to_owned()).filter(|name| !name.is_empty());
-    let (model, system) = (chat.model().unwrap_or_default(), chat.system().unwrap_or_default());
-    let exists = |name: &String| chat.link.request::<ChatsGet>("Opening", &head(name)).is_ok();
+    let model = chat.model().unwrap_or_default();
+    let system = chat.system().unwrap_or_default();
+    let exists = |name: &String| chat.client.request::<ChatsGet>("Opening", &head(name)).is_ok();
     if let Some(name) = name.clone().filter(exists) {
         return Err(usage(format!("there is already a chat named \"{name}\""))
             .hint(format!("To continue it, leave and run: swb chat {}", terminal::quoted(&name))));
     }
-    (chat.next.model, chat.next.system) = (model, system);
+    chat.next.model = model;
+    chat.next.system = system;
     chat.say_how_to_resume();
     chat.enter(name)
 }
@@ -177,7 +184,7 @@ fn export(chat: &mut Conversation, file: &str) -> Result<()> {
             .error(format!("{} exists", path.display()))
             .hint(format!("To replace it: /export {}", path.display())));
     }
-    Kind::of_file(&path).save(&chat.read(None)?, &path)?;
+    ExportFormat::of_file(&path).save(&chat.read(None)?, &path)?;
     note(&format!("Saved {}", path.display()));
     Ok(())
 }
@@ -185,14 +192,17 @@ fn export(chat: &mut Conversation, file: &str) -> Result<()> {
 fn help(_: &mut Conversation, _: &str) -> Result<()> {
     let mut table = Table::described();
     for (name, arguments, summary, _) in COMMANDS {
-        table.row([Line::of(NAME, name).plain(" ").plain(arguments), Line::from(summary)]);
+        table.row([
+            StyledText::of(NAME, name).plain(" ").plain(arguments),
+            StyledText::from(summary),
+        ]);
     }
     table.print()?;
-    terminal::print([Line::default(), Line::default().block(DIM, KEYS)])
+    terminal::print([StyledText::default(), StyledText::default().block(DIM, KEYS)])
 }
 
 fn note(text: &str) {
-    terminal::say(Line::of(DIM, text));
+    terminal::say(StyledText::of(DIM, text));
 }
 
 #[cfg(test)]

@@ -1,25 +1,36 @@
 //! Everything that `top` asks of the daemon, on threads that may wait as long as it takes.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use ratatui::crossterm::event::KeyEvent;
 use swb_protocol::{
     CallRecord, DaemonLogs, DaemonStatus, Empty, HistoryList, HistoryParams, LogsParams, Result,
     ServerParams, ServerStatus, ServersRestart, Status,
 };
 
-use super::Input;
-use crate::cli::client as link;
-use crate::client::Client;
+use crate::client::{Client, ClientBuilder};
+use crate::dial::AutoStart;
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
 const MOST_CALLS: u32 = 1000;
 const MOST_LINES: usize = 200;
 
-pub struct Feed {
+/// What wakes the thread that draws.
+pub enum Update {
+    Key(KeyEvent),
+    Resized,
+    Signal(i32),
+    Sample(Result<Box<Sample>>),
+    Restarted(String, Result<()>),
+    Lost(io::Error),
+}
+
+pub struct Sampler {
     followed: Arc<Mutex<Option<String>>>,
     thread: Thread,
 }
@@ -39,16 +50,17 @@ pub struct Log {
     pub lines: Vec<String>,
 }
 
-impl Feed {
-    pub fn start(inputs: SyncSender<Input>) -> Result<Self> {
+impl Sampler {
+    pub fn start(updates: SyncSender<Update>) -> Result<Self> {
         let followed = Arc::new(Mutex::new(None));
-        let (mut client, wanted) = (client()?, Arc::clone(&followed));
+        let mut client = builder().build()?;
+        let wanted = Arc::clone(&followed);
         let sampler = thread::spawn(move || {
             let mut after = None;
             loop {
                 let server = wanted.lock().clone();
                 let sample = sample(&mut client, server, &mut after).map(Box::new);
-                if inputs.send(Input::Sample(sample)).is_err() {
+                if updates.send(Update::Sample(sample)).is_err() {
                     return;
                 }
                 thread::park_timeout(INTERVAL);
@@ -68,22 +80,21 @@ impl Feed {
 }
 
 /// A restart waits for the server's running calls, so it gets a connection of its own.
-pub fn restart(ServerStatus { name, scope, owner, .. }: ServerStatus, inputs: SyncSender<Input>) {
+pub fn restart(ServerStatus { name, scope, owner, .. }: ServerStatus, updates: SyncSender<Update>) {
     thread::spawn(move || {
-        let outcome = client().and_then(|client| {
-            // In another project the same name may mean another server.
-            let mut client = match owner.filter(|_| scope == "workspace") {
-                Some(workspace) => client.in_folder(workspace.into()),
-                None => client,
-            };
-            client.request::<ServersRestart>(&ServerParams { server: name.clone() })
-        });
-        inputs.send(Input::Restarted(name, outcome.map(drop))).ok()
+        // In another project the same name may mean another server.
+        let builder = match owner.filter(|_| scope == "workspace") {
+            Some(workspace) => builder().cwd(workspace),
+            None => builder(),
+        };
+        let params = ServerParams { server: name.clone() };
+        let outcome = builder.build().and_then(|mut it| it.request::<ServersRestart>(&params));
+        updates.send(Update::Restarted(name, outcome.map(drop))).ok()
     });
 }
 
-fn client() -> Result<Client> {
-    Client::new("swb top", || Err(link::not_running()))
+fn builder() -> ClientBuilder {
+    Client::builder("swb top").auto_start(AutoStart::Never)
 }
 
 fn sample(client: &mut Client, server: Option<String>, after: &mut Option<u64>) -> Result<Sample> {

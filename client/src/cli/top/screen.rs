@@ -5,7 +5,8 @@ use std::mem::ManuallyDrop;
 
 use ratatui::crossterm::{cursor, execute};
 use ratatui::{DefaultTerminal, Frame};
-use signal_hook::consts::SIGTSTP;
+
+use crate::os::interrupt;
 
 /// ratatui's own clean-up panics on a terminal that has hung up, so it is never run.
 pub struct Screen(ManuallyDrop<DefaultTerminal>);
@@ -22,7 +23,7 @@ impl Screen {
     /// Ctrl-Z, which is an ordinary key in raw mode. Returns when the shell resumes the job.
     pub fn suspend(self) -> io::Result<Self> {
         drop(self);
-        signal_hook::low_level::emulate_default_handler(SIGTSTP)?;
+        interrupt::suspend()?;
         Self::enter()
     }
 }

@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use ratatui::widgets::{Row, Table, TableState};
 use swb_protocol::{CallRecord, Json, ServerState, ServerStatus};
 
-use super::state::State;
+use super::state::TopState;
 use super::text::*;
 use crate::cli::commands::status::{duration, megabytes};
 
@@ -25,7 +25,7 @@ const FIGURES: [(&str, u16, u16); 8] = [
 ];
 const BARS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 
-pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &State) {
+pub fn draw(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let total = sum(state);
     let names = state.status.servers.iter().map(|server| name(server).width());
     let name_width = names.fold(8, usize::max).min(usize::from(area.width / 4)) as u16;
@@ -64,7 +64,7 @@ fn pick<T>(shown: [bool; 8], items: [T; 8]) -> impl Iterator<Item = T> {
     items.into_iter().zip(shown).filter_map(|(item, shown)| shown.then_some(item))
 }
 
-fn sum(State { status, .. }: &State) -> ServerStatus {
+fn sum(TopState { status, .. }: &TopState) -> ServerStatus {
     ServerStatus {
         state: ServerState::Ready,
         pid: Some(status.daemon.pid),

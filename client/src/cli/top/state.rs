@@ -13,8 +13,8 @@ use crate::cli::ui::terminal::quoted;
 const KEPT: usize = 240;
 
 #[derive(Default)]
-pub struct State {
-    pub daemon: Presence,
+pub struct TopState {
+    pub daemon: DaemonState,
     /// Empty while the daemon is away.
     pub status: Status,
     /// The latest calls, oldest first: of all servers, and of each.
@@ -27,7 +27,7 @@ pub struct State {
     pub footer: Footer,
 }
 
-pub enum Presence {
+pub enum DaemonState {
     /// Asked at this time, with no answer so far.
     Asked(Instant),
     Heard(Instant),
@@ -45,22 +45,22 @@ pub enum Footer {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Action {
+pub enum KeyAction {
     Quit,
     Interrupt,
     Suspend,
     Restart(Box<ServerStatus>),
 }
 
-impl State {
+impl TopState {
     pub fn server(&self) -> Option<&ServerStatus> {
         self.status.servers.get(self.row.checked_sub(1)?)
     }
 
     pub fn absorb(&mut self, sample: Result<Box<Sample>>) {
         let (Sample { status, calls, log }, daemon) = match sample {
-            Ok(sample) => (*sample, Presence::Heard(Instant::now())),
-            Err(error) => (Sample::default(), Presence::Away(error)),
+            Ok(sample) => (*sample, DaemonState::Heard(Instant::now())),
+            Err(error) => (Sample::default(), DaemonState::Away(error)),
         };
         // The selection stays with its server as rows come and go.
         let found = self.server().and_then(|old| {
@@ -73,7 +73,9 @@ impl State {
             keep(self.calls_to.entry(call.server.clone()).or_default(), call.clone());
             keep(&mut self.calls, call);
         }
-        (self.daemon, self.status, self.log) = (daemon, status, log);
+        self.daemon = daemon;
+        self.status = status;
+        self.log = log;
     }
 
     pub fn restarted(&mut self, server: &str, outcome: Result<()>) {
@@ -85,20 +87,20 @@ impl State {
         }
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Option<Action> {
+    pub fn press(&mut self, key: KeyEvent) -> Option<KeyAction> {
         let control = key.modifiers.contains(KeyModifiers::CONTROL);
         match (key.code, std::mem::take(&mut self.footer)) {
-            (KeyCode::Char('c'), _) if control => return Some(Action::Interrupt),
-            (KeyCode::Char('z'), _) if control => return Some(Action::Suspend),
+            (KeyCode::Char('c'), _) if control => return Some(KeyAction::Interrupt),
+            (KeyCode::Char('z'), _) if control => return Some(KeyAction::Suspend),
             _ if control => {}
             (KeyCode::Char('y' | 'Y'), Footer::Confirm(server)) => {
                 let notice = format!("Restarting {}, once its calls have finished…", server.name);
                 self.footer = Footer::Notice(notice);
-                return Some(Action::Restart(server));
+                return Some(KeyAction::Restart(server));
             }
             (_, Footer::Confirm(_)) => {}
             (KeyCode::Esc, _) if self.log_fills_screen => self.log_fills_screen = false,
-            (KeyCode::Char('q') | KeyCode::Esc, _) => return Some(Action::Quit),
+            (KeyCode::Char('q') | KeyCode::Esc, _) => return Some(KeyAction::Quit),
             (KeyCode::Up | KeyCode::Char('k'), _) => self.row = self.row.saturating_sub(1),
             (KeyCode::Down | KeyCode::Char('j'), _) => {
                 self.row = self.status.servers.len().min(self.row + 1);
@@ -124,7 +126,7 @@ impl State {
     }
 }
 
-impl Default for Presence {
+impl Default for DaemonState {
     fn default() -> Self {
         Self::Asked(Instant::now())
     }
@@ -141,15 +143,15 @@ fn keep(calls: &mut VecDeque<CallRecord>, call: CallRecord) {
 mod tests {
     use super::*;
 
-    fn show(state: &mut State, names: &[&str]) {
+    fn show(state: &mut TopState, names: &[&str]) {
         let row = |name: &&str| ServerStatus { name: (*name).into(), ..Default::default() };
         let status = Status { servers: names.iter().map(row).collect(), ..Default::default() };
         state.absorb(Ok(Box::new(Sample { status, ..Default::default() })));
     }
 
-    fn restarts(state: &mut State, keys: &str) -> Vec<String> {
+    fn restarts(state: &mut TopState, keys: &str) -> Vec<String> {
         let restart = |key| match state.press(KeyCode::Char(key).into())? {
-            Action::Restart(server) => Some(server.name),
+            KeyAction::Restart(server) => Some(server.name),
             other => panic!("{other:?}"),
         };
         keys.chars().filter_map(restart).collect()
@@ -160,7 +162,7 @@ mod tests {
         for (keys, expected) in
             [("jry", "a"), ("jjjjry", "b"), ("ry", ""), ("jy", ""), ("jrny", ""), ("jrqy", "")]
         {
-            let mut state = State::default();
+            let mut state = TopState::default();
             show(&mut state, &["a", "b"]);
             assert_eq!(restarts(&mut state, keys).concat(), expected, "{keys}");
         }
@@ -168,7 +170,7 @@ mod tests {
 
     #[test]
     fn rows_that_move_change_neither_the_selection_nor_the_question() {
-        let mut state = State::default();
+        let mut state = TopState::default();
         show(&mut state, &["b"]);
         restarts(&mut state, "jr");
         show(&mut state, &["a", "b"]);

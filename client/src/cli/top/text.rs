@@ -16,7 +16,7 @@ pub const BAD: Style = Style::new().fg(Color::Red);
 
 /// Text with its control characters spelled out.
 pub fn span(style: Style, text: impl AsRef<str>) -> Span<'static> {
-    Span::styled(terminal::Line::from(text).to_string(), style)
+    Span::styled(terminal::StyledText::from(text).to_string(), style)
 }
 
 pub fn left(style: Style, text: impl AsRef<str>) -> Line<'static> {

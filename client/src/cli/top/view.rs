@@ -8,26 +8,26 @@ use ratatui::widgets::{Paragraph, Row, Table, Wrap};
 use swb_protocol::Error;
 
 use super::servers;
-use super::state::{Footer, Presence, State};
+use super::state::{DaemonState, Footer, TopState};
 use super::text::*;
 use crate::cli::commands::status::{duration, megabytes};
 
-/// A daemon that has been silent for this many seconds is said to be.
+/// After this many seconds without a sample, the header says that the daemon is not answering.
 const SILENCE: u64 = 3;
 
-pub fn draw(frame: &mut Frame<'_>, state: &State) {
+pub fn draw(frame: &mut Frame<'_>, state: &TopState) {
     let [top, body, bottom] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(frame.area());
     frame.render_widget(header(state), top);
     frame.render_widget(footer(&state.footer), bottom);
     match &state.daemon {
-        Presence::Asked(_) => {}
-        Presence::Away(error) => absence(frame, body, error),
-        Presence::Heard(_) if state.log_fills_screen => log(frame, body, state),
-        Presence::Heard(_) => panes(frame, body, state),
+        DaemonState::Asked(_) => {}
+        DaemonState::Away(error) => absence(frame, body, error),
+        DaemonState::Heard(_) if state.log_fills_screen => log(frame, body, state),
+        DaemonState::Heard(_) => panes(frame, body, state),
     }
 }
 
-fn panes(frame: &mut Frame<'_>, area: Rect, state: &State) {
+fn panes(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let table = (state.status.servers.len() + 4).min(usize::from(area.height / 2).max(5)) as u16;
     let rest = area.height.saturating_sub(table);
     let activity = if rest < 8 { 0 } else { (rest / 2).min(14) };
@@ -40,17 +40,21 @@ fn panes(frame: &mut Frame<'_>, area: Rect, state: &State) {
     log(frame, lower, state);
 }
 
-fn header(State { daemon, status, .. }: &State) -> Line<'static> {
+fn header(TopState { daemon, status, .. }: &TopState) -> Line<'static> {
     let mut line = left(NAME.bold(), " Switchboard ");
     match daemon {
-        Presence::Asked(since) | Presence::Heard(since) if since.elapsed().as_secs() >= SILENCE => {
+        DaemonState::Asked(since) | DaemonState::Heard(since)
+            if since.elapsed().as_secs() >= SILENCE =>
+        {
             let silence = duration(since.elapsed().as_secs());
             line.push_span(span(BAD, format!("The daemon has not answered for {silence}.")));
         }
-        Presence::Heard(_) => {
-            let (info, servers) = (&status.daemon, status.servers.iter());
+        DaemonState::Heard(_) => {
+            let info = &status.daemon;
+            let servers = status.servers.iter();
             let memory = servers.filter_map(|it| it.memory_bytes).chain(info.memory_bytes).sum();
-            let (up, memory) = (duration(info.uptime_seconds), megabytes(memory));
+            let up = duration(info.uptime_seconds);
+            let memory = megabytes(memory);
             let facts = format!("{} · pid {} · up {up} · {memory} in all", info.version, info.pid);
             line.push_span(span(DIM, facts));
             line.extend(match status.problems.len() {
@@ -90,7 +94,7 @@ fn absence(frame: &mut Frame<'_>, area: Rect, error: &Error) {
     frame.render_widget(notice, area.centered_vertically(Length(4)));
 }
 
-fn clients(frame: &mut Frame<'_>, area: Rect, State { status, .. }: &State) {
+fn clients(frame: &mut Frame<'_>, area: Rect, TopState { status, .. }: &TopState) {
     let rows = status.clients.iter().map(|client| {
         let folder = client.workspace.as_ref().and_then(|path| path.file_name());
         let mut name = left(PLAIN, &client.name);
@@ -102,7 +106,7 @@ fn clients(frame: &mut Frame<'_>, area: Rect, State { status, .. }: &State) {
 }
 
 /// Those in flight, the oldest first, and below them those that have ended, the latest first.
-fn calls(frame: &mut Frame<'_>, area: Rect, State { status, calls, .. }: &State) {
+fn calls(frame: &mut Frame<'_>, area: Rect, TopState { status, calls, .. }: &TopState) {
     let running = status.calls.iter().map(|call| {
         let tool = left(CAUTION, format!("{}.{}", call.server, call.tool));
         let time = right(CAUTION, latency(call.duration_ms));
@@ -122,7 +126,7 @@ fn calls(frame: &mut Frame<'_>, area: Rect, State { status, calls, .. }: &State)
 }
 
 /// The end of the selected log, and below it what is wrong with its owner.
-fn log(frame: &mut Frame<'_>, area: Rect, state: &State) {
+fn log(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
     let name = state.server().map(|server| &*server.name);
     let block = pane("Log", name.unwrap_or("daemon"));
     let is_current = state.log.server.as_deref() == name;
@@ -158,7 +162,9 @@ fn entry(line: &str) -> Line<'static> {
 
 /// Breaks a line into rows. ratatui's own wrapping cannot keep the last row in view.
 fn fold(line: &Line<'_>, width: usize) -> Vec<Line<'static>> {
-    let (mut rows, mut current, mut used) = (Vec::new(), Line::default(), 0);
+    let mut rows = Vec::new();
+    let mut current = Line::default();
+    let mut used = 0;
     for letter in line.styled_graphemes(PLAIN) {
         let letter = span(letter.style, letter.symbol);
         used += letter.width();
@@ -190,7 +196,7 @@ mod tests {
         };
         let calls = vec![CallRecord { server: text.into(), ..Default::default() }];
         let log = Log { server: None, lines: log.iter().map(|&line| line.into()).collect() };
-        let mut state = State::default();
+        let mut state = TopState::default();
         state.absorb(Ok(Box::new(Sample { status, calls, log })));
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         let frame = terminal.draw(|frame| draw(frame, &state)).unwrap();

@@ -11,13 +11,13 @@ use swb_protocol::{Chat, ChatMessage, Json, Result, Role};
 use crate::cli::input::usage;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Kind {
+pub enum ExportFormat {
     #[value(alias = "md")]
     Markdown,
     Json,
 }
 
-impl Kind {
+impl ExportFormat {
     pub fn of_file(path: &Path) -> Self {
         if path.extension().is_some_and(|it| it == "json") { Self::Json } else { Self::Markdown }
     }
@@ -37,9 +37,12 @@ impl Kind {
 
 fn markdown(Chat { chat, system, messages, .. }: &Chat) -> String {
     let mut out = format!("# {}\n\nStarted {}.\n", literal(&chat.name), chat.created_at);
-    let system = system.iter().map(|text| ChatMessage::new(Role::System, text));
-    system.for_each(|message| section(&message, &mut out));
-    messages.iter().for_each(|message| section(message, &mut out));
+    if let Some(text) = system {
+        section(&ChatMessage::new(Role::System, text), &mut out);
+    }
+    for message in messages {
+        section(message, &mut out);
+    }
     out
 }
 

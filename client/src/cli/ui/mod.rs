@@ -3,6 +3,7 @@
 pub mod export;
 pub mod form;
 mod markdown;
+pub mod observer;
 pub mod results;
 pub mod terminal;
 mod trace;

@@ -2,10 +2,10 @@
 
 use swb_protocol::{AskResult, ChatMessage, Role, Usage};
 
-use crate::cli::ui::terminal::{BOLD, DIM, Line, NAME, PLAIN};
+use super::terminal::{BOLD, DIM, NAME, PLAIN, StyledText};
 
 /// A heading, and the whole message indented under it so that it cannot pass for a heading.
-pub fn message(message: &ChatMessage) -> Vec<Line> {
+pub fn message(message: &ChatMessage) -> Vec<StyledText> {
     let role = match message.role {
         Role::System => "[system]",
         Role::User => "[user]",
@@ -22,25 +22,28 @@ pub fn message(message: &ChatMessage) -> Vec<Line> {
     let heading = facts
         .iter()
         .flatten()
-        .fold(Line::of(BOLD, role), |line, fact| line.plain(" ").styled(DIM, fact));
+        .fold(StyledText::of(BOLD, role), |line, fact| line.plain(" ").styled(DIM, fact));
     let thinking = message.thinking.iter().flat_map(|text| text.trim().lines());
     let body = thinking
-        .map(|line| Line::of(DIM, "thinking: ").block(DIM, line))
-        .chain(message.content.trim().lines().map(|line| Line::default().block(PLAIN, line)))
+        .map(|line| StyledText::of(DIM, "thinking: ").block(DIM, line))
+        .chain(message.content.trim().lines().map(|line| StyledText::default().block(PLAIN, line)))
         .chain(
-            message.images.iter().map(|image| Line::of(DIM, format!("image: {}", image.mime_type))),
+            message
+                .images
+                .iter()
+                .map(|image| StyledText::of(DIM, format!("image: {}", image.mime_type))),
         )
         .chain(message.tool_calls.iter().map(|call| {
             let rest = format!(" id={} {}", call.id, call.arguments.replace('\n', " "));
-            Line::from("call ").styled(NAME, &call.name).plain(rest)
+            StyledText::from("call ").styled(NAME, &call.name).plain(rest)
         }));
-    [heading].into_iter().chain(body.map(|line| Line::from("  ").append(line))).collect()
+    [heading].into_iter().chain(body.map(|line| StyledText::from("  ").append(line))).collect()
 }
 
-pub fn totals(AskResult { finish_reason, usage, .. }: &AskResult) -> Line {
+pub fn totals(AskResult { finish_reason, usage, .. }: &AskResult) -> StyledText {
     let counts = (*usage != Usage::default()).then(|| format!(" {}", tokens(usage)));
     let totals = format!(" finish={finish_reason}{}", counts.unwrap_or_default());
-    Line::of(BOLD, "[turn]").styled(DIM, totals)
+    StyledText::of(BOLD, "[turn]").styled(DIM, totals)
 }
 
 fn tokens(Usage { input_tokens, output_tokens, cached_tokens }: &Usage) -> String {

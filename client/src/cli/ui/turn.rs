@@ -10,22 +10,22 @@ use swb_protocol::{
     Role,
 };
 
+use super::markdown::Markdown;
+use super::observer::TerminalObserver;
+use super::terminal::{self, BAD, BOLD, DIM, GOOD, NAME, PLAIN, StyledText};
 use super::trace;
-use crate::cli::client::Waiting;
-use crate::cli::repl::editor::Hush;
-use crate::cli::ui::markdown::Markdown;
-use crate::cli::ui::terminal::{self, BAD, BOLD, DIM, GOOD, Line, NAME, PLAIN};
-use crate::reply::Observer;
+use crate::observer::Observer;
+use crate::os::tty::EchoOff;
 
 const WAITING: &str = "Waiting for the model";
 
-pub struct Turn {
-    waiting: Waiting,
+pub struct TurnView {
+    inner: TerminalObserver,
     answer: Answer,
     trace: bool,
     shows_calls: bool,
     shows_questions: bool,
-    hush: Option<Hush>,
+    echo_off: Option<EchoOff>,
     began: bool,
     /// The text of the latest reply, as far as it has been shown.
     shown: String,
@@ -60,15 +60,15 @@ struct OpenCall {
     running: bool,
 }
 
-impl Turn {
+impl TurnView {
     pub fn new(streams: bool, trace: bool) -> Self {
         Self {
-            waiting: Waiting::new(WAITING),
+            inner: TerminalObserver::new(WAITING),
             answer: if streams { Answer::Verbatim } else { Answer::Withheld },
             trace,
             shows_calls: terminal::stderr_is_terminal(),
             shows_questions: false,
-            hush: None,
+            echo_off: None,
             began: false,
             shown: String::new(),
             line_is_open: false,
@@ -90,8 +90,8 @@ impl Turn {
         Self { shows_questions: true, ..self }
     }
 
-    pub fn hushed(self) -> Self {
-        Self { hush: Hush::begin(), ..self }
+    pub fn without_echo(self) -> Self {
+        Self { echo_off: EchoOff::begin(), ..self }
     }
 
     /// Whether the daemon has accepted the question.
@@ -100,15 +100,17 @@ impl Turn {
     }
 
     pub fn replay(mut self, messages: &[ChatMessage]) {
-        messages.iter().for_each(|message| self.message(message));
-        self.make_room();
+        for message in messages {
+            self.message(message);
+        }
+        self.finish_line();
     }
 
     /// Tidies up, and returns the text of the last reply as far as it has been shown.
     pub fn finish(mut self, result: Option<&AskResult>) -> String {
-        self.make_room();
+        self.finish_line();
         for call in take(&mut self.open_calls).iter().filter(|call| call.running) {
-            self.outcome(Line::of(BAD, "? "), call, "outcome unknown");
+            self.outcome(StyledText::of(BAD, "? "), call, "outcome unknown");
         }
         if let Some(result) = result.filter(|_| self.trace) {
             terminal::say(trace::totals(result));
@@ -118,7 +120,7 @@ impl Turn {
 
     fn stream(&mut self, part: Part, delta: &str) {
         let label = if part == Part::Text { "Answering" } else { "Thinking" };
-        self.waiting.spinner.set(label, None);
+        self.inner.spinner.set(label, None);
         // Models that think first tend to open their answer with blank lines.
         let delta = if self.last == Some(part) { delta } else { delta.trim_start_matches('\n') };
         // A terminal that fails here fails the final write too, which is reported.
@@ -134,13 +136,13 @@ impl Turn {
                 if text.is_empty() {
                     Ok(())
                 } else {
-                    self.waiting.spinner.clear();
+                    self.inner.spinner.clear();
                     terminal::stream(&text)
                 }
             }
             (Answer::Verbatim, Part::Text) => {
                 self.begin(part);
-                self.waiting.spinner.clear();
+                self.inner.spinner.clear();
                 self.line_is_open = !delta.ends_with('\n');
                 terminal::data(&delta.replace('\r', ""))
             }
@@ -157,13 +159,17 @@ impl Turn {
         if message.role == Role::Assistant && self.shown.is_empty() {
             self.stream(Part::Text, &message.content);
         }
-        self.make_room();
+        self.finish_line();
         match message.role {
-            _ if self.trace => trace::message(message).into_iter().for_each(terminal::say),
+            _ if self.trace => {
+                for line in trace::message(message) {
+                    terminal::say(line);
+                }
+            }
             Role::User if self.shows_questions => {
                 self.begin(Part::Question);
                 for line in message.content.trim().lines() {
-                    terminal::say(Line::of(NAME.bold(), "> ").block(BOLD, line));
+                    terminal::say(StyledText::of(NAME.bold(), "> ").block(BOLD, line));
                 }
             }
             _ => {}
@@ -173,8 +179,11 @@ impl Turn {
         }
         let answered = |call: &OpenCall| Some(&call.id) == message.tool_call_id.as_ref();
         if let Some(index) = self.open_calls.iter().position(answered) {
-            let mark =
-                if message.is_error { Line::of(BAD, "✗ ") } else { Line::of(GOOD, "✓ ") };
+            let mark = if message.is_error {
+                StyledText::of(BAD, "✗ ")
+            } else {
+                StyledText::of(GOOD, "✓ ")
+            };
             let call = self.open_calls.remove(index);
             self.outcome(mark, &call, &message.content);
         }
@@ -184,35 +193,38 @@ impl Turn {
             arguments: call.arguments.clone(),
             running: false,
         }));
-        self.name_the_wait();
+        self.update_spinner();
     }
 
     fn name_call(&mut self, id: &str, server: &str, tool: &str, running: bool) {
         if let Some(call) = self.open_calls.iter_mut().find(|call| call.id == id) {
-            (call.name, call.running) = (format!("{server}.{tool}"), running);
+            call.name = format!("{server}.{tool}");
+            call.running = running;
         }
-        self.name_the_wait();
+        self.update_spinner();
     }
 
-    fn name_the_wait(&mut self) {
+    fn update_spinner(&mut self) {
         let names: Vec<_> = self.open_calls.iter().map(|call| call.name.as_str()).collect();
-        match names.is_empty() {
-            true => self.waiting.spinner.set(WAITING, None),
-            false => self.waiting.spinner.set(&format!("Running {}", names.join(", ")), None),
+        if names.is_empty() {
+            self.inner.spinner.set(WAITING, None)
+        } else {
+            self.inner.spinner.set(&format!("Running {}", names.join(", ")), None)
         }
     }
 
     /// One line for a call. Its arguments get at most half of the room that its name leaves.
-    fn outcome(&mut self, mark: Line, call: &OpenCall, result: &str) {
+    fn outcome(&mut self, mark: StyledText, call: &OpenCall, result: &str) {
         if self.trace || !self.shows_calls {
             return;
         }
         self.begin(Part::Calls);
         let width = terminal::width();
         let one_line = |text: &str| {
-            Line::of(DIM, text.split_whitespace().take(width).collect::<Vec<_>>().join(" "))
+            StyledText::of(DIM, text.split_whitespace().take(width).collect::<Vec<_>>().join(" "))
         };
-        let (name, result) = (mark.styled(NAME, &call.name).plain(" "), one_line(result));
+        let name = mark.styled(NAME, &call.name).plain(" ");
+        let result = one_line(result);
         let room = width.saturating_sub(name.width() + 3);
         let arguments = one_line(&call.arguments).fit(room - result.width().min(room / 2));
         terminal::say(name.append(arguments).plain(" → ").append(result).fit(width));
@@ -220,7 +232,7 @@ impl Turn {
 
     fn begin(&mut self, part: Part) {
         if self.last != Some(part) {
-            self.make_room();
+            self.finish_line();
             self.markdown = None;
             if self.last.replace(part).is_some() && self.answer == Answer::Rendered {
                 let _ = terminal::data("\n");
@@ -228,8 +240,8 @@ impl Turn {
         }
     }
 
-    fn make_room(&mut self) {
-        self.waiting.spinner.clear();
+    fn finish_line(&mut self) {
+        self.inner.spinner.clear();
         let line_was_open = take(&mut self.line_is_open);
         let _ = match &mut self.markdown {
             Some(markdown) => terminal::stream(&markdown.flush()),
@@ -238,26 +250,26 @@ impl Turn {
         };
     }
 
-    /// Lets the user see what they type while `question` is put to them.
-    fn asking<T>(&mut self, question: impl FnOnce(&mut Waiting) -> T) -> T {
+    /// Turns echo back on, so that the user sees what they type while `question` is put to them.
+    fn asking<T>(&mut self, question: impl FnOnce(&mut TerminalObserver) -> T) -> T {
         self.begin(Part::Calls);
-        let was_hushed = self.hush.take().is_some();
-        let answer = question(&mut self.waiting);
-        self.hush = was_hushed.then(Hush::begin).flatten();
+        let echo_was_off = self.echo_off.take().is_some();
+        let answer = question(&mut self.inner);
+        self.echo_off = echo_was_off.then(EchoOff::begin).flatten();
         answer
     }
 }
 
-impl Observer for Turn {
+impl Observer for TurnView {
     fn tick(&mut self) -> ControlFlow<()> {
         if self.line_is_open {
-            self.waiting.spinner.clear();
+            self.inner.spinner.clear();
         }
-        self.waiting.tick()
+        self.inner.tick()
     }
 
-    fn greeted(&mut self, daemon: Implementation) {
-        self.waiting.greeted(daemon);
+    fn connected(&mut self, daemon: Implementation) {
+        self.inner.connected(daemon);
     }
 
     fn progress(&mut self, progress: Progress) {
@@ -269,35 +281,31 @@ impl Observer for Turn {
                 self.name_call(&call_id, &server, &tool, true)
             }
             Progress::Retrying { reason, seconds } => {
-                self.make_room();
+                self.finish_line();
                 terminal::warn(&format!("{reason}; trying again in {seconds:.1} s"), None);
-                self.waiting.spinner.set("Waiting to try again", None);
+                self.inner.spinner.set("Waiting to try again", None);
             }
             Progress::Compacting => {
-                self.make_room();
+                self.finish_line();
                 let note =
                     "Summarising the older messages to fit the model. The full record stays.";
-                terminal::say(Line::of(DIM, note));
-                self.waiting.spinner.set("Summarising", None);
+                terminal::say(StyledText::of(DIM, note));
+                self.inner.spinner.set("Summarising", None);
             }
             Progress::Log { .. } | Progress::Reset { .. } | Progress::Warning { .. } => {
-                self.make_room();
-                self.waiting.progress(progress);
+                self.finish_line();
+                self.inner.progress(progress);
             }
-            _ => self.waiting.progress(progress),
+            _ => self.inner.progress(progress),
         }
     }
 
-    fn elicit(&mut self, question: &InputParams, stands: &mut dyn FnMut() -> bool) -> Json {
-        self.asking(|waiting| waiting.elicit(question, stands))
+    fn elicit(&mut self, question: &InputParams, still_open: &mut dyn FnMut() -> bool) -> Json {
+        self.asking(|inner| inner.elicit(question, still_open))
     }
 
-    fn approve_while(
-        &mut self,
-        call: &ApprovalParams,
-        stands: &mut dyn FnMut() -> bool,
-    ) -> Decision {
+    fn approve(&mut self, call: &ApprovalParams, still_open: &mut dyn FnMut() -> bool) -> Decision {
         self.name_call(&call.call_id, &call.server, &call.tool, false);
-        self.asking(|waiting| waiting.approve_while(call, stands))
+        self.asking(|inner| inner.approve(call, still_open))
     }
 }

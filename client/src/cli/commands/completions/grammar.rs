@@ -3,21 +3,27 @@
 use clap::{Arg, Command, ValueHint};
 use swb_protocol::CatalogKind::{Prompts, Tools};
 
-use super::Candidate;
+use super::candidate::Candidate;
 use super::names::Subject;
-use super::typed::Typed;
+use super::typed::PartialLine;
 
-pub enum Wanted {
+pub enum Expected {
     Fixed(Vec<Candidate>),
     Live(Subject),
     File,
 }
 
 /// Also returns what goes in front of each candidate, which is the `--flag=` of a joined value.
-pub fn at_cursor(mut cli: Command, Typed { before, current, .. }: &Typed) -> (String, Wanted) {
+pub fn at_cursor(
+    mut cli: Command,
+    PartialLine { before, current, .. }: &PartialLine,
+) -> (String, Expected) {
     cli.build();
-    let (mut command, mut path, mut operands) = (&cli, Vec::new(), Vec::new());
-    let (mut awaited, mut flags_ended) = (None, false);
+    let mut command = &cli;
+    let mut path = Vec::new();
+    let mut operands = Vec::new();
+    let mut awaited = None;
+    let mut flags_ended = false;
     for word in before {
         if awaited.take().is_some() {
             continue;
@@ -33,23 +39,23 @@ pub fn at_cursor(mut cli: Command, Typed { before, current, .. }: &Typed) -> (St
         }
     }
     let values = |arg| values(&path, arg, &operands, current);
-    let wanted = if let Some(arg) = awaited {
+    let expected = if let Some(arg) = awaited {
         values(arg)
     } else if current.starts_with('-') && !flags_ended {
         match current.split_once('=').and_then(|(name, _)| Some((name, flag(command, name)?))) {
             Some((name, arg)) => return (format!("{name}="), values(arg)),
-            None => Wanted::Fixed(flags(command)),
+            None => Expected::Fixed(flags(command)),
         }
     } else if command.has_subcommands() {
         let shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
-        Wanted::Fixed(shown.map(|it| Candidate::new(it.get_name(), it.get_about())).collect())
+        Expected::Fixed(shown.map(|it| Candidate::new(it.get_name(), it.get_about())).collect())
     } else {
         let repeats = |arg: &&Arg| matches!(arg.get_action(), clap::ArgAction::Append);
         let mut positionals = command.get_positionals();
         let arg = positionals.nth(operands.len()).or(command.get_positionals().find(repeats));
-        arg.map_or(Wanted::Fixed(Vec::new()), values)
+        arg.map_or(Expected::Fixed(Vec::new()), values)
     };
-    (String::new(), wanted)
+    (String::new(), expected)
 }
 
 fn flag<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
@@ -65,35 +71,40 @@ fn flags(command: &Command) -> Vec<Candidate> {
     shown.filter_map(long).collect()
 }
 
-fn values(path: &[&str], arg: &Arg, operands: &[&str], current: &str) -> Wanted {
+fn values(path: &[&str], arg: &Arg, operands: &[&str], current: &str) -> Expected {
     let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
     let arguments = |kind, name: &str, given| {
-        let (name, given, current) = (name.to_owned(), owned(given), current.to_owned());
+        let name = name.to_owned();
+        let given = owned(given);
+        let current = current.to_owned();
         Subject::Arguments { kind, name, given, current }
     };
     let names_a_file = current.split_once('=').map_or(current, |(_, value)| value).starts_with('@');
     let id = arg.get_long().unwrap_or(arg.get_id().as_str());
-    Wanted::Live(match (path, id, operands) {
-        (_, "pairs" | "args", _) if names_a_file => return Wanted::File,
+    Expected::Live(match (path, id, operands) {
+        (_, "pairs" | "args", _) if names_a_file => return Expected::File,
         (["call"], "pairs", [name, given @ ..]) => arguments(Tools, name, given),
         (["prompt"], "pairs", [name, given @ ..]) => arguments(Prompts, name, given),
         (["call"], "name", _) | (_, "allow" | "tool", _) => Subject::Names(Tools),
         (["prompt"], "name", _) | (_, "prompt", _) => Subject::Names(Prompts),
-        (["tools"], "name", _) | (["history"], "pattern", _) => match current.contains('.') {
-            true => Subject::Names(Tools),
-            false => Subject::Servers,
-        },
+        (["tools"], "name", _) | (["history"], "pattern", _) => {
+            if current.contains('.') {
+                Subject::Names(Tools)
+            } else {
+                Subject::Servers
+            }
+        }
         (_, "server" | "servers", _) => Subject::Servers,
         (["read"], "uri", [server]) => Subject::Resources((*server).to_owned()),
         (["chat" | "chats", ..], "name", _) | (_, "chat", _) => Subject::Chats,
         (["models"], "name", _) | (_, "model", _) => Subject::Models,
         (["sessions", ..], "name", _) | (_, "session", _) => Subject::Sessions,
-        (["add" | "import"], ..) if arg.is_positional() && id != "name" => return Wanted::File,
-        _ if arg.get_value_hint() == ValueHint::AnyPath => return Wanted::File,
+        (["add" | "import"], ..) if arg.is_positional() && id != "name" => return Expected::File,
+        _ if arg.get_value_hint() == ValueHint::AnyPath => return Expected::File,
         _ => {
             let values = arg.get_possible_values();
             let values = values.iter().map(|it| Candidate::new(it.get_name(), it.get_help()));
-            return Wanted::Fixed(values.collect());
+            return Expected::Fixed(values.collect());
         }
     })
 }

@@ -2,7 +2,11 @@
 //!
 //! A script hands over the line up to the cursor and inserts what comes back. All decisions are
 //! made here, and no script evaluates a name, so whatever a server calls a tool stays text.
+//!
+//! clap_complete is not used: its static scripts know no live names, and its dynamic engine hands
+//! names to bash unquoted, so a tool's name could become shell code.
 
+mod candidate;
 mod grammar;
 mod names;
 mod typed;
@@ -11,9 +15,10 @@ use std::fmt::Write;
 
 use swb_protocol::Result;
 
-use self::grammar::Wanted;
-use self::typed::Typed;
-use crate::cli::ui::terminal::{self, Line};
+use self::candidate::Candidate;
+use self::grammar::Expected;
+use self::typed::PartialLine;
+use crate::cli::ui::terminal::{self, StyledText};
 
 pub const HELP: &str = "\
 Server, tool, argument and chat names come from the running daemon. Completing starts nothing.
@@ -31,17 +36,11 @@ pub enum Shell {
 }
 
 #[derive(clap::Args)]
-pub struct Request {
+pub struct Args {
     /// The command line up to the cursor, as it was typed
     line: String,
     /// For bash, which quotes nothing itself: the end of the line that it will replace
     replaced: Option<String>,
-}
-
-/// A whole word that could stand at the cursor.
-struct Candidate {
-    word: String,
-    about: String,
 }
 
 pub fn script(shell: Shell) -> Result<()> {
@@ -54,37 +53,29 @@ pub fn script(shell: Shell) -> Result<()> {
 
 /// Prints a line for each candidate: the word, a tab and its description, or for bash just the
 /// text to insert. A lone tab asks the shell to complete a file's name instead.
-pub fn complete(cli: clap::Command, Request { line, replaced }: Request) -> Result<()> {
-    let Some(typed) = Typed::read(&line) else { return Ok(()) };
-    let (prefix, wanted) = grammar::at_cursor(cli, &typed);
-    let candidates = match wanted {
-        Wanted::File => return terminal::data("\t\n"),
-        Wanted::Fixed(candidates) => candidates,
-        Wanted::Live(subject) => names::of(subject),
+pub fn complete(cli: clap::Command, Args { line, replaced }: Args) -> Result<()> {
+    let Some(typed) = PartialLine::read(&line) else { return Ok(()) };
+    let (prefix, expected) = grammar::at_cursor(cli, &typed);
+    let candidates = match expected {
+        Expected::File => return terminal::data("\t\n"),
+        Expected::Fixed(candidates) => candidates,
+        Expected::Live(subject) => names::of(subject),
     };
     let mut lines = String::new();
     for Candidate { word, about } in candidates {
         let word = format!("{prefix}{word}");
         // A name that would have to be escaped for the terminal cannot be typed either.
-        if !word.starts_with(&typed.current) || Line::from(&word).to_string() != word {
+        if !word.starts_with(&typed.current) || StyledText::from(&word).to_string() != word {
             continue;
         }
-        let about = Line::from(about.trim().lines().next().unwrap_or_default()).fit(72);
+        let about = StyledText::from(about.trim().lines().next().unwrap_or_default()).fit(72);
         let entry = match &replaced {
             Some(replaced) => typed::replacement(&line, replaced, &word),
             None => Some(format!("{word}\t{}", anstream::adapter::strip_str(&about.to_string()))),
         };
-        let _ = entry.map(|entry| writeln!(lines, "{entry}"));
+        if let Some(entry) = entry {
+            let _ = writeln!(lines, "{entry}");
+        }
     }
     terminal::data(&lines)
-}
-
-impl Candidate {
-    fn new(word: impl Into<String>, about: Option<impl ToString>) -> Self {
-        Self { word: word.into(), about: about.map(|it| it.to_string()).unwrap_or_default() }
-    }
-
-    fn bare(word: impl Into<String>) -> Self {
-        Self::new(word, None::<&str>)
-    }
 }

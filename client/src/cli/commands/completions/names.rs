@@ -1,5 +1,5 @@
-//! The names that only the daemon knows. Neither it nor a server is started for them, and a
-//! daemon that is slow to answer has none.
+//! The names that only the daemon knows. Neither it nor a server is started for them, and
+//! nothing is offered if the daemon is slow to answer.
 
 use std::sync::mpsc;
 use std::thread;
@@ -10,12 +10,12 @@ use swb_protocol::{
     Result, SessionsList,
 };
 
-use super::Candidate;
-use crate::cli::client as link;
-use crate::cli::ui::results::View;
+use super::candidate::Candidate;
+use crate::cli::ui::results::JsonView;
 use crate::client::Client;
+use crate::dial::AutoStart;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 pub enum Subject {
     Servers,
@@ -36,11 +36,11 @@ pub enum Subject {
 pub fn of(subject: Subject) -> Vec<Candidate> {
     let (sender, answer) = mpsc::channel();
     thread::spawn(move || sender.send(ask(subject).unwrap_or_default()).ok());
-    answer.recv_timeout(PATIENCE).unwrap_or_default()
+    answer.recv_timeout(TIMEOUT).unwrap_or_default()
 }
 
 fn ask(subject: Subject) -> Result<Vec<Candidate>> {
-    let mut client = Client::new("swb complete", || Err(link::not_running()))?;
+    let mut client = Client::builder("swb complete").auto_start(AutoStart::Never).build()?;
     let mut catalog = |kind| client.request::<CatalogGet>(&CatalogParams { kind });
     let mut offered = |kind| catalog(Some(kind)).map(|catalog| catalog.items);
     Ok(match subject {
@@ -48,10 +48,10 @@ fn ask(subject: Subject) -> Result<Vec<Candidate>> {
         Subject::Arguments { kind, name, given, current } => {
             let is_it = |item: &Listed| qualified(item).is_some_and(|it| it.word == name);
             let item = offered(kind)?.into_iter().find(is_it);
-            item.map(|item| arguments(&View::of(&item), &given, &current)).unwrap_or_default()
+            item.map(|item| arguments(&JsonView::of(&item), &given, &current)).unwrap_or_default()
         }
         Subject::Servers => catalog(None)?.servers.into_iter().map(Candidate::bare).collect(),
-        Subject::Resources(server) => (offered(CatalogKind::Resources)?.iter().map(View::of))
+        Subject::Resources(server) => (offered(CatalogKind::Resources)?.iter().map(JsonView::of))
             .filter(|item| item.text("server").as_ref() == Some(&server))
             .filter_map(|item| Some(Candidate::new(item.text("uri")?, item.text("name"))))
             .collect(),
@@ -69,29 +69,34 @@ fn ask(subject: Subject) -> Result<Vec<Candidate>> {
 }
 
 fn qualified(item: &Listed) -> Option<Candidate> {
-    let item = View::of(item);
+    let item = JsonView::of(item);
     let word = format!("{}.{}", item.text("server")?, item.text("name")?);
     Some(Candidate::new(word, item.text("description")))
 }
 
-fn arguments(item: &View<'_>, given: &[String], current: &str) -> Vec<Candidate> {
+fn arguments(item: &JsonView<'_>, given: &[String], current: &str) -> Vec<Candidate> {
     let schema = item.get("inputSchema");
     let properties = schema.as_ref().and_then(|schema| schema.get("properties"));
     if let Some((key, _)) = current.split_once('=') {
         let found = schema.zip(properties.and_then(|properties| properties.get(key)));
         let values = found.into_iter().flat_map(|(root, schema)| choices(&root, &schema, 4));
         // A value that starts with one @ would be read as a file's name.
-        let word = |value: String| match value.starts_with('@') {
-            true => format!("{key}=@{value}"),
-            false => format!("{key}={value}"),
+        let word = |value: String| {
+            if value.starts_with('@') {
+                format!("{key}=@{value}")
+            } else {
+                format!("{key}={value}")
+            }
         };
         return values.map(word).map(Candidate::bare).collect();
     }
-    let of_tool = properties.iter().flat_map(View::members).map(|(key, it)| (key.to_owned(), it));
+    let of_tool =
+        properties.iter().flat_map(JsonView::members).map(|(key, it)| (key.to_owned(), it));
     let of_prompt = item.list("arguments").into_iter().flatten();
     let keys = of_tool.chain(of_prompt.filter_map(|it| Some((it.text("name")?, it))));
     let open = keys.filter_map(|(key, schema)| {
-        let (word, kind) = (format!("{key}="), schema.text("type"));
+        let word = format!("{key}=");
+        let kind = schema.text("type");
         let repeats = kind.as_deref() == Some("array");
         (repeats || !given.iter().any(|pair| pair.starts_with(&word)))
             .then(|| Candidate::new(word, schema.text("description").or(kind)))
@@ -100,7 +105,7 @@ fn arguments(item: &View<'_>, given: &[String], current: &str) -> Vec<Candidate>
 }
 
 /// The values that a schema lists. Pydantic puts them behind `anyOf` and `$ref`, which may loop.
-fn choices(root: &View<'_>, schema: &View<'_>, depth: u8) -> Vec<String> {
+fn choices(root: &JsonView<'_>, schema: &JsonView<'_>, depth: u8) -> Vec<String> {
     let listed = schema.list("enum").into_iter().flatten().chain(schema.get("const"));
     let mut values: Vec<_> =
         listed.map(|value| value.as_text().unwrap_or_else(|| value.raw().to_owned())).collect();
@@ -144,7 +149,7 @@ mod tests {
             ("loop=", ""),
             ("other=", ""),
         ] {
-            let found = arguments(&View::of(&tool), &given, current);
+            let found = arguments(&JsonView::of(&tool), &given, current);
             assert_eq!(Vec::from_iter(found.into_iter().map(|it| it.word)).join(" "), expected);
         }
     }

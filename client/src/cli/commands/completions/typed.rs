@@ -1,7 +1,7 @@
 //! A half-typed command line: taking the shell's quoting off, and for bash putting it on.
 
 /// The words after the program's name, without their quoting.
-pub struct Typed {
+pub struct PartialLine {
     pub before: Vec<String>,
     /// The word at the cursor, which may be empty.
     pub current: String,
@@ -9,7 +9,7 @@ pub struct Typed {
     quote: &'static str,
 }
 
-impl Typed {
+impl PartialLine {
     pub fn read(line: &str) -> Option<Self> {
         ["", "'", "\""].into_iter().find_map(|quote| {
             // The mark makes a word of the cursor's place even after a space.
@@ -23,7 +23,7 @@ impl Typed {
 /// What bash must put in place of `replaced`, the end of `line`, for the last word to be `word`.
 /// It breaks words at `=` and `:` and after an open quote, so that may be only a part of it.
 pub fn replacement(line: &str, replaced: &str, word: &str) -> Option<String> {
-    let kept = Typed::read(line.strip_suffix(replaced)?)?;
+    let kept = PartialLine::read(line.strip_suffix(replaced)?)?;
     let rest = word.strip_prefix(&kept.current)?;
     match kept.quote {
         "" => Some(rest.chars().flat_map(escaped).collect()),

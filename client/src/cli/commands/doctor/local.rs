@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
-use rustix::fs::{Access, access};
 use swb_protocol::{Error, ErrorKind, Places};
 
 use super::report::{Check, Layer, Verdict};
+use crate::os::desktop;
 
 /// A proxy that would be asked for loopback addresses. Its URL may hold a password, so is not shown.
 pub fn proxy(variable: &dyn Fn(&str) -> Option<String>) -> Option<Error> {
@@ -60,10 +60,9 @@ pub fn daemon(reason: Error, places: &Places) -> Check {
 fn obstacle(folder: &Path) -> Option<Error> {
     let (what, fix) = if !folder.is_dir() {
         ("is a file, where a folder is needed", "Move it away")
-    } else if access(folder, Access::WRITE_OK | Access::EXEC_OK).is_err() {
+    } else if !desktop::is_writable(folder) {
         ("cannot be written to", "Make it yours and writable, with chown and chmod")
-    } else if rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail == 0)
-    {
+    } else if desktop::is_on_full_disk(folder) {
         ("is on a full disk", "Free some space")
     } else {
         return None;

@@ -12,7 +12,7 @@ use swb_protocol::{
 
 use self::report::{Check, Layer, Report, Verdict};
 use super::Format;
-use crate::cli::client::Link;
+use crate::cli::client::CliClient;
 use crate::dial;
 
 pub const HELP: &str = "\
@@ -38,7 +38,7 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
     let mut report = Report::new(format);
     let config = Check::new(Layer::Config, None, places.config.to_string_lossy());
     let config = config.warning(local::proxy(&|name| std::env::var(name).ok()));
-    let (mut link, status) = match connect() {
+    let (mut client, status) = match connect() {
         Ok(connected) => connected,
         Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
         Err(error) => {
@@ -62,11 +62,11 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
     report.add(config)?;
     report.add(daemon(&status))?;
     if everything || server.is_some() {
-        servers(&mut link, server, &of_servers, none, &mut report)?;
+        servers(&mut client, server, &of_servers, none, &mut report)?;
     }
     if everything || model.is_some() {
-        let round = match models(&mut link, model, &mut report)? {
-            Some(model) => round::check(&mut link, &model)?,
+        let round = match models(&mut client, model, &mut report)? {
+            Some(model) => round::check(&mut client, &model)?,
             None => Check::skipped(Layer::Round, None, "it needs a default model that answers"),
         };
         report.add(round)?;
@@ -75,10 +75,10 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
 }
 
 /// Attaching comes first because it gives up on a daemon that is frozen.
-fn connect() -> Result<(Link, Status)> {
-    let mut link = Link::attach()?.map_or_else(Link::open, Ok)?;
-    let status = link.request::<DaemonStatus>("Checking the daemon", &Empty {})?;
-    Ok((link, status))
+fn connect() -> Result<(CliClient, Status)> {
+    let mut client = CliClient::attach()?.map_or_else(CliClient::open, Ok)?;
+    let status = client.request::<DaemonStatus>("Checking the daemon", &Empty {})?;
+    Ok((client, status))
 }
 
 fn daemon(Status { daemon, .. }: &Status) -> Check {
@@ -93,13 +93,13 @@ fn daemon(Status { daemon, .. }: &Status) -> Check {
 
 /// `known` is what the config says against the servers' entries. `none` explains an empty list.
 fn servers(
-    link: &mut Link,
+    client: &mut CliClient,
     server: Option<String>,
     known: &[Problem],
     none: &str,
     report: &mut Report,
 ) -> Result<()> {
-    let checked = link.request::<ServersCheck>("Checking servers", &CheckParams { server })?;
+    let checked = client.request::<ServersCheck>("Checking servers", &CheckParams { server })?;
     if checked.servers.is_empty() {
         return report.add(Check::skipped(Layer::Server, None, none));
     }
@@ -111,7 +111,7 @@ fn servers(
         let tools = tools.map(|count| report::counted(count, "tool"));
         let facts = [tools, transport, protocol.map(|revision| format!("MCP {revision}"))];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        // One fix stands for one fault, however the config and the start each word it.
+        // The config and the failed start may word one fault differently, so compare their hints.
         let is_news =
             |it: &Problem| it.hint.is_none() || problems.iter().all(|p| p.hint != it.hint);
         let of_entry = known.iter().filter(|it| it.server.as_ref() == Some(&name) && is_news(it));
@@ -122,17 +122,22 @@ fn servers(
 }
 
 /// Returns the model for the tool round: the named or default one, if it answers.
-fn models(link: &mut Link, name: Option<String>, report: &mut Report) -> Result<Option<String>> {
+fn models(
+    client: &mut CliClient,
+    name: Option<String>,
+    report: &mut Report,
+) -> Result<Option<String>> {
     let named = name.is_some();
     let params = ModelListParams { name, check: true };
-    let models = match link.request::<ModelsList>("Checking models", &params) {
+    let models = match client.request::<ModelsList>("Checking models", &params) {
         Ok(list) => list.models,
         Err(error) if error.kind != ErrorKind::Config => return Err(error),
         Err(error) => {
-            // Switchboard is of use without a model, so only one that was asked for is missed.
-            let check = match named || std::env::var_os("SWB_MODEL").is_some() {
-                true => Check::new(Layer::Model, params.name.as_deref(), "").error(Some(error)),
-                false => Check::skipped(Layer::Model, None, &error.message),
+            // Switchboard works without a model, so only a missing one that was named is a fault.
+            let check = if named || std::env::var_os("SWB_MODEL").is_some() {
+                Check::new(Layer::Model, params.name.as_deref(), "").error(Some(error))
+            } else {
+                Check::skipped(Layer::Model, None, &error.message)
             };
             return report.add(check).map(|()| None);
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
 
 use crate::cli::commands::Format;
-use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, DIM, GOOD, Line, NAME, PLAIN};
+use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, DIM, GOOD, NAME, PLAIN, StyledText};
 
 const INDENT: &str = "         ";
 
@@ -34,7 +34,7 @@ pub enum Layer {
     Round,
 }
 
-/// The worst comes last.
+/// Ordered by severity, so that `max` gives the worse of two.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -59,7 +59,8 @@ impl Report {
 
     pub fn finish(self) -> Result<()> {
         let count = |verdict| self.checks.iter().filter(|check| check.verdict == verdict).count();
-        let (failed, warned) = (count(Verdict::Failed), count(Verdict::Warning));
+        let failed = count(Verdict::Failed);
+        let warned = count(Verdict::Warning);
         let result = json!({"ok": failed == 0, "checks": self.checks});
         match (failed, warned) {
             (0, 0) => self.format.done(&result, "No problems found."),
@@ -77,7 +78,8 @@ impl Report {
 
 impl Check {
     pub fn new(layer: Layer, name: Option<&str>, detail: impl Into<String>) -> Self {
-        let (name, detail) = (name.map(str::to_owned), detail.into());
+        let name = name.map(str::to_owned);
+        let detail = detail.into();
         Self { layer, name, verdict: Verdict::Ok, detail, problems: Vec::new() }
     }
 
@@ -93,7 +95,7 @@ impl Check {
         self.problems(warning.map(|warning| Problem::new(Severity::Warning, None, warning)))
     }
 
-    /// Adds those that it does not have yet.
+    /// Skips the problems that this check already lists.
     pub fn problems(mut self, problems: impl IntoIterator<Item = Problem>) -> Self {
         for problem in problems {
             self.verdict = self.verdict.max(match problem.severity {
@@ -107,12 +109,12 @@ impl Check {
         self
     }
 
-    fn lines(&self) -> Vec<Line> {
+    fn lines(&self) -> Vec<StyledText> {
         let verdict = match self.verdict {
-            Verdict::Ok => Line::of(GOOD, "ok       "),
-            Verdict::Skipped => Line::of(DIM, "skipped  "),
-            Verdict::Warning => Line::of(CAUTION, "warning  "),
-            Verdict::Failed => Line::of(BAD, "failed   "),
+            Verdict::Ok => StyledText::of(GOOD, "ok       "),
+            Verdict::Skipped => StyledText::of(DIM, "skipped  "),
+            Verdict::Warning => StyledText::of(CAUTION, "warning  "),
+            Verdict::Failed => StyledText::of(BAD, "failed   "),
         };
         let layer = match self.layer {
             Layer::Config => "config",
@@ -131,8 +133,9 @@ impl Check {
         let indented = |text: &str| text.trim_end().replace('\n', &format!("\n{INDENT}"));
         let mut lines = vec![heading];
         for Problem { message, hint, .. } in &self.problems {
-            lines.push(Line::from(INDENT).block(PLAIN, indented(message)));
-            let fix = |hint| Line::from(INDENT).styled(BOLD, "fix: ").block(PLAIN, indented(hint));
+            lines.push(StyledText::from(INDENT).block(PLAIN, indented(message)));
+            let fix =
+                |hint| StyledText::from(INDENT).styled(BOLD, "fix: ").block(PLAIN, indented(hint));
             lines.extend(hint.as_deref().map(fix));
         }
         lines

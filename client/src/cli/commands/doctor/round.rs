@@ -7,27 +7,27 @@ use swb_protocol::{
 };
 
 use super::report::{Check, Layer};
-use crate::cli::client::Link;
+use crate::cli::client::CliClient;
 
 const SERVER: &str = "doctor";
 const QUESTION: &str =
     "Use the add tool to add 317 and 425, then answer with the result in digits.";
 const SUM: &str = "742";
 
-pub fn check(link: &mut Link, model: &str) -> Result<Check> {
+pub fn check(client: &mut CliClient, model: &str) -> Result<Check> {
     let check = |detail: &str| Check::new(Layer::Round, Some(model), detail);
-    match ask(link, model).and_then(|turn| judge(&turn)) {
+    match ask(client, model).and_then(|turn| judge(&turn)) {
         Ok(()) => Ok(check("the model called a tool and used its result")),
         Err(error) if error.kind == ErrorKind::Cancelled => Err(error),
         Err(error) => Ok(check("").error([error])),
     }
 }
 
-fn ask(link: &mut Link, model: &str) -> Result<AskResult> {
+fn ask(client: &mut CliClient, model: &str) -> Result<AskResult> {
     let label = format!("Trying a tool round with {model}");
     let demo = json!({"command": "swb", "args": ["demo-server"], "includeTools": ["add"]});
     let servers = Object::default().with(SERVER, &demo);
-    link.request::<ServersAttach>(&label, &AttachParams { servers })?;
+    client.request::<ServersAttach>(&label, &AttachParams { servers })?;
     let params = AskParams {
         question: QUESTION.into(),
         model: Some(model.into()),
@@ -35,7 +35,7 @@ fn ask(link: &mut Link, model: &str) -> Result<AskResult> {
         allow: vec![format!("{SERVER}.add")],
         ..AskParams::default()
     };
-    link.request::<ChatsAsk>(&label, &params)
+    client.request::<ChatsAsk>(&label, &params)
 }
 
 fn judge(AskResult { answer, messages, finish_reason, .. }: &AskResult) -> Result<()> {

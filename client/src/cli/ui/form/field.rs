@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use swb_protocol::Json;
 
-use crate::cli::ui::results::View;
+use crate::cli::ui::results::JsonView;
 
 pub struct Field {
     pub name: String,
@@ -12,8 +12,8 @@ pub struct Field {
     pub description: String,
     pub default: Option<Json>,
     required: bool,
-    kind: Kind,
-    /// Of a number's value, a text's length or the count of choices.
+    kind: FieldKind,
+    /// The bounds on a number's value, a text's length or the count of choices.
     bounds: [Option<f64>; 2],
 }
 
@@ -22,7 +22,7 @@ pub struct Choice {
     value: Json,
 }
 
-enum Kind {
+enum FieldKind {
     Text { format: Option<String> },
     Number,
     Integer,
@@ -33,10 +33,10 @@ enum Kind {
 
 impl Field {
     /// The fields in the schema's order. Fails if a required one cannot be typed on a line.
-    pub fn all(schema: &View<'_>) -> Result<Vec<Self>, String> {
+    pub fn all(schema: &JsonView<'_>) -> Result<Vec<Self>, String> {
         let required = schema.list("required").unwrap_or_default();
         let mut fields = Vec::new();
-        for (name, property) in schema.get("properties").iter().flat_map(View::members) {
+        for (name, property) in schema.get("properties").iter().flat_map(JsonView::members) {
             let required = required.iter().any(|it| it.as_text().as_deref() == Some(name));
             match Self::of(name, &property, required) {
                 None if required => return Err(format!("\"{name}\" does not fit in a form")),
@@ -48,7 +48,7 @@ impl Field {
 
     pub fn choices(&self) -> &[Choice] {
         match &self.kind {
-            Kind::One(choices) | Kind::Many(choices) => choices,
+            FieldKind::One(choices) | FieldKind::Many(choices) => choices,
             _ => &[],
         }
     }
@@ -68,17 +68,17 @@ impl Field {
         self.value(line).map(Some).ok_or_else(|| format!("Expected {}.", self.wanted()))
     }
 
-    fn of(name: &str, schema: &View<'_>, required: bool) -> Option<Self> {
+    fn of(name: &str, schema: &JsonView<'_>, required: bool) -> Option<Self> {
         let (kind, bounds) = match (choices(schema), schema.text("type").as_deref()) {
-            (Some(choices), _) => (Kind::One(choices), ["minItems", "maxItems"]),
+            (Some(choices), _) => (FieldKind::One(choices), ["minItems", "maxItems"]),
             (_, Some("array")) => {
-                (Kind::Many(choices(&schema.get("items")?)?), ["minItems", "maxItems"])
+                (FieldKind::Many(choices(&schema.get("items")?)?), ["minItems", "maxItems"])
             }
-            (_, Some("number")) => (Kind::Number, ["minimum", "maximum"]),
-            (_, Some("integer")) => (Kind::Integer, ["minimum", "maximum"]),
-            (_, Some("boolean")) => (Kind::Boolean, ["minimum", "maximum"]),
+            (_, Some("number")) => (FieldKind::Number, ["minimum", "maximum"]),
+            (_, Some("integer")) => (FieldKind::Integer, ["minimum", "maximum"]),
+            (_, Some("boolean")) => (FieldKind::Boolean, ["minimum", "maximum"]),
             (_, Some("string") | None) => {
-                (Kind::Text { format: schema.text("format") }, ["minLength", "maxLength"])
+                (FieldKind::Text { format: schema.text("format") }, ["minLength", "maxLength"])
             }
             _ => return None,
         };
@@ -96,23 +96,27 @@ impl Field {
     fn value(&self, line: &str) -> Option<Json> {
         let word = line.trim();
         match &self.kind {
-            Kind::Text { format: None } => self.holds(line.chars().count() as f64, Json::of(line)),
-            Kind::Text { format: Some(format) } => {
-                has_format(word, format).then_some(())?;
+            FieldKind::Text { format: None } => {
+                self.holds(line.chars().count() as f64, Json::of(line))
+            }
+            FieldKind::Text { format: Some(format) } => {
+                if !has_format(word, format) {
+                    return None;
+                }
                 self.holds(word.chars().count() as f64, Json::of(word))
             }
-            Kind::Integer if word.contains(['.', 'e', 'E']) => None,
-            Kind::Integer | Kind::Number => {
+            FieldKind::Integer if word.contains(['.', 'e', 'E']) => None,
+            FieldKind::Integer | FieldKind::Number => {
                 let number = Json::from_text(word).ok()?;
                 self.holds(number.parse().ok()?, number)
             }
-            Kind::Boolean => match word.to_lowercase().as_str() {
+            FieldKind::Boolean => match word.to_lowercase().as_str() {
                 "y" | "yes" | "true" => Some(Json::of(&true)),
                 "n" | "no" | "false" => Some(Json::of(&false)),
                 _ => None,
             },
-            Kind::One(choices) => pick(choices, word).cloned(),
-            Kind::Many(choices) => {
+            FieldKind::One(choices) => pick(choices, word).cloned(),
+            FieldKind::Many(choices) => {
                 let mut picked = Vec::new();
                 for word in line.split(',').map(str::trim).filter(|word| !word.is_empty()) {
                     let value = pick(choices, word)?;
@@ -138,7 +142,7 @@ impl Field {
             [None, None] => what.to_string(),
         };
         match &self.kind {
-            Kind::Text { format } => {
+            FieldKind::Text { format } => {
                 let what = match format.as_deref() {
                     Some("email") => "an email address",
                     Some("uri") => "a URI",
@@ -148,17 +152,17 @@ impl Field {
                 };
                 bounded(&what, " characters")
             }
-            Kind::Number => bounded(&"a number", ""),
-            Kind::Integer => bounded(&"a whole number", ""),
-            Kind::Boolean => "yes or no".to_owned(),
-            Kind::One(_) => "one choice, by number or name".to_owned(),
-            Kind::Many(_) => bounded(&"choices with commas between", ""),
+            FieldKind::Number => bounded(&"a number", ""),
+            FieldKind::Integer => bounded(&"a whole number", ""),
+            FieldKind::Boolean => "yes or no".to_owned(),
+            FieldKind::One(_) => "one choice, by number or name".to_owned(),
+            FieldKind::Many(_) => bounded(&"choices with commas between", ""),
         }
     }
 }
 
-fn choices(schema: &View<'_>) -> Option<Vec<Choice>> {
-    let choice = |value: &View<'_>, title: Option<String>| {
+fn choices(schema: &JsonView<'_>) -> Option<Vec<Choice>> {
+    let choice = |value: &JsonView<'_>, title: Option<String>| {
         let title = title.or_else(|| value.as_text()).unwrap_or_else(|| value.raw().to_owned());
         Some(Choice { title, value: Json::from_text(value.raw()).ok()? })
     };
@@ -182,7 +186,7 @@ fn pick<'a>(choices: &'a [Choice], word: &str) -> Option<&'a Json> {
     titled.or_else(numbered).or_else(valued).or_else(alike).map(|choice| &choice.value)
 }
 
-/// Catches a slip of the hand. The server has the last word.
+/// A loose check that catches typing mistakes. The server does the real validation.
 fn has_format(text: &str, format: &str) -> bool {
     let shape: String = text.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
     let joins = |mark| text.split_once(mark).is_some_and(|(a, b)| !a.is_empty() && !b.is_empty());
@@ -227,7 +231,8 @@ mod tests {
             (many, "1,2,3", None),
         ] {
             let json = Json::from_text(schema).unwrap();
-            let value = Field::of("x", &View::of(&json), true).unwrap().read(line).ok().flatten();
+            let value =
+                Field::of("x", &JsonView::of(&json), true).unwrap().read(line).ok().flatten();
             assert_eq!(value.as_ref().map(Json::text), expected, "{line:?} for {schema}");
         }
     }

@@ -5,7 +5,7 @@ use std::mem::take;
 use anstyle::Style;
 use unicode_width::UnicodeWidthChar;
 
-use crate::cli::ui::terminal::{Line, PLAIN};
+use crate::cli::ui::terminal::{PLAIN, StyledText};
 
 /// Chinese and Japanese may break between any two characters, but not before these.
 const NEVER_FIRST: &str = "，。、；：？！）」』】》”’…ー,.;:?!)";
@@ -48,11 +48,15 @@ impl Spans {
     }
 
     pub fn extend(&mut self, style: Style, text: &[char]) {
-        text.iter().for_each(|c| self.push(style, *c));
+        for c in text {
+            self.push(style, *c);
+        }
     }
 
     pub fn append(&mut self, other: &Self) {
-        other.0.iter().for_each(|(style, text)| self.add(*style, text));
+        for (style, text) in &other.0 {
+            self.add(*style, text);
+        }
     }
 
     pub fn chars(&self) -> impl Iterator<Item = (Style, char)> {
@@ -75,8 +79,8 @@ impl Spans {
         self.escaped().width()
     }
 
-    pub fn escaped(&self) -> Line {
-        self.0.iter().fold(Line::default(), |line, (style, text)| line.block(*style, text))
+    pub fn escaped(&self) -> StyledText {
+        self.0.iter().fold(StyledText::default(), |line, (style, text)| line.block(*style, text))
     }
 }
 
@@ -89,7 +93,8 @@ impl Flow {
     /// Starts a line with `marker`. The lines that it wraps into start with `indent`.
     pub fn begin(&mut self, marker: &Spans, indent: Spans) {
         self.out.append(marker);
-        (self.column, self.indent) = (marker.width(), indent);
+        self.column = marker.width();
+        self.indent = indent;
     }
 
     pub fn write(&mut self, text: &Spans) {
@@ -117,15 +122,20 @@ impl Flow {
     /// Writes out the word that was held back.
     pub fn finish(&mut self) {
         self.place_word();
-        (self.column, self.gap, self.last) = (0, None, ' ');
+        self.column = 0;
+        self.gap = None;
+        self.last = ' ';
     }
 
     fn place_word(&mut self) {
-        let (word, joined) = (take(&mut self.word), take(&mut self.joined));
+        let word = take(&mut self.word);
+        let joined = take(&mut self.joined);
         if word.0.is_empty() {
             return;
         }
-        let (gap, width, margin) = (self.gap.take(), word.width(), self.indent.width());
+        let gap = self.gap.take();
+        let width = word.width();
+        let margin = self.indent.width();
         let fits = self.column + usize::from(gap.is_some()) + width <= self.width;
         if !fits && !joined && self.column > margin {
             self.out.push(PLAIN, '\n');

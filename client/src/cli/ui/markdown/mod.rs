@@ -12,7 +12,7 @@ use std::mem::take;
 use anstyle::Style;
 
 use self::flow::{Flow, Spans};
-use crate::cli::ui::terminal::{DIM, Line, NAME, PLAIN};
+use crate::cli::ui::terminal::{DIM, NAME, PLAIN, StyledText};
 
 /// The characters that a line's marker can be made of. The first other one settles its kind.
 const MARKERS: &str = " \t#>-*+_`~.)0123456789";
@@ -21,7 +21,7 @@ const LONGEST_MARKER: usize = 200;
 pub struct Markdown {
     flow: Flow,
     base: Style,
-    state: State,
+    state: ParseState,
     /// The part of the current line that is not yet rendered.
     held: Vec<char>,
     /// The opening fence, while in a code block.
@@ -32,7 +32,7 @@ pub struct Markdown {
     owes_blank: bool,
 }
 
-enum State {
+enum ParseState {
     LineStart,
     Prose {
         style: Style,
@@ -47,19 +47,20 @@ impl Markdown {
     /// `base` is the style of ordinary text.
     pub fn new(width: usize, base: Style) -> Self {
         let (held, fence, table, began, owes_blank) = Default::default();
-        let (flow, state) = (Flow::new(width), State::LineStart);
+        let flow = Flow::new(width);
+        let state = ParseState::LineStart;
         Self { flow, base, state, held, fence, table, began, owes_blank }
     }
 
     /// Returns what can now be shown.
-    pub fn push(&mut self, text: &str) -> Line {
+    pub fn push(&mut self, text: &str) -> StyledText {
         for c in text.chars().filter(|c| *c != '\r') {
             if c == '\n' {
                 self.end_line();
                 continue;
             }
             self.held.push(c);
-            if matches!(self.state, State::LineStart)
+            if matches!(self.state, ParseState::LineStart)
                 && (!MARKERS.contains(c) || self.held.len() > LONGEST_MARKER)
             {
                 self.begin_line(false);
@@ -70,7 +71,7 @@ impl Markdown {
     }
 
     /// Returns all that was held back, and ends the line. More text may follow.
-    pub fn flush(&mut self) -> Line {
+    pub fn flush(&mut self) -> StyledText {
         if self.line_is_open() || !self.held.is_empty() {
             self.end_line();
         }
@@ -79,18 +80,18 @@ impl Markdown {
     }
 
     pub fn line_is_open(&self) -> bool {
-        matches!(self.state, State::Prose { .. } | State::Code)
+        matches!(self.state, ParseState::Prose { .. } | ParseState::Code)
     }
 
     fn begin_line(&mut self, whole: bool) {
         let line: String = self.held.iter().collect();
         let text = line.trim_start_matches([' ', '\t']);
         if self.fence.is_some() {
-            self.state = State::Code;
+            self.state = ParseState::Code;
             return;
         }
         if !whole && ["|", "```", "~~~"].iter().any(|start| text.starts_with(start)) {
-            self.state = State::WholeLine;
+            self.state = ParseState::WholeLine;
             return;
         }
         self.begin_block();
@@ -114,20 +115,20 @@ impl Markdown {
         let spaces = Spans::of(PLAIN, &" ".repeat(marker.width()));
         self.flow.begin(&marker, if quoted { marker.clone() } else { spaces });
         self.held.drain(..depth + length);
-        self.state = State::Prose { style, before: ' ' };
+        self.state = ParseState::Prose { style, before: ' ' };
     }
 
     fn advance(&mut self, whole: bool) {
         match &mut self.state {
-            State::Prose { style, before } => {
+            ParseState::Prose { style, before } => {
                 let mut spans = Spans::default();
                 let length = inline::read(&self.held, *before, whole, *style, &mut spans);
                 *before = self.held.drain(..length).next_back().unwrap_or(*before);
                 self.flow.write(&spans);
             }
             // Code is neither wrapped nor indented, so that it can be copied.
-            State::Code => self.flow.out.extend(self.base, &take(&mut self.held)),
-            State::LineStart | State::WholeLine => {}
+            ParseState::Code => self.flow.out.extend(self.base, &take(&mut self.held)),
+            ParseState::LineStart | ParseState::WholeLine => {}
         }
     }
 
@@ -136,7 +137,7 @@ impl Markdown {
             let line: String = self.held.iter().collect();
             if self.structure(line.trim()) {
                 self.held.clear();
-                self.state = State::LineStart;
+                self.state = ParseState::LineStart;
                 return;
             }
             self.begin_line(true);
@@ -144,7 +145,7 @@ impl Markdown {
         self.advance(true);
         self.flow.finish();
         self.flow.out.push(PLAIN, '\n');
-        self.state = State::LineStart;
+        self.state = ParseState::LineStart;
     }
 
     /// Deals with a line that is a fence, a rule, a table's row or blank, and says if it was one.
@@ -178,7 +179,7 @@ impl Markdown {
     fn rule(&mut self, title: &str) {
         self.begin_block();
         let title = if title.is_empty() { String::new() } else { format!("── {title} ") };
-        let rest = self.flow.width.min(40).saturating_sub(Line::from(&title).width());
+        let rest = self.flow.width.min(40).saturating_sub(StyledText::from(&title).width());
         self.flow.out.add(DIM, &(title + &"─".repeat(rest)));
         self.flow.out.push(PLAIN, '\n');
     }
@@ -208,7 +209,7 @@ mod tests {
 
     use super::*;
 
-    fn plain(line: &Line) -> String {
+    fn plain(line: &StyledText) -> String {
         anstream::adapter::strip_str(&line.to_string()).to_string()
     }
 

@@ -13,12 +13,16 @@ const NARROWEST: usize = 6;
 pub fn lay_out(rows: &[String], width: usize, out: &mut Spans) {
     let is_rule = |row: &&String| row.contains('-') && row.chars().all(|c| "|-: \t".contains(c));
     let Some(rule) = rows.get(1).filter(is_rule) else {
-        return rows.iter().for_each(|row| out.add(PLAIN, &format!("{row}\n")));
+        for row in rows {
+            out.add(PLAIN, &format!("{row}\n"));
+        }
+        return;
     };
     let styled = |row: &String, style| cells(row).iter().map(|it| cell(it, style)).collect();
     let body = rows[2..].iter().map(|row| styled(row, PLAIN));
     let table: Vec<Vec<Spans>> = [styled(&rows[0], BOLD)].into_iter().chain(body).collect();
-    let (widths, rule) = (widths(&table, width), cells(rule));
+    let widths = widths(&table, width);
+    let rule = cells(rule);
     for (number, row) in table.iter().enumerate() {
         let row: Vec<_> = row.iter().zip(&widths).map(|(it, width)| wrapped(it, *width)).collect();
         for line in 0..row.iter().map(Vec::len).max().unwrap_or(0) {

@@ -6,7 +6,7 @@ mod view;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use swb_protocol::Result;
-pub use view::View;
+pub use view::JsonView;
 
 use crate::cli::ui::terminal;
 
@@ -22,7 +22,7 @@ pub enum Piece<'a> {
     File { bytes: Vec<u8>, origin: String, mime_type: String },
 }
 
-pub fn of_tool<'a>(result: &View<'a>) -> Vec<Piece<'a>> {
+pub fn of_tool<'a>(result: &JsonView<'a>) -> Vec<Piece<'a>> {
     let structured = result.get("structuredContent").map(|it| Piece::Json(it.raw()));
     let Some(content) = result.list("content") else {
         return vec![structured.unwrap_or(Piece::Json(result.raw()))];
@@ -34,13 +34,13 @@ pub fn of_tool<'a>(result: &View<'a>) -> Vec<Piece<'a>> {
     pieces
 }
 
-pub fn of_resource<'a>(result: &View<'a>) -> Vec<Piece<'a>> {
+pub fn of_resource<'a>(result: &JsonView<'a>) -> Vec<Piece<'a>> {
     let Some(contents) = result.list("contents") else { return vec![Piece::Json(result.raw())] };
     contents.iter().map(|it| resource(it).unwrap_or(Piece::Json(it.raw()))).collect()
 }
 
 /// A lone user message is its text alone, ready for a pipe. A dialogue names each speaker.
-pub fn of_prompt<'a>(result: &View<'a>) -> Vec<Piece<'a>> {
+pub fn of_prompt<'a>(result: &JsonView<'a>) -> Vec<Piece<'a>> {
     let Some(messages) = result.list("messages") else { return vec![Piece::Json(result.raw())] };
     let mut pieces = Vec::new();
     for message in &messages {
@@ -62,7 +62,7 @@ pub fn show(pieces: Vec<Piece<'_>>) -> Result<()> {
     pieces.into_iter().try_for_each(|piece| match piece {
         Piece::Text(text) => terminal::data_line(&text),
         Piece::Json(raw) if terminal::stdout_is_terminal() => {
-            terminal::data_line(&View::open(raw).pretty())
+            terminal::data_line(&JsonView::open(raw).pretty())
         }
         Piece::Json(raw) => terminal::data_line(raw),
         Piece::File { bytes, origin, mime_type } => {
@@ -71,7 +71,7 @@ pub fn show(pieces: Vec<Piece<'_>>) -> Result<()> {
     })
 }
 
-fn block<'a>(block: &View<'a>) -> Piece<'a> {
+fn block<'a>(block: &JsonView<'a>) -> Piece<'a> {
     let known = match block.text("type").as_deref() {
         Some("text") => block.text("text").map(Piece::Text),
         Some(kind @ ("image" | "audio")) => file(block, "data", kind.to_owned()),
@@ -82,12 +82,12 @@ fn block<'a>(block: &View<'a>) -> Piece<'a> {
     known.unwrap_or(Piece::Json(block.raw()))
 }
 
-fn resource(contents: &View<'_>) -> Option<Piece<'static>> {
+fn resource(contents: &JsonView<'_>) -> Option<Piece<'static>> {
     let blob = || file(contents, "blob", contents.text("uri").unwrap_or_default());
     contents.text("text").map(Piece::Text).or_else(blob)
 }
 
-fn file(holder: &View<'_>, key: &str, origin: String) -> Option<Piece<'static>> {
+fn file(holder: &JsonView<'_>, key: &str, origin: String) -> Option<Piece<'static>> {
     let mut encoded = holder.text(key)?.into_bytes();
     // Python's `encodebytes` and the `base64` program wrap their lines.
     encoded.retain(|byte| !byte.is_ascii_whitespace());
@@ -127,7 +127,7 @@ mod tests {
             (r#"{"content":"odd"}"#, vec![Piece::Json(r#"{"content":"odd"}"#)]),
             ("null", vec![Piece::Json("null")]),
         ] {
-            assert_eq!(of_tool(&View::open(result)), expected, "{result}");
+            assert_eq!(of_tool(&JsonView::open(result)), expected, "{result}");
         }
     }
 
@@ -135,8 +135,8 @@ mod tests {
     fn deep_nesting_beside_the_text_is_harmless() {
         let deep = format!("{}{}", "[".repeat(50_000), "]".repeat(50_000));
         let result = format!(r#"{{"_meta":{deep},"content":[{{"type":"text","text":"a"}}]}}"#);
-        assert_eq!(of_tool(&View::open(&result)), [text("a")]);
-        assert!(View::open(&result).pretty().len() < result.len() * 60);
+        assert_eq!(of_tool(&JsonView::open(&result)), [text("a")]);
+        assert!(JsonView::open(&result).pretty().len() < result.len() * 60);
     }
 
     #[test]
@@ -144,7 +144,7 @@ mod tests {
         let said = |role| format!(r#"{{"role":"{role}","content":{{"type":"text","text":"a"}}}}"#);
         let one = format!(r#"{{"messages":[{}]}}"#, said("user"));
         let two = format!(r#"{{"messages":[{},{}]}}"#, said("user"), said("assistant"));
-        assert_eq!(of_prompt(&View::open(&one)), [text("a")]);
-        assert_eq!(of_prompt(&View::open(&two)), ["[user]", "a", "[assistant]", "a"].map(text));
+        assert_eq!(of_prompt(&JsonView::open(&one)), [text("a")]);
+        assert_eq!(of_prompt(&JsonView::open(&two)), ["[user]", "a", "[assistant]", "a"].map(text));
     }
 }

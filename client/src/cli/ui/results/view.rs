@@ -8,12 +8,12 @@ use swb_protocol::{Json, Lossy, scan_members};
 const DEEPEST_INDENT: usize = 24;
 
 /// One JSON value, opened one level deep if it is an object.
-pub struct View<'a> {
+pub struct JsonView<'a> {
     raw: &'a str,
     members: Vec<(Lossy, &'a str)>,
 }
 
-impl<'a> View<'a> {
+impl<'a> JsonView<'a> {
     pub fn of(json: &'a Json) -> Self {
         Self::open(json.text())
     }
@@ -52,14 +52,19 @@ impl<'a> View<'a> {
 
     /// The same JSON, indented, with every key, digit and escape as it was.
     pub fn pretty(&self) -> String {
-        let (mut out, mut depth) = (String::new(), 0_usize);
-        let (mut in_string, mut escaped, mut last) = (false, false, ' ');
+        let mut out = String::new();
+        let mut depth = 0_usize;
+        let mut in_string = false;
+        let mut escaped = false;
+        let mut last = ' ';
         for c in self.raw.chars() {
             if in_string {
-                (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+                in_string = escaped || c != '"';
+                escaped = !escaped && c == '\\';
                 out.push(c);
             } else if !c.is_ascii_whitespace() {
-                let (opened, closes) = (matches!(last, '{' | '['), matches!(c, '}' | ']'));
+                let opened = matches!(last, '{' | '[');
+                let closes = matches!(c, '}' | ']');
                 depth = (depth + usize::from(opened)).saturating_sub(closes.into());
                 if opened != closes || last == ',' {
                     out.push('\n');
@@ -68,7 +73,8 @@ impl<'a> View<'a> {
                     out.push(' ');
                 }
                 out.push(c);
-                (in_string, last) = (c == '"', c);
+                in_string = c == '"';
+                last = c;
             }
         }
         out
@@ -113,8 +119,8 @@ mod tests {
         #[test]
         fn indenting_agrees_with_serde_json(value in values()) {
             let expected = serde_json::to_string_pretty(&value).unwrap();
-            prop_assert_eq!(&View::open(&value.to_string()).pretty(), &expected);
-            prop_assert_eq!(&View::open(&expected).pretty(), &expected);
+            prop_assert_eq!(&JsonView::open(&value.to_string()).pretty(), &expected);
+            prop_assert_eq!(&JsonView::open(&expected).pretty(), &expected);
         }
     }
 }

@@ -6,7 +6,9 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use super::{DIM, Line, NAME};
+use super::output::stderr_is_terminal;
+use super::styled::{DIM, NAME, StyledText};
+use crate::os::tty;
 
 const NOTICEABLE: Duration = Duration::from_millis(200);
 const FRAME: Duration = Duration::from_millis(70);
@@ -19,7 +21,7 @@ pub struct Spinner {
     began: Instant,
     next_frame: Instant,
     frames: usize,
-    label: Line,
+    label: StyledText,
     fraction: Option<f64>,
     visible: bool,
 }
@@ -33,7 +35,8 @@ impl Spinner {
 
     /// Says what is being waited for, and how much of it is done if that is known.
     pub fn set(&mut self, label: &str, fraction: Option<f64>) {
-        (self.label, self.fraction) = (label.into(), fraction.map(|it| it.clamp(0.0, 1.0)));
+        self.label = label.into();
+        self.fraction = fraction.map(|it| it.clamp(0.0, 1.0));
     }
 
     pub fn tick(&mut self) {
@@ -41,11 +44,12 @@ impl Spinner {
         if now < self.next_frame {
             return;
         }
-        (self.next_frame, self.frames) = (now + FRAME, self.frames + 1);
-        if !super::stderr_is_terminal() || std::env::var_os("TERM").is_some_and(|it| it == "dumb") {
+        self.next_frame = now + FRAME;
+        self.frames = self.frames + 1;
+        if !stderr_is_terminal() || std::env::var_os("TERM").is_some_and(|it| it == "dumb") {
             return;
         }
-        let room = super::columns(io::stderr()).unwrap_or(80).saturating_sub(MARGIN);
+        let room = tty::columns(io::stderr()).unwrap_or(80).saturating_sub(MARGIN);
         let choice = anstream::AutoStream::choice(&io::stderr());
         let mut frame = anstream::AutoStream::new(ERASE_LINE.to_vec(), choice);
         let _ = write!(frame, "{}", self.line().fit(room));
@@ -60,8 +64,8 @@ impl Spinner {
         self.next_frame = Instant::now() + NOTICEABLE;
     }
 
-    fn line(&self) -> Line {
-        let mut line = Line::of(NAME, FRAMES[self.frames % FRAMES.len()])
+    fn line(&self) -> StyledText {
+        let mut line = StyledText::of(NAME, FRAMES[self.frames % FRAMES.len()])
             .styled(DIM, format!(" {:>2}s ", self.began.elapsed().as_secs()));
         if let Some(fraction) = self.fraction {
             let done = (fraction * BAR_WIDTH as f64) as usize;

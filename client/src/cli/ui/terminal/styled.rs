@@ -14,9 +14,9 @@ pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 #[derive(Clone, Debug, Default)]
-pub struct Line(Vec<(Style, String)>);
+pub struct StyledText(Vec<(Style, String)>);
 
-impl Line {
+impl StyledText {
     pub fn of(style: Style, text: impl AsRef<str>) -> Self {
         Self::default().styled(style, text)
     }
@@ -70,9 +70,10 @@ impl Line {
 /// `word` as a shell would need it, for a command that a message suggests.
 pub fn quoted(word: &str) -> String {
     let bare = |c: char| c.is_alphanumeric() || "-_./:@+,=".contains(c);
-    match !word.is_empty() && word.chars().all(bare) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    if !word.is_empty() && word.chars().all(bare) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
 
@@ -80,14 +81,14 @@ pub(super) fn escape_block(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
 
-impl<T: AsRef<str>> From<T> for Line {
+impl<T: AsRef<str>> From<T> for StyledText {
     fn from(text: T) -> Self {
         Self::of(PLAIN, text)
     }
 }
 
 /// Writes ANSI styles, which the stream strips where they are not wanted.
-impl fmt::Display for Line {
+impl fmt::Display for StyledText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|(style, text)| write!(f, "{style}{text}{style:#}"))
     }
@@ -125,12 +126,12 @@ mod tests {
         ] {
             assert_eq!(escape_block(text), shown);
         }
-        assert_eq!(Line::from("a\nb").to_string(), r"a\u000ab");
+        assert_eq!(StyledText::from("a\nb").to_string(), r"a\u000ab");
     }
 
     #[test]
     fn wide_characters_are_cut_by_columns() {
-        let fitted = Line::from("小明").plain("喜欢x").fit(6);
+        let fitted = StyledText::from("小明").plain("喜欢x").fit(6);
         assert_eq!(anstream::adapter::strip_str(&fitted.to_string()).to_string(), "小明…");
     }
 

@@ -2,7 +2,9 @@
 
 use swb_protocol::Result;
 
-use super::{BOLD, Line};
+use super::output;
+use super::styled::{BOLD, StyledText};
+use crate::os::tty;
 
 /// A cell wider than this pushes its own row along instead of widening the column.
 const WIDEST_COLUMN: usize = 56;
@@ -12,13 +14,16 @@ const NARROWEST_CUT: usize = 16;
 
 #[derive(Default)]
 pub struct Table {
-    rows: Vec<Vec<Line>>,
+    rows: Vec<Vec<StyledText>>,
     cut: bool,
 }
 
 impl Table {
     pub fn with_header(titles: &[&str]) -> Self {
-        Self { rows: vec![titles.iter().map(|title| Line::of(BOLD, title)).collect()], cut: false }
+        Self {
+            rows: vec![titles.iter().map(|title| StyledText::of(BOLD, title)).collect()],
+            cut: false,
+        }
     }
 
     /// A table whose last column is a description, which may be cut.
@@ -26,28 +31,29 @@ impl Table {
         Self { rows: Vec::new(), cut: true }
     }
 
-    pub fn row(&mut self, cells: impl IntoIterator<Item = Line>) {
+    pub fn row(&mut self, cells: impl IntoIterator<Item = StyledText>) {
         self.rows.push(cells.into_iter().collect());
     }
 
     pub fn print(self) -> Result<()> {
-        let columns = super::columns(std::io::stdout()).filter(|_| self.cut);
-        super::print(self.lay_out(columns))
+        let columns = tty::columns(std::io::stdout()).filter(|_| self.cut);
+        output::print(self.lay_out(columns))
     }
 
-    fn lay_out(self, columns: Option<usize>) -> Vec<Line> {
+    fn lay_out(self, columns: Option<usize>) -> Vec<StyledText> {
         let count = self.rows.iter().map(Vec::len).max().unwrap_or(0);
         let width = |column: usize| {
             let cells = self.rows.iter().filter_map(|row| row.get(column));
-            cells.map(Line::width).filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
+            cells.map(StyledText::width).filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
         };
         let widths: Vec<_> = (0..count).map(width).collect();
         self.rows.into_iter().map(|row| join(row, &widths, columns)).collect()
     }
 }
 
-fn join(row: Vec<Line>, widths: &[usize], columns: Option<usize>) -> Line {
-    let (mut line, mut stop) = (Line::default(), 0);
+fn join(row: Vec<StyledText>, widths: &[usize], columns: Option<usize>) -> StyledText {
+    let mut line = StyledText::default();
+    let mut stop = 0;
     for (index, mut cell) in row.into_iter().enumerate() {
         let used = line.width();
         let start = if index == 0 { 0 } else { stop.max(used + GAP) };
@@ -55,7 +61,7 @@ fn join(row: Vec<Line>, widths: &[usize], columns: Option<usize>) -> Line {
         if let Some(columns) = columns.filter(|_| index + 1 == widths.len()) {
             let room = columns.saturating_sub(start);
             cell = if room < NARROWEST_CUT.min(cell.width()) {
-                Line::default()
+                StyledText::default()
             } else {
                 cell.fit(room)
             };
@@ -73,8 +79,10 @@ mod tests {
 
     fn lay_out(rows: &[[&str; 2]], columns: Option<usize>) -> Vec<String> {
         let mut table = Table::described();
-        rows.iter().for_each(|row| table.row(row.map(Line::from)));
-        let plain = |line: &Line| anstream::adapter::strip_str(&line.to_string()).to_string();
+        for row in rows {
+            table.row(row.map(StyledText::from));
+        }
+        let plain = |line: &StyledText| anstream::adapter::strip_str(&line.to_string()).to_string();
         table.lay_out(columns).iter().map(plain).collect()
     }
 

@@ -1,0 +1,127 @@
+//! The chat that the REPL is in, and the requests that open, continue and read it.
+
+use swb_protocol::{
+    AskParams, CallParams, Chat, ChatGetParams, ChatParams, ChatsAsk, ChatsAttach, ChatsGet,
+    ChatsList, Empty, Result, Role,
+};
+
+use super::{lookup, name};
+use crate::cli::client::CliClient;
+use crate::cli::commands::ask;
+use crate::cli::ui::terminal::{self, BOLD, DIM, StyledText, quoted};
+use crate::cli::ui::turn::TurnView;
+
+/// Resuming shows this many turns, as far as they lie within the last [`RECAP_MESSAGES`].
+const RECAP_TURNS: usize = 2;
+const RECAP_MESSAGES: usize = 40;
+
+pub struct Conversation {
+    pub client: CliClient,
+    pub name: String,
+    /// What the next turn is asked with.
+    pub next: AskParams,
+    /// Whether the daemon has this chat yet. It does from the first message on.
+    pub stored: bool,
+    pub interactive: bool,
+}
+
+impl Conversation {
+    /// Moves to the chat `name`, or to a new one.
+    pub fn enter(&mut self, name: Option<String>) -> Result<()> {
+        let chats = self.client.request::<ChatsList>("Opening the chat", &Empty {})?.chats;
+        let find = |name: &str| chats.iter().find(|chat| chat.name == name);
+        self.name = name.unwrap_or_else(|| name::fresh(|name| find(name).is_some()));
+        let known = find(&self.name);
+        self.stored = known.is_some();
+        if !self.interactive {
+            return Ok(());
+        }
+        let state = known.map_or("new chat".into(), |it| format!("{} messages", it.message_count));
+        let model = self.model().ok().flatten().map(|it| format!(" · {it}")).unwrap_or_default();
+        let facts = format!(" · {state}{model} · /help for commands");
+        terminal::say(StyledText::of(BOLD, &self.name).styled(DIM, facts));
+        self.space();
+        if let Some(known) = known {
+            self.catch_up(known.running).unwrap_or_else(|error| terminal::error(&error));
+            self.space();
+        }
+        Ok(())
+    }
+
+    fn catch_up(&mut self, running: bool) -> Result<()> {
+        let mut turn = TurnView::conversation().with_questions();
+        if running {
+            terminal::say(StyledText::of(DIM, "A turn is running. Ctrl-C stops following it."));
+            let params = ChatParams { chat: self.name.clone() };
+            let followed = self.client.request_with::<ChatsAttach>(&params, &mut turn);
+            turn.finish(None);
+            return followed.map(drop);
+        }
+        let messages = self.read(Some(RECAP_MESSAGES))?.messages;
+        let questions = (0..messages.len()).filter(|index| messages[*index].role == Role::User);
+        let first = questions.rev().nth(RECAP_TURNS - 1).unwrap_or(0);
+        turn.replay(&messages[first..]);
+        Ok(())
+    }
+
+    pub fn ask(&mut self, question: &str, prompt: Option<CallParams>) -> Result<()> {
+        let mut turn = TurnView::conversation();
+        if prompt.is_some() && self.interactive {
+            turn = turn.with_questions();
+        }
+        if self.interactive {
+            turn = turn.without_echo();
+        }
+        let chat = Some(self.name.clone());
+        let question = question.to_owned();
+        let params = AskParams { chat, question, prompt, ..self.next.clone() };
+        self.space();
+        let result = self.client.request_with::<ChatsAsk>(&params, &mut turn);
+        if turn.began() {
+            self.stored = true;
+            self.next.resources.clear();
+        } else if !self.next.resources.is_empty() {
+            terminal::say(StyledText::of(
+                DIM,
+                "The attachments are kept. To drop them: /resource -",
+            ));
+        }
+        turn.finish(result.as_ref().ok());
+        ask::judge(&result?)
+    }
+
+    /// The model that the next turn will use, if there is one.
+    pub fn model(&mut self) -> Result<Option<String>> {
+        match &self.next.model {
+            Some(model) => Ok(Some(model.clone())),
+            None if self.stored => Ok(Some(self.read(Some(0))?.chat.model)),
+            None => lookup::default_model(&mut self.client),
+        }
+    }
+
+    pub fn system(&mut self) -> Result<Option<String>> {
+        match &self.next.system {
+            None if self.stored => Ok(self.read(Some(0))?.system),
+            chosen => Ok(chosen.clone()),
+        }
+    }
+
+    pub fn say_how_to_resume(&self) {
+        if self.stored {
+            let dashes = if self.name.starts_with('-') { "-- " } else { "" };
+            let command = format!("swb chat {dashes}{}", quoted(&self.name));
+            terminal::say(StyledText::of(DIM, "To continue this chat, run: ").plain(command));
+        }
+    }
+
+    pub fn read(&mut self, last: Option<usize>) -> Result<Chat> {
+        let params = ChatGetParams { chat: self.name.clone(), last };
+        self.client.request::<ChatsGet>("Reading the chat", &params)
+    }
+
+    pub fn space(&self) {
+        if self.interactive {
+            terminal::say("");
+        }
+    }
+}
