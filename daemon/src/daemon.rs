@@ -64,7 +64,8 @@ impl Daemon {
         let caller = Caller { env: Arc::clone(&env), workspace: None };
         let http = http::Listener::new(Arc::clone(&gateway), caller, &places.data);
         http.reconcile();
-        let (started, stop) = (Instant::now(), CancellationToken::new());
+        let started = Instant::now();
+        let stop = CancellationToken::new();
         Ok(Arc::new(Self {
             places,
             env,

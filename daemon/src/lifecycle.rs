@@ -17,14 +17,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::daemon::Daemon;
-use crate::logs::Logs;
+use crate::logs::{Logs, spans};
 use crate::{os, rpc};
 
 /// How long another daemon may hold the lock without answering, as it does while it starts or stops.
 const HANDOVER: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_millis(5);
 /// How long clients get to read their last replies.
-const FAREWELL: Duration = Duration::from_millis(500);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 
 /// Runs the daemon until it is asked to stop. With `detach`, it leaves the terminal and tells the
 /// client that started it, on stdout, that it is ready or why it is not.
@@ -82,7 +82,7 @@ fn take_lock(places: &Places) -> anyhow::Result<Option<File>> {
             );
         }
         if let Ok(pid) = holder.trim().parse() {
-            os::knock(pid);
+            os::request_rebind(pid);
         }
         std::thread::sleep(RETRY);
     }
@@ -91,9 +91,10 @@ fn take_lock(places: &Places) -> anyhow::Result<Option<File>> {
 async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
     // It only helps an error message, so a full disk must not stop the start.
     let _ = fs::write(&places.lock, format!("{}\n", std::process::id()));
-    let (signalled, knocks) = (os::stop_signal()?, os::knocks()?);
+    let signalled = os::stop_signal()?;
+    let rebind_requests = os::rebind_requests()?;
     let logs = Logs::open(&places.logs)?;
-    start_logging(logs.clone());
+    spans::install(logs.clone(), std::env::var("SWB_LOG").ok().as_deref());
     let listener =
         bind(&places).with_context(|| format!("cannot listen on {}", places.socket.display()))?;
     let env = std::env::vars_os()
@@ -107,9 +108,10 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
         false => eprintln!("swb {VERSION} is listening on {socket}"),
     }
 
-    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let connections = TaskTracker::new();
+    let closing = CancellationToken::new();
     tokio::select! {
-        () = accept(&daemon, listener, knocks, &connections, &closing) => {}
+        () = accept(&daemon, listener, rebind_requests, &connections, &closing) => {}
         () = daemon.follow_config() => {}
         () = daemon.tools.history.keep() => {}
         () = daemon.stop.cancelled() => {}
@@ -122,7 +124,7 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
     let _ = tokio::join!(daemon.store.flush(), daemon.logs.flush());
     closing.cancel();
     connections.close();
-    let _ = tokio::time::timeout(FAREWELL, connections.wait()).await;
+    let _ = tokio::time::timeout(SHUTDOWN_GRACE, connections.wait()).await;
     Ok(())
 }
 
@@ -137,7 +139,7 @@ fn bind(places: &Places) -> std::io::Result<Listener> {
 async fn accept(
     daemon: &Arc<Daemon>,
     mut listener: Listener,
-    mut knocks: Signal,
+    mut rebind_requests: Signal,
     connections: &TaskTracker,
     closing: &CancellationToken,
 ) {
@@ -146,7 +148,7 @@ async fn accept(
         let accepted = tokio::select! {
             accepted = socket.inner().accept() => accepted,
             // Someone found our lock but no socket, as happens when a cleaner has swept /tmp.
-            _ = knocks.recv() => {
+            _ = rebind_requests.recv() => {
                 if !daemon.places.socket.exists() {
                     listener = daemon.places.create().and_then(|()| bind(&daemon.places)).unwrap_or(listener);
                 }
@@ -172,15 +174,4 @@ async fn accept(
 fn announce() -> std::io::Result<()> {
     writeln!(std::io::stdout(), "{READY}")?;
     os::release_stdout()
-}
-
-fn start_logging(logs: Logs) {
-    use tracing_subscriber::filter::{LevelFilter, Targets};
-    use tracing_subscriber::prelude::*;
-
-    // Libraries stay quiet: their messages may quote URLs and headers.
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), LevelFilter::INFO);
-    let lines = tracing_subscriber::fmt().with_target(false).with_writer(move || logs.daemon());
-    lines.finish().with(ours).init();
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use memchr::memchr;
 
-use crate::{Id, os};
+use crate::Id;
 
 /// A buffer that grew past this for one large message is given back afterwards.
 const KEPT_CAPACITY: usize = 128 * 1024;
@@ -125,7 +125,7 @@ impl Decoder {
     /// As [`Decoder::buffer`], with room for at least `bytes` more.
     pub fn room_for(&mut self, bytes: usize) -> &mut Vec<u8> {
         let buffer = self.buffer();
-        os::reserve(buffer, bytes);
+        buffer.reserve(bytes);
         buffer
     }
 
@@ -227,7 +227,8 @@ impl Decoder {
             return None;
         };
         let line = self.start..self.start + self.scanned + at;
-        (self.start, self.scanned) = (line.end + 1, 0);
+        self.start = line.end + 1;
+        self.scanned = 0;
         Some(line)
     }
 
@@ -330,7 +331,7 @@ mod tests {
             chunk in 1usize..900,
         ) {
             let mut bytes = Vec::new();
-            messages.iter().for_each(|message| framing.encode(message, &mut bytes));
+            for message in messages.iter() { framing.encode(message, &mut bytes); }
             let expected: Vec<_> =
                 messages.into_iter().map(|m| if m.len() > LIMIT { Err("large") } else { Ok(m) }).collect();
             prop_assert_eq!(decode(&bytes, chunk), expected);

@@ -42,16 +42,22 @@ impl Json {
         Self(unsafe { RawValue::from_string_unchecked(text) })
     }
 
-    /// Cuts `text` down to a value inside it, in place.
-    ///
-    /// # Safety
-    /// `text[value]` must be one JSON value with no space around it.
+    /// Cuts `text` down, in place, to the value that `pick` finds in it. If `pick` finds none, the
+    /// text is given back.
     #[allow(unsafe_code)]
-    pub(crate) unsafe fn cut_from(mut text: String, value: std::ops::Range<usize>) -> Self {
+    pub(crate) fn cut_from(
+        mut text: String,
+        pick: impl FnOnce(&str) -> Option<Span<'_>>,
+    ) -> Result<Self, String> {
+        let place = |span: Span<'_>| {
+            let start = span.text().as_ptr().addr().checked_sub(text.as_ptr().addr())?;
+            Some(start..start + span.text().len()).filter(|place| place.end <= text.len())
+        };
+        let Some(value) = pick(&text).and_then(place) else { return Err(text) };
         text.truncate(value.end);
         text.drain(..value.start);
-        // SAFETY: the caller promises what this asks for.
-        Self(unsafe { RawValue::from_string_unchecked(text) })
+        // SAFETY: what is left is the text of a span, which is one valid value with no space around it.
+        Ok(Self(unsafe { RawValue::from_string_unchecked(text) }))
     }
 
     pub fn empty_object() -> Self {

@@ -6,6 +6,7 @@
 //!
 //! Items that are hidden from these docs are internal to `swb`, and may change in any release.
 
+mod backoff;
 mod error;
 mod frame;
 mod json;
@@ -26,6 +27,7 @@ pub use types::*;
 // Internal: public only because both sides of the socket use them.
 #[doc(hidden)]
 pub use {
+    backoff::backoff,
     frame::{Decoder, FrameError, Framing},
     lossy::Lossy,
     message::Message,

@@ -63,18 +63,15 @@ impl Message {
 
     /// Reads a successful reply in the memory that it came in. Any other text is given back.
     pub fn parse_result(text: String) -> Result<Self, String> {
-        let Some(Envelope {
-            id: Some(id), method: None, result: Some(result), error: None, ..
-        }) = Envelope::read(&text)
-        else {
-            return Err(text);
-        };
-        let start = result.text().as_ptr().addr() - text.as_ptr().addr();
-        let range = start..start + result.text().len();
-        // SAFETY: the range is that of a `Span` of `text`.
-        #[allow(unsafe_code)]
-        let result = unsafe { Json::cut_from(text, range) };
-        Ok(Self::Response { id, outcome: Ok(result) })
+        let mut reply_id = None;
+        let result = Json::cut_from(text, |text| match Envelope::read(text)? {
+            Envelope { id: Some(id), method: None, result, error: None, .. } => {
+                reply_id = id;
+                result
+            }
+            _ => None,
+        })?;
+        Ok(Self::Response { id: reply_id, outcome: Ok(result) })
     }
 
     /// Splits the message around its payload, so that a large one can be sent without a copy.

@@ -2,14 +2,19 @@
 
 use std::collections::HashSet;
 
+use futures::future::BoxFuture;
 use swb_protocol::{ApprovalParams, AskParams, Decision, ErrorKind, Progress, Result};
 use tokio::sync::Mutex;
 
-use super::warning;
+use super::warning::warning;
 use crate::config::{Globs, Settings, Verdict};
-use crate::tools::Audience;
+use crate::tools::Observer;
 
-pub struct Consent<'a> {
+/// Asks the client that started a turn whether a tool may run. `None` means that it cannot say.
+pub type Approver<'a> = &'a (dyn Fn(ApprovalParams) -> BoxFuture<'static, Option<Decision>> + Sync);
+
+pub struct ApprovalGate<'a> {
+    approver: Approver<'a>,
     settings: &'a Settings,
     yes: bool,
     allow: Globs,
@@ -20,10 +25,16 @@ pub struct Consent<'a> {
     warned: Mutex<HashSet<String>>,
 }
 
-impl<'a> Consent<'a> {
-    pub fn new(settings: &'a Settings, params: &AskParams, approved: &[String]) -> Result<Self> {
-        let (allow, approved) = (Globs::new(&params.allow)?, approved.to_vec().into());
-        Ok(Self { settings, yes: params.yes, allow, approved, warned: Mutex::default() })
+impl<'a> ApprovalGate<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        approver: Approver<'a>,
+        params: &AskParams,
+        approved: &[String],
+    ) -> Result<Self> {
+        let allow = Globs::new(&params.allow)?;
+        let approved = approved.to_vec().into();
+        Ok(Self { approver, settings, yes: params.yes, allow, approved, warned: Mutex::default() })
     }
 
     pub fn approved_for_chat(&self) -> Vec<String> {
@@ -33,11 +44,12 @@ impl<'a> Consent<'a> {
     /// The error is worded for the model.
     pub async fn obtain(
         &self,
-        audience: &dyn Audience,
+        observer: &dyn Observer,
         request: ApprovalParams,
         read_only: bool,
     ) -> Result<()> {
-        let (server, tool) = (request.server.clone(), request.tool.clone());
+        let server = request.server.clone();
+        let tool = request.tool.clone();
         let name = format!("{server}.{tool}");
         let refuse = |why: &str| {
             Err(ErrorKind::NotPermitted
@@ -58,7 +70,7 @@ impl<'a> Consent<'a> {
         if let Some(ruling) = ruling() {
             return ruling;
         }
-        match audience.approve(request).await {
+        match (self.approver)(request).await {
             Some(Decision::Once) => {}
             Some(decision @ (Decision::Chat | Decision::Always)) => {
                 self.approved.lock().push(name.clone());
@@ -72,13 +84,13 @@ impl<'a> Consent<'a> {
                         message,
                         "See approvals in the config file: swb paths".into(),
                     );
-                    audience.report(Progress::Warning { problem });
+                    observer.report(Progress::Warning { problem });
                 }
             }
             Some(_) => return refuse("the user declined this call"),
             None => {
                 if warned.insert(name.clone()) {
-                    audience.report(nobody_to_ask(&server, &name));
+                    observer.report(nobody_to_ask(&server, &name));
                 }
                 return refuse("this tool needs the user's approval, and there is nobody to ask");
             }
@@ -89,7 +101,7 @@ impl<'a> Consent<'a> {
     fn remember(&self, name: &str, rule: Option<Verdict>) -> Result<()> {
         match rule {
             Some(Verdict::Ask) => Err(ErrorKind::Config.error("a rule in approvals.ask covers it")),
-            _ => self.settings.allow(&globset::escape(name)),
+            _ => crate::setup::allow(self.settings, &globset::escape(name)),
         }
     }
 }

@@ -4,22 +4,23 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use swb_protocol::{
-    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Progress, Result, Role,
-    ToolCall,
+    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Progress, Result, ToolCall,
 };
 
-use super::approval::Consent;
+use super::approval::ApprovalGate;
 use super::content;
 use super::resets::ResetListener;
-use super::tool_set::{Resolved, Toolbox};
-use crate::tools::{Item, Requester, Tools, checked_arguments};
+use super::tool_messages::{answered, answering, arguments, unanswered};
+use super::tool_set::{Resolved, ToolSet};
+use crate::logs::spans;
+use crate::tools::{Item, Requester, Tools, checked_arguments, outcome_name};
 
 /// Makes the calls of one turn.
 pub struct Runner<'a> {
     tools: &'a Tools,
     who: &'a Requester,
-    toolbox: &'a Toolbox,
-    consent: Consent<'a>,
+    tool_set: &'a ToolSet,
+    approval: ApprovalGate<'a>,
     json_depth: usize,
     /// The calls that are not read-only, and have run or may be running.
     effects: AtomicUsize,
@@ -29,25 +30,26 @@ impl<'a> Runner<'a> {
     pub fn new(
         tools: &'a Tools,
         who: &'a Requester,
-        toolbox: &'a Toolbox,
-        consent: Consent<'a>,
+        tool_set: &'a ToolSet,
+        approval: ApprovalGate<'a>,
         json_depth: usize,
     ) -> Self {
-        Self { tools, who, toolbox, consent, json_depth, effects: AtomicUsize::new(0) }
+        Self { tools, who, tool_set, approval, json_depth, effects: AtomicUsize::new(0) }
     }
 
     /// `cut` says that the token limit ended the reply at this call.
     pub async fn run(&self, call: &ToolCall, cut: bool) -> ChatMessage {
         let resolved = arguments(&call.arguments, cut)
-            .and_then(|given| self.toolbox.resolve(&call.name, given));
+            .and_then(|given| self.tool_set.resolve(&call.name, given));
         let (server, tool, arguments) = match resolved {
             Ok(Resolved::Tool { server, tool, arguments }) => (server, tool, arguments),
             Ok(Resolved::Text(text)) => return answered(call, Ok(text)),
             Err(error) => return answered(call, Err(error)),
         };
-        let listener = Arc::new(ResetListener::new(self.who.audience.clone()));
-        let who = Requester { audience: listener.clone(), ..self.who.clone() };
-        let mut message = match self.send(&who, &call.id, server, tool, arguments).await {
+        let listener = Arc::new(ResetListener::new(self.who.observer.clone()));
+        let who = Requester { observer: listener.clone(), ..self.who.clone() };
+        let sending = self.send(&who, &call.id, server, tool, arguments);
+        let mut message = match spans::traced(spans::agent_call(), outcome_name, sending).await {
             Ok(result) => answering(call, content::tool_result(&result)),
             Err(error) => unanswered(call, &error.to_string()),
         };
@@ -62,7 +64,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn approved_for_chat(&self) -> Vec<String> {
-        self.consent.approved_for_chat()
+        self.approval.approved_for_chat()
     }
 
     /// `Unreachable` promises that a retry is safe, which is untrue of a turn that has acted.
@@ -86,8 +88,9 @@ impl<'a> Runner<'a> {
         tool: &Item,
         arguments: Json,
     ) -> Result<Json> {
-        let (call_id, name, read_only) =
-            (call_id.to_owned(), tool.key.clone(), tool.is_read_only());
+        let call_id = call_id.to_owned();
+        let name = tool.key.clone();
+        let read_only = tool.is_read_only();
         let params = CallParams {
             server: Some(server.into()),
             name: name.clone(),
@@ -104,8 +107,8 @@ impl<'a> Runner<'a> {
             call_id: call_id.clone(),
             arguments,
         };
-        self.consent.obtain(&*who.audience, request, read_only).await.inspect_err(refused)?;
-        who.audience.report(Progress::Call {
+        self.approval.obtain(&*who.observer, request, read_only).await.inspect_err(refused)?;
+        who.observer.report(Progress::Call {
             call_id,
             server: server.into(),
             tool: name,
@@ -122,57 +125,5 @@ impl<'a> Runner<'a> {
             }
             _ => error,
         })
-    }
-}
-
-/// The result of a call that no tool answered.
-pub fn unanswered(call: &ToolCall, why: &str) -> ChatMessage {
-    answering(call, ChatMessage { is_error: true, ..ChatMessage::new(Role::Tool, why) })
-}
-
-/// The result of a call that the agent answers itself.
-pub fn answered(call: &ToolCall, outcome: Result<String>) -> ChatMessage {
-    match outcome {
-        Ok(text) => answering(call, ChatMessage::new(Role::Tool, text)),
-        Err(error) => unanswered(call, &error.to_string()),
-    }
-}
-
-fn answering(call: &ToolCall, message: ChatMessage) -> ChatMessage {
-    ChatMessage { tool_call_id: Some(call.id.clone()), name: Some(call.name.clone()), ..message }
-}
-
-pub fn arguments(text: &str, cut: bool) -> Result<Json> {
-    let fault = match Json::from_text(text) {
-        Ok(object) if object.is_object() => return Ok(object),
-        _ if cut => "were cut off at the token limit".into(),
-        _ if matches!(text.trim(), "" | "null") => return Ok(Json::empty_object()),
-        Ok(_) => "are not a JSON object".into(),
-        Err(error) => format!("are not valid JSON ({error})"),
-    };
-    let start: String = text.chars().take(200).collect();
-    Err(ErrorKind::InvalidArguments
-        .error(format!("Not run: the arguments {fault}: {start}"))
-        .hint("Call the tool again with one complete JSON object."))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_whole_object_or_nothing_at_all_runs() {
-        for (text, cut, expected) in [
-            (" {\"z\": 1.10}\n", false, Some("{\"z\": 1.10}")),
-            ("{}", true, Some("{}")),
-            (" ", false, Some("{}")),
-            ("null", false, Some("{}")),
-            ("", true, None),
-            ("{\"a\":", false, None),
-            ("{}{}", false, None),
-            ("[1]", false, None),
-        ] {
-            assert_eq!(arguments(text, cut).ok().as_ref().map(Json::text), expected, "{text:?}");
-        }
     }
 }

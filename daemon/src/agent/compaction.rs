@@ -3,9 +3,9 @@
 
 use swb_protocol::{ChatMessage, ErrorKind, Result, Role, Usage};
 
-use super::transcript::Record;
+use super::transcript::Transcript;
 use crate::config::Model;
-use crate::model::{self, Entry, Request, ToolSpec};
+use crate::model::{self, ModelMessage, Request, ToolSpec};
 use crate::net::Network;
 
 const IMAGE_TOKENS: usize = 1500;
@@ -16,12 +16,12 @@ const INSTRUCTIONS: &str = "You keep notes on a conversation between a user and 
     with the notes alone.";
 
 /// About how many tokens the next request has. The provider's last count is used where it is higher.
-pub fn size(record: &Record, tools: &[ToolSpec]) -> usize {
+pub fn size(transcript: &Transcript, tools: &[ToolSpec]) -> usize {
     let of_tool = |tool: &ToolSpec| {
         tokens(tool.parameters.text()) + tokens(tool.description.as_deref().unwrap_or(""))
     };
-    let estimate = weight(record.view()) + tools.iter().map(of_tool).sum::<usize>();
-    let later = record.since_compaction();
+    let estimate = weight(transcript.view()) + tools.iter().map(of_tool).sum::<usize>();
+    let later = transcript.since_compaction();
     let counted = later.iter().enumerate().rev().find_map(|(at, entry)| {
         let usage = entry.message.usage?;
         Some(usage.input_tokens as usize + weight(&later[at..]))
@@ -31,8 +31,9 @@ pub fn size(record: &Record, tools: &[ToolSpec]) -> usize {
 
 /// How many of `entries` to summarise so that about `keep` tokens stay. A call is never parted from
 /// its results, and the latest message or round always stays.
-pub fn cut(entries: &[Entry], keep: usize) -> usize {
-    let (mut kept, mut cut) = (0, None);
+pub fn cut(entries: &[ModelMessage], keep: usize) -> usize {
+    let mut kept = 0;
+    let mut cut = None;
     for (at, entry) in entries.iter().enumerate().rev() {
         kept += weight(std::slice::from_ref(entry));
         if kept > keep && cut.is_some() {
@@ -49,7 +50,7 @@ pub fn cut(entries: &[Entry], keep: usize) -> usize {
 pub async fn summarise(
     network: &Network,
     model: &Model,
-    record: &Record,
+    transcript: &Transcript,
     count: usize,
     window: usize,
 ) -> Result<(String, Usage)> {
@@ -57,9 +58,10 @@ pub async fn summarise(
         max_tokens: model.max_tokens.or((window < 32_000).then_some(window as u32 / 6)),
         ..model.clone()
     };
-    let (older, newer) = record.recent().split_at(count);
-    let earlier = record.state.summary.as_deref().unwrap_or_default();
-    let (mut notes, mut usage) = (earlier.to_owned(), Usage::default());
+    let (older, newer) = transcript.recent().split_at(count);
+    let earlier = transcript.state.summary.as_deref().unwrap_or_default();
+    let mut notes = earlier.to_owned();
+    let mut usage = Usage::default();
     let lines: Vec<String> = older.iter().map(|entry| line(&entry.message, window / 2)).collect();
     let mut lines = lines.into_iter().peekable();
     while let Some(mut part) = lines.next() {
@@ -71,7 +73,7 @@ pub async fn summarise(
         let task = format!("<notes>\n{notes}\n</notes>\n\n<new_part>\n{part}</new_part>");
         let history =
             [ChatMessage::new(Role::System, INSTRUCTIONS), ChatMessage::new(Role::User, task)]
-                .map(Entry::from);
+                .map(ModelMessage::from);
         let reply = model::complete(
             network,
             &Request { model, history: &history, tools: &[] },
@@ -87,7 +89,7 @@ pub async fn summarise(
         }
     }
     // In the middle of a turn, the question itself must not be left to a paraphrase.
-    let is_user = |entry: &&Entry| entry.message.role == Role::User;
+    let is_user = |entry: &&ModelMessage| entry.message.role == Role::User;
     let question = older.iter().rfind(is_user).map(|it| abridged(&it.message.content, window / 4));
     let question = question.as_deref().or_else(|| Some(earlier.split_once(QUESTION)?.1));
     if let (None, Some(question)) = (newer.iter().find(is_user), question) {
@@ -103,8 +105,8 @@ pub fn tokens(text: &str) -> usize {
     ascii.div_ceil(4) + text.chars().count() - ascii
 }
 
-fn weight(entries: &[Entry]) -> usize {
-    let of = |Entry { message, .. }: &Entry| {
+fn weight(entries: &[ModelMessage]) -> usize {
+    let of = |ModelMessage { message, .. }: &ModelMessage| {
         let calls: usize = message.tool_calls.iter().map(|call| 8 + tokens(&call.arguments)).sum();
         4 + tokens(&message.content) + calls + message.images.len() * IMAGE_TOKENS
     };
@@ -130,7 +132,8 @@ fn abridged(text: &str, most_bytes: usize) -> String {
         return text.to_owned();
     }
     let half = most_bytes / 2;
-    let (head, tail) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+    let head = text.floor_char_boundary(half);
+    let tail = text.ceil_char_boundary(text.len() - half);
     format!("{}\n[...]\n{}", &text[..head], &text[tail..])
 }
 
@@ -142,7 +145,7 @@ mod tests {
     fn a_cut_never_parts_a_call_from_its_results() {
         use Role::{Assistant, Tool, User};
         let entries = [User, Assistant, Tool, Tool, Assistant, User, Assistant, Tool]
-            .map(|role| Entry::from(ChatMessage::new(role, "x".repeat(24))));
+            .map(|role| ModelMessage::from(ChatMessage::new(role, "x".repeat(24))));
         let cuts = [0, 20, 30, 40, 60, 70, 80].map(|keep| cut(&entries, keep));
         assert_eq!(cuts, [6, 6, 5, 4, 4, 1, 0]);
     }

@@ -13,11 +13,15 @@ pub fn tool_result(result: &Json) -> ChatMessage {
     let result = result.members();
     let mut message = ChatMessage::new(Role::Tool, "");
     let blocks = list(&result, "content");
-    blocks.iter().for_each(|block| add_block(&mut message, block));
+    for block in blocks.iter() {
+        add_block(&mut message, block);
+    }
     // Servers are to repeat structured content as text, so it is needed only when they have not.
     if !blocks.iter().any(|block| block.read("type") == Some("text")) {
         let structured = result.get("structuredContent").filter(|json| json.text() != "null");
-        structured.into_iter().for_each(|json| add_text(&mut message, json.text()));
+        if let Some(json) = structured {
+            add_text(&mut message, json.text());
+        }
     }
     if message.content.is_empty() {
         // Some providers refuse an empty message.
@@ -29,7 +33,9 @@ pub fn tool_result(result: &Json) -> ChatMessage {
 
 /// Adds the result of `resources/read` to `message`.
 pub fn attach(message: &mut ChatMessage, result: &Json) {
-    list(&result.members(), "contents").iter().for_each(|item| add_resource(message, item));
+    for item in list(&result.members(), "contents").iter() {
+        add_resource(message, item);
+    }
 }
 
 /// The result of `prompts/get`.
@@ -58,7 +64,8 @@ fn add_block(message: &mut ChatMessage, block: &Object) {
         "image" | "audio" => add_binary(message, string(block, "mimeType"), string(block, "data")),
         "resource" => add_resource(message, &block.read("resource").unwrap_or_default()),
         "resource_link" => {
-            let (name, uri) = (string(block, "name"), string(block, "uri"));
+            let name = string(block, "name");
+            let uri = string(block, "uri");
             add_text(message, &format!("[link to the resource {name:?}: {uri}]"));
         }
         other => add_text(message, &format!("[content of type {other:?}, left out]")),
@@ -69,7 +76,8 @@ fn add_resource(message: &mut ChatMessage, resource: &Object) {
     if let Some(blob) = resource.read("blob") {
         return add_binary(message, string(resource, "mimeType"), blob);
     }
-    let (uri, text) = (string(resource, "uri"), string(resource, "text"));
+    let uri = string(resource, "uri");
+    let text = string(resource, "text");
     add_text(message, &format!("<resource uri={uri:?}>\n{text}\n</resource>"));
 }
 

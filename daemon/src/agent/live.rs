@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use swb_protocol::{ApprovalParams, AskResult, Decision, ErrorKind, Progress, Result};
+use swb_protocol::{AskResult, ErrorKind, Progress, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::tools::Audience;
+use crate::tools::Observer;
 use crate::upstream::Question;
 use crate::wire::Outcome;
 
@@ -20,15 +20,15 @@ const HANDOVER: Duration = Duration::from_millis(500);
 pub struct LiveTurns(Mutex<HashMap<String, Arc<Live>>>);
 
 /// The sole right to write to a chat.
-pub struct Claim<'a> {
+pub struct ChatLock<'a> {
     turns: &'a LiveTurns,
     name: &'a str,
     live: Arc<Live>,
 }
 
-/// The audience of a turn. Reports go to everyone; questions go to its starter alone.
+/// The observer of a turn. Reports go to everyone; questions go to its starter alone.
 struct Live {
-    starter: Arc<dyn Audience>,
+    starter: Arc<dyn Observer>,
     state: Mutex<State>,
     cancelled: CancellationToken,
     ended: CancellationToken,
@@ -38,16 +38,16 @@ struct Live {
 struct State {
     /// What a follower who comes late has missed.
     so_far: Vec<Progress>,
-    followers: Vec<Weak<dyn Audience>>,
+    followers: Vec<Weak<dyn Observer>>,
     finish_reason: Option<String>,
 }
 
 impl LiveTurns {
-    pub async fn claim<'a>(
+    pub async fn lock<'a>(
         &'a self,
         name: &'a str,
-        starter: &Arc<dyn Audience>,
-    ) -> Result<Claim<'a>> {
+        starter: &Arc<dyn Observer>,
+    ) -> Result<ChatLock<'a>> {
         if let Some(running) = self.find(name) {
             let _ = tokio::time::timeout(HANDOVER, running.ended.cancelled()).await;
         }
@@ -58,10 +58,14 @@ impl LiveTurns {
                 .error(format!("a turn is running in the chat {name:?}"))
                 .hint(format!("Follow it with `swb chats attach {quoted}`, or end it with `swb chats cancel {quoted}`.")));
         }
-        let (state, cancelled, ended) = Default::default();
-        let live = Arc::new(Live { starter: Arc::clone(starter), state, cancelled, ended });
+        let live = Arc::new(Live {
+            starter: Arc::clone(starter),
+            state: Mutex::default(),
+            cancelled: CancellationToken::new(),
+            ended: CancellationToken::new(),
+        });
         turns.insert(name.to_owned(), Arc::clone(&live));
-        Ok(Claim { turns: self, name, live })
+        Ok(ChatLock { turns: self, name, live })
     }
 
     pub fn is_running(&self, name: &str) -> bool {
@@ -69,11 +73,13 @@ impl LiveTurns {
     }
 
     /// Reports the turn to `follower` from its start, and returns how it ended.
-    pub async fn follow(&self, name: &str, follower: &Arc<dyn Audience>) -> Option<String> {
+    pub async fn follow(&self, name: &str, follower: &Arc<dyn Observer>) -> Option<String> {
         let live = self.find(name)?;
         {
             let mut state = live.state.lock();
-            state.so_far.iter().for_each(|progress| follower.report(progress.clone()));
+            for progress in &state.so_far {
+                follower.report(progress.clone());
+            }
             state.followers.push(Arc::downgrade(follower));
         }
         Some(live.ending().await)
@@ -90,8 +96,8 @@ impl LiveTurns {
     }
 }
 
-impl Claim<'_> {
-    pub fn audience(&self) -> Arc<dyn Audience> {
+impl ChatLock<'_> {
+    pub fn observer(&self) -> Arc<dyn Observer> {
         self.live.clone()
     }
 
@@ -106,7 +112,7 @@ impl Claim<'_> {
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for ChatLock<'_> {
     fn drop(&mut self) {
         self.turns.0.lock().remove(self.name);
         self.live.ended.cancel();
@@ -120,17 +126,13 @@ impl Live {
     }
 }
 
-impl Audience for Live {
+impl Observer for Live {
     fn client_id(&self) -> u64 {
         self.starter.client_id()
     }
 
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         self.starter.answer(question)
-    }
-
-    fn approve(&self, request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
-        self.starter.approve(request)
     }
 
     fn report(&self, progress: Progress) {

@@ -11,19 +11,22 @@ mod live;
 mod opening;
 mod paging;
 mod resets;
+mod tool_messages;
 mod tool_set;
 mod transcript;
 mod turn;
+mod warning;
 
 use std::sync::Arc;
 
 use swb_protocol::{
-    AskParams, AskResult, Chat, ChatGetParams, ChatInfo, Error, ErrorKind, Problem, Result,
-    Severity, TurnEnd, suggest,
+    AskParams, AskResult, Chat, ChatGetParams, ChatInfo, Error, ErrorKind, Result, TurnEnd, suggest,
 };
 
+use self::approval::Approver;
 use self::live::LiveTurns;
-use self::transcript::Record;
+use self::transcript::Transcript;
+use self::turn::TurnServices;
 use crate::config::Settings;
 use crate::net::Network;
 use crate::store::Store;
@@ -32,38 +35,54 @@ use crate::tools::{Requester, Tools};
 const LONGEST_NAME: usize = 200;
 
 pub struct Agent {
-    tools: Arc<Tools>,
-    settings: Arc<Settings>,
-    network: Network,
+    services: TurnServices,
     store: Store,
     live: LiveTurns,
 }
 
 impl Agent {
     pub fn new(tools: Arc<Tools>, settings: Arc<Settings>, network: Network, store: Store) -> Self {
-        Self { tools, settings, network, store, live: LiveTurns::default() }
+        Self {
+            services: TurnServices { tools, settings, network },
+            store,
+            live: LiveTurns::default(),
+        }
     }
 
     /// Runs one turn.
-    pub async fn ask(&self, who: &Requester, params: AskParams) -> Result<AskResult> {
+    pub async fn ask(
+        &self,
+        who: &Requester,
+        approver: Approver<'_>,
+        params: AskParams,
+    ) -> Result<AskResult> {
         let Some(name) = params.chat.clone() else {
-            return turn::run(self, who, params, Record::default()).await;
+            return turn::run(&self.services, who, approver, params, Transcript::default()).await;
         };
         if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
             let message = format!("a chat's name must be one line of 1 to {LONGEST_NAME} bytes");
             return Err(ErrorKind::InvalidParams.error(message));
         }
-        let claim = self.live.claim(&name, &who.audience).await?;
-        let who = Requester { audience: claim.audience(), ..who.clone() };
+        let lock = self.live.lock(&name, &who.observer).await?;
+        let who = Requester { observer: lock.observer(), ..who.clone() };
         let turn = async {
-            turn::run(self, &who, params, Record::resume(&self.store, &name).await?).await
+            turn::run(
+                &self.services,
+                &who,
+                approver,
+                params,
+                Transcript::resume(&self.store, &name).await?,
+            )
+            .await
         };
-        claim.run(turn).await
+        lock.run(turn).await
     }
 
     pub async fn list(&self) -> Result<Vec<ChatInfo>> {
         let mut chats = self.store.list_chats().await?;
-        chats.iter_mut().for_each(|chat| chat.running = self.live.is_running(&chat.name));
+        for chat in chats.iter_mut() {
+            chat.running = self.live.is_running(&chat.name);
+        }
         Ok(chats)
     }
 
@@ -81,7 +100,7 @@ impl Agent {
     }
 
     pub async fn attach(&self, who: &Requester, name: &str) -> Result<TurnEnd> {
-        self.ended(name, self.live.follow(name, &who.audience).await).await
+        self.ended(name, self.live.follow(name, &who.observer).await).await
     }
 
     pub async fn cancel(&self, name: &str) -> Result<TurnEnd> {
@@ -89,7 +108,7 @@ impl Agent {
     }
 
     pub async fn delete(&self, who: &Requester, name: &str) -> Result<()> {
-        let _claim = self.live.claim(name, &who.audience).await?;
+        let _lock = self.live.lock(name, &who.observer).await?;
         if self.store.delete_chat(name).await? { Ok(()) } else { Err(self.unknown(name).await) }
     }
 
@@ -108,14 +127,5 @@ impl Agent {
             |near| format!("Did you mean {near:?}?"),
         );
         ErrorKind::UnknownName.error(format!("there is no chat named {name:?}")).hint(hint)
-    }
-}
-
-fn warning(server: Option<&str>, message: String, hint: String) -> Problem {
-    Problem {
-        severity: Severity::Warning,
-        server: server.map(Into::into),
-        message,
-        hint: Some(hint),
     }
 }

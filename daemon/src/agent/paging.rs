@@ -1,10 +1,8 @@
 //! Lets a model read a long result a page at a time.
 
 use serde_json::json;
-use swb_protocol::{ErrorKind, Json, Result};
+use swb_protocol::Json;
 
-use super::calls;
-use super::transcript::Record;
 use crate::model::ToolSpec;
 
 /// No server's tool can have this name, which has no underscore in it.
@@ -28,23 +26,12 @@ pub fn spec() -> ToolSpec {
     ToolSpec { name: NAME.to_owned(), description, parameters: Json::of(&parameters) }
 }
 
-/// Answers a call to this tool.
-pub async fn read(record: &Record, arguments: &str, size: usize) -> Result<String> {
-    let arguments = calls::arguments(arguments, false)?.members();
-    let wrong = |what: &str| ErrorKind::InvalidArguments.error(what);
-    let call_id: String =
-        arguments.read("call_id").ok_or_else(|| wrong("call_id must be a string"))?;
-    let offset = arguments.read("offset").ok_or_else(|| wrong("offset must be a whole number"))?;
-    let text = record.full_result(&call_id).await?;
-    let text = text.ok_or_else(|| wrong("no result that was cut short has that call_id"))?;
-    Ok(page(&text, &call_id, offset, size))
-}
-
 /// Up to `size` bytes of `text` from `offset`, and how to go on.
 pub fn page(text: &str, call_id: &str, offset: usize, size: usize) -> String {
     let start = text.floor_char_boundary(offset);
     let end = text.ceil_char_boundary(start.saturating_add(size));
-    let (part, total) = (&text[start..end], text.len());
+    let part = &text[start..end];
+    let total = text.len();
     if end == total {
         return format!("{part}\n\n[End of the result.]");
     }

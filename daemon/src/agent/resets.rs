@@ -4,17 +4,17 @@ use std::sync::{Arc, OnceLock};
 
 use swb_protocol::Progress;
 
-use crate::tools::Audience;
+use crate::tools::Observer;
 
-/// The audience of one call. It passes everything on.
+/// The observer of one call. It passes everything on.
 pub struct ResetListener {
-    audience: Arc<dyn Audience>,
+    observer: Arc<dyn Observer>,
     reason: OnceLock<String>,
 }
 
 impl ResetListener {
-    pub fn new(audience: Arc<dyn Audience>) -> Self {
-        Self { audience, reason: OnceLock::new() }
+    pub fn new(observer: Arc<dyn Observer>) -> Self {
+        Self { observer, reason: OnceLock::new() }
     }
 
     /// Why the server restarted before the call, if it did.
@@ -23,19 +23,19 @@ impl ResetListener {
     }
 }
 
-impl Audience for ResetListener {
+impl Observer for ResetListener {
     fn client_id(&self) -> u64 {
-        self.audience.client_id()
+        self.observer.client_id()
     }
 
     fn report(&self, progress: Progress) {
         if let Progress::Reset { reason, .. } = &progress {
             self.reason.get_or_init(|| reason.clone());
         }
-        self.audience.report(progress);
+        self.observer.report(progress);
     }
 
-    fn behind(&self) -> Option<&dyn Audience> {
-        Some(&*self.audience)
+    fn behind(&self) -> Option<&dyn Observer> {
+        Some(&*self.observer)
     }
 }

@@ -1,23 +1,23 @@
 //! The tools of one turn, under the names that the model knows them by. When there are too many to
-//! show, the model gets the finder's three in their place.
+//! show, the model gets the three meta-tools in their place.
 
 use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity, suggest};
 
 use super::compaction::tokens;
-use super::warning;
+use super::warning::warning;
 use crate::config::Model;
 use crate::model::{self, MAX_TOOL_NAME, ToolSpec};
 use crate::tools::naming::Names;
-use crate::tools::{Item, Listing, Shelf, meta_tools};
+use crate::tools::{Item, Listing, MergedCatalog, meta_tools};
 
 /// Search is no smaller than a list this short, and costs a round.
 const ALWAYS_SHOWN: usize = 8;
 
-pub struct Toolbox {
-    shelf: Arc<Shelf>,
-    /// `None` in search mode, where the names are the shelf's.
+pub struct ToolSet {
+    catalog: Arc<MergedCatalog>,
+    /// `None` in search mode, where the names are the catalog's.
     names: Option<Names>,
 }
 
@@ -28,23 +28,23 @@ pub enum Resolved<'a> {
         tool: &'a Item,
         arguments: Json,
     },
-    /// The finder's answer.
+    /// A meta-tool's answer.
     Text(String),
 }
 
-impl Toolbox {
+impl ToolSet {
     /// Also returns what to show the model, and what to tell the user about the tools left out.
     pub fn new(
         listing: Listing,
         model: &Model,
         token_budget: usize,
     ) -> (Self, Vec<ToolSpec>, Vec<Problem>) {
-        let shelf = Arc::clone(&listing.shelf);
+        let catalog = Arc::clone(&listing.catalog);
         let mut problems = warnings(listing);
-        let count = shelf.items().count();
+        let count = catalog.items().count();
         // One place is kept for the tool that pages through long results.
         let too_many = count >= model::max_tools(model);
-        let size = || shelf.items().map(|(_, tool)| shown_size(tool)).sum::<usize>();
+        let size = || catalog.items().map(|(_, tool)| shown_size(tool)).sum::<usize>();
         if too_many || count > ALWAYS_SHOWN && size() > token_budget {
             let tools: Vec<Object> =
                 meta_tools::tools().members().read("tools").unwrap_or_default();
@@ -52,14 +52,14 @@ impl Toolbox {
                 .into_iter()
                 .map(|tool| spec(&tool.read::<String>("name").unwrap_or_default(), tool));
             let specs = specs.filter_map(|spec| model::fit(model, spec).ok()).collect();
-            return (Self { shelf, names: None }, specs, problems);
+            return (Self { catalog, names: None }, specs, problems);
         }
         let names = Names::new(
-            shelf.items().map(|(server, tool)| (server, tool.key.as_str())),
+            catalog.items().map(|(server, tool)| (server, tool.key.as_str())),
             MAX_TOOL_NAME,
         );
         let mut specs = Vec::new();
-        for (server, tool) in shelf.items() {
+        for (server, tool) in catalog.items() {
             let name = names.name(server, &tool.key).expect("every pair was given a name");
             match model::fit(model, spec(name, tool.raw.members())) {
                 Ok(spec) => specs.push(spec),
@@ -75,26 +75,26 @@ impl Toolbox {
         }
         // A provider's prompt cache then outlives a server's change of order.
         specs.sort_by(|a, b| a.name.cmp(&b.name));
-        (Self { shelf, names: Some(names) }, specs, problems)
+        (Self { catalog, names: Some(names) }, specs, problems)
     }
 
     /// The error is worded for the model.
     pub fn resolve(&self, name: &str, arguments: Json) -> Result<Resolved<'_>> {
-        let finding = self.names.is_none();
-        let members = if finding { arguments.members() } else { Object::default() };
+        let searching = self.names.is_none();
+        let members = if searching { arguments.members() } else { Object::default() };
         let inner = || members.read::<String>("name").unwrap_or_default();
         let (name, arguments) = match name {
-            meta_tools::SEARCH if finding => {
+            meta_tools::SEARCH if searching => {
                 let name_of = |server: &str, tool: &Item| {
                     self.names().name(server, &tool.key).unwrap_or_default()
                 };
-                return meta_tools::search(&self.shelf, &members, name_of).map(Resolved::Text);
+                return meta_tools::search(&self.catalog, &members, name_of).map(Resolved::Text);
             }
-            meta_tools::DESCRIBE if finding => {
+            meta_tools::DESCRIBE if searching => {
                 let (_, tool) = self.find(&inner())?;
                 return Ok(Resolved::Text(meta_tools::describe(tool.raw.members(), &inner())));
             }
-            meta_tools::CALL if finding => (inner(), meta_tools::inner_arguments(&members)?),
+            meta_tools::CALL if searching => (inner(), meta_tools::inner_arguments(&members)?),
             _ => (name.to_owned(), arguments),
         };
         let (server, tool) = self.find(&name)?;
@@ -102,20 +102,20 @@ impl Toolbox {
     }
 
     fn names(&self) -> &Names {
-        self.names.as_ref().unwrap_or_else(|| self.shelf.names())
+        self.names.as_ref().unwrap_or_else(|| self.catalog.names())
     }
 
     fn find(&self, name: &str) -> Result<(&str, &Item)> {
         let found = self
             .names()
             .resolve(name)
-            .and_then(|(server, key)| Some((server, &**self.shelf.get(server, key)?)));
+            .and_then(|(server, key)| Some((server, &**self.catalog.get(server, key)?)));
         found.ok_or_else(|| self.unknown(name))
     }
 
     fn unknown(&self, name: &str) -> Error {
         let known = || {
-            self.shelf
+            self.catalog
                 .items()
                 .filter_map(|(server, tool)| Some((self.names().name(server, &tool.key)?, tool)))
         };

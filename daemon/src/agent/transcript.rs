@@ -6,48 +6,48 @@
 
 use std::borrow::Cow;
 
-use swb_protocol::{ChatMessage, Json, Result, Role};
+use swb_protocol::{ChatMessage, ErrorKind, Json, Result, Role};
 
-use super::{calls, paging};
-use crate::model::Entry;
+use super::{paging, tool_messages};
+use crate::model::ModelMessage;
 use crate::store::{ChatState, Row, Store};
 
 const INTERRUPTED: &str = "Outcome unknown: the turn was interrupted before this call's result was \
     recorded. It may have run. Check before repeating it.";
 
 #[derive(Default)]
-pub struct Record {
+pub struct Transcript {
     pub state: ChatState,
     /// The messages that the summary does not cover.
     rows: Vec<Row>,
     /// The system prompt and the summary, then one entry for each row.
-    view: Vec<Entry>,
+    view: Vec<ModelMessage>,
     /// The capped results that were compacted away, if there is no store to read them from.
-    shelved: Vec<ChatMessage>,
+    compacted_results: Vec<ChatMessage>,
     /// `None` for a turn that is not stored.
     home: Option<(Store, String)>,
 }
 
-impl Record {
+impl Transcript {
     pub async fn resume(store: &Store, name: &str) -> Result<Self> {
         let (state, rows) = store.resume_chat(name).await?.unwrap_or_default();
         let view = rows.iter().map(shown).collect();
         let home = Some((store.clone(), name.to_owned()));
-        Ok(Self { state, rows, view, shelved: Vec::new(), home })
+        Ok(Self { state, rows, view, compacted_results: Vec::new(), home })
     }
 
     /// The conversation as the model is to see it.
-    pub fn view(&self) -> &[Entry] {
+    pub fn view(&self) -> &[ModelMessage] {
         &self.view
     }
 
     /// The part of the view that compaction may take.
-    pub fn recent(&self) -> &[Entry] {
+    pub fn recent(&self) -> &[ModelMessage] {
         &self.view[self.preamble_length()..]
     }
 
-    /// The part of [`Record::recent`] that came after the last compaction.
-    pub fn since_compaction(&self) -> &[Entry] {
+    /// The part of [`Transcript::recent`] that came after the last compaction.
+    pub fn since_compaction(&self) -> &[ModelMessage] {
         let older = self.state.compacted_at.saturating_sub(self.state.summary_ends);
         self.recent().get(older as usize..).unwrap_or_default()
     }
@@ -59,15 +59,28 @@ impl Record {
     }
 
     /// The whole of a capped result. Reading a long one pushes it out of view, so it may be anywhere.
-    pub async fn full_result(&self, call_id: &str) -> Result<Option<Cow<'_, str>>> {
+    async fn full_result(&self, call_id: &str) -> Result<Option<Cow<'_, str>>> {
         let in_view = self.rows.iter().filter(|row| row.shown.is_some()).map(|row| &row.message);
-        let mut held = self.shelved.iter().chain(in_view);
+        let mut held = self.compacted_results.iter().chain(in_view);
         match (held.rfind(|it| it.tool_call_id.as_deref() == Some(call_id)), &self.home) {
             (None, Some((store, name))) => {
                 Ok(store.capped_result(name, call_id).await?.map(Cow::from))
             }
             (found, _) => Ok(found.map(|message| Cow::from(&message.content))),
         }
+    }
+
+    /// Answers a call to the paging tool.
+    pub async fn read_more(&self, arguments: &str, size: usize) -> Result<String> {
+        let arguments = tool_messages::arguments(arguments, false)?.members();
+        let wrong = |what: &str| ErrorKind::InvalidArguments.error(what);
+        let call_id: String =
+            arguments.read("call_id").ok_or_else(|| wrong("call_id must be a string"))?;
+        let offset =
+            arguments.read("offset").ok_or_else(|| wrong("offset must be a whole number"))?;
+        let text = self.full_result(&call_id).await?;
+        let text = text.ok_or_else(|| wrong("no result that was cut short has that call_id"))?;
+        Ok(paging::page(&text, &call_id, offset, size))
     }
 
     pub fn set_preamble(&mut self, system: Option<&str>) {
@@ -78,21 +91,25 @@ impl Record {
                 format!("[A summary of the conversation so far]\n\n{summary}"),
             )
         });
-        self.view
-            .splice(..self.preamble_length(), system.into_iter().chain(summary).map(Entry::from));
+        self.view.splice(
+            ..self.preamble_length(),
+            system.into_iter().chain(summary).map(ModelMessage::from),
+        );
     }
 
     /// Adds messages, each call in them with its provisional result.
-    pub async fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
+    pub async fn append(&mut self, entries: Vec<ModelMessage>) -> Result<()> {
         let first = self.rows.len();
-        for Entry { message, native } in entries {
+        for ModelMessage { message, native } in entries {
             let open: Vec<_> = message
                 .tool_calls
                 .iter()
-                .map(|call| calls::unanswered(call, INTERRUPTED))
+                .map(|call| tool_messages::unanswered(call, INTERRUPTED))
                 .collect();
             self.push(message, native.as_ref().map(Json::of));
-            open.into_iter().for_each(|result| self.push(result, None));
+            for result in open {
+                self.push(result, None);
+            }
         }
         self.save(first..self.rows.len()).await
     }
@@ -131,7 +148,8 @@ impl Record {
         self.state.summary_ends += count as u32;
         self.state.summary = Some(summary);
         let unstored = |row: &Row| row.shown.is_some() && self.home.is_none();
-        self.shelved.extend(self.rows.drain(..count).filter(unstored).map(|row| row.message));
+        self.compacted_results
+            .extend(self.rows.drain(..count).filter(unstored).map(|row| row.message));
         self.view.drain(start..start + count);
         let system = self.view.first().filter(|entry| entry.message.role == Role::System);
         self.set_preamble(system.map(|entry| entry.message.content.clone()).as_deref());
@@ -170,7 +188,7 @@ pub fn hide_running_calls(messages: &mut Vec<ChatMessage>) {
     messages.extract_if(last_round.., |message| message.content == INTERRUPTED).for_each(drop);
 }
 
-fn shown(Row { message, native, shown, .. }: &Row) -> Entry {
+fn shown(Row { message, native, shown, .. }: &Row) -> ModelMessage {
     let mut message = message.clone();
     if let Some(cap) = shown {
         message.content = paging::page(
@@ -180,5 +198,5 @@ fn shown(Row { message, native, shown, .. }: &Row) -> Entry {
             *cap as usize,
         );
     }
-    Entry { message, native: native.as_ref().and_then(|native| native.parse().ok()) }
+    ModelMessage { message, native: native.as_ref().and_then(|native| native.parse().ok()) }
 }

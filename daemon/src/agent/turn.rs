@@ -1,16 +1,19 @@
 //! One turn, from the question to the answer.
 
+use std::sync::Arc;
+
 use futures::{StreamExt, stream};
 use swb_protocol::{AskParams, AskResult, ChatMessage, ErrorKind, Progress, Result, Role, Usage};
 
-use super::approval::Consent;
-use super::calls::{self, Runner};
-use super::tool_set::Toolbox;
-use super::transcript::Record;
-use super::{Agent, compaction, opening, paging};
-use crate::config::Model;
-use crate::model::{self, Delta, Entry, Request, ToolSpec};
-use crate::tools::{Kind, Requester};
+use super::approval::{ApprovalGate, Approver};
+use super::calls::Runner;
+use super::tool_set::ToolSet;
+use super::transcript::Transcript;
+use super::{compaction, opening, paging, tool_messages};
+use crate::config::{Model, Settings};
+use crate::model::{self, Delta, ModelMessage, Request, ToolSpec};
+use crate::net::Network;
+use crate::tools::{Kind, Requester, Tools};
 
 /// A model stuck in a loop can write thousands of calls in one reply.
 const CONCURRENT_CALLS: usize = 128;
@@ -19,28 +22,36 @@ const USUAL_WINDOW: usize = 128_000;
 const OVERFLOWS: usize = 3;
 const TITLE_LENGTH: usize = 80;
 
+/// What every turn draws on.
+pub struct TurnServices {
+    pub tools: Arc<Tools>,
+    pub settings: Arc<Settings>,
+    pub network: Network,
+}
+
 struct Turn<'a> {
-    agent: &'a Agent,
+    agent: &'a TurnServices,
     who: &'a Requester,
     model: Model,
     /// In tokens.
     window: usize,
     specs: Vec<ToolSpec>,
-    record: Record,
+    transcript: Transcript,
     messages: Vec<ChatMessage>,
     /// Of the replies and the summaries.
     usage: Usage,
 }
 
 pub async fn run(
-    agent: &Agent,
+    agent: &TurnServices,
     who: &Requester,
+    approver: Approver<'_>,
     params: AskParams,
-    mut record: Record,
+    mut transcript: Transcript,
 ) -> Result<AskResult> {
     let config = agent.settings.current();
     let caller = &who.client.caller;
-    let remembered = Some(record.state.model.as_str()).filter(|name| !name.is_empty());
+    let remembered = Some(transcript.state.model.as_str()).filter(|name| !name.is_empty());
     let mut model = match (&params.model, remembered) {
         (None, Some(name)) => config.model(Some(name), caller).map_err(|mut error| {
             error.message += &format!(" (this chat last used {name:?}; --model names another)");
@@ -51,27 +62,44 @@ pub async fn run(
     model.temperature = params.temperature.or(model.temperature);
     model.max_tokens = params.max_tokens.or(model.max_tokens);
     let window = model.context_window.map_or(USUAL_WINDOW, |tokens| tokens as usize);
-    let consent = Consent::new(&agent.settings, &params, &record.state.allowed)?;
+    let approval =
+        ApprovalGate::new(&agent.settings, approver, &params, &transcript.state.allowed)?;
     let opening = opening::messages(&agent.tools, who, &params).await?;
 
     let listing = agent.tools.list(who, Kind::Tools, &params.servers).await?;
-    let (toolbox, specs, warnings) =
-        Toolbox::new(listing, &model, config.limits.tool_tokens.min(window / 3));
-    warnings.into_iter().for_each(|problem| who.audience.report(Progress::Warning { problem }));
-    let runner = Runner::new(&agent.tools, who, &toolbox, consent, config.limits.json_depth);
-
-    if record.state.title.is_empty() {
-        record.state.title = title(&params.question, &opening);
+    let (tool_set, specs, warnings) =
+        ToolSet::new(listing, &model, config.limits.tool_tokens.min(window / 3));
+    for problem in warnings {
+        who.observer.report(Progress::Warning { problem });
     }
-    record.state.model.clone_from(&model.name);
-    record.state.system = params.system.or(record.state.system.take());
-    let system =
-        record.state.system.clone().or(model.system_prompt.clone()).filter(|text| !text.is_empty());
-    record.set_preamble(system.as_deref());
-    let (messages, usage) = Default::default();
-    let mut turn = Turn { agent, who, model, window, specs, record, messages, usage };
-    system.into_iter().for_each(|text| turn.tell(ChatMessage::new(Role::System, text)));
-    turn.append(opening.into_iter().map(Entry::from).collect()).await?;
+    let runner = Runner::new(&agent.tools, who, &tool_set, approval, config.limits.json_depth);
+
+    if transcript.state.title.is_empty() {
+        transcript.state.title = title(&params.question, &opening);
+    }
+    transcript.state.model.clone_from(&model.name);
+    transcript.state.system = params.system.or(transcript.state.system.take());
+    let system = transcript
+        .state
+        .system
+        .clone()
+        .or(model.system_prompt.clone())
+        .filter(|text| !text.is_empty());
+    transcript.set_preamble(system.as_deref());
+    let mut turn = Turn {
+        agent,
+        who,
+        model,
+        window,
+        specs,
+        transcript,
+        messages: Vec::new(),
+        usage: Usage::default(),
+    };
+    if let Some(text) = system {
+        turn.publish(ChatMessage::new(Role::System, text));
+    }
+    turn.append(opening.into_iter().map(ModelMessage::from).collect()).await?;
     let limits = config.limits;
     turn.rounds(&runner, limits.model_rounds, limits.result_bytes)
         .await
@@ -96,17 +124,17 @@ impl Turn<'_> {
             if round >= most_rounds {
                 let why = "Not run: this turn has reached its limit on rounds.";
                 for call in calls {
-                    self.settle(calls::unanswered(call, why), cap).await?;
+                    self.settle(tool_messages::unanswered(call, why), cap).await?;
                 }
                 return Ok(self.finish(reply.content, "max_rounds".into()));
             }
-            let (first, cut) =
-                (self.messages.len(), reply.finish_reason.as_deref() == Some("length"));
+            let first = self.messages.len();
+            let cut = reply.finish_reason.as_deref() == Some("length");
             let (pages, others): (Vec<_>, Vec<_>) =
                 calls.iter().partition(|call| call.name == paging::NAME);
             for call in pages {
-                let page = paging::read(&self.record, &call.arguments, cap).await;
-                self.settle(calls::answered(call, page), cap).await?;
+                let page = self.transcript.read_more(&call.arguments, cap).await;
+                self.settle(tool_messages::answered(call, page), cap).await?;
             }
             let runs: Vec<_> = others
                 .into_iter()
@@ -114,7 +142,7 @@ impl Turn<'_> {
                 .collect();
             let mut results = stream::iter(runs).buffer_unordered(CONCURRENT_CALLS);
             while let Some(result) = results.next().await {
-                self.record.state.allowed = runner.approved_for_chat();
+                self.transcript.state.allowed = runner.approved_for_chat();
                 self.settle(result, cap).await?;
             }
             self.messages[first..].sort_by_cached_key(|result| {
@@ -125,9 +153,9 @@ impl Turn<'_> {
     }
 
     async fn next_reply(&mut self) -> Result<ChatMessage> {
-        let audience = &self.who.audience;
+        let observer = &self.who.observer;
         let mut on_delta = |delta| {
-            audience.report(match delta {
+            observer.report(match delta {
                 Delta::Text(delta) => Progress::Text { delta },
                 Delta::Thinking(delta) => Progress::Thinking { delta },
                 Delta::Retrying { reason, wait } => {
@@ -140,13 +168,13 @@ impl Turn<'_> {
         }
         let mut overflows = 0;
         let mut entry = loop {
-            if self.record.has_capped_results()
+            if self.transcript.has_capped_results()
                 && self.specs.iter().all(|spec| spec.name != paging::NAME)
             {
                 self.specs.push(paging::spec());
             }
             let request =
-                Request { model: &self.model, history: self.record.view(), tools: &self.specs };
+                Request { model: &self.model, history: self.transcript.view(), tools: &self.specs };
             match model::complete(&self.agent.network, &request, &mut on_delta).await {
                 Err(mut error) if error.kind == ErrorKind::Limit => {
                     overflows += 1;
@@ -170,7 +198,7 @@ impl Turn<'_> {
     }
 
     fn size(&self) -> usize {
-        compaction::size(&self.record, &self.specs)
+        compaction::size(&self.transcript, &self.specs)
     }
 
     /// Whether the next request would leave too little of the window for its reply.
@@ -181,20 +209,20 @@ impl Turn<'_> {
 
     /// Returns whether the next request is any smaller.
     async fn make_room(&mut self) -> Result<bool> {
-        let count = compaction::cut(self.record.recent(), self.window / 4);
+        let count = compaction::cut(self.transcript.recent(), self.window / 4);
         if count > 0 {
             self.compact(count).await?;
         }
         // The latest round is never summarised, and may have been capped for a larger window.
-        let tightened = self.is_crowded() && self.record.tighten(self.window).await?;
+        let tightened = self.is_crowded() && self.transcript.tighten(self.window).await?;
         Ok(count > 0 || tightened)
     }
 
     async fn compact(&mut self, count: usize) -> Result<()> {
-        self.who.audience.report(Progress::Compacting);
+        self.who.observer.report(Progress::Compacting);
         loop {
-            let Self { agent, model, record, window, .. } = &*self;
-            match compaction::summarise(&agent.network, model, record, count, *window).await {
+            let Self { agent, model, transcript, window, .. } = &*self;
+            match compaction::summarise(&agent.network, model, transcript, count, *window).await {
                 // The window is smaller still than was thought.
                 Err(error) if error.kind == ErrorKind::Limit && self.window > 1024 => {
                     self.window /= 2
@@ -202,27 +230,29 @@ impl Turn<'_> {
                 outcome => {
                     let (summary, usage) = outcome?;
                     self.usage += usage;
-                    return self.record.compact(count, summary).await;
+                    return self.transcript.compact(count, summary).await;
                 }
             }
         }
     }
 
-    async fn append(&mut self, entries: Vec<Entry>) -> Result<()> {
+    async fn append(&mut self, entries: Vec<ModelMessage>) -> Result<()> {
         let messages: Vec<_> = entries.iter().map(|entry| entry.message.clone()).collect();
-        self.record.append(entries).await?;
-        messages.into_iter().for_each(|message| self.tell(message));
+        self.transcript.append(entries).await?;
+        for message in messages {
+            self.publish(message);
+        }
         Ok(())
     }
 
     async fn settle(&mut self, result: ChatMessage, cap: usize) -> Result<()> {
-        self.record.settle(result.clone(), cap).await?;
-        self.tell(result);
+        self.transcript.settle(result.clone(), cap).await?;
+        self.publish(result);
         Ok(())
     }
 
-    fn tell(&mut self, message: ChatMessage) {
-        self.who.audience.report(Progress::Message { message: Box::new(message.clone()) });
+    fn publish(&mut self, message: ChatMessage) {
+        self.who.observer.report(Progress::Message { message: Box::new(message.clone()) });
         self.messages.push(message);
     }
 

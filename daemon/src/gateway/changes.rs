@@ -9,12 +9,12 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
-use super::era::Call;
-use super::host::{Line, notification};
+use super::era::HostRequest;
+use super::host::{ReplyChannel, notification};
 use super::observer::reaches;
 use crate::config::Config;
-use crate::registry::{Event, News};
-use crate::tools::{Kind, Shelf};
+use crate::registry::{Event, ServerEvent};
+use crate::tools::{Kind, MergedCatalog};
 use crate::upstream::revision::META_SUBSCRIPTION;
 use crate::wire::Outcome;
 
@@ -32,8 +32,8 @@ struct Follower {
 
 /// A list as it was when the host was last told of a change, and what the host had seen by then.
 struct Announced {
-    list: Arc<Shelf>,
-    seen: Arc<Shelf>,
+    list: Arc<MergedCatalog>,
+    seen: Arc<MergedCatalog>,
 }
 
 enum Change {
@@ -44,18 +44,20 @@ enum Change {
 impl Host {
     /// Starts a legacy host's notices.
     pub(super) fn follow_changes(self: &Arc<Self>) {
-        let (host, mut follower) = (Arc::downgrade(self), Follower::new(self, ANNOUNCED.to_vec()));
+        let host = Arc::downgrade(self);
+        let mut follower = Follower::new(self, ANNOUNCED.to_vec());
         let announce = move |change| {
-            let Some((line, host)) = host.upgrade().and_then(|host| Some((host.own_line()?, host)))
+            let Some((channel, host)) =
+                host.upgrade().and_then(|host| Some((host.notice_channel()?, host)))
             else {
                 return;
             };
             match change {
-                Change::List(kind) => line.send(list_changed(kind, &Object::default())),
+                Change::List(kind) => channel.send(list_changed(kind, &Object::default())),
                 Change::Log(params)
                     if reaches(&params, host.log_level.lock().as_deref().unwrap_or_default()) =>
                 {
-                    line.offer(notification("message", &params));
+                    channel.offer(notification("message", &params));
                 }
                 Change::Log(_) => {}
             }
@@ -68,8 +70,8 @@ impl Host {
     pub(super) async fn subscribe(self: &Arc<Self>, uri: String) -> Result<(), Json> {
         let host = Arc::downgrade(self);
         let updated = move |params: Object| {
-            if let Some(line) = host.upgrade().and_then(|host| host.own_line()) {
-                line.send(notification("resources/updated", &params));
+            if let Some(channel) = host.upgrade().and_then(|host| host.notice_channel()) {
+                channel.send(notification("resources/updated", &params));
             }
         };
         let subscription = self.watch(&uri, updated).await?;
@@ -78,7 +80,12 @@ impl Host {
     }
 
     /// Runs until the host cancels it.
-    pub(super) async fn listen(self: &Arc<Self>, id: &Id, call: &Call, line: &Line) -> Outcome {
+    pub(super) async fn listen(
+        self: &Arc<Self>,
+        id: &Id,
+        call: &HostRequest,
+        channel: &ReplyChannel,
+    ) -> Outcome {
         let filter: Object = call.params.read("notifications").unwrap_or_default();
         let flag = |kind: &Kind| format!("{}ListChanged", kind.capability());
         let kinds: Vec<Kind> =
@@ -88,7 +95,8 @@ impl Host {
         let mut follower = Follower::new(self, kinds);
 
         let tag = Object::default().with(META_SUBSCRIPTION, id);
-        let (mut uris, mut subscriptions) = (Vec::new(), Vec::new());
+        let mut uris = Vec::new();
+        let mut subscriptions = Vec::new();
         let (updates, mut updated) = tokio::sync::mpsc::channel(256);
         for uri in filter.read::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
             let updates = updates.clone();
@@ -103,19 +111,20 @@ impl Host {
             honoured.set("resourceSubscriptions", &uris);
         }
         let tagged = Object::default().with("_meta", &tag);
-        line.send(notification(
+        channel.send(notification(
             "subscriptions/acknowledged",
             &tagged.clone().with("notifications", &honoured),
         ));
 
         let lists = follower.run(|change| {
             if let Change::List(kind) = change {
-                line.send(list_changed(kind, &tagged));
+                channel.send(list_changed(kind, &tagged));
             }
         });
         let resources = async {
             while let Some(params) = updated.recv().await {
-                line.send(notification("resources/updated", &Object::with(params, "_meta", &tag)));
+                channel
+                    .send(notification("resources/updated", &Object::with(params, "_meta", &tag)));
             }
         };
         tokio::join!(lists, resources);
@@ -125,7 +134,7 @@ impl Host {
 
 impl Follower {
     fn new(host: &Arc<Host>, mut kinds: Vec<Kind>) -> Self {
-        // The finder's few tools never change.
+        // The meta-tools never change.
         kinds.retain(|kind| *kind != Kind::Tools || !host.view.search);
         let events = host.gateway.registry.events();
         let config = host.gateway.settings.current();
@@ -136,12 +145,12 @@ impl Follower {
         loop {
             let event = self.events.recv().await;
             let Some(host) = self.host.upgrade() else { return };
-            let (news, reshaped) = match event {
-                Ok(Event::Server { server, audience, news }) => {
-                    if !host.sees(&server) || !audience.includes(&host.visit.client) {
+            let (change, reshaped) = match event {
+                Ok(Event::Server { server, recipients, change }) => {
+                    if !host.sees(&server) || !recipients.includes(&host.guard.client) {
                         continue;
                     }
-                    (Some(news), false)
+                    (Some(change), false)
                 }
                 // Rules change lists too, without touching any server.
                 Ok(Event::ConfigRead(_)) => {
@@ -152,14 +161,14 @@ impl Follower {
                 Err(RecvError::Lagged(_)) => (None, true),
                 Err(RecvError::Closed) => return,
             };
-            if let Some(News::Log(params)) = &news {
+            if let Some(ServerEvent::Log(params)) = &change {
                 announce(Change::Log(Arc::clone(params)));
             }
             for kind in self.kinds.clone() {
                 let about = |other: &Kind| other.capability() == kind.capability();
-                let changed = match &news {
-                    Some(News::ListChanged(other)) => *other == kind,
-                    Some(News::ListRefreshed(other)) if about(other) => {
+                let changed = match &change {
+                    Some(ServerEvent::ListChanged(other)) => *other == kind,
+                    Some(ServerEvent::ListRefreshed(other)) if about(other) => {
                         self.differs(&host, *other).await == Some(true)
                     }
                     Some(_) => false,
@@ -176,7 +185,7 @@ impl Follower {
     /// Whether a list has changed since the host saw it or was told so. `None` if it never saw it.
     async fn differs(&mut self, host: &Host, kind: Kind) -> Option<bool> {
         host.last_seen(kind)?;
-        let Ok(list) = host.shelf(kind).await else { return Some(true) };
+        let Ok(list) = host.catalog(kind).await else { return Some(true) };
         let seen = host.last_seen(kind)?;
         // A host that was told and has not listed here since may have listed on another connection.
         let announced = &mut self.announced[kind as usize];

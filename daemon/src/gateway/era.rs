@@ -2,19 +2,12 @@
 //! results and errors.
 
 use memchr::memmem;
+use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Object};
 
 use crate::upstream::revision::{self, META_CAPABILITIES, META_VERSION};
-use crate::upstream::rpc_error;
-
-pub const INVALID_PARAMS: i64 = -32602;
-pub const METHOD_NOT_FOUND: i64 = -32601;
-pub const INTERNAL_ERROR: i64 = -32603;
-pub const HEADER_MISMATCH: i64 = -32020;
-pub const MISSING_CAPABILITY: i64 = -32021;
-pub const UNSUPPORTED_VERSION: i64 = -32022;
-pub const RESOURCE_NOT_FOUND: i64 = -32002;
+use crate::upstream::{error_code, rpc_error, rpc_error_with};
 
 const CACHEABLE: [&str; 6] = [
     "server/discover",
@@ -27,14 +20,14 @@ const CACHEABLE: [&str; 6] = [
 
 /// A host's request, with its `_meta` set apart.
 #[derive(Clone)]
-pub struct Call {
+pub struct HostRequest {
     pub method: String,
     pub params: Object,
     pub meta: Object,
     pub modern: bool,
 }
 
-impl Call {
+impl HostRequest {
     pub fn new(method: String, params: Option<&Json>) -> Self {
         let mut params = params.map(Json::members).unwrap_or_default();
         let meta = params.remove("_meta").map(|meta| meta.members()).unwrap_or_default();
@@ -49,7 +42,7 @@ impl Call {
         let capabilities = self.meta.get(META_CAPABILITIES).filter(|all| all.is_object());
         capabilities.and(self.meta.read(META_VERSION)).ok_or_else(|| {
             rpc_error(
-                INVALID_PARAMS,
+                ErrorCode::INVALID_PARAMS,
                 &format!("_meta must have {META_VERSION} and {META_CAPABILITIES}"),
             )
         })
@@ -61,12 +54,20 @@ impl Call {
             return Ok(());
         }
         let data = json!({"supported": revision::all(), "requested": requested});
-        Err(with_data(UNSUPPORTED_VERSION, "this MCP revision is not supported", &data))
+        Err(rpc_error_with(
+            ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+            "this MCP revision is not supported",
+            data,
+        ))
     }
 
     pub fn text(&self, key: &str) -> Result<String, Json> {
-        let missing =
-            || rpc_error(INVALID_PARAMS, &format!("{} needs the string {key:?}", self.method));
+        let missing = || {
+            rpc_error(
+                ErrorCode::INVALID_PARAMS,
+                &format!("{} needs the string {key:?}", self.method),
+            )
+        };
         self.params.read(key).ok_or_else(missing)
     }
 }
@@ -102,37 +103,29 @@ pub fn shape_result(result: Json, method: &str, modern: bool) -> Json {
 }
 
 pub fn shape_error(error: Json, modern: bool) -> Json {
-    match modern && code(&error) == Some(RESOURCE_NOT_FOUND) {
-        true => error.members().with("code", &INVALID_PARAMS).to_json(),
+    match modern && error_code(&error) == Some(ErrorCode::RESOURCE_NOT_FOUND) {
+        true => error.members().with("code", &ErrorCode::INVALID_PARAMS).to_json(),
         false => error,
     }
 }
 
 /// The server's own error where there is one, and otherwise ours.
 pub fn rpc_error_of(mut error: Error) -> Json {
-    if let Some(upstream) = error.upstream.take().filter(|error| code(error).is_some()) {
+    if let Some(upstream) = error.upstream.take().filter(|error| error_code(error).is_some()) {
         return upstream;
     }
     let code = match error.kind {
         ErrorKind::NotPermitted | ErrorKind::InvalidParams | ErrorKind::UnknownName => {
-            INVALID_PARAMS
+            ErrorCode::INVALID_PARAMS
         }
-        _ => INTERNAL_ERROR,
+        _ => ErrorCode::INTERNAL_ERROR,
     };
-    with_data(code, &error.to_string(), &json!({"kind": error.kind}))
+    rpc_error_with(code, &error.to_string(), json!({"kind": error.kind}))
 }
 
 /// A tool's result that is only text.
 pub fn tool_result(text: &str, is_error: bool) -> Json {
     Json::of(&json!({"content": text_content(text), "isError": is_error}))
-}
-
-pub fn with_data(code: i64, message: &str, data: &serde_json::Value) -> Json {
-    rpc_error(code, message).members().with("data", data).to_json()
-}
-
-pub fn code(error: &Json) -> Option<i64> {
-    error.members().read("code")
 }
 
 fn text_content(text: &str) -> serde_json::Value {

@@ -9,31 +9,31 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Gateway;
-use crate::registry::Visit;
-use crate::tools::{Item, Kind, Requester, Shelf, Subscription, Unheard};
+use crate::registry::ClientGuard;
+use crate::tools::{Item, Kind, MergedCatalog, NullObserver, Requester, Subscription};
 use crate::wire::{Peer, Questions};
 
 pub struct Host {
     pub(super) gateway: Arc<Gateway>,
-    pub(super) visit: Arc<Visit>,
+    pub(super) guard: Arc<ClientGuard>,
     pub(super) view: GatewayParams,
     pub(super) questions: Questions,
     /// The way to a legacy host for what belongs to no request.
-    pub(super) line: Mutex<Option<Line>>,
+    pub(super) channel: Mutex<Option<ReplyChannel>>,
     /// What a legacy host said in `initialize` and `logging/setLevel`.
     pub(super) capabilities: OnceLock<Json>,
     pub(super) log_level: Mutex<Option<String>>,
     pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
     pub(super) follower: OnceLock<AbortOnDropHandle<()>>,
     /// The lists as it last saw them. Its names are resolved through these.
-    pub(super) seen: Mutex<[Option<Arc<Shelf>>; 4]>,
+    pub(super) seen: Mutex<[Option<Arc<MergedCatalog>>; 4]>,
     /// A link in a tool's result belongs to the server that gave it.
     pub(super) last_server: Mutex<String>,
 }
 
 /// Where messages for a host go.
 #[derive(Clone)]
-pub enum Line {
+pub enum ReplyChannel {
     Socket(Arc<Peer>),
     /// One HTTP response.
     Stream(mpsc::Sender<Message>),
@@ -43,10 +43,10 @@ impl Host {
     /// Fails if `view` names a server that the config does not have.
     pub fn new(
         gateway: &Arc<Gateway>,
-        visit: Arc<Visit>,
+        guard: Arc<ClientGuard>,
         mut view: GatewayParams,
     ) -> Result<Arc<Self>> {
-        let who = Unheard::requester(&visit.client);
+        let who = NullObserver::requester(&guard.client);
         for server in &mut view.servers {
             *server = gateway.tools.entry(&who, server)?.name.to_string();
         }
@@ -56,10 +56,10 @@ impl Host {
             |id: Id| notification("cancelled", &Object::default().with("requestId", &id));
         Ok(Arc::new(Self {
             gateway: Arc::clone(gateway),
-            visit,
+            guard,
             view,
             questions: Questions::new(withdrawal),
-            line: Mutex::default(),
+            channel: Mutex::default(),
             capabilities: OnceLock::new(),
             log_level: Mutex::default(),
             subscriptions: Mutex::default(),
@@ -82,28 +82,29 @@ impl Host {
     }
 
     /// The host, for work that it need not hear about.
-    pub(super) fn quietly(&self) -> Requester {
-        Unheard::requester(&self.visit.client)
+    pub(super) fn background_requester(&self) -> Requester {
+        NullObserver::requester(&self.guard.client)
     }
 
     /// The lists as they are now. In a merged view a broken server is left out.
-    pub(super) async fn shelf(&self, kind: Kind) -> Result<Arc<Shelf>> {
-        let (tools, who) = (&self.gateway.tools, self.quietly());
+    pub(super) async fn catalog(&self, kind: Kind) -> Result<Arc<MergedCatalog>> {
+        let tools = &self.gateway.tools;
+        let who = self.background_requester();
         let listing = match self.only_server() {
             Some(_) => tools.list(&who, kind, &self.view.servers).await?,
             None => tools.list_ready(&who, kind, |server| self.sees(server)).await,
         };
-        Ok(listing.shelf)
+        Ok(listing.catalog)
     }
 
-    /// As [`Host::shelf`], noting that the host has now seen it.
-    pub(super) async fn show(&self, kind: Kind) -> Result<Arc<Shelf>> {
-        let shelf = self.shelf(kind).await?;
-        self.seen.lock()[kind as usize] = Some(Arc::clone(&shelf));
-        Ok(shelf)
+    /// As [`Host::catalog`], noting that the host has now seen it.
+    pub(super) async fn show(&self, kind: Kind) -> Result<Arc<MergedCatalog>> {
+        let catalog = self.catalog(kind).await?;
+        self.seen.lock()[kind as usize] = Some(Arc::clone(&catalog));
+        Ok(catalog)
     }
 
-    pub(super) fn last_seen(&self, kind: Kind) -> Option<Arc<Shelf>> {
+    pub(super) fn last_seen(&self, kind: Kind) -> Option<Arc<MergedCatalog>> {
         self.seen.lock()[kind as usize].clone()
     }
 
@@ -123,17 +124,18 @@ impl Host {
     pub(super) async fn find(&self, kind: Kind, params: &Object) -> Option<Arc<Item>> {
         let mut named = Object::default().with("name", params.get("name")?);
         let server = self.unprefix(kind, &mut named).await.ok()?;
-        let listing = self.gateway.tools.list(&self.quietly(), kind, &[server]).await.ok()?;
+        let listing =
+            self.gateway.tools.list(&self.background_requester(), kind, &[server]).await.ok()?;
         let name: String = named.read("name")?;
         listing.items().find(|(_, item)| item.key == name).map(|(_, item)| Arc::clone(item))
     }
 
-    pub(super) fn own_line(&self) -> Option<Line> {
-        self.line.lock().clone()
+    pub(super) fn notice_channel(&self) -> Option<ReplyChannel> {
+        self.channel.lock().clone()
     }
 }
 
-impl Line {
+impl ReplyChannel {
     /// For questions and change notices, which must arrive.
     pub fn send(&self, message: Message) {
         match self {

@@ -7,22 +7,22 @@ use serde_json::{Value, json};
 use swb_protocol::{Json, Object};
 
 use super::resources;
-use crate::tools::{Item, Kind, Shelf};
+use crate::tools::{Item, Kind, MergedCatalog};
 
-pub fn result(shelf: &Shelf, merged: bool, modern: bool) -> Json {
+pub fn result(catalog: &MergedCatalog, merged: bool, modern: bool) -> Json {
     let render = || {
         let mut seen = HashSet::new();
-        let shared: HashSet<&str> = shelf
+        let shared: HashSet<&str> = catalog
             .items()
             .map(|(_, item)| item.key.as_str())
             .filter(|key| !seen.insert(*key))
             .collect();
-        let items = shelf.items().map(|(server, item)| {
-            let mut members = presentable(shelf.kind, item, modern);
-            match shelf.kind {
+        let items = catalog.items().map(|(server, item)| {
+            let mut members = presentable(catalog.kind, item, modern);
+            match catalog.kind {
                 _ if !merged => {}
                 Kind::Tools | Kind::Prompts => {
-                    members.set("name", &shelf.names().name(server, &item.key))
+                    members.set("name", &catalog.names().name(server, &item.key))
                 }
                 kind if shared.contains(item.key.as_str()) => {
                     members.set(kind.key(), &resources::qualify(server, &item.key));
@@ -31,9 +31,9 @@ pub fn result(shelf: &Shelf, merged: bool, modern: bool) -> Json {
             }
             members
         });
-        Object::default().with(shelf.kind.member(), &items.collect::<Vec<_>>()).to_json()
+        Object::default().with(catalog.kind.member(), &items.collect::<Vec<_>>()).to_json()
     };
-    Json::clone(&shelf.rendered(u8::from(merged) << 1 | u8::from(modern), render))
+    Json::clone(&catalog.rendered(u8::from(merged) << 1 | u8::from(modern), render))
 }
 
 pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
@@ -52,9 +52,11 @@ pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
             }
             match members.get("outputSchema").filter(|_| !modern) {
                 Some(output) if !is_usable_output(output) => drop(members.remove("outputSchema")),
-                Some(output) => mended(output.members())
-                    .iter()
-                    .for_each(|mended| members.set("outputSchema", mended)),
+                Some(output) => {
+                    if let Some(mended) = mended(output.members()) {
+                        members.set("outputSchema", &mended);
+                    }
+                }
                 None => {}
             }
         }

@@ -5,6 +5,7 @@
 
 mod changes;
 mod era;
+mod handshake;
 mod host;
 pub mod http;
 mod lists;

@@ -1,28 +1,29 @@
-//! A host as the audience of one of its requests.
+//! A host as the observer of one of its requests.
 
 use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{Json, Object, Progress};
 use tokio::sync::{Notify, oneshot};
 
 use super::Host;
-use super::era::{self, Call, INTERNAL_ERROR, METHOD_NOT_FOUND, MISSING_CAPABILITY};
-use super::host::{Line, notification};
+use super::era::HostRequest;
+use super::host::{ReplyChannel, notification};
 use crate::upstream::revision::{META_CAPABILITIES, META_LOG_LEVEL};
-use crate::upstream::{Audience, Question, rpc_error};
+use crate::upstream::{Observer, Question, rpc_error, rpc_error_with};
 use crate::wire::Outcome;
 
 const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
-pub struct Attendant {
+pub struct HostObserver {
     host: Arc<Host>,
     modern: bool,
     /// A parked call is taken over by the request that brings its answers.
-    pub(super) request: Mutex<Attended>,
+    pub(super) request: Mutex<RequestContext>,
     /// A legacy server's questions for a modern host, which takes them only in a result.
     pub(super) waiting: Mutex<Vec<(Question, oneshot::Sender<Outcome>)>>,
     pub(super) asked: Notify,
@@ -30,16 +31,16 @@ pub struct Attendant {
     lacking: OnceLock<&'static str>,
 }
 
-pub struct Attended {
-    line: Line,
+pub struct RequestContext {
+    channel: ReplyChannel,
     progress_token: Option<Json>,
     /// `None` for no logs at all.
     log_level: Option<String>,
     capabilities: Option<Json>,
 }
 
-impl Attended {
-    pub fn new(host: &Host, call: &Call, line: &Line) -> Self {
+impl RequestContext {
+    pub fn new(host: &Host, call: &HostRequest, channel: &ReplyChannel) -> Self {
         let (log_level, capabilities) = match call.modern {
             true => (call.meta.read(META_LOG_LEVEL), call.meta.get(META_CAPABILITIES)),
             false => {
@@ -47,33 +48,38 @@ impl Attended {
             }
         };
         let progress_token = call.meta.get("progressToken").cloned();
-        Self { line: line.clone(), progress_token, log_level, capabilities: capabilities.cloned() }
+        Self {
+            channel: channel.clone(),
+            progress_token,
+            log_level,
+            capabilities: capabilities.cloned(),
+        }
     }
 }
 
-impl Attendant {
-    pub fn new(host: &Arc<Host>, call: &Call, line: &Line) -> Arc<Self> {
+impl HostObserver {
+    pub fn new(host: &Arc<Host>, call: &HostRequest, channel: &ReplyChannel) -> Arc<Self> {
         Arc::new(Self {
             host: Arc::clone(host),
             modern: call.modern,
-            request: Mutex::new(Attended::new(host, call, line)),
+            request: Mutex::new(RequestContext::new(host, call, channel)),
             waiting: Mutex::default(),
             asked: Notify::new(),
             lacking: OnceLock::new(),
         })
     }
 
-    /// A modern host is owed this error when a call failed for want of a capability.
-    pub fn blame(&self, outcome: Outcome) -> Outcome {
+    /// MCP has its own error for a modern host whose call failed because it lacks a capability.
+    pub fn with_missing_capability(&self, outcome: Outcome) -> Outcome {
         let failed =
             || outcome.as_ref().map_or(true, |r| r.members().read("isError") == Some(true));
         match self.lacking.get() {
             Some(&capability) if self.modern && failed() => {
                 let data = json!({"requiredCapabilities": {capability: {}}});
-                Err(era::with_data(
-                    MISSING_CAPABILITY,
+                Err(rpc_error_with(
+                    ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
                     &format!("the server needs {capability}"),
-                    &data,
+                    data,
                 ))
             }
             _ => outcome,
@@ -82,15 +88,15 @@ impl Attendant {
 
     async fn ask(&self, question: Question) -> Outcome {
         let capability = question.capability();
-        let (line, able) = {
+        let (channel, able) = {
             let request = self.request.lock();
             let declared = request.capabilities.as_ref().map(Json::members).unwrap_or_default();
-            (request.line.clone(), declared.get(capability).is_some())
+            (request.channel.clone(), declared.get(capability).is_some())
         };
         let answer = if !able {
             self.lacking.get_or_init(|| capability);
             return Err(rpc_error(
-                METHOD_NOT_FOUND,
+                ErrorCode::METHOD_NOT_FOUND,
                 &format!("the client does not support {capability}"),
             ));
         } else if self.modern {
@@ -101,17 +107,18 @@ impl Attendant {
         } else {
             self.host
                 .questions
-                .ask(&question.method, question.params, &|asked| line.send(asked))
+                .ask(&question.method, question.params, &|asked| channel.send(asked))
                 .await
         };
-        answer
-            .unwrap_or_else(|| Err(rpc_error(INTERNAL_ERROR, "the client left without answering")))
+        answer.unwrap_or_else(|| {
+            Err(rpc_error(ErrorCode::INTERNAL_ERROR, "the client left without answering"))
+        })
     }
 }
 
-impl Audience for Attendant {
+impl Observer for HostObserver {
     fn client_id(&self) -> u64 {
-        self.host.visit.client.id
+        self.host.guard.client.id
     }
 
     fn report(&self, progress: Progress) {
@@ -125,14 +132,14 @@ impl Audience for Attendant {
     fn progress(&self, _server: &str, params: Object) {
         let request = self.request.lock();
         if let Some(token) = &request.progress_token {
-            request.line.offer(notification("progress", &params.with("progressToken", token)));
+            request.channel.offer(notification("progress", &params.with("progressToken", token)));
         }
     }
 
     fn log(&self, _server: &str, params: Object) {
         let request = self.request.lock();
         if request.log_level.as_ref().is_some_and(|least| reaches(&params, least)) {
-            request.line.offer(notification("message", &params));
+            request.channel.offer(notification("message", &params));
         }
     }
 

@@ -10,17 +10,18 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{Json, Object};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::era::{Call, INTERNAL_ERROR, INVALID_PARAMS};
-use super::host::Line;
-use super::observer::{Attendant, Attended};
+use super::era::HostRequest;
+use super::host::ReplyChannel;
+use super::observer::{HostObserver, RequestContext};
 use super::{Gateway, Host};
 use crate::secret::Secret;
-use crate::upstream::{Audience, Question, rpc_error};
+use crate::upstream::{Observer, Question, rpc_error};
 use crate::wire::Outcome;
 
 /// Tells our states from those of a modern server, which pass through.
@@ -31,11 +32,11 @@ const MOST_PARKED: usize = 1024;
 const GATHERING: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
-pub struct Parking(Mutex<HashMap<String, (Running, AbortOnDropHandle<()>)>>);
+pub struct Parking(Mutex<HashMap<String, (ResumableCall, AbortOnDropHandle<()>)>>);
 
 /// A call on its way to a server.
-pub struct Running {
-    attendant: Arc<Attendant>,
+pub struct ResumableCall {
+    observer: Arc<HostObserver>,
     /// Its method, and the name or URI in it.
     subject: (String, Option<Json>),
     work: BoxFuture<'static, Outcome>,
@@ -43,28 +44,32 @@ pub struct Running {
     asked: usize,
 }
 
-impl Running {
+impl ResumableCall {
     pub fn new(
-        attendant: Arc<Attendant>,
+        observer: Arc<HostObserver>,
         subject: (String, Option<Json>),
         work: BoxFuture<'static, Outcome>,
     ) -> Self {
-        Self { attendant, subject, work, unanswered: Vec::new(), asked: 0 }
+        Self { observer, subject, work, unanswered: Vec::new(), asked: 0 }
     }
 
     /// The parked call that `call` is a retry of, with the answers that it brings delivered.
-    pub fn resume(host: &Host, call: &Call, line: &Line) -> Option<Result<Self, Json>> {
+    pub fn resume(
+        host: &Host,
+        call: &HostRequest,
+        channel: &ReplyChannel,
+    ) -> Option<Result<Self, Json>> {
         let state =
             call.params.read::<&str>("requestState").filter(|state| state.starts_with(PREFIX))?;
         let mut parked = host.gateway.parking.0.lock();
         let known = parked.get(state).is_some_and(|(running, _)| running.subject == subject(call));
         let Some((mut running, _expiry)) = known.then(|| parked.remove(state)).flatten() else {
             return Some(Err(rpc_error(
-                INVALID_PARAMS,
+                ErrorCode::INVALID_PARAMS,
                 "this requestState is unknown, used or expired",
             )));
         };
-        *running.attendant.request.lock() = Attended::new(host, call, line);
+        *running.observer.request.lock() = RequestContext::new(host, call, channel);
         let mut answers: Object = call.params.read("inputResponses").unwrap_or_default();
         for (key, question, reply) in std::mem::take(&mut running.unanswered) {
             match answers.remove(&key).filter(Json::is_object) {
@@ -77,21 +82,21 @@ impl Running {
 
     /// Runs the call to its end, or until it needs the host's input.
     pub async fn drive(mut self, gateway: &Arc<Gateway>) -> Outcome {
-        let attendant = Arc::clone(&self.attendant);
+        let observer = Arc::clone(&self.observer);
         loop {
             let open = self.unanswered.iter().any(|(.., reply)| !reply.is_closed());
             let questioned = async {
                 if !open {
-                    attendant.asked.notified().await;
+                    observer.asked.notified().await;
                     tokio::time::sleep(GATHERING).await;
                 }
             };
             tokio::select! {
                 biased;
-                outcome = &mut self.work => return attendant.blame(outcome),
+                outcome = &mut self.work => return observer.with_missing_capability(outcome),
                 () = questioned => {}
             }
-            for (question, reply) in std::mem::take(&mut *attendant.waiting.lock()) {
+            for (question, reply) in std::mem::take(&mut *observer.waiting.lock()) {
                 self.asked += 1;
                 self.unanswered.push((
                     format!("{}-{}", question.capability(), self.asked),
@@ -116,11 +121,12 @@ impl Running {
         let mut parked = gateway.parking.0.lock();
         if parked.len() >= MOST_PARKED {
             return Err(rpc_error(
-                INTERNAL_ERROR,
+                ErrorCode::INTERNAL_ERROR,
                 &format!("{MOST_PARKED} calls are already waiting for input"),
             ));
         }
-        let (gateway, key) = (Arc::clone(gateway), state.clone());
+        let gateway = Arc::clone(gateway);
+        let key = state.clone();
         let expiry = tokio::spawn(async move {
             tokio::time::sleep(EXPIRY).await;
             let _expired = gateway.parking.0.lock().remove(&key);
@@ -136,11 +142,11 @@ impl Parking {
     pub fn abandon(&self, host: &Host) {
         let mut parked = self.0.lock();
         let _abandoned: Vec<_> = parked
-            .extract_if(|_, (running, _)| running.attendant.client_id() == host.visit.client.id)
+            .extract_if(|_, (running, _)| running.observer.client_id() == host.guard.client.id)
             .collect();
     }
 }
 
-pub fn subject(call: &Call) -> (String, Option<Json>) {
+pub fn subject(call: &HostRequest) -> (String, Option<Json>) {
     (call.method.clone(), call.params.get("name").or(call.params.get("uri")).cloned())
 }

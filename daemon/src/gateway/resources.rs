@@ -6,12 +6,14 @@
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{Json, Object};
 
 use super::Host;
-use super::era::{self, Call, RESOURCE_NOT_FOUND, rpc_error_of};
-use crate::tools::{Kind, Requester, Shelf, Subscription};
+use super::era::{HostRequest, rpc_error_of};
+use crate::tools::{Kind, MergedCatalog, Requester, Subscription};
+use crate::upstream::rpc_error_with;
 use crate::wire::Outcome;
 
 const SCHEME: &str = "swb://";
@@ -22,12 +24,13 @@ pub fn qualify(server: &str, uri: &str) -> String {
 }
 
 impl Host {
-    pub(super) async fn read(&self, who: &Requester, call: Call) -> Outcome {
+    pub(super) async fn read(&self, who: &Requester, call: HostRequest) -> Outcome {
         let asked = call.text("uri")?;
         let (servers, uri) = self.locate(&asked).await?;
         let mut first_error = None;
         for server in servers {
-            let call = Call { params: call.params.clone().with("uri", &uri), ..call.clone() };
+            let call =
+                HostRequest { params: call.params.clone().with("uri", &uri), ..call.clone() };
             match self.relay(who, &server, call).await {
                 Ok(result) if uri == asked => return Ok(result),
                 Ok(result) => return Ok(requalified(&result, &server)),
@@ -54,7 +57,7 @@ impl Host {
         };
         self.gateway
             .tools
-            .subscribe(&self.quietly(), server, uri, updated)
+            .subscribe(&self.background_requester(), server, uri, updated)
             .await
             .map_err(rpc_error_of)
     }
@@ -74,12 +77,12 @@ impl Host {
             _ => Vec::new(),
         };
         // A server may have been renamed or removed since the host listed.
-        let enabled = self.gateway.tools.server_names(&self.quietly(), |_| true);
+        let enabled = self.gateway.tools.server_names(&self.background_requester(), |_| true);
         servers.retain(|server| enabled.contains(server));
         if servers.is_empty() {
-            let shelves =
-                tokio::try_join!(self.shelf(Kind::Resources), self.shelf(Kind::Templates));
-            let (resources, templates) = shelves.map_err(rpc_error_of)?;
+            let catalogs =
+                tokio::try_join!(self.catalog(Kind::Resources), self.catalog(Kind::Templates));
+            let (resources, templates) = catalogs.map_err(rpc_error_of)?;
             servers = holders(uri, &resources, Some(&templates));
         }
         let last = self.last_server.lock().clone();
@@ -96,11 +99,15 @@ fn unqualify(uri: &str) -> Option<(String, &str)> {
     Some((percent_decode_str(server).decode_utf8().ok()?.into_owned(), uri))
 }
 
-fn holders(uri: &str, resources: &Shelf, templates: Option<&Arc<Shelf>>) -> Vec<String> {
+fn holders(
+    uri: &str,
+    resources: &MergedCatalog,
+    templates: Option<&Arc<MergedCatalog>>,
+) -> Vec<String> {
     let mut servers: Vec<&str> =
         resources.items().filter(|(_, item)| item.key == uri).map(|(s, _)| s).collect();
     if servers.is_empty() {
-        let templates = templates.into_iter().flat_map(|shelf| shelf.items());
+        let templates = templates.into_iter().flat_map(|catalog| catalog.items());
         servers
             .extend(templates.filter(|(_, item)| fits(&item.key, uri)).map(|(server, _)| server));
     }
@@ -131,7 +138,11 @@ fn with_qualified_uri(object: Object, server: &str) -> Object {
 }
 
 fn not_found(uri: &str) -> Json {
-    era::with_data(RESOURCE_NOT_FOUND, "no server has this resource", &json!({"uri": uri}))
+    rpc_error_with(
+        ErrorCode::RESOURCE_NOT_FOUND,
+        "no server has this resource",
+        json!({"uri": uri}),
+    )
 }
 
 #[cfg(test)]

@@ -1,16 +1,17 @@
-//! Search mode: the finder's three tools, as a host calls them.
+//! Search mode: the three meta-tools, as a host calls them.
 
+use rmcp::model::ErrorCode;
 use swb_protocol::Object;
 
-use super::era::{self, Call, INVALID_PARAMS, rpc_error_of, tool_result};
+use super::era::{HostRequest, rpc_error_of, tool_result};
 use super::{Host, lists};
 use crate::tools::{Kind, Requester, meta_tools};
-use crate::upstream::rpc_error;
+use crate::upstream::{error_code, rpc_error};
 use crate::wire::Outcome;
 
 impl Host {
     /// A model's mistakes come back as results, which it gets to see.
-    pub(super) async fn use_finder(&self, who: &Requester, call: Call) -> Outcome {
+    pub(super) async fn call_meta_tool(&self, who: &Requester, call: HostRequest) -> Outcome {
         let arguments: Object = call.params.read("arguments").unwrap_or_default();
         let outcome = match call.text("name")?.as_str() {
             meta_tools::SEARCH => self.search(&arguments).await,
@@ -19,21 +20,21 @@ impl Host {
             other => {
                 let message =
                     format!("there is no tool named {other:?}. {}", meta_tools::INSTRUCTIONS);
-                return Err(rpc_error(INVALID_PARAMS, &message));
+                return Err(rpc_error(ErrorCode::INVALID_PARAMS, &message));
             }
         };
         outcome.or_else(|error| {
-            match (era::code(&error), error.members().read::<String>("message")) {
-                (Some(INVALID_PARAMS), Some(message)) => Ok(tool_result(&message, true)),
+            match (error_code(&error), error.members().read::<String>("message")) {
+                (Some(ErrorCode::INVALID_PARAMS), Some(message)) => Ok(tool_result(&message, true)),
                 _ => Err(error),
             }
         })
     }
 
     async fn search(&self, arguments: &Object) -> Outcome {
-        let shelf = self.show(Kind::Tools).await.map_err(rpc_error_of)?;
-        let names = self.only_server().is_none().then(|| shelf.names());
-        let found = meta_tools::search(&shelf, arguments, |server, tool| {
+        let catalog = self.show(Kind::Tools).await.map_err(rpc_error_of)?;
+        let names = self.only_server().is_none().then(|| catalog.names());
+        let found = meta_tools::search(&catalog, arguments, |server, tool| {
             names.and_then(|names| names.name(server, &tool.key)).unwrap_or(&tool.key)
         });
         Ok(tool_result(&found.map_err(rpc_error_of)?, false))
@@ -42,15 +43,18 @@ impl Host {
     async fn describe(&self, mut arguments: Object) -> Outcome {
         let name: String = arguments.read("name").unwrap_or_default();
         let Some(tool) = self.find(Kind::Tools, &arguments).await else {
-            // This finds the words, with a suggestion.
+            // Resolving the name fails with a better message, which suggests a near match.
             self.unprefix(Kind::Tools, &mut arguments).await?;
-            return Err(rpc_error(INVALID_PARAMS, &format!("there is no tool named {name:?}")));
+            return Err(rpc_error(
+                ErrorCode::INVALID_PARAMS,
+                &format!("there is no tool named {name:?}"),
+            ));
         };
         let tool = lists::presentable(Kind::Tools, &tool, true);
         Ok(tool_result(&meta_tools::describe(tool, &name), false))
     }
 
-    async fn call_found(&self, who: &Requester, mut call: Call, outer: &Object) -> Outcome {
+    async fn call_found(&self, who: &Requester, mut call: HostRequest, outer: &Object) -> Outcome {
         call.params.set("name", &outer.get("name"));
         call.params.set("arguments", &meta_tools::inner_arguments(outer).map_err(rpc_error_of)?);
         self.call_tool(who, call).await

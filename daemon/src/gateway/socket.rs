@@ -5,21 +5,21 @@ use std::sync::Arc;
 use swb_protocol::Message;
 
 use super::Host;
-use super::era::Call;
-use super::host::Line;
-use crate::config::Guard;
+use super::era::HostRequest;
+use super::host::ReplyChannel;
+use crate::config::ProjectWatch;
 use crate::wire::Peer;
 
 pub struct SocketHost {
     host: Arc<Host>,
     peer: Arc<Peer>,
-    _project: Option<Guard>,
+    _project: Option<ProjectWatch>,
 }
 
 impl SocketHost {
     pub fn new(host: Arc<Host>, peer: Arc<Peer>) -> Self {
-        *host.line.lock() = Some(Line::Socket(Arc::clone(&peer)));
-        let project = host.gateway.registry.follow_project(&host.visit.client);
+        *host.channel.lock() = Some(ReplyChannel::Socket(Arc::clone(&peer)));
+        let project = host.gateway.registry.follow_project(&host.guard.client);
         Self { host, peer, _project: project }
     }
 
@@ -27,14 +27,22 @@ impl SocketHost {
         let Self { host, peer, .. } = self;
         match message {
             Message::Request { id, method, params } => {
-                let call = Call::new(method, params.as_ref());
+                let call = HostRequest::new(method, params.as_ref());
                 host.note(&call);
                 let limit = host.gateway.settings.current().limits.requests_in_flight;
-                let work = Arc::clone(host).serve(id.clone(), call, Line::Socket(Arc::clone(peer)));
+                let work = Arc::clone(host).serve(
+                    id.clone(),
+                    call,
+                    ReplyChannel::Socket(Arc::clone(peer)),
+                );
                 peer.run(id, limit, work);
             }
             // Unlike a native request, a cancelled MCP request gets no reply.
-            other => host.take(other).iter().for_each(|cancelled| _ = peer.cancel(cancelled)),
+            other => {
+                if let Some(cancelled) = host.take(other) {
+                    peer.cancel(&cancelled);
+                }
+            }
         }
     }
 

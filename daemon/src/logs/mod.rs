@@ -2,6 +2,7 @@
 //! disk, and each log is at most two files of a fixed size.
 
 mod server_log;
+pub mod spans;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-pub use self::server_log::Transcript;
+pub use self::server_log::ServerLog;
 use crate::worker::Worker;
 
 const ROTATE_AT: u64 = 2 * 1024 * 1024;

@@ -16,7 +16,7 @@ const LONGEST_LINE: usize = 4096;
 /// Shorter values, such as a port or `true`, are no secret and would blank out ordinary text.
 const SHORTEST_SECRET: usize = 6;
 
-pub struct Transcript {
+pub struct ServerLog {
     /// The first line that was recorded from stdout.
     pub stray: OnceLock<String>,
     logs: Logs,
@@ -27,11 +27,12 @@ pub struct Transcript {
     tail: Mutex<VecDeque<String>>,
 }
 
-impl Transcript {
+impl ServerLog {
     pub fn new(logs: &Logs, server: &str, mut secrets: Vec<Secret>) -> Arc<Self> {
         secrets.retain(|secret| secret.expose().len() >= SHORTEST_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
-        let (logs, file) = (logs.clone(), logs.file(Some(server)));
+        let file = logs.file(Some(server));
+        let logs = logs.clone();
         Arc::new(Self {
             stray: OnceLock::new(),
             logs,

@@ -15,7 +15,7 @@ use super::failure::Fault;
 use crate::config::{Caller, Config, Model};
 use crate::net::{self, Network};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const LIST_WAIT: Duration = Duration::from_secs(15);
 
 pub async fn list(
     network: &Network,
@@ -51,9 +51,9 @@ pub async fn list(
 }
 
 async fn probe_in_time(network: &Network, model: &Model) -> Result<Option<Problem>> {
-    tokio::time::timeout(PATIENCE, probe(network, model)).await.map_err(|_| {
+    tokio::time::timeout(LIST_WAIT, probe(network, model)).await.map_err(|_| {
         ErrorKind::Unreachable
-            .error(format!("model {:?} did not answer in {} s", model.name, PATIENCE.as_secs()))
+            .error(format!("model {:?} did not answer in {} s", model.name, LIST_WAIT.as_secs()))
             .hint("See that server's log, or correct its baseUrl.")
     })?
 }

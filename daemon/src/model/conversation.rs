@@ -12,7 +12,7 @@ use url::Url;
 
 use super::binding::Binding;
 use super::provider::Provider;
-use super::{Entry, Native, Request, ToolSpec};
+use super::{ModelMessage, Native, Request, ToolSpec};
 use crate::config::{Api, Model};
 use crate::net;
 
@@ -66,7 +66,9 @@ impl<'a> Conversation<'a> {
             endpoint: net::shown(url),
             binding: None,
         };
-        history.iter().for_each(|entry| conversation.push(entry));
+        for entry in history.iter() {
+            conversation.push(entry);
+        }
         conversation.give_the_floor();
         if model.api == Api::Messages {
             conversation.tools.sort_by_key(|tool| &tool.name);
@@ -108,7 +110,7 @@ impl<'a> Conversation<'a> {
         })
     }
 
-    fn push(&mut self, Entry { message, native }: &'a Entry) {
+    fn push(&mut self, ModelMessage { message, native }: &'a ModelMessage) {
         let says_nothing = is_blank(&message.content) && message.tool_calls.is_empty();
         match message.role {
             Role::System => return,
@@ -206,9 +208,13 @@ impl<'a> Conversation<'a> {
                     start = start.max(at);
                 }
             }
-            binding.iter_mut().for_each(|binding| binding.push(&turn.message));
+            if let Some(binding) = &mut binding {
+                binding.push(&turn.message);
+            }
         }
-        self.turns[start..].iter_mut().for_each(|turn| turn.signed = turn.native.is_some());
+        for turn in &mut self.turns[start..] {
+            turn.signed = turn.native.is_some();
+        }
         self.binding = binding.as_ref().map(Binding::hash);
     }
 }

@@ -145,7 +145,8 @@ async fn read_stream(
         tail.extend_from_slice(chunk);
     });
     let mut events = net::events_in(chunks.boxed(), MAX_REPLY);
-    let (mut room, mut broken) = (MAX_REPLY, None);
+    let mut room = MAX_REPLY;
+    let mut broken = None;
     while let Some(event) = timeout(MAX_SILENCE, events.next()).await? {
         let Ok(event) = event.map_err(|error| broken = Some(error)) else { break };
         let data = event.data.unwrap_or_default();

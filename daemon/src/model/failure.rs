@@ -75,7 +75,8 @@ impl Fault {
 
     pub fn explain(self, model: &Model, url: &Url) -> Error {
         let who = format!("model {:?} at {}", model.name, net::shown(url));
-        let (overflow, plain_http) = (self.is_overflow(), self.is_plain_http());
+        let overflow = self.is_overflow();
+        let plain_http = self.is_plain_http();
         match self {
             Self::Status(_, body, _) | Self::Reported(body) if overflow => {
                 let said = quote(model, &said(&body).unwrap_or(body));
@@ -180,7 +181,8 @@ fn refusal(model: &Model, url: &Url, who: &str, status: StatusCode, body: &str) 
 }
 
 fn not_a_model(model: &Model, url: &Url, body: &str, answer: &str) -> Error {
-    let (path, origin) = (url.path(), url.origin().ascii_serialization());
+    let path = url.path();
+    let origin = url.origin().ascii_serialization();
     let mcp = is_mcp(body) || path.contains("/mcp/") || path.contains("/sse/");
     let hint = if mcp {
         r#"That looks like an MCP server, which belongs under "mcpServers". Point baseUrl at the model's own port."#.into()

@@ -93,7 +93,8 @@ pub fn parts<'a>(
 
 fn restore(message: &ChatMessage, mut pieces: Vec<Piece>, thinking: bool) -> Option<Vec<Part<'_>>> {
     while pieces.pop_if(|piece| matches!(piece, Piece::Thinking(_))).is_some() {}
-    let (mut text, mut calls) = (message.content.as_str(), message.tool_calls.iter());
+    let mut text = message.content.as_str();
+    let mut calls = message.tool_calls.iter();
     let mut parts = Vec::new();
     for piece in pieces {
         parts.push(match piece {

@@ -38,14 +38,14 @@ pub const MAX_TOOL_NAME: usize = 64;
 pub struct Request<'a> {
     pub model: &'a Model,
     /// Each tool call in it is followed by its result. It may have been made on any API.
-    pub history: &'a [Entry],
+    pub history: &'a [ModelMessage],
     /// As [`fit`] gave them.
     pub tools: &'a [ToolSpec],
 }
 
 /// One message of a conversation.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct ModelMessage {
     pub message: ChatMessage,
     pub native: Option<Native>,
 }
@@ -98,7 +98,7 @@ pub async fn complete(
     network: &Network,
     request: &Request<'_>,
     on_delta: &mut (dyn FnMut(Delta) + Send),
-) -> Result<Entry> {
+) -> Result<ModelMessage> {
     let model = request.model;
     let url = exchange::endpoint(model, path(model.api))?;
     let mut retries = Retries::default();
@@ -115,7 +115,7 @@ pub async fn complete(
         let fault = match read.and_then(|()| decoder.finish()) {
             Ok((mut message, state)) => {
                 make_ids_unique(&mut message, request.history);
-                return Ok(Entry { message, native: conversation.native(state) });
+                return Ok(ModelMessage { message, native: conversation.native(state) });
             }
             Err(fault) => fault,
         };
@@ -140,7 +140,7 @@ pub fn max_tools(model: &Model) -> usize {
     }
 }
 
-impl From<ChatMessage> for Entry {
+impl From<ChatMessage> for ModelMessage {
     fn from(message: ChatMessage) -> Self {
         Self { message, native: None }
     }
@@ -164,7 +164,9 @@ fn open(conversation: &Conversation) -> (String, Box<dyn Decode>) {
     };
     body.set("model", &model.model);
     body.set("stream", &model.stream);
-    model.temperature.iter().for_each(|temperature| body.set("temperature", temperature));
+    if let Some(temperature) = &model.temperature {
+        body.set("temperature", temperature);
+    }
     for (key, value) in &model.extra_body {
         if value.is_null() {
             body.remove(key);
@@ -179,7 +181,7 @@ fn open(conversation: &Conversation) -> (String, Box<dyn Decode>) {
 }
 
 /// Gemini may send no id, and some servers count from zero in every reply.
-fn make_ids_unique(message: &mut ChatMessage, history: &[Entry]) {
+fn make_ids_unique(message: &mut ChatMessage, history: &[ModelMessage]) {
     if message.tool_calls.is_empty() {
         return;
     }

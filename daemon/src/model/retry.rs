@@ -77,7 +77,8 @@ impl Retries {
             _ => None,
         };
         // Jitter keeps concurrent turns from coming back together.
-        let backoff = (FIRST_WAIT * (1 << self.count)).mul_f64(1.0 - fastrand::f64() / 4.0);
+        let backoff = swb_protocol::backoff(FIRST_WAIT, LONGEST_WAIT, self.count)
+            .mul_f64(1.0 - fastrand::f64() / 4.0);
         self.count += 1;
         let wait = asked.unwrap_or(backoff);
         (wait <= LONGEST_WAIT).then_some(Retry { wait, without: None })

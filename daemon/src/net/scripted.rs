@@ -46,7 +46,8 @@ struct Script {
 
 async fn serve(stream: TcpStream, script: Arc<Mutex<Script>>) -> std::io::Result<()> {
     let mut stream = BufReader::new(stream);
-    let (mut line, mut length) = (String::new(), 0);
+    let mut line = String::new();
+    let mut length = 0;
     while stream.read_line(&mut line).await? > 0 {
         if let Some(value) = line.strip_prefix("content-length:") {
             length = value.trim().parse().unwrap();

@@ -1,5 +1,5 @@
-//! What only the operating system can do or tell. Memory figures come from `/proc`, so they are
-//! missing where there is none.
+//! Unix: detaching, signals and limits. Memory figures come from `/proc`, so they are missing
+//! where there is none.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -61,13 +61,13 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 /// Asks a daemon to check its socket. A process that is not one ignores this signal.
-pub fn knock(pid: i32) {
+pub fn request_rebind(pid: i32) {
     if let Some(pid) = Pid::from_raw(pid.max(0)) {
         let _ = kill_process(pid, rustix::process::Signal::URG);
     }
 }
 
-pub fn knocks() -> io::Result<Signal> {
+pub fn rebind_requests() -> io::Result<Signal> {
     signal(SignalKind::from_raw(libc::SIGURG))
 }
 

@@ -23,7 +23,7 @@ use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::config::{Env, Launch, Program, Target};
-use crate::logs::Transcript;
+use crate::logs::ServerLog;
 
 const GUARD: &str = include_str!("guard.sh");
 const LONGEST_STOP: Duration = Duration::from_secs(6);
@@ -44,6 +44,17 @@ pub struct Process {
     child: Child,
     guard: Child,
     stderr: Fuse<AbortOnDropHandle<()>>,
+}
+
+/// How a server's process ended. It displays as a phrase that follows the server's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Exit {
+    #[error("exited (status {0})")]
+    Status(i32),
+    #[error("was killed (signal {0})")]
+    Signal(i32),
+    #[error("exited")]
+    Unknown,
 }
 
 impl Spawner {
@@ -75,7 +86,7 @@ impl Spawner {
         server: &str,
         launch: &Launch,
         caller: &Env,
-        transcript: &Arc<Transcript>,
+        server_log: &Arc<ServerLog>,
     ) -> Result<(Process, ChildStdin, ChildStdout)> {
         let mut command = match &launch.target {
             Target::Program(program) => {
@@ -90,7 +101,7 @@ impl Spawner {
                 command
             }
         };
-        self.start(&mut command, transcript).map_err(|error| {
+        self.start(&mut command, server_log).map_err(|error| {
             let program = command.as_std().get_program().display();
             let hint = match error.kind() {
                 std::io::ErrorKind::NotFound => "Check the interpreter that its first line names.",
@@ -104,7 +115,7 @@ impl Spawner {
     fn start(
         &self,
         command: &mut Command,
-        transcript: &Arc<Transcript>,
+        server_log: &Arc<ServerLog>,
     ) -> std::io::Result<(Process, ChildStdin, ChildStdout)> {
         let serial = self.started.fetch_add(1, Ordering::Relaxed);
         let mark = format!("{}.{serial}:{}", std::process::id(), self.socket.display());
@@ -124,7 +135,7 @@ impl Spawner {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let (Some(pid), Some(stdin), Some(stdout), Some(stderr), Some(leash)) = (
+        let (Some(pid), Some(stdin), Some(stdout), Some(stderr), Some(guard_input)) = (
             child.id(),
             child.stdin.take(),
             child.stdout.take(),
@@ -133,9 +144,9 @@ impl Spawner {
         ) else {
             unreachable!("a process that was just spawned has its id and its pipes");
         };
-        rustix::io::write(leash, format!("{pid}\n").as_bytes())?;
-        transcript.record("swb", &format!("started, pid {pid}"));
-        let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Arc::clone(transcript))));
+        rustix::io::write(guard_input, format!("{pid}\n").as_bytes())?;
+        server_log.record("swb", &format!("started, pid {pid}"));
+        let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Arc::clone(server_log))));
         Ok((Process { pid, child, guard, stderr: stderr.fuse() }, stdin, stdout))
     }
 }
@@ -146,16 +157,16 @@ impl Process {
     }
 
     /// Waits for the server's own process, and says how it ended.
-    pub async fn exited(&mut self) -> String {
+    pub async fn exited(&mut self) -> Exit {
         match self.child.wait().await.map(|status| (status.code(), status.signal())) {
-            Ok((Some(code), _)) => format!("exited (status {code})"),
-            Ok((_, Some(signal))) => format!("was killed (signal {signal})"),
-            _ => "exited".to_owned(),
+            Ok((Some(code), _)) => Exit::Status(code),
+            Ok((_, Some(signal))) => Exit::Signal(signal),
+            _ => Exit::Unknown,
         }
     }
 
     /// Waits for the exit, and for the end of what the server wrote to stderr.
-    pub async fn last_words(&mut self) {
+    pub async fn exited_and_drained(&mut self) {
         self.exited().await;
         if !self.stderr.is_terminated() {
             let _ = (&mut self.stderr).await;
@@ -208,11 +219,11 @@ fn variables<'a>(program: &'a Program, caller: &'a Env) -> BTreeMap<&'a str, &'a
 }
 
 /// A server whose stderr is not read freezes once the pipe is full.
-async fn drain(stderr: ChildStderr, transcript: Arc<Transcript>) {
+async fn drain(stderr: ChildStderr, server_log: Arc<ServerLog>) {
     let mut stderr = BufReader::with_capacity(4096, stderr);
     let mut line = Vec::new();
     while let Ok(1..) = (&mut stderr).take(STDERR_PIECE).read_until(b'\n', &mut line).await {
-        transcript.record("stderr", &String::from_utf8_lossy(&line));
+        server_log.record("stderr", &String::from_utf8_lossy(&line));
         line.clear();
         tokio::task::coop::consume_budget().await;
     }

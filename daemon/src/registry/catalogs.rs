@@ -8,9 +8,9 @@ use swb_protocol::Json;
 
 use crate::config::Fingerprint;
 use crate::store::Store;
-use crate::upstream::{Greeting, Kind, List};
+use crate::upstream::{Handshake, Kind, List};
 
-const GREETING: &str = "greeting";
+const HANDSHAKE: &str = "greeting";
 
 pub struct Catalogs {
     store: Store,
@@ -41,12 +41,12 @@ impl Catalogs {
         is_news
     }
 
-    pub async fn greeting(&self, fingerprint: Fingerprint) -> Option<Greeting> {
-        serde_json::from_str(&self.store.recall(fingerprint, GREETING).await?).ok()
+    pub async fn handshake(&self, fingerprint: Fingerprint) -> Option<Handshake> {
+        serde_json::from_str(&self.store.recall(fingerprint, HANDSHAKE).await?).ok()
     }
 
-    pub fn put_greeting(&self, fingerprint: Fingerprint, greeting: &Greeting) {
-        self.store.remember(fingerprint, GREETING, Json::of(greeting).into_text());
+    pub fn put_handshake(&self, fingerprint: Fingerprint, handshake: &Handshake) {
+        self.store.remember(fingerprint, HANDSHAKE, Json::of(handshake).into_text());
     }
 
     /// Frees the memory of the others. The database still has them.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Registry;
 use super::instance::Owner;
-use crate::config::{Caller, Config, Entry, Guard};
+use crate::config::{Caller, Config, Entry, ProjectWatch};
 use crate::store::Origin;
 
 const LONGEST_NAME: usize = 100;
@@ -24,8 +24,8 @@ pub struct Client {
     pub(super) owns_instances: AtomicBool,
 }
 
-/// A client's time at the daemon. What is private to it ends when this is dropped.
-pub struct Visit {
+/// Keeps a client registered. Dropping it stops the instances that are private to that client.
+pub struct ClientGuard {
     registry: Arc<Registry>,
     pub client: Arc<Client>,
 }
@@ -65,29 +65,31 @@ impl Client {
 impl Registry {
     /// Admits a client, with the config as it is on disk right now: a script that edits the config
     /// and then calls must not race the watcher.
-    pub fn admit(self: &Arc<Self>, name: String, caller: Caller) -> Visit {
+    pub fn admit(self: &Arc<Self>, name: String, caller: Caller) -> ClientGuard {
         let id = serial();
         let origin = Mutex::new(Arc::new(Origin {
             id,
             name: clipped(&name),
             workspace: caller.workspace.clone(),
         }));
-        let (attached, owns_instances) = Default::default();
+
         let client = Arc::new(Client {
             id,
             since: Instant::now(),
             caller,
             origin,
-            attached,
-            owns_instances,
+            attached: Mutex::default(),
+            owns_instances: AtomicBool::new(false),
         });
         self.clients.lock().insert(client.id, Arc::clone(&client));
         let settings = &self.services.settings;
         if settings.is_stale() || self.could_start_held_back(&client.caller) {
             self.reload(Some(&client.caller));
         }
-        client.caller.workspace.iter().for_each(|workspace| settings.enter(workspace));
-        Visit { registry: Arc::clone(self), client }
+        if let Some(workspace) = &client.caller.workspace {
+            settings.enter(workspace);
+        }
+        ClientGuard { registry: Arc::clone(self), client }
     }
 
     /// Replaces the servers that a client brought.
@@ -107,18 +109,20 @@ impl Registry {
     }
 
     /// Watches for a project file in the workspace of a client that will stay to hear of it.
-    pub fn follow_project(&self, client: &Client) -> Option<Guard> {
+    pub fn follow_project(&self, client: &Client) -> Option<ProjectWatch> {
         Some(self.services.settings.follow(client.caller.workspace.as_ref()?))
     }
 }
 
-impl Drop for Visit {
+impl Drop for ClientGuard {
     fn drop(&mut self) {
         let Self { registry, client } = self;
         registry.clients.lock().remove(&client.id);
         if client.owns_instances.load(Ordering::Relaxed) {
             let owned = registry.all().into_iter().filter(|i| i.owner == Owner::Client(client.id));
-            owned.for_each(|instance| instance.retire("was stopped, since its client left"));
+            for instance in owned {
+                instance.retire("was stopped, since its client left");
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! News of servers, for whoever follows them. A follower that falls behind misses some, and holds
+//! Servers' events, for whoever follows them. A follower that falls behind misses some, and holds
 //! up nobody.
 
 use std::sync::Arc;
@@ -13,11 +13,11 @@ use crate::upstream::Kind;
 #[derive(Clone)]
 pub enum Event {
     ConfigRead(Arc<ReloadReport>),
-    Server { server: ServerName, audience: Circle, news: News },
+    Server { server: ServerName, recipients: Recipients, change: ServerEvent },
 }
 
 #[derive(Clone)]
-pub enum News {
+pub enum ServerEvent {
     State(ServerState),
     /// The server says that this list has changed.
     ListChanged(Kind),
@@ -29,9 +29,9 @@ pub enum News {
 
 /// The clients that share an instance.
 #[derive(Clone)]
-pub struct Circle(pub(super) Owner);
+pub struct Recipients(pub(super) Owner);
 
-impl Circle {
+impl Recipients {
     pub fn includes(&self, client: &Client) -> bool {
         match &self.0 {
             Owner::User => true,

@@ -1,6 +1,6 @@
 //! One instance of a server: the state that its task and its callers share.
 //!
-//! Callers only ask for a start and hold leases. The task in `life` alone changes the phase.
+//! Callers only ask for a start and hold leases. Its supervisor alone changes the phase.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -31,7 +31,7 @@ pub struct Instance {
     pub launch: Arc<Launch>,
     pub state: watch::Sender<State>,
     /// Held by each call while the entry is `exclusive`.
-    pub turn: Semaphore,
+    pub exclusive: Semaphore,
 }
 
 pub struct State {
@@ -41,7 +41,10 @@ pub struct State {
     pub caller: Caller,
     pub phase: Phase,
     pub since: Instant,
+    /// Whether a caller is waiting for a start.
     pub wanted: bool,
+    /// The client that asked for the next start, for the log.
+    pub wanted_by: Option<u64>,
     /// Why the instance takes no new leases, as a phrase that follows the server's name.
     pub retired: Option<&'static str>,
     pub pid: Option<u32>,
@@ -51,7 +54,7 @@ pub struct State {
     pub used: bool,
     /// Lets a waiting caller tell the start that it asked for from an earlier one.
     pub failed_starts: u64,
-    pub record: Record,
+    pub stats: Stats,
 }
 
 pub enum Phase {
@@ -70,7 +73,7 @@ pub enum Phase {
 
 /// What an instance passes on to the one that replaces it.
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct Stats {
     pub calls: u64,
     pub restarts: u64,
     pub last_error: Option<String>,
@@ -91,23 +94,26 @@ struct User {
 
 impl Instance {
     pub fn new(entry: Arc<Entry>, launch: Arc<Launch>, owner: Owner, caller: Caller) -> Arc<Self> {
-        let (name, now) = (entry.name.clone(), Instant::now());
+        let name = entry.name.clone();
+        let now = Instant::now();
         let state = State {
             entry,
             caller,
             phase: Phase::Stopped,
             since: now,
             wanted: false,
+            wanted_by: None,
             retired: None,
             pid: None,
             leases: 0,
             last_used: now,
             used: false,
             failed_starts: 0,
-            record: Record::default(),
+            stats: Stats::default(),
         };
-        let (state, turn) = (watch::Sender::new(state), Semaphore::new(1));
-        Arc::new(Self { name, owner, launch, state, turn })
+        let state = watch::Sender::new(state);
+        let exclusive = Semaphore::new(1);
+        Arc::new(Self { name, owner, launch, state, exclusive })
     }
 
     pub fn is_retired(&self) -> bool {
@@ -120,7 +126,7 @@ impl Instance {
     }
 
     /// Changes the state without waking those who wait on it.
-    pub fn quietly<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+    pub fn update_silently<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let mut result = None;
         self.state.send_if_modified(|state| {
             result = Some(change(state));
@@ -136,7 +142,8 @@ impl Instance {
 
 impl State {
     pub fn enter(&mut self, phase: Phase) {
-        (self.phase, self.since) = (phase, Instant::now());
+        self.phase = phase;
+        self.since = Instant::now();
     }
 
     pub fn session(&self) -> Option<&Arc<Session>> {
@@ -156,10 +163,12 @@ impl State {
     }
 }
 
-impl Record {
+impl Stats {
     pub fn note_reset(&mut self, reason: &str) {
         self.reset = Some((format!("it {reason}"), false));
-        self.users.values_mut().for_each(|user| user.missed_reset = true);
+        for user in self.users.values_mut() {
+            user.missed_reset = true;
+        }
     }
 
     /// Counts a call, and returns the reset that its client has yet to hear of. Every client that
@@ -173,8 +182,8 @@ impl Record {
         let new = || User { client: Arc::downgrade(client), missed_reset: false };
         let user = self.users.entry(client.id).or_insert_with(new);
         let (reason, told) = self.reset.as_mut().filter(|_| listening)?;
-        let (first, missed) =
-            (!std::mem::replace(told, true), std::mem::take(&mut user.missed_reset));
+        let first = !std::mem::replace(told, true);
+        let missed = std::mem::take(&mut user.missed_reset);
         (first || missed).then(|| reason.clone())
     }
 

@@ -9,24 +9,24 @@ use tokio::time::Instant;
 
 use super::instance::{Instance, Owner, Phase, State};
 use super::{Client, Registry};
-use crate::upstream::{Audience, Kind, List, Session};
+use crate::upstream::{Kind, List, Observer, Session};
 
 /// A caller sits out a back-off this short. A longer one is reported at once.
 const WORTH_WAITING: Duration = Duration::from_secs(2);
 
 /// The instance that a caller is to use, running or not.
-pub struct Claim<'a> {
+pub struct InstanceHandle<'a> {
     pub(super) registry: &'a Registry,
     pub(super) instance: Arc<Instance>,
 }
 
 pub struct Lease<'a> {
-    claim: Claim<'a>,
+    claim: InstanceHandle<'a>,
     session: Arc<Session>,
 }
 
 /// Held for the length of a call.
-pub type Turn<'a> = Option<SemaphorePermit<'a>>;
+pub type ExclusivePermit<'a> = Option<SemaphorePermit<'a>>;
 
 enum Attempt {
     Granted(Arc<Session>),
@@ -35,31 +35,34 @@ enum Attempt {
     NotYet,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> InstanceHandle<'a> {
     /// Waits for the instance to be ready. Concurrent callers share one start, and one that gives
     /// up does not cancel it. `None` means that the instance was replaced meanwhile.
     pub async fn lease(
         self,
         client: &Client,
-        audience: &dyn Audience,
+        observer: &dyn Observer,
     ) -> Result<Option<Lease<'a>>> {
         let failed_before = self.instance.state.borrow().failed_starts;
         let mut changes = None;
         loop {
-            match self.instance.quietly(|state| attempt(state, failed_before)) {
+            match self.instance.update_silently(|state| attempt(state, failed_before)) {
                 Attempt::Granted(session) => return Ok(Some(Lease { claim: self, session })),
                 Attempt::Retired => return Ok(None),
                 Attempt::Refused(error) => return Err(error),
                 Attempt::NotYet => {}
             }
             let changes = changes.get_or_insert_with(|| {
-                audience.report(Progress::Starting { server: self.instance.name.to_string() });
+                tracing::debug!(target: "swb_daemon::request", "waiting for the server to start");
+                observer.report(Progress::Starting { server: self.instance.name.to_string() });
                 self.instance.state.subscribe()
             });
             self.instance.state.send_if_modified(|state| {
                 let first = !state.wanted && !matches!(state.phase, Phase::Starting);
                 if first {
-                    (state.wanted, state.caller) = (true, client.caller.clone());
+                    state.wanted = true;
+                    state.wanted_by = Some(client.id);
+                    state.caller = client.caller.clone();
                 }
                 first
             });
@@ -73,25 +76,25 @@ impl Lease<'_> {
         &self.session
     }
 
-    pub fn patience(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         self.claim.instance.state.borrow().entry.timeouts.call
     }
 
     /// A list from the live session, which also goes to the cache.
     pub async fn list(&self, kind: Kind) -> Result<Arc<List>> {
-        let Claim { registry, instance } = &self.claim;
+        let InstanceHandle { registry, instance } = &self.claim;
         // Resources come and go far more often than servers announce it.
         if kind == Kind::Resources {
             self.session.forget(kind);
         }
         let list = self.session.list(kind).await?;
-        registry.note_list(instance, kind, &list);
+        registry.cache_list(instance, kind, &list);
         Ok(list)
     }
 
     /// Waits for the caller's turn on an exclusive instance. `None` means that it was retired
     /// meanwhile, and the call should go to its successor.
-    pub async fn turn(&self) -> Option<Turn<'_>> {
+    pub async fn exclusive(&self) -> Option<ExclusivePermit<'_>> {
         let instance = &self.claim.instance;
         if !instance.state.borrow().entry.exclusive {
             return Some(None);
@@ -99,32 +102,32 @@ impl Lease<'_> {
         tokio::select! {
             biased;
             () = Box::pin(instance.until(|state| state.retired.is_some())) => None,
-            permit = instance.turn.acquire() => Some(permit.ok()),
+            permit = instance.exclusive.acquire() => Some(permit.ok()),
         }
     }
 
     /// Counts a call, and tells the caller if the server has lost its state.
-    pub fn begin_call(&self, client: &Arc<Client>, audience: &dyn Audience) {
+    pub fn begin_call(&self, client: &Arc<Client>, observer: &dyn Observer) {
         let instance = &self.claim.instance;
-        let reset = instance.quietly(|state| {
+        let reset = instance.update_silently(|state| {
             state.used = true;
-            state.record.note_call(client, audience.is_listening())
+            state.stats.note_call(client, observer.is_listening())
         });
         if let Some(reason) = reset {
-            audience.report(Progress::Reset { server: instance.name.to_string(), reason });
+            observer.report(Progress::Reset { server: instance.name.to_string(), reason });
         }
     }
 
     pub fn end_call(&self, error: Option<&Error>) {
         let kind = error.map(|error| error.kind);
-        self.claim.instance.quietly(|state| {
-            state.record.unreachable = kind == Some(ErrorKind::Unreachable);
-            state.record.needs_login = kind == Some(ErrorKind::NeedsLogin);
+        self.claim.instance.update_silently(|state| {
+            state.stats.unreachable = kind == Some(ErrorKind::Unreachable);
+            state.stats.needs_login = kind == Some(ErrorKind::NeedsLogin);
             if matches!(
                 kind,
                 Some(ErrorKind::Unreachable | ErrorKind::NeedsLogin | ErrorKind::OutcomeUnknown)
             ) {
-                state.record.last_error = error.map(|error| error.message.clone());
+                state.stats.last_error = error.map(|error| error.message.clone());
             }
         });
     }
@@ -133,13 +136,14 @@ impl Lease<'_> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.claim.instance.state.send_if_modified(|state| {
-            (state.leases, state.last_used) = (state.leases - 1, Instant::now());
+            state.leases = state.leases - 1;
+            state.last_used = Instant::now();
             state.leases == 0 && (state.retired.is_some() || state.entry.timeouts.idle.is_some())
         });
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for InstanceHandle<'_> {
     fn drop(&mut self) {
         if let Owner::Call(_) = self.instance.owner {
             self.instance.retire("finished its call");
@@ -160,7 +164,8 @@ fn attempt(state: &mut State, failed_before: u64) -> Attempt {
     if state.failed_starts > failed_before {
         Attempt::Refused(error.clone())
     } else if wait > WORTH_WAITING {
-        let (server, seconds) = (&state.entry.name, wait.as_secs());
+        let server = &state.entry.name;
+        let seconds = wait.as_secs();
         Attempt::Refused(error.clone().hint(format!(
             "It keeps failing, so its next start is in {seconds} s. \
              See `swb logs {server}`, and start it now with `swb restart {server}`."

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use swb_protocol::{LoggedIn, LoggedOut, LoginStarted, Result};
 
 use super::instance::{Instance, Phase};
-use super::{News, Registry, status};
+use super::{Registry, ServerEvent, status};
 use crate::config::{Caller, Entry, Target};
 use crate::secret::Secret;
 
@@ -17,7 +17,8 @@ impl Registry {
     ) -> Result<LoginStarted> {
         let launch = entry.launch(caller)?;
         let (account, remote) = self.services.logins.named(&entry.name, &launch, &caller.env)?;
-        let (registry, url) = (Arc::clone(self), remote.url.clone());
+        let registry = Arc::clone(self);
+        let url = remote.url.clone();
         Box::pin(account.start_login(&entry.name, remote, move || registry.resume(&url))).await
     }
 
@@ -38,8 +39,10 @@ impl Registry {
         let (account, remote) = self.services.logins.named(&entry.name, &launch, &caller.env)?;
         let was_logged_in = Box::pin(account.log_out()).await?;
         for old in self.of_url(&remote.url).iter().filter(|_| was_logged_in) {
-            let (entry, caller) = old.quietly(|it| (Arc::clone(&it.entry), it.caller.clone()));
-            let (launch, owner) = (Arc::clone(&old.launch), old.owner.clone());
+            let (entry, caller) =
+                old.update_silently(|it| (Arc::clone(&it.entry), it.caller.clone()));
+            let launch = Arc::clone(&old.launch);
+            let owner = old.owner.clone();
             self.replace(old, "was logged out", &entry, launch, owner, &caller);
         }
         Ok(LoggedOut { was_logged_in })
@@ -49,14 +52,14 @@ impl Registry {
     fn resume(&self, url: &Secret) {
         for instance in self.of_url(url) {
             instance.state.send_modify(|state| {
-                if std::mem::take(&mut state.record.needs_login) {
-                    state.record.last_error = None;
+                if std::mem::take(&mut state.stats.needs_login) {
+                    state.stats.last_error = None;
                     state.wanted |= matches!(state.phase, Phase::Down { .. });
                 }
                 state.session().inspect(|session| session.list_again());
             });
             let shown = status::shown(&instance.state.borrow());
-            self.announce(&instance, News::State(shown));
+            self.announce(&instance, ServerEvent::State(shown));
         }
     }
 

@@ -26,20 +26,20 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::catalogs::Catalogs;
-pub use self::client::{Client, Visit};
-use self::events::Circle;
-pub use self::events::{Event, News};
+pub use self::client::{Client, ClientGuard};
+use self::events::Recipients;
+pub use self::events::{Event, ServerEvent};
 use self::instance::{Instance, Owner, Phase};
-use self::lease::Claim;
+use self::lease::InstanceHandle;
 pub use self::lease::Lease;
-use self::supervisor::Life;
+use self::supervisor::Supervisor;
 use crate::auth::Logins;
 use crate::config::{Caller, Config, Entry, Launch, Scope, ServerName, Settings};
 use crate::logs::Logs;
 use crate::net::Network;
 use crate::process::Spawner;
 use crate::store::Store;
-use crate::upstream::{Greeting, Kind, List};
+use crate::upstream::{Handshake, Kind, List};
 
 const QUEUED_EVENTS: usize = 512;
 
@@ -54,7 +54,7 @@ pub struct Registry {
     reported: Mutex<Arc<Config>>,
     events: broadcast::Sender<Event>,
     catalogs: Catalogs,
-    lives: TaskTracker,
+    supervisors: TaskTracker,
     /// Cancelled when the daemon stops, which does not wait for running calls.
     stopping: CancellationToken,
 }
@@ -79,7 +79,7 @@ impl Registry {
             held_back: Mutex::default(),
             events: broadcast::Sender::new(QUEUED_EVENTS),
             instances: Mutex::default(),
-            lives: TaskTracker::new(),
+            supervisors: TaskTracker::new(),
             stopping: CancellationToken::new(),
         })
     }
@@ -90,7 +90,7 @@ impl Registry {
         entry: &Arc<Entry>,
         client: &Client,
         session: Option<&str>,
-    ) -> Result<Claim<'_>> {
+    ) -> Result<InstanceHandle<'_>> {
         if self.stopping.is_cancelled() {
             return Err(ErrorKind::Unreachable.error("the daemon is stopping").hint("Try again."));
         }
@@ -101,11 +101,11 @@ impl Registry {
             client.owns_instances.store(true, Ordering::Relaxed);
         }
         let instance = self.find_or_create(entry, launch, owner, &client.caller);
-        Ok(Claim { registry: self, instance })
+        Ok(InstanceHandle { registry: self, instance })
     }
 
     /// The cached list of a server that is not running. `None` means: ask the server.
-    pub async fn list_at_rest(
+    pub async fn cached_list_if_stopped(
         &self,
         entry: &Entry,
         client: &Client,
@@ -128,8 +128,8 @@ impl Registry {
     }
 
     /// What a server said of itself when it last started.
-    pub async fn known_greeting(&self, entry: &Entry, client: &Client) -> Option<Greeting> {
-        self.catalogs.greeting(entry.launch(&client.caller).ok()?.fingerprint).await
+    pub async fn known_handshake(&self, entry: &Entry, client: &Client) -> Option<Handshake> {
+        self.catalogs.handshake(entry.launch(&client.caller).ok()?.fingerprint).await
     }
 
     pub async fn known_list(
@@ -151,7 +151,7 @@ impl Registry {
         let launch = entry.launch(&client.caller).ok()?;
         let instance = self.find(entry, &launch, &owner(entry, client))?;
         let session = instance.state.borrow().session().cloned()?;
-        session.list(kind).await.ok().inspect(|list| self.note_list(&instance, kind, list))
+        session.list(kind).await.ok().inspect(|list| self.cache_list(&instance, kind, list))
     }
 
     pub fn events(&self) -> broadcast::Receiver<Event> {
@@ -161,21 +161,24 @@ impl Registry {
     /// Stops every server, and waits until all their processes are gone.
     pub async fn stop(&self) {
         self.stopping.cancel();
-        self.all().iter().for_each(|instance| instance.retire("was stopped with the daemon"));
-        self.lives.close();
-        self.lives.wait().await;
-        self.services.logins.settle().await;
+        for instance in self.all().iter() {
+            instance.retire("was stopped with the daemon");
+        }
+        self.supervisors.close();
+        self.supervisors.wait().await;
+        self.services.logins.finish_renewals().await;
     }
 
-    fn announce(&self, instance: &Instance, news: News) {
-        let (server, audience) = (instance.name.clone(), Circle(instance.owner.clone()));
-        let _ = self.events.send(Event::Server { server, audience, news });
+    fn announce(&self, instance: &Instance, change: ServerEvent) {
+        let server = instance.name.clone();
+        let recipients = Recipients(instance.owner.clone());
+        let _ = self.events.send(Event::Server { server, recipients, change });
     }
 
     /// Puts a list from a live server in the cache.
-    fn note_list(&self, instance: &Instance, kind: Kind, list: &Arc<List>) {
+    fn cache_list(&self, instance: &Instance, kind: Kind, list: &Arc<List>) {
         if self.catalogs.put(instance.launch.fingerprint, kind, list) {
-            self.announce(instance, News::ListRefreshed(kind));
+            self.announce(instance, ServerEvent::ListRefreshed(kind));
         }
     }
 
@@ -210,7 +213,11 @@ impl Registry {
         let predecessors = table.values().flatten().filter(replaces).cloned().collect();
         let instance = Instance::new(Arc::clone(entry), launch, owner, caller.clone());
         table.entry(entry.name.clone()).or_default().push(Arc::clone(&instance));
-        self.lives.spawn(Life::run(Arc::clone(self), Arc::clone(&instance), predecessors));
+        self.supervisors.spawn(Supervisor::run(
+            Arc::clone(self),
+            Arc::clone(&instance),
+            predecessors,
+        ));
         instance
     }
 

@@ -22,8 +22,10 @@ impl Registry {
             self.all().iter().filter_map(|i| i.state.borrow().entry.project.clone()).collect();
         settings.forget_projects(|root| workspaces.contains(root) || projects.contains(root));
         self.held_back.lock().clear();
-        let report = settings.reload(|old, new| self.objection(old, new, asker));
-        workspaces.iter().for_each(|workspace| settings.enter(workspace));
+        let report = settings.reload(|old, new| self.rejection(old, new, asker));
+        for workspace in workspaces.iter() {
+            settings.enter(workspace);
+        }
 
         let config = settings.current();
         // All retire first, so that a renamed server finds its predecessor.
@@ -41,7 +43,9 @@ impl Registry {
 
         let ReloadReport { added, changed, removed, .. } = &report;
         tracing::info!("config read: added {added:?}, changed {changed:?}, removed {removed:?}");
-        report.problems.iter().for_each(|problem| tracing::warn!("{}", problem.message));
+        for problem in &report.problems {
+            tracing::warn!("{}", problem.message);
+        }
         let _ = self.events.send(Event::ConfigRead(Arc::new(report)));
     }
 
@@ -56,7 +60,8 @@ impl Registry {
     /// other values of its variables just stop, and named sessions are left alone.
     pub fn restart(self: &Arc<Self>, entry: &Arc<Entry>, client: &Client) -> Result<()> {
         const WHY: &str = "was restarted";
-        let (launch, own) = (entry.launch(&client.caller)?, super::owner(entry, client));
+        let launch = entry.launch(&client.caller)?;
+        let own = super::owner(entry, client);
         for old in self.of_entry(entry).into_iter().filter(|instance| !instance.is_retired()) {
             if old.owner == own && old.launch.fingerprint == launch.fingerprint {
                 self.replace(&old, WHY, entry, Arc::clone(&launch), own.clone(), &client.caller);
@@ -85,7 +90,9 @@ impl Registry {
             return Err(ErrorKind::UnknownName.error(message).hint("See: swb sessions list"));
         }
         let rows = super::status::rows(&instances);
-        instances.iter().for_each(|instance| instance.retire("was stopped with its session"));
+        for instance in instances.iter() {
+            instance.retire("was stopped with its session");
+        }
         for instance in instances {
             instance.until(|state| matches!(state.phase, Phase::Gone)).await;
         }
@@ -103,14 +110,14 @@ impl Registry {
     }
 
     /// Why a running server should not be given up for its edited entry: that could not start.
-    fn objection(&self, old: &Entry, new: &Entry, asker: Option<&Caller>) -> Option<Error> {
-        let objection = self.of_entry(old).iter().find_map(|instance| {
+    fn rejection(&self, old: &Entry, new: &Entry, asker: Option<&Caller>) -> Option<Error> {
+        let rejection = self.of_entry(old).iter().find_map(|instance| {
             let state = instance.state.borrow();
             state.session().filter(|_| state.retired.is_none())?;
             starter(new, &state.caller, asker).err()
         })?;
         self.held_back.lock().push(new.clone());
-        Some(objection)
+        Some(rejection)
     }
 
     fn reconcile(
@@ -170,20 +177,21 @@ impl Registry {
         owner: Owner,
         caller: &Caller,
     ) {
-        let (active, mut record) = old.quietly(|state| {
-            let mut record = state.record.clone();
+        let (active, mut stats) = old.update_silently(|state| {
+            let mut stats = state.stats.clone();
             if state.used {
-                record.note_reset(why);
+                stats.note_reset(why);
             }
-            (state.is_active(), record)
+            (state.is_active(), stats)
         });
         old.retire(why);
-        record.restarts += u64::from(active);
-        record.last_error = None;
+        stats.restarts += u64::from(active);
+        stats.last_error = None;
         let new = self.find_or_create(entry, launch, owner, caller);
         new.state.send_modify(|state| {
             if !state.is_active() {
-                (state.wanted, state.record) = (active, record);
+                state.wanted = active;
+                state.stats = stats;
             }
         });
     }

@@ -22,7 +22,7 @@ impl Registry {
             let mut instances = self.of_entry(entry);
             instances.sort_by_key(|instance| matches!(instance.owner, Owner::Session(_)));
             if instances.first().is_none_or(|first| matches!(first.owner, Owner::Session(_))) {
-                table.push(at_rest(entry, caller));
+                table.push(not_running(entry, caller));
             }
             let instances =
                 instances.iter().filter_map(|instance| others.remove(&Arc::as_ptr(instance)));
@@ -80,11 +80,11 @@ fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
         pid: state.pid,
         uptime_seconds: state.session().map(|_| state.since.elapsed().as_secs()),
         memory_bytes: state.pid.and_then(|pid| memory.get(&pid).copied()),
-        clients: state.record.clients(),
+        clients: state.stats.clients(),
         in_flight: state.leases,
-        calls: state.record.calls,
-        restarts: state.record.restarts,
-        last_error: state.record.last_error.clone(),
+        calls: state.stats.calls,
+        restarts: state.stats.restarts,
+        last_error: state.stats.last_error.clone(),
     }
 }
 
@@ -93,8 +93,8 @@ pub(super) fn shown(state: &State) -> ServerState {
         Phase::Gone => ServerState::Stopped,
         _ if state.retired.is_some() => ServerState::Draining,
         Phase::Ready(session) if session.is_closed() => ServerState::BackingOff,
-        _ if state.record.needs_login && !state.wanted => ServerState::NeedsLogin,
-        Phase::Ready(_) if state.record.unreachable => ServerState::Failed,
+        _ if state.stats.needs_login && !state.wanted => ServerState::NeedsLogin,
+        Phase::Ready(_) if state.stats.unreachable => ServerState::Failed,
         Phase::Ready(_) => ServerState::Ready,
         Phase::Starting => ServerState::Starting,
         Phase::Down { restarting: true, .. } => ServerState::BackingOff,
@@ -104,7 +104,7 @@ pub(super) fn shown(state: &State) -> ServerState {
     }
 }
 
-fn at_rest(entry: &Entry, caller: &Caller) -> ServerStatus {
+fn not_running(entry: &Entry, caller: &Caller) -> ServerStatus {
     let launch = entry.launch(caller);
     let state = match &launch {
         Ok(_) => ServerState::Stopped,

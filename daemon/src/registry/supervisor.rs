@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use swb_protocol::{Error, ErrorKind, Result};
+use swb_protocol::{Error, ErrorKind, Result, backoff};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::instance::{Instance, Phase, State};
-use super::{News, Registry, status};
+use super::{Registry, ServerEvent, status};
 use crate::config::Target;
-use crate::logs::Transcript;
-use crate::upstream::{Kind, Notice, Plan, Session, Upstream};
+use crate::logs::{ServerLog, spans};
+use crate::upstream::{Kind, Notice, Session, StartOptions, Upstream};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -19,17 +19,17 @@ const STEADY: Duration = Duration::from_secs(10);
 /// After this many failures in a row it is left down until someone calls it.
 const UNASKED_RESTARTS: u32 = 10;
 
-pub struct Life {
+pub struct Supervisor {
     registry: Arc<Registry>,
     instance: Arc<Instance>,
     upstream: Upstream,
     /// Crashes and failed starts in a row.
     failures: u32,
     /// Whether it crashed, and so is started again without being asked for.
-    reviving: bool,
+    restarting: bool,
 }
 
-impl Life {
+impl Supervisor {
     /// `predecessors` must be gone first, or the two would collide on ports and lock files.
     pub async fn run(
         registry: Arc<Registry>,
@@ -40,34 +40,43 @@ impl Life {
             predecessor.until(|state| matches!(state.phase, Phase::Gone)).await;
         }
         let upstream = Upstream::default();
-        let mut life = Self { registry, instance, upstream, failures: 0, reviving: false };
-        let (instance, stopping) = (Arc::clone(&life.instance), life.registry.stopping.clone());
+        let mut supervisor = Self { registry, instance, upstream, failures: 0, restarting: false };
+        let instance = Arc::clone(&supervisor.instance);
+        let stopping = supervisor.registry.stopping.clone();
         tokio::select! {
             biased;
             () = instance.until(|state| state.retired.is_some()) => {}
-            () = life.supervise() => {}
+            () = supervisor.supervise() => {}
         }
         let drain = instance.state.borrow().entry.timeouts.drain;
         stopping
             .run_until_cancelled(timeout(drain, instance.until(|state| state.leases == 0)))
             .await;
         let why = instance.state.borrow().retired.unwrap_or_default();
-        life.upstream.close(why).await;
-        life.log(why);
-        life.change(|state| state.enter(Phase::Gone));
-        life.registry.forget(&instance);
+        supervisor.upstream.close(why).await;
+        supervisor.log(why);
+        supervisor.change(|state| state.enter(Phase::Gone));
+        supervisor.registry.forget(&instance);
     }
 
     async fn supervise(&mut self) {
         let instance = Arc::clone(&self.instance);
         loop {
-            let reviving = self.reviving;
-            instance.until(|state| state.wanted || reviving).await;
+            let restarting = self.restarting;
+            instance.until(|state| state.wanted || restarting).await;
             self.change(|state| {
-                (state.wanted, state.record.needs_login) = (false, false);
+                state.wanted = false;
+                state.stats.needs_login = false;
                 state.enter(Phase::Starting);
             });
-            let (ending, pause) = match Box::pin(self.start()).await {
+            let span = spans::start(
+                &instance.name,
+                instance.update_silently(|state| state.wanted_by.take()),
+            );
+            let outcome = |started: &Result<Session>| {
+                started.as_ref().map_or_else(|error| error.kind.name(), |_| "ok")
+            };
+            let (ending, pause) = match spans::traced(span, outcome, Box::pin(self.start())).await {
                 Ok(session) => self.serve(session).await,
                 Err(error) => ("did not start".to_owned(), self.failed_to_start(error)),
             };
@@ -78,34 +87,45 @@ impl Life {
 
     async fn start(&mut self) -> Result<Session> {
         let Self { registry, instance, upstream, .. } = self;
-        let (launch, services) = (&instance.launch, &registry.services);
+        let launch = &instance.launch;
+        let services = &registry.services;
         let (timeouts, env) = {
             let state = instance.state.borrow();
             (state.entry.timeouts, Arc::clone(&state.caller.env))
         };
         // Only a process can be harmed by the probe, so a remote server is always probed.
         let known = match launch.target {
-            Target::Program(_) => registry.catalogs.greeting(launch.fingerprint).await,
+            Target::Program(_) => registry.catalogs.handshake(launch.fingerprint).await,
             _ => None,
         };
-        let (herald, about) = (Arc::downgrade(registry), Arc::downgrade(instance));
-        let observer = move |notice| {
-            let Some((registry, instance)) = herald.upgrade().zip(about.upgrade()) else { return };
+        let weak_registry = Arc::downgrade(registry);
+        let weak_instance = Arc::downgrade(instance);
+        let on_notice = move |notice| {
+            let Some((registry, instance)) = weak_registry.upgrade().zip(weak_instance.upgrade())
+            else {
+                return;
+            };
             match notice {
-                Notice::ListChanged(kind) => registry.announce(&instance, News::ListChanged(kind)),
-                Notice::Log(params) => registry.announce(&instance, News::Log(Arc::new(params))),
-                Notice::NeedsLogin => instance.quietly(|state| state.record.needs_login = true),
+                Notice::ListChanged(kind) => {
+                    registry.announce(&instance, ServerEvent::ListChanged(kind))
+                }
+                Notice::Log(params) => {
+                    registry.announce(&instance, ServerEvent::Log(Arc::new(params)))
+                }
+                Notice::NeedsLogin => {
+                    instance.update_silently(|state| state.stats.needs_login = true)
+                }
                 Notice::Reachable(answers) => {
-                    instance.quietly(|state| state.record.unreachable = !answers)
+                    instance.update_silently(|state| state.stats.unreachable = !answers)
                 }
             }
         };
-        let plan = Plan {
+        let options = StartOptions {
             server: &instance.name,
             launch,
             env: &env,
-            remembered: known.as_ref().map(|greeting| greeting.revision.as_str()),
-            observer: Arc::new(observer),
+            remembered: known.as_ref().map(|handshake| handshake.revision.as_str()),
+            on_notice: Arc::new(on_notice),
             timeouts,
             limits: services.settings.current().limits,
             spawner: &services.spawner,
@@ -113,10 +133,11 @@ impl Life {
             logins: &services.logins,
             logs: &services.logs,
         };
-        let session =
-            upstream.open(&plan, |pid| instance.quietly(|state| state.pid = Some(pid))).await?;
-        if known.as_ref() != Some(&session.greeting) {
-            registry.catalogs.put_greeting(launch.fingerprint, &session.greeting);
+        let session = upstream
+            .open(&options, |pid| instance.update_silently(|state| state.pid = Some(pid)))
+            .await?;
+        if known.as_ref() != Some(&session.handshake) {
+            registry.catalogs.put_handshake(launch.fingerprint, &session.handshake);
         }
         self.log(&format!("is ready, on MCP {}", session.revision()));
         Ok(session)
@@ -124,11 +145,13 @@ impl Life {
 
     /// Returns how the session ended, and when the next may start.
     async fn serve(&mut self, session: Session) -> (String, Instant) {
-        let (instance, session) = (&self.instance, Arc::new(session));
-        let calls_before = instance.state.borrow().record.calls;
+        let instance = &self.instance;
+        let session = Arc::new(session);
+        let calls_before = instance.state.borrow().stats.calls;
         self.change(|state| {
-            (state.used, state.last_used) = (false, Instant::now());
-            state.record.unreachable = false;
+            state.used = false;
+            state.last_used = Instant::now();
+            state.stats.unreachable = false;
             state.enter(Phase::Ready(Arc::clone(&session)));
         });
         let crash = tokio::select! {
@@ -141,14 +164,14 @@ impl Life {
         self.log(&ending);
         let proved_itself = {
             let state = instance.state.borrow();
-            state.since.elapsed() >= STEADY || state.record.calls > calls_before + 1
+            state.since.elapsed() >= STEADY || state.stats.calls > calls_before + 1
         };
-        self.reviving = crash.is_some();
+        self.restarting = crash.is_some();
         self.failures = if proved_itself || crash.is_none() { 0 } else { self.failures };
         let until = if crash.is_some() { self.back_off() } else { Instant::now() };
         self.change(|state| {
             if std::mem::take(&mut state.used) {
-                state.record.note_reset(&ending);
+                state.stats.note_reset(&ending);
             }
             state.pid = None;
             if crash.is_none() {
@@ -156,9 +179,9 @@ impl Life {
             }
             let error =
                 ErrorKind::Unreachable.error(format!("server \"{}\" {ending}", state.entry.name));
-            state.record.restarts += 1;
-            state.record.last_error = Some(error.message.clone());
-            state.enter(Phase::Down { error, until, restarting: self.reviving });
+            state.stats.restarts += 1;
+            state.stats.last_error = Some(error.message.clone());
+            state.enter(Phase::Down { error, until, restarting: self.restarting });
         });
         (ending, until)
     }
@@ -166,15 +189,15 @@ impl Life {
     /// Returns when the next start may be tried.
     fn failed_to_start(&mut self, error: Error) -> Instant {
         tracing::warn!("{}", error.message);
-        self.transcribe(&error.message);
+        self.log_remote(&error.message);
         // With no process started, trying again costs nothing, and the cause may be gone already.
-        let spawned = self.instance.quietly(|state| state.pid.take().is_some());
-        self.reviving &= spawned;
+        let spawned = self.instance.update_silently(|state| state.pid.take().is_some());
+        self.restarting &= spawned;
         let until = if spawned { self.back_off() } else { Instant::now() };
         self.change(|state| {
             state.failed_starts += 1;
-            state.record.last_error = Some(error.message.clone());
-            state.enter(Phase::Down { error, until, restarting: self.reviving });
+            state.stats.last_error = Some(error.message.clone());
+            state.enter(Phase::Down { error, until, restarting: self.restarting });
         });
         until
     }
@@ -183,30 +206,34 @@ impl Life {
     fn log(&self, what: &str) {
         let line = format!("server \"{}\" {what}", self.instance.name);
         tracing::info!("{line}");
-        self.transcribe(&line);
+        self.log_remote(&line);
     }
 
     /// A remote server has no stderr, so its own log tells what became of its connections.
-    fn transcribe(&self, line: &str) {
+    fn log_remote(&self, line: &str) {
         let Instance { name, launch, .. } = &*self.instance;
         if matches!(launch.target, Target::Remote(_)) {
             let logs = &self.registry.services.logs;
-            Transcript::new(logs, name, launch.secrets.clone()).record("swb", line);
+            ServerLog::new(logs, name, launch.secrets.clone()).record("swb", line);
         }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
         self.instance.state.send_modify(change);
         let shown = status::shown(&self.instance.state.borrow());
-        self.registry.announce(&self.instance, News::State(shown));
+        self.registry.announce(&self.instance, ServerEvent::State(shown));
     }
 
     fn back_off(&mut self) -> Instant {
         // Connecting again starts no process, and a remote server's next call must not be refused.
         let remote = matches!(self.instance.launch.target, Target::Remote(_));
-        let pause = backoff(if remote { self.failures.min(3) } else { self.failures });
+        let pause = backoff(
+            FIRST_BACKOFF,
+            LONGEST_BACKOFF,
+            if remote { self.failures.min(3) } else { self.failures },
+        );
         self.failures += 1;
-        self.reviving &= self.failures < UNASKED_RESTARTS;
+        self.restarting &= self.failures < UNASKED_RESTARTS;
         Instant::now() + pause
     }
 
@@ -222,7 +249,8 @@ impl Life {
             match deadline {
                 Some(deadline) if deadline <= Instant::now() && !session.is_watched() => return,
                 Some(deadline) if deadline <= Instant::now() => {
-                    self.instance.quietly(|state| state.last_used = Instant::now() + FIRST_BACKOFF);
+                    self.instance
+                        .update_silently(|state| state.last_used = Instant::now() + FIRST_BACKOFF);
                 }
                 Some(deadline) => drop(tokio::time::timeout_at(deadline, changes.changed()).await),
                 None => drop(changes.changed().await),
@@ -232,7 +260,8 @@ impl Life {
 
     /// Keeps the cache in step with the live server. It never ends.
     async fn follow(&self, session: &Session) {
-        let (catalogs, fingerprint) = (&self.registry.catalogs, self.instance.launch.fingerprint);
+        let catalogs = &self.registry.catalogs;
+        let fingerprint = self.instance.launch.fingerprint;
         let refresh = async {
             let mut storm = 0;
             loop {
@@ -241,7 +270,7 @@ impl Life {
                     if (kind == Kind::Tools || catalogs.get(fingerprint, kind).await.is_some())
                         && let Ok(list) = session.list(kind).await
                     {
-                        self.registry.note_list(&self.instance, kind, &list);
+                        self.registry.cache_list(&self.instance, kind, &list);
                     }
                 }
                 // Some servers announce a change whenever they are listed.
@@ -249,25 +278,10 @@ impl Life {
                 session.lists_changed().await;
                 storm = if listed.elapsed() < FIRST_BACKOFF { storm + 1 } else { 0 };
                 if storm > 2 {
-                    tokio::time::sleep(backoff(storm - 2)).await;
+                    tokio::time::sleep(backoff(FIRST_BACKOFF, LONGEST_BACKOFF, storm - 2)).await;
                 }
             }
         };
         tokio::join!(refresh, session.listen());
-    }
-}
-
-fn backoff(failures: u32) -> Duration {
-    FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_BACKOFF)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn backoff_doubles_up_to_its_cap() {
-        let millis = [0, 1, 5, 9, 1000].map(|failures| backoff(failures).as_millis());
-        assert_eq!(millis, [100, 200, 3200, 30_000, 30_000]);
     }
 }

@@ -23,8 +23,8 @@ pub fn document() -> Json {
         };
     }
     let mut methods = with_methods!(requests);
-    let (questions, notifications) =
-        (with_questions!(requests), with_notifications!(notifications));
+    let questions = with_questions!(requests);
+    let notifications = with_notifications!(notifications);
     let token = json!({
         "name": "progressToken",
         "description": "Asks for `$/progress` notifications, which carry it as `token`.",
@@ -33,7 +33,8 @@ pub fn document() -> Json {
     for params in methods.iter_mut().filter_map(|method| method["params"].as_array_mut()) {
         params.push(json!({"$ref": "#/components/contentDescriptors/progressToken"}));
     }
-    let (errors, error_data) = (types.errors(), types.error_data());
+    let errors = types.errors();
+    let error_data = types.error_data();
     let mut schemas = types.0.take_definitions(true);
     schemas.insert("ErrorData".into(), error_data);
     schemas.sort_keys();
@@ -119,7 +120,9 @@ impl Types {
 
     /// Rewrites a schema in the draft that OpenRPC uses.
     fn finish(&mut self, mut schema: Schema) -> Value {
-        self.0.transforms_mut().for_each(|transform| transform.transform(&mut schema));
+        for transform in self.0.transforms_mut() {
+            transform.transform(&mut schema);
+        }
         schema.to_value()
     }
 }

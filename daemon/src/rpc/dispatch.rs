@@ -7,15 +7,15 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use swb_protocol::*;
 
-use super::native::Connection;
-use super::observer::Listener;
+use super::native::NativeClient;
+use super::observer::NativeObserver;
 use crate::daemon::Daemon;
 use crate::tools::Requester;
 use crate::wire::Outcome;
 
 pub struct Context {
     pub daemon: Arc<Daemon>,
-    pub connection: Arc<Connection>,
+    pub connection: Arc<NativeClient>,
     pub who: Requester,
 }
 
@@ -34,7 +34,7 @@ macro_rules! routes {
 
         pub fn dispatch(
             daemon: &Arc<Daemon>,
-            connection: Arc<Connection>,
+            connection: Arc<NativeClient>,
             method: &str,
             params: Option<&Json>,
         ) -> Result<Work> {
@@ -75,7 +75,7 @@ pub fn params<M: Method>(params: Option<&Json>) -> Result<(M::Params, Option<Id>
     Ok((read, token))
 }
 
-pub fn greeting() -> InitializeResult {
+pub fn handshake() -> InitializeResult {
     InitializeResult {
         protocol_version: PROTOCOL_VERSION,
         server_info: Implementation { name: "switchboard".into(), version: Some(VERSION.into()) },
@@ -87,12 +87,12 @@ pub fn greeting() -> InitializeResult {
 
 fn work<M: Handle + 'static>(
     daemon: &Arc<Daemon>,
-    connection: Arc<Connection>,
+    connection: Arc<NativeClient>,
     raw: Option<&Json>,
 ) -> Result<Work> {
     let (params, token) = params::<M>(raw)?;
-    let audience = Arc::new(Listener { connection: Arc::clone(&connection), token });
-    let who = Requester { client: Arc::clone(&connection.visit.client), audience };
+    let observer = Arc::new(NativeObserver { connection: Arc::clone(&connection), token });
+    let who = Requester { client: Arc::clone(&connection.guard.client), observer };
     let cx = Context { daemon: Arc::clone(daemon), connection, who };
     Ok(Box::pin(async move {
         let mut result = M::handle(&cx, params).await.map_err(|error| Json::of(&error))?;

@@ -9,7 +9,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::observer::notification;
-use crate::registry::{Client, Event, News, Registry};
+use crate::registry::{Client, Event, Registry, ServerEvent};
 use crate::tools::{Requester, Subscription, Tools};
 use crate::upstream::log_line;
 use crate::wire::Peer;
@@ -22,7 +22,9 @@ pub struct Subscriptions {
 
 impl Subscriptions {
     pub fn follow_events(&self, registry: &Registry, client: &Arc<Client>, peer: &Arc<Peer>) {
-        let (mut events, client, peer) = (registry.events(), Arc::clone(client), Arc::clone(peer));
+        let mut events = registry.events();
+        let client = Arc::clone(client);
+        let peer = Arc::clone(peer);
         let project = registry.follow_project(&client);
         let forward = async move {
             let _project = project;
@@ -53,7 +55,8 @@ impl Subscriptions {
         peer: &Arc<Peer>,
         ResourceParams { server, uri }: ResourceParams,
     ) -> Result<()> {
-        let (peer, key) = (Arc::clone(peer), (server.clone(), uri.clone()));
+        let peer = Arc::clone(peer);
+        let key = (server.clone(), uri.clone());
         let event = Wire::ResourceUpdated { server: server.clone(), uri: uri.clone() };
         let updated = move |_| peer.send(notification::<EventReport>(&event));
         let subscription = tools.subscribe(who, server, uri, updated).await?;
@@ -67,19 +70,19 @@ impl Subscriptions {
 }
 
 fn shown(event: Event, client: &Client) -> Option<Wire> {
-    let (server, news) = match event {
+    let (server, change) = match event {
         Event::ConfigRead(report) => {
             return Some(Wire::ConfigReloaded { report: (*report).clone() });
         }
-        Event::Server { audience, .. } if !audience.includes(client) => return None,
-        Event::Server { server, news, .. } => (server.to_string(), news),
+        Event::Server { recipients, .. } if !recipients.includes(client) => return None,
+        Event::Server { server, change, .. } => (server.to_string(), change),
     };
-    Some(match news {
-        News::State(state) => Wire::ServerState { server, state },
-        News::ListChanged(kind) | News::ListRefreshed(kind) => {
+    Some(match change {
+        ServerEvent::State(state) => Wire::ServerState { server, state },
+        ServerEvent::ListChanged(kind) | ServerEvent::ListRefreshed(kind) => {
             Wire::ListChanged { server, list: kind.capability().to_owned() }
         }
-        News::Log(params) => {
+        ServerEvent::Log(params) => {
             let (level, message) = log_line(&params);
             Wire::Log { server, level, message }
         }

@@ -1,5 +1,8 @@
 //! What each method does.
 
+use std::sync::Arc;
+
+use futures::FutureExt;
 use swb_protocol::*;
 
 use super::dispatch::{Context, Handle};
@@ -28,7 +31,7 @@ handlers! {
     ToolsList(Context { daemon, who, .. }, ToolListParams { server, search, limit }) {
         let all = daemon.tools.list(who, Kind::Tools, server.as_slice()).await?;
         let found: Vec<_> = match &search {
-            Some(words) => all.shelf.search(words).collect(),
+            Some(words) => all.catalog.search(words).collect(),
             None => all.items().collect(),
         };
         let found = found.into_iter().take(limit.unwrap_or(usize::MAX));
@@ -47,7 +50,8 @@ handlers! {
     ResourcesList(Context { daemon, who, .. }, ListParams { server }) {
         let list = |kind| daemon.tools.list(who, kind, server.as_slice());
         let (all, templates) = tokio::try_join!(list(Kind::Resources), list(Kind::Templates))?;
-        let (resources, resource_templates) = (all.listed(), templates.listed());
+        let resources = all.listed();
+        let resource_templates = templates.listed();
         Ok(ResourceList { resources, resource_templates, pending: all.pending, problems: all.problems })
     }
 
@@ -88,8 +92,9 @@ handlers! {
         Ok(daemon.tools.catalog(who, kind).await)
     }
 
-    ChatsAsk(Context { daemon, who, .. }, params) {
-        daemon.agent.ask(who, params).await
+    ChatsAsk(Context { daemon, who, connection }, params) {
+        let approver = |request| Arc::clone(connection).approve(request).boxed();
+        daemon.agent.ask(who, &approver, params).await
     }
 
     ChatsList(Context { daemon, .. }, _) {
@@ -113,9 +118,10 @@ handlers! {
     }
 
     ServersAttach(Context { daemon, who, .. }, AttachParams { servers }) {
-        let (mut entries, mut problems) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut problems = Vec::new();
         for (name, body) in servers.iter() {
-            match daemon.settings.attach(name, body, &who.client.caller) {
+            match crate::config::attach(&daemon.settings, name, body, &who.client.caller) {
                 Ok(entry) => entries.extend(entry),
                 Err(error) => problems.push(Problem::new(Severity::Error, Some(name), error)),
             }
@@ -159,23 +165,23 @@ handlers! {
     }
 
     ConfigAdd(Context { daemon, who, .. }, params) {
-        daemon.settings.add(params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::add(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
     }
 
     ConfigRemove(Context { daemon, who, .. }, ServerParams { server }) {
-        daemon.settings.remove(&server).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::remove(&daemon.settings, &server).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
     }
 
     ConfigImport(Context { daemon, who, .. }, params) {
-        daemon.settings.import(params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::import(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
     }
 
     ConfigInstall(Context { daemon, who, .. }, params) {
-        daemon.settings.install(params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::install(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
     }
 
     ConfigTrust(Context { daemon, who, .. }, params) {
-        daemon.settings.trust(params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::trust(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
     }
 
     ConfigReload(Context { daemon, who, .. }, _) {
@@ -190,7 +196,8 @@ handlers! {
     DaemonStatus(Context { daemon, who, .. }, _) {
         let caller = &who.client.caller;
         let mut problems = daemon.settings.current().problems(caller.workspace.as_deref());
-        let (stored, http) = (daemon.store.check().await, daemon.http.status().transpose());
+        let stored = daemon.store.check().await;
+        let http = daemon.http.status().transpose();
         let faults = [stored.err(), http.clone().err()].into_iter().flatten();
         problems.extend(faults.map(|error| Problem::new(Severity::Error, None, error)));
         let info = DaemonInfo {
@@ -203,7 +210,8 @@ handlers! {
             config: daemon.places.config.clone(),
             http: http.ok().flatten(),
         };
-        let (servers, calls) = (daemon.registry.status(caller), daemon.tools.history.running());
+        let servers = daemon.registry.status(caller);
+        let calls = daemon.tools.history.running();
         Ok(Status { daemon: info, servers, problems, clients: daemon.registry.client_status(), calls })
     }
 
@@ -215,7 +223,7 @@ handlers! {
         }
         let count = lines.unwrap_or(DEFAULT_LOG_LINES);
         if follow {
-            let report = |text| who.audience.report(Progress::Line { text });
+            let report = |text| who.observer.report(Progress::Line { text });
             daemon.stop.run_until_cancelled(daemon.logs.follow(file.clone(), count, report)).await;
             return Ok(Logs { file, lines: Vec::new() });
         }

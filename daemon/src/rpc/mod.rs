@@ -14,7 +14,7 @@ use tokio::io::AsyncRead;
 use tokio::net::UnixStream;
 use tokio_util::sync::CancellationToken;
 
-use self::native::Native;
+use self::native::Dispatcher;
 use crate::daemon::Daemon;
 use crate::os;
 use crate::wire::{self, Inbox, Peer};
@@ -24,13 +24,13 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: Cancell
     let peer = Peer::new(daemon.settings.current().limits.unsent_bytes);
     widen_socket(&stream);
     let (mut reader, writer) = stream.split();
-    let mut native = Native::new(Arc::clone(&daemon), Arc::clone(&peer));
+    let mut dispatcher = Dispatcher::new(Arc::clone(&daemon), Arc::clone(&peer));
     let conversation = async {
-        closing.run_until_cancelled(listen(&daemon, &peer, &mut native, &mut reader)).await;
+        closing.run_until_cancelled(listen(&daemon, &peer, &mut dispatcher, &mut reader)).await;
         // A late write must fail, so that its sender knows that it is safe to try the next daemon.
         let _ = rustix::net::shutdown(reader.as_ref(), rustix::net::Shutdown::Read);
         // A script that has sent all it has, such as `echo ... | socat`, still gets its replies.
-        native.stop_asking();
+        dispatcher.stop_asking();
         tokio::select! {
             biased;
             () = peer.settled() => peer.outbox.close(),
@@ -50,7 +50,12 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: Cancell
     peer.cancel_all();
 }
 
-async fn listen(daemon: &Daemon, peer: &Peer, native: &mut Native, reader: impl AsyncRead + Unpin) {
+async fn listen(
+    daemon: &Daemon,
+    peer: &Peer,
+    dispatcher: &mut Dispatcher,
+    reader: impl AsyncRead + Unpin,
+) {
     let limit = || daemon.settings.current().limits.message_bytes;
     let mut inbox = Inbox::new(reader, None, limit());
     while inbox.fill().await {
@@ -59,7 +64,7 @@ async fn listen(daemon: &Daemon, peer: &Peer, native: &mut Native, reader: impl 
             let message = frame.map(wire::parse);
             peer.outbox.set_framing(inbox.decoder.framing());
             match message {
-                Ok(message) => native.receive(message),
+                Ok(message) => dispatcher.receive(message),
                 Err(error @ FrameError::TooLarge { .. }) => {
                     let refusal = ErrorKind::Limit.error(error.to_string());
                     peer.reply(

@@ -14,19 +14,21 @@ use super::observer::notification;
 use crate::config::{Caller, workspace_of};
 use crate::daemon::Daemon;
 use crate::gateway::{Host, SocketHost};
-use crate::registry::Visit;
+use crate::logs::spans;
+use crate::registry::ClientGuard;
 use crate::wire::{Parsed, Peer, Questions};
 
-pub struct Native {
+/// Reads one connection, in whichever protocol it has come to speak.
+pub struct Dispatcher {
     daemon: Arc<Daemon>,
     peer: Arc<Peer>,
     stage: Stage,
 }
 
 /// What the requests of one native client share.
-pub struct Connection {
+pub struct NativeClient {
     pub peer: Arc<Peer>,
-    pub visit: Arc<Visit>,
+    pub guard: Arc<ClientGuard>,
     pub capabilities: ClientCapabilities,
     pub questions: Questions,
     pub subscriptions: Subscriptions,
@@ -36,11 +38,11 @@ enum Stage {
     New,
     /// Its opening failed. What it sent behind that must not run as if it had made none.
     Refused(Error),
-    Native(Arc<Connection>),
+    Native(Arc<NativeClient>),
     Mcp(SocketHost),
 }
 
-impl Native {
+impl Dispatcher {
     pub fn new(daemon: Arc<Daemon>, peer: Arc<Peer>) -> Self {
         Self { daemon, peer, stage: Stage::New }
     }
@@ -83,7 +85,7 @@ impl Native {
             (Stage::New | Stage::Refused(_), true) => {
                 let opening = dispatch::params::<Initialize>(params);
                 let opened = opening.map(|(params, _)| Stage::Native(self.introduce(params)));
-                return self.open(id, opened, &Json::of(&dispatch::greeting()));
+                return self.open(id, opened, &Json::of(&dispatch::handshake()));
             }
             (Stage::Native(connection), false) => Arc::clone(connection),
             (Stage::Refused(error), false) => return Err(error.clone()),
@@ -99,17 +101,15 @@ impl Native {
         };
         if method == GatewayOpen::NAME {
             let host = dispatch::params::<GatewayOpen>(params).and_then(|(view, _)| {
-                Host::new(&self.daemon.gateway, Arc::clone(&connection.visit), view)
+                Host::new(&self.daemon.gateway, Arc::clone(&connection.guard), view)
             });
             let opened = host.map(|host| Stage::Mcp(SocketHost::new(host, Arc::clone(&self.peer))));
             return self.open(id, opened, &Json::of(&Empty {}));
         }
         let limit = self.daemon.settings.current().limits.requests_in_flight;
-        self.peer.run(
-            id.clone(),
-            limit,
-            dispatch::dispatch(&self.daemon, connection, method, params)?,
-        );
+        let span = spans::request(connection.guard.client.id, id, method);
+        let work = dispatch::dispatch(&self.daemon, connection, method, params)?;
+        self.peer.run(id.clone(), limit, spans::traced(span, spans::reply_outcome, work));
         Ok(())
     }
 
@@ -119,13 +119,13 @@ impl Native {
         Ok(())
     }
 
-    fn introduce(&self, params: InitializeParams) -> Arc<Connection> {
+    fn introduce(&self, params: InitializeParams) -> Arc<NativeClient> {
         let name = params.client_info.map_or_else(|| "script".to_owned(), |info| info.name);
         let env = params.env.map_or_else(|| Arc::clone(&self.daemon.env), Arc::new);
         let workspace = params.cwd.filter(|cwd| cwd.is_absolute()).map(|cwd| workspace_of(&cwd));
-        Arc::new(Connection {
+        Arc::new(NativeClient {
             peer: Arc::clone(&self.peer),
-            visit: Arc::new(self.daemon.registry.admit(name, Caller { env, workspace })),
+            guard: Arc::new(self.daemon.registry.admit(name, Caller { env, workspace })),
             capabilities: params.capabilities,
             questions: Questions::new(|id| notification::<CancelRequest>(&CancelParams { id })),
             subscriptions: Subscriptions::default(),

@@ -1,4 +1,4 @@
-//! A native client as the audience of one of its requests.
+//! A native client as the observer of one of its requests.
 
 use std::sync::Arc;
 
@@ -10,30 +10,41 @@ use swb_protocol::{
 };
 use url::Url;
 
-use super::native::Connection;
-use crate::tools::Audience;
+use super::native::NativeClient;
+use crate::tools::Observer;
 use crate::upstream::Question;
 use crate::wire::Outcome;
 
-pub struct Listener {
-    pub connection: Arc<Connection>,
+pub struct NativeObserver {
+    pub connection: Arc<NativeClient>,
     /// Without one, the client gets nothing but the reply.
     pub token: Option<Id>,
 }
 
-impl Listener {
-    async fn ask<M: Method>(&self, params: &M::Params) -> Option<Outcome> {
-        let Connection { questions, peer, .. } = &*self.connection;
-        questions.ask(M::NAME, Some(Json::of(params)), &|message| peer.send(message)).await
+impl NativeClient {
+    /// Asks whether the agent may run a tool. `None` means that this client cannot say.
+    pub async fn approve(self: Arc<Self>, request: ApprovalParams) -> Option<Decision> {
+        if !self.capabilities.approvals {
+            return None;
+        }
+        let answer = self.ask::<ApprovalRequest>(&request).await?.ok()?;
+        Some(answer.parse::<ApprovalResult>().ok()?.decision)
     }
 
+    async fn ask<M: Method>(&self, params: &M::Params) -> Option<Outcome> {
+        let send = |message| self.peer.send(message);
+        self.questions.ask(M::NAME, Some(Json::of(params)), &send).await
+    }
+}
+
+impl NativeObserver {
     async fn input(&self, question: Question) -> Outcome {
-        let Connection { capabilities, visit, .. } = &*self.connection;
+        let NativeClient { capabilities, guard, .. } = &*self.connection;
         let able = match question.method.as_str() {
             Question::ELICITATION => capabilities.elicitation,
             Question::SAMPLING => capabilities.sampling,
             Question::ROOTS if !capabilities.roots => {
-                let workspace = visit
+                let workspace = guard
                     .client
                     .caller
                     .workspace
@@ -49,22 +60,23 @@ impl Listener {
             return declined;
         }
         let Question { server, method, params } = question;
-        self.ask::<InputRequest>(&InputParams { server, method, params }).await.unwrap_or(declined)
+        self.connection
+            .ask::<InputRequest>(&InputParams { server, method, params })
+            .await
+            .unwrap_or(declined)
     }
 }
 
-impl Audience for Listener {
+impl Observer for NativeObserver {
     fn client_id(&self) -> u64 {
-        self.connection.visit.client.id
+        self.connection.guard.client.id
     }
 
     fn report(&self, value: Progress) {
         let Some(token) = self.token.clone() else { return };
         let expendable = matches!(value, Progress::Report { .. } | Progress::Log { .. });
-        let (peer, message) = (
-            &self.connection.peer,
-            notification::<ProgressReport>(&ProgressParams { token, value }),
-        );
+        let peer = &self.connection.peer;
+        let message = notification::<ProgressReport>(&ProgressParams { token, value });
         if expendable { peer.offer(message) } else { peer.send(message) }
     }
 
@@ -74,14 +86,6 @@ impl Audience for Listener {
 
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         Box::pin(self.input(question))
-    }
-
-    fn approve(&self, request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
-        Box::pin(async move {
-            self.connection.capabilities.approvals.then_some(())?;
-            let answer = self.ask::<ApprovalRequest>(&request).await?.ok()?;
-            Some(answer.parse::<ApprovalResult>().ok()?.decision)
-        })
     }
 }
 

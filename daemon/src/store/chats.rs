@@ -111,7 +111,8 @@ impl Store {
     }
 
     pub async fn read_chat(&self, name: &str, last: Option<usize>) -> Result<Option<Chat>> {
-        let (name, query) = (name.to_owned(), format!("{INFO} WHERE name = ?"));
+        let query = format!("{INFO} WHERE name = ?");
+        let name = name.to_owned();
         self.run(move |database| {
             let read = |row: &rusqlite::Row<'_>| {
                 let chat = info(row)?;

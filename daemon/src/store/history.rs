@@ -38,8 +38,9 @@ impl Store {
                 .prepare_cached("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             for CallRow { started, took, origin, server, tool, outcome, arguments } in calls {
                 let workspace = origin.workspace.as_ref().map(|path| path.to_string_lossy());
-                let (started, micros, id) =
-                    (millis(started), took.as_micros() as i64, origin.id as i64);
+                let started = millis(started);
+                let micros = took.as_micros() as i64;
+                let id = origin.id as i64;
                 insert.execute(params![
                     started,
                     micros,

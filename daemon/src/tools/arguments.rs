@@ -52,7 +52,9 @@ pub fn for_prompt(server: &str, prompt: Option<&Item>, params: &CallParams) -> R
 
     let given = given(params).map_err(|fault| ErrorKind::InvalidArguments.error(fault))?;
     let mut arguments = given.members();
-    params.text_arguments.iter().for_each(|(key, text)| arguments.set(key, text));
+    for (key, text) in &params.text_arguments {
+        arguments.set(key, text);
+    }
     let Some(prompt) = prompt else { return Ok(arguments) };
     let parameters: Vec<Parameter> = prompt.raw.members().read("arguments").unwrap_or_default();
     let required = |parameter: &Parameter| parameter.required == Some(true);
@@ -84,7 +86,8 @@ fn faults(tool: &Item, arguments: &Json) -> Option<String> {
     if arguments.text().len() > LARGEST_CHECKED {
         return None;
     }
-    let (validator, value) = (tool.validator()?, arguments.parse::<Value>().ok()?);
+    let validator = tool.validator()?;
+    let value = arguments.parse::<Value>().ok()?;
     if validator.is_valid(&value) || validator.is_valid(&without_nulls(&value)) {
         return None;
     }
@@ -104,7 +107,9 @@ fn without_nulls(arguments: &Value) -> Value {
 
 fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Result<Json, String> {
     let mut texts: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    pairs.iter().for_each(|(key, text)| texts.entry(key).or_default().push(text));
+    for (key, text) in pairs.iter() {
+        texts.entry(key).or_default().push(text);
+    }
     let roots = branches(schema, schema);
     let known = || roots.iter().filter_map(|root| root["properties"].as_object()).flatten();
     for (key, values) in &texts {
@@ -171,7 +176,9 @@ fn number(text: &str) -> Option<Json> {
 }
 
 fn nests_deeper(json: &str, limit: usize) -> bool {
-    let (mut depth, mut in_string, mut escaped) = (0, false, false);
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     json.len() > limit
         && json.bytes().any(|byte| {
             match byte {

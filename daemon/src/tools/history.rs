@@ -35,7 +35,7 @@ struct Calls {
 }
 
 /// A call in flight. One that is dropped without an outcome was cancelled.
-pub struct Note<'a> {
+pub struct CallGuard<'a> {
     history: &'a History,
     serial: u64,
     outcome: &'static str,
@@ -53,7 +53,7 @@ impl History {
         server: &str,
         tool: &str,
         arguments: impl FnOnce() -> Json,
-    ) -> Note<'_> {
+    ) -> CallGuard<'_> {
         let wanted = self.settings.current().history.arguments;
         let row = CallRow {
             started: SystemTime::now(),
@@ -68,7 +68,7 @@ impl History {
         calls.serial += 1;
         let serial = calls.serial;
         calls.running.insert(serial, (Instant::now(), row));
-        Note { history: self, serial, outcome: ErrorKind::Cancelled.name() }
+        CallGuard { history: self, serial, outcome: ErrorKind::Cancelled.name() }
     }
 
     /// Notes a call that was turned down before it took a route.
@@ -113,17 +113,13 @@ impl History {
     }
 }
 
-impl Note<'_> {
+impl CallGuard<'_> {
     pub fn end(mut self, outcome: &Result<Json>) {
-        self.outcome = match outcome {
-            Ok(result) if is_error(result) => "tool_error",
-            Ok(_) => "ok",
-            Err(error) => error.kind.name(),
-        };
+        self.outcome = outcome_name(outcome);
     }
 }
 
-impl Drop for Note<'_> {
+impl Drop for CallGuard<'_> {
     fn drop(&mut self) {
         let mut calls = self.history.calls.lock();
         let Some((since, row)) = calls.running.remove(&self.serial) else { return };
@@ -131,6 +127,15 @@ impl Drop for Note<'_> {
         if calls.unsaved.len() == 1 {
             self.history.ended.notify_one();
         }
+    }
+}
+
+/// `ok`, `tool_error`, or the kind of the error.
+pub fn outcome_name(outcome: &Result<Json>) -> &'static str {
+    match outcome {
+        Ok(result) if is_error(result) => "tool_error",
+        Ok(_) => "ok",
+        Err(error) => error.kind.name(),
     }
 }
 
@@ -146,7 +151,7 @@ fn check_outcome(name: &str) -> Result<()> {
     ))
 }
 
-/// A result is opened only if it has the words at all.
+/// A result may be large, so it is parsed only if its text holds `"isError": true` somewhere.
 fn is_error(result: &Json) -> bool {
     const KEY: &str = "\"isError\"";
     let text = result.text();

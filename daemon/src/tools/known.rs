@@ -9,11 +9,12 @@ use tokio::time::timeout;
 use super::{Kind, Requester, Tools, listed};
 
 /// How long a running server gets to give a list that nobody has asked it for before.
-const PATIENCE: Duration = Duration::from_millis(300);
+const LIST_WAIT: Duration = Duration::from_millis(300);
 
 impl Tools {
     pub async fn catalog(&self, who: &Requester, kind: Option<CatalogKind>) -> Catalog {
-        let (config, client) = (self.settings.current(), &who.client);
+        let config = self.settings.current();
+        let client = &who.client;
         let entries = client.servers(&config);
         let servers = entries.iter().map(|entry| entry.name.to_string()).collect();
         let kind = match kind {
@@ -26,13 +27,13 @@ impl Tools {
             let asked = self.registry.list_if_running(&entry, client, kind);
             let list = match self.registry.known_list(&entry, client, kind).await {
                 Some(list) => list,
-                None => timeout(PATIENCE, asked).await.ok()??,
+                None => timeout(LIST_WAIT, asked).await.ok()??,
             };
             Some((entry.clone(), list))
         });
         let lists = join_all(lists.collect::<Vec<_>>()).await.into_iter().flatten().collect();
-        let shelf = self.shelves.get(kind, config, lists);
-        let items = shelf.items().map(|(server, item)| listed(kind, server, item)).collect();
+        let catalog = self.catalogs.get(kind, config, lists);
+        let items = catalog.items().map(|(server, item)| listed(kind, server, item)).collect();
         Catalog { servers, items }
     }
 }

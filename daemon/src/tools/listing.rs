@@ -6,12 +6,12 @@ use futures::future::join_all;
 use swb_protocol::{ErrorKind, Listed, Problem, Result, Severity, ToolName};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Requester, Shelf, Tools, listed, lookup, permit};
+use super::{MergedCatalog, Requester, Tools, listed, lookup, permit};
 use crate::config::{Config, Entry};
-use crate::upstream::{Greeting, Item, Kind, List, Session};
+use crate::upstream::{Handshake, Item, Kind, List, Session};
 
 pub struct Listing {
-    pub shelf: Arc<Shelf>,
+    pub catalog: Arc<MergedCatalog>,
     /// Servers that are left out because they are still starting.
     pub pending: Vec<String>,
     pub problems: Vec<Problem>,
@@ -45,7 +45,9 @@ impl Tools {
         wanted: impl Fn(&str) -> bool,
     ) -> Listing {
         let workspace = who.client.caller.workspace.as_deref();
-        workspace.iter().for_each(|workspace| self.settings.enter(workspace));
+        if let Some(workspace) = &workspace {
+            self.settings.enter(workspace);
+        }
         let config = self.settings.current();
         let mut entries = who.client.servers(&config);
         entries.retain(|entry| !entry.disabled && wanted(&entry.name));
@@ -54,13 +56,20 @@ impl Tools {
             let deadline = since.unwrap_or_else(Instant::now) + config.limits.list_wait;
             async move {
                 // The cache is quick, and must be read even when the time is up.
-                match self.registry.list_at_rest(entry, &who.client, kind).await.transpose() {
+                match self
+                    .registry
+                    .cached_list_if_stopped(entry, &who.client, kind)
+                    .await
+                    .transpose()
+                {
                     Some(outcome) => Ok(outcome),
                     None => timeout_at(deadline, self.list_live(who, entry, kind)).await,
                 }
             }
         });
-        let (mut lists, mut pending, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+        let mut lists = Vec::new();
+        let mut pending = Vec::new();
+        let mut problems = Vec::new();
         for (entry, outcome) in entries.iter().zip(join_all(fetches.collect::<Vec<_>>()).await) {
             match outcome {
                 Ok(Ok(list)) => lists.push((Arc::clone(entry), list)),
@@ -73,7 +82,11 @@ impl Tools {
         let of_files = |p: &Problem| p.server.is_none() && p.severity == Severity::Error;
         problems.extend(config.problems(workspace).into_iter().filter(of_files));
         let listing = self.listing(kind, config, lists);
-        Listing { pending, problems: [problems, listing.problems].concat(), shelf: listing.shelf }
+        Listing {
+            pending,
+            problems: [problems, listing.problems].concat(),
+            catalog: listing.catalog,
+        }
     }
 
     /// Asks the server itself for its tools, and returns the session that answered too.
@@ -104,10 +117,10 @@ impl Tools {
     }
 
     /// What a server says of itself. Only one that has never run is started for it.
-    pub async fn greeting(&self, who: &Requester, server: &str) -> Result<Greeting> {
-        match self.registry.known_greeting(&*self.entry(who, server)?, &who.client).await {
-            Some(greeting) => Ok(greeting),
-            None => Ok(self.route(who, server, None).lease().await?.session().greeting.clone()),
+    pub async fn handshake(&self, who: &Requester, server: &str) -> Result<Handshake> {
+        match self.registry.known_handshake(&*self.entry(who, server)?, &who.client).await {
+            Some(handshake) => Ok(handshake),
+            None => Ok(self.route(who, server, None).lease().await?.session().handshake.clone()),
         }
     }
 
@@ -120,9 +133,9 @@ impl Tools {
         let mut sections = Vec::new();
         for server in self.server_names(who, wanted) {
             let Ok(entry) = self.entry(who, &server) else { continue };
-            let greeting = self.registry.known_greeting(&entry, &who.client).await;
+            let handshake = self.registry.known_handshake(&entry, &who.client).await;
             sections.extend(
-                greeting
+                handshake
                     .and_then(|g| g.instructions)
                     .map(|text| format!("## {server}\n\n{}", text.trim())),
             );
@@ -145,11 +158,11 @@ impl Tools {
                     .map(|reason| Problem::new(Severity::Warning, Some(name), error(reason))),
             );
         }
-        Listing { shelf: self.shelves.get(kind, config, lists), pending: Vec::new(), problems }
+        Listing { catalog: self.catalogs.get(kind, config, lists), pending: Vec::new(), problems }
     }
 
     async fn list_of(&self, who: &Requester, entry: &Entry, kind: Kind) -> Result<Arc<List>> {
-        match self.registry.list_at_rest(entry, &who.client, kind).await? {
+        match self.registry.cached_list_if_stopped(entry, &who.client, kind).await? {
             Some(list) => Ok(list),
             None => self.list_live(who, entry, kind).await,
         }
@@ -168,11 +181,11 @@ impl Tools {
 
 impl Listing {
     pub fn items(&self) -> impl Iterator<Item = (&str, &Arc<Item>)> {
-        self.shelf.items()
+        self.catalog.items()
     }
 
     /// The items as the native protocol lists them.
     pub fn listed(&self) -> Vec<Listed> {
-        self.items().map(|(server, item)| listed(self.shelf.kind, server, item)).collect()
+        self.items().map(|(server, item)| listed(self.catalog.kind, server, item)).collect()
     }
 }

@@ -53,7 +53,8 @@ impl Tools {
 
     /// The error for a name with no dot, which may be `add` or `demo_add` for `demo.add`.
     async fn unqualified(&self, who: &Requester, kind: Kind, name: &str) -> Error {
-        let (config, noun) = (self.settings.current(), kind.noun());
+        let config = self.settings.current();
+        let noun = kind.noun();
         let mut hint = format!("See: swb {noun}s");
         for entry in &who.client.servers(&config) {
             let server = &*entry.name;
@@ -117,7 +118,8 @@ pub async fn item(
 }
 
 pub fn unknown(entry: &Entry, kind: Kind, list: &List, name: &str) -> Error {
-    let (server, noun) = (&entry.name, kind.noun());
+    let server = &entry.name;
+    let noun = kind.noun();
     let names = list.items().map(|item| item.key.as_str());
     let hint = match suggest(name, names.filter(|name| kind != Kind::Tools || entry.offers(name))) {
         Some(near) => format!("Did you mean {server}.{near}?"),

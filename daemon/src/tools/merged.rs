@@ -1,5 +1,5 @@
 //! The merged lists of some servers, with all that is costly to derive from them. Clients that see
-//! the same lists under the same config share one shelf.
+//! the same lists under the same config share one catalog.
 
 use std::sync::{Arc, OnceLock};
 
@@ -14,9 +14,9 @@ use crate::upstream::{Item, Kind, List};
 
 /// Providers allow 64, and editors put as many as 18 in front: `mcp__switchboard__`.
 const HOST_NAME_LENGTH: usize = 46;
-const SHELVES_KEPT: usize = 16;
+const CATALOGS_KEPT: usize = 16;
 
-pub struct Shelf {
+pub struct MergedCatalog {
     pub kind: Kind,
     config: Arc<Config>,
     lists: Vec<(Arc<Entry>, Arc<List>)>,
@@ -26,30 +26,30 @@ pub struct Shelf {
     rendered: Mutex<Vec<(u8, Arc<Json>)>>,
 }
 
-/// The shelves that were asked for lately, the latest first.
+/// The catalogs that were asked for lately, the latest first.
 #[derive(Default)]
-pub struct Shelves(Mutex<Vec<Arc<Shelf>>>);
+pub struct MergedCatalogs(Mutex<Vec<Arc<MergedCatalog>>>);
 
-impl Shelves {
+impl MergedCatalogs {
     pub fn get(
         &self,
         kind: Kind,
         config: Arc<Config>,
         lists: Vec<(Arc<Entry>, Arc<List>)>,
-    ) -> Arc<Shelf> {
-        let mut shelves = self.0.lock();
-        shelves.retain(|shelf| Arc::ptr_eq(&shelf.config, &config));
-        let shelf = match shelves.iter().position(|shelf| shelf.holds(kind, &lists)) {
-            Some(at) => shelves.remove(at),
-            None => Arc::new(Shelf::new(kind, config, lists)),
+    ) -> Arc<MergedCatalog> {
+        let mut catalogs = self.0.lock();
+        catalogs.retain(|catalog| Arc::ptr_eq(&catalog.config, &config));
+        let catalog = match catalogs.iter().position(|catalog| catalog.holds(kind, &lists)) {
+            Some(at) => catalogs.remove(at),
+            None => Arc::new(MergedCatalog::new(kind, config, lists)),
         };
-        shelves.insert(0, Arc::clone(&shelf));
-        shelves.truncate(SHELVES_KEPT);
-        shelf
+        catalogs.insert(0, Arc::clone(&catalog));
+        catalogs.truncate(CATALOGS_KEPT);
+        catalog
     }
 }
 
-impl Shelf {
+impl MergedCatalog {
     /// Each item with its server's name, less the tools that the config rules out.
     pub fn items(&self) -> impl Iterator<Item = (&str, &Arc<Item>)> {
         self.items.iter().map(|(server, item)| (&**server, item))
@@ -96,8 +96,15 @@ impl Shelf {
                 list.items().filter(allowed).map(|item| (entry.name.clone(), Arc::clone(item))),
             );
         }
-        let (names, index, rendered) = Default::default();
-        Self { kind, config, lists, items, names, index, rendered }
+        Self {
+            kind,
+            config,
+            lists,
+            items,
+            names: OnceLock::new(),
+            index: OnceLock::new(),
+            rendered: Mutex::default(),
+        }
     }
 
     fn holds(&self, kind: Kind, lists: &[(Arc<Entry>, Arc<List>)]) -> bool {

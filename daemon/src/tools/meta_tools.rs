@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, Json, Object, Result};
 
 use super::signature::summary;
-use super::{Item, Shelf};
+use super::{Item, MergedCatalog};
 
 pub const SEARCH: &str = "search_tools";
 pub const DESCRIBE: &str = "describe_tool";
@@ -54,7 +54,7 @@ pub fn tools() -> Json {
 
 /// The text that `search_tools` returns. `name_of` gives the name that the model is to use.
 pub fn search<'a>(
-    shelf: &'a Shelf,
+    catalog: &'a MergedCatalog,
     arguments: &Object,
     name_of: impl Fn(&str, &'a Item) -> &'a str,
 ) -> Result<String> {
@@ -62,8 +62,10 @@ pub fn search<'a>(
         .read("query")
         .ok_or_else(|| ErrorKind::InvalidParams.error("the query is missing"))?;
     let limit = arguments.read("limit").unwrap_or(DEFAULT_RESULTS).clamp(1, MOST_RESULTS);
-    let found =
-        shelf.search(&query).take(limit).map(|(server, tool)| summary(name_of(server, tool), tool));
+    let found = catalog
+        .search(&query)
+        .take(limit)
+        .map(|(server, tool)| summary(name_of(server, tool), tool));
     let lines = found.collect::<Vec<_>>().join("\n");
     Ok(if lines.is_empty() { "No tool matches. Try other words.".to_owned() } else { lines })
 }

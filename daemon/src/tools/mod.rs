@@ -21,31 +21,32 @@ use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
 pub use self::arguments::for_tool as checked_arguments;
 use self::history::History;
+pub use self::history::outcome_name;
 pub use self::listing::Listing;
-use self::merged::Shelves;
-pub use self::merged::{Shelf, listed};
+use self::merged::MergedCatalogs;
+pub use self::merged::{MergedCatalog, listed};
 use self::route::Job;
-pub use self::subscription::{Subscription, Unheard};
+pub use self::subscription::{NullObserver, Subscription};
 use crate::config::{Config, Entry, Settings, Verdict};
 use crate::net::Network;
 pub use crate::registry::Client;
 use crate::registry::Registry;
 use crate::store::Store;
-pub use crate::upstream::{Audience, Item, Kind};
+pub use crate::upstream::{Item, Kind, Observer};
 
 pub struct Tools {
     pub history: History,
     settings: Arc<Settings>,
     registry: Arc<Registry>,
     network: Network,
-    shelves: Shelves,
+    catalogs: MergedCatalogs,
 }
 
 /// Who a request is made for, and who hears about it while it runs.
 #[derive(Clone)]
 pub struct Requester {
     pub client: Arc<Client>,
-    pub audience: Arc<dyn Audience>,
+    pub observer: Arc<dyn Observer>,
 }
 
 /// An MCP host's request, which the server alone judges.
@@ -65,7 +66,7 @@ impl Tools {
         store: Store,
     ) -> Arc<Self> {
         let history = History::new(store, Arc::clone(&settings));
-        Arc::new(Self { history, settings, registry, network, shelves: Shelves::default() })
+        Arc::new(Self { history, settings, registry, network, catalogs: MergedCatalogs::default() })
     }
 
     /// Calls a tool, after checking the arguments against its schema.
@@ -82,7 +83,8 @@ impl Tools {
     }
 
     pub async fn read(&self, who: &Requester, read: ReadParams) -> Result<Json> {
-        let (params, meta) = (Object::default().with("uri", &read.uri), Object::default());
+        let params = Object::default().with("uri", &read.uri);
+        let meta = Object::default();
         let request =
             Relayed { method: "resources/read", params, meta, takes_input_required: false };
         self.route(who, &read.server, read.session.as_deref())

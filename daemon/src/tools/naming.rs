@@ -30,7 +30,9 @@ impl Names {
 
         let mut names = Self::default();
         for (name, pairs) in plain {
-            pairs.into_iter().for_each(|pair| names.insert(name.clone(), pair));
+            for pair in pairs {
+                names.insert(name.clone(), pair);
+            }
         }
         for (server, tool) in marked.into_iter().flat_map(|(_, pairs)| pairs) {
             let stem = stem(server, tool, max_length - SUFFIX);
@@ -73,7 +75,8 @@ fn is_valid(name: &str, max_length: usize) -> bool {
 /// What can be kept of the two halves in `room` bytes. The server gives way first, because the
 /// tool's name tells a model more.
 fn stem(server: &str, tool: &str, room: usize) -> String {
-    let (mut server, tool) = (clean(server), clean(tool));
+    let mut server = clean(server);
+    let tool = clean(tool);
     if !server.is_empty() && !server.starts_with(is_initial) {
         server.insert(0, '_');
     }
@@ -150,7 +153,8 @@ mod tests {
 
         #[test]
         fn only_a_rival_changes_a_name(pairs in pairs()) {
-            let (all, alone) = (names(&pairs, 64), names(&pairs[..1], 64));
+            let all = names(&pairs, 64);
+            let alone = names(&pairs[..1], 64);
             let (server, tool) = &pairs[0];
             let joined = |(server, tool): &(String, String)| format!("{server}_{tool}");
             if !pairs.iter().any(|pair| *pair != pairs[0] && joined(pair) == joined(&pairs[0])) {

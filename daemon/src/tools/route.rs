@@ -7,6 +7,7 @@ use swb_protocol::{CallParams, ErrorKind, Json, Object, Result};
 
 use super::{Relayed, Requester, Tools, arguments, lookup, permit};
 use crate::config::{Config, Entry};
+use crate::logs::spans;
 use crate::registry::Lease;
 use crate::upstream::{Item, Kind, Request};
 
@@ -46,11 +47,17 @@ impl Tools {
 impl<'a> Route<'a> {
     pub async fn send(self, job: Job<'_>) -> Result<Json> {
         let Self { tools, who, server, .. } = self;
-        let note = job
+        spans::record_target(server, job.tool());
+        let record = job
             .tool()
             .map(|tool| tools.history.begin(&who.client, server, tool, || job.arguments()));
         let outcome = self.deliver(&job).await;
-        note.into_iter().for_each(|note| note.end(&outcome));
+        if let Err(error) = &outcome {
+            tracing::debug!(target: "swb_daemon::request", kind = error.kind.name(), "failed");
+        }
+        if let Some(record) = record {
+            record.end(&outcome);
+        }
         outcome
     }
 
@@ -61,7 +68,7 @@ impl<'a> Route<'a> {
             let lease = self.lease().await?;
             let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
                 Ok(prepared) => {
-                    let Some(_turn) = lease.turn().await else { continue };
+                    let Some(_permit) = lease.exclusive().await else { continue };
                     // A rule that was made, or trust that was revoked, during the waits still holds.
                     let now = self.tools.settings.current();
                     if !Arc::ptr_eq(&config, &now) {
@@ -86,19 +93,19 @@ impl<'a> Route<'a> {
         (method, params, tool): Prepared<'_>,
     ) -> Result<Json> {
         let who = self.who;
-        lease.begin_call(&who.client, &*who.audience);
+        lease.begin_call(&who.client, &*who.observer);
         let (mut meta, once) = match job {
             Job::Relayed(_, request) => (request.meta.clone(), request.takes_input_required),
             _ => (Object::default(), false),
         };
-        let sampler =
-            entry.sampling.as_ref().map(|leave| self.tools.sampler(who, leave, &mut meta, once));
-        let (tool, audience) = (tool.as_deref(), sampler.as_ref().or(Some(&who.audience)));
-        let patience = lease.patience();
-        lease
-            .session()
-            .relay(Request { method, params, meta, tool, audience, patience }, once)
-            .await
+        let sampler = entry
+            .sampling
+            .as_ref()
+            .map(|allowance| self.tools.sampler(who, allowance, &mut meta, once));
+        let tool = tool.as_deref();
+        let observer = sampler.as_ref().or(Some(&who.observer));
+        let timeout = lease.timeout();
+        lease.session().relay(Request { method, params, meta, tool, observer, timeout }, once).await
     }
 
     fn permitted(&self, config: &Config, job: &Job<'_>) -> Result<Arc<Entry>> {
@@ -114,7 +121,7 @@ impl<'a> Route<'a> {
         let Self { tools, who, server, session, .. } = *self;
         loop {
             let claim = tools.registry.claim(&tools.entry(who, server)?, &who.client, session)?;
-            if let Some(lease) = claim.lease(&who.client, &*who.audience).await? {
+            if let Some(lease) = claim.lease(&who.client, &*who.observer).await? {
                 return Ok(lease);
             }
         }

@@ -1,16 +1,17 @@
-//! Answers a server's sampling requests with the user's model, for the servers that have leave.
+//! Answers a server's sampling requests with the user's model, for the entries that allow it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures::future::BoxFuture;
+use rmcp::model::ErrorCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use swb_protocol::{ChatMessage, Image, Json, Object, Role};
 
-use super::{Audience, Requester, Tools};
+use super::{Observer, Requester, Tools};
 use crate::config::{Sampling, Settings};
-use crate::model::{self, Entry};
+use crate::model::{self, ModelMessage};
 use crate::net::Network;
 use crate::upstream::revision::META_CAPABILITIES;
 use crate::upstream::{Question, rpc_error};
@@ -19,11 +20,11 @@ use crate::wire::Outcome;
 /// The most that one request may ask the model to read.
 const LARGEST_REQUEST: usize = 1 << 20;
 /// MCP's code for a sampling request that was turned down.
-const REJECTED: i64 = -1;
+const REJECTED: ErrorCode = ErrorCode(-1);
 
 struct Sampler {
     who: Requester,
-    leave: Sampling,
+    allowance: Sampling,
     settings: Arc<Settings>,
     network: Network,
     requests: AtomicU32,
@@ -40,22 +41,23 @@ struct Request {
 }
 
 impl Tools {
-    /// The audience of one call. The server is told in `meta` that sampling is to be had, unless the
+    /// The observer of one call. The server is told in `meta` that sampling is to be had, unless the
     /// caller takes its questions `directly`.
     pub(super) fn sampler(
         &self,
         who: &Requester,
-        leave: &Sampling,
+        allowance: &Sampling,
         meta: &mut Object,
         directly: bool,
-    ) -> Arc<dyn Audience> {
+    ) -> Arc<dyn Observer> {
         if let Some(declared) = meta.read::<Object>(META_CAPABILITIES).filter(|_| !directly) {
             meta.set(META_CAPABILITIES, &declared.with("sampling", &Object::default()));
         }
-        let (settings, network) = (Arc::clone(&self.settings), self.network.clone());
+        let settings = Arc::clone(&self.settings);
+        let network = self.network.clone();
         Arc::new(Sampler {
             who: who.clone(),
-            leave: leave.clone(),
+            allowance: allowance.clone(),
             settings,
             network,
             requests: AtomicU32::new(0),
@@ -65,7 +67,8 @@ impl Tools {
 
 impl Sampler {
     async fn sample(&self, Question { server, params, .. }: Question) -> Result<Json, String> {
-        let (params, most) = (params.unwrap_or_default(), self.leave.max_requests);
+        let params = params.unwrap_or_default();
+        let most = self.allowance.max_requests;
         if self.requests.fetch_add(1, Ordering::Relaxed) >= most {
             return Err(format!("one call may sample at most {most} times (sampling.maxRequests)"));
         }
@@ -83,15 +86,17 @@ impl Sampler {
             "the model did not answer; see: swb logs".to_owned()
         };
         let config = self.settings.current();
-        let mut model =
-            config.model(self.leave.model.as_deref(), &self.who.client.caller).map_err(failed)?;
+        let mut model = config
+            .model(self.allowance.model.as_deref(), &self.who.client.caller)
+            .map_err(failed)?;
         model.max_tokens =
-            Some(request.max_tokens.unwrap_or(u32::MAX).clamp(1, self.leave.max_tokens));
+            Some(request.max_tokens.unwrap_or(u32::MAX).clamp(1, self.allowance.max_tokens));
         model.temperature = request.temperature.or(model.temperature);
 
         let messages: Vec<_> = request.messages.iter().map(message).collect::<Result<_, _>>()?;
         let system = request.system_prompt.map(|text| ChatMessage::new(Role::System, text));
-        let history: Vec<Entry> = system.into_iter().chain(messages).map(Entry::from).collect();
+        let history: Vec<ModelMessage> =
+            system.into_iter().chain(messages).map(ModelMessage::from).collect();
         let request = model::Request { model: &model, history: &history, tools: &[] };
         let reply =
             model::complete(&self.network, &request, &mut |_| ()).await.map_err(failed)?.message;
@@ -104,18 +109,18 @@ impl Sampler {
     }
 }
 
-impl Audience for Sampler {
+impl Observer for Sampler {
     fn client_id(&self) -> u64 {
         self.who.client.id
     }
 
-    fn behind(&self) -> Option<&dyn Audience> {
-        Some(&*self.who.audience)
+    fn behind(&self) -> Option<&dyn Observer> {
+        Some(&*self.who.observer)
     }
 
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         if question.method != Question::SAMPLING {
-            return self.who.audience.answer(question);
+            return self.who.observer.answer(question);
         }
         Box::pin(async { self.sample(question).await.map_err(|why| rpc_error(REJECTED, &why)) })
     }
@@ -123,7 +128,8 @@ impl Audience for Sampler {
 
 fn message(given: &Value) -> Result<ChatMessage, String> {
     let role = if given["role"] == "assistant" { Role::Assistant } else { Role::User };
-    let (mut message, mut texts) = (ChatMessage::new(role, ""), Vec::new());
+    let mut message = ChatMessage::new(role, "");
+    let mut texts = Vec::new();
     let blocks =
         given["content"].as_array().map_or(std::slice::from_ref(&given["content"]), Vec::as_slice);
     for block in blocks {

@@ -74,7 +74,8 @@ impl Index {
 
 fn terms(text: &str, mut found: impl FnMut(&str)) {
     // `run` is a whole word such as `github`, and `part` its piece since the last capital: `hub`.
-    let (mut run, mut part) = (String::new(), 0);
+    let mut run = String::new();
+    let mut part = 0;
     let mut previous = ' ';
     for c in text.chars().chain([' ']) {
         let in_word = c.is_alphanumeric() && !is_unspaced(c);

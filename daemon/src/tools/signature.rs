@@ -54,7 +54,9 @@ fn collect<'a>(root: &'a Value, schema: &'a Value, depth: usize, found: &mut Vec
         _ if depth == 0 || schema.get("type").is_some() => found.push(schema),
         (Some(target), _) => collect(root, target, depth - 1, found),
         (_, Some(union)) => {
-            union.iter().take(BRANCHES).for_each(|branch| collect(root, branch, depth - 1, found));
+            for branch in union.iter().take(BRANCHES) {
+                collect(root, branch, depth - 1, found);
+            }
         }
         _ => found.push(schema),
     }

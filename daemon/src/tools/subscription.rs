@@ -1,31 +1,27 @@
 //! Following a resource, across restarts of its server.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use swb_protocol::{ErrorKind, Object, Result};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Audience, Client, Requester, Tools};
+use super::{Client, Observer, Requester, Tools};
 use crate::config::Scope;
-use crate::upstream::{Session, Watch};
-
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+use crate::upstream::{Reconnect, Session, Watch};
 
 /// It ends when this is dropped.
 pub type Subscription = AbortOnDropHandle<()>;
 
-/// The audience of work that no request waits for.
-pub struct Unheard(u64);
+/// The observer of work that no request waits for.
+pub struct NullObserver(u64);
 
-impl Unheard {
+impl NullObserver {
     pub fn requester(client: &Arc<Client>) -> Requester {
-        Requester { client: Arc::clone(client), audience: Arc::new(Self(client.id)) }
+        Requester { client: Arc::clone(client), observer: Arc::new(Self(client.id)) }
     }
 }
 
-impl Audience for Unheard {
+impl Observer for NullObserver {
     fn client_id(&self) -> u64 {
         self.0
     }
@@ -50,7 +46,7 @@ impl Tools {
         let (mut session, mut watch) = self.watch(who, &server, &uri).await?;
         let mut updates = watch.updates();
         let tools = Arc::clone(self);
-        let who = Unheard::requester(&who.client);
+        let who = NullObserver::requester(&who.client);
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             let whole = || Object::default().with("uri", &uri);
             loop {
@@ -77,7 +73,7 @@ impl Tools {
         let mut route = self.route(who, server, None);
         loop {
             let lease = route.lease().await?;
-            let watch = lease.session().watch(uri, lease.patience()).await;
+            let watch = lease.session().watch(uri, lease.timeout()).await;
             if let Some(watch) = route.settle(&lease, watch) {
                 return Ok((Arc::clone(lease.session()), watch?));
             }
@@ -90,13 +86,12 @@ impl Tools {
         server: &str,
         uri: &str,
     ) -> (Arc<Session>, Arc<Watch>) {
-        let mut pause = FIRST_PAUSE;
+        let mut reconnect = Reconnect::default();
         loop {
             if let Ok(watching) = self.watch(who, server, uri).await {
                 return watching;
             }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            reconnect.pause(None).await;
         }
     }
 }

@@ -72,16 +72,17 @@ impl Kind {
 }
 
 impl List {
-    /// `objection` gives the reason to set an item aside, if there is one.
-    pub fn new(kind: Kind, raw: Vec<Json>, objection: impl Fn(&Item) -> Option<String>) -> Self {
-        let (mut list, noun) = (Self::default(), kind.noun());
+    /// `rejection` gives the reason to set an item aside, if there is one.
+    pub fn new(kind: Kind, raw: Vec<Json>, rejection: impl Fn(&Item) -> Option<String>) -> Self {
+        let mut list = Self::default();
+        let noun = kind.noun();
         for raw in raw {
             let Some(key) = raw.members().read::<String>(kind.key()) else {
                 list.set_aside.push(format!("a {noun} with no {} is left out", kind.key()));
                 continue;
             };
             let item = Item { key: key.clone(), raw, validator: OnceLock::new() };
-            if let Some(reason) = objection(&item) {
+            if let Some(reason) = rejection(&item) {
                 list.set_aside.push(format!("the {noun} {key:?} is left out: {reason}"));
             } else if list.items.contains_key(&key) {
                 list.set_aside.push(format!("a second {noun} called {key:?} is left out"));

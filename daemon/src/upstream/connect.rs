@@ -9,19 +9,19 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
-use super::handshake::{Opening, greet};
+use super::handshake::{Opening, perform};
 use super::http::Http;
-use super::link::{Link, Observer, Transport};
+use super::link::{Link, NoticeHandler, Transport};
 use super::{revision, stdio};
 use crate::auth::Logins;
 use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
-use crate::logs::{Logs, Transcript};
+use crate::logs::{Logs, ServerLog};
 use crate::net::Network;
-use crate::process::Spawner;
+use crate::process::{Exit, Spawner};
 use crate::wire::Outbox;
 
 /// All that one start needs.
-pub struct Plan<'a> {
+pub struct StartOptions<'a> {
     pub server: &'a str,
     pub launch: &'a Launch,
     /// The environment of the caller that asked for the start.
@@ -34,7 +34,7 @@ pub struct Plan<'a> {
     pub network: &'a Network,
     pub logins: &'a Logins,
     pub logs: &'a Logs,
-    pub observer: Observer,
+    pub on_notice: NoticeHandler,
 }
 
 #[derive(Default)]
@@ -47,14 +47,18 @@ pub struct Upstream {
 
 impl Upstream {
     /// `spawned` is told the id of each process that is started on the way.
-    pub async fn open(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
-        let outcome = timeout(plan.timeouts.start, self.find_transport(plan, spawned)).await;
+    pub async fn open(
+        &mut self,
+        options: &StartOptions<'_>,
+        spawned: impl Fn(u32),
+    ) -> Result<Session> {
+        let outcome = timeout(options.timeouts.start, self.find_transport(options, spawned)).await;
         let error = match outcome {
             Ok(Ok(session)) => return Ok(session),
             Ok(Err(error)) => Some(error),
             Err(_) => None,
         };
-        Err(self.explain(plan, error).await)
+        Err(self.explain(options, error).await)
     }
 
     /// Ends the session, and waits until its processes are gone. `ending` follows the server's name.
@@ -79,20 +83,24 @@ impl Upstream {
     }
 
     /// A url with no type is tried as streamable HTTP, and as HTTP+SSE if it turns that away.
-    async fn find_transport(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
-        let Target::Remote(remote) = &plan.launch.target else {
-            plan.spawner.wait_for_orphans().await;
-            return self.negotiate(plan, spawned).await;
+    async fn find_transport(
+        &mut self,
+        options: &StartOptions<'_>,
+        spawned: impl Fn(u32),
+    ) -> Result<Session> {
+        let Target::Remote(remote) = &options.launch.target else {
+            options.spawner.wait_for_orphans().await;
+            return self.negotiate(options, spawned).await;
         };
         if remote.transport == Some(RemoteTransport::Sse) {
-            return self.open_sse(plan).await;
+            return self.open_sse(options).await;
         }
-        match self.negotiate(plan, spawned).await {
+        match self.negotiate(options, spawned).await {
             Err(first)
                 if remote.transport.is_none()
                     && matches!(first.kind, ErrorKind::ServerError | ErrorKind::OutcomeUnknown) =>
             {
-                let outcome = self.open_sse(plan).await;
+                let outcome = self.open_sse(options).await;
                 // Until it names an endpoint, there is no sign that HTTP+SSE was meant.
                 outcome.map_err(|second| {
                     if self.stream.is_some() || second.kind != ErrorKind::ServerError {
@@ -106,18 +114,22 @@ impl Upstream {
         }
     }
 
-    async fn open_sse(&mut self, plan: &Plan<'_>) -> Result<Session> {
-        let link = self.connect(plan)?;
+    async fn open_sse(&mut self, options: &StartOptions<'_>) -> Result<Session> {
+        let link = self.connect(options)?;
         if let Transport::Http(http) = &link.transport {
             self.stream = Some(http.open_sse(&link).await?);
         }
-        let opening = Opening::As(plan.launch.protocol.as_deref().unwrap_or(revision::legacy()));
-        let greeting = greet(&link, opening).await?;
-        Ok(Session::new(link, greeting, plan.timeouts.call))
+        let opening = Opening::As(options.launch.protocol.as_deref().unwrap_or(revision::legacy()));
+        let handshake = perform(&link, opening).await?;
+        Ok(Session::new(link, handshake, options.timeouts.call))
     }
 
-    async fn negotiate(&mut self, plan: &Plan<'_>, spawned: impl Fn(u32)) -> Result<Session> {
-        let openings = match (plan.launch.protocol.as_deref(), plan.remembered) {
+    async fn negotiate(
+        &mut self,
+        options: &StartOptions<'_>,
+        spawned: impl Fn(u32),
+    ) -> Result<Session> {
+        let openings = match (options.launch.protocol.as_deref(), options.remembered) {
             (Some(fixed), _) => vec![Opening::As(fixed)],
             // A server that died on the probe must not see it twice.
             (None, Some(known)) if !revision::is_modern(known) => {
@@ -127,10 +139,12 @@ impl Upstream {
         };
         let mut openings = openings.into_iter().peekable();
         while let Some(opening) = openings.next() {
-            let link = self.connect(plan)?;
-            self.process.iter().for_each(|(pid, _)| spawned(*pid));
-            let error = match greet(&link, opening).await {
-                Ok(greeting) => return Ok(Session::new(link, greeting, plan.timeouts.call)),
+            let link = self.connect(options)?;
+            if let Some((pid, _)) = &self.process {
+                spawned(*pid);
+            }
+            let error = match perform(&link, opening).await {
+                Ok(handshake) => return Ok(Session::new(link, handshake, options.timeouts.call)),
                 Err(error) => error,
             };
             // The other opening is worth a try if the probe may have upset a process, or if a
@@ -147,17 +161,17 @@ impl Upstream {
         unreachable!("the last opening returns")
     }
 
-    fn connect(&mut self, plan: &Plan<'_>) -> Result<Arc<Link>> {
-        let Plan { server, launch, limits, .. } = plan;
-        let transcript = Transcript::new(plan.logs, server, launch.secrets.clone());
-        let link = |transport| Link::new(plan, transport, transcript.clone());
+    fn connect(&mut self, options: &StartOptions<'_>) -> Result<Arc<Link>> {
+        let StartOptions { server, launch, limits, .. } = options;
+        let server_log = ServerLog::new(options.logs, server, launch.secrets.clone());
+        let link = |transport| Link::new(options, transport, server_log.clone());
         let link = match &launch.target {
             Target::Remote(remote) => {
-                link(Transport::Http(Box::new(Http::new(plan, remote, transcript.clone())?)))
+                link(Transport::Http(Box::new(Http::new(options, remote, server_log.clone())?)))
             }
             _ => {
                 let (process, stdin, stdout) =
-                    plan.spawner.spawn(server, launch, plan.env, &transcript)?;
+                    options.spawner.spawn(server, launch, options.env, &server_log)?;
                 let link = link(Transport::Stdio(Outbox::new(limits.unsent_bytes)));
                 let pid = process.pid();
                 self.process =
@@ -168,24 +182,27 @@ impl Upstream {
         Ok(Arc::clone(self.link.insert(link)))
     }
 
-    /// Words a failed start, or with no `error` one that took too long. No call has been sent.
-    async fn explain(&self, plan: &Plan<'_>, error: Option<Error>) -> Error {
+    /// The error for a start that failed or, with no `error`, took too long. No call has been sent.
+    async fn explain(&self, options: &StartOptions<'_>, error: Option<Error>) -> Error {
         let Some(link) = &self.link else {
             return error
                 .unwrap_or_else(|| ErrorKind::Unreachable.error("the server did not stop"));
         };
-        let tail = link.transcript.tail();
-        let mut error = match (error, &plan.launch.target, &link.transport) {
+        let tail = link.server_log.tail();
+        let mut error = match (error, &options.launch.target, &link.transport) {
             (Some(error), ..) if error.kind == ErrorKind::NeedsLogin => return error,
             (None, ..) => {
-                let limit = humantime::format_duration(plan.timeouts.start);
+                let limit = humantime::format_duration(options.timeouts.start);
                 let what =
                     format!("did not answer within {limit} of its start (startTimeout){tail}");
                 link.error(ErrorKind::Unreachable, &what)
             }
             (Some(_), Target::Program(program), _) if link.is_closed() => {
-                let (ending, cwd) = (link.closed().await, program.cwd.display());
-                let ending = ending.replacen("exited", "exited at start", 1);
+                let ending = match link.exit.get() {
+                    Some(Exit::Status(code)) => format!("exited at start (status {code})"),
+                    _ => link.closed().await,
+                };
+                let cwd = program.cwd.display();
                 link.error(ErrorKind::Unreachable, &format!("{ending} in {cwd}{tail}"))
             }
             (Some(error), _, Transport::Http(http)) if error.kind != ErrorKind::Unreachable => {

@@ -5,8 +5,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rmcp::model::{
+    ClientCapabilities, ElicitationCapability, ErrorCode, FormElicitationCapability,
+    Implementation, InitializeRequestParams, UrlElicitationCapability,
+};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Message, Object, Result, VERSION};
 use tokio::time::{sleep, timeout};
 
@@ -15,7 +18,6 @@ use super::revision::{self, META_CAPABILITIES, META_CLIENT, META_SERVER, META_VE
 
 /// How long a probe may go unanswered before `initialize` is sent after it.
 const PROBE_SILENCE: Duration = Duration::from_secs(2);
-const UNSUPPORTED_VERSION: i64 = -32022;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Opening<'a> {
@@ -27,48 +29,48 @@ pub enum Opening<'a> {
 
 /// What the server said of itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Greeting {
+pub struct Handshake {
     pub revision: String,
     pub capabilities: Object,
     pub info: Option<Json>,
     pub instructions: Option<String>,
 }
 
-impl Greeting {
+impl Handshake {
     pub fn supports(&self, capability: &str, feature: &str) -> bool {
         let capability = self.capabilities.read::<Object>(capability);
         capability.and_then(|capability| capability.read(feature)).unwrap_or(false)
     }
 }
 
-pub(super) async fn greet(link: &Arc<Link>, opening: Opening<'_>) -> Result<Greeting> {
-    let greeting = match opening {
+pub(super) async fn perform(link: &Arc<Link>, opening: Opening<'_>) -> Result<Handshake> {
+    let handshake = match opening {
         Opening::As(revision) if revision::is_modern(revision) => discover(link).await?,
         Opening::As(revision) => initialize(link, revision).await?,
         Opening::Probe => probe(link).await?,
     };
     if let Transport::Http(http) = &link.transport {
-        http.agree(&greeting.revision);
+        http.agree(&handshake.revision);
     }
-    if !revision::is_modern(&greeting.revision) {
+    if !revision::is_modern(&handshake.revision) {
         let method = "notifications/initialized".to_owned();
-        link.tell(Message::Notification { method, params: None }).await;
+        link.send(Message::Notification { method, params: None }).await;
     }
-    Ok(greeting)
+    Ok(handshake)
 }
 
 /// The `_meta` that every modern request carries.
 pub fn modern_meta() -> Object {
     Object::default()
         .with(META_VERSION, revision::modern())
-        .with(META_CLIENT, &client_info())
+        .with(META_CLIENT, &implementation())
         .with(META_CAPABILITIES, &capabilities())
 }
 
 /// Silence may mean an old server that ignores the probe, or a new one that is still starting.
 /// Sending both openings tells them apart with no guess about time: the server reads them in
 /// order, and either accepts `initialize` or refuses it because the probe came first.
-async fn probe(link: &Arc<Link>) -> Result<Greeting> {
+async fn probe(link: &Arc<Link>) -> Result<Handshake> {
     let mut discovery = pin!(discover(link));
     match timeout(PROBE_SILENCE, &mut discovery).await {
         Ok(Err(error)) if !is_unsent(&error) && !link.is_closed() => {}
@@ -82,8 +84,8 @@ async fn probe(link: &Arc<Link>) -> Result<Greeting> {
                     _ => Ok(modern),
                 },
                 outcome = &mut legacy => match outcome {
-                    Ok(greeting) => Ok(greeting),
-                    Err(error) if code(&error) == Some(UNSUPPORTED_VERSION) => discover(link).await,
+                    Ok(handshake) => Ok(handshake),
+                    Err(error) if code(&error) == Some(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION) => discover(link).await,
                     Err(error) => Err(error),
                 },
             };
@@ -94,13 +96,13 @@ async fn probe(link: &Arc<Link>) -> Result<Greeting> {
 
 /// Python's `mcp` 1.6 crashes on the probe but only exits when it reads another line, so a stdio
 /// server is pinged while it keeps us waiting.
-async fn initialize_after_probe(link: &Arc<Link>) -> Result<Greeting> {
+async fn initialize_after_probe(link: &Arc<Link>) -> Result<Handshake> {
     let note = "trying initialize; any complaint above about server/discover is harmless";
-    link.transcript.record("swb", note);
+    link.server_log.record("swb", note);
     let nudge = async {
         while let Transport::Stdio(_) = link.transport {
             sleep(PROBE_SILENCE).await;
-            link.cast("ping", &Object::default());
+            link.request_detached("ping", &Object::default());
         }
         std::future::pending().await
     };
@@ -110,7 +112,7 @@ async fn initialize_after_probe(link: &Arc<Link>) -> Result<Greeting> {
     }
 }
 
-async fn discover(link: &Arc<Link>) -> Result<Greeting> {
+async fn discover(link: &Arc<Link>) -> Result<Handshake> {
     let attempt = || ask(link, "server/discover", Object::default(), modern_meta());
     let result = match attempt().await {
         Err(error) if offers_our_revision(&error) => attempt().await,
@@ -121,21 +123,19 @@ async fn discover(link: &Arc<Link>) -> Result<Greeting> {
         let what = format!("does not speak MCP {}", revision::modern());
         return Err(link.error(ErrorKind::ServerError, &what));
     }
-    Ok(greeting(revision::modern().to_owned(), &result))
+    Ok(handshake(revision::modern().to_owned(), &result))
 }
 
-async fn initialize(link: &Arc<Link>, offered: &str) -> Result<Greeting> {
-    let params = Object::default()
-        .with("protocolVersion", offered)
-        .with("capabilities", &capabilities())
-        .with("clientInfo", &client_info());
-    let result = ask(link, "initialize", params, Object::default()).await?;
+async fn initialize(link: &Arc<Link>, offered: &str) -> Result<Handshake> {
+    let params = InitializeRequestParams::new(capabilities(), implementation())
+        .with_protocol_version(revision::typed(offered));
+    let result = ask(link, "initialize", Json::of(&params).members(), Object::default()).await?;
     let revision: String = result.read("protocolVersion").ok_or_else(|| {
         link.error(ErrorKind::ServerError, "answered initialize with something that is not MCP")
     })?;
     // Whatever date it names, a server that took `initialize` is in a legacy session.
     let revision = if revision::is_modern(&revision) { offered.to_owned() } else { revision };
-    Ok(greeting(revision, &result))
+    Ok(handshake(revision, &result))
 }
 
 async fn ask(link: &Arc<Link>, method: &str, params: Object, meta: Object) -> Result<Object> {
@@ -143,9 +143,9 @@ async fn ask(link: &Arc<Link>, method: &str, params: Object, meta: Object) -> Re
     Ok(link.request(Request::own(method, params, meta)).await?.members())
 }
 
-fn greeting(revision: String, result: &Object) -> Greeting {
+fn handshake(revision: String, result: &Object) -> Handshake {
     let modern_info = || result.read::<Object>("_meta")?.remove(META_SERVER);
-    Greeting {
+    Handshake {
         revision,
         capabilities: result.read("capabilities").unwrap_or_default(),
         info: result.get("serverInfo").cloned().or_else(modern_info),
@@ -153,8 +153,9 @@ fn greeting(revision: String, result: &Object) -> Greeting {
     }
 }
 
-pub fn code(error: &Error) -> Option<i64> {
-    error.upstream.as_ref()?.members().read("code")
+/// The code of the server's own error, if that is what this is.
+pub fn code(error: &Error) -> Option<ErrorCode> {
+    super::error_code(error.upstream.as_ref()?)
 }
 
 pub fn is_unsent(error: &Error) -> bool {
@@ -165,14 +166,23 @@ pub fn is_unsent(error: &Error) -> bool {
 fn offers_our_revision(error: &Error) -> bool {
     let data = error.upstream.as_ref().and_then(|error| error.members().read::<Object>("data"));
     let supported: Vec<String> = data.and_then(|data| data.read("supported")).unwrap_or_default();
-    code(error) == Some(UNSUPPORTED_VERSION) && supported.iter().any(|r| r == revision::modern())
+    code(error) == Some(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION)
+        && supported.iter().any(|r| r == revision::modern())
 }
 
-fn client_info() -> Json {
-    Json::of(&rmcp::model::Implementation::new("switchboard", VERSION))
+/// How Switchboard names itself, to servers and to hosts.
+pub fn implementation() -> Implementation {
+    Implementation::new("switchboard", VERSION)
 }
 
 /// A shared session outlives its callers, so it declares all that any of them may answer.
-fn capabilities() -> Json {
-    Json::of(&json!({"elicitation": {"form": {}, "url": {}}, "roots": {}, "sampling": {}}))
+fn capabilities() -> ClientCapabilities {
+    let elicitation = ElicitationCapability::new()
+        .with_form(FormElicitationCapability::new())
+        .with_url(UrlElicitationCapability::new());
+    let mut capabilities = ClientCapabilities::default();
+    capabilities.elicitation = Some(elicitation);
+    capabilities.roots = Some(Default::default());
+    capabilities.sampling = Some(Default::default());
+    capabilities
 }

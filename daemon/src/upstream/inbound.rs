@@ -2,17 +2,18 @@
 
 use std::sync::{Arc, Weak};
 
+use rmcp::model::ErrorCode;
 use swb_protocol::{Id, Message, Object};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::link::{Link, Notice};
 use super::observer::log_line;
-use super::{Audience, Kind, Question, rpc_error};
+use super::{Kind, Observer, Question, rpc_error};
 
 /// Who a question or a log message belongs to.
 enum Addressee {
-    One(u64, Arc<dyn Audience>),
+    One(u64, Arc<dyn Observer>),
     Nobody,
     Several,
 }
@@ -23,7 +24,7 @@ impl Link {
         let text = String::from_utf8_lossy(bytes);
         match Message::parse(&text) {
             Ok(message) => self.dispatch(message, parent),
-            Err((_, error)) => self.salvage(&text, &error, parent),
+            Err((_, error)) => self.recover(&text, &error, parent),
         }
     }
 
@@ -68,16 +69,16 @@ impl Link {
         match method.strip_prefix("notifications/").unwrap_or(method) {
             "progress" => {
                 let id = params.read::<Id>("progressToken").and_then(|id| id.as_u64());
-                if let Some(audience) = id.and_then(|id| self.heard(id)) {
-                    audience.progress(&self.server, params);
+                if let Some(observer) = id.and_then(|id| self.heard(id)) {
+                    observer.progress(&self.server, params);
                 }
             }
             "message" => {
                 let (level, message) = log_line(&params);
-                self.transcript.record(&level, &message);
+                self.server_log.record(&level, &message);
                 match self.addressee(parent) {
-                    Addressee::One(_, audience) => audience.log(&self.server, params),
-                    _ => (self.observer)(Notice::Log(params)),
+                    Addressee::One(_, observer) => observer.log(&self.server, params),
+                    _ => (self.on_notice)(Notice::Log(params)),
                 }
             }
             "resources/updated" => {
@@ -105,11 +106,13 @@ impl Link {
                 }
             }
             "subscriptions/acknowledged" => {
-                (self.observer)(Notice::Reachable(true));
+                (self.on_notice)(Notice::Reachable(true));
                 let filter: Object = params.read("notifications").unwrap_or_default();
                 for uri in filter.read::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
                     let watch = self.watches.lock().get(&uri).and_then(Weak::upgrade);
-                    watch.iter().for_each(|watch| drop(watch.accepted.send_replace(Some(Ok(())))));
+                    if let Some(watch) = watch {
+                        watch.accepted.send_replace(Some(Ok(())));
+                    }
                 }
             }
             "cancelled" => {
@@ -123,18 +126,18 @@ impl Link {
                 for kind in Kind::ALL.into_iter().filter(|k| Some(k.capability()) == changed) {
                     self.forget(kind);
                     self.lists_changed.notify_one();
-                    (self.observer)(Notice::ListChanged(kind));
+                    (self.on_notice)(Notice::ListChanged(kind));
                 }
             }
         }
     }
 
-    /// Restarts a request's time-out, and returns its audience.
-    fn heard(&self, id: u64) -> Option<Arc<dyn Audience>> {
+    /// Restarts a request's time-out, and returns its observer.
+    fn heard(&self, id: u64) -> Option<Arc<dyn Observer>> {
         let mut requests = self.open.lock();
         let open = requests.get_mut(&id)?;
         open.heard = Instant::now();
-        open.audience.clone()
+        open.observer.clone()
     }
 
     fn question(self: &Arc<Self>, id: Id, question: Question, parent: Option<u64>) {
@@ -152,10 +155,10 @@ impl Link {
         let link = Arc::clone(self);
         tokio::spawn(async move {
             let outcome = match addressee {
-                Addressee::One(request, audience) => {
+                Addressee::One(request, observer) => {
                     let outcome = tokio::select! {
-                        outcome = audience.answer(question) => outcome,
-                        _ = withdrawn => Err(rpc_error(-32603, "the request that this was about has ended")),
+                        outcome = observer.answer(question) => outcome,
+                        _ = withdrawn => Err(rpc_error(ErrorCode::INTERNAL_ERROR, "the request that this was about has ended")),
                     };
                     link.heard(request);
                     outcome
@@ -164,12 +167,12 @@ impl Link {
                 Addressee::Several => {
                     let reason = "several clients have calls open, so Switchboard cannot tell whom to ask; \
                                   set \"exclusive\": true or \"scope\": \"client\" for this server";
-                    link.transcript
+                    link.server_log
                         .record("swb", &format!("refused {}: {reason}", question.method));
-                    Err(rpc_error(-32603, reason))
+                    Err(rpc_error(ErrorCode::INTERNAL_ERROR, reason))
                 }
             };
-            link.tell(Message::Response { id: Some(id), outcome }).await;
+            link.send(Message::Response { id: Some(id), outcome }).await;
         });
     }
 
@@ -179,15 +182,15 @@ impl Link {
         let candidates =
             requests.iter().filter(|(id, _)| parent.is_none_or(|parent| parent == **id));
         let mut found = Addressee::Nobody;
-        for (&id, audience) in
-            candidates.filter_map(|(id, open)| Some((id, open.audience.as_ref()?)))
+        for (&id, observer) in
+            candidates.filter_map(|(id, open)| Some((id, open.observer.as_ref()?)))
         {
             match &found {
-                Addressee::One(_, other) if other.client_id() != audience.client_id() => {
+                Addressee::One(_, other) if other.client_id() != observer.client_id() => {
                     return Addressee::Several;
                 }
                 Addressee::One(newer, _) if *newer > id => {}
-                _ => found = Addressee::One(id, Arc::clone(audience)),
+                _ => found = Addressee::One(id, Arc::clone(observer)),
             }
         }
         found

@@ -1,27 +1,25 @@
 //! The requests that are open on one connection to a server.
 //!
-//! Each is sent once and ends once. One that is dropped or runs out of patience is cancelled at
+//! Each is sent once and ends once. One that is dropped or times out is cancelled at
 //! the server.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use serde_json::json;
+use rmcp::model::{CancelledNotificationParam, RequestId};
 use swb_protocol::{Error, ErrorKind, Id, Json, Message, Object, Result};
 use tokio::sync::{Notify, OnceCell, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::http::Http;
-use super::{Audience, Item, Kind, List, Plan, Watch};
-use crate::logs::Transcript;
+use super::{Item, Kind, List, Observer, StartOptions, Watch};
+use crate::logs::ServerLog;
+use crate::process::Exit;
 use crate::wire::{Outbox, SendError};
-
-/// How a message about a sent request ends.
-pub(super) const UNKNOWN: &str = ", so the outcome is unknown";
 
 pub struct Request<'a> {
     pub method: &'a str,
@@ -29,9 +27,9 @@ pub struct Request<'a> {
     pub meta: Object,
     /// The tool being called, whose schema may ask for HTTP headers.
     pub tool: Option<&'a Item>,
-    pub audience: Option<&'a Arc<dyn Audience>>,
+    pub observer: Option<&'a Arc<dyn Observer>>,
     /// How long the server may stay silent. Progress and open questions extend it.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 /// What a server says that belongs to no request.
@@ -45,7 +43,7 @@ pub enum Notice {
     NeedsLogin,
 }
 
-pub type Observer = Arc<dyn Fn(Notice) + Send + Sync>;
+pub type NoticeHandler = Arc<dyn Fn(Notice) + Send + Sync>;
 
 /// A list that is fetched once for all who ask at the time, even if that fails.
 type SharedList = Arc<OnceCell<Result<Arc<List>>>>;
@@ -58,14 +56,16 @@ pub(super) enum Transport {
 pub(super) struct Link {
     pub server: String,
     pub transport: Transport,
-    pub transcript: Arc<Transcript>,
+    pub server_log: Arc<ServerLog>,
     pub message_limit: usize,
     /// Each kind's list, fetched once. A change notice puts an empty cell in its place.
     pub lists: Mutex<[SharedList; 4]>,
     pub lists_changed: Notify,
     pub watches: Mutex<HashMap<String, Weak<Watch>>>,
-    pub observer: Observer,
+    pub on_notice: NoticeHandler,
     pub open: Mutex<HashMap<u64, Open>>,
+    /// How a stdio server's process ended, if that is what ended the link.
+    pub exit: OnceLock<Exit>,
     next_id: AtomicU64,
     /// Why the link ended, as a phrase that follows the server's name.
     ending: Mutex<Option<String>>,
@@ -73,7 +73,7 @@ pub(super) struct Link {
 }
 
 pub(super) struct Open {
-    pub audience: Option<Arc<dyn Audience>>,
+    pub observer: Option<Arc<dyn Observer>>,
     pub heard: Instant,
     /// The server's questions about this request. Dropping a sender withdraws the question.
     pub questions: Vec<(Id, oneshot::Sender<()>)>,
@@ -92,22 +92,27 @@ struct Pending<'a> {
 impl<'a> Request<'a> {
     /// A request of our own, with no time limit.
     pub(super) fn own(method: &'a str, params: Object, meta: Object) -> Self {
-        Self { method, params, meta, tool: None, audience: None, patience: Duration::MAX }
+        Self { method, params, meta, tool: None, observer: None, timeout: Duration::MAX }
     }
 }
 
 impl Link {
-    pub fn new(plan: &Plan<'_>, transport: Transport, transcript: Arc<Transcript>) -> Arc<Self> {
+    pub fn new(
+        options: &StartOptions<'_>,
+        transport: Transport,
+        server_log: Arc<ServerLog>,
+    ) -> Arc<Self> {
         Arc::new(Self {
-            server: plan.server.to_owned(),
+            server: options.server.to_owned(),
             transport,
-            transcript,
-            message_limit: plan.limits.message_bytes,
+            server_log,
+            message_limit: options.limits.message_bytes,
             watches: Mutex::default(),
-            observer: Arc::clone(&plan.observer),
+            on_notice: Arc::clone(&options.on_notice),
             lists: Mutex::default(),
             lists_changed: Notify::new(),
             open: Mutex::default(),
+            exit: OnceLock::new(),
             next_id: AtomicU64::new(1),
             ending: Mutex::default(),
             closed: CancellationToken::new(),
@@ -115,12 +120,12 @@ impl Link {
     }
 
     pub async fn request(self: &Arc<Self>, request: Request<'_>) -> Result<Json> {
-        let Request { method, mut params, mut meta, tool, audience, patience } = request;
+        let Request { method, mut params, mut meta, tool, observer, timeout } = request;
         if self.is_closed() {
             return Err(self.lost(false));
         }
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        if audience.is_some() {
+        if observer.is_some() {
             meta.set("progressToken", &id);
         }
         if !meta.is_empty() {
@@ -129,7 +134,7 @@ impl Link {
         let (reply, mut replied) = oneshot::channel();
         let heard = Instant::now();
         let mut open =
-            Open { audience: audience.cloned(), heard, questions: Vec::new(), offset: None, reply };
+            Open { observer: observer.cloned(), heard, questions: Vec::new(), offset: None, reply };
         let message = Message::Request {
             id: id.into(),
             method: method.to_owned(),
@@ -143,6 +148,7 @@ impl Link {
             Transport::Http(http) => Some(http.prepare(message, &params, tool)),
         };
         drop(params);
+        tracing::debug!(target: "swb_daemon::request", id, method, "sent to server {:?}", self.server);
         self.open.lock().insert(id, open);
         // A server that has not yet agreed on a revision may not survive a stray notification.
         let cancellable = !matches!(method, "initialize" | "server/discover");
@@ -156,38 +162,39 @@ impl Link {
             }
             std::future::pending().await
         };
-        tokio::select! {
+        let outcome = tokio::select! {
             biased;
             outcome = &mut replied => outcome.unwrap_or_else(|_| Err(self.lost(true))),
             () = delivery => unreachable!("delivery never ends"),
-            () = self.silence(id, patience) => Err(self.timed_out(method, patience)),
-        }
+            () = self.silence(id, timeout) => Err(self.timed_out(method, timeout)),
+        };
+        outcome.map_err(|error| self.conclude(method, error))
     }
 
-    /// Sends a notification or a response, with no word of whether it arrived.
-    pub async fn tell(&self, message: Message) {
+    /// Sends a notification or a response. Nothing confirms that it arrived.
+    pub async fn send(&self, message: Message) {
         match &self.transport {
             Transport::Stdio(outbox) => drop(outbox.send(message)),
-            Transport::Http(http) => http.tell(message).await,
+            Transport::Http(http) => http.send_message(message).await,
         }
     }
 
-    /// As [`Link::tell`], without waiting.
-    pub fn toss(self: &Arc<Self>, message: Message) {
+    /// As [`Link::send`], without waiting.
+    pub fn send_detached(self: &Arc<Self>, message: Message) {
         match &self.transport {
             Transport::Stdio(outbox) => drop(outbox.send(message)),
             Transport::Http(_) if self.is_closed() => {}
             Transport::Http(_) => {
                 let link = Arc::clone(self);
-                tokio::spawn(async move { link.tell(message).await });
+                tokio::spawn(async move { link.send(message).await });
             }
         }
     }
 
-    /// Makes a request whose reply does not matter.
-    pub fn cast(self: &Arc<Self>, method: &str, params: &Object) {
+    /// Sends a request, and ignores its reply.
+    pub fn request_detached(self: &Arc<Self>, method: &str, params: &Object) {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed).into();
-        self.toss(Message::Request {
+        self.send_detached(Message::Request {
             id,
             method: method.to_owned(),
             params: Some(params.to_json()),
@@ -236,7 +243,7 @@ impl Link {
     /// An error about this server. `what` follows its name.
     pub fn error(&self, kind: ErrorKind, what: &str) -> Error {
         let server = &self.server;
-        let what = self.transcript.redact(what);
+        let what = self.server_log.redact(what);
         kind.error(format!("server \"{server}\" {what}")).hint(match kind {
             ErrorKind::OutcomeUnknown => {
                 format!("The request may have run, and was not repeated. See: swb logs {server}")
@@ -261,14 +268,30 @@ impl Link {
     }
 
     fn lost(&self, sent: bool) -> Error {
-        let (ending, tail) = (self.ending(), self.transcript.tail());
-        match sent {
-            true => self.error(
-                ErrorKind::OutcomeUnknown,
-                &format!("{ending} before it replied and its state is reset{UNKNOWN}{tail}"),
-            ),
-            false => self.error(ErrorKind::Unreachable, &format!("{ending}{tail}")),
+        let ending = self.ending();
+        if sent {
+            let what = format!("{ending} before it replied and its state is reset");
+            return self.error(ErrorKind::OutcomeUnknown, &what);
         }
+        self.error(ErrorKind::Unreachable, &format!("{ending}{}", self.server_log.tail()))
+    }
+
+    /// Finishes the error of a request that was sent and got no usable reply. A list has no effect,
+    /// so it counts as never sent, and may be asked for again.
+    fn conclude(&self, method: &str, mut error: Error) -> Error {
+        if error.kind != ErrorKind::OutcomeUnknown {
+            return error;
+        }
+        if Kind::ALL.iter().any(|kind| kind.method() == method) {
+            error = error.hint(format!("See: swb logs {}", self.server));
+            error.kind = ErrorKind::Unreachable;
+        } else {
+            error.message += ", so the outcome is unknown";
+        }
+        if self.is_closed() {
+            error.message += &self.server_log.tail();
+        }
+        error
     }
 
     fn refused(&self, error: SendError) -> Error {
@@ -280,22 +303,21 @@ impl Link {
         }
     }
 
-    fn timed_out(&self, method: &str, patience: Duration) -> Error {
-        let patience = humantime::format_duration(patience);
-        let what = format!(
-            "timed out: no reply or progress on {method} for {patience} (callTimeout){UNKNOWN}"
-        );
+    fn timed_out(&self, method: &str, timeout: Duration) -> Error {
+        let timeout = humantime::format_duration(timeout);
+        let what =
+            format!("timed out: no reply or progress on {method} for {timeout} (callTimeout)");
         self.error(ErrorKind::OutcomeUnknown, &what)
     }
 
-    /// Ends when nothing has been heard of request `id` for `patience`.
-    async fn silence(&self, id: u64, patience: Duration) {
+    /// Ends when nothing has been heard of request `id` for `timeout`.
+    async fn silence(&self, id: u64, timeout: Duration) {
         loop {
             let heard = self.open.lock().get(&id).map(|open| {
                 let asking = open.questions.iter().any(|(_, question)| !question.is_closed());
                 if asking { Instant::now() } else { open.heard }
             });
-            match heard.and_then(|heard| heard.checked_add(patience)) {
+            match heard.and_then(|heard| heard.checked_add(timeout)) {
                 Some(deadline) if deadline <= Instant::now() => return,
                 Some(deadline) => sleep_until(deadline).await,
                 None => std::future::pending().await,
@@ -309,11 +331,12 @@ impl Drop for Pending<'_> {
         if self.link.open.lock().remove(&self.id).is_none() || !self.cancellable {
             return;
         }
-        let params = Some(Json::of(&json!({"requestId": self.id})));
+        let id = RequestId::Number(self.id.cast_signed());
+        let params = Some(Json::of(&CancelledNotificationParam::new(Some(id), None)));
         let message = Message::Notification { method: "notifications/cancelled".into(), params };
         // A modern HTTP server takes the closed response stream as the cancellation.
         if !matches!(&self.link.transport, Transport::Http(http) if http.is_modern()) {
-            self.link.toss(message);
+            self.link.send_detached(message);
         }
     }
 }

@@ -6,12 +6,14 @@
 
 mod catalog;
 mod connect;
+mod errors;
 mod handshake;
 pub mod headers;
 mod http;
 mod inbound;
 mod link;
 mod observer;
+mod reconnect;
 mod recovery;
 pub mod revision;
 mod session;
@@ -19,9 +21,11 @@ mod stdio;
 mod watch;
 
 pub use catalog::{Item, Kind, List};
-pub use connect::{Plan, Upstream};
-pub use handshake::Greeting;
+pub use connect::{StartOptions, Upstream};
+pub use errors::{error_code, rpc_error, rpc_error_with};
+pub use handshake::{Handshake, implementation};
 pub use link::{Notice, Request};
-pub use observer::{Audience, Question, log_line, rpc_error};
+pub use observer::{Observer, Question, log_line};
+pub use reconnect::Reconnect;
 pub use session::Session;
 pub use watch::Watch;

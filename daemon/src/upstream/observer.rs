@@ -1,16 +1,19 @@
 //! Whoever is waiting on a request: told how it goes, and asked what the server wants to know.
 
 use futures::future::{BoxFuture, ready};
+use rmcp::model::{ElicitResult, ElicitationAction, ErrorCode};
 use serde_json::json;
-use swb_protocol::{ApprovalParams, Decision, Json, Object, Progress};
+use swb_protocol::{Json, Object, Progress};
+
+use super::errors::rpc_error;
 
 /// No method may block: they are called from tasks that serve other clients too.
-pub trait Audience: Send + Sync {
+pub trait Observer: Send + Sync {
     /// Tells clients apart, so that a question goes to one of them or to none.
     fn client_id(&self) -> u64;
 
-    /// The audience that this one stands in front of, which gets all that this one does not take.
-    fn behind(&self) -> Option<&dyn Audience> {
+    /// The observer that this one wraps, which gets whatever this one does not handle.
+    fn behind(&self) -> Option<&dyn Observer> {
         None
     }
 
@@ -20,7 +23,7 @@ pub trait Audience: Send + Sync {
         }
     }
 
-    /// Whether reports reach anyone. News that is told only once is kept for an audience that they do.
+    /// Whether reports reach anyone. If not, a notice that is given only once is saved for later.
     fn is_listening(&self) -> bool {
         true
     }
@@ -54,14 +57,6 @@ pub trait Audience: Send + Sync {
             None => Box::pin(ready(question.decline())),
         }
     }
-
-    /// Asks whether the agent may run a tool. `None` means that there is nobody to ask.
-    fn approve(&self, request: ApprovalParams) -> BoxFuture<'_, Option<Decision>> {
-        match self.behind() {
-            Some(behind) => behind.approve(request),
-            None => Box::pin(ready(None)),
-        }
-    }
 }
 
 /// A request from a server to its client.
@@ -89,15 +84,14 @@ impl Question {
     pub fn decline(&self) -> Result<Json, Json> {
         match self.method.as_str() {
             "ping" => Ok(Json::empty_object()),
-            Self::ELICITATION => Ok(Json::of(&json!({"action": "decline"}))),
+            Self::ELICITATION => Ok(Json::of(&ElicitResult::new(ElicitationAction::Decline))),
             Self::ROOTS => Ok(Json::of(&json!({"roots": []}))),
-            method => Err(rpc_error(-32601, &format!("the client does not answer {method}"))),
+            method => Err(rpc_error(
+                ErrorCode::METHOD_NOT_FOUND,
+                &format!("the client does not answer {method}"),
+            )),
         }
     }
-}
-
-pub fn rpc_error(code: i64, message: &str) -> Json {
-    Json::of(&json!({"code": code, "message": message}))
 }
 
 /// The level and the text of a `notifications/message`.

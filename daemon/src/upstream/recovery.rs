@@ -19,20 +19,23 @@ pub struct Unfinished {
 }
 
 impl Link {
-    pub fn salvage(self: &Arc<Self>, text: &str, error: &Error, parent: Option<u64>) {
+    pub fn recover(self: &Arc<Self>, text: &str, error: &Error, parent: Option<u64>) {
         // Revision 2025-03-26 allows batches, and some servers forget a newline.
         let parts = serde_json::from_str(text).ok().unwrap_or_else(|| values(text));
         let messages: Vec<Message> =
             parts.iter().filter_map(|part| Message::parse(part.text()).ok()).collect();
         if !messages.is_empty() {
-            return messages.into_iter().for_each(|message| self.dispatch(message, parent));
+            for message in messages {
+                self.dispatch(message, parent);
+            }
+            return;
         }
-        self.transcript.record("stdout", text);
+        self.server_log.record("stdout", text);
         let Some(id) = reply_id(text, text).filter(|id| self.is_open(*id)) else { return };
         let embedded =
             text.find('{').and_then(|at| Message::parse(values(&text[at..]).first()?.text()).ok());
-        let (link, what) =
-            (Arc::clone(self), format!("sent a reply that cannot be read ({})", error.message));
+        let link = Arc::clone(self);
+        let what = format!("sent a reply that cannot be read ({})", error.message);
         tokio::spawn(async move {
             tokio::time::sleep(GRACE).await;
             if let Some(reply @ Message::Response { .. }) = embedded {
@@ -43,7 +46,7 @@ impl Link {
     }
 
     pub fn receive_oversized(&self, error: &FrameError) {
-        self.transcript.record("swb", &format!("dropped: {error}"));
+        self.server_log.record("swb", &format!("dropped: {error}"));
         if let FrameError::TooLarge { head, tail, .. } = error
             && let Some(id) = reply_id(head, tail)
         {

@@ -33,6 +33,15 @@ pub fn is_legacy(revision: &str) -> bool {
         && ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == revision)
 }
 
+/// A legacy revision as rmcp's type. The newest stands in for one that is not known.
+pub fn typed(revision: &str) -> ProtocolVersion {
+    let mut known = ProtocolVersion::KNOWN_VERSIONS.iter();
+    known
+        .find(|known| known.as_str() == revision && !is_modern(revision))
+        .unwrap_or(&LEGACY)
+        .clone()
+}
+
 pub fn all() -> Vec<&'static str> {
     ProtocolVersion::KNOWN_VERSIONS.iter().map(ProtocolVersion::as_str).collect()
 }

@@ -6,24 +6,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use rmcp::model::ErrorCode;
 use serde::Deserialize;
 use swb_protocol::{ErrorKind, Json, Object, Result};
 
-use super::handshake::{self, Greeting};
-use super::link::{Link, Request, Transport, UNKNOWN};
+use super::handshake::{self, Handshake};
+use super::link::{Link, Request, Transport};
 use super::revision::{self, META_LOG_LEVEL, META_VERSION};
-use super::{Audience, Item, Kind, List, Question, headers};
+use super::{Item, Kind, List, Observer, Question, headers};
 
 /// How often one request may come back asking for input.
 const INPUT_ROUNDS: usize = 32;
-const METHOD_NOT_FOUND: i64 = -32601;
 
 pub struct Session {
-    pub greeting: Greeting,
+    pub handshake: Handshake,
     pub(super) link: Arc<Link>,
     /// What each request's `_meta` starts from. Empty in a legacy session.
     pub(super) meta: Object,
-    list_patience: Duration,
+    list_timeout: Duration,
     logs_everything: AtomicBool,
 }
 
@@ -36,14 +36,14 @@ struct InputRequired {
 }
 
 impl Session {
-    pub(super) fn new(link: Arc<Link>, greeting: Greeting, list_patience: Duration) -> Self {
-        let modern = revision::is_modern(&greeting.revision);
+    pub(super) fn new(link: Arc<Link>, handshake: Handshake, list_timeout: Duration) -> Self {
+        let modern = revision::is_modern(&handshake.revision);
         let meta = if modern { handshake::modern_meta() } else { Object::default() };
-        Self { link, greeting, meta, list_patience, logs_everything: AtomicBool::new(false) }
+        Self { link, handshake, meta, list_timeout, logs_everything: AtomicBool::new(false) }
     }
 
     pub fn revision(&self) -> &str {
-        &self.greeting.revision
+        &self.handshake.revision
     }
 
     /// `stdio`, `http` or `sse`.
@@ -57,7 +57,7 @@ impl Session {
 
     /// The first line on the server's stdout that was not MCP.
     pub fn stray_output(&self) -> Option<&str> {
-        self.link.transcript.stray.get().filter(|_| self.transport() == "stdio").map(String::as_str)
+        self.link.server_log.stray.get().filter(|_| self.transport() == "stdio").map(String::as_str)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -70,7 +70,7 @@ impl Session {
     }
 
     /// Sends a caller's request and returns the final result, having put any questions that the
-    /// server has on the way to the request's audience. With `once`, the caller takes an
+    /// server has on the way to the request's observer. With `once`, the caller takes an
     /// `input_required` result itself.
     pub async fn relay(&self, request: Request<'_>, once: bool) -> Result<Json> {
         if once || !self.is_modern() {
@@ -80,10 +80,11 @@ impl Session {
     }
 
     async fn relay_rounds(&self, request: Request<'_>) -> Result<Json> {
-        let Request { method, mut params, meta, tool, audience, patience } = request;
+        let Request { method, mut params, meta, tool, observer, timeout } = request;
         for round in 0..INPUT_ROUNDS {
-            let (params_now, meta) = (params.clone(), meta.clone());
-            let request = Request { method, params: params_now, meta, tool, audience, patience };
+            let params_now = params.clone();
+            let meta = meta.clone();
+            let request = Request { method, params: params_now, meta, tool, observer, timeout };
             let result = self.relay_once(request).await.map_err(|mut error| {
                 // An earlier round was sent, so this is no longer a request that can go again.
                 if round > 0 && handshake::is_unsent(&error) {
@@ -94,7 +95,7 @@ impl Session {
             let Some(input) = input_required(&result) else { return Ok(result) };
             params.retain(|key| key != "inputResponses" && key != "requestState");
             if let Some(questions) = input.input_requests {
-                params.set("inputResponses", &self.answers(&questions, audience).await?);
+                params.set("inputResponses", &self.answers(&questions, observer).await?);
             }
             if let Some(state) = input.request_state {
                 params.set("requestState", &state);
@@ -137,7 +138,9 @@ impl Session {
 
     /// Has every list fetched anew, as after a login, which may change what is on offer.
     pub fn list_again(&self) {
-        Kind::ALL.into_iter().for_each(|kind| self.forget(kind));
+        for kind in Kind::ALL {
+            self.forget(kind);
+        }
         self.link.lists_changed.notify_one();
     }
 
@@ -152,7 +155,7 @@ impl Session {
 
     /// A legacy session has one log level for all its callers, so each filters for itself.
     async fn log_everything(&self) {
-        if self.greeting.capabilities.get("logging").is_some()
+        if self.handshake.capabilities.get("logging").is_some()
             && !self.logs_everything.swap(true, Ordering::Relaxed)
         {
             let params = Object::default().with("level", "debug");
@@ -161,24 +164,25 @@ impl Session {
         }
     }
 
-    async fn own_request(&self, method: &str, params: Object, patience: Duration) -> Result<Json> {
+    async fn own_request(&self, method: &str, params: Object, timeout: Duration) -> Result<Json> {
         self.link
-            .request(Request { patience, ..Request::own(method, params, self.meta.clone()) })
+            .request(Request { timeout, ..Request::own(method, params, self.meta.clone()) })
             .await
     }
 
     async fn answers(
         &self,
         questions: &Object,
-        audience: Option<&Arc<dyn Audience>>,
+        observer: Option<&Arc<dyn Observer>>,
     ) -> Result<Object> {
         let answers = questions.iter().map(async |(key, question)| {
             let mut members = question.members();
             let method: String = members.read("method").unwrap_or_default();
-            let (server, params) = (self.link.server.clone(), members.remove("params"));
+            let server = self.link.server.clone();
+            let params = members.remove("params");
             let question = Question { server, method: method.clone(), params };
-            let answer = match audience {
-                Some(audience) => audience.answer(question).await,
+            let answer = match observer {
+                Some(observer) => observer.answer(question).await,
                 None => question.decline(),
             };
             answer.map(|answer| (key, answer)).map_err(|error| {
@@ -193,22 +197,18 @@ impl Session {
 
     async fn fetch(&self, kind: Kind) -> Result<Arc<List>> {
         // Some servers have tools and forget to declare them.
-        if kind != Kind::Tools && self.greeting.capabilities.get(kind.capability()).is_none() {
+        if kind != Kind::Tools && self.handshake.capabilities.get(kind.capability()).is_none() {
             return Ok(Arc::default());
         }
-        let (mut items, mut cursors, mut bytes) = (Vec::new(), HashSet::new(), 0);
+        let mut items = Vec::new();
+        let mut cursors = HashSet::new();
+        let mut bytes = 0;
         let mut params = Object::default();
         loop {
-            let page = match self.own_request(kind.method(), params, self.list_patience).await {
+            let page = match self.own_request(kind.method(), params, self.list_timeout).await {
                 Ok(page) => page,
-                Err(error) if handshake::code(&error) == Some(METHOD_NOT_FOUND) => break,
-                // Listing has no effect, so trying again is always safe.
-                Err(error) if error.kind == ErrorKind::OutcomeUnknown => {
-                    let hint = format!("See: swb logs {}", self.link.server);
-                    return Err(ErrorKind::Unreachable
-                        .error(error.message.replace(UNKNOWN, ""))
-                        .hint(hint));
-                }
+                Err(error) if handshake::code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => break,
+
                 Err(error) => return Err(error),
             };
             // Charging each page a minimum ends a list that pages for ever.
@@ -229,8 +229,8 @@ impl Session {
             }
         }
         let mirrored = self.is_modern() && matches!(self.link.transport, Transport::Http(_));
-        let objection = |item: &Item| mirrored.then(|| headers::marks(item).err()).flatten();
-        Ok(Arc::new(List::new(kind, items, objection)))
+        let rejection = |item: &Item| mirrored.then(|| headers::marks(item).err()).flatten();
+        Ok(Arc::new(List::new(kind, items, rejection)))
     }
 }
 

@@ -34,14 +34,16 @@ pub async fn run(link: Arc<Link>, mut process: Process, stdin: ChildStdin, stdou
     };
     if died {
         let settled = async {
-            process.last_words().await;
+            process.exited_and_drained().await;
             if !reading.is_terminated() {
                 let _ = (&mut reading).await;
             }
         };
         let _ = timeout(SETTLE, settled).await;
-        let status = process.exited().now_or_never();
-        link.close(status.unwrap_or_else(|| "closed its stdio".to_owned()));
+        link.close(match process.exited().now_or_never() {
+            Some(exit) => link.exit.get_or_init(|| exit).to_string(),
+            None => "closed its stdio".to_owned(),
+        });
     }
     process.stop().await;
 }
@@ -52,7 +54,9 @@ async fn read(link: Arc<Link>, stdout: ChildStdout) {
     let mut wide = false;
     loop {
         if !wide && inbox.decoder.buffer().len() > WIDE_PIPE {
-            inbox.reader().into_iter().for_each(widen_pipe);
+            if let Some(pipe) = inbox.reader() {
+                widen_pipe(pipe);
+            }
             wide = true;
         }
         // A reply that lacks only its newline would otherwise wait for the next one.

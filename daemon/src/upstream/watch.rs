@@ -11,11 +11,9 @@ use tokio::sync::{broadcast, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Link, Notice, Request, Transport};
-use super::{Kind, Session};
+use super::{Kind, Reconnect, Session};
 
 const QUEUED_UPDATES: usize = 64;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// The one subscription to a resource.
 pub struct Watch {
@@ -37,14 +35,14 @@ impl Watch {
 
 impl Session {
     /// Subscribes to a resource, or joins the subscription that there is.
-    pub async fn watch(&self, uri: &str, patience: Duration) -> Result<Arc<Watch>> {
+    pub async fn watch(&self, uri: &str, timeout: Duration) -> Result<Arc<Watch>> {
         let known = self.link.watches.lock().get(uri).and_then(Weak::upgrade);
         let watch = known.unwrap_or_else(|| self.subscribe(uri));
         let mut accepted = watch.accepted.subscribe();
         let answer = async { accepted.wait_for(Option::is_some).await.ok()?.clone() };
         let unanswered =
             || Err(self.link.error(ErrorKind::Unreachable, "did not answer a subscription"));
-        tokio::time::timeout(patience, answer).await.ok().flatten().unwrap_or_else(unanswered)?;
+        tokio::time::timeout(timeout, answer).await.ok().flatten().unwrap_or_else(unanswered)?;
         Ok(watch)
     }
 
@@ -56,7 +54,7 @@ impl Session {
     pub async fn listen(&self) {
         let mut filter = Object::default();
         for kind in [Kind::Tools, Kind::Resources, Kind::Prompts] {
-            if self.greeting.supports(kind.capability(), "listChanged") {
+            if self.handshake.supports(kind.capability(), "listChanged") {
                 filter.set(&format!("{}ListChanged", kind.capability()), &true);
             }
         }
@@ -71,8 +69,11 @@ impl Session {
 
     fn subscribe(&self, uri: &str) -> Arc<Watch> {
         let accepted = watch::Sender::new(None);
-        let (link, meta, modern) = (Arc::clone(&self.link), self.meta.clone(), self.is_modern());
-        let (key, answer) = (uri.to_owned(), accepted.clone());
+        let link = Arc::clone(&self.link);
+        let meta = self.meta.clone();
+        let modern = self.is_modern();
+        let key = uri.to_owned();
+        let answer = accepted.clone();
         let request = tokio::spawn(async move {
             let outcome = if modern {
                 let filter = Object::default().with("resourceSubscriptions", &[key]);
@@ -100,7 +101,10 @@ impl Drop for Watch {
     fn drop(&mut self) {
         self.link.watches.lock().remove(&self.uri);
         if !self.modern {
-            self.link.cast("resources/unsubscribe", &Object::default().with("uri", &self.uri));
+            self.link.request_detached(
+                "resources/unsubscribe",
+                &Object::default().with("uri", &self.uri),
+            );
         }
     }
 }
@@ -112,23 +116,22 @@ async fn listen(
     filter: &Object,
     reopened: impl Fn(),
 ) -> Result<()> {
-    let mut pause = FIRST_PAUSE;
+    let mut reconnect = Reconnect::default();
     loop {
         let params = Object::default().with("notifications", filter);
         let opened = tokio::time::Instant::now();
         let outcome =
             link.request(Request::own("subscriptions/listen", params, meta.clone())).await;
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Unreachable) {
-            (link.observer)(Notice::Reachable(false));
+            (link.on_notice)(Notice::Reachable(false));
         }
         match outcome {
             Err(error) if error.kind == ErrorKind::ServerError || link.is_closed() => {
                 return Err(error);
             }
-            _ if opened.elapsed() > pause * 2 => pause = FIRST_PAUSE,
-            _ => pause = (pause * 2).min(LONGEST_PAUSE),
+            _ => reconnect.ended(opened),
         }
-        tokio::time::sleep(pause).await;
+        reconnect.pause(None).await;
         reopened();
     }
 }

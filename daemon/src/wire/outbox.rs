@@ -35,7 +35,8 @@ struct Queue {
 
 impl Outbox {
     pub fn new(limit: usize) -> Self {
-        let (chunks, framing) = (VecDeque::new(), Framing::Lines);
+        let chunks = VecDeque::new();
+        let framing = Framing::Lines;
         let queue = Queue { chunks, framing, queued: 0, written: 0, closed: false };
         Self { queue: Mutex::new(queue), wake: Notify::new(), limit }
     }
@@ -49,7 +50,9 @@ impl Outbox {
         let (head, payload) = message.into_parts();
         let length = head.len() + payload.len() + 1;
         let mut queue = self.queue.lock();
-        let (offset, backlog, framing) = (queue.queued, queue.backlog(), queue.framing);
+        let offset = queue.queued;
+        let backlog = queue.backlog();
+        let framing = queue.framing;
         if queue.closed {
             return Err(SendError::Closed);
         }

@@ -69,7 +69,8 @@ impl Peer {
                 ))
                 .hint("Wait for a reply before sending more.")
         } else {
-            let (peer, key) = (Arc::clone(self), id.clone());
+            let peer = Arc::clone(self);
+            let key = id.clone();
             let task = tokio::spawn(async move {
                 let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
                     Err(Json::of(
@@ -92,7 +93,9 @@ impl Peer {
     }
 
     pub fn cancel_all(&self) {
-        self.running.lock().drain().for_each(|(_, task)| task.abort());
+        for (_, task) in self.running.lock().drain() {
+            task.abort();
+        }
     }
 
     /// Waits until no request is running.

@@ -20,22 +20,3 @@ pub fn widen_pipe(_pipe: impl AsFd) {
 pub fn widen_socket(socket: impl AsFd) {
     let _ = rustix::net::sockopt::set_socket_send_buffer_size(socket, WIDE_SOCKET);
 }
-
-/// Makes room for `more` bytes, in huge pages once the buffer is that large. Filling fresh memory
-/// otherwise takes a fault for every 4 KiB.
-#[allow(unsafe_code)]
-pub(crate) fn reserve(buffer: &mut Vec<u8>, more: usize) {
-    if buffer.capacity() - buffer.len() >= more {
-        return;
-    }
-    buffer.reserve(more);
-    #[cfg(target_os = "linux")]
-    if buffer.capacity() >= 2 << 20 {
-        use rustix::mm::{Advice, madvise};
-        // From the start of the page, since a mapping that is advised in part cannot grow in place.
-        let lead = buffer.as_ptr().addr() % rustix::param::page_size();
-        let (start, length) = (buffer.as_mut_ptr().wrapping_sub(lead), lead + buffer.capacity());
-        // SAFETY: the pages are mapped, and this advice changes neither their content nor access.
-        let _ = unsafe { madvise(start.cast(), length, Advice::LinuxHugepage) };
-    }
-}

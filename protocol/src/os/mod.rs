@@ -4,7 +4,6 @@ mod buffers;
 mod places;
 mod unix;
 
-pub(crate) use self::buffers::reserve;
 pub use self::buffers::{WIDE_PIPE, widen_pipe, widen_socket};
 pub use self::places::Places;
 pub use self::unix::is_own_user;

@@ -7,6 +7,7 @@ mod host;
 mod http;
 mod policy;
 mod questions;
+mod rust_sdk;
 mod sdks;
 mod search;
 mod views;

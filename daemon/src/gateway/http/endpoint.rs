@@ -10,30 +10,29 @@ use hyper::header::{ALLOW, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
+use rmcp::model::ErrorCode;
 use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
 use swb_protocol::{GatewayParams, Id, Json, Message};
 
 use super::access;
 use super::reply::{self, Reply, Response};
-use super::sessions::{Session, Sessions};
+use super::sessions::{HttpSession, HttpSessions};
 use crate::config::Caller;
-use crate::gateway::era::{Call, HEADER_MISMATCH, rpc_error_of};
+use crate::gateway::era::{HostRequest, rpc_error_of};
 use crate::gateway::{Gateway, Host};
 use crate::secret::Secret;
 use crate::tools::Kind;
 use crate::upstream::{headers, revision, rpc_error};
 use crate::wire;
 
-const INVALID_REQUEST: i64 = -32600;
-
 pub struct Endpoint {
     pub token: Mutex<Secret>,
     gateway: Arc<Gateway>,
     caller: Caller,
-    sessions: Arc<Sessions>,
+    sessions: Arc<HttpSessions>,
 }
 
-pub struct Connection {
+pub struct HttpConnection {
     endpoint: Arc<Endpoint>,
     admitted: AtomicBool,
     modern_host: Mutex<Option<(GatewayParams, Arc<Host>)>>,
@@ -43,7 +42,7 @@ pub struct Connection {
 type Refusal = (StatusCode, Json);
 
 /// Takes a request out of its session's table when it ends, however it ends.
-struct Cancellable(Arc<Session>, Id);
+struct Cancellable(Arc<HttpSession>, Id);
 
 impl Endpoint {
     pub fn new(gateway: Arc<Gateway>, caller: Caller, token: Secret) -> Arc<Self> {
@@ -51,12 +50,12 @@ impl Endpoint {
     }
 
     fn host(&self, view: GatewayParams) -> Result<Arc<Host>, Refusal> {
-        let visit = self.gateway.registry.admit("http".to_owned(), self.caller.clone());
-        Host::new(&self.gateway, Arc::new(visit), view)
+        let guard = self.gateway.registry.admit("http".to_owned(), self.caller.clone());
+        Host::new(&self.gateway, Arc::new(guard), view)
             .map_err(|error| (StatusCode::NOT_FOUND, rpc_error_of(error)))
     }
 
-    fn session(&self, headers: &HeaderMap) -> Result<Arc<Session>, Refusal> {
+    fn session(&self, headers: &HeaderMap) -> Result<Arc<HttpSession>, Refusal> {
         let id = text(headers, HEADER_SESSION_ID).ok_or_else(|| {
             refused(StatusCode::BAD_REQUEST, "send initialize first, then its Mcp-Session-Id")
         })?;
@@ -66,10 +65,13 @@ impl Endpoint {
     }
 }
 
-impl Connection {
+impl HttpConnection {
     pub fn new(endpoint: &Arc<Endpoint>) -> Arc<Self> {
-        let (admitted, modern_host) = Default::default();
-        Arc::new(Self { endpoint: Arc::clone(endpoint), admitted, modern_host })
+        Arc::new(Self {
+            endpoint: Arc::clone(endpoint),
+            admitted: AtomicBool::new(false),
+            modern_host: Mutex::default(),
+        })
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -99,7 +101,8 @@ impl Connection {
         known_id: &mut Option<Id>,
     ) -> Result<Response, Refusal> {
         let (request, body) = request.into_parts();
-        let (endpoint, headers) = (&self.endpoint, &request.headers);
+        let endpoint = &self.endpoint;
+        let headers = &request.headers;
         access::check(headers, &endpoint.token.lock())
             .map_err(|(status, why)| refused(status, why))?;
         self.admitted.store(true, Ordering::Relaxed);
@@ -122,7 +125,7 @@ impl Connection {
         match message {
             Message::Request { id, method, params } => {
                 *known_id = Some(id.clone());
-                let mut call = Call::new(method, params.as_ref());
+                let mut call = HostRequest::new(method, params.as_ref());
                 call.modern |= modern_header;
                 match call.modern {
                     true => self.modern(view, headers, id, call).await,
@@ -155,7 +158,7 @@ impl Connection {
         view: GatewayParams,
         headers: &HeaderMap,
         id: Id,
-        call: Call,
+        call: HostRequest,
     ) -> Result<Response, Refusal> {
         let revision =
             call.declared_revision().map_err(|error| (StatusCode::BAD_REQUEST, error))?;
@@ -173,10 +176,10 @@ impl Connection {
         for (name, value) in headers::mirrored(&call.method, &call.params, tool.as_deref()) {
             agree(headers, &name, &value)?;
         }
-        let reply = Reply::new(|line| {
+        let reply = Reply::new(|channel| {
             Box::pin(async move {
                 Some(Message::Response {
-                    outcome: host.serve(id.clone(), call, line).await,
+                    outcome: host.serve(id.clone(), call, channel).await,
                     id: Some(id),
                 })
             })
@@ -189,7 +192,7 @@ impl Connection {
         view: GatewayParams,
         headers: &HeaderMap,
         id: Id,
-        call: Call,
+        call: HostRequest,
     ) -> Result<Response, Refusal> {
         let (opened, session) = if call.method == "initialize" {
             let (id, session) = self.endpoint.sessions.open(self.endpoint.host(view)?);
@@ -211,10 +214,10 @@ impl Connection {
         let cancelled = session.ended.child_token();
         session.running.lock().insert(id.clone(), cancelled.clone());
         let request = Cancellable(session, id);
-        let reply = Reply::new(|line| {
+        let reply = Reply::new(|channel| {
             Box::pin(async move {
                 let Cancellable(session, id) = &request;
-                let work = Arc::clone(&session.host).serve(id.clone(), call, line);
+                let work = Arc::clone(&session.host).serve(id.clone(), call, channel);
                 Some(Message::Response {
                     outcome: cancelled.run_until_cancelled(work).await?,
                     id: Some(id.clone()),
@@ -222,9 +225,9 @@ impl Connection {
             })
         });
         let mut response = reply.respond(false).await;
-        opened
-            .into_iter()
-            .for_each(|id| drop(response.headers_mut().insert(HEADER_SESSION_ID, id)));
+        if let Some(id) = opened {
+            response.headers_mut().insert(HEADER_SESSION_ID, id);
+        }
         Ok(response)
     }
 }
@@ -236,9 +239,9 @@ impl Drop for Cancellable {
 }
 
 /// The stream on which a legacy host hears what belongs to no request.
-fn notices(session: Arc<Session>) -> Response {
-    let reply = Reply::new(|line| {
-        *session.host.line.lock() = Some(line);
+fn notices(session: Arc<HttpSession>) -> Response {
+    let reply = Reply::new(|channel| {
+        *session.host.channel.lock() = Some(channel);
         Box::pin(async move {
             session.ended.cancelled().await;
             None
@@ -248,9 +251,11 @@ fn notices(session: Arc<Session>) -> Response {
 }
 
 /// Takes a legacy host's answer or notification.
-fn take(session: &Session, message: Message) {
+fn take(session: &HttpSession, message: Message) {
     if let Some(id) = session.host.take(message) {
-        session.running.lock().get(&id).iter().for_each(|request| request.cancel());
+        if let Some(request) = session.running.lock().get(&id) {
+            request.cancel();
+        }
     }
 }
 
@@ -275,7 +280,7 @@ fn agree(all: &HeaderMap, name: &str, value: &str) -> Result<(), Refusal> {
         return Ok(());
     }
     let message = format!("the {name} header is missing, or differs from the body");
-    Err((StatusCode::BAD_REQUEST, rpc_error(HEADER_MISMATCH, &message)))
+    Err((StatusCode::BAD_REQUEST, rpc_error(ErrorCode::HEADER_MISMATCH, &message)))
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -283,5 +288,5 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 fn refused(status: StatusCode, why: &str) -> Refusal {
-    (status, rpc_error(INVALID_REQUEST, why))
+    (status, rpc_error(ErrorCode::INVALID_REQUEST, why))
 }

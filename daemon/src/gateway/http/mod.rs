@@ -21,13 +21,13 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::endpoint::{Connection, Endpoint};
+use self::endpoint::{Endpoint, HttpConnection};
 use super::Gateway;
 use crate::config::{self, Caller};
 use crate::secret::Secret;
 
 /// A connection that shows no valid token in this time is closed.
-const KNOCK: Duration = Duration::from_secs(10);
+const AUTH_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Listener {
     gateway: Arc<Gateway>,
@@ -120,7 +120,7 @@ async fn accept(listener: TcpListener, endpoint: Arc<Endpoint>) {
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(serve(stream, Connection::new(&endpoint)))),
+                Ok((stream, _)) => drop(connections.spawn(serve(stream, HttpConnection::new(&endpoint)))),
                 // Usually there are no descriptors left, which passes as clients leave.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             },
@@ -128,14 +128,14 @@ async fn accept(listener: TcpListener, endpoint: Arc<Endpoint>) {
     }
 }
 
-async fn serve(stream: tokio::net::TcpStream, connection: Arc<Connection>) {
+async fn serve(stream: tokio::net::TcpStream, connection: Arc<HttpConnection>) {
     let _ = stream.set_nodelay(true);
     let service = service_fn(|request| {
         let connection = Arc::clone(&connection);
         async move { Ok::<_, Infallible>(connection.respond(request).await) }
     });
     let stranger = async {
-        tokio::time::sleep(KNOCK).await;
+        tokio::time::sleep(AUTH_TIMEOUT).await;
         if connection.is_admitted() {
             std::future::pending::<()>().await;
         }

@@ -11,14 +11,13 @@ use http_body_util::{Either, Full, StreamBody};
 use hyper::StatusCode;
 use hyper::body::Frame;
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
+use rmcp::model::ErrorCode;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, JSON_MIME_TYPE};
 use swb_protocol::{Framing, Id, Json, Message};
 use tokio::sync::mpsc;
 
-use crate::gateway::era::{
-    self, HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION,
-};
-use crate::gateway::host::Line;
+use crate::gateway::host::ReplyChannel;
+use crate::upstream::error_code;
 
 const QUEUED_MESSAGES: usize = 1024;
 /// Node's fetch gives up on a response that is silent for five minutes.
@@ -27,7 +26,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(25);
 type Events = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
 pub type Response = hyper::Response<Either<Full<Bytes>, Events>>;
 
-/// The messages of one response: those sent on its line, then the work's own.
+/// The messages of one response: those sent on its channel, then the work's own.
 pub struct Reply {
     messages: mpsc::Receiver<Message>,
     work: Fuse<BoxFuture<'static, Option<Message>>>,
@@ -41,20 +40,22 @@ enum Next {
 }
 
 impl Reply {
-    pub fn new(work: impl FnOnce(Line) -> BoxFuture<'static, Option<Message>>) -> Self {
+    pub fn new(work: impl FnOnce(ReplyChannel) -> BoxFuture<'static, Option<Message>>) -> Self {
         let (sender, messages) = mpsc::channel(QUEUED_MESSAGES);
-        Self { messages, work: work(Line::Stream(sender)).fuse(), last: None }
+        Self { messages, work: work(ReplyChannel::Stream(sender)).fuse(), last: None }
     }
 
     /// Waits for the first message, since that decides the status and the type.
     pub async fn respond(mut self, modern: bool) -> Response {
         match self.next().await {
             Next::Message(Message::Response { id, outcome }) => {
-                let status = match outcome.as_ref().err().filter(|_| modern).and_then(era::code) {
-                    Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-                    Some(HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION) => {
-                        StatusCode::BAD_REQUEST
-                    }
+                let status = match outcome.as_ref().err().filter(|_| modern).and_then(error_code) {
+                    Some(ErrorCode::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+                    Some(
+                        ErrorCode::HEADER_MISMATCH
+                        | ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
+                        | ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+                    ) => StatusCode::BAD_REQUEST,
                     _ => StatusCode::OK,
                 };
                 json(status, Message::Response { id, outcome })

@@ -16,22 +16,27 @@ const IDLE: Duration = Duration::from_secs(30 * 60);
 const MOST_SESSIONS: usize = 1024;
 
 #[derive(Default)]
-pub struct Sessions(Mutex<HashMap<String, Arc<Session>>>);
+pub struct HttpSessions(Mutex<HashMap<String, Arc<HttpSession>>>);
 
 /// Each running request and open stream holds a clone, which keeps it from expiring.
-pub struct Session {
+pub struct HttpSession {
     pub host: Arc<Host>,
     pub ended: CancellationToken,
     pub running: Mutex<HashMap<Id, CancellationToken>>,
     last_used: Mutex<Instant>,
 }
 
-impl Sessions {
-    pub fn open(self: &Arc<Self>, host: Arc<Host>) -> (String, Arc<Session>) {
+impl HttpSessions {
+    pub fn open(self: &Arc<Self>, host: Arc<Host>) -> (String, Arc<HttpSession>) {
         let id = Secret::random().expose().to_owned();
-        let (ended, last_used) = (CancellationToken::new(), Mutex::new(Instant::now()));
-        let session =
-            Arc::new(Session { host, ended: ended.clone(), running: Mutex::default(), last_used });
+        let ended = CancellationToken::new();
+        let last_used = Mutex::new(Instant::now());
+        let session = Arc::new(HttpSession {
+            host,
+            ended: ended.clone(),
+            running: Mutex::default(),
+            last_used,
+        });
         if let Some(oldest) = self.to_evict() {
             self.close(&oldest);
         }
@@ -40,14 +45,16 @@ impl Sessions {
         (id, session)
     }
 
-    pub fn get(&self, id: &str) -> Option<Arc<Session>> {
+    pub fn get(&self, id: &str) -> Option<Arc<HttpSession>> {
         let session = Arc::clone(self.0.lock().get(id)?);
         *session.last_used.lock() = Instant::now();
         Some(session)
     }
 
     pub fn close(&self, id: &str) {
-        self.0.lock().remove(id).iter().for_each(|session| session.ended.cancel());
+        if let Some(session) = self.0.lock().remove(id) {
+            session.ended.cancel();
+        }
     }
 
     fn to_evict(&self) -> Option<String> {
@@ -58,12 +65,13 @@ impl Sessions {
     }
 }
 
-async fn expire(sessions: Weak<Sessions>, id: String) -> Option<()> {
+async fn expire(sessions: Weak<HttpSessions>, id: String) -> Option<()> {
     loop {
         tokio::time::sleep(IDLE).await;
         let sessions = sessions.upgrade()?;
-        let unused =
-            |s: &Arc<Session>| Arc::strong_count(s) == 1 && s.last_used.lock().elapsed() >= IDLE;
+        let unused = |s: &Arc<HttpSession>| {
+            Arc::strong_count(s) == 1 && s.last_used.lock().elapsed() >= IDLE
+        };
         if sessions.0.lock().get(&id).is_none_or(unused) {
             sessions.close(&id);
             return None;

@@ -80,12 +80,16 @@ impl Decode for Decoder {
             self.calls.into_iter().map(|partial| (partial.call, partial.extra)).unzip();
         let mut state = State { message: Object::default(), calls };
         for (key, text) in REASONING.iter().zip(&self.reasoning) {
-            text.iter().for_each(|text| state.message.set(key, text));
+            if let Some(text) = &text {
+                state.message.set(key, text);
+            }
         }
         if !self.reasoning_details.is_empty() {
             state.message.set("reasoning_details", &self.reasoning_details);
         }
-        self.extra_content.iter().for_each(|extra| state.message.set("extra_content", extra));
+        if let Some(extra) = &self.extra_content {
+            state.message.set("extra_content", extra);
+        }
         let has_state = !state.message.is_empty() || !state.calls.iter().all(Object::is_empty);
 
         let message = ChatMessage {
@@ -125,7 +129,9 @@ impl Decoder {
                 thought = thought.or((!piece.is_empty()).then_some(piece));
             }
         }
-        thought.into_iter().for_each(|piece| on_delta(Delta::Thinking(piece)));
+        if let Some(piece) = thought {
+            on_delta(Delta::Thinking(piece));
+        }
         self.reasoning_details
             .extend(delta.read::<Vec<_>>("reasoning_details").unwrap_or_default());
         if let Some(extra) = present(delta, "extra_content") {

@@ -21,7 +21,9 @@ pub fn build(conversation: &Conversation) -> Object {
     }
     // OpenAI's reasoning models refuse the older name, and Mistral refuses the newer.
     let key = if *provider == Provider::OpenAi { "max_completion_tokens" } else { "max_tokens" };
-    model.max_tokens.iter().for_each(|cap| body.set(key, cap));
+    if let Some(cap) = &model.max_tokens {
+        body.set(key, cap);
+    }
     body
 }
 
@@ -95,7 +97,9 @@ fn assistant(Turn { message, native, signed }: &Turn, provider: Provider) -> Obj
         let signature = json!({ "thought_signature": "skip_thought_signature_validator" });
         first.set("extra_content", &json!({ "google": signature }));
     }
-    calls.iter_mut().zip(state.calls).for_each(|(call, extra)| call.extend(extra));
+    for (call, extra) in calls.iter_mut().zip(state.calls) {
+        call.extend(extra);
+    }
     if !calls.is_empty() {
         reply.set("tool_calls", &calls);
     }

@@ -42,7 +42,8 @@ impl Decode for Decoder {
             "[DONE]" => return Ok(ControlFlow::Break(())),
             data => chunk(data, self.begun)?,
         };
-        let (index, inner) = (event.read("index"), |key| event.read(key).unwrap_or_default());
+        let index = event.read("index");
+        let inner = |key| event.read(key).unwrap_or_default();
         match event.read("type").unwrap_or_default() {
             "message_start" => self.note(&inner("message")),
             "content_block_start" => self.open(index, inner("content_block"), on_delta)?,
@@ -72,7 +73,8 @@ impl Decode for Decoder {
         let blocks: Vec<Object> =
             message.read("content").ok_or_else(|| Fault::Foreign(body.into()))?;
         self.note(&message);
-        (self.begun, self.stopped) = (true, true);
+        self.begun = true;
+        self.stopped = true;
         blocks.into_iter().try_for_each(|block| self.open(None, block, on_delta))
     }
 
@@ -93,7 +95,9 @@ impl Decode for Decoder {
             cached_tokens,
         };
         let mut layout = Layout::default();
-        self.blocks.into_iter().for_each(|block| block.close(&mut layout));
+        for block in self.blocks {
+            block.close(&mut layout);
+        }
         Ok(layout.finish(self.stop_reason.as_deref(), counted(usage)))
     }
 }
@@ -157,7 +161,9 @@ impl Block {
                 layout.call(call, Object::default());
             }
             _ => {
-                Json::from_text(input).iter().for_each(|input| head.set("input", input));
+                if let Ok(input) = Json::from_text(input) {
+                    head.set("input", &input);
+                }
                 layout.other(head.to_json());
             }
         }

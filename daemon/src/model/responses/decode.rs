@@ -90,7 +90,9 @@ impl Decode for Decoder {
     fn finish(self: Box<Self>) -> Result<Reply, Fault> {
         let ending = self.ending.ok_or_else(|| unfinished(self.begun))?;
         let mut layout = Layout::default();
-        self.items.into_iter().for_each(|item| item.close(&mut layout));
+        for item in self.items {
+            item.close(&mut layout);
+        }
         Ok(layout.finish(Some(&ending), self.usage))
     }
 }
@@ -117,8 +119,8 @@ impl Decoder {
         event: &Object,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<(), Fault> {
-        let (index, piece) =
-            (event.read("output_index"), string(event, "delta")?.unwrap_or_default());
+        let index = event.read("output_index");
+        let piece = string(event, "delta")?.unwrap_or_default();
         match self.find(kind, index, event.read("item_id")) {
             Some(item) => item.body.push_str(&piece),
             None => self.items.push(Item {
@@ -201,7 +203,8 @@ impl Item {
         match kind.as_str() {
             MESSAGE => layout.text(&body, extra(members)),
             CALL => {
-                let (id, name) = (members.read("call_id"), members.read("name"));
+                let id = members.read("call_id");
+                let name = members.read("name");
                 let call = ToolCall {
                     id: id.unwrap_or_default(),
                     name: name.unwrap_or_default(),

@@ -37,7 +37,9 @@ pub fn build(conversation: &Conversation) -> Object {
     if !tools.is_empty() {
         body.set("tools", &tools.iter().copied().map(tool).collect::<Vec<_>>());
     }
-    model.max_tokens.iter().for_each(|cap| body.set("max_output_tokens", cap));
+    if let Some(cap) = &model.max_tokens {
+        body.set("max_output_tokens", cap);
+    }
     body
 }
 

@@ -11,7 +11,8 @@ fn gist(message: &ChatMessage) -> String {
 fn recordings() -> Vec<(String, &'static str, u64)> {
     let thinking = " city located in the northern part of the country. Paris is known for its \
                     historical landmarks, art, fashion, and culture.";
-    let (add, sum) = (r#"add{"a":18,"b":24}"#, "The sum of 18 and 24 is 42.");
+    let add = r#"add{"a":18,"b":24}"#;
+    let sum = "The sum of 18 and 24 is 42.";
     let hobby = r#"profile_get_user_hobby{"name":"小明"} learning_add{"a":8,"b":9}"#;
     let mut all: Vec<_> = [
         ("chat-q1-stream-turn1", add, 36),
@@ -47,7 +48,8 @@ fn api_of(file: &str) -> Api {
 #[test]
 fn recordings_decode_the_same_at_any_chunk_boundary() {
     for (name, expected, output_tokens) in recordings() {
-        let (api, stream) = (api_of(&name), recording(&name));
+        let api = api_of(&name);
+        let stream = recording(&name);
         let whole = decode(api, stream.as_bytes(), usize::MAX).unwrap();
         assert_eq!(gist(&whole.0), expected, "{name}");
         assert_eq!(whole.0.usage.unwrap().output_tokens, output_tokens, "{name}");
@@ -216,8 +218,8 @@ fn each_quirk_of_a_stream_gives_the_right_message() {
     ] {
         let stream = format!(": keep-alive\n\n{}", sse(&events));
         let (message, _) = decode(api, stream.as_bytes(), 1).unwrap();
-        let (thinking, reason) =
-            (message.thinking.as_deref().unwrap_or_default(), &message.finish_reason);
+        let thinking = message.thinking.as_deref().unwrap_or_default();
+        let reason = &message.finish_reason;
         let found = format!("{thinking}{}|{}", gist(&message), reason.as_deref().unwrap());
         assert_eq!((found.as_str(), message.usage), (expected, None), "{api:?}: {quirk}");
     }

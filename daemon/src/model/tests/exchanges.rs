@@ -13,7 +13,7 @@ use crate::net::scripted::{Scripted, reply};
 const STREAM: &str = "200 OK\r\ncontent-type: text/event-stream";
 const JSON: &str = "200 OK\r\ncontent-type: application/json";
 
-async fn ask(network: &Network, base_url: &str, history: &[Entry]) -> Result<Entry> {
+async fn ask(network: &Network, base_url: &str, history: &[ModelMessage]) -> Result<ModelMessage> {
     complete(
         network,
         &Request { model: &model(Api::Chat, base_url), history, tools: &[] },
@@ -29,7 +29,8 @@ async fn rounds_share_a_connection_and_never_a_call_id() {
     let whole = format!(r#"{{"choices":[{{"message":{call}}}]}}"#);
     let script = [reply(STREAM, &streamed), reply(JSON, &whole), reply(STREAM, &streamed)];
     let server = Scripted::start(script).await;
-    let (network, mut history) = (Network::new(&Default::default()), Vec::new());
+    let network = Network::new(&Default::default());
+    let mut history = Vec::new();
     for id in ["0", "call00002", "call00003"] {
         let entry = ask(&network, &server.url, &history).await.unwrap();
         assert_eq!(entry.message.tool_calls[0].id, id);
@@ -113,9 +114,9 @@ async fn https_on_a_plain_port_suggests_http() {
 /// The outcome of asking a server that gives `replies`, and the reason for each retry.
 async fn retried(
     api: Api,
-    history: &[Entry],
+    history: &[ModelMessage],
     replies: Vec<String>,
-) -> (Result<Entry>, Vec<String>) {
+) -> (Result<ModelMessage>, Vec<String>) {
     let server = Scripted::start(replies).await;
     let request = Request { model: &model(api, &server.url), history, tools: &[] };
     let mut reasons = Vec::new();

@@ -46,7 +46,7 @@ fn prepared<'a>(request: &Request<'a>, omit: Omit) -> Conversation<'a> {
     Conversation::new(request, &url, omit)
 }
 
-fn body(model: &Model, history: &[Entry], tools: &[ToolSpec]) -> Value {
+fn body(model: &Model, history: &[ModelMessage], tools: &[ToolSpec]) -> Value {
     let (body, _) = open(&prepared(&Request { model, history, tools }, Omit::default()));
     serde_json::from_str(&body).unwrap()
 }
@@ -58,7 +58,9 @@ fn decoder(api: Api) -> Box<dyn Decode> {
 
 /// Also checks that the deltas add up to the message.
 fn decode(api: Api, stream: &[u8], chunk_size: usize) -> Result<Reply, Fault> {
-    let (mut decoder, mut text, mut thinking) = (decoder(api), String::new(), String::new());
+    let mut decoder = decoder(api);
+    let mut text = String::new();
+    let mut thinking = String::new();
     for data in net::replay(stream, chunk_size, usize::MAX) {
         let _ = decoder.event(&data?, &mut |delta| match delta {
             Delta::Text(piece) => text += &piece,
@@ -81,7 +83,7 @@ fn decode_deltas(deltas: impl IntoIterator<Item = Value>) -> Reply {
     decode(Api::Chat, (sse(&events.collect()) + "data: [DONE]").as_bytes(), usize::MAX).unwrap()
 }
 
-fn say(role: Role, text: &str) -> Entry {
+fn say(role: Role, text: &str) -> ModelMessage {
     ChatMessage::new(role, text).into()
 }
 

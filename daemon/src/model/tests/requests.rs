@@ -8,11 +8,11 @@ const OPENAI: &str = "https://api.openai.com/v1";
 const ANTHROPIC: &str = "https://api.anthropic.com/v1";
 
 /// Adds `reply` to `history` as `complete` would, and then the user's next message.
-fn answer(model: &Model, history: &mut Vec<Entry>, omit: Omit, (message, state): Reply) {
+fn answer(model: &Model, history: &mut Vec<ModelMessage>, omit: Omit, (message, state): Reply) {
     let native = prepared(&Request { model, history, tools: &[] }, omit).native(state);
     // It spends its life in the database.
     let native = serde_json::from_str(&serde_json::to_string(&native).unwrap()).unwrap();
-    history.extend([Entry { message, native }, say(Role::User, "And?")]);
+    history.extend([ModelMessage { message, native }, say(Role::User, "And?")]);
 }
 
 fn whole(api: Api, reply: &Value) -> Reply {
@@ -26,14 +26,14 @@ fn thought(signature: &str) -> Reply {
     whole(Api::Messages, &json!({ "content": [thinking, { "type": "text", "text": "Hi" }] }))
 }
 
-fn signatures(model: &Model, history: &[Entry], tools: &[ToolSpec]) -> String {
+fn signatures(model: &Model, history: &[ModelMessage], tools: &[ToolSpec]) -> String {
     let sent = body(model, history, tools);
     let messages = sent["messages"].as_array().unwrap().iter();
     messages.filter_map(|message| message["content"][0]["signature"].as_str()).collect()
 }
 
 /// A history with all that some provider refuses.
-fn untidy() -> Vec<Entry> {
+fn untidy() -> Vec<ModelMessage> {
     let id = "functions.f:0";
     let images = vec![Image { mime_type: "image/png".into(), data: "AA==".into() }];
     let tool_calls = vec![call(id, "f", "{\"a"), call("b", "no such", "")];
@@ -101,7 +101,8 @@ fn any_history_is_valid_for_chat_completions() {
 #[test]
 fn any_history_is_valid_for_responses() {
     let sent = body(&model(Api::Responses, OPENAI), &untidy(), &[tool("f", &json!({}))]);
-    let (input, ids) = (&sent["input"], each(&sent["input"], "call_id"));
+    let ids = each(&sent["input"], "call_id");
+    let input = &sent["input"];
     assert_eq!(each(input, "role").join(" "), "user assistant user user - - - - user");
     assert_eq!(ids[4..6], ids[6..8]);
     assert_eq!(input[6]["output"][1]["image_url"], "data:image/png;base64,AA==");
@@ -118,7 +119,8 @@ fn any_history_is_valid_for_messages_and_is_marked_for_caching() {
     let tools = [tool("g", &json!({})), tool("f", &json!({}))];
     let sent = body(&model(Api::Messages, ANTHROPIC), &untidy(), &tools);
     assert_eq!(each(&sent["messages"], "role").join(" "), "user assistant user assistant user");
-    let (calls, results) = (&sent["messages"][3]["content"], &sent["messages"][4]["content"]);
+    let calls = &sent["messages"][3]["content"];
+    let results = &sent["messages"][4]["content"];
     assert_eq!(each(results, "type"), ["tool_result", "tool_result", "text"]);
     assert_eq!(each(calls, "id"), each(results, "tool_use_id")[..2]);
     assert!(each(calls, "id")[0].chars().all(|c| c.is_ascii_alphanumeric()));
@@ -168,7 +170,8 @@ fn chat_state_goes_back_to_its_provider_and_signatures_to_their_model() {
         json!({ "reasoning_content": "Let me ", "content": null, "tool_calls": null }),
         json!({ "reasoning_content": "see.", "tool_calls": [call] }),
     ]);
-    let (own, mut history) = (model(Api::Chat, ELSEWHERE), Vec::new());
+    let own = model(Api::Chat, ELSEWHERE);
+    let mut history = Vec::new();
     answer(&own, &mut history, Omit::default(), reply);
     for (model, reasoning, signature) in [
         (own.clone(), json!("Let me see."), signature),
@@ -191,7 +194,8 @@ fn reasoning_items_go_back_in_place_to_their_model() {
         { "type": "message", "id": "msg_1", "phase": "commentary", "content": [{ "text": "Hi" }] },
         { "type": "function_call", "id": "fc_1", "call_id": "a", "name": "f", "arguments": "{}" },
     ]);
-    let (own, mut history) = (model(Api::Responses, OPENAI), Vec::new());
+    let own = model(Api::Responses, OPENAI);
+    let mut history = Vec::new();
     answer(&own, &mut history, Omit::default(), whole(own.api, &json!({ "output": output })));
     let sent = &body(&own, &history, &[])["input"];
     assert_eq!(
@@ -212,7 +216,8 @@ fn thinking_blocks_go_back_untouched_and_in_order() {
         { "type": "tool_use", "id": "c", "name": "f", "input": { "z": 1, "a": 2 } },
         { "type": "text", "text": "Done" },
     ]);
-    let (own, mut history) = (model(Api::Messages, ANTHROPIC), Vec::new());
+    let own = model(Api::Messages, ANTHROPIC);
+    let mut history = Vec::new();
     answer(&own, &mut history, Omit::default(), whole(own.api, &json!({ "content": content })));
     assert_eq!(body(&own, &history, &[])["messages"][1]["content"], content);
 }

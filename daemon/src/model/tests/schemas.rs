@@ -19,7 +19,8 @@ fn an_ordinary_schema_keeps_every_byte() {
 #[test]
 fn the_root_becomes_one_object() {
     let branch = |kind: &str, key: &str| json!({ "properties": { "kind": { "const": kind }, key: {} }, "required": ["kind", key] });
-    let (a, b) = (branch("a", "x"), branch("b", "y"));
+    let a = branch("a", "x");
+    let b = branch("b", "y");
     let both =
         json!({ "kind": { "anyOf": [{ "const": "a" }, { "const": "b" }] }, "x": {}, "y": {} });
     for (schema, properties, required) in [

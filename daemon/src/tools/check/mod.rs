@@ -26,7 +26,8 @@ pub async fn servers(
 }
 
 async fn check(tools: &Tools, who: &Requester, entry: &Entry) -> ServerCheck {
-    let (name, caller) = (&*entry.name, &who.client.caller);
+    let name = &*entry.name;
+    let caller = &who.client.caller;
     let mut check =
         ServerCheck { name: name.into(), disabled: entry.disabled, ..ServerCheck::default() };
     if entry.disabled {
@@ -37,7 +38,8 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry) -> ServerCheck {
         Target::Program(program) => Some(program::Inquiry::new(name, launch, program, caller)),
         _ => None,
     });
-    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    let mut errors = Vec::new();
+    let mut warnings = Vec::new();
     match tools.list_afresh(who, entry).await {
         Ok((session, list)) => {
             let offered = list.items().filter(|tool| entry.offers(&tool.key)).count();

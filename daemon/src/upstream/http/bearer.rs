@@ -33,8 +33,8 @@ impl Http {
         id: Option<u64>,
     ) -> Result<Response, Failure> {
         let Some(account) = &self.account else { return self.send_with(request, None).await };
-        let (mut request, mut spare) =
-            (request.try_clone().expect("no body streams"), Some(request));
+        let mut spare = Some(request.try_clone().expect("no body streams"));
+        let mut request = request;
         let mut token = account.token().await.map_err(Failure::NoToken)?;
         loop {
             let mut response = self.send_with(request, token.as_ref()).await?;
@@ -60,13 +60,14 @@ impl Http {
             if newer.is_none() || newer == token {
                 return Ok(response);
             }
-            (request, token) = (again, newer);
+            request = again;
+            token = newer;
         }
     }
 
     /// The error for a server that wants what only `swb login` can get.
     pub(super) fn needs_login(&self, link: &Link, what: &str) -> Error {
-        (link.observer)(Notice::NeedsLogin);
+        (link.on_notice)(Notice::NeedsLogin);
         let server = shlex::try_quote(&link.server).unwrap_or_default();
         let step = match self.headers.is_empty() {
             true => "Run",
@@ -89,7 +90,7 @@ impl Http {
     /// The error for a challenge that no token of ours could meet. `None` if OAuth is off.
     pub(super) fn unmet(&self, link: &Link, challenge: &Challenge) -> Option<Error> {
         let scopes = challenge.scopes.join(" ");
-        Some(match (self.account.as_ref()?.is_machine(), challenge.step_up) {
+        Some(match (self.account.as_ref()?.uses_client_credentials(), challenge.step_up) {
             (true, _) => link
                 .error(ErrorKind::Unreachable, "turned away the token of its client credentials")
                 .hint("Check the client and the scopes in its \"oauth\"."),
@@ -106,7 +107,7 @@ impl Http {
         token: Option<&Secret>,
     ) -> Result<Response, Failure> {
         if let Some(token) = token {
-            self.transcript.hide(token);
+            self.server_log.hide(token);
             request = request.bearer_auth(token.expose());
         }
         request.send().await.map_err(Failure::Network)

@@ -21,15 +21,16 @@ use url::Url;
 use self::bearer::Failure;
 use self::refusal::broken;
 use super::link::{Link, Notice};
-use super::{Item, Plan, headers, revision};
+use super::reconnect::{LONGEST_PAUSE, Reconnect};
+use super::{Item, StartOptions, headers, revision};
 use crate::auth::Account;
 use crate::config::Remote;
-use crate::logs::Transcript;
+use crate::logs::ServerLog;
 use crate::net::{self, BodyError};
 
 /// The wait for messages whose delivery nothing depends on.
-const COURTESY: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const BEST_EFFORT_TIMEOUT: Duration = Duration::from_secs(2);
+
 const RESUMES: usize = 5;
 
 pub struct Http {
@@ -39,7 +40,7 @@ pub struct Http {
     /// Whether the entry names its transport, so that no other is tried.
     has_type: bool,
     account: Option<Arc<Account>>,
-    transcript: Arc<Transcript>,
+    server_log: Arc<ServerLog>,
     session: OnceLock<HeaderValue>,
     revision: OnceLock<String>,
     /// Where messages are posted, on HTTP+SSE.
@@ -54,7 +55,11 @@ struct Position {
 }
 
 impl Http {
-    pub fn new(plan: &Plan<'_>, remote: &Remote, transcript: Arc<Transcript>) -> Result<Self> {
+    pub fn new(
+        options: &StartOptions<'_>,
+        remote: &Remote,
+        server_log: Arc<ServerLog>,
+    ) -> Result<Self> {
         let url = Url::parse(remote.url.expose())
             .map_err(|error| ErrorKind::Config.error(format!("the url is not valid: {error}")))?;
         let headers = remote.headers.iter().filter_map(|(name, value)| {
@@ -62,14 +67,15 @@ impl Http {
             value.set_sensitive(true);
             Some((name.parse().ok()?, value))
         });
-        let (client, headers) = (plan.network.client(&url)?, headers.collect());
+        let client = options.network.client(&url)?;
+        let headers = headers.collect();
         Ok(Self {
             client,
             url,
             headers,
             has_type: remote.transport.is_some(),
-            account: plan.logins.account(remote, plan.env),
-            transcript,
+            account: options.logins.account(remote, options.env),
+            server_log,
             session: OnceLock::new(),
             revision: OnceLock::new(),
             endpoint: OnceLock::new(),
@@ -119,7 +125,7 @@ impl Http {
         let response =
             self.send_as(post, Some(id)).await.map_err(|failure| self.failed(link, failure))?;
         if !response.status().is_success() {
-            return Err(self.turned_away(link, response, Some(id)).await);
+            return Err(self.rejected(link, response, Some(id)).await);
         }
         if self.is_sse() {
             // The reply comes on the session's stream. Reading this body keeps the connection.
@@ -159,10 +165,10 @@ impl Http {
             }
         }
         ending.map_err(|error| broken(link, &error))?;
-        unanswered("closed the stream before it replied, so the outcome is unknown")
+        unanswered("closed the stream before it replied")
     }
 
-    pub async fn tell(&self, message: Message) {
+    pub async fn send_message(&self, message: Message) {
         let post = self.prepare(message, &Object::default(), None).timeout(LONGEST_PAUSE);
         let _ = self.send(post).await;
     }
@@ -170,11 +176,11 @@ impl Http {
     /// Reads a legacy server's notices for as long as it offers them.
     pub async fn listen(&self, link: &Arc<Link>) {
         let mut position = Position::default();
-        let mut pause = Duration::from_millis(250);
+        let mut reconnect = Reconnect::default();
         let mut offered = false;
         while !self.is_sse() {
             let response = self.send(self.stream(&position)).await;
-            (link.observer)(Notice::Reachable(
+            (link.on_notice)(Notice::Reachable(
                 !matches!(&response, Err(Failure::Network(error)) if error.is_connect()),
             ));
             match response {
@@ -182,9 +188,7 @@ impl Http {
                     let opened = tokio::time::Instant::now();
                     offered = true;
                     let _ = read(link, response, None, &mut position).await;
-                    if opened.elapsed() > COURTESY {
-                        pause = Duration::from_millis(250);
-                    }
+                    reconnect.ended(opened);
                 }
                 Ok(response) if response.status().is_server_error() => {}
                 // After a network break, the SDKs hold on to the old stream for a while.
@@ -196,20 +200,19 @@ impl Http {
                     account.next_login().await;
                 }
                 Ok(response) if offered => {
-                    return drop(self.turned_away(link, response, None).await);
+                    return drop(self.rejected(link, response, None).await);
                 }
                 Ok(_) => return,
                 Err(_) => {}
             }
-            sleep(position.retry.unwrap_or_default().max(pause).min(LONGEST_PAUSE)).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            reconnect.pause(position.retry).await;
         }
     }
 
     /// Tells the server that it can forget the session.
     pub async fn end(&self) {
         if self.session.get().is_some() {
-            let _ = timeout(COURTESY, self.send(self.build(Method::DELETE))).await;
+            let _ = timeout(BEST_EFFORT_TIMEOUT, self.send(self.build(Method::DELETE))).await;
         }
     }
 
@@ -248,7 +251,7 @@ async fn read(
         }
         if request.is_some_and(|id| !link.is_open(id)) {
             // Only a response that was read to its end leaves its connection in the pool.
-            tokio::spawn(timeout(COURTESY, events.count()));
+            tokio::spawn(timeout(BEST_EFFORT_TIMEOUT, events.count()));
             break;
         }
     }

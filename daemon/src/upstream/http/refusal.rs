@@ -1,11 +1,11 @@
 //! What a failed HTTP request means. It counts as not sent only when no connection was made, or
-//! when the server turned it away at the door.
+//! when the server refused it before running it.
 
 use reqwest::{Response, StatusCode};
 use swb_protocol::{Error, ErrorKind, Json, Message, Object};
 
 use super::bearer::Failure;
-use super::{COURTESY, Http};
+use super::{BEST_EFFORT_TIMEOUT, Http};
 use crate::auth::Challenge;
 use crate::net::{self, BodyError};
 use crate::upstream::link::Link;
@@ -19,23 +19,25 @@ impl Http {
             Failure::Unread(error) => return broken(link, &error),
             Failure::Network(error) => error,
         };
-        let (url, cause) = (net::shown(&self.url), net::cause(error));
+        let url = net::shown(&self.url);
+        let cause = net::cause(error);
         if error.is_connect() || error.is_builder() {
             return link
                 .error(ErrorKind::Unreachable, &format!("cannot be reached at {url}: {cause}"))
                 .hint("Check that it is running, and that its url is right.");
         }
-        let what = format!("dropped the connection ({cause}), so the outcome is unknown");
+        let what = format!("dropped the connection ({cause})");
         link.error(ErrorKind::OutcomeUnknown, &what)
     }
 
-    pub(super) async fn turned_away(
+    pub(super) async fn rejected(
         &self,
         link: &Link,
         response: Response,
         request: Option<u64>,
     ) -> Error {
-        let (status, challenge) = (response.status(), Challenge::of(&response));
+        let status = response.status();
+        let challenge = Challenge::of(&response);
         let body = net::body(response, REFUSAL_BYTES).await.unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
         let (answered, error) = rpc_error(&body, request);
@@ -67,7 +69,8 @@ impl Http {
         models.set_path("/v1/models");
         models.set_query(None);
         let lists_models = async {
-            let response = self.client.get(models).timeout(COURTESY).send().await.ok()?;
+            let response =
+                self.client.get(models).timeout(BEST_EFFORT_TIMEOUT).send().await.ok()?;
             let body = net::body(response, 1 << 20).await.ok()?;
             serde_json::from_slice::<Object>(&body).ok()?.remove("data")
         };
@@ -85,7 +88,7 @@ pub(super) fn broken(link: &Link, error: &BodyError) -> Error {
         BodyError::TooLarge => {
             format!("sent a reply larger than {} bytes (limits.messageBytes)", link.message_limit)
         }
-        error => format!("broke off its reply ({error}), so the outcome is unknown"),
+        error => format!("broke off its reply ({error})"),
     };
     link.error(ErrorKind::OutcomeUnknown, &what)
 }

@@ -17,7 +17,7 @@ impl Http {
         let response = self.send(self.stream(&Position::default())).await;
         let response = response.map_err(|failure| self.failed(link, failure))?;
         if !response.status().is_success() {
-            return Err(self.turned_away(link, response, None).await);
+            return Err(self.rejected(link, response, None).await);
         }
         let wrong = |what: &str| {
             link.error(ErrorKind::ServerError, &format!("at {} {what}", net::shown(&self.url)))
@@ -49,11 +49,11 @@ impl Http {
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             let ending = loop {
                 match events.next().await {
-                    Some(Ok(event)) => event
-                        .data
-                        .iter()
-                        .filter(|data| !data.is_empty())
-                        .for_each(|data| link.receive(data.as_bytes(), None)),
+                    Some(Ok(event)) => {
+                        if let Some(data) = event.data.filter(|data| !data.is_empty()) {
+                            link.receive(data.as_bytes(), None);
+                        }
+                    }
                     Some(Err(net::BodyError::TooLarge)) => {
                         break format!(
                             "sent a message larger than {} bytes (limits.messageBytes)",
