@@ -18,9 +18,9 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 use url::Url;
 
-use super::grant::{Login, Refusal};
-use super::login::Attempt;
-use super::token_store::Vault;
+use super::callback::PendingLogin;
+use super::grant::{Login, TokenError, add_scopes, client_credentials_login};
+use super::token_store::TokenStore;
 use crate::config::OAuth;
 use crate::net::{self, Network};
 use crate::secret::Secret;
@@ -30,14 +30,14 @@ const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Account {
     pub(super) url: Url,
-    /// The client, if it gets its tokens with no user.
-    pub(super) machine: Option<OAuth>,
+    /// The client, if it gets its tokens with no user, by the client credentials grant.
+    pub(super) client_credentials: Option<OAuth>,
     pub(super) network: Network,
-    /// Held by whatever changes the login, in memory or in the vault.
-    pub(super) turn: Arc<tokio::sync::Mutex<()>>,
+    /// Held by whatever changes the login, in memory or in the token store.
+    pub(super) update_lock: Arc<tokio::sync::Mutex<()>>,
     /// The latest `swb login`.
-    pub(super) attempt: Mutex<Option<Attempt>>,
-    vault: Arc<Vault>,
+    pub(super) pending_login: Mutex<Option<PendingLogin>>,
+    store: Arc<TokenStore>,
     state: Mutex<State>,
     logged_in: Notify,
 }
@@ -53,10 +53,11 @@ pub struct Challenge {
 
 #[derive(Default)]
 struct State {
-    /// Whether `login` has been read from the vault.
+    /// Whether `login` has been read from the token store.
     loaded: bool,
     login: Option<Arc<Login>>,
-    /// Whether the server has turned the current token away, or asked a machine for its first.
+    /// Whether the server has turned the current token away, or has asked a
+    /// client-credentials client for its first.
     refused: bool,
     challenge: Option<String>,
     /// What earlier logins had and what the server has asked for since.
@@ -118,13 +119,14 @@ impl Account {
         state.challenge = challenge.header.clone().or(state.challenge.take());
         add_scopes(&mut state.scopes, &challenge.scopes);
         // A refresh cannot widen a user's grant, and a late refusal says nothing of a newer token.
-        if (self.is_machine() || !challenge.step_up) && state.token().as_ref() == sent {
-            state.refused |= sent.is_some() || self.is_machine();
+        if (self.uses_client_credentials() || !challenge.step_up) && state.token().as_ref() == sent
+        {
+            state.refused |= sent.is_some() || self.uses_client_credentials();
         }
     }
 
-    pub fn is_machine(&self) -> bool {
-        self.machine.is_some()
+    pub fn uses_client_credentials(&self) -> bool {
+        self.client_credentials.is_some()
     }
 
     pub async fn next_login(&self) {
@@ -133,11 +135,11 @@ impl Account {
 
     /// Forgets the login, and asks the authorization server to do the same. Says if there was one.
     pub async fn log_out(&self) -> Result<bool> {
-        self.attempt.lock().take();
-        let _turn = self.turn.lock().await;
+        self.pending_login.lock().take();
+        let _guard = self.update_lock.lock().await;
         // One that cannot be read can still be deleted.
         let _ = self.load().await;
-        let stored = !self.is_machine() && self.vault.delete(&self.url).await?;
+        let stored = !self.uses_client_credentials() && self.store.delete(&self.url).await?;
         let old = std::mem::replace(&mut *self.state.lock(), State::with(None));
         if let Some(login) = &old.login {
             login.revoke(&self.network).await;
@@ -147,25 +149,25 @@ impl Account {
 
     pub(super) fn new(
         url: Url,
-        machine: Option<OAuth>,
+        client_credentials: Option<OAuth>,
         network: Network,
-        vault: Arc<Vault>,
+        store: Arc<TokenStore>,
     ) -> Self {
         Self {
-            state: Mutex::new(State { loaded: machine.is_some(), ..State::default() }),
+            state: Mutex::new(State { loaded: client_credentials.is_some(), ..State::default() }),
             url,
-            machine,
+            client_credentials,
             network,
-            vault,
-            turn: Arc::default(),
-            attempt: Mutex::default(),
+            store,
+            update_lock: Arc::default(),
+            pending_login: Mutex::default(),
             logged_in: Notify::new(),
         }
     }
 
     /// The server's last challenge, and every scope that a new login should ask for.
-    pub(super) async fn demands(&self) -> (Option<String>, Vec<String>) {
-        let _turn = self.turn.lock().await;
+    pub(super) async fn requirements(&self) -> (Option<String>, Vec<String>) {
+        let _guard = self.update_lock.lock().await;
         // A login that cannot be read is about to be replaced.
         let _ = self.load().await;
         let state = self.state.lock();
@@ -173,12 +175,13 @@ impl Account {
     }
 
     /// Puts a new login in force, and returns the file with its tokens unless the keyring has them.
-    pub(super) async fn adopt(self: &Arc<Self>, login: Login) -> Result<Option<PathBuf>> {
-        let (turn, account) = (Arc::clone(&self.turn).lock_owned().await, Arc::clone(self));
-        // A logout aborts our caller but cannot stop a write, so the turn must outlast the caller.
+    pub(super) async fn store_login(self: &Arc<Self>, login: Login) -> Result<Option<PathBuf>> {
+        let guard = Arc::clone(&self.update_lock).lock_owned().await;
+        let account = Arc::clone(self);
+        // A logout aborts our caller but cannot stop a write, so the lock must outlast the caller.
         let task = tokio::spawn(async move {
-            let _turn = turn;
-            let file = account.vault.save(&account.url, &login).await?;
+            let _guard = guard;
+            let file = account.store.save(&account.url, &login).await?;
             *account.state.lock() = State::with(Some(login));
             account.logged_in.notify_waiters();
             Ok(file)
@@ -186,23 +189,26 @@ impl Account {
         task.await.unwrap_or_else(|_| Err(ErrorKind::Internal.error("could not keep its login")))
     }
 
-    /// Makes a machine's next token a new one.
+    /// Makes the next request fetch a new token.
     pub(super) fn expire(&self) {
         self.state.lock().refused = true;
     }
 
     async fn load(&self) -> Result<()> {
         if !self.state.lock().loaded {
-            let login = self.vault.load(&self.url).await?;
+            let login = self.store.load(&self.url).await?;
             let mut state = self.state.lock();
-            login.iter().for_each(|login| add_scopes(&mut state.scopes, &login.terms.scopes));
-            (state.loaded, state.login) = (true, login.map(Arc::new));
+            if let Some(login) = &login {
+                add_scopes(&mut state.scopes, &login.details.scopes);
+            }
+            state.loaded = true;
+            state.login = login.map(Arc::new);
         }
         Ok(())
     }
 
     async fn renew(&self) -> Result<Option<Secret>> {
-        let _turn = self.turn.lock().await;
+        let _guard = self.update_lock.lock().await;
         self.load().await?;
         let (old, challenge, scopes) = {
             let state = self.state.lock();
@@ -211,37 +217,48 @@ impl Account {
             }
             (state.login.clone(), state.challenge.clone(), state.scopes.clone())
         };
-        let outcome = match (&self.machine, &old) {
-            (Some(client), _) => self.machine_login(client, challenge.as_deref(), scopes).await,
+        let outcome = match (&self.client_credentials, &old) {
+            (Some(client), _) => {
+                client_credentials_login(
+                    &self.network,
+                    &self.url,
+                    client,
+                    challenge.as_deref(),
+                    scopes,
+                )
+                .await
+            }
             (None, Some(old)) => old.refresh(&self.network).await,
             (None, None) => return Ok(None),
         };
         let place = net::shown(&self.url);
         let login = match outcome {
             Ok(login) => {
-                if !self.is_machine()
-                    && let Err(error) = self.vault.save(&self.url, &login).await
+                if !self.uses_client_credentials()
+                    && let Err(error) = self.store.save(&self.url, &login).await
                 {
                     tracing::warn!("the login for {place} will end with this daemon: {error}");
                 }
                 Some(Arc::new(login))
             }
-            Err(Refusal::Final(why) | Refusal::Unclear(why)) if self.is_machine() => {
+            Err(TokenError::Permanent(why) | TokenError::Rejected(why))
+                if self.uses_client_credentials() =>
+            {
                 return Err(ErrorKind::Unreachable
                     .error(format!("could not get a token: {why}"))
                     .hint("Check the client in its \"oauth\"."));
             }
-            Err(Refusal::Final(why)) => {
+            Err(TokenError::Permanent(why)) => {
                 tracing::info!("the login for {place} has ended: {why}");
-                let _ = self.vault.delete(&self.url).await;
+                let _ = self.store.delete(&self.url).await;
                 None
             }
-            Err(Refusal::Unclear(why)) => {
+            Err(TokenError::Rejected(why)) => {
                 let error =
                     ErrorKind::NeedsLogin.error(format!("could not renew its token: {why}"));
                 return self.old_token().ok_or(error).map(Some);
             }
-            Err(Refusal::ForNow(why)) => {
+            Err(TokenError::Transient(why)) => {
                 let error = ErrorKind::Unreachable
                     .error(format!("could not renew its token: {why}"))
                     .hint("Nothing was sent, and any login is kept. Try again.");
@@ -249,7 +266,8 @@ impl Account {
             }
         };
         let mut state = self.state.lock();
-        (state.login, state.refused) = (login, false);
+        state.login = login;
+        state.refused = false;
         Ok(state.token())
     }
 
@@ -260,17 +278,9 @@ impl Account {
     }
 }
 
-pub(super) fn add_scopes(scopes: &mut Vec<String>, more: &[String]) {
-    for scope in more {
-        if !scopes.contains(scope) {
-            scopes.push(scope.clone());
-        }
-    }
-}
-
 impl State {
     fn with(login: Option<Login>) -> Self {
-        let scopes = login.iter().flat_map(|login| login.terms.scopes.clone()).collect();
+        let scopes = login.iter().flat_map(|login| login.details.scopes.clone()).collect();
         Self { loaded: true, login: login.map(Arc::new), scopes, ..Self::default() }
     }
 
@@ -296,9 +306,9 @@ mod tests {
     fn a_logout_removes_a_login_that_was_aborted_while_being_saved() {
         let home = tempfile::tempdir().unwrap();
         let env = Arc::new(Env::from([("SWB_HOME".into(), home.path().display().to_string())]));
-        let vault = Arc::new(Vault::new(&Places::within(home.path()), &env));
+        let store = Arc::new(TokenStore::new(&Places::within(home.path()), &env));
         let url = Url::parse("http://127.0.0.1/mcp").unwrap();
-        let account = Arc::new(Account::new(url, None, Network::new(&env), vault));
+        let account = Arc::new(Account::new(url, None, Network::new(&env), store));
         let login =
             Login::new(&AuthorizationMetadata::default(), "id".into(), None, "".into(), vec![]);
         let mut runtime = tokio::runtime::Builder::new_current_thread();
@@ -306,10 +316,10 @@ mod tests {
             // While the one blocking thread is taken, the write waits.
             let (release, held) = std::sync::mpsc::channel();
             spawn_blocking(move || held.recv());
-            assert!(account.adopt(login).now_or_never().is_none());
+            assert!(account.store_login(login).now_or_never().is_none());
             let (logout, _) = tokio::join!(biased; account.log_out(), async { release.send(()) });
             spawn_blocking(|| ()).await.unwrap();
-            assert!(account.vault.load(&account.url).await.unwrap().is_none());
+            assert!(account.store.load(&account.url).await.unwrap().is_none());
             assert!(logout.unwrap());
         });
     }

@@ -13,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use swb_protocol::{ErrorKind, LoggedIn, Result};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
+use tokio_util::task::AbortOnDropHandle;
 use url::{Host, Url};
 
 use super::discovery::parameter;
@@ -22,19 +23,28 @@ const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 
 /// Takes a redirect to a login's task, and brings back what came of it.
 #[derive(Clone)]
-pub struct Mailbox {
+pub struct RedirectChannel {
     pub state: Secret,
     pub redirects: mpsc::Sender<Url>,
     pub outcome: watch::Receiver<Option<Result<LoggedIn>>>,
 }
 
-impl Mailbox {
+/// A login that waits for the browser. Dropping it gives the login up.
+pub struct PendingLogin {
+    pub channel: RedirectChannel,
+    pub task: AbortOnDropHandle<()>,
+}
+
+impl RedirectChannel {
     /// Says whether `redirect` belongs to this login.
     pub fn deliver(&self, redirect: &str) -> bool {
         let query = redirect.trim().trim_matches(['"', '\'']).split_once('?');
         let url = query.and_then(|(_, it)| Url::parse(&format!("http://localhost/?{it}")).ok());
         let ours = |url: &Url| parameter(url, "state").is_some_and(|it| self.state.matches(&it));
-        url.filter(ours).map(|url| self.redirects.try_send(url)).is_some()
+        let Some(url) = url.filter(ours) else { return false };
+        // Only the first redirect counts. A repeated one waits for the same outcome.
+        let _ = self.redirects.try_send(url);
+        true
     }
 
     /// `None` if the login was given up.
@@ -62,14 +72,14 @@ pub async fn bind(fixed: Option<&str>) -> Result<(TcpListener, String)> {
 }
 
 /// It never ends. Connections outlive it, so that the browser can be shown the outcome.
-pub async fn serve(listener: TcpListener, mailbox: Mailbox) {
+pub async fn serve(listener: TcpListener, channel: RedirectChannel) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let mailbox = mailbox.clone();
-        let service = service_fn(move |request| answer(request, mailbox.clone()));
+        let channel = channel.clone();
+        let service = service_fn(move |request| answer(request, channel.clone()));
         let connection =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         tokio::spawn(tokio::time::timeout(CONNECTION_LIFE, connection));
@@ -78,11 +88,11 @@ pub async fn serve(listener: TcpListener, mailbox: Mailbox) {
 
 async fn answer(
     request: Request<Incoming>,
-    mailbox: Mailbox,
+    channel: RedirectChannel,
 ) -> Result<Response<String>, Infallible> {
-    let (status, text) = if !mailbox.deliver(&request.uri().to_string()) {
+    let (status, text) = if !channel.deliver(&request.uri().to_string()) {
         (404, "This is not the login that Switchboard is waiting for.")
-    } else if let Some(Ok(_)) = mailbox.outcome().await {
+    } else if let Some(Ok(_)) = channel.outcome().await {
         (200, "Switchboard is logged in. You can close this tab.")
     } else {
         (400, "The login failed. The program that started it says why.")

@@ -13,74 +13,50 @@ use rmcp::transport::auth::{
 };
 use url::Url;
 
-use super::Account;
-use super::account::add_scopes;
-use super::grant::{Login, Refusal};
 use crate::config::OAuth;
 use crate::net::{self, Network};
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 pub const REPLY_BYTES: usize = 1 << 20;
 
-pub struct Authority {
+pub struct AuthorizationServer {
     pub manager: AuthorizationManager,
     pub metadata: AuthorizationMetadata,
     /// False if nothing was published, and the endpoints are the defaults of revision 2025-03-26.
     pub published: bool,
 }
 
-impl Account {
-    pub(super) async fn discover(
-        &self,
-        oauth: &OAuth,
-        challenge: Option<&str>,
-    ) -> Result<Authority, AuthError> {
-        let courier = Arc::new(Courier { network: self.network.clone(), server: self.url.clone() });
-        // The URL's query may hold a secret, which is not for the authorization server.
-        let resource = net::shown(&self.url);
-        let mut manager =
-            AuthorizationManager::new_with_oauth_http_client(resource, courier).await?;
-        if let Some(issuer) = &oauth.issuer {
-            manager.set_expected_issuer(issuer)?;
-        }
-        let found = manager.resolve_metadata_from_challenge(challenge).await?;
-        let mut metadata = found.metadata;
-        let allowed = |text: &str| Url::parse(text).is_ok_and(|url| may_visit(&self.url, &url));
-        if !allowed(&metadata.authorization_endpoint) || !allowed(&metadata.token_endpoint) {
-            return Err(AuthError::MetadataError(UNSAFE.into()));
-        }
-        metadata.additional_fields.retain(|name, value| {
-            name != "revocation_endpoint" || value.as_str().is_some_and(allowed)
-        });
-        manager.set_metadata(metadata.clone());
-        Ok(Authority { manager, metadata, published: found.source.is_discovered() })
+/// `challenge` is the server's `WWW-Authenticate` header, which may say where its metadata is.
+pub async fn discover(
+    network: &Network,
+    server: &Url,
+    oauth: &OAuth,
+    challenge: Option<&str>,
+) -> Result<AuthorizationServer, AuthError> {
+    let client = Arc::new(DiscoveryClient { network: network.clone(), server: server.clone() });
+    // The URL's query may hold a secret, which is not for the authorization server.
+    let resource = net::shown(server);
+    let mut manager = AuthorizationManager::new_with_oauth_http_client(resource, client).await?;
+    if let Some(issuer) = &oauth.issuer {
+        manager.set_expected_issuer(issuer)?;
     }
+    let found = manager.resolve_metadata_from_challenge(challenge).await?;
+    let mut metadata = found.metadata;
+    let allowed = |text: &str| Url::parse(text).is_ok_and(|url| may_visit(server, &url));
+    if !allowed(&metadata.authorization_endpoint) || !allowed(&metadata.token_endpoint) {
+        return Err(AuthError::MetadataError(UNSAFE.into()));
+    }
+    metadata
+        .additional_fields
+        .retain(|name, value| name != "revocation_endpoint" || value.as_str().is_some_and(allowed));
+    manager.set_metadata(metadata.clone());
+    Ok(AuthorizationServer { manager, metadata, published: found.source.is_discovered() })
+}
 
-    /// Gets a token for a client that acts for itself.
-    pub(super) async fn machine_login(
-        &self,
-        client: &OAuth,
-        challenge: Option<&str>,
-        demanded: Vec<String>,
-    ) -> Result<Login, Refusal> {
-        let found = self.discover(client, challenge).await;
-        let Authority { mut manager, metadata, .. } =
-            found.map_err(|error| Refusal::ForNow(explain(&error)))?;
-        let mut scopes = client.scopes.clone();
-        add_scopes(&mut scopes, &demanded);
-        let id = client.client_id.clone().unwrap_or_default();
-        let _ = manager.configure_client_id(&id);
-        let page = manager.get_authorization_url(&[]).await.unwrap_or_default();
-        let secret = client.client_secret.as_ref().map(|secret| secret.expose().to_owned());
-        let login = Login::new(&metadata, id, secret, self.resource(&page), scopes);
-        login.by_client_credentials(&self.network).await
-    }
-
-    /// The server's own name for itself, which rmcp only shows in an authorization page's address.
-    pub(super) fn resource(&self, page: &str) -> String {
-        let named = Url::parse(page).ok().and_then(|page| parameter(&page, "resource"));
-        named.unwrap_or_else(|| net::shown(&self.url))
-    }
+/// The server's own name for itself, which rmcp only shows in an authorization page's address.
+pub fn resource(server: &Url, page: &str) -> String {
+    let named = Url::parse(page).ok().and_then(|page| parameter(&page, "resource"));
+    named.unwrap_or_else(|| net::shown(server))
 }
 
 pub fn parameter(url: &Url, name: &str) -> Option<String> {
@@ -100,19 +76,20 @@ pub fn explain(error: &AuthError) -> String {
 
 const UNSAFE: &str = "the server names an address that is not HTTPS, or is on a private network";
 
-struct Courier {
+/// Sends rmcp's requests over our connections, to the addresses that `may_visit` allows.
+struct DiscoveryClient {
     network: Network,
     server: Url,
 }
 
-impl OAuthHttpClient for Courier {
+impl OAuthHttpClient for DiscoveryClient {
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move {
             let mut request = reqwest::Request::try_from(request.request)?;
             if !may_visit(&self.server, request.url()) {
                 return Err(UNSAFE.into());
             }
-            *request.timeout_mut() = Some(PATIENCE);
+            *request.timeout_mut() = Some(TIMEOUT);
             let client = self.network.client(request.url())?;
             let response = client.execute(request).await.map_err(|error| net::cause(&error))?;
             let mut reply = hyper::Response::new(Vec::new());

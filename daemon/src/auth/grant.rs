@@ -12,23 +12,25 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::discovery::{PATIENCE, REPLY_BYTES};
+use super::discovery::{AuthorizationServer, REPLY_BYTES, TIMEOUT, discover, explain, resource};
+use crate::config::OAuth;
 use crate::net::{self, Network};
 use crate::secret::Secret;
 
 /// How many seconds before its end a token is renewed, at most.
-const HEAD_START: u64 = 30;
+const RENEWAL_MARGIN: u64 = 30;
 
 #[derive(Clone)]
 pub struct Login {
-    pub terms: Terms,
+    pub details: GrantDetails,
     pub secrets: Secrets,
 }
 
-/// Who granted what to whom. This is a stored format.
+/// The part of a login that is not secret: its endpoints, client and scopes. This is a stored
+/// format.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Terms {
+pub struct GrantDetails {
     pub token_endpoint: String,
     pub revocation_endpoint: Option<String>,
     pub client_id: String,
@@ -51,35 +53,37 @@ pub struct Secrets {
 
 /// Why no token came.
 #[derive(Debug, PartialEq)]
-pub enum Refusal {
+pub enum TokenError {
     /// Asking again would not help.
-    Final(String),
-    /// A no in words that do not show the grant to be dead. Waiting is unlikely to help.
-    Unclear(String),
-    ForNow(String),
+    Permanent(String),
+    /// Refused, with an error code that does not show the grant to be dead. Waiting is unlikely
+    /// to help.
+    Rejected(String),
+    /// The authorization server is down or busy.
+    Transient(String),
 }
 
 impl Login {
     /// A client that has no tokens yet.
     pub fn new(
-        authority: &AuthorizationMetadata,
+        auth_server: &AuthorizationMetadata,
         client_id: String,
         client_secret: Option<String>,
         resource: String,
         scopes: Vec<String>,
     ) -> Self {
-        let field = |name: &str| authority.additional_fields.get(name);
+        let field = |name: &str| auth_server.additional_fields.get(name);
         let methods = field("token_endpoint_auth_methods_supported").and_then(Value::as_array);
         let takes = |method: &str| methods.is_some_and(|all| all.iter().any(|it| it == method));
-        let terms = Terms {
-            token_endpoint: authority.token_endpoint.clone(),
+        let details = GrantDetails {
+            token_endpoint: auth_server.token_endpoint.clone(),
             revocation_endpoint: field("revocation_endpoint").and_then(text),
             secret_in_form: takes("client_secret_post") && !takes("client_secret_basic"),
             client_id,
             resource,
             scopes,
         };
-        Self { terms, secrets: Secrets { client_secret, ..Secrets::default() } }
+        Self { details, secrets: Secrets { client_secret, ..Secrets::default() } }
     }
 
     /// This login with the tokens of a token endpoint's reply.
@@ -94,7 +98,7 @@ impl Login {
             issued_at: now(),
             expires_at: lifetime.filter(|it| *it > 0).map(|it| now().saturating_add(it)),
         };
-        Some(Self { terms: self.terms.clone(), secrets })
+        Some(Self { details: self.details.clone(), secrets })
     }
 
     pub fn token(&self) -> Secret {
@@ -111,24 +115,25 @@ impl Login {
         self.secrets.expires_at.is_some_and(|end| now() >= end)
     }
 
-    pub async fn refresh(&self, network: &Network) -> Result<Self, Refusal> {
+    pub async fn refresh(&self, network: &Network) -> Result<Self, TokenError> {
         let Some(token) = &self.secrets.refresh_token else {
-            return Err(Refusal::Final("it came with no refresh token".into()));
+            return Err(TokenError::Permanent("it came with no refresh token".into()));
         };
-        self.ask(network, vec![("grant_type", "refresh_token"), ("refresh_token", token)]).await
+        self.request_token(network, vec![("grant_type", "refresh_token"), ("refresh_token", token)])
+            .await
     }
 
-    pub async fn by_client_credentials(&self, network: &Network) -> Result<Self, Refusal> {
-        let scope = self.terms.scopes.join(" ");
+    pub async fn by_client_credentials(&self, network: &Network) -> Result<Self, TokenError> {
+        let scope = self.details.scopes.join(" ");
         let mut form = vec![("grant_type", "client_credentials")];
         form.extend((!scope.is_empty()).then_some(("scope", scope.as_str())));
-        self.ask(network, form).await
+        self.request_token(network, form).await
     }
 
-    /// A courtesy, which nothing depends on.
+    /// Asks the authorization server to revoke the tokens. A logout goes ahead even if this fails.
     pub async fn revoke(&self, network: &Network) {
         let token = self.secrets.refresh_token.as_ref().unwrap_or(&self.secrets.access_token);
-        if let Some(endpoint) = &self.terms.revocation_endpoint
+        if let Some(endpoint) = &self.details.revocation_endpoint
             && let Ok(post) = self.post(network, endpoint, vec![("token", token)])
         {
             let _ = post.timeout(Duration::from_secs(3)).send().await;
@@ -143,20 +148,22 @@ impl Login {
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "<hidden>"))
     }
 
-    async fn ask<'a>(
+    async fn request_token<'a>(
         &'a self,
         network: &Network,
         mut form: Vec<(&'a str, &'a str)>,
-    ) -> Result<Self, Refusal> {
-        form.push(("resource", &self.terms.resource));
-        let down = |cause| Refusal::ForNow(format!("the token endpoint did not answer ({cause})"));
-        let post = self.post(network, &self.terms.token_endpoint, form).map_err(down)?;
+    ) -> Result<Self, TokenError> {
+        form.push(("resource", &self.details.resource));
+        let down =
+            |cause| TokenError::Transient(format!("the token endpoint did not answer ({cause})"));
+        let post = self.post(network, &self.details.token_endpoint, form).map_err(down)?;
         let response = post.send().await.map_err(|error| down(net::cause(&error)))?;
         let status = response.status();
         let body = net::body(response, REPLY_BYTES).await.map_err(|it| down(it.to_string()))?;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         let login = self.with_tokens(&reply).filter(|_| status.is_success());
-        login.ok_or_else(|| refusal(status, &self.redact(reply["error"].as_str().unwrap_or(""))))
+        login
+            .ok_or_else(|| token_error(status, &self.redact(reply["error"].as_str().unwrap_or(""))))
     }
 
     fn post<'a>(
@@ -167,11 +174,12 @@ impl Login {
     ) -> Result<RequestBuilder, String> {
         let url = Url::parse(endpoint).map_err(|error| error.to_string())?;
         let mut post = network.client(&url).map_err(|error| error.message)?.post(url);
-        let (id, secret) = (&self.terms.client_id, self.secrets.client_secret.as_deref());
+        let id = &self.details.client_id;
+        let secret = self.secrets.client_secret.as_deref();
         let encoded =
             |it: &str| -> String { form_urlencoded::byte_serialize(it.as_bytes()).collect() };
         match secret {
-            Some(secret) if !self.terms.secret_in_form => {
+            Some(secret) if !self.details.secret_in_form => {
                 post = post.basic_auth(encoded(id), Some(encoded(secret)));
             }
             _ => {
@@ -180,14 +188,43 @@ impl Login {
             }
         }
         Ok(post
-            .timeout(PATIENCE)
+            .timeout(TIMEOUT)
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             .body(form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish()))
     }
 }
 
-fn refusal(status: StatusCode, code: &str) -> Refusal {
+/// Gets a token for a client that acts for itself.
+pub async fn client_credentials_login(
+    network: &Network,
+    server: &Url,
+    client: &OAuth,
+    challenge: Option<&str>,
+    demanded: Vec<String>,
+) -> Result<Login, TokenError> {
+    let found = discover(network, server, client, challenge).await;
+    let AuthorizationServer { mut manager, metadata, .. } =
+        found.map_err(|error| TokenError::Transient(explain(&error)))?;
+    let mut scopes = client.scopes.clone();
+    add_scopes(&mut scopes, &demanded);
+    let id = client.client_id.clone().unwrap_or_default();
+    let _ = manager.configure_client_id(&id);
+    let page = manager.get_authorization_url(&[]).await.unwrap_or_default();
+    let secret = client.client_secret.as_ref().map(|secret| secret.expose().to_owned());
+    let login = Login::new(&metadata, id, secret, resource(server, &page), scopes);
+    login.by_client_credentials(network).await
+}
+
+pub fn add_scopes(scopes: &mut Vec<String>, more: &[String]) {
+    for scope in more {
+        if !scopes.contains(scope) {
+            scopes.push(scope.clone());
+        }
+    }
+}
+
+fn token_error(status: StatusCode, code: &str) -> TokenError {
     // The last is GitHub's, which comes with status 200.
     const FINAL: [&str; 4] =
         ["invalid_grant", "invalid_client", "unauthorized_client", "bad_refresh_token"];
@@ -197,14 +234,14 @@ fn refusal(status: StatusCode, code: &str) -> Refusal {
         code => format!("the token endpoint answered {code:.60}"),
     };
     match status.as_u16() {
-        200 | 400 | 401 | 403 if FINAL.contains(&code) => Refusal::Final(why),
-        400 | 401 | 403 if !PASSING.contains(&code) => Refusal::Unclear(why),
-        _ => Refusal::ForNow(why),
+        200 | 400 | 401 | 403 if FINAL.contains(&code) => TokenError::Permanent(why),
+        400 | 401 | 403 if !PASSING.contains(&code) => TokenError::Rejected(why),
+        _ => TokenError::Transient(why),
     }
 }
 
 fn due_at(issued: u64, end: u64) -> u64 {
-    end - HEAD_START.min(end.saturating_sub(issued) / 2)
+    end - RENEWAL_MARGIN.min(end.saturating_sub(issued) / 2)
 }
 
 fn text(value: &Value) -> Option<String> {
@@ -234,10 +271,10 @@ mod tests {
             (429, "invalid_grant", "for now"),
             (503, "invalid_grant", "for now"),
         ] {
-            let found = match refusal(StatusCode::from_u16(status).unwrap(), code) {
-                Refusal::Final(_) => "final",
-                Refusal::Unclear(_) => "unclear",
-                Refusal::ForNow(_) => "for now",
+            let found = match token_error(StatusCode::from_u16(status).unwrap(), code) {
+                TokenError::Permanent(_) => "final",
+                TokenError::Rejected(_) => "unclear",
+                TokenError::Transient(_) => "for now",
             };
             assert_eq!(found, expected, "{status} {code}");
         }

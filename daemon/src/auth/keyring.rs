@@ -18,7 +18,7 @@ use crate::config::Env;
 const MACOS: bool = cfg!(target_os = "macos");
 const BUS: &str = "DBUS_SESSION_BUS_ADDRESS";
 /// Long enough to type the password of a locked keyring.
-const PATIENCE: Duration = Duration::from_secs(45);
+const TIMEOUT: Duration = Duration::from_secs(45);
 
 pub struct Keyring {
     /// With `SWB_HOME`, everything stays in that folder.
@@ -33,7 +33,8 @@ impl Keyring {
         Self { wanted, env: Mutex::new(Arc::clone(env)) }
     }
 
-    pub fn meet(&self, env: &Env) {
+    /// Takes over a client's environment if it names another D-Bus session bus.
+    pub fn note_session_bus(&self, env: &Env) {
         let mut known = self.env.lock();
         if env.contains_key(BUS) && env.get(BUS) != known.get(BUS) {
             *known = Arc::new(env.clone());
@@ -87,7 +88,7 @@ impl Keyring {
             child.stdin.take()?.write_all(input.as_bytes()).await.ok()?;
             child.wait_with_output().await.ok()
         };
-        let output = tokio::time::timeout(PATIENCE, output).await.ok()??;
+        let output = tokio::time::timeout(TIMEOUT, output).await.ok()??;
         output.status.success().then_some(output.stdout)
     }
 }

@@ -1,7 +1,8 @@
 //! OAuth for remote servers. `docs/remote.md` describes it for users.
 //!
 //! Each URL has one [`Account`], which all its instances share. `login` gets an account its grant,
-//! `grant` renews it, and `vault` keeps it. No token appears in a log, an error or the status.
+//! `grant` renews it, and `token_store` keeps it. No token appears in a log, an error or the
+//! status.
 
 mod account;
 mod callback;
@@ -20,7 +21,7 @@ use swb_protocol::{ErrorKind, Places, Result};
 use url::Url;
 
 pub use self::account::{Account, Challenge};
-use self::token_store::Vault;
+use self::token_store::TokenStore;
 use crate::config::{Env, Grant, Launch, OAuth, Remote, Target};
 use crate::net::Network;
 use crate::secret::Secret;
@@ -30,28 +31,35 @@ const LAST_RENEWALS: Duration = Duration::from_secs(5);
 
 pub struct Logins {
     network: Network,
-    vault: Arc<Vault>,
-    accounts: Mutex<HashMap<Identity, Arc<Account>>>,
+    store: Arc<TokenStore>,
+    accounts: Mutex<HashMap<AccountKey, Arc<Account>>>,
 }
 
-/// A URL, and the client if it acts for itself and not for the user.
-type Identity = (Secret, Option<OAuth>);
+/// A URL, and the client if it uses the client credentials grant.
+type AccountKey = (Secret, Option<OAuth>);
 
 impl Logins {
     pub fn new(places: &Places, env: &Arc<Env>, network: Network) -> Self {
-        Self { network, vault: Arc::new(Vault::new(places, env)), accounts: Mutex::default() }
+        Self { network, store: Arc::new(TokenStore::new(places, env)), accounts: Mutex::default() }
     }
 
-    /// `None` if the entry has no use for OAuth. `env` is the caller's, which may lead to a keyring.
+    /// `None` if the entry has no use for OAuth. `env` is the caller's, which may lead to a
+    /// keyring.
     pub fn account(&self, remote: &Remote, env: &Env) -> Option<Arc<Account>> {
         let oauth = remote.oauth.as_deref()?;
         let url = Url::parse(remote.url.expose()).ok()?;
-        self.vault.keyring.meet(env);
-        let machine = (oauth.grant == Grant::ClientCredentials).then(|| oauth.clone());
+        self.store.keyring.note_session_bus(env);
+        let client_credentials = (oauth.grant == Grant::ClientCredentials).then(|| oauth.clone());
         let mut accounts = self.accounts.lock();
-        let account = accounts.entry((remote.url.clone(), machine.clone())).or_insert_with(|| {
-            Arc::new(Account::new(url, machine, self.network.clone(), Arc::clone(&self.vault)))
-        });
+        let account =
+            accounts.entry((remote.url.clone(), client_credentials.clone())).or_insert_with(|| {
+                Arc::new(Account::new(
+                    url,
+                    client_credentials,
+                    self.network.clone(),
+                    Arc::clone(&self.store),
+                ))
+            });
         Some(Arc::clone(account))
     }
 
@@ -74,9 +82,10 @@ impl Logins {
     }
 
     /// Waits for running renewals, since a refresh token that was spent and not saved is lost.
-    pub async fn settle(&self) {
+    pub async fn finish_renewals(&self) {
         let accounts: Vec<_> = self.accounts.lock().values().cloned().collect();
-        let all = futures::future::join_all(accounts.iter().map(|account| account.turn.lock()));
+        let all =
+            futures::future::join_all(accounts.iter().map(|account| account.update_lock.lock()));
         let _ = tokio::time::timeout(LAST_RENEWALS, all).await;
     }
 }

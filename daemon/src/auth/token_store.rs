@@ -1,4 +1,5 @@
-//! Where logins are kept: a file for each URL, which holds the secrets too if no keyring takes them.
+//! Where logins are kept: a file for each URL, which holds the secrets too if no keyring takes
+//! them.
 //!
 //! The file alone says where the secrets are. So a daemon that cannot reach the keyring knows that
 //! there is a login, and an older copy in the keyring is never taken for the current one.
@@ -13,36 +14,38 @@ use serde_json::Value;
 use swb_protocol::{Error, ErrorKind, Places, Result};
 use url::Url;
 
-use super::grant::{Login, Secrets, Terms};
+use super::grant::{GrantDetails, Login, Secrets};
 use super::keyring::Keyring;
 use crate::config::{Env, write_atomically};
 use crate::net;
 
 const VERSION: u64 = 1;
 
-pub struct Vault {
+pub struct TokenStore {
     pub keyring: Keyring,
     folder: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct StoredLogin {
     version: u64,
     /// For a person who looks in the folder.
     server: String,
     #[serde(flatten)]
-    terms: Terms,
+    details: GrantDetails,
     /// `None` if they are in the keyring.
     secrets: Option<Secrets>,
 }
 
-impl Vault {
+impl TokenStore {
     pub fn new(places: &Places, env: &Arc<Env>) -> Self {
         Self { keyring: Keyring::new(env), folder: places.data.join("logins") }
     }
 
     pub async fn load(&self, url: &Url) -> Result<Option<Login>> {
-        let Some(Record { terms, secrets, .. }) = self.record(url)? else { return Ok(None) };
+        let Some(StoredLogin { details, secrets, .. }) = self.read_file(url)? else {
+            return Ok(None);
+        };
         let secrets = match secrets {
             Some(secrets) => secrets,
             None => {
@@ -55,16 +58,17 @@ impl Vault {
                 })?
             }
         };
-        Ok(Some(Login { terms, secrets }))
+        Ok(Some(Login { details, secrets }))
     }
 
     /// Returns the file, if that is where the secrets went.
     pub async fn save(&self, url: &Url, login: &Login) -> Result<Option<PathBuf>> {
-        let was_in_keyring = match self.record(url) {
+        let was_in_keyring = match self.read_file(url) {
             Err(error) if error.kind != ErrorKind::NeedsLogin => return Err(error),
-            record => record.ok().flatten().is_some_and(|record| record.secrets.is_none()),
+            stored => stored.ok().flatten().is_some_and(|stored| stored.secrets.is_none()),
         };
-        let (server, file) = (net::shown(url), self.file(url));
+        let server = net::shown(url);
+        let file = self.file(url);
         let secrets = serde_json::to_vec(&login.secrets).expect("it is plain data");
         let label = format!("Switchboard: {server}");
         let in_keyring = self.keyring.set(&item(url), &label, &secrets).await;
@@ -72,9 +76,11 @@ impl Vault {
             let file = file.display();
             tracing::warn!("the keyring did not take the login for {server}, so it is in {file}");
         }
-        let (terms, secrets) = (login.terms.clone(), (!in_keyring).then(|| login.secrets.clone()));
-        let record = Record { version: VERSION, server, terms, secrets };
-        let (path, text) = (file.clone(), serde_json::to_vec(&record).expect("it is plain data"));
+        let details = login.details.clone();
+        let secrets = (!in_keyring).then(|| login.secrets.clone());
+        let stored = StoredLogin { version: VERSION, server, details, secrets };
+        let path = file.clone();
+        let text = serde_json::to_vec(&stored).expect("it is plain data");
         let written = tokio::task::spawn_blocking(move || write_atomically(&path, &text)).await;
         written
             .unwrap_or_else(|error| Err(ErrorKind::Internal.error(error.to_string())))
@@ -84,7 +90,7 @@ impl Vault {
 
     /// Says whether there was a login.
     pub async fn delete(&self, url: &Url) -> Result<bool> {
-        let in_keyring = matches!(self.record(url), Ok(Some(Record { secrets: None, .. })));
+        let in_keyring = matches!(self.read_file(url), Ok(Some(StoredLogin { secrets: None, .. })));
         let file = self.file(url);
         match std::fs::remove_file(&file) {
             Ok(()) => {}
@@ -101,7 +107,7 @@ impl Vault {
         Ok(true)
     }
 
-    fn record(&self, url: &Url) -> Result<Option<Record>> {
+    fn read_file(&self, url: &Url) -> Result<Option<StoredLogin>> {
         let file = self.file(url);
         let fault = |kind: ErrorKind, what: &str| -> Error {
             kind.error(format!("has its login in {}, which {what}", file.display()))
@@ -117,10 +123,9 @@ impl Vault {
             return Err(fault(ErrorKind::Unreachable, "a newer swb wrote")
                 .hint("Upgrade swb, or log out and in again."));
         }
-        serde_json::from_value(value).ok().map_or_else(
-            || Err(fault(ErrorKind::NeedsLogin, "is damaged")),
-            |record| Ok(Some(record)),
-        )
+        serde_json::from_value(value)
+            .map(Some)
+            .map_err(|_| fault(ErrorKind::NeedsLogin, "is damaged"))
     }
 
     fn file(&self, url: &Url) -> PathBuf {

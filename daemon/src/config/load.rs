@@ -3,50 +3,46 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use swb_protocol::{Error, Json, Places, Problem, Severity, TrustEntry};
+use swb_protocol::{Json, Places, Problem, Severity, TrustEntry};
 
+use super::caller::PROJECT_FILE;
 use super::files::document::{Document, Format};
-use super::files::editors::Machine;
-use super::files::outline::{self, Declared};
+use super::files::editors::UserFolders;
+use super::files::outline::{self, Declaration, TOP_LEVEL_KEYS};
 use super::files::sources::Sources;
 use super::files::table::Table;
-use super::files::template::Context;
+use super::files::template::TemplateContext;
 use super::models::section::Models;
+use super::policy::approvals::Approvals;
 use super::policy::history::Retention;
-use super::policy::http::HttpTable;
-use super::policy::trust::{self, Record};
-use super::servers::imports::{self, Catalog, Placement};
-use super::snapshot::Layer;
-use super::{Approvals, Config, Entry, Limits, PROJECT_FILE, invalid};
+use super::policy::http::HttpTemplate;
+use super::policy::limits::Limits;
+use super::policy::report::SectionReport;
+use super::policy::trust::{self, TrustStore};
+use super::problem::{invalid, warning};
+use super::server_name::BRIDGE_NAME;
+use super::servers::entry::Entry;
+use super::servers::imports::{self, Importer, Placement, TakenNames};
+use super::snapshot::{Config, Layer};
 
-pub const KEYS: &[&str] = &[
-    "mcpServers",
-    "servers",
-    "models",
-    "defaultModel",
-    "imports",
-    "approvals",
-    "limits",
-    "http",
-    "history",
-];
-
+/// One pass over the files.
 pub struct Loader<'a> {
     pub places: &'a Places,
-    pub machine: &'a Machine,
+    pub folders: &'a UserFolders,
     pub sources: &'a mut Sources,
     pub limits: Limits,
     pub dotenv: Option<Arc<Document>>,
 }
 
 impl Loader<'_> {
-    /// A snapshot with no projects, to succeed `old`.
+    /// The user's file and its imports, as a snapshot with no projects that will replace `old`.
     pub fn user(&mut self, old: &Config) -> Config {
         let mut config = Config::default();
         let mut problems = Vec::new();
         let path = &self.places.config;
-        let reading = self.sources.read(path, Format::Own, &self.limits.for_own_file());
-        let (exists, fault) = (reading.exists, reading.error.clone());
+        let reading = self.sources.read(path, Format::UserConfig, &self.limits.for_user_config());
+        let exists = reading.exists;
+        let fault = reading.error.clone();
         let document = reading.report(&mut problems).unwrap_or_else(|| {
             if exists && fault.is_none() {
                 let error = invalid(format!("{} is empty", path.display()));
@@ -60,65 +56,102 @@ impl Loader<'_> {
         let is_unread = document.value.is_null();
         let broken = fault.filter(|_| is_unread);
 
-        read_policy(&root, &mut config, &mut problems);
+        let mut report = SectionReport::default();
+        config.approvals = Approvals::read(&root, &mut report);
+        config.history = Retention::read(&root, &mut report);
+        config.limits = Limits::read(&root, &mut report);
+        problems.extend(report.into_problems());
         if broken.is_some() {
             // Its deny rules are unknown, and a project's servers could run without it.
             config.approvals = Approvals::deny_all();
         }
         self.limits = config.limits;
-        let dotenv = self.sources.read(&self.places.env_file, Format::Dotenv, &self.limits);
+        let dotenv =
+            self.sources.read(&self.places.env_file, Format::Dotenv, &self.limits.for_files());
         self.dotenv = dotenv.report(&mut problems);
         let mut context = self.context(&document, None, &mut problems);
         config.models = Models::read(&root, broken, &mut context);
-        config.http = HttpTable::read(&root, &mut self.context(&document, None, &mut problems));
+        config.http = HttpTemplate::read(&root, &mut self.context(&document, None, &mut problems));
 
         if is_unread && !exists {
             config.user.insert(Entry::demo(self.limits.timeouts));
         }
-        let own = declarations(&document, KEYS, &mut problems);
-        let mut context = self.context(&document, None, &mut problems);
+        let own = declarations(&document, &mut problems);
         for declared in &own {
-            let entry = Entry::read(&declared.name, &declared.table(&document), true, &mut context);
-            entry.into_iter().for_each(|entry| config.user.insert(entry));
+            if let Some(entry) =
+                self.entry(&declared.name, &declared.table(&document), &mut problems)
+            {
+                config.user.insert(entry);
+            }
         }
-        self.link_imports(&root, Catalog::of(&own, &document), old, &mut config, &mut problems);
+        self.link_imports(&root, TakenNames::of(&own, &document), old, &mut config, &mut problems);
         config.user.problems = problems;
         config
     }
 
     /// `None` if the workspace has no project file.
     pub fn project(&mut self, workspace: &Path) -> Option<Layer> {
+        self.read_project(workspace, true)
+    }
+
+    /// As [`Loader::project`], without a warning for each entry that is not trusted.
+    pub fn project_for_review(&mut self, workspace: &Path) -> Option<Layer> {
+        self.read_project(workspace, false)
+    }
+
+    /// Reads one of the user's entries. `None` for our own bridge, which would call itself.
+    pub fn entry(
+        &mut self,
+        name: &str,
+        table: &Table,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Entry> {
+        let timeouts = self.limits.timeouts;
+        Entry::read(name, table, true, timeouts, &mut self.context(table.document, None, problems))
+    }
+
+    pub fn importer(&mut self) -> Importer<'_> {
+        let limits = self.limits.for_files();
+        Importer { places: self.places, folders: self.folders, sources: self.sources, limits }
+    }
+
+    fn read_project(&mut self, workspace: &Path, warn_of_untrusted: bool) -> Option<Layer> {
         let mut layer = Layer::default();
         let mut problems = Vec::new();
         let file = workspace.join(PROJECT_FILE);
-        let reading = self.sources.read(&file, Format::Servers, &self.limits);
+        let reading = self.sources.read(&file, Format::Servers, &self.limits.for_files());
         let exists = reading.exists;
         let Some(document) = reading.report(&mut problems) else {
             return exists.then_some(Layer { problems, ..layer });
         };
         let root = Table::root(&document);
-        let reserved = KEYS.iter().filter(|key| !matches!(**key, "mcpServers" | "servers"));
+        let reserved =
+            TOP_LEVEL_KEYS.iter().filter(|key| !matches!(**key, "mcpServers" | "servers"));
         for key in reserved.filter(|key| root.get(key).is_some_and(|v| !outline::is_entry(v))) {
             let error = root.error(key, format_args!("a project's file cannot set `{key}`"));
             let hint = format!("Move it to {}", self.places.config.display());
             problems.push(warning(None, error.hint(hint)));
         }
-        let record_path = trust::path(self.places);
-        self.sources.track(&record_path);
-        let record = Record::read(&record_path).unwrap_or_else(|error| {
+        let trust_path = trust::path(self.places);
+        self.sources.track(&trust_path);
+        let trust_store = TrustStore::read(&trust_path).unwrap_or_else(|error| {
             problems.push(Problem::new(Severity::Error, None, error));
-            Record::default()
+            TrustStore::default()
         });
-        let approved = record.approved(workspace);
+        let approved = trust_store.approved(workspace);
 
-        let declared = declarations(&document, KEYS, &mut problems);
+        let declared = declarations(&document, &mut problems);
+        let timeouts = self.limits.timeouts;
         let mut context = self.context(&document, Some(workspace), &mut problems);
         for declared in declared {
-            let (name, table) = (&declared.name, declared.table(&document));
+            let name = &declared.name;
+            let table = declared.table(&document);
             let hash = trust::hash(name, &declared.body);
             let trusted = approved.get(name) == Some(&hash);
-            let Some(entry) = Entry::read(name, &table, trusted, &mut context) else { continue };
-            if !trusted && !entry.disabled {
+            let Some(entry) = Entry::read(name, &table, trusted, timeouts, &mut context) else {
+                continue;
+            };
+            if warn_of_untrusted && !trusted && !entry.disabled {
                 let why = match approved.contains_key(name) {
                     true => "it has changed since it was trusted",
                     false => "it is not trusted yet",
@@ -128,25 +161,26 @@ impl Loader<'_> {
             }
             layer.insert(entry);
             let entry = Json::of(&declared.body);
-            let (name, file) = (name.clone(), file.clone());
-            layer.shown.push(TrustEntry { name, file, entry, hash, trusted });
+            let name = name.clone();
+            let file = file.clone();
+            layer.for_review.push(TrustEntry { name, file, entry, hash, trusted });
         }
         Some(Layer { problems, ..layer })
     }
 
-    pub fn context<'a>(
+    fn context<'a>(
         &'a mut self,
         document: &Document,
         project: Option<&'a Path>,
         problems: &'a mut Vec<Problem>,
-    ) -> Context<'a> {
-        Context {
-            home: &self.machine.home,
+    ) -> TemplateContext<'a> {
+        TemplateContext {
+            home: &self.folders.home,
             env_file: &self.places.env_file,
             dotenv: self.dotenv.clone(),
             folder: document.folder().to_owned(),
             project,
-            limits: self.limits,
+            limits: self.limits.for_files(),
             sources: Some(self.sources),
             problems,
         }
@@ -155,7 +189,7 @@ impl Loader<'_> {
     fn link_imports(
         &mut self,
         root: &Table,
-        mut catalog: Catalog,
+        mut taken_names: TakenNames,
         old: &Config,
         config: &mut Config,
         problems: &mut Vec<Problem>,
@@ -165,7 +199,7 @@ impl Loader<'_> {
             None
         });
         for source in sources.unwrap_or_default() {
-            let found = imports::read(self, &source, root.document.folder(), problems);
+            let found = self.importer().read(&source, root.document.folder(), problems);
             let found = found.unwrap_or_else(|error| {
                 problems.push(warning(None, root.place("imports", error)));
                 Vec::new()
@@ -179,15 +213,16 @@ impl Loader<'_> {
                 let table = server.declared.table(&server.document);
                 if let Some(why) = &server.skipped {
                     // The entry that `swb install` writes is expected there.
-                    if server.declared.name != crate::setup::install::BRIDGE {
+                    if server.declared.name != BRIDGE_NAME {
                         let error = table.error("", format_args!("skipped, because {why}"));
                         problems.push(warning(Some(&server.declared.name), error));
                     }
                     continue;
                 }
-                match catalog.place(&server) {
+                match taken_names.place(&server) {
                     Placement::New(name) => {
                         problems.extend(server.warnings(&name));
+                        let timeouts = self.limits.timeouts;
                         let mut context = self.context(&server.document, None, problems);
                         // Which of several programs lists it first must not move a server.
                         let identity = imports::identity(&server.declared.body);
@@ -196,11 +231,15 @@ impl Loader<'_> {
                             context.folder.clone_from(folder);
                         }
                         config.user.folders.push((identity, context.folder.clone()));
-                        let entry = Entry::read(&name, &table, true, &mut context);
-                        entry.into_iter().for_each(|entry| config.user.insert(entry));
+                        if let Some(entry) =
+                            Entry::read(&name, &table, true, timeouts, &mut context)
+                        {
+                            config.user.insert(entry);
+                        }
                     }
                     Placement::Same { name, alias: Some(alias) } => {
-                        let (name, alias) = (name.into(), alias.into());
+                        let name = name.into();
+                        let alias = alias.into();
                         config.approvals.add_synonym(&name, &alias);
                         config.user.aliases.insert(alias, name);
                     }
@@ -211,25 +250,8 @@ impl Loader<'_> {
     }
 }
 
-fn read_policy(root: &Table, config: &mut Config, problems: &mut Vec<Problem>) {
-    let mut errors = Vec::new();
-    config.approvals = Approvals::read(root, &mut errors);
-    config.history = Retention::read(root, &mut errors);
-    match root.table("limits") {
-        Ok(table) => config.limits = Limits::read(&table, &mut errors),
-        Err(error) => errors.push(error),
-    }
-    problems.extend(errors.into_iter().map(|error| Problem::new(Severity::Error, None, error)));
-    for (key, known) in
-        [("approvals", Approvals::KEYS), ("limits", Limits::KEYS), ("history", Retention::KEYS)]
-    {
-        let unknown = root.table(key).map(|table| table.unknown_keys(|_| false, known));
-        problems.extend(unknown.into_iter().flatten().map(|error| warning(None, error)));
-    }
-}
-
 /// The servers of a file, with warnings for what is ignored around them.
-fn declarations(document: &Document, known: &[&str], problems: &mut Vec<Problem>) -> Vec<Declared> {
+fn declarations(document: &Document, problems: &mut Vec<Problem>) -> Vec<Declaration> {
     let (servers, shadowed) = outline::servers(document);
     let is_known = |key: &str| {
         let value = &document.value[key];
@@ -237,16 +259,13 @@ fn declarations(document: &Document, known: &[&str], problems: &mut Vec<Problem>
             || (key == "mcp" && value["servers"].is_object())
             || outline::is_entry(value)
     };
-    let unknown = Table::root(document).unknown_keys(is_known, known);
+    let unknown = Table::root(document).unknown_keys(is_known, TOP_LEVEL_KEYS);
     problems.extend(unknown.into_iter().map(|error| warning(None, error)));
     for path in document.repeated.iter().chain(shadowed.iter().map(|declared| &declared.path)) {
-        let (at, key) = (document.locate(path), path.join("."));
+        let at = document.locate(path);
+        let key = path.join(".");
         let error = invalid(format!("{at}: {key:?} is given twice, and only the last one counts"));
         problems.push(warning(None, error.hint("Merge the two, or rename one.")));
     }
     servers
-}
-
-fn warning(server: Option<&str>, error: Error) -> Problem {
-    Problem::new(Severity::Warning, server, error)
 }

@@ -7,25 +7,26 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use swb_protocol::{Error, Places, Problem, ReloadReport, Severity};
 
+use super::caller::{Env, PROJECT_FILE};
 use super::files::document::Document;
-use super::files::editors::Machine;
+use super::files::editors::UserFolders;
 use super::files::sources::Sources;
-use super::files::watch::{Signal, Watcher};
-use super::snapshot::Layer;
-use super::{Config, Entry, Env, PROJECT_FILE};
-use crate::config::load::Loader;
+use super::files::watch::{ChangeSignal, Watcher};
+use super::load::Loader;
+use super::servers::entry::Entry;
+use super::snapshot::{Config, Layer};
 
 pub struct Settings {
     pub places: Places,
-    machine: Machine,
+    folders: UserFolders,
     current: RwLock<Arc<Config>>,
-    signal: Arc<Signal>,
+    signal: Arc<ChangeSignal>,
     /// Held while a snapshot is made, so that they follow one another.
     state: Mutex<State>,
 }
 
 /// Keeps a workspace's project file watched, whether or not it exists.
-pub struct Guard {
+pub struct ProjectWatch {
     settings: Arc<Settings>,
     workspace: PathBuf,
 }
@@ -33,17 +34,17 @@ pub struct Guard {
 impl Settings {
     /// `env` is the daemon's own, for finding the home folder and other programs' files.
     pub fn open(places: &Places, env: Arc<Env>) -> Arc<Self> {
-        let signal = Arc::new(Signal::default());
+        let signal = Arc::new(ChangeSignal::default());
         let sources = Sources::default();
         let state = State {
-            watcher: Watcher::new(signal.clone(), sources.finished.clone()),
+            watcher: Watcher::new(signal.clone(), sources.closed.clone()),
             sources,
             dotenv: None,
             followers: HashMap::new(),
         };
         let settings = Self {
             places: places.clone(),
-            machine: Machine::new(env),
+            folders: UserFolders::new(env),
             current: RwLock::default(),
             signal,
             state: Mutex::new(state),
@@ -58,9 +59,12 @@ impl Settings {
 
     /// Resolves once a file has changed and its events have settled. For one waiter at a time.
     pub async fn changed(&self) {
-        let review = self.state.lock().sources.next_review();
-        match review {
-            Some(at) => drop(tokio::time::timeout_at(at.into(), self.signal.settled()).await),
+        let recheck = self.state.lock().sources.next_recheck();
+        match recheck {
+            Some(at) => {
+                // A file in mid-save is read again at that instant, even with no event.
+                let _ = tokio::time::timeout_at(at.into(), self.signal.settled()).await;
+            }
             None => self.signal.settled().await,
         }
     }
@@ -83,7 +87,9 @@ impl Settings {
             for workspace in workspaces {
                 let emptied = || old.projects.contains_key(workspace).then(Layer::default);
                 let project = loader.project(workspace).or_else(emptied);
-                config.projects.extend(project.map(|project| (workspace.clone(), project)));
+                if let Some(project) = project {
+                    config.projects.insert(workspace.clone(), project);
+                }
             }
             (config, loader.dotenv)
         });
@@ -92,7 +98,7 @@ impl Settings {
         if let Err(error) = self.watch(state) {
             config.user.problems.push(Problem::new(Severity::Warning, None, error));
         }
-        let report = config.succeed(&old, &keep);
+        let report = config.take_over_from(&old, &keep);
         *self.current.write() = Arc::new(config);
         report
     }
@@ -106,14 +112,14 @@ impl Settings {
     }
 
     /// As [`Settings::enter`], and also notices a project file that appears while the guard lives.
-    pub fn follow(self: &Arc<Self>, workspace: &Path) -> Guard {
+    pub fn follow(self: &Arc<Self>, workspace: &Path) -> ProjectWatch {
         let state = &mut *self.state.lock();
         let followers = state.followers.entry(workspace.to_owned()).or_default();
         *followers += 1;
         if *followers == 1 {
             self.load_project(state, workspace);
         }
-        Guard { settings: self.clone(), workspace: workspace.to_owned() }
+        ProjectWatch { settings: self.clone(), workspace: workspace.to_owned() }
     }
 
     /// Drops the projects that are neither followed nor in use.
@@ -135,14 +141,14 @@ impl Settings {
     }
 
     /// Runs `look` on the files as they are now, leaving no trace in what is watched.
-    pub fn inspect<T>(&self, look: impl FnOnce(&mut Loader) -> T) -> T {
+    pub fn with_loader<T>(&self, look: impl FnOnce(&mut Loader) -> T) -> T {
         let dotenv = self.state.lock().dotenv.clone();
         look(&mut self.loader(&mut Sources::default(), dotenv))
     }
 
     fn loader<'a>(&'a self, sources: &'a mut Sources, dotenv: Option<Arc<Document>>) -> Loader<'a> {
         let limits = self.current().limits;
-        Loader { places: &self.places, machine: &self.machine, sources, limits, dotenv }
+        Loader { places: &self.places, folders: &self.folders, sources, limits, dotenv }
     }
 
     fn load_project(&self, state: &mut State, workspace: &Path) {
@@ -179,7 +185,7 @@ impl Settings {
     }
 }
 
-impl Drop for Guard {
+impl Drop for ProjectWatch {
     fn drop(&mut self) {
         let state = &mut *self.settings.state.lock();
         let Some(followers) = state.followers.get_mut(&self.workspace) else { return };

@@ -7,10 +7,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use swb_protocol::{Error, Problem, ReloadReport, Result, Severity, TrustEntry};
 
+use super::caller::Caller;
+use super::models::model::Model;
 use super::models::section::Models;
+use super::policy::approvals::Approvals;
 use super::policy::history::Retention;
-use super::policy::http::{Http, HttpTable};
-use super::{Approvals, Caller, Entry, Limits, Model, ServerName};
+use super::policy::http::{Http, HttpTemplate};
+use super::policy::limits::Limits;
+use super::server_name::ServerName;
+use super::servers::entry::Entry;
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {
@@ -18,7 +23,7 @@ pub struct Config {
     pub approvals: Approvals,
     pub history: Retention,
     pub models: Models,
-    pub http: Option<Result<HttpTable>>,
+    pub http: Option<Result<HttpTemplate>>,
     pub user: Layer,
     pub projects: BTreeMap<PathBuf, Layer>,
 }
@@ -29,11 +34,11 @@ pub struct Layer {
     pub entries: IndexMap<ServerName, Arc<Entry>>,
     /// The other names of entries that several files declare alike.
     pub aliases: HashMap<ServerName, ServerName>,
-    /// What each linked entry runs, and the folder that it runs in.
+    /// What each entry from `imports` runs, and the folder that it runs in.
     pub folders: Vec<(serde_json::Value, PathBuf)>,
     pub problems: Vec<Problem>,
     /// A project's entries as they are shown for approval.
-    pub shown: Vec<TrustEntry>,
+    pub for_review: Vec<TrustEntry>,
 }
 
 impl Config {
@@ -74,21 +79,21 @@ impl Config {
     }
 
     pub fn changes_since(&self, old: &Self) -> ReloadReport {
-        self.clone().succeed(old, &|_, _| None)
+        self.clone().take_over_from(old, &|_, _| None)
     }
 
     /// Compares this snapshot with the one that it replaces, and takes over each old entry for
     /// whose successor `keep` has an objection.
-    pub fn succeed(
+    pub fn take_over_from(
         &mut self,
         old: &Self,
         keep: &impl Fn(&Entry, &Entry) -> Option<Error>,
     ) -> ReloadReport {
         let mut report = ReloadReport::default();
-        self.user.succeed(&old.user, keep, &mut report);
+        self.user.take_over_from(&old.user, keep, &mut report);
         let none = Layer::default();
         for (workspace, project) in &mut self.projects {
-            project.succeed(old.projects.get(workspace).unwrap_or(&none), keep, &mut report);
+            project.take_over_from(old.projects.get(workspace).unwrap_or(&none), keep, &mut report);
         }
         report
     }
@@ -111,7 +116,7 @@ impl Layer {
         self.entries.insert(entry.name.clone(), Arc::new(entry));
     }
 
-    fn succeed(
+    fn take_over_from(
         &mut self,
         old: &Self,
         keep: &impl Fn(&Entry, &Entry) -> Option<Error>,

@@ -1,6 +1,19 @@
-//! What writes config files.
+//! Writes config files: the user's own, editors', and the trust file.
+//!
+//! Each edit starts from the file as it is on disk, keeps its comments and layout, and replaces it
+//! in one step. A file that cannot be parsed is left alone. `config` reads the result at the next
+//! reload, and knows nothing of this module.
 
-pub mod edit;
-pub mod install;
+mod cst;
+mod draft;
+mod edit;
+mod import;
+mod install;
 #[cfg(test)]
 mod tests;
+mod trust;
+
+pub use edit::{add, allow, remove};
+pub use import::import;
+pub use install::install;
+pub use trust::trust;

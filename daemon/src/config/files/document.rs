@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use swb_protocol::{Error, Result};
 
 use super::dotenv;
-use crate::config::{Limits, invalid};
+use crate::config::invalid;
 
 pub const TOO_DEEP: &str = "nested more deeply than limits.jsonDepth allows";
 
@@ -25,10 +25,17 @@ pub struct Document {
     positions: HashMap<Vec<String>, Position>,
 }
 
+/// How large and how deeply nested a file may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileLimits {
+    pub config_bytes: usize,
+    pub json_depth: usize,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
     /// The user's own file.
-    Own,
+    UserConfig,
     /// A project's or another program's file: JSON with comments, or TOML by its extension.
     Servers,
     Dotenv,
@@ -36,7 +43,7 @@ pub enum Format {
 }
 
 impl Document {
-    pub fn parse(path: &Path, text: &str, format: Format, limits: &Limits) -> Result<Self> {
+    pub fn parse(path: &Path, text: &str, format: Format, limits: &FileLimits) -> Result<Self> {
         let text = without_bom(text);
         let mut document = Self { path: path.to_owned(), ..Self::default() };
         document.value = match format {
@@ -46,10 +53,10 @@ impl Document {
                 let offset = error.span().map_or(0, |span| span.start);
                 syntax_error(path, text, offset, error.message())
             })?,
-            Format::Own | Format::Servers => document.read_json(text, limits.json_depth)?,
+            Format::UserConfig | Format::Servers => document.read_json(text, limits.json_depth)?,
         };
-        if matches!(format, Format::Own | Format::Servers) {
-            document.check_outline()?;
+        if matches!(format, Format::UserConfig | Format::Servers) {
+            document.check_structure()?;
         }
         Ok(document)
     }
@@ -93,12 +100,13 @@ impl Document {
         let Some(root @ ast::Value::Object(_)) = parsed.value else {
             return Err(syntax_error(&self.path, text, 0, "expected an object, as in {}"));
         };
-        let mut walk = Walk { document: self, text, at: Position::START, path: Vec::new() };
-        walk.value(root, depth)
+        let mut reader = TreeReader { document: self, text, at: Position::START, path: Vec::new() };
+        reader.value(root, depth)
     }
 
-    /// Faults that would silently drop servers or rules spoil the file, as bad syntax does.
-    fn check_outline(&self) -> Result<()> {
+    /// A fault that would silently drop servers or approval rules rejects the file, as bad
+    /// syntax does.
+    fn check_structure(&self) -> Result<()> {
         for key in ["mcpServers", "servers", "mcp_servers", "context_servers"] {
             if self.value.get(key).is_some_and(|servers| !servers.is_object()) {
                 let at = self.locate(&[key.to_owned()]);
@@ -115,7 +123,8 @@ impl Document {
     }
 }
 
-/// A missing comma or a stray backslash is a slip whose meaning cannot be guessed.
+/// JSON with comments. A missing comma or a stray backslash is refused: its meaning would be a
+/// guess.
 pub fn syntax() -> ParseOptions {
     ParseOptions {
         allow_missing_commas: false,
@@ -145,8 +154,12 @@ impl Position {
 
     fn advance(&mut self, text: &str, offset: usize) -> Self {
         for character in text.get(self.offset..offset).unwrap_or_default().chars() {
-            (self.line, self.column) =
-                if character == '\n' { (self.line + 1, 1) } else { (self.line, self.column + 1) };
+            if character == '\n' {
+                self.line += 1;
+                self.column = 1;
+            } else {
+                self.column += 1;
+            }
         }
         self.offset = offset;
         *self
@@ -167,33 +180,35 @@ fn syntax_error(path: &Path, text: &str, offset: usize, what: &str) -> Error {
 }
 
 /// Converts the syntax tree in document order, so that lines are counted once.
-struct Walk<'a> {
+struct TreeReader<'a> {
     document: &'a mut Document,
     text: &'a str,
     at: Position,
     path: Vec<String>,
 }
 
-impl Walk<'_> {
+impl TreeReader<'_> {
     const DEEPEST_POSITION: usize = 4;
-    const WORD_KEYS: [&'static str; 5] = ["args", "command", "env", "environment", "headers"];
+    const TEXT_KEYS: [&'static str; 5] = ["args", "command", "env", "environment", "headers"];
 
-    fn value(&mut self, value: ast::Value, room: usize) -> Result<Value> {
+    fn value(&mut self, value: ast::Value, depth_left: usize) -> Result<Value> {
         match value {
-            ast::Value::Object(_) | ast::Value::Array(_) if room == 0 => {
+            ast::Value::Object(_) | ast::Value::Array(_) if depth_left == 0 => {
                 Err(syntax_error(&self.document.path, self.text, value.start(), TOO_DEEP))
             }
-            ast::Value::Object(object) => self.object(object, room - 1),
-            ast::Value::Array(array) => {
-                array.elements.into_iter().map(|element| self.value(element, room - 1)).collect()
-            }
+            ast::Value::Object(object) => self.object(object, depth_left - 1),
+            ast::Value::Array(array) => array
+                .elements
+                .into_iter()
+                .map(|element| self.value(element, depth_left - 1))
+                .collect(),
             // As an argument, 3.10 must not become 3.1, nor a long id lose digits.
-            ast::Value::NumberLit(number) if self.is_word() => Ok(number.value.into()),
+            ast::Value::NumberLit(number) if self.is_text_field() => Ok(number.value.into()),
             scalar => Ok(scalar.into()),
         }
     }
 
-    fn object(&mut self, object: ast::Object, room: usize) -> Result<Value> {
+    fn object(&mut self, object: ast::Object, depth_left: usize) -> Result<Value> {
         let mut map = Map::new();
         for property in object.properties {
             let at = self.at.advance(self.text, property.range.start);
@@ -202,7 +217,7 @@ impl Walk<'_> {
             if self.path.len() <= Self::DEEPEST_POSITION {
                 self.document.positions.insert(self.path.clone(), at);
             }
-            if map.insert(key, self.value(property.value, room)?).is_some() {
+            if map.insert(key, self.value(property.value, depth_left)?).is_some() {
                 self.document.repeated.push(self.path.clone());
             }
             self.path.pop();
@@ -210,8 +225,9 @@ impl Walk<'_> {
         Ok(map.into())
     }
 
-    fn is_word(&self) -> bool {
-        self.path.iter().rev().take(2).any(|key| Self::WORD_KEYS.contains(&key.as_str()))
+    /// Whether the value being read ends up as text, in a command line, a variable or a header.
+    fn is_text_field(&self) -> bool {
+        self.path.iter().rev().take(2).any(|key| Self::TEXT_KEYS.contains(&key.as_str()))
             && !self.path.iter().any(|key| key == "extraBody")
     }
 }

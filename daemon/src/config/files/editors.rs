@@ -1,4 +1,4 @@
-//! The other programs whose servers can be imported, and where each keeps its file.
+//! The editors and other MCP hosts whose config we know, and where each keeps its file.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::table::fold;
 use crate::config::Env;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum App {
+pub enum Editor {
     ClaudeDesktop,
     ClaudeCode,
     Cursor,
@@ -24,12 +24,12 @@ pub enum App {
 }
 
 /// The user's folders, as the daemon's own environment gives them.
-pub struct Machine {
+pub struct UserFolders {
     pub home: PathBuf,
     env: Arc<Env>,
 }
 
-impl App {
+impl Editor {
     pub const ALL: [Self; 10] = [
         Self::ClaudeDesktop,
         Self::ClaudeCode,
@@ -61,7 +61,7 @@ impl App {
     pub fn named(name: &str) -> Option<Self> {
         let name = Some(name).filter(|name| !name.contains(['/', '.'])).map(fold)?;
         let name = name.strip_suffix("cli").unwrap_or(&name);
-        Self::ALL.into_iter().find(|app| fold(app.name()) == name)
+        Self::ALL.into_iter().find(|editor| fold(editor.name()) == name)
     }
 
     /// Whose file this is, by its path or by a container that only one program has.
@@ -96,14 +96,14 @@ impl App {
     }
 
     /// The user-level files that it may have.
-    pub fn files(self, machine: &Machine) -> Vec<PathBuf> {
-        let home = &machine.home;
-        let xdg = machine.folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
+    pub fn files(self, folders: &UserFolders) -> Vec<PathBuf> {
+        let home = &folders.home;
+        let xdg = folders.folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
         let apps = match cfg!(target_os = "macos") {
             true => home.join("Library/Application Support"),
             false => xdg.clone(),
         };
-        let moved = |variable, usual: PathBuf| machine.folder(variable).unwrap_or(usual);
+        let moved = |variable, usual: PathBuf| folders.folder(variable).unwrap_or(usual);
         let in_vscode = |file: &str| {
             ["Code", "Code - Insiders"].map(|build| apps.join(build).join("User").join(file))
         };
@@ -130,13 +130,13 @@ impl App {
             Self::Opencode => {
                 let folder = moved("OPENCODE_CONFIG_DIR", xdg.join("opencode"));
                 let usual = ["opencode.json", "opencode.jsonc"].map(|file| folder.join(file));
-                usual.into_iter().chain(machine.folder("OPENCODE_CONFIG")).collect()
+                usual.into_iter().chain(folders.folder("OPENCODE_CONFIG")).collect()
             }
         }
     }
 }
 
-impl Machine {
+impl UserFolders {
     pub fn new(env: Arc<Env>) -> Self {
         let home = env.get("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
         Self { home: home.or_else(std::env::home_dir).unwrap_or_else(|| "/".into()), env }
@@ -144,5 +144,13 @@ impl Machine {
 
     fn folder(&self, variable: &str) -> Option<PathBuf> {
         self.env.get(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+    }
+}
+
+/// Drops the parts of a program's file that say nothing about servers.
+pub fn trim(document: &mut Document) {
+    if Editor::at(&document.path).is_some() {
+        let containers = ["mcpServers", "servers", "mcp", "mcp_servers", "context_servers"];
+        document.retain(&[&containers[..], &["projects"]].concat());
     }
 }

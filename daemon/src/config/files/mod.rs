@@ -1,8 +1,12 @@
-//! Finding, reading, parsing and watching files.
+//! Finds, reads, parses and watches files, and gives typed access to what is in them.
+//!
+//! Every error names its file and, where it can, its line. None quotes the file's text.
 
+pub mod disk;
 pub mod document;
 pub mod dotenv;
 pub mod editors;
+pub mod http_fields;
 pub mod outline;
 pub mod sources;
 pub mod table;

@@ -6,21 +6,36 @@ use swb_protocol::suggest;
 
 use super::document::Document;
 use super::table::Table;
-use crate::config::servers::launch_template::URL_KEYS;
+
+/// The keys at the top of the user's file.
+pub const TOP_LEVEL_KEYS: &[&str] = &[
+    "mcpServers",
+    "servers",
+    "models",
+    "defaultModel",
+    "imports",
+    "approvals",
+    "limits",
+    "http",
+    "history",
+];
+
+/// The keys that give a remote server's address. The first is ours.
+pub const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 
 /// The objects that hold servers by name. The first is the usual one.
 pub const CONTAINERS: [&[&str]; 3] = [&["mcpServers"], &["servers"], &["mcp", "servers"]];
 
 /// A server as a file gives it.
 #[derive(Clone)]
-pub struct Declared {
+pub struct Declaration {
     pub name: String,
     /// The keys that lead to it.
     pub path: Vec<String>,
     pub body: Value,
 }
 
-impl Declared {
+impl Declaration {
     pub fn table<'a>(&'a self, document: &'a Document) -> Table<'a> {
         Table::at(document, self.path.clone(), &self.body).about("server", &self.name)
     }
@@ -28,7 +43,7 @@ impl Declared {
 
 /// The servers in the containers, and those of a bare map such as LangChain's. Of two with one
 /// name the later stands, and the earlier is returned apart.
-pub fn servers(document: &Document) -> (Vec<Declared>, Vec<Declared>) {
+pub fn servers(document: &Document) -> (Vec<Declaration>, Vec<Declaration>) {
     let contained = CONTAINERS.iter().flat_map(|container| members(document, container));
     let bare = members(document, &[]).into_iter().filter(|declared| is_entry(&declared.body));
     let mut servers = IndexMap::new();
@@ -39,9 +54,10 @@ pub fn servers(document: &Document) -> (Vec<Declared>, Vec<Declared>) {
     (servers.into_values().collect(), repeated)
 }
 
-pub fn members(document: &Document, container: &[&str]) -> Vec<Declared> {
+/// The servers in the object that the keys in `container` lead to.
+pub fn members(document: &Document, container: &[&str]) -> Vec<Declaration> {
     let object = container.iter().fold(&document.value, |value, key| &value[key]).as_object();
-    let declare = |(name, body): (&String, &Value)| Declared {
+    let declare = |(name, body): (&String, &Value)| Declaration {
         name: name.clone(),
         path: container.iter().copied().chain([name.as_str()]).map(str::to_owned).collect(),
         body: body.clone(),
@@ -52,6 +68,7 @@ pub fn members(document: &Document, container: &[&str]) -> Vec<Declared> {
     object.into_iter().flatten().filter(|member| !is_comment(member)).map(declare).collect()
 }
 
+/// Whether the value looks like a server: it has a URL, a transport, or something like `command`.
 pub fn is_entry(value: &Value) -> bool {
     value.as_object().into_iter().flatten().any(|(key, value)| {
         let key = key.as_str();

@@ -8,16 +8,17 @@ use std::sync::Arc;
 
 use swb_protocol::{Error, Problem, Result};
 
-use super::document::{Document, Format};
+use super::document::{Document, FileLimits, Format};
 use super::sources::Sources;
-use crate::config::{Caller, Limits, invalid};
+use super::table::Table;
+use crate::config::{Caller, invalid};
 use crate::secret::Secret;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Template(Vec<Part>);
 
 /// What templates may draw on while a file is loaded.
-pub struct Context<'a> {
+pub struct TemplateContext<'a> {
     pub home: &'a Path,
     /// Where the user's `.env` is, or would be.
     pub env_file: &'a Path,
@@ -26,7 +27,7 @@ pub struct Context<'a> {
     pub folder: PathBuf,
     /// The workspace, if a project's file is being loaded.
     pub project: Option<&'a Path>,
-    pub limits: Limits,
+    pub limits: FileLimits,
     /// `None` for an entry that will not run, and so must not have files read for it.
     pub sources: Option<&'a mut Sources>,
     pub problems: &'a mut Vec<Problem>,
@@ -41,12 +42,28 @@ pub struct Expansion<'a> {
 }
 
 impl Template {
-    pub fn parse(text: &str, context: &mut Context) -> Result<Self> {
+    /// The value of `key`, if the table has one.
+    pub fn read(table: &Table, key: &str, context: &mut TemplateContext) -> Result<Option<Self>> {
+        let parsed = table.text(key)?.map(|text| Self::parse(&text, context));
+        parsed.transpose().map_err(|error| table.place(key, error))
+    }
+
+    /// As [`Template::read`], with a leading `~` standing for the home folder.
+    pub fn read_path(
+        table: &Table,
+        key: &str,
+        context: &mut TemplateContext,
+    ) -> Result<Option<Self>> {
+        let parsed = table.text(key)?.map(|text| Self::parse_path(&text, context));
+        parsed.transpose().map_err(|error| table.place(key, error))
+    }
+
+    pub fn parse(text: &str, context: &mut TemplateContext) -> Result<Self> {
         Self::parse_nested(text, context, 0)
     }
 
     /// As [`Template::parse`], with a leading `~` standing for the home folder.
-    pub fn parse_path(text: &str, context: &mut Context) -> Result<Self> {
+    pub fn parse_path(text: &str, context: &mut TemplateContext) -> Result<Self> {
         let Some(rest) = after_tilde(text) else { return Self::parse(text, context) };
         let mut template = Self::parse(rest, context)?;
         template.0.insert(0, Part::path(context.home));
@@ -74,7 +91,7 @@ impl Template {
         })
     }
 
-    fn parse_nested(mut text: &str, context: &mut Context, depth: usize) -> Result<Self> {
+    fn parse_nested(mut text: &str, context: &mut TemplateContext, depth: usize) -> Result<Self> {
         let mut parts = Vec::new();
         while let Some((before, after)) = text.split_once("${") {
             parts.push(Part::Text(before.into()));
@@ -94,7 +111,7 @@ impl Template {
     }
 }
 
-impl Context<'_> {
+impl TemplateContext<'_> {
     /// A file that an entry names, or `None` if the entry may not have files read.
     pub fn read(&mut self, path: &str, format: Format) -> Result<Option<Arc<Document>>> {
         let path = resolve(path, self.home, &self.folder);
@@ -121,10 +138,23 @@ impl<'a> Expansion<'a> {
         Ok(text)
     }
 
-    /// Blanking out a very short value would shred ordinary output and hide nothing.
+    /// Marks `value` to be blanked out of the server's output. A very short one is not, since it
+    /// would match ordinary text.
     pub fn hide(&mut self, value: &str) {
         if value.len() >= 6 && !self.secrets.iter().any(|known| known.expose() == value) {
             self.secrets.push(value.into());
+        }
+    }
+
+    /// Hides the value of a variable, header or query parameter whose name suggests a secret.
+    pub fn hide_credential(&mut self, name: &str, value: &str) {
+        const MARKS: [&str; 7] = ["auth", "cookie", "credential", "key", "pass", "secret", "token"];
+        let name = name.to_ascii_lowercase();
+        if MARKS.iter().any(|mark| name.contains(mark)) {
+            self.hide(value);
+            if let ("authorization", Some((_, token))) = (name.as_str(), value.split_once(' ')) {
+                self.hide(token);
+            }
         }
     }
 
@@ -199,7 +229,7 @@ enum Part {
 }
 
 impl Part {
-    fn parse(inside: &str, context: &mut Context, depth: usize) -> Result<Self> {
+    fn parse(inside: &str, context: &mut TemplateContext, depth: usize) -> Result<Self> {
         let workspace = |name_only| match context.project {
             Some(project) => Self::Text(workspace_text(project, name_only).into()),
             None => Self::Workspace { name_only },
@@ -239,7 +269,12 @@ impl Part {
         Ok(Self::variable(name.to_owned(), default, what, context))
     }
 
-    fn variable(name: String, default: Option<Template>, what: String, context: &Context) -> Self {
+    fn variable(
+        name: String,
+        default: Option<Template>,
+        what: String,
+        context: &TemplateContext,
+    ) -> Self {
         let stored = context.dotenv.as_ref().and_then(|file| file.value[&name].as_str());
         let hint = format!("Export {name}, or add {name}=... to {}", context.env_file.display());
         let missing = Box::new(invalid(what).hint(hint));

@@ -1,4 +1,4 @@
-//! Notices when a path may have come to mean other content.
+//! Notices when the content at a path may have changed.
 //!
 //! Folders are watched rather than files, since editors save by renaming. So is the folder of
 //! each link on the way to a file, and the nearest folder that exists above a missing one.
@@ -17,31 +17,33 @@ use swb_protocol::Error;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
-use super::sources::Finished;
+use super::sources::ClosedFiles;
 use crate::config::invalid;
 
 pub struct Watcher {
     backend: notify::Result<RecommendedWatcher>,
     watched: HashSet<PathBuf>,
-    signal: Arc<Signal>,
+    signal: Arc<ChangeSignal>,
 }
 
 #[derive(Default)]
-pub struct Signal {
+pub struct ChangeSignal {
     /// The paths whose events matter. The database and the logs may share their folder.
     relevant: Mutex<HashSet<PathBuf>>,
     raised: Notify,
 }
 
 impl Watcher {
-    pub fn new(signal: Arc<Signal>, finished: Arc<Finished>) -> Self {
+    pub fn new(signal: Arc<ChangeSignal>, closed: Arc<ClosedFiles>) -> Self {
         let receiver = signal.clone();
         let handler = move |event: notify::Result<Event>| {
             let relevant = receiver.relevant.lock();
             let matters = |event: Event| {
                 let mut paths = event.paths.iter().filter(|path| relevant.contains(*path));
                 if event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write)) {
-                    paths.clone().for_each(|path| finished.note(path));
+                    for path in paths.clone() {
+                        closed.note(path);
+                    }
                 }
                 event.need_rescan() || paths.next().is_some()
             };
@@ -65,7 +67,7 @@ impl Watcher {
     /// Watches these files and no others.
     pub fn watch<'a>(&mut self, files: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
         let backend = self.backend.as_mut().map_err(|error| cannot_watch(error))?;
-        let relevant: HashSet<PathBuf> = files.flat_map(waypoints).collect();
+        let relevant: HashSet<PathBuf> = files.flat_map(paths_to_watch).collect();
         let is_file = |path: &&Path| fs::symlink_metadata(path).is_ok_and(|it| it.is_file());
         let files = relevant.iter().map(PathBuf::as_path).filter(is_file);
         let folders = relevant.iter().filter_map(|path| path.parent());
@@ -77,7 +79,9 @@ impl Watcher {
         let mut result = Ok(());
         for path in &wanted - &self.watched {
             match backend.watch(&path, RecursiveMode::NonRecursive) {
-                Ok(()) => drop(self.watched.insert(path)),
+                Ok(()) => {
+                    self.watched.insert(path);
+                }
                 Err(_) if !path.exists() => self.signal.raise(),
                 // A folder above ours may be closed to listing.
                 Err(_) if fs::read_dir(&path).is_err() => {}
@@ -88,7 +92,7 @@ impl Watcher {
     }
 }
 
-impl Signal {
+impl ChangeSignal {
     pub fn raise(&self) {
         self.raised.notify_one();
     }
@@ -99,18 +103,20 @@ impl Signal {
         // A program that writes its file without pause must not hold up other edits.
         const LONGEST: Duration = Duration::from_millis(200);
 
-        struct Unreported<'a>(Option<&'a Signal>);
-        impl Drop for Unreported<'_> {
+        struct RaiseOnDrop<'a>(Option<&'a ChangeSignal>);
+        impl Drop for RaiseOnDrop<'_> {
             fn drop(&mut self) {
-                self.0.inspect(|signal| signal.raise());
+                if let Some(signal) = self.0 {
+                    signal.raise();
+                }
             }
         }
 
         self.raised.notified().await;
-        let mut unreported = Unreported(Some(self));
+        let mut raise_on_drop = RaiseOnDrop(Some(self));
         let start = Instant::now();
         while start.elapsed() < LONGEST && timeout(QUIET, self.raised.notified()).await.is_ok() {}
-        unreported.0.take();
+        raise_on_drop.0.take();
     }
 }
 
@@ -120,7 +126,7 @@ fn cannot_watch(error: &notify::Error) -> Error {
 }
 
 /// Each link on the way to `file`, the place where the way ends, and that place's folder.
-fn waypoints(file: &Path) -> Vec<PathBuf> {
+fn paths_to_watch(file: &Path) -> Vec<PathBuf> {
     const MOST_LINKS: usize = 40;
     let mut points = Vec::new();
     let mut reached = PathBuf::new();
@@ -130,7 +136,9 @@ fn waypoints(file: &Path) -> Vec<PathBuf> {
         let Some(component) = components.next() else { break };
         let mut rest = components.as_path().to_owned();
         match component {
-            Component::ParentDir => drop(reached.pop()),
+            Component::ParentDir => {
+                reached.pop();
+            }
             Component::CurDir => {}
             component => reached.push(component),
         }

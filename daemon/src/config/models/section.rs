@@ -8,15 +8,16 @@ use indexmap::IndexMap;
 use serde_json::Map;
 use swb_protocol::{Error, ErrorKind, Problem, Result, Severity, suggest};
 
+use super::model::{Api, Model};
 use crate::config::files::document::Document;
+use crate::config::files::http_fields::{HeadersTemplate, header_value, http_url};
 use crate::config::files::table::{Table, with_suggestion};
-use crate::config::files::template::{Context, Expansion, Template};
-use crate::config::servers::launch_template::{Headers, header_value, http_url, template};
-use crate::config::{Api, Caller, Model, invalid};
+use crate::config::files::template::{Expansion, Template, TemplateContext};
+use crate::config::{Caller, invalid};
 
 #[derive(Clone, Debug, Default)]
 pub struct Models {
-    entries: IndexMap<String, Result<ModelEntry>>,
+    entries: IndexMap<String, Result<ModelTemplate>>,
     default: Option<String>,
     /// Why the table could not be read. The variables do not stand in then, or a question meant
     /// for a local model would go to another provider.
@@ -41,8 +42,9 @@ impl Models {
     ];
 
     /// `broken` is the fault of a file that has no good content to fall back on.
-    pub fn read(root: &Table, broken: Option<Error>, context: &mut Context) -> Self {
-        let (file, dotenv) = (root.document.path.clone(), context.dotenv.clone());
+    pub fn read(root: &Table, broken: Option<Error>, context: &mut TemplateContext) -> Self {
+        let file = root.document.path.clone();
+        let dotenv = context.dotenv.clone();
         let unreadable = broken.or(root.table("models").err());
         let mut models = Self { unreadable, dotenv, file, ..Self::default() };
         if let Err(error) = models.fill_in(root, context) {
@@ -84,14 +86,14 @@ impl Models {
         self.variable("SWB_MODEL", caller).or(self.default.as_deref())
     }
 
-    fn fill_in(&mut self, root: &Table, context: &mut Context) -> Result<()> {
+    fn fill_in(&mut self, root: &Table, context: &mut TemplateContext) -> Result<()> {
         let models = root.table("models")?;
         for name in models.map.keys() {
             let entry = models.table(name).and_then(|table| {
                 let table = table.about("model", name);
                 let unknown = table.unknown_keys(|_| false, Self::KEYS).into_iter();
                 context.problems.extend(unknown.map(|e| Problem::new(Severity::Warning, None, e)));
-                ModelEntry::read(name, &table, context)
+                ModelTemplate::read(name, &table, context)
             });
             let error = entry.as_ref().err().cloned();
             context.problems.extend(error.map(|error| Problem::new(Severity::Error, None, error)));
@@ -121,7 +123,8 @@ impl Models {
 
     fn conventional(&self, name: Option<&str>, caller: &Caller) -> Result<Model> {
         let variable = |name| self.variable(name, caller);
-        let (openai_url, openai_key) = (variable("OPENAI_BASE_URL"), variable("OPENAI_API_KEY"));
+        let openai_url = variable("OPENAI_BASE_URL");
+        let openai_key = variable("OPENAI_API_KEY");
         let openai = openai_url
             .or(openai_key.and(Some(OPENAI)))
             .map(|url| (usual_api(url), url.to_owned(), openai_key));
@@ -159,7 +162,7 @@ const OPENAI: &str = "https://api.openai.com/v1";
 const ANTHROPIC: &str = "https://api.anthropic.com/v1";
 
 #[derive(Clone, Debug)]
-struct ModelEntry {
+struct ModelTemplate {
     /// The fields that no caller changes.
     fixed: Model,
     /// Without it, the address decides.
@@ -167,11 +170,11 @@ struct ModelEntry {
     base_url: Template,
     model: Template,
     api_key: Template,
-    headers: Headers,
+    headers: HeadersTemplate,
 }
 
-impl ModelEntry {
-    fn read(name: &str, table: &Table, context: &mut Context) -> Result<Self> {
+impl ModelTemplate {
+    fn read(name: &str, table: &Table, context: &mut TemplateContext) -> Result<Self> {
         let api = table.choice("api", &Api::ALL.map(|api| (api.name(), api)))?;
         let count = |key| -> Result<Option<u32>> {
             Ok(table.number(key, "a whole number above zero")?.map(NonZeroU32::get))
@@ -185,8 +188,10 @@ impl ModelEntry {
             extra_body: table.table("extraBody")?.map.clone(),
             ..plain_model(name, Api::Chat)
         };
-        let mut field = |key| template(table, key, context, Template::parse);
-        let (url, model, key) = (field("baseUrl")?, field("model")?, field("apiKey")?);
+        let mut field = |key| Template::read(table, key, context);
+        let url = field("baseUrl")?;
+        let model = field("model")?;
+        let key = field("apiKey")?;
         let model = model.unwrap_or_else(|| Template::literal(name));
         let (url, api_key) = match url {
             Some(url) => (url, key.unwrap_or_default()),
@@ -217,7 +222,7 @@ impl ModelEntry {
             base_url: url,
             model,
             api_key,
-            headers: Headers::read(table, context)?,
+            headers: HeadersTemplate::read(table, context)?,
         })
     }
 

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use swb_protocol::{Error, Result, suggest};
+use swb_protocol::{Result, suggest};
 
+use super::report::SectionReport;
+use crate::config::files::outline::TOP_LEVEL_KEYS;
 use crate::config::files::table::Table;
 use crate::config::{ServerName, invalid};
 
@@ -43,17 +45,18 @@ impl Approvals {
         Self { rules: vec![(Verdict::Deny, Globs::everything())], ..Self::default() }
     }
 
-    pub fn read(root: &Table, errors: &mut Vec<Error>) -> Self {
+    pub fn read(root: &Table, report: &mut SectionReport) -> Self {
         const DENIED: &str = "Every tool is denied until this is fixed.";
         let table = root.table("approvals").and_then(|table| {
-            misspelt(root, "approvals", crate::config::load::KEYS)?;
-            misspelt(&table, "deny", Self::KEYS)?;
+            report.note_unknown_keys(&table, Self::KEYS);
+            reject_misspelling(root, "approvals", TOP_LEVEL_KEYS)?;
+            reject_misspelling(&table, "deny", Self::KEYS)?;
             Ok(table)
         });
         let table = match table {
             Ok(table) => table,
             Err(error) => {
-                errors.push(error.hint(DENIED));
+                report.errors.push(error.hint(DENIED));
                 return Self::deny_all();
             }
         };
@@ -66,7 +69,7 @@ impl Approvals {
             match Globs::read(&table, key) {
                 Ok(globs) => rules.extend(globs.map(|globs| (verdict, globs))),
                 Err(error) => {
-                    errors.push(error.hint(meanwhile));
+                    report.errors.push(error.hint(meanwhile));
                     if verdict != Verdict::Allow {
                         rules.push((verdict, Globs::everything()));
                     }
@@ -108,8 +111,9 @@ impl Globs {
     }
 }
 
-/// Ignoring a near miss of a key that restricts, as other unknown keys are, would fail open.
-pub fn misspelt(table: &Table, key: &str, known: &[&str]) -> Result<()> {
+/// Fails if the table has a misspelling of `key`. Other unknown keys are ignored, but ignoring one
+/// that restricts would allow what the user meant to deny.
+pub fn reject_misspelling(table: &Table, key: &str, known: &[&str]) -> Result<()> {
     let is_near =
         |typed: &&String| *typed != key && suggest(typed, known.iter().copied()) == Some(key);
     match table.map.keys().find(is_near) {

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use swb_protocol::{Error, Result};
-
+use super::report::SectionReport;
 use crate::config::files::table::Table;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,22 +23,14 @@ impl Default for Retention {
 impl Retention {
     pub const KEYS: &[&str] = &["arguments", "maxCalls", "maxAge"];
 
-    pub fn read(root: &Table, errors: &mut Vec<Error>) -> Self {
-        let usual = Self::default();
-        let table = root.table("history").map_err(|error| errors.push(error));
-        let Ok(table) = table else { return usual };
+    pub fn read(root: &Table, report: &mut SectionReport) -> Self {
+        let default = Self::default();
+        let Some(table) = report.open(root, "history", Self::KEYS) else { return default };
+        let max_calls = table.number("maxCalls", "a whole number");
         Self {
-            arguments: or_report(table.flag("arguments"), usual.arguments, errors),
-            max_calls: or_report(
-                table.number("maxCalls", "a whole number"),
-                usual.max_calls,
-                errors,
-            ),
-            max_age: or_report(table.duration("maxAge"), usual.max_age, errors),
+            arguments: report.or_default(table.flag("arguments"), default.arguments),
+            max_calls: report.or_default(max_calls, default.max_calls),
+            max_age: report.or_default(table.duration("maxAge"), default.max_age),
         }
     }
-}
-
-fn or_report<T>(read: Result<Option<T>>, usual: T, errors: &mut Vec<Error>) -> T {
-    read.map_err(|error| errors.push(error)).ok().flatten().unwrap_or(usual)
 }

@@ -6,7 +6,7 @@ use swb_protocol::{Problem, Result, Severity};
 
 use crate::config::Caller;
 use crate::config::files::table::Table;
-use crate::config::files::template::{Context, Expansion, Template};
+use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::secret::Secret;
 
 pub const KEYS: &[&str] = &["listen", "token"];
@@ -19,13 +19,13 @@ pub struct Http {
 }
 
 #[derive(Clone, Debug)]
-pub struct HttpTable {
+pub struct HttpTemplate {
     listen: SocketAddr,
     token: Option<Template>,
 }
 
-impl HttpTable {
-    pub fn read(root: &Table, context: &mut Context) -> Option<Result<Self>> {
+impl HttpTemplate {
+    pub fn read(root: &Table, context: &mut TemplateContext) -> Option<Result<Self>> {
         root.get("http")?;
         Some(root.table("http").and_then(|table| {
             let unknown = table.unknown_keys(|_| false, KEYS);
@@ -37,11 +37,7 @@ impl HttpTable {
                     .error("listen", "`listen` must be a loopback address with a port")
                     .hint("Write one like \"127.0.0.1:18200\". For another machine, use SSH.")
             })?;
-            let token = table.text("token")?.map(|token| Template::parse(&token, context));
-            Ok(Self {
-                listen,
-                token: token.transpose().map_err(|error| table.place("token", error))?,
-            })
+            Ok(Self { listen, token: Template::read(&table, "token", context)? })
         }))
     }
 

@@ -3,8 +3,10 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use swb_protocol::{Error, Result};
+use swb_protocol::Result;
 
+use super::report::SectionReport;
+use crate::config::files::document::FileLimits;
 use crate::config::files::table::Table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +71,9 @@ impl Limits {
         "drainTimeout",
     ];
 
-    pub fn read(table: &Table, errors: &mut Vec<Error>) -> Self {
+    pub fn read(root: &Table, report: &mut SectionReport) -> Self {
         let mut limits = Self::default();
+        let Some(table) = report.open(root, "limits", Self::KEYS) else { return limits };
         for (key, limit) in [
             ("messageBytes", &mut limits.message_bytes),
             ("jsonDepth", &mut limits.json_depth),
@@ -83,7 +86,7 @@ impl Limits {
         ] {
             match table.number(key, "a whole number above zero") {
                 Ok(number) => *limit = number.map_or(*limit, NonZeroUsize::get),
-                Err(error) => errors.push(error),
+                Err(error) => report.errors.push(error),
             }
         }
         for (key, limit) in [
@@ -94,19 +97,22 @@ impl Limits {
         ] {
             match table.duration(key) {
                 Ok(duration) => *limit = duration.unwrap_or(*limit),
-                Err(error) => errors.push(error),
+                Err(error) => report.errors.push(error),
             }
         }
         limits
     }
 
+    pub fn for_files(&self) -> FileLimits {
+        FileLimits { config_bytes: self.config_bytes, json_depth: self.json_depth }
+    }
+
     /// The limits for the user's own file, which must stay readable so that they can be raised.
-    pub fn for_own_file(&self) -> Self {
+    pub fn for_user_config(&self) -> FileLimits {
         let default = Self::default();
-        Self {
-            json_depth: self.json_depth.max(default.json_depth),
+        FileLimits {
             config_bytes: self.config_bytes.max(default.config_bytes),
-            ..default
+            json_depth: self.json_depth.max(default.json_depth),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! An entry's `sampling` key: leave to spend the user's model, and how much of it.
+//! An entry's `sampling` key: whether the server may ask the user's model, and how much.
 
 use std::num::NonZeroU32;
 
@@ -25,7 +25,9 @@ impl Sampling {
         }
         let table = entry.table("sampling")?;
         // Ignoring a misspelt cap would lift it.
-        table.unknown_keys(|_| false, KEYS).pop().map_or(Ok(()), Err)?;
+        if let Some(error) = table.unknown_keys(|_| false, KEYS).pop() {
+            return Err(error);
+        }
         let number = |key| table.number::<NonZeroU32>(key, "a whole number above zero");
         Ok(Some(Self {
             model: table.text("model")?,

@@ -1,6 +1,6 @@
-//! The record of which project entries the user has approved.
+//! Which project entries the user has approved, as kept in `trust.json`.
 //!
-//! An approval names a workspace, an entry and a hash of all that the entry says. A record that
+//! An approval names a workspace, an entry and a hash of all that the entry says. A file that
 //! cannot be read approves nothing and is never overwritten.
 
 use std::collections::BTreeMap;
@@ -9,70 +9,32 @@ use std::path::{Path, PathBuf};
 use ring::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use swb_protocol::{ErrorKind, Places, Result, Severity, TrustParams, TrustReport};
+use swb_protocol::{Places, Result};
 
-use crate::config::files::sources;
-use crate::config::{Caller, Limits, Settings, invalid, write_atomically};
-
-impl Settings {
-    /// Reports on the caller's project after any approvals. Follow it with a reload.
-    pub fn trust(&self, params: TrustParams, caller: &Caller) -> Result<TrustReport> {
-        let workspace = caller.workspace.clone().ok_or_else(|| {
-            ErrorKind::InvalidParams
-                .error("trust is given to a workspace, and this client gave no folder")
-                .hint("Send `cwd` with `initialize`.")
-        })?;
-        let project = || self.inspect(|loader| loader.project(&workspace)).unwrap_or_default();
-        if params.revoke || !params.approve.is_empty() {
-            let path = path(&self.places);
-            let mut record = Record::read(&path)?;
-            let shown = project().shown;
-            let mut approved = record.approved(&workspace);
-            if params.revoke {
-                approved.clear();
-            }
-            for hash in params.approve {
-                let entry = shown.iter().find(|entry| entry.hash == hash).ok_or_else(|| {
-                    invalid(
-                        "the project's file has changed since it was shown; nothing was approved",
-                    )
-                    .hint("Review it again: swb trust")
-                })?;
-                approved.insert(entry.name.clone(), hash);
-            }
-            record.workspaces.insert(key(&workspace), approved);
-            record.workspaces.retain(|_, approved| !approved.is_empty());
-            write_atomically(&path, format!("{:#}\n", json!(record)).as_bytes())?;
-        }
-        let mut project = project();
-        // The report itself says which entries are not trusted.
-        project.problems.retain(|problem| {
-            problem.severity == Severity::Error || problem.hint.as_deref() != Some(HINT)
-        });
-        Ok(TrustReport { workspace, entries: project.shown, problems: project.problems })
-    }
-}
+use super::limits::Limits;
+use crate::config::files::disk::read_text;
+use crate::config::invalid;
 
 pub const HINT: &str = "See what it would run, and approve it: swb trust";
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct TrustStore {
     version: u64,
     /// Hashes by workspace and entry name.
     workspaces: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-impl Default for Record {
+impl Default for TrustStore {
     fn default() -> Self {
         Self { version: Self::VERSION, workspaces: BTreeMap::new() }
     }
 }
 
-impl Record {
+impl TrustStore {
     const VERSION: u64 = 1;
 
     pub fn read(path: &Path) -> Result<Self> {
-        let Some(text) = sources::read_text(path, Limits::default().config_bytes)? else {
+        let Some(text) = read_text(path, Limits::default().config_bytes)? else {
             return Ok(Self::default());
         };
         let damaged = |error: serde_json::Error| {
@@ -90,6 +52,12 @@ impl Record {
         serde_json::from_value(value).map_err(damaged)
     }
 
+    pub fn set_approved(&mut self, workspace: &Path, approved: BTreeMap<String, String>) {
+        self.workspaces.insert(key(workspace), approved);
+        self.workspaces.retain(|_, approved| !approved.is_empty());
+    }
+
+    /// The approved hash of each entry, by its name.
     pub fn approved(&self, workspace: &Path) -> BTreeMap<String, String> {
         self.workspaces.get(&key(workspace)).cloned().unwrap_or_default()
     }

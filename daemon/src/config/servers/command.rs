@@ -1,4 +1,5 @@
-//! The part of a recipe that runs a program: its words, variables and working folder.
+//! The part of a launch template that runs a program: its command line, variables and working
+//! folder.
 //!
 //! No shell is involved, and a filled-in value is always exactly one word.
 
@@ -7,17 +8,17 @@ use std::path::{Path, PathBuf};
 
 use swb_protocol::Result;
 
-use super::launch_template::{hide_credential, template};
-use crate::config::Program;
+use super::launch::Program;
 use crate::config::files::document::Format;
 use crate::config::files::table::Table;
-use crate::config::files::template::{Context, Expansion, Template};
+use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::secret::Secret;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Command {
+pub struct ProgramTemplate {
     command: Template,
-    /// `command` as a shell would split it. That comes first, so that a value is never split.
+    /// `command` as a shell would split it. It is split before variables are filled in, so that
+    /// a variable's value stays one word.
     split: Option<(Template, Vec<Template>)>,
     args: Vec<Template>,
     env: BTreeMap<String, Template>,
@@ -26,8 +27,8 @@ pub struct Command {
     runs_in_workspace: bool,
 }
 
-impl Command {
-    pub fn read(table: &Table, context: &mut Context) -> Result<Self> {
+impl ProgramTemplate {
+    pub fn read(table: &Table, context: &mut TemplateContext) -> Result<Self> {
         let written = table.text("command").map_err(|error| {
             error.hint("Give the program as `command` and the other words as `args`.")
         })?;
@@ -51,7 +52,7 @@ impl Command {
             .and_then(|words| words.split_first().map(|(one, rest)| (one.clone(), rest.to_vec())));
         let command = Template::parse_path(written, context)
             .map_err(|error| table.place("command", error))?;
-        let cwd = template(table, "cwd", context, Template::parse_path)?;
+        let cwd = Template::read_path(table, "cwd", context)?;
         let runs_in_workspace = cwd.is_none()
             && context.project.is_none()
             && table.choice("scope", &[("workspace", ())]).is_ok_and(|scope| scope.is_some())
@@ -89,9 +90,10 @@ impl Command {
             };
             if !exists(&command) {
                 let first = expansion.fill(first)?;
-                // With neither reading installed, it is too soon to settle on one.
+                // If neither program exists yet, the next launch must choose again.
                 expansion.varies |= !exists(&first);
-                (command, leading) = (first, rest);
+                command = first;
+                leading = rest;
             }
         }
         let args =
@@ -100,7 +102,7 @@ impl Command {
         let mut env = BTreeMap::new();
         for (name, value) in &self.env {
             let value = expansion.fill(value)?;
-            hide_credential(name, &value, expansion);
+            expansion.hide_credential(name, &value);
             env.insert(name.clone(), Secret::from(value));
         }
         Ok(Program { command, args, env, cwd })
@@ -120,9 +122,9 @@ fn is_file_in(folder: &Path, word: &str) -> bool {
     Path::new(word).is_relative() && folder.join(word).is_file()
 }
 
-fn read_env(entry: &Table, context: &mut Context) -> Result<BTreeMap<String, Template>> {
+fn read_env(entry: &Table, context: &mut TemplateContext) -> Result<BTreeMap<String, Template>> {
     let mut env = BTreeMap::new();
-    if let Some(path) = template(entry, "envFile", context, Template::parse_path)? {
+    if let Some(path) = Template::read_path(entry, "envFile", context)? {
         let path = path.fixed().ok_or_else(|| {
             entry
                 .error("envFile", "`envFile` cannot depend on the caller's variables or workspace")
@@ -139,7 +141,7 @@ fn read_env(entry: &Table, context: &mut Context) -> Result<BTreeMap<String, Tem
         if name.is_empty() || name.contains(['=', '\0']) {
             return Err(table.error(name, "this is not a valid name for a variable"));
         }
-        let value = template(&table, name, context, Template::parse_path)?;
+        let value = Template::read_path(&table, name, context)?;
         env.extend(value.map(|value| (name.clone(), value)));
     }
     Ok(env)

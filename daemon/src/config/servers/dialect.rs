@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::oauth;
 use crate::config::files::document::Document;
-use crate::config::files::editors::App;
-use crate::config::files::outline::{self, Declared};
+use crate::config::files::editors::Editor;
+use crate::config::files::outline::{self, Declaration};
 use crate::config::files::table::fold;
 use crate::config::files::template::{escape, is_variable_name};
 
@@ -21,13 +21,13 @@ pub struct Translation {
 }
 
 /// The servers in a program's file. `None` stands for a file of Switchboard's own kind.
-pub fn servers(app: Option<App>, document: &Document) -> Vec<Declared> {
-    let containers: &[&[&str]] = match app {
+pub fn servers(editor: Option<Editor>, document: &Document) -> Vec<Declaration> {
+    let containers: &[&[&str]] = match editor {
         None => return outline::servers(document).0,
-        Some(App::VsCode) => &[&["servers"], &["mcp", "servers"]],
-        Some(App::Zed) => &[&["context_servers"]],
-        Some(App::Codex) => &[&["mcp_servers"]],
-        Some(App::Opencode) => &[&["mcp"], &["mcp", "servers"]],
+        Some(Editor::VsCode) => &[&["servers"], &["mcp", "servers"]],
+        Some(Editor::Zed) => &[&["context_servers"]],
+        Some(Editor::Codex) => &[&["mcp_servers"]],
+        Some(Editor::Opencode) => &[&["mcp"], &["mcp", "servers"]],
         Some(_) => &[&["mcpServers"]],
     };
     let mut servers: Vec<_> =
@@ -36,16 +36,8 @@ pub fn servers(app: Option<App>, document: &Document) -> Vec<Declared> {
     servers
 }
 
-/// Drops the parts of a program's file that say nothing about servers.
-pub fn trim(document: &mut Document) {
-    if App::at(&document.path).is_some() {
-        let containers = ["mcpServers", "servers", "mcp", "mcp_servers", "context_servers"];
-        document.retain(&[&containers[..], &["projects"]].concat());
-    }
-}
-
 /// The error is why the entry cannot be carried over.
-pub fn translate(app: Option<App>, entry: &Value) -> Result<Translation, &'static str> {
+pub fn translate(editor: Option<Editor>, entry: &Value) -> Result<Translation, &'static str> {
     let mut from = entry.as_object().cloned().unwrap_or_default();
     from.retain(|_, value| !value.is_null());
     if from.get("sandboxEnabled").is_some_and(|enabled| *enabled == true) {
@@ -54,9 +46,9 @@ pub fn translate(app: Option<App>, entry: &Value) -> Result<Translation, &'stati
     if from.contains_key("headersHelper") || from.contains_key("http_headers_helper") {
         return Err("it gets its headers from a command, which Switchboard does not run");
     }
-    let Some(app) = app else { return Ok(Translation { body: from, dropped: Vec::new() }) };
+    let Some(editor) = editor else { return Ok(Translation { body: from, dropped: Vec::new() }) };
 
-    let mut rewrite = Rewrite { app, from, to: Map::new() };
+    let mut rewrite = Rewrite { editor, from, to: Map::new() };
     rewrite.reshape();
     rewrite.target()?;
     rewrite.oauth();
@@ -67,11 +59,12 @@ pub fn translate(app: Option<App>, entry: &Value) -> Result<Translation, &'stati
             .contains(&key)
             || ["description", "sandboxEnabled", "sandbox"].contains(&key)
     };
-    let dropped = from.into_iter().filter(|(key, value)| !is_cosmetic(key) && !is_nothing(value));
+    let dropped =
+        from.into_iter().filter(|(key, value)| !is_cosmetic(key) && !is_empty_value(value));
     Ok(Translation { body, dropped: dropped.map(|(key, _)| key).collect() })
 }
 
-pub fn is_nothing(value: &Value) -> bool {
+pub fn is_empty_value(value: &Value) -> bool {
     [json!(null), json!(false), json!([]), json!({})].contains(value)
 }
 
@@ -86,7 +79,7 @@ pub fn for_each_text(value: &mut Value, change: &impl Fn(&mut String)) {
 
 /// Moves keys from a program's entry to ours. What remains in `from` was not understood.
 struct Rewrite {
-    app: App,
+    editor: Editor,
     from: Map<String, Value>,
     to: Map<String, Value>,
 }
@@ -129,30 +122,33 @@ impl Rewrite {
 
     fn target(&mut self) -> Result<(), &'static str> {
         if !self.from.contains_key("command") && !self.from.contains_key("url") {
-            return Err(match self.app {
-                App::Zed => "it belongs to a Zed extension and has no command",
+            return Err(match self.editor {
+                Editor::Zed => "it belongs to a Zed extension and has no command",
                 _ => "it has no command and no URL",
             });
         }
-        let (kind, transport) = (self.take("type"), self.take("transport"));
+        let kind = self.take("type");
+        let transport = self.take("transport");
         let kind = kind.or(transport).and_then(|kind| kind.as_str().map(fold));
         let kind = match kind.as_deref() {
-            Some("streamablehttp" | "http") if self.app != App::VsCode => Some("http"),
+            Some("streamablehttp" | "http") if self.editor != Editor::VsCode => Some("http"),
             // These try streamable HTTP and then SSE, as an entry of ours with no type does.
             Some("stdio" | "local" | "remote" | "http") => None,
             None if self.from.contains_key("command") => None,
-            None if matches!(self.app, App::Cline | App::Gemini) => Some("sse"),
-            None if self.app == App::Codex => Some("http"),
+            None if matches!(self.editor, Editor::Cline | Editor::Gemini) => Some("sse"),
+            None if self.editor == Editor::Codex => Some("http"),
             other => other,
         };
         self.to.extend(kind.map(|kind| ("type".to_owned(), kind.into())));
         for key in ["command", "args", "env", "envFile", "cwd", "url", "headers"] {
-            if let Some(mut value) = self.take(key).filter(|value| !is_nothing(value)) {
-                for_each_text(&mut value, &|text| *text = respell(self.app, key, text));
+            if let Some(mut value) = self.take(key).filter(|value| !is_empty_value(value)) {
+                for_each_text(&mut value, &|text| {
+                    *text = translate_variables(self.editor, key, text)
+                });
                 self.to.insert(key.into(), value);
             }
         }
-        if self.app == App::Codex {
+        if self.editor == Editor::Codex {
             self.codex_variables();
         }
         Ok(())
@@ -175,33 +171,40 @@ impl Rewrite {
         }
     }
 
-    /// Cursor says `auth` and `CLIENT_ID`, Zed `client_id`, opencode `scope`; Codex has `scopes` outside.
+    /// Cursor says `auth` and `CLIENT_ID`, Zed `client_id`, opencode `scope`; Codex has
+    /// `scopes` outside.
     fn oauth(&mut self) {
         let mut settings = match self.take("oauth").or_else(|| self.take("auth")) {
             Some(Value::Object(settings)) => settings,
-            Some(Value::Bool(false)) => return drop(self.to.insert("oauth".into(), false.into())),
+            Some(Value::Bool(false)) => {
+                self.to.insert("oauth".into(), false.into());
+                return;
+            }
             _ => Map::new(),
         };
         settings.extend(self.take("scopes").map(|scopes| ("scopes".to_owned(), scopes)));
-        for (key, mut value) in settings.into_iter().filter(|(_, value)| !is_nothing(value)) {
+        for (key, mut value) in settings.into_iter().filter(|(_, value)| !is_empty_value(value)) {
             let name = if key == "scope" { "scopes".to_owned() } else { fold(&key) };
             match oauth::KEYS.iter().find(|ours| fold(ours) == name) {
                 Some(&ours) => {
                     if matches!(ours, "clientId" | "clientSecret") {
                         for_each_text(&mut value, &|text| {
-                            *text = respell(self.app, "headers", text)
+                            *text = translate_variables(self.editor, "headers", text)
                         });
                     }
                     self.to.entry("oauth").or_insert(json!({}))[ours] = value;
                 }
                 None if key == "enabled" => {}
-                None => drop(self.from.insert(format!("oauth.{key}"), value)),
+                None => {
+                    self.from.insert(format!("oauth.{key}"), value);
+                }
             }
         }
     }
 
     fn policy(&mut self) {
-        let (enabled, disabled) = (self.take("enabled"), self.take("disabled"));
+        let enabled = self.take("enabled");
+        let disabled = self.take("disabled");
         if enabled == Some(false.into()) || disabled == Some(true.into()) {
             self.to.insert("disabled".into(), true.into());
         }
@@ -211,14 +214,14 @@ impl Rewrite {
             for name in names.as_array_mut().into_iter().flatten() {
                 *name = name.as_str().map_or(name.clone(), |name| globset::escape(name).into());
             }
-            if key == "includeTools" || !is_nothing(&names) {
+            if key == "includeTools" || !is_empty_value(&names) {
                 self.to.insert(key.into(), names);
             }
         }
-        let timeouts: &[(&str, &str, f64)] = match self.app {
-            App::Zed | App::Cline => &[("timeout", "callTimeout", 1000.0)],
-            App::Gemini | App::Opencode => &[("timeout", "callTimeout", 1.0)],
-            App::Codex => &[
+        let timeouts: &[(&str, &str, f64)] = match self.editor {
+            Editor::Zed | Editor::Cline => &[("timeout", "callTimeout", 1000.0)],
+            Editor::Gemini | Editor::Opencode => &[("timeout", "callTimeout", 1.0)],
+            Editor::Codex => &[
                 ("startup_timeout_ms", "startTimeout", 1.0),
                 ("startup_timeout_sec", "startTimeout", 1000.0),
                 ("tool_timeout_sec", "callTimeout", 1000.0),
@@ -249,12 +252,13 @@ impl Rewrite {
 }
 
 /// The text with the program's variables in our syntax, and all else escaped.
-pub fn respell(app: App, key: &str, text: &str) -> String {
-    let mut respelt = String::new();
-    let (mut plain_from, mut at) = (0, 0);
+pub fn translate_variables(editor: Editor, key: &str, text: &str) -> String {
+    let mut translated = String::new();
+    let mut plain_from = 0;
+    let mut at = 0;
     while let Some(offset) = text[at..].find(['$', '{']) {
         at += offset;
-        let Some((inside, length)) = variable(app, key, &text[at..]) else {
+        let Some((inside, length)) = variable(editor, key, &text[at..]) else {
             at += 1;
             continue;
         };
@@ -263,41 +267,43 @@ pub fn respell(app: App, key: &str, text: &str) -> String {
         match plain.strip_suffix('$') {
             Some(plain) => {
                 let kept = plain.trim_end_matches('$');
-                respelt.extend([kept, &"${$}".repeat(plain.len() - kept.len() + 1)]);
+                translated.extend([kept, &"${$}".repeat(plain.len() - kept.len() + 1)]);
             }
-            None => respelt.push_str(&plain),
+            None => translated.push_str(&plain),
         }
-        respelt.extend(["${", &inside, "}"]);
+        translated.extend(["${", &inside, "}"]);
         at += length;
         plain_from = at;
     }
-    respelt + &escape(&text[plain_from..])
+    translated + &escape(&text[plain_from..])
 }
 
 /// If `text` starts with one of the program's variables: what we write between the braces, and
 /// the length of the original.
-fn variable(app: App, key: &str, text: &str) -> Option<(String, usize)> {
+fn variable(editor: Editor, key: &str, text: &str) -> Option<(String, usize)> {
     const EDITOR: [&str; 5] =
         ["userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/"];
-    if app == App::Gemini && !text.starts_with("${") {
+    if editor == Editor::Gemini && !text.starts_with("${") {
         let name = text.strip_prefix('$').filter(|_| key == "env")?;
         let name = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
         return is_variable_name(name).then(|| (format!("{name}:-"), name.len() + 1));
     }
-    let opening = if app == App::Opencode { "{" } else { "${" };
+    let opening = if editor == Editor::Opencode { "{" } else { "${" };
     let (inside, _) = text.strip_prefix(opening)?.split_once('}')?;
     let env = inside.strip_prefix("env:").filter(|name| is_variable_name(name));
     let is_plain = is_variable_name(inside.split_once(":-").map_or(inside, |(name, _)| name));
     let has_prefix = |prefixes: &[&str]| prefixes.iter().any(|prefix| inside.starts_with(prefix));
-    let ours = match (app, env) {
-        (App::Cursor | App::VsCode | App::Windsurf | App::Cline, Some(name)) => name.to_owned(),
-        (App::Opencode, Some(name)) => format!("{name}:-"),
-        (App::ClaudeCode, _) if is_plain => inside.to_owned(),
-        (App::Gemini, _) if is_variable_name(inside) && key == "env" => format!("{inside}:-"),
-        (App::Gemini, _) if is_variable_name(inside) && key == "headers" => inside.to_owned(),
-        (App::Cursor | App::VsCode, _) if EDITOR.contains(&inside) => inside.to_owned(),
-        (App::VsCode, _) if has_prefix(&["input:", "config:", "command:"]) => inside.to_owned(),
-        (App::Windsurf | App::Opencode, _) if has_prefix(&["file:"]) => inside.to_owned(),
+    let ours = match (editor, env) {
+        (Editor::Cursor | Editor::VsCode | Editor::Windsurf | Editor::Cline, Some(name)) => {
+            name.to_owned()
+        }
+        (Editor::Opencode, Some(name)) => format!("{name}:-"),
+        (Editor::ClaudeCode, _) if is_plain => inside.to_owned(),
+        (Editor::Gemini, _) if is_variable_name(inside) && key == "env" => format!("{inside}:-"),
+        (Editor::Gemini, _) if is_variable_name(inside) && key == "headers" => inside.to_owned(),
+        (Editor::Cursor | Editor::VsCode, _) if EDITOR.contains(&inside) => inside.to_owned(),
+        (Editor::VsCode, _) if has_prefix(&["input:", "config:", "command:"]) => inside.to_owned(),
+        (Editor::Windsurf | Editor::Opencode, _) if has_prefix(&["file:"]) => inside.to_owned(),
         _ => return None,
     };
     Some((ours, opening.len() + inside.len() + 1))

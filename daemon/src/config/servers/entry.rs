@@ -6,12 +6,14 @@ use std::sync::{Arc, OnceLock};
 use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
 
 use super::command;
-use super::launch_template::Recipe;
+use super::launch::Launch;
+use super::launch_template::LaunchTemplate;
 use crate::config::files::table::Table;
-use crate::config::files::template::{Context, Expansion};
-use crate::config::policy::approvals::misspelt;
-use crate::config::policy::sampling::Sampling;
-use crate::config::{Caller, Globs, Launch, ServerName, Timeouts, invalid};
+use crate::config::files::template::{Expansion, TemplateContext};
+use crate::config::policy::approvals::reject_misspelling;
+use crate::config::policy::trust;
+use crate::config::server_name::check_name;
+use crate::config::{Caller, Globs, Sampling, ServerName, Timeouts, invalid};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -29,7 +31,7 @@ pub struct Entry {
     pub attached: bool,
     pub timeouts: Timeouts,
     filter: Option<Filter>,
-    recipe: Result<Recipe>,
+    launch_template: Result<LaunchTemplate>,
     /// The launch, once it is known to be the same for every caller.
     shared: OnceLock<Arc<Launch>>,
 }
@@ -54,9 +56,9 @@ impl Entry {
             return Ok(launch.clone());
         }
         self.check_allowed()?;
-        let recipe = self.recipe.as_ref().map_err(Error::clone)?;
+        let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
         let mut expansion = Expansion::new(caller);
-        let launch = Arc::new(recipe.launch(&mut expansion).map_err(|mut error| {
+        let launch = Arc::new(launch_template.launch(&mut expansion).map_err(|mut error| {
             error.message = format!("server {:?}: {}", self.name, error.message);
             error
         })?);
@@ -104,13 +106,19 @@ impl Entry {
             attached: false,
             timeouts,
             filter: Some(Filter::default()),
-            recipe: Ok(Recipe::DEMO),
+            launch_template: Ok(LaunchTemplate::DEMO),
             shared: OnceLock::new(),
         }
     }
 
     /// `None` for our own bridge, which would call itself.
-    pub fn read(name: &str, table: &Table, trusted: bool, context: &mut Context) -> Option<Self> {
+    pub fn read(
+        name: &str,
+        table: &Table,
+        trusted: bool,
+        default_timeouts: Timeouts,
+        context: &mut TemplateContext,
+    ) -> Option<Self> {
         let warning = |error| Problem::new(Severity::Warning, Some(name), error);
         if is_own_bridge(table, context.env_file.parent()) {
             let error = table.error("", "skipped, because it is Switchboard's own bridge");
@@ -124,11 +132,11 @@ impl Entry {
             scope: if context.project.is_some() { Scope::Workspace } else { Scope::User },
             trusted,
             filter: None,
-            ..Self::demo(context.limits.timeouts)
+            ..Self::demo(default_timeouts)
         };
-        entry.recipe = entry.fill_in(table, context);
+        entry.launch_template = entry.fill_in(table, context);
         if !entry.disabled {
-            let error = entry.recipe.as_ref().err().cloned();
+            let error = entry.launch_template.as_ref().err().cloned();
             // A misspelt key that broke the entry is reported once.
             let hint = error.as_ref().and_then(|error| error.hint.clone());
             context.problems.extend(error.map(|e| Problem::new(Severity::Error, Some(name), e)));
@@ -140,22 +148,25 @@ impl Entry {
         Some(entry)
     }
 
-    /// Whether a server started from `other` is still right. Policy plays no part.
+    /// Whether a server started from `other` is still right. Tool filters and timeouts play no
+    /// part.
     pub fn runs_like(&self, other: &Self) -> bool {
         let state = |entry: &Self| (entry.scope, entry.disabled, entry.trusted);
-        state(self) == state(other) && self.recipe.as_ref().ok() == other.recipe.as_ref().ok()
+        state(self) == state(other)
+            && self.launch_template.as_ref().ok() == other.launch_template.as_ref().ok()
     }
 
     pub fn is_allowed(&self) -> bool {
         self.trusted && !self.disabled
     }
 
+    /// This entry under the tool filters and `sampling` of its replacement.
     pub fn with_policy_of(&self, new: &Self) -> Self {
         let filter = new.filter.clone().or_else(|| self.filter.clone());
         Self { filter, sampling: new.sampling.clone(), ..self.clone() }
     }
 
-    fn fill_in(&mut self, table: &Table, context: &mut Context) -> Result<Recipe> {
+    fn fill_in(&mut self, table: &Table, context: &mut TemplateContext) -> Result<LaunchTemplate> {
         self.disabled =
             table.flag("disabled")? == Some(true) || table.flag("enabled")? == Some(false);
         self.filter = Some(Filter::read(table)?);
@@ -170,17 +181,19 @@ impl Entry {
                 .error("sandboxEnabled", "it asks for a sandbox, which Switchboard does not have")
                 .hint("Remove `sandboxEnabled` to run it without one."));
         }
+        // An entry that may not run must not have files read for it.
         let withheld = if self.is_allowed() { None } else { context.sources.take() };
-        let recipe = Recipe::read(table, context);
+        let launch_template = LaunchTemplate::read(table, context);
         context.sources = context.sources.take().or(withheld);
-        let recipe = recipe?;
-        let usual = if recipe.uses_workspace() { Scope::Workspace } else { self.scope };
+        let launch_template = launch_template?;
+        let usual = if launch_template.uses_workspace() { Scope::Workspace } else { self.scope };
         self.scope = scope.unwrap_or(usual);
-        Ok(recipe)
+        Ok(launch_template)
     }
 
     fn check_allowed(&self) -> Result<()> {
-        let (name, file) = (&self.name, self.source.as_deref().unwrap_or(Path::new("")).display());
+        let name = &self.name;
+        let file = self.source.as_deref().unwrap_or(Path::new("")).display();
         if self.disabled {
             return Err(invalid(format!("server {name:?} is disabled"))
                 .hint(format!("Enable it in {file}")));
@@ -188,7 +201,7 @@ impl Entry {
         if !self.trusted {
             return Err(ErrorKind::NotPermitted
                 .error(format!("server {name:?} comes from {file} and is not trusted as it stands"))
-                .hint(crate::config::policy::trust::HINT));
+                .hint(trust::HINT));
         }
         Ok(())
     }
@@ -217,13 +230,6 @@ pub fn is_own_bridge(table: &Table, own_home: Option<&Path>) -> bool {
     is_bridge && (home.is_none() || home == own_home)
 }
 
-pub fn check_name(name: &str) -> Result<()> {
-    if name.trim().is_empty() || name.contains(char::is_control) {
-        return Err(invalid("a server's name cannot be blank or hold control characters"));
-    }
-    Ok(())
-}
-
 #[derive(Clone, Debug, Default)]
 struct Filter {
     include: Option<Globs>,
@@ -234,8 +240,8 @@ impl Filter {
     fn read(table: &Table) -> Result<Self> {
         let mut excluded = table.list("excludeTools")?.unwrap_or_default();
         excluded.extend(table.list("disabledTools")?.unwrap_or_default());
-        misspelt(table, "excludeTools", Entry::KEYS)?;
-        misspelt(table, "includeTools", Entry::KEYS)?;
+        reject_misspelling(table, "excludeTools", Entry::KEYS)?;
+        reject_misspelling(table, "includeTools", Entry::KEYS)?;
         Ok(Self {
             include: Globs::read(table, "includeTools")?,
             exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,

@@ -1,86 +1,36 @@
-//! Servers from other files, linked by `imports` or copied by `swb import`.
+//! Servers from other programs' files, in our keys and under names that are free.
 //!
-//! Both take the same steps, so a copy means what the link meant.
+//! The `imports` key links them live, and `swb import` copies them. Both read them here, so a copy
+//! means what the link meant.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
-use swb_protocol::{ErrorKind, ImportParams, ImportResult, Imported, Problem, Result, Severity};
+use swb_protocol::{ErrorKind, Places, Problem, Result, Severity};
 
-use super::dialect::{self, for_each_text, is_nothing};
+use super::dialect::{self, for_each_text, is_empty_value};
 use super::{command, entry};
-use crate::config::files::document::{Document, Format};
-use crate::config::files::editors::App;
-use crate::config::files::outline::{self, Declared};
+use crate::config::files::document::{Document, FileLimits, Format};
+use crate::config::files::editors::{Editor, UserFolders};
+use crate::config::files::outline::{self, Declaration};
+use crate::config::files::sources::Sources;
 use crate::config::files::table::{Table, with_suggestion};
 use crate::config::files::template::{escape, resolve};
-use crate::config::load::Loader;
-use crate::config::{Caller, Entry, Settings, invalid, workspace_of};
+use crate::config::invalid;
 
-impl Settings {
-    /// Copies servers into the user's file. Follow it with a reload.
-    pub fn import(&self, params: ImportParams, caller: &Caller) -> Result<ImportResult> {
-        let mut draft = self.draft()?;
-        let mut catalog = Catalog::of(&outline::servers(&draft.document).0, &draft.document);
-        let mut result = ImportResult { file: self.places.config.clone(), ..Default::default() };
-        let folder = caller.workspace.as_deref().unwrap_or(draft.document.folder()).to_owned();
-        self.inspect(|loader| -> Result<()> {
-            let problems = &mut result.problems;
-            let mut found = Vec::new();
-            for source in &params.sources {
-                found.extend(read(loader, source, &folder, problems)?);
-            }
-            for app in App::ALL.iter().filter(|_| params.sources.is_empty()) {
-                // Most of them are not installed.
-                found.extend(read(loader, app.name(), &folder, problems).unwrap_or_default());
-            }
-            for server in found {
-                let mut name = server.declared.name.clone();
-                // One project's server becomes everyone's only when it is asked for from there.
-                let elsewhere = server.project.as_ref().filter(|project| {
-                    params.sources.is_empty() || caller.workspace != Some(workspace_of(project))
-                });
-                let mut skipped = server.skipped.clone().or(elsewhere.map(|project| {
-                    let project = project.display();
-                    format!(
-                        "it is for {project} alone; to copy it, run there: swb import claude-code"
-                    )
-                }));
-                match skipped.is_none().then(|| catalog.place(&server)) {
-                    None => {}
-                    Some(Placement::Same { name, .. }) => {
-                        skipped = Some(format!("it is already there as {name:?}"));
-                    }
-                    Some(Placement::New(free)) => {
-                        name = free;
-                        problems.extend(server.warnings(&name));
-                        let mut context = loader.context(&server.document, None, problems);
-                        let table = server.declared.table(&server.document);
-                        Entry::read(&name, &table, true, &mut context);
-                        draft.set(&name, &server.declared.body);
-                    }
-                }
-                result.servers.push(Imported {
-                    name,
-                    source: server.document.path.clone(),
-                    skipped,
-                });
-            }
-            Ok(())
-        })?;
-        if !params.dry_run && result.servers.iter().any(|server| server.skipped.is_none()) {
-            draft.save()?;
-            result.problems.extend(self.loss_of_demo());
-        }
-        Ok(result)
-    }
+/// Reads the servers in other programs' files.
+pub struct Importer<'a> {
+    pub places: &'a Places,
+    pub folders: &'a UserFolders,
+    pub sources: &'a mut Sources,
+    pub limits: FileLimits,
 }
 
 /// A server from another file, in our keys and with its paths made absolute.
-pub struct Found {
-    pub declared: Declared,
+pub struct ImportedServer {
+    pub declared: Declaration,
     pub document: Arc<Document>,
     /// Why it cannot be used.
     pub skipped: Option<String>,
@@ -92,8 +42,9 @@ pub struct Found {
 }
 
 /// The names that are taken, each with what it runs.
-pub struct Catalog(IndexMap<String, Value>);
+pub struct TakenNames(IndexMap<String, Value>);
 
+/// The name that an imported server gets.
 pub enum Placement {
     New(String),
     /// It is already there as `name`, and now also answers to `alias`.
@@ -103,53 +54,55 @@ pub enum Placement {
     },
 }
 
-/// The servers of a program or a file. It fails if there is no such thing.
-pub fn read(
-    loader: &mut Loader,
-    source: &str,
-    folder: &Path,
-    problems: &mut Vec<Problem>,
-) -> Result<Vec<Found>> {
-    let app = App::named(source);
-    let home = &loader.machine.home;
-    let files = match app {
-        Some(app) => app.files(loader.machine),
-        None => vec![resolve(source.trim(), home, folder)],
-    };
-    let mut found: Vec<Found> = Vec::new();
-    let mut is_there = false;
-    for file in &files {
-        let reading = loader.sources.read(file, Format::Servers, &loader.limits);
-        is_there |= reading.exists || reading.document.is_some();
-        let Some(document) = reading.report(problems) else { continue };
-        let app = app.or_else(|| App::of(&document));
-        for declared in dialect::servers(app, &document) {
-            if app == Some(App::Opencode) {
-                found.retain(|earlier| earlier.declared.name != declared.name);
+impl Importer<'_> {
+    /// The servers of a program or a file. It fails if there is no such thing.
+    pub fn read(
+        &mut self,
+        source: &str,
+        folder: &Path,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Vec<ImportedServer>> {
+        let editor = Editor::named(source);
+        let home = &self.folders.home;
+        let files = match editor {
+            Some(editor) => editor.files(self.folders),
+            None => vec![resolve(source.trim(), home, folder)],
+        };
+        let mut found: Vec<ImportedServer> = Vec::new();
+        let mut is_there = false;
+        for file in &files {
+            let reading = self.sources.read(file, Format::Servers, &self.limits);
+            is_there |= reading.exists || reading.document.is_some();
+            let Some(document) = reading.report(problems) else { continue };
+            let editor = editor.or_else(|| Editor::of(&document));
+            for declared in dialect::servers(editor, &document) {
+                if editor == Some(Editor::Opencode) {
+                    found.retain(|earlier| earlier.declared.name != declared.name);
+                }
+                found.push(ImportedServer::new(editor, declared, &document, self));
             }
-            found.push(Found::new(app, declared, &document, loader));
+            if editor == Some(Editor::ClaudeCode) {
+                found.extend(local_servers(&document, self));
+            }
         }
-        if app == Some(App::ClaudeCode) {
-            found.extend(local_servers(&document, loader));
+        if is_there {
+            return Ok(found);
         }
+        let path = files[0].display();
+        Err(match editor {
+            Some(editor) => invalid(format!("{} has no config file at {path}", editor.name())),
+            None => {
+                let names = Editor::ALL.map(Editor::name);
+                let error = ErrorKind::UnknownName
+                    .error(format!("{source:?} is not a known program, and {path} does not exist"))
+                    .hint(format!("The programs are: {}", names.join(", ")));
+                with_suggestion(error, source, names)
+            }
+        })
     }
-    if is_there {
-        return Ok(found);
-    }
-    let path = files[0].display();
-    Err(match app {
-        Some(app) => invalid(format!("{} has no config file at {path}", app.name())),
-        None => {
-            let names = App::ALL.map(App::name);
-            let error = ErrorKind::UnknownName
-                .error(format!("{source:?} is not a known program, and {path} does not exist"))
-                .hint(format!("The programs are: {}", names.join(", ")));
-            with_suggestion(error, source, names)
-        }
-    })
 }
 
-impl Found {
+impl ImportedServer {
     /// What was lost on the way to becoming the entry `name`.
     pub fn warnings(&self, name: &str) -> Vec<Problem> {
         let table = self.declared.table(&self.document);
@@ -169,10 +122,10 @@ impl Found {
     }
 
     fn new(
-        app: Option<App>,
-        declared: Declared,
+        editor: Option<Editor>,
+        declared: Declaration,
         document: &Arc<Document>,
-        loader: &Loader,
+        importer: &Importer,
     ) -> Self {
         let stem = document.path.file_stem().unwrap_or_default().to_string_lossy();
         let mut found = Self {
@@ -180,33 +133,33 @@ impl Found {
             document: document.clone(),
             skipped: None,
             project: None,
-            origin: app.map_or(stem.trim_matches('.'), |app| app.name()).to_owned(),
+            origin: editor.map_or(stem.trim_matches('.'), |editor| editor.name()).to_owned(),
             dropped: Vec::new(),
         };
-        match dialect::translate(app, &found.declared.body) {
+        match dialect::translate(editor, &found.declared.body) {
             Ok(translation) => {
-                found.declared.body = anchor(translation.body, document);
+                found.declared.body = make_absolute(translation.body, document);
                 found.dropped = translation.dropped;
             }
             Err(why) => found.skipped = Some(why.to_owned()),
         }
-        if entry::is_own_bridge(&found.declared.table(document), loader.places.config.parent()) {
+        if entry::is_own_bridge(&found.declared.table(document), importer.places.config.parent()) {
             found.skipped = Some("it is Switchboard's own bridge".to_owned());
         }
         found
     }
 }
 
-impl Catalog {
-    pub fn of(own: &[Declared], document: &Document) -> Self {
-        let identify = |declared: &Declared| {
+impl TakenNames {
+    pub fn of(own: &[Declaration], document: &Document) -> Self {
+        let identify = |declared: &Declaration| {
             let body = declared.body.as_object().cloned().unwrap_or_default();
-            (declared.name.clone(), identity(&anchor(body, document)))
+            (declared.name.clone(), identity(&make_absolute(body, document)))
         };
         Self(own.iter().map(identify).collect())
     }
 
-    pub fn place(&mut self, server: &Found) -> Placement {
+    pub fn place(&mut self, server: &ImportedServer) -> Placement {
         let wanted = &server.declared.name;
         let identity = identity(&server.declared.body);
         let same = self.0.iter().find(|(_, known)| **known == identity).map(|(n, _)| n.clone());
@@ -230,15 +183,16 @@ impl Catalog {
 }
 
 /// Claude Code's servers for single projects. Each runs in its project's folder.
-fn local_servers(document: &Arc<Document>, loader: &Loader) -> Vec<Found> {
+fn local_servers(document: &Arc<Document>, importer: &Importer) -> Vec<ImportedServer> {
     let mut found = Vec::new();
     for project in document.value["projects"].as_object().into_iter().flat_map(Map::keys) {
         for declared in outline::members(document, &["projects", project]) {
-            let mut server = Found::new(Some(App::ClaudeCode), declared, document, loader);
+            let mut server =
+                ImportedServer::new(Some(Editor::ClaudeCode), declared, document, importer);
             if server.declared.body.get("command").is_some() {
                 server.declared.body["cwd"] = escape(project).into();
             }
-            found.push(Found { project: Some(project.into()), ..server });
+            found.push(ImportedServer { project: Some(project.into()), ..server });
         }
     }
     found
@@ -251,7 +205,7 @@ pub fn identity(body: &Value) -> Value {
         "type" | "transport" => *value == "sse",
         "description" => false,
         "includeTools" => true,
-        _ => !is_nothing(value),
+        _ => !is_empty_value(value),
     });
     let mut body = Value::from(body);
     for_each_text(&mut body, &|text| {
@@ -264,7 +218,7 @@ pub fn identity(body: &Value) -> Value {
 
 /// Makes the entry independent of the file that it is in. Its folder is pinned only if it is
 /// needed, or no two editors' entries would ever be the same.
-fn anchor(mut body: Map<String, Value>, document: &Document) -> Value {
+fn make_absolute(mut body: Map<String, Value>, document: &Document) -> Value {
     let folder = document.folder();
     let base = escape(&folder.to_string_lossy());
     let is_relative = |path: &str| !path.starts_with(['/', '~', '$']);
@@ -281,7 +235,7 @@ fn anchor(mut body: Map<String, Value>, document: &Document) -> Value {
         }
     }
     let mut body = Value::Object(body);
-    for_each_text(&mut body, &|text| anchor_files(text, &base));
+    for_each_text(&mut body, &|text| make_file_paths_absolute(text, &base));
     let table = Table::at(document, Vec::new(), &body);
     if table.get("command").is_some() && table.get("cwd").is_none() && needs_folder(&table, folder)
     {
@@ -290,7 +244,7 @@ fn anchor(mut body: Map<String, Value>, document: &Document) -> Value {
     body
 }
 
-fn anchor_files(text: &mut String, base: &str) {
+fn make_file_paths_absolute(text: &mut String, base: &str) {
     const OPENING: &str = "${file:";
     let starts: Vec<_> = text.rmatch_indices(OPENING).map(|(start, _)| start).collect();
     for start in starts {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::config::OAuth;
+use super::oauth::OAuth;
 use crate::secret::Secret;
 
 /// Two launches with one fingerprint run the same thing, so they can share a process.

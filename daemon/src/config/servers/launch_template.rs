@@ -1,34 +1,28 @@
-//! How to start a server, with the caller's values still open.
+//! How to start a server, before a caller's variables and workspace are filled in.
 //!
-//! Equal recipes give equal launches, which is how a reload knows what changed.
+//! Equal templates give equal launches, which is how a reload knows what changed.
 
-use reqwest::header::{HeaderName, HeaderValue};
 use ring::digest;
 use swb_protocol::Result;
-use url::Url;
 
-use super::command::{self, Command};
-use super::oauth;
+use super::command::{self, ProgramTemplate};
+use super::launch::{Fingerprint, Launch, Program, Remote, RemoteTransport, Target};
+use super::oauth::OAuthTemplate;
+use crate::config::files::http_fields::{HeadersTemplate, http_url};
+use crate::config::files::outline::{URL_KEYS, is_entry};
 use crate::config::files::table::{Table, with_suggestion};
-use crate::config::files::template::{Context, Expansion, Template};
-use crate::config::{Fingerprint, Launch, Program, Remote, RemoteTransport, Target, invalid};
-use crate::secret::Secret;
+use crate::config::files::template::{Expansion, Template, TemplateContext};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Recipe {
+pub struct LaunchTemplate {
     kind: Kind,
     protocol: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Headers(Vec<(String, Template)>);
-
-pub const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
-
-impl Recipe {
+impl LaunchTemplate {
     pub const DEMO: Self = Self { kind: Kind::Demo, protocol: None };
 
-    pub fn read(table: &Table, context: &mut Context) -> Result<Self> {
+    pub fn read(table: &Table, context: &mut TemplateContext) -> Result<Self> {
         const TRANSPORTS: [(&str, Option<RemoteTransport>); 4] = [
             ("stdio", None),
             ("http", Some(RemoteTransport::StreamableHttp)),
@@ -41,15 +35,15 @@ impl Recipe {
         let kind = match (table.get("command").is_some(), url_key, transport) {
             (true, None, None | Some(None)) if is_demo(table) => Kind::Demo,
             (true, None, None) | (true, _, Some(None)) => {
-                Kind::Program(Box::new(Command::read(table, context)?))
+                Kind::Program(Box::new(ProgramTemplate::read(table, context)?))
             }
             (false, Some(key), None) | (_, Some(key), Some(Some(_))) => {
-                let url = template(table, key, context, Template::parse)?.unwrap_or_default();
+                let url = Template::read(table, key, context)?.unwrap_or_default();
                 if let Some(url) = url.fixed() {
                     http_url(&url).map_err(|error| table.place(key, error))?;
                 }
-                let headers = Headers::read(table, context)?;
-                let oauth = oauth::Open::read(table, context)?;
+                let headers = HeadersTemplate::read(table, context)?;
+                let oauth = OAuthTemplate::read(table, context)?;
                 Kind::Remote { url, headers, transport: transport.flatten(), oauth }
             }
             (true, Some(key), None) => {
@@ -73,9 +67,7 @@ impl Recipe {
     pub fn uses_workspace(&self) -> bool {
         match &self.kind {
             Kind::Program(command) => command.uses_workspace(),
-            Kind::Remote { url, headers, .. } => {
-                url.uses_workspace() || headers.0.iter().any(|(_, value)| value.uses_workspace())
-            }
+            Kind::Remote { url, headers, .. } => url.uses_workspace() || headers.uses_workspace(),
             Kind::Demo => false,
         }
     }
@@ -85,9 +77,12 @@ impl Recipe {
             Kind::Program(command) => Target::Program(command.program(expansion)?),
             Kind::Remote { url, headers, transport, oauth } => {
                 let url = http_url(&expansion.fill(url)?)?;
-                url.password().into_iter().for_each(|password| expansion.hide(password));
-                url.query_pairs()
-                    .for_each(|(name, value)| hide_credential(&name, &value, expansion));
+                if let Some(password) = url.password() {
+                    expansion.hide(password);
+                }
+                for (name, value) in url.query_pairs() {
+                    expansion.hide_credential(&name, &value);
+                }
                 let headers = headers.fill(expansion)?;
                 let has_own =
                     headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
@@ -112,67 +107,14 @@ impl Recipe {
     }
 }
 
-impl Headers {
-    pub fn read(entry: &Table, context: &mut Context) -> Result<Self> {
-        let table = entry.table("headers")?;
-        let mut headers = Vec::new();
-        for name in table.map.keys() {
-            if HeaderName::try_from(name.trim()).is_err() {
-                return Err(table.error(name, "this is not a valid name for an HTTP header"));
-            }
-            let value = template(&table, name, context, Template::parse)?;
-            headers.extend(value.map(|value| (name.trim().to_owned(), value)));
-        }
-        headers.sort_by(|(one, _), (other, _)| one.cmp(other));
-        Ok(Self(headers))
-    }
-
-    pub fn fill(&self, expansion: &mut Expansion) -> Result<Vec<(String, Secret)>> {
-        let fill = |(name, value): &(String, Template)| {
-            let value = header_value(&format!("the header {name}"), &expansion.fill(value)?)?;
-            hide_credential(name, value.expose(), expansion);
-            Ok((name.clone(), value))
-        };
-        self.0.iter().map(fill).collect()
-    }
-}
-
-pub fn template(
-    table: &Table,
-    key: &str,
-    context: &mut Context,
-    parse: fn(&str, &mut Context) -> Result<Template>,
-) -> Result<Option<Template>> {
-    let parsed = table.text(key)?.map(|text| parse(&text, context));
-    parsed.transpose().map_err(|error| table.place(key, error))
-}
-
-pub fn header_value(what: &str, value: &str) -> Result<Secret> {
-    match HeaderValue::from_str(value.trim()) {
-        Ok(_) => Ok(value.trim().into()),
-        Err(_) => Err(invalid(format!("{what} holds a line break or a control character"))),
-    }
-}
-
-pub fn http_url(text: &str) -> Result<Url> {
-    let why = match Url::parse(text.trim()) {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
-        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
-            "it must start with http:// or https://".to_owned()
-        }
-        Err(error) => error.to_string(),
-    };
-    Err(invalid(format!("the URL is not valid: {why}")))
-}
-
 #[derive(Clone, Debug, PartialEq)]
 enum Kind {
-    Program(Box<Command>),
+    Program(Box<ProgramTemplate>),
     Remote {
         url: Template,
-        headers: Headers,
+        headers: HeadersTemplate,
         transport: Option<RemoteTransport>,
-        oauth: Option<Box<oauth::Open>>,
+        oauth: Option<Box<OAuthTemplate>>,
     },
     Demo,
 }
@@ -183,9 +125,7 @@ fn is_demo(table: &Table) -> bool {
 
 fn no_target(table: &Table) -> swb_protocol::Error {
     let error = |key: &str| table.error(key, "it needs a `command` or a `url`");
-    if table.map.contains_key("mcpServers")
-        || table.map.values().any(crate::config::files::outline::is_entry)
-    {
+    if table.map.contains_key("mcpServers") || table.map.values().any(is_entry) {
         return error("").hint("The block was pasted one level too deep; move its servers up.");
     }
     let mut errors = table
@@ -194,17 +134,6 @@ fn no_target(table: &Table) -> swb_protocol::Error {
         .filter(|key| table.get(key).is_some())
         .map(|key| with_suggestion(error(key), key, ["command", "url"]));
     errors.find(|error| error.hint.is_some()).unwrap_or_else(|| error(""))
-}
-
-pub fn hide_credential(name: &str, value: &str, expansion: &mut Expansion) {
-    const MARKS: [&str; 7] = ["auth", "cookie", "credential", "key", "pass", "secret", "token"];
-    let name = name.to_ascii_lowercase();
-    if MARKS.iter().any(|mark| name.contains(mark)) {
-        expansion.hide(value);
-        if let ("authorization", Some((_, token))) = (name.as_str(), value.split_once(' ')) {
-            expansion.hide(token);
-        }
-    }
 }
 
 /// Each field goes in with a tag and its length, so no two targets give the same bytes.
@@ -220,7 +149,9 @@ fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
         Target::Program(Program { command, args, env, cwd }) => {
             field(b'c', command.as_bytes());
             field(b'd', cwd.as_os_str().as_encoded_bytes());
-            args.iter().for_each(|arg| field(b'a', arg.expose().as_bytes()));
+            for arg in args {
+                field(b'a', arg.expose().as_bytes());
+            }
             for (name, value) in env {
                 field(b'n', name.as_bytes());
                 field(b'v', value.expose().as_bytes());

@@ -1,6 +1,5 @@
-//! Server entries.
+//! Server entries, from a table in some file to a `Launch` that can be started.
 
-pub mod attach;
 pub mod command;
 pub mod dialect;
 pub mod entry;

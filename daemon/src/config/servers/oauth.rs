@@ -5,9 +5,8 @@ use std::num::NonZeroU16;
 use swb_protocol::{Problem, Result, Severity};
 use url::Url;
 
-use super::launch_template::template;
 use crate::config::files::table::Table;
-use crate::config::files::template::{Context, Expansion, Template};
+use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::net;
 use crate::secret::Secret;
 
@@ -41,16 +40,16 @@ pub enum Grant {
     ClientCredentials,
 }
 
-/// The settings, with the caller's values still open.
+/// The settings, before a caller's variables are filled in.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Open {
+pub struct OAuthTemplate {
     client_id: Option<Template>,
     client_secret: Option<Template>,
     rest: OAuth,
 }
 
 impl OAuth {
-    /// Each setting that is made, by name. It goes into a stored fingerprint.
+    /// Each setting that has a value, by name. It goes into a stored fingerprint.
     pub fn fields(&self) -> Vec<(&str, &str)> {
         let optional = [
             ("clientId", self.client_id.as_deref()),
@@ -65,9 +64,9 @@ impl OAuth {
     }
 }
 
-impl Open {
+impl OAuthTemplate {
     /// `None` for `"oauth": false`.
-    pub fn read(entry: &Table, context: &mut Context) -> Result<Option<Box<Self>>> {
+    pub fn read(entry: &Table, context: &mut TemplateContext) -> Result<Option<Box<Self>>> {
         const GRANTS: [(&str, Grant); 2] = [
             ("authorization_code", Grant::AuthorizationCode),
             ("client_credentials", Grant::ClientCredentials),
@@ -79,8 +78,8 @@ impl Open {
         let table = entry.table("oauth")?;
         let unknown = table.unknown_keys(|_| false, KEYS).into_iter();
         context.problems.extend(unknown.map(|error| Problem::new(Severity::Warning, None, error)));
-        let client_id = template(&table, "clientId", context, Template::parse)?;
-        let client_secret = template(&table, "clientSecret", context, Template::parse)?;
+        let client_id = Template::read(&table, "clientId", context)?;
+        let client_secret = Template::read(&table, "clientSecret", context)?;
         let grant = table.choice("grantType", &GRANTS)?.unwrap_or_default();
         if client_secret.is_some() && client_id.is_none() {
             return Err(table.error("clientSecret", "`clientSecret` needs a `clientId`"));
@@ -117,8 +116,11 @@ impl Open {
             let text = template.as_ref().map(|it| expansion.fill(it)).transpose()?;
             Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
         };
-        let (client_id, secret) = (fill(&self.client_id)?, fill(&self.client_secret)?);
-        secret.iter().for_each(|secret| expansion.hide(secret));
+        let client_id = fill(&self.client_id)?;
+        let secret = fill(&self.client_secret)?;
+        if let Some(secret) = &secret {
+            expansion.hide(secret);
+        }
         let client_secret = secret.map(Secret::from);
         Ok(Box::new(OAuth { client_id, client_secret, ..self.rest.clone() }))
     }

@@ -6,18 +6,18 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::config::files::document::{Document, Format};
 use crate::config::files::dotenv;
-use crate::config::files::editors::App;
-use crate::config::files::template::{Context, Expansion, Template};
+use crate::config::files::editors::Editor;
+use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::config::servers::dialect;
 
 fn expand(text: &str) -> Result<String> {
-    let mut context = Context {
+    let mut context = TemplateContext {
         home: Path::new("/"),
         env_file: Path::new("/.env"),
         dotenv: None,
         folder: "/".into(),
         project: None,
-        limits: Limits::default(),
+        limits: Limits::default().for_files(),
         sources: None,
         problems: &mut Vec::new(),
     };
@@ -34,14 +34,14 @@ proptest! {
 
     #[test]
     fn text_around_an_imported_variable_survives(before in "[$${}a数]{0,6}", after in "[$${}a数]{0,6}") {
-        let ours = dialect::respell(App::Cursor, "args", &format!("{before}${{env:V}}{after}"));
+        let ours = dialect::translate_variables(Editor::Cursor, "args", &format!("{before}${{env:V}}{after}"));
         prop_assert_eq!(expand(&ours).unwrap(), format!("{before}<v>{after}"));
     }
 
     #[test]
     fn a_cut_file_is_refused_with_a_position(cut in 0..440usize) {
         let text = sample("hand-typed.json");
-        let parsed = Document::parse(Path::new("f"), &text[..cut], Format::Own, &Limits::default());
+        let parsed = Document::parse(Path::new("f"), &text[..cut], Format::UserConfig, &Limits::default().for_files());
         let line = parsed.unwrap_err().message.split(':').nth(1).unwrap().parse::<usize>().unwrap();
         prop_assert!((1..=text[..cut].matches('\n').count() + 1).contains(&line));
     }

@@ -25,7 +25,8 @@ impl Home {
 #[test]
 fn a_reload_reports_what_runs_differently() {
     let servers = |servers: Value| json!({"mcpServers": servers}).to_string();
-    let (plain, with_variable) = (json!({"command": "x"}), json!({"command": "${V}"}));
+    let plain = json!({"command": "x"});
+    let with_variable = json!({"command": "${V}"});
     let before = json!({"policy": plain, "edited": plain, "gone": plain, "env": with_variable});
     let home = Home::with(&[(CONFIG, &servers(before)), ("swb/.env", "V=1")]);
     let old = home.entry("env");

@@ -2,10 +2,13 @@
 
 use super::*;
 use crate::config::files::document::{Document, Format};
-use crate::config::files::editors::App;
+use crate::config::files::editors::Editor;
+use crate::config::files::outline::TOP_LEVEL_KEYS;
 use crate::config::files::table::Table;
 use crate::config::models::section::Models;
+use crate::config::policy::approvals::Approvals;
 use crate::config::policy::http;
+use crate::config::policy::report::SectionReport;
 use crate::config::servers::oauth;
 
 const PAGE: &str = include_str!("../../../../docs/config.md");
@@ -15,14 +18,15 @@ fn schema() -> Value {
 }
 
 fn parse(text: &str) -> Document {
-    Document::parse(Path::new("f"), text, Format::Own, &Limits::default()).unwrap()
+    Document::parse(Path::new("f"), text, Format::UserConfig, &Limits::default().for_files())
+        .unwrap()
 }
 
 #[test]
 fn the_schema_and_the_page_have_the_readers_keys() {
     let schema = schema();
     for (pointer, keys) in [
-        ("", load::KEYS),
+        ("", TOP_LEVEL_KEYS),
         ("/definitions/server", &[Entry::KEYS, Entry::BORROWED_KEYS].concat()),
         ("/definitions/server/properties/oauth", oauth::KEYS),
         ("/definitions/model", Models::KEYS),
@@ -36,7 +40,7 @@ fn the_schema_and_the_page_have_the_readers_keys() {
         keys.iter().for_each(|key| assert!(PAGE.contains(&format!("`{key}`")), "{key}"));
     }
     let programs = &schema["properties"]["imports"]["items"]["anyOf"][0]["enum"];
-    assert_eq!(*programs, json!(App::ALL.map(App::name)));
+    assert_eq!(*programs, json!(Editor::ALL.map(Editor::name)));
 }
 
 #[test]
@@ -45,9 +49,10 @@ fn the_schemas_default_limits_are_the_readers() {
     let limits = schema["properties"]["limits"]["properties"].as_object().unwrap();
     let defaults: Value =
         limits.iter().map(|(key, limit)| (key, limit["default"].clone())).collect();
-    let mut errors = Vec::new();
-    let read = Limits::read(&Table::root(&parse(&defaults.to_string())), &mut errors);
-    assert_eq!((read, errors), (Limits::default(), vec![]));
+    let mut report = SectionReport::default();
+    let read =
+        Limits::read(&Table::root(&parse(&json!({"limits": defaults}).to_string())), &mut report);
+    assert_eq!((read, report.into_problems().collect::<Vec<_>>()), (Limits::default(), vec![]));
 }
 
 #[test]

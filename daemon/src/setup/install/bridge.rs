@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, InstallParams, Places, Problem, Result, Severity};
 
 use super::file::EditorFile;
-use super::{BRIDGE, rules};
-use crate::config::files::editors::{App, Machine};
-use crate::config::files::outline::Declared;
+use super::rules;
+use crate::config::files::editors::{Editor, UserFolders};
+use crate::config::files::outline::Declaration;
 use crate::config::invalid;
+use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::dialect;
 
 pub struct Bridge {
@@ -20,13 +21,13 @@ pub struct Bridge {
 }
 
 /// One file for each build of the program that has been run, or else the usual one.
-pub fn files(app: App, machine: &Machine) -> Vec<PathBuf> {
-    let known = app.files(machine);
+pub fn files(editor: Editor, folders: &UserFolders) -> Vec<PathBuf> {
+    let known = editor.files(folders);
     let mut chosen = known.clone();
-    match app {
+    match editor {
         // It merges its files, and the last has the final word.
-        App::Opencode => chosen = chosen.into_iter().rfind(|f| f.exists()).into_iter().collect(),
-        App::VsCode => chosen.retain(|file| file.ends_with("mcp.json")),
+        Editor::Opencode => chosen = chosen.into_iter().rfind(|f| f.exists()).into_iter().collect(),
+        Editor::VsCode => chosen.retain(|file| file.ends_with("mcp.json")),
         _ => {}
     }
     chosen.retain(|file| file.parent().is_some_and(Path::is_dir));
@@ -39,13 +40,15 @@ pub fn is_bridge(entry: &Value) -> bool {
 }
 
 /// A looser test, for a file that we have written to: the binary may have another name.
-pub fn has_its_argument(entry: &Value) -> bool {
+pub fn has_mcp_argument(entry: &Value) -> bool {
     words(entry).get(1) == Some(&"mcp")
 }
 
 /// The entry that has the bridge's name.
-pub fn namesake(app: App, file: &EditorFile) -> Option<Declared> {
-    dialect::servers(Some(app), &file.document).into_iter().rfind(|entry| entry.name == BRIDGE)
+pub fn bridge_entry(editor: Editor, file: &EditorFile) -> Option<Declaration> {
+    dialect::servers(Some(editor), &file.document)
+        .into_iter()
+        .rfind(|entry| entry.name == BRIDGE_NAME)
 }
 
 impl Bridge {
@@ -64,55 +67,60 @@ impl Bridge {
     }
 
     /// Adds the entry or brings it up to date. `is_ours` says that an earlier install wrote here.
-    pub fn put(&self, app: App, file: &mut EditorFile, is_ours: bool) -> Result<Vec<Problem>> {
-        match namesake(app, file) {
+    pub fn put(
+        &self,
+        editor: Editor,
+        file: &mut EditorFile,
+        is_ours: bool,
+    ) -> Result<Vec<Problem>> {
+        match bridge_entry(editor, file) {
             None => {
-                let path: Vec<_> = container(app, &file.document.value)
+                let path: Vec<_> = container(editor, &file.document.value)
                     .iter()
-                    .chain([&BRIDGE])
+                    .chain([&BRIDGE_NAME])
                     .map(|key| key.to_string())
                     .collect();
-                file.add(&path, &self.entry(app, &json!({})))?;
+                file.add(&path, &self.entry(editor, &json!({})))?;
             }
-            Some(old) if is_bridge(&old.body) || (is_ours && has_its_argument(&old.body)) => {
-                file.update(&old, &self.entry(app, &old.body))?;
+            Some(old) if is_bridge(&old.body) || (is_ours && has_mcp_argument(&old.body)) => {
+                file.update(&old, &self.entry(editor, &old.body))?;
             }
             Some(other) => {
                 let at = file.document.locate(&other.path);
                 let message =
-                    format!("{at}: another server is named {BRIDGE:?}; nothing was changed");
+                    format!("{at}: another server is named {BRIDGE_NAME:?}; nothing was changed");
                 return Err(invalid(message).hint("Rename it, and try again."));
             }
         }
-        let others = dialect::servers(Some(app), &file.document).into_iter();
-        let warn = |other: Declared| {
+        let others = dialect::servers(Some(editor), &file.document).into_iter();
+        let warn = |other: Declaration| {
             let what = "it also runs `swb mcp`, so the editor may list tools twice";
             Problem::new(Severity::Warning, None, other.table(&file.document).error("", what))
         };
-        let blocked = rules::against_the_bridge(app, &file.document.value).map(|why| {
+        let blocked = rules::why_bridge_is_blocked(editor, &file.document.value).map(|why| {
             let error = invalid(format!("{}: {why}", file.path().display()));
             Problem::new(Severity::Warning, None, error.hint("Edit that list."))
         });
         Ok(others
-            .filter(|other| other.name != BRIDGE && is_bridge(&other.body))
+            .filter(|other| other.name != BRIDGE_NAME && is_bridge(&other.body))
             .map(warn)
             .chain(blocked)
             .collect())
     }
 
     /// Keeps what the user has added to `old`: a lost `--server` would widen what the editor sees.
-    fn entry(&self, app: App, old: &Value) -> Value {
+    fn entry(&self, editor: Editor, old: &Value) -> Value {
         let mut words: Vec<_> = words(old).into_iter().skip(2).collect();
         words.retain(|word| *word != "--search");
         words.splice(..0, [&*self.command, "mcp"]);
         words.extend(self.search.then_some("--search"));
         let mut entry = old.clone();
-        let env = if app == App::Opencode {
+        let env = if editor == Editor::Opencode {
             entry["type"] = "local".into();
             entry["command"] = words.into();
             "environment"
         } else {
-            if matches!(app, App::ClaudeCode | App::Cursor | App::VsCode) {
+            if matches!(editor, Editor::ClaudeCode | Editor::Cursor | Editor::VsCode) {
                 entry["type"] = "stdio".into();
             }
             entry["command"] = words[0].into();
@@ -131,13 +139,13 @@ impl Bridge {
     }
 }
 
-fn container(app: App, content: &Value) -> &'static [&'static str] {
-    match app {
-        App::VsCode => &["servers"],
-        App::Zed => &["context_servers"],
-        App::Codex => &["mcp_servers"],
-        App::Opencode if content["mcp"]["servers"].is_object() => &["mcp", "servers"],
-        App::Opencode => &["mcp"],
+fn container(editor: Editor, content: &Value) -> &'static [&'static str] {
+    match editor {
+        Editor::VsCode => &["servers"],
+        Editor::Zed => &["context_servers"],
+        Editor::Codex => &["mcp_servers"],
+        Editor::Opencode if content["mcp"]["servers"].is_object() => &["mcp", "servers"],
+        Editor::Opencode => &["mcp"],
         _ => &["mcpServers"],
     }
 }

@@ -12,10 +12,12 @@ use toml_edit::DocumentMut;
 use url::Url;
 
 use super::{json, toml};
-use crate::config::files::document::{Document, Format, is_toml, syntax, without_bom};
-use crate::config::files::outline::Declared;
+use crate::config::files::disk::read_text;
+use crate::config::files::document::{Document, FileLimits, Format, is_toml, syntax, without_bom};
+use crate::config::files::outline::Declaration;
 use crate::config::files::sources;
-use crate::config::{Limits, invalid};
+use crate::config::invalid;
+use crate::setup::draft::unchanged;
 
 pub struct EditorFile {
     /// The content before any change.
@@ -24,7 +26,7 @@ pub struct EditorFile {
     pub before: Option<String>,
     pub diff: Vec<String>,
     tree: Tree,
-    limits: Limits,
+    limits: FileLimits,
 }
 
 enum Tree {
@@ -33,8 +35,8 @@ enum Tree {
 }
 
 impl EditorFile {
-    pub fn open(path: &Path, limits: Limits) -> Result<Self> {
-        let before = sources::read_text(path, limits.config_bytes).map_err(unchanged)?;
+    pub fn open(path: &Path, limits: FileLimits) -> Result<Self> {
+        let before = read_text(path, limits.config_bytes).map_err(unchanged)?;
         let text = match before.as_deref() {
             Some(text) if !sources::is_blank(text) => without_bom(text),
             _ if is_toml(path) => "",
@@ -66,22 +68,22 @@ impl EditorFile {
     }
 
     /// Rewrites only the keys that differ, which keeps the comments on the rest.
-    pub fn update(&mut self, old: &Declared, new: &Value) -> Result<()> {
+    pub fn update(&mut self, old: &Declaration, new: &Value) -> Result<()> {
         for (key, value) in new.as_object().into_iter().flatten() {
             if old.body[key] != *value {
                 self.set(&[&old.path[..], std::slice::from_ref(key)].concat(), value)?;
             }
         }
         if old.body != *new {
-            self.show('-', &old.path, &hidden(&old.body));
-            self.show('+', &old.path, &hidden(new));
+            self.show('-', &old.path, &redacted(&old.body));
+            self.show('+', &old.path, &redacted(new));
         }
         Ok(())
     }
 
     /// Removes an entry, and returns its text for [`EditorFile::restore`].
     pub fn remove(&mut self, path: &[String]) -> Option<String> {
-        self.show('-', path, &hidden(self.get(path)?));
+        self.show('-', path, &redacted(self.get(path)?));
         match &mut self.tree {
             Tree::Json(root) => json::remove(root, path),
             Tree::Toml(root) => toml::remove(root, path),
@@ -102,9 +104,9 @@ impl EditorFile {
             Tree::Json(root) => json::restore(root, path, text),
             Tree::Toml(root) => toml::restore(root, path, text),
         };
-        done.ok_or_else(|| self.no_room(path))?;
+        done.ok_or_else(|| self.bad_container(path))?;
         let now = Document::parse(self.path(), &self.text()?, Format::Servers, &self.limits)?;
-        self.show('+', path, &hidden(path.iter().fold(&now.value, |value, key| &value[key])));
+        self.show('+', path, &redacted(path.iter().fold(&now.value, |value, key| &value[key])));
         Ok(())
     }
 
@@ -129,21 +131,22 @@ impl EditorFile {
             Tree::Json(root) => json::set(root, path, value),
             Tree::Toml(root) => toml::set(root, path, value),
         };
-        done.ok_or_else(|| self.no_room(path))
+        done.ok_or_else(|| self.bad_container(path))
     }
 
     fn show(&mut self, sign: char, path: &[String], entry: &Value) {
-        self.diff.extend(lines(sign, path, entry));
+        self.diff.extend(diff_lines(sign, path, entry));
     }
 
-    fn no_room(&self, path: &[String]) -> Error {
-        let (at, container) = (self.document.locate(path), path[..path.len() - 1].join("."));
+    fn bad_container(&self, path: &[String]) -> Error {
+        let at = self.document.locate(path);
+        let container = path[..path.len() - 1].join(".");
         unchanged(invalid(format!("{at}: `{container}` must be an object of servers by name")))
     }
 }
 
 /// An entry as lines of a diff, one for each key.
-pub fn lines(sign: char, path: &[String], entry: &Value) -> Vec<String> {
+pub fn diff_lines(sign: char, path: &[String], entry: &Value) -> Vec<String> {
     let keys = entry.as_object().into_iter().flatten();
     let keys = keys.map(|(key, value)| format!("{sign}   {key}: {value}"));
     [format!("{sign} {}", path.join("."))].into_iter().chain(keys).collect()
@@ -151,23 +154,23 @@ pub fn lines(sign: char, path: &[String], entry: &Value) -> Vec<String> {
 
 /// The entry with only what is known to be harmless: a token can sit in any argument, variable,
 /// header or part of a URL.
-pub fn hidden(entry: &Value) -> Value {
-    hide("", entry)
+pub fn redacted(entry: &Value) -> Value {
+    redact("", entry)
 }
 
-fn hide(key: &str, value: &Value) -> Value {
+fn redact(key: &str, value: &Value) -> Value {
     const HIDDEN: &str = "…";
     match (key, value) {
         ("", Value::Object(map)) => {
-            map.iter().map(|(key, value)| (key, hide(key, value))).collect()
+            map.iter().map(|(key, value)| (key, redact(key, value))).collect()
         }
         (_, Value::Object(map)) => {
             let class = |key: &str| if key == "SWB_HOME" { "type" } else { "secret" };
-            map.iter().map(|(key, value)| (key, hide(class(key), value))).collect()
+            map.iter().map(|(key, value)| (key, redact(class(key), value))).collect()
         }
         (_, Value::Array(items)) => {
             let class = |index| if key == "command" && index == 0 { key } else { "word" };
-            items.iter().enumerate().map(|(index, item)| hide(class(index), item)).collect()
+            items.iter().enumerate().map(|(index, item)| redact(class(index), item)).collect()
         }
         (_, Value::Bool(_)) | ("type" | "transport", _) => value.clone(),
         ("word", _) if *value == "mcp" || *value == "--search" => value.clone(),
@@ -180,9 +183,4 @@ fn hide(key: &str, value: &Value) -> Value {
         },
         _ => HIDDEN.into(),
     }
-}
-
-fn unchanged(mut error: Error) -> Error {
-    error.message.push_str("; nothing was changed");
-    error
 }

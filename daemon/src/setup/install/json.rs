@@ -3,7 +3,7 @@
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 
-use crate::setup::edit::{input, named};
+use crate::setup::cst::{input, named};
 
 pub fn set(root: &CstRootNode, path: &[String], value: &Value) -> Option<()> {
     put(root, path, input(value))
@@ -14,7 +14,9 @@ pub fn remove(root: &CstRootNode, path: &[String]) -> Option<String> {
     let (name, container) = path.split_last()?;
     let properties = named(&object(root, container)?, name);
     let text = properties.last()?.value()?.to_string();
-    properties.into_iter().for_each(|property| property.remove());
+    for property in properties {
+        property.remove();
+    }
     Some(text)
 }
 
@@ -28,7 +30,9 @@ fn put(root: &CstRootNode, path: &[String], value: CstInputValue) -> Option<()> 
     let object = object(root, container)?;
     match named(&object, name).pop() {
         Some(property) => property.set_value(value),
-        None => _ = object.append(name, value),
+        None => {
+            object.append(name, value);
+        }
     }
     Some(())
 }

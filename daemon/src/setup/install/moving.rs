@@ -3,58 +3,51 @@
 use swb_protocol::{MovedServer, Problem, Result, Severity};
 
 use super::bridge::is_bridge;
-use super::file::{EditorFile, hidden, lines};
-use super::state::Moved;
-use super::{Job, rules};
-use crate::config::Entry;
+use super::file::{EditorFile, diff_lines, redacted};
+use super::job::{Installer, user_config_path};
+use super::rules;
+use super::state::MovedEntry;
 use crate::config::files::document::Document;
+use crate::config::files::outline;
 use crate::config::files::table::Table;
-use crate::config::files::{outline, sources};
 use crate::config::load::Loader;
 use crate::config::policy::trust;
-use crate::config::servers::imports::{self, Catalog, Found, Placement};
-use crate::setup::edit::Draft;
-
-/// Our own config file, open for changes.
-pub struct Own {
-    pub draft: Draft,
-    pub diff: Vec<String>,
-    before: Option<String>,
-}
+use crate::config::server_name::BRIDGE_NAME;
+use crate::config::servers::imports::{ImportedServer, Importer, Placement, TakenNames};
 
 /// The servers that the config's `imports` bring in.
-fn linked(loader: &mut Loader, own: &Document) -> Vec<Found> {
+fn linked(loader: &mut Loader, own: &Document) -> Vec<ImportedServer> {
     let sources = Table::root(own).list("imports").ok().flatten().unwrap_or_default();
-    let read = |source: &String| imports::read(loader, source, own.folder(), &mut Vec::new()).ok();
+    let read = |source: &String| loader.importer().read(source, own.folder(), &mut Vec::new()).ok();
     sources.iter().filter_map(read).flatten().collect()
 }
 
-impl Job<'_> {
+impl Installer<'_> {
     pub(super) fn move_servers(&mut self, files: &mut [EditorFile]) -> Result<()> {
-        let mut own = self.own()?;
+        let mut own = self.open_user_config()?;
         let declared = outline::servers(&own.draft.document).0;
         let mut names: Vec<_> = declared.iter().map(|entry| entry.name.clone()).collect();
-        let mut catalog = Catalog::of(&declared, &own.draft.document);
-        let is_switched_off = |server: &Found| {
+        let mut taken_names = TakenNames::of(&declared, &own.draft.document);
+        let is_switched_off = |server: &ImportedServer| {
             declared
                 .iter()
                 .any(|own| own.name == server.declared.name && own.body["disabled"] == true)
         };
         // A server that is linked already keeps its name, which approval rules may depend on.
-        let linked = self.settings.inspect(|loader| linked(loader, &own.draft.document));
+        let linked = self.settings.with_loader(|loader| linked(loader, &own.draft.document));
         for server in linked.iter().filter(|s| s.skipped.is_none() && !is_switched_off(s)) {
-            catalog.place(server);
+            taken_names.place(server);
         }
         // A link can give a server a second name, and rules that use it would lapse with the link.
-        let (config, has_rules) =
-            (self.settings.current(), own.draft.document.value.get("approvals").is_some());
-        let mut lapse = None;
+        let config = self.settings.current();
+        let has_rules = own.draft.document.value.get("approvals").is_some();
+        let mut lost_rules_warning = None;
         for (server, objection) in self.candidates() {
-            let Found { declared: entry, document, .. } = &server;
+            let ImportedServer { declared: entry, document, .. } = &server;
             let file = files.iter_mut().find(|file| file.path() == document.path);
             let settings = file.as_ref().map(|file| &file.document.value);
             let objection =
-                objection.or_else(|| rules::against_moving(self.app, settings?, &entry.name));
+                objection.or_else(|| rules::why_not_to_move(self.editor, settings?, &entry.name));
             let stays = match (objection, file) {
                 (Some(why), _) => Some(why),
                 (_, None) => Some(format!("it is in {}; see swb import", document.path.display())),
@@ -64,78 +57,68 @@ impl Job<'_> {
                 ),
                 (None, Some(file)) => {
                     let (Placement::New(name) | Placement::Same { name, .. }) =
-                        catalog.place(&server);
+                        taken_names.place(&server);
                     if !names.contains(&name) {
                         own.draft.set(&name, &entry.body);
-                        own.diff.extend(lines('+', &own_path(&name), &hidden(&entry.body)));
-                        self.record.added.insert(name.clone(), trust::hash(&name, &entry.body));
+                        own.diff.extend(diff_lines(
+                            '+',
+                            &user_config_path(&name),
+                            &redacted(&entry.body),
+                        ));
+                        self.state.added.insert(name.clone(), trust::hash(&name, &entry.body));
                         names.push(name.clone());
                     }
                     self.warn(&server, &name);
-                    lapse.get_or_insert_with(|| rules::lapse(self.app, &entry.name, &name));
-                    let (path, moved) =
-                        (&entry.path, &mut self.record.of(self.app, file.path()).moved);
+                    lost_rules_warning.get_or_insert_with(|| {
+                        rules::lost_rules_warning(self.editor, &entry.name, &name)
+                    });
+                    let path = &entry.path;
+                    let moved = &mut self.state.of(self.editor, file.path()).moved;
                     moved.retain(|earlier| earlier.path != *path);
-                    moved.extend(file.remove(path).map(|text| Moved {
-                        path: path.clone(),
-                        text,
-                        name,
-                    }));
+                    if let Some(text) = file.remove(path) {
+                        moved.push(MovedEntry { path: path.clone(), text, name });
+                    }
                     None
                 }
             };
             self.plan.servers.push(MovedServer { name: entry.name.clone(), stays });
         }
-        self.plan.problems.extend(lapse);
+        self.plan.problems.extend(lost_rules_warning);
         self.save(own)
     }
 
-    pub(super) fn own(&self) -> Result<Own> {
-        let limit = self.settings.current().limits.for_own_file().config_bytes;
-        let before = sources::read_text(&self.settings.places.config, limit)?;
-        Ok(Own { draft: self.settings.draft()?, diff: Vec::new(), before })
-    }
-
-    pub(super) fn save(&mut self, Own { draft, diff, before }: Own) -> Result<()> {
-        if !diff.is_empty() {
-            self.plan.write(&self.settings.places.config, before, Some(draft.text()?), diff);
-        }
-        Ok(())
-    }
-
     /// The editor's servers, each with the reason why it could not run here.
-    fn candidates(&self) -> Vec<(Found, Option<String>)> {
-        self.settings.inspect(|loader| {
-            let (places, limits, dotenv) = (loader.places, loader.limits, loader.dotenv.clone());
-            let sources = &mut *loader.sources;
-            let loader = &mut Loader { places, machine: &self.machine, sources, limits, dotenv };
-            let found = imports::read(loader, self.app.name(), &self.machine.home, &mut Vec::new());
+    fn candidates(&self) -> Vec<(ImportedServer, Option<String>)> {
+        self.settings.with_loader(|loader| {
+            let mut importer = Importer { folders: &self.folders, ..loader.importer() };
+            let found = importer.read(self.editor.name(), &self.folders.home, &mut Vec::new());
             // A copy of one project's server would serve every folder.
             let servers = found.unwrap_or_default().into_iter().filter(|s| s.project.is_none());
-            let servers = servers
-                .filter(|s| s.declared.name != super::BRIDGE && !is_bridge(&s.declared.body));
-            let judge = |server: Found| {
-                let objection = server.skipped.clone().or_else(|| self.fault(loader, &server));
+            let servers =
+                servers.filter(|s| s.declared.name != BRIDGE_NAME && !is_bridge(&s.declared.body));
+            let judge = |server: ImportedServer| {
+                let objection =
+                    server.skipped.clone().or_else(|| self.why_it_cannot_run(loader, &server));
                 (server, objection)
             };
             servers.map(judge).collect()
         })
     }
 
-    fn fault(
+    /// Why the server could not run under Switchboard, for this caller.
+    fn why_it_cannot_run(
         &self,
         loader: &mut Loader,
-        Found { declared, document, .. }: &Found,
+        ImportedServer { declared, document, .. }: &ImportedServer,
     ) -> Option<String> {
         let mut problems = Vec::new();
-        let mut context = loader.context(document, None, &mut problems);
-        let entry = Entry::read(&declared.name, &declared.table(document), true, &mut context);
+        let entry = loader.entry(&declared.name, &declared.table(document), &mut problems);
         let fault = problems.into_iter().find(|p| p.severity == Severity::Error || entry.is_none());
         let unmet = || entry.filter(|entry| !entry.disabled)?.launch(self.caller).err();
         fault.map(|problem| problem.message).or_else(|| unmet().map(|error| error.message))
     }
 
-    fn warn(&mut self, server: &Found, name: &str) {
+    fn warn(&mut self, server: &ImportedServer, name: &str) {
         let theirs = &server.declared.name;
         self.plan.problems.extend(server.warnings(theirs));
         if name != theirs {
@@ -145,8 +128,4 @@ impl Job<'_> {
             self.plan.problems.push(Problem::new(Severity::Warning, Some(name), error));
         }
     }
-}
-
-pub fn own_path(name: &str) -> [String; 2] {
-    ["mcpServers".to_owned(), name.to_owned()]
 }

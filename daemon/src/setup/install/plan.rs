@@ -1,4 +1,4 @@
-//! The writes that an install or an undo comes to, in order. If one fails, the rest are taken back.
+//! The writes of an install or an undo, in order. If one fails, the earlier ones are rolled back.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,14 +7,14 @@ use ring::digest;
 use serde_json::json;
 use swb_protocol::{Error, FileChange, InstallResult, MovedServer, Places, Problem, Result};
 
-use crate::config::files::editors::App;
-use crate::config::files::sources;
+use crate::config::files::disk::read_text;
+use crate::config::files::editors::Editor;
 use crate::config::{invalid, write_atomically};
 
 pub struct Plan {
     pub servers: Vec<MovedServer>,
     pub problems: Vec<Problem>,
-    app: App,
+    editor: Editor,
     backups: PathBuf,
     writes: Vec<Write>,
     shown: Vec<FileChange>,
@@ -33,10 +33,10 @@ pub fn sha256(text: &str) -> String {
 }
 
 impl Plan {
-    pub fn new(app: App, places: &Places) -> Self {
+    pub fn new(editor: Editor, places: &Places) -> Self {
         // Not beside the original: it holds secrets, and that folder is often in a repository.
         let backups = places.data.join("backups");
-        Self { servers: vec![], problems: vec![], app, backups, writes: vec![], shown: vec![] }
+        Self { servers: vec![], problems: vec![], editor, backups, writes: vec![], shown: vec![] }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -45,8 +45,9 @@ impl Plan {
 
     /// Named for its content, so that no backup replaces a different one.
     pub fn backup_of(&self, file: &Path, content: Option<&str>) -> Option<PathBuf> {
-        let (hash, name) = (sha256(content?), file.file_name()?.to_string_lossy());
-        Some(self.backups.join(format!("{}-{hash:.12}-{name}", self.app.name())))
+        let hash = sha256(content?);
+        let name = file.file_name()?.to_string_lossy();
+        Some(self.backups.join(format!("{}-{hash:.12}-{name}", self.editor.name())))
     }
 
     /// Changes one of the user's files, with a backup.
@@ -82,7 +83,7 @@ impl Plan {
             self.commit()?;
         }
         Ok(InstallResult {
-            editor: self.app.name().to_owned(),
+            editor: self.editor.name().to_owned(),
             written: !dry_run && !self.shown.is_empty(),
             changes: self.shown,
             servers: self.servers,
@@ -117,7 +118,7 @@ impl Plan {
 /// Looks at the file once more, since a running editor may save it at any time.
 fn replace(file: &Path, old: &Option<String>, new: &Option<String>) -> Result<()> {
     let length = old.as_ref().map_or(0, String::len);
-    if sources::read_text(file, length).ok().as_ref() != Some(old) {
+    if read_text(file, length).ok().as_ref() != Some(old) {
         return Err(changed(file.display()));
     }
     match new {

@@ -1,6 +1,6 @@
 //! What `--undo` needs to know, kept in `installs.json`. Every release must read every version.
 //!
-//! A record that cannot be read stops an install, and is never overwritten.
+//! A file that cannot be read stops an install, and is never overwritten.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use swb_protocol::{Places, Result};
 
-use super::bridge::namesake;
+use super::bridge::bridge_entry;
 use super::file::EditorFile;
 use super::plan::{Write, sha256};
-use crate::config::files::editors::App;
-use crate::config::files::sources;
+use crate::config::files::disk::read_text;
+use crate::config::files::editors::Editor;
 use crate::config::invalid;
 
 const VERSION: u64 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct InstallState {
     version: u64,
-    pub files: BTreeMap<PathBuf, Installed>,
+    pub files: BTreeMap<PathBuf, InstalledFile>,
     /// The entries that moves have added to our config, each with its hash at the time.
     pub added: BTreeMap<String, String>,
     #[serde(skip)]
@@ -31,17 +31,17 @@ pub struct Record {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Installed {
+pub struct InstalledFile {
     pub editor: String,
-    pub moved: Vec<Moved>,
+    pub moved: Vec<MovedEntry>,
     /// The text of the user's own bridge entry, if the first install found one.
     pub found: Option<String>,
     /// Set for as long as all changes to the file are known to be ours.
-    pub exact: Option<Exact>,
+    pub exact: Option<Original>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Moved {
+pub struct MovedEntry {
     /// The keys that led to it in the editor's file.
     pub path: Vec<String>,
     /// The entry as the user wrote it.
@@ -50,18 +50,19 @@ pub struct Moved {
     pub name: String,
 }
 
+/// What lets an undo put the file back byte for byte.
 #[derive(Serialize, Deserialize)]
-pub struct Exact {
+pub struct Original {
     /// The file before the first install, or `None` if that created it.
     pub backup: Option<PathBuf>,
     /// The SHA-256 of what we last wrote.
     pub written: String,
 }
 
-impl Record {
+impl InstallState {
     pub fn read(places: &Places) -> Result<Self> {
         let path = places.data.join("installs.json");
-        let Some(text) = sources::read_text(&path, usize::MAX)? else {
+        let Some(text) = read_text(&path, usize::MAX)? else {
             return Ok(Self { version: VERSION, path, ..Self::default() });
         };
         let value: Value = serde_json::from_str(&text).unwrap_or_default();
@@ -69,39 +70,40 @@ impl Record {
             let message = format!("{} was written by a later release", path.display());
             return Err(invalid(message).hint("Update swb, then run: swb daemon restart"));
         }
-        let record: Self = serde_json::from_value(value).map_err(|_| {
+        let state: Self = serde_json::from_value(value).map_err(|_| {
             invalid(format!("{} is damaged; nothing was changed", path.display()))
                 .hint("Restore it, or move it away and lose the means to return moved servers.")
         })?;
-        Ok(Self { path, text: Some(text), ..record })
+        Ok(Self { path, text: Some(text), ..state })
     }
 
-    pub fn of(&mut self, app: App, file: &Path) -> &mut Installed {
-        let new = || Installed { editor: app.name().to_owned(), ..Installed::default() };
+    pub fn of(&mut self, editor: Editor, file: &Path) -> &mut InstalledFile {
+        let new = || InstalledFile { editor: editor.name().to_owned(), ..InstalledFile::default() };
         self.files.entry(file.to_owned()).or_insert_with(new)
     }
 
     pub fn note_write(
         &mut self,
-        app: App,
+        editor: Editor,
         file: &EditorFile,
         after: &str,
         backup: Option<PathBuf>,
         is_first: bool,
     ) {
-        let (installed, bridge) = (self.of(app, file.path()), namesake(app, file));
+        let installed = self.of(editor, file.path());
+        let bridge = bridge_entry(editor, file);
         let is_untouched = is_first || bridge.is_none();
         if is_untouched {
             installed.found = bridge.and_then(|entry| file.original(&entry.path));
         }
         let written = sha256(after);
         installed.exact = match installed.exact.take() {
-            Some(exact) if exact.holds_for(file) => Some(Exact { written, ..exact }),
+            Some(exact) if exact.holds_for(file) => Some(Original { written, ..exact }),
             // With no bridge of ours, the file is as an undo should leave it, unless servers are away.
             _ if is_untouched
                 && installed.moved.iter().all(|moved| file.get(&moved.path).is_some()) =>
             {
-                Some(Exact { backup, written })
+                Some(Original { backup, written })
             }
             _ => None,
         };
@@ -113,7 +115,7 @@ impl Record {
     }
 }
 
-impl Exact {
+impl Original {
     pub fn holds_for(&self, file: &EditorFile) -> bool {
         file.before.as_deref().is_some_and(|text| sha256(text) == self.written)
     }

@@ -23,7 +23,7 @@ pub fn remove(root: &mut DocumentMut, path: &[String]) -> Option<String> {
         let above = text(table.decor().prefix());
         if above.contains('#') {
             table.decor_mut().set_prefix("\n");
-            leave(root, table.position(), &above);
+            keep_comments(root, table.position(), &above);
         }
     }
     let mut kept = DocumentMut::new();
@@ -44,7 +44,9 @@ fn put(root: &mut DocumentMut, path: &[String], item: Item) -> Option<()> {
     let table = table(root, container)?;
     match table.get_mut(name) {
         Some(old) => *old = item,
-        None => _ = table.insert(name, item),
+        None => {
+            table.insert(name, item);
+        }
     }
     Some(())
 }
@@ -58,7 +60,7 @@ fn table<'a>(root: &'a mut DocumentMut, path: &[String]) -> Option<&'a mut dyn T
 }
 
 /// Puts `comments` above the first header after `position`, or at the end of the file.
-fn leave(root: &mut DocumentMut, position: Option<isize>, comments: &str) {
+fn keep_comments(root: &mut DocumentMut, position: Option<isize>, comments: &str) {
     let mut later = Vec::new();
     EachTable(|table: &mut Table| later.push(table.position())).visit_document_mut(root);
     let Some(next) = later.into_iter().filter(|other| *other > position).min() else {

@@ -5,22 +5,23 @@ use std::path::PathBuf;
 
 use swb_protocol::{MovedServer, Problem, Result, Severity};
 
-use super::Job;
-use super::bridge::{self, is_bridge, namesake};
-use super::file::{EditorFile, hidden, lines};
-use super::moving::own_path;
-use super::state::{Exact, Moved};
-use crate::config::files::{outline, sources};
+use super::bridge::{self, bridge_entry, is_bridge};
+use super::file::{EditorFile, diff_lines, redacted};
+use super::job::{Installer, user_config_path};
+use super::state::{MovedEntry, Original};
+use crate::config::files::disk::read_text;
+use crate::config::files::outline;
 use crate::config::invalid;
 use crate::config::policy::trust;
+use crate::setup::draft::Draft;
 
-impl Job<'_> {
+impl Installer<'_> {
     pub(super) fn undo(&mut self) -> Result<()> {
-        let known = self.app.files(&self.machine);
-        let recorded = self.record.files.keys().filter(|path| known.contains(path));
+        let known = self.editor.files(&self.folders);
+        let recorded = self.state.files.keys().filter(|path| known.contains(path));
         let mut paths: Vec<PathBuf> = recorded.cloned().collect();
-        let has_record = !paths.is_empty();
-        paths.extend(bridge::files(self.app, &self.machine));
+        let was_installed = !paths.is_empty();
+        paths.extend(bridge::files(self.editor, &self.folders));
         paths.sort();
         paths.dedup();
         let mut returned = Vec::new();
@@ -28,21 +29,21 @@ impl Job<'_> {
             returned.extend(self.revert(file)?);
         }
         if !returned.is_empty() {
-            self.release(&returned)?;
+            self.remove_returned(&returned)?;
         }
-        if has_record {
-            self.plan.write_last(self.record.change());
+        if was_installed {
+            self.plan.write_last(self.state.change());
         }
         Ok(())
     }
 
     /// Returns our names for the servers that are back in the editor.
     fn revert(&mut self, mut file: EditorFile) -> Result<Vec<String>> {
-        let installed = self.record.files.remove(file.path());
+        let installed = self.state.files.remove(file.path());
         let is_ours = |body: &serde_json::Value| {
-            is_bridge(body) || (installed.is_some() && bridge::has_its_argument(body))
+            is_bridge(body) || (installed.is_some() && bridge::has_mcp_argument(body))
         };
-        if let Some(entry) = namesake(self.app, &file).filter(|entry| is_ours(&entry.body)) {
+        if let Some(entry) = bridge_entry(self.editor, &file).filter(|entry| is_ours(&entry.body)) {
             match &installed {
                 Some(installed) => {
                     file.remove(&entry.path);
@@ -60,10 +61,10 @@ impl Job<'_> {
         }
         let installed = installed.unwrap_or_default();
         let mut returned = Vec::new();
-        for Moved { path, text, name } in installed.moved {
+        for MovedEntry { path, text, name } in installed.moved {
             let is_taken = file.get(&path).is_some();
             if is_taken {
-                self.record.added.remove(&name);
+                self.state.added.remove(&name);
             } else {
                 file.restore(&path, &text)?;
                 returned.push(name);
@@ -85,34 +86,38 @@ impl Job<'_> {
     }
 
     /// The file as it was before the install, if that can be had. The inner `None` is no file.
-    fn original(&self, file: &EditorFile, exact: Exact) -> Option<Option<String>> {
+    fn original(&self, file: &EditorFile, exact: Original) -> Option<Option<String>> {
         let Some(backup) = exact.backup else {
             // To `imports`, a file that vanishes is a fault. A link is the user's, and stays.
-            let own = self.settings.draft().ok()?;
+            let own = Draft::open(self.settings).ok()?;
             let may_go = own.document.value.get("imports").is_none() && !file.path().is_symlink();
             return may_go.then_some(None);
         };
-        let text = sources::read_text(&backup, usize::MAX).ok()?;
+        let text = read_text(&backup, usize::MAX).ok()?;
         (self.plan.backup_of(file.path(), text.as_deref())? == backup).then_some(text)
     }
 
     /// Drops our copies of the servers that have returned, unless they are still wanted.
-    fn release(&mut self, returned: &[String]) -> Result<()> {
-        let mut own = self.own()?;
+    fn remove_returned(&mut self, returned: &[String]) -> Result<()> {
+        let mut own = self.open_user_config()?;
         let declared = outline::servers(&own.draft.document).0;
         for entry in declared.iter().filter(|entry| returned.contains(&entry.name)) {
             let name = &entry.name;
-            let mut others = self.record.files.values();
+            let mut others = self.state.files.values();
             let why = match others.find(|other| other.moved.iter().any(|m| m.name == *name)) {
                 Some(other) => format!("it was moved from {} too", other.editor),
-                None => match self.record.added.remove(name) {
+                None => match self.state.added.remove(name) {
                     None => continue,
                     Some(hash) if hash != trust::hash(name, &entry.body) => {
                         "it has been edited".to_owned()
                     }
                     Some(_) => {
                         own.draft.remove(name);
-                        own.diff.extend(lines('-', &own_path(name), &hidden(&entry.body)));
+                        own.diff.extend(diff_lines(
+                            '-',
+                            &user_config_path(name),
+                            &redacted(&entry.body),
+                        ));
                         continue;
                     }
                 },

@@ -3,14 +3,14 @@
 use swb_protocol::{ImportParams, ImportResult};
 
 use super::*;
-use crate::config::files::editors::{App, Machine};
+use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::servers::dialect;
 
 impl Home {
     fn import(&self, sources: &[&str], dry_run: bool) -> Result<ImportResult> {
         let params =
             ImportParams { sources: sources.iter().map(|s| s.to_string()).collect(), dry_run };
-        let result = self.settings.import(params, &self.caller(&[]));
+        let result = setup::import(&self.settings, params, &self.caller(&[]));
         self.reload();
         result
     }
@@ -50,34 +50,35 @@ fn each_program_is_read_by_its_own_rules() {
         r#""a": {{"type": "local", "command": ["x", "y"], {}}}"#,
         env.replace("\"env\"", "\"environment\"")
     );
-    for (app, text, expected, seconds) in [
-        (App::ClaudeDesktop, local.clone(), "K=$V ${V} ${env:V} {env:V}|x", 120),
-        (App::ClaudeCode, local.clone(), "K=$V 1 ${env:V} {env:V}|x", 120),
-        (App::Cursor, local.clone(), "K=$V ${V} 1 {env:V}|x", 120),
-        (App::VsCode, local.replace("mcpServers", "servers"), "K=$V ${V} 1 {env:V}|x", 120),
-        (App::Windsurf, remote("serverUrl"), "http://h/", 120),
-        (App::Zed, zed.into(), "x|${V}", 7),
-        (App::Codex, "[mcp_servers.a]\ncommand = 'x'\nenv_vars = ['V']".into(), "V=1|x", 120),
-        (App::Gemini, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
-        (App::Gemini, remote("url"), "Sse|http://h/", 120),
-        (App::Gemini, remote("httpUrl"), "StreamableHttp|http://h/", 120),
-        (App::Cline, local.clone(), "K=$V ${V} 1 {env:V}|x", 7000),
-        (App::Zed, zed.replace('7', "\"8\""), "x|${V}", 8),
-        (App::Cline, remote("url"), "Sse|http://h/", 120),
-        (App::Opencode, format!(r#"{{"mcp": {{{opencode}}}}}"#), "K=$V ${V} $1 1|x|y", 120),
+    for (editor, text, expected, seconds) in [
+        (Editor::ClaudeDesktop, local.clone(), "K=$V ${V} ${env:V} {env:V}|x", 120),
+        (Editor::ClaudeCode, local.clone(), "K=$V 1 ${env:V} {env:V}|x", 120),
+        (Editor::Cursor, local.clone(), "K=$V ${V} 1 {env:V}|x", 120),
+        (Editor::VsCode, local.replace("mcpServers", "servers"), "K=$V ${V} 1 {env:V}|x", 120),
+        (Editor::Windsurf, remote("serverUrl"), "http://h/", 120),
+        (Editor::Zed, zed.into(), "x|${V}", 7),
+        (Editor::Codex, "[mcp_servers.a]\ncommand = 'x'\nenv_vars = ['V']".into(), "V=1|x", 120),
+        (Editor::Gemini, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
+        (Editor::Gemini, remote("url"), "Sse|http://h/", 120),
+        (Editor::Gemini, remote("httpUrl"), "StreamableHttp|http://h/", 120),
+        (Editor::Cline, local.clone(), "K=$V ${V} 1 {env:V}|x", 7000),
+        (Editor::Zed, zed.replace('7', "\"8\""), "x|${V}", 8),
+        (Editor::Cline, remote("url"), "Sse|http://h/", 120),
+        (Editor::Opencode, format!(r#"{{"mcp": {{{opencode}}}}}"#), "K=$V ${V} $1 1|x|y", 120),
         (
-            App::Opencode,
+            Editor::Opencode,
             format!(r#"{{"mcp": {{"servers": {{{opencode}}}}}}}"#),
             "K=$V ${V} $1 1|x|y",
             120,
         ),
     ] {
-        let file =
-            app.files(&Machine::new(Arc::new([("HOME".into(), "/".into())].into()))).remove(0);
-        linked_and_copied(app.name(), &[(&file.to_string_lossy()[1..], &text)], |home| {
-            assert_eq!(home.names(), ["a"], "{app:?}");
-            assert_eq!(home.runs("a", &[("V", "1")]), expected, "{app:?}");
-            assert_eq!(home.entry("a").timeouts.call.as_secs(), seconds, "{app:?}");
+        let file = editor
+            .files(&UserFolders::new(Arc::new([("HOME".into(), "/".into())].into())))
+            .remove(0);
+        linked_and_copied(editor.name(), &[(&file.to_string_lossy()[1..], &text)], |home| {
+            assert_eq!(home.names(), ["a"], "{editor:?}");
+            assert_eq!(home.runs("a", &[("V", "1")]), expected, "{editor:?}");
+            assert_eq!(home.entry("a").timeouts.call.as_secs(), seconds, "{editor:?}");
         });
     }
 }
@@ -144,19 +145,23 @@ fn the_users_own_entries_absorb_or_switch_off_linked_ones() {
 #[test]
 fn each_programs_oauth_settings_carry_over() {
     let ours = json!({"clientId": "id", "scopes": ["a"]});
-    for (app, mut entry, expected) in [
-        (App::Cursor, json!({"auth": {"CLIENT_ID": "id", "scopes": ["a"]}}), ours.clone()),
-        (App::Codex, json!({"oauth": {"client_id": "id"}, "scopes": ["a"]}), ours.clone()),
-        (App::Gemini, json!({"oauth": {"enabled": true, "clientId": "id", "scopes": ["a"]}}), ours),
+    for (editor, mut entry, expected) in [
+        (Editor::Cursor, json!({"auth": {"CLIENT_ID": "id", "scopes": ["a"]}}), ours.clone()),
+        (Editor::Codex, json!({"oauth": {"client_id": "id"}, "scopes": ["a"]}), ours.clone()),
         (
-            App::Opencode,
+            Editor::Gemini,
+            json!({"oauth": {"enabled": true, "clientId": "id", "scopes": ["a"]}}),
+            ours,
+        ),
+        (
+            Editor::Opencode,
             json!({"oauth": {"clientId": "{env:ID}", "scope": "a b"}}),
             json!({"clientId": "${ID:-}", "scopes": "a b"}),
         ),
-        (App::Opencode, json!({"oauth": false}), json!(false)),
+        (Editor::Opencode, json!({"oauth": false}), json!(false)),
     ] {
         entry["url"] = "https://mcp.example/mcp".into();
-        let translation = dialect::translate(Some(app), &entry).unwrap();
+        let translation = dialect::translate(Some(editor), &entry).unwrap();
         assert_eq!((&translation.body["oauth"], translation.dropped), (&expected, vec![]));
     }
 }

@@ -12,3 +12,4 @@ use swb_protocol::{ErrorKind, Result};
 
 use crate::config::tests::{CONFIG, Home, assert_has, running, sample};
 use crate::config::{Scope, Verdict, workspace_of};
+use crate::setup;

@@ -10,7 +10,8 @@ const PROJECT: &str = "project/.mcp.json";
 impl Home {
     fn trust(&self, approve: Vec<String>, revoke: bool) -> Result<TrustReport> {
         self.settings.enter(&self.workspace());
-        let report = self.settings.trust(TrustParams { approve, revoke }, &self.caller(&[]));
+        let report =
+            setup::trust(&self.settings, TrustParams { approve, revoke }, &self.caller(&[]));
         self.reload();
         report
     }

@@ -1,0 +1,58 @@
+//! Entries that a client brings for its own connection, as an editor does over ACP.
+
+use std::sync::Arc;
+
+use swb_protocol::{Json, Problem, Result, Severity};
+
+use super::caller::Caller;
+use super::files::document::{Document, Format};
+use super::files::outline::{self, CONTAINERS};
+use super::files::template;
+use super::problem::invalid;
+use super::servers::entry::{Entry, Scope};
+use super::servers::launch::Target;
+use super::settings::Settings;
+
+/// `None` if the entry adds nothing: it is our own bridge, or the config runs the same server
+/// under that name, and that one is shared.
+pub fn attach(
+    settings: &Settings,
+    name: &str,
+    body: &Json,
+    caller: &Caller,
+) -> Result<Option<Arc<Entry>>> {
+    let config = settings.current();
+    let text =
+        format!(r#"{{"mcpServers": {{{}: {}}}}}"#, Json::of(name), template::escape(body.text()));
+    let folder = caller.workspace.as_deref().unwrap_or(&settings.places.data);
+    let document = Document::parse(
+        &folder.join("(client)"),
+        &text,
+        Format::UserConfig,
+        &config.limits.for_files(),
+    )?;
+    let declared = outline::members(&document, CONTAINERS[0]).pop();
+    let declared =
+        declared.ok_or_else(|| invalid(format!("the entry for {name:?} is not an object")))?;
+
+    let mut problems: Vec<Problem> = Vec::new();
+    let entry = settings
+        .with_loader(|loader| loader.entry(name, &declared.table(&document), &mut problems));
+    if let Some(fault) = problems.into_iter().find(|problem| problem.severity == Severity::Error) {
+        return Err(invalid(fault.message));
+    }
+    let Some(mut entry) = entry else { return Ok(None) };
+    entry.scope = Scope::Client;
+    entry.attached = true;
+    entry.source = None;
+    let launch = entry.launch(caller)?;
+    let namesake =
+        config.server(name, caller.workspace.as_deref()).and_then(|e| e.launch(caller).ok());
+    let is_shared = namesake.is_some_and(|shared| match (&shared.target, &launch.target) {
+        (Target::Program(a), Target::Program(b)) => {
+            (&a.command, &a.args, &a.env) == (&b.command, &b.args, &b.env)
+        }
+        _ => shared.fingerprint == launch.fingerprint,
+    });
+    Ok((!is_shared).then(|| Arc::new(entry)))
+}

@@ -1,0 +1,72 @@
+//! Reads and replaces whole files. A read is bounded in size, and a write is never seen half done.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use swb_protocol::{Error, Result};
+
+use crate::config::invalid;
+
+/// The file's text, or `None` if there is no such file.
+pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
+    let unreadable = |error: io::Error| invalid(format!("cannot read {}: {error}", path.display()));
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(unreadable(error)),
+        // Opening a pipe would stall the whole daemon.
+        Ok(metadata) if !metadata.is_file() => {
+            return Err(invalid(format!("{} is not a regular file", path.display())));
+        }
+        Ok(_) => {}
+    }
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(unreadable)?;
+    if bytes.len() > limit {
+        return Err(too_large(path, limit));
+    }
+    String::from_utf8(bytes).map(Some).map_err(|_| {
+        invalid(format!("{} is not UTF-8 text", path.display())).hint("Save it as UTF-8.")
+    })
+}
+
+/// Replaces a file's content in one step, through any links, keeping its permissions. A new
+/// file is open to its owner alone.
+pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let target = link_target(path)?;
+        let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().prefix(".swb").tempfile_in(folder)?;
+        if let Ok(metadata) = fs::metadata(&target) {
+            // Renaming would get round a lock that the user put on the file.
+            if metadata.permissions().readonly() {
+                return Err(io::Error::other("the file is read-only"));
+            }
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        file.write_all(content)?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        Ok(())
+    };
+    write().map_err(|error| invalid(format!("cannot write {}: {error}", path.display())))
+}
+
+pub fn too_large(path: &Path, limit: usize) -> Error {
+    invalid(format!("{} is larger than limits.configBytes ({limit} bytes)", path.display()))
+        .hint("Shorten the file or raise the limit.")
+}
+
+/// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
+fn link_target(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..40 {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("its links form a loop"))
+}

@@ -1,0 +1,108 @@
+//! The user's file, open for changes. Comments and layout are kept, and a broken file is left
+//! alone.
+
+use jsonc_parser::cst::{CstObject, CstObjectProp, CstRootNode};
+use serde_json::Value;
+use swb_protocol::{Error, Result};
+
+use super::cst::{input, named};
+use crate::config::files::disk::read_text;
+use crate::config::files::document::{Document, FileLimits, Format, syntax, without_bom};
+use crate::config::files::outline::{self, CONTAINERS, TOP_LEVEL_KEYS};
+use crate::config::files::sources;
+use crate::config::{Settings, invalid, write_atomically};
+
+pub struct Draft {
+    /// The content before any change.
+    pub document: Document,
+    root: CstRootNode,
+    has_bom: bool,
+    limits: FileLimits,
+}
+
+impl Draft {
+    pub fn open(settings: &Settings) -> Result<Self> {
+        let config = settings.current();
+        let path = &settings.places.config;
+        let limits = config.limits.for_user_config();
+        let has_servers = config.user.entries.values().any(|e| e.source.as_ref() == Some(path));
+        let text = match read_text(path, limits.config_bytes).map_err(unchanged)? {
+            Some(text) if !sources::is_blank(&text) => text,
+            Some(_) if has_servers => {
+                let error = invalid(format!("{} is empty, and may be half saved", path.display()));
+                return Err(unchanged(error.hint("Restore it, or save it with only {} in it.")));
+            }
+            _ => "{\n}\n".to_owned(),
+        };
+        let document =
+            sources::parse(path, &text, Format::UserConfig, &limits).map_err(unchanged)?;
+        let root = CstRootNode::parse(without_bom(&text), &syntax())
+            .map_err(|error| unchanged(invalid(format!("{}: {error}", path.display()))))?;
+        Ok(Self { document, root, has_bom: without_bom(&text).len() < text.len(), limits })
+    }
+
+    pub fn set(&mut self, name: &str, body: &Value) {
+        if let Some(property) = self.properties(name).pop() {
+            return property.set_value(input(body));
+        }
+        let root = self.root.object_value_or_set();
+        let is_bare = outline::servers(&self.document).0.iter().any(|own| own.path.len() == 1);
+        let container = match self.containers().into_iter().next() {
+            Some(container) => container,
+            None if is_bare && !TOP_LEVEL_KEYS.contains(&name) => root,
+            None => root.object_value_or_set("mcpServers"),
+        };
+        container.append(name, input(body));
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        for property in self.properties(name) {
+            property.remove();
+        }
+    }
+
+    /// Adds a glob to `approvals.allow`, which becomes a list if it was one string.
+    pub fn allow(&mut self, glob: &str) {
+        let approvals = self.root.object_value_or_set().object_value_or_set("approvals");
+        let list = approvals.array_value_or_set("allow");
+        if let Some(only @ Value::String(_)) = self.document.value["approvals"].get("allow") {
+            list.append(input(only));
+        }
+        list.append(input(&glob.into()));
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        write_atomically(&self.document.path, self.text()?.as_bytes())
+    }
+
+    /// The new content, checked to be readable.
+    pub fn text(&self) -> Result<String> {
+        let path = &self.document.path;
+        let text = format!("{}{}", if self.has_bom { "\u{feff}" } else { "" }, self.root);
+        sources::parse(path, &text, Format::UserConfig, &self.limits)?;
+        Ok(text)
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        outline::servers(&self.document).0.iter().any(|declared| declared.name == name)
+    }
+
+    /// Every declaration of `name`. The last is the one in force.
+    fn properties(&self, name: &str) -> Vec<CstObjectProp> {
+        let bare =
+            self.root.object_value().filter(|_| outline::is_entry(&self.document.value[name]));
+        self.containers().iter().chain(&bare).flat_map(|object| named(object, name)).collect()
+    }
+
+    fn containers(&self) -> Vec<CstObject> {
+        let descend = |object: CstObject, key: &&str| named(&object, key).pop()?.object_value();
+        let find = |path: &&[&str]| path.iter().try_fold(self.root.object_value()?, descend);
+        CONTAINERS.iter().filter_map(find).collect()
+    }
+}
+
+/// Tells the user that a failed edit left the files as they were.
+pub fn unchanged(mut error: Error) -> Error {
+    error.message.push_str("; nothing was changed");
+    error
+}

@@ -1,0 +1,38 @@
+//! `swb trust`: shows a project's entries, and stores or withdraws the user's approval of them.
+
+use serde_json::json;
+use swb_protocol::{ErrorKind, Result, TrustParams, TrustReport};
+
+use crate::config::policy::trust::{self, TrustStore};
+use crate::config::{Caller, Settings, invalid, write_atomically};
+
+/// Reports on the caller's project after any approvals. Follow it with a reload.
+pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Result<TrustReport> {
+    let workspace = caller.workspace.clone().ok_or_else(|| {
+        ErrorKind::InvalidParams
+            .error("trust is given to a workspace, and this client gave no folder")
+            .hint("Send `cwd` with `initialize`.")
+    })?;
+    let project =
+        || settings.with_loader(|loader| loader.project_for_review(&workspace)).unwrap_or_default();
+    if params.revoke || !params.approve.is_empty() {
+        let path = trust::path(&settings.places);
+        let mut store = TrustStore::read(&path)?;
+        let shown = project().for_review;
+        let mut approved = store.approved(&workspace);
+        if params.revoke {
+            approved.clear();
+        }
+        for hash in params.approve {
+            let entry = shown.iter().find(|entry| entry.hash == hash).ok_or_else(|| {
+                invalid("the project's file has changed since it was shown; nothing was approved")
+                    .hint("Review it again: swb trust")
+            })?;
+            approved.insert(entry.name.clone(), hash);
+        }
+        store.set_approved(&workspace, approved);
+        write_atomically(&path, format!("{:#}\n", json!(store)).as_bytes())?;
+    }
+    let project = project();
+    Ok(TrustReport { workspace, entries: project.for_review, problems: project.problems })
+}
