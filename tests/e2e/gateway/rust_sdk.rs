@@ -19,6 +19,7 @@ async fn attach(world: &World, route: Route, era: Era) -> RunningService<RoleCli
         }
     };
     if let Route::Http = route {
+        #[allow(deprecated, reason = "it is the provider that the daemon is built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let web = Web::of(world);
         let config =
