@@ -45,7 +45,7 @@ impl Spinner {
             return;
         }
         self.next_frame = now + FRAME;
-        self.frames = self.frames + 1;
+        self.frames += 1;
         if !stderr_is_terminal() || std::env::var_os("TERM").is_some_and(|it| it == "dumb") {
             return;
         }
