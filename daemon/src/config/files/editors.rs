@@ -21,6 +21,8 @@ pub enum Editor {
     Gemini,
     Cline,
     Opencode,
+    Qwen,
+    Copilot,
 }
 
 /// The user's folders, as the daemon's own environment gives them.
@@ -30,7 +32,7 @@ pub struct UserFolders {
 }
 
 impl Editor {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::ClaudeDesktop,
         Self::ClaudeCode,
         Self::Cursor,
@@ -41,6 +43,8 @@ impl Editor {
         Self::Gemini,
         Self::Cline,
         Self::Opencode,
+        Self::Qwen,
+        Self::Copilot,
     ];
 
     pub fn name(self) -> &'static str {
@@ -55,12 +59,15 @@ impl Editor {
             Self::Gemini => "gemini",
             Self::Cline => "cline",
             Self::Opencode => "opencode",
+            Self::Qwen => "qwen",
+            Self::Copilot => "copilot",
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
         let name = Some(name).filter(|name| !name.contains(['/', '.'])).map(fold)?;
-        let name = name.strip_suffix("cli").unwrap_or(&name);
+        let name = if name == "qwencode" { "qwen" } else { &name };
+        let name = name.strip_suffix("cli").unwrap_or(name);
         Self::ALL.into_iter().find(|editor| fold(editor.name()) == name)
     }
 
@@ -91,6 +98,8 @@ impl Editor {
             (".vscode" | "User", "mcp.json" | "settings.json") => Self::VsCode,
             (".zed" | "zed", "settings.json") => Self::Zed,
             (".gemini", "settings.json") => Self::Gemini,
+            (".qwen", "settings.json") => Self::Qwen,
+            (".copilot", "mcp-config.json") => Self::Copilot,
             _ => return None,
         })
     }
@@ -122,6 +131,10 @@ impl Editor {
             Self::Zed => vec![xdg.join("zed/settings.json")],
             Self::Codex => vec![moved("CODEX_HOME", home.join(".codex")).join("config.toml")],
             Self::Gemini => vec![home.join(".gemini/settings.json")],
+            Self::Qwen => vec![moved("QWEN_HOME", home.join(".qwen")).join("settings.json")],
+            Self::Copilot => {
+                vec![moved("COPILOT_HOME", home.join(".copilot")).join("mcp-config.json")]
+            }
             Self::Cline => {
                 let file = "settings/cline_mcp_settings.json";
                 let extension = in_vscode(&format!("globalStorage/saoudrizwan.claude-dev/{file}"));

@@ -14,6 +14,9 @@ use super::table::Table;
 use crate::config::{Caller, invalid};
 use crate::secret::Secret;
 
+const WORKSPACE_VARIABLES: [&str; 3] =
+    ["workspaceFolder", "workspaceRoot", "workspaceFolderBasename"];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Template(Vec<Part>);
 
@@ -168,13 +171,11 @@ impl<'a> Expansion<'a> {
                 self.hide(content.expose());
                 text.push_str(content.expose());
             }
-            Part::Workspace { name_only } => {
-                let workspace = caller.workspace.as_deref().ok_or_else(|| {
-                    invalid("${workspaceFolder} is needed, and this client gave no folder")
-                        .hint("Send `cwd` with `initialize`.")
-                })?;
-                text.push_str(&workspace_text(workspace, *name_only));
-            }
+            Part::Workspace { name_only, default } => match (&caller.workspace, default) {
+                (Some(workspace), _) => text.push_str(&workspace_text(workspace, *name_only)),
+                (None, Some(default)) => text.push_str(&self.fill(default)?),
+                (None, None) => return Err(no_workspace()),
+            },
             Part::Variable { name, stored, default, missing } => {
                 let given = caller.env.get(name).map(String::as_str);
                 let mut values = given.into_iter().chain(stored.as_ref().map(Secret::expose));
@@ -219,6 +220,7 @@ enum Part {
     File(Secret),
     Workspace {
         name_only: bool,
+        default: Option<Template>,
     },
     Variable {
         name: String,
@@ -230,13 +232,7 @@ enum Part {
 
 impl Part {
     fn parse(inside: &str, context: &mut TemplateContext, depth: usize) -> Result<Self> {
-        let workspace = |name_only| match context.project {
-            Some(project) => Self::Text(workspace_text(project, name_only).into()),
-            None => Self::Workspace { name_only },
-        };
         match inside {
-            "workspaceFolder" | "workspaceRoot" => return Ok(workspace(false)),
-            "workspaceFolderBasename" => return Ok(workspace(true)),
             "userHome" => return Ok(Self::path(context.home)),
             "pathSeparator" | "/" => return Ok(Self::Text(MAIN_SEPARATOR_STR.into())),
             "$" => return Ok(Self::Text("$".into())),
@@ -256,6 +252,7 @@ impl Part {
             Some((name, default)) => (name, Some(default)),
             None => (inside, None),
         };
+        let is_workspace = WORKSPACE_VARIABLES.contains(&name);
         let name = name.strip_prefix("env:").unwrap_or(name).trim();
         if !is_variable_name(name) {
             return Err(not_a_variable(match name.split_once(':') {
@@ -265,6 +262,13 @@ impl Part {
         }
         let default =
             default.map(|text| Template::parse_nested(text, context, depth + 1)).transpose()?;
+        if is_workspace {
+            let name_only = name == "workspaceFolderBasename";
+            return Ok(match context.project {
+                Some(project) => Self::Text(workspace_text(project, name_only).into()),
+                None => Self::Workspace { name_only, default },
+            });
+        }
         let what = format!("the variable {name} is not set");
         Ok(Self::variable(name.to_owned(), default, what, context))
     }
@@ -301,6 +305,13 @@ fn closing_brace(text: &str) -> Option<usize> {
         open += i32::from(byte == b'{') - i32::from(byte == b'}');
         open == 0
     })
+}
+
+fn no_workspace() -> Error {
+    invalid("${workspaceFolder} is needed, and this client named no project folder").hint(
+        "Open a project in the editor, or write ${workspaceFolder:-FOLDER} to give a default. \
+         A script sends `cwd` with `initialize`.",
+    )
 }
 
 fn not_a_variable(what: &str) -> Error {
