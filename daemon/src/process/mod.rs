@@ -4,9 +4,6 @@
 //! the daemon and ends the group when the pipe closes. A normal stop and `kill -9` of the daemon
 //! thus take the same path.
 
-mod environment;
-
-use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -92,7 +89,7 @@ impl Spawner {
             Target::Program(program) => {
                 let mut command = Command::new(locate(server, program, caller)?);
                 command.args(program.args.iter().map(|arg| arg.expose())).current_dir(&program.cwd);
-                command.env_clear().envs(variables(program, caller));
+                command.env_clear().envs(program.variables(caller));
                 command
             }
             _ => {
@@ -196,7 +193,7 @@ pub fn locate(server: &str, program: &Program, caller: &Env) -> Result<PathBuf> 
         let what = format!("its folder {} does not exist", cwd.display());
         return Err(fault(what, "Create the folder, or correct \"cwd\"."));
     }
-    let path = variables(program, caller)["PATH"];
+    let path = program.variables(caller)["PATH"];
     which::which_in(command, Some(path), cwd).map_err(|_| {
         let file = cwd.join(command);
         if !command.contains('/') {
@@ -210,12 +207,6 @@ pub fn locate(server: &str, program: &Program, caller: &Env) -> Result<PathBuf> 
             fault(what, "Correct \"command\". A relative path starts at the config file's folder.")
         }
     })
-}
-
-fn variables<'a>(program: &'a Program, caller: &'a Env) -> BTreeMap<&'a str, &'a str> {
-    let mut variables = environment::inherited(caller);
-    variables.extend(program.env.iter().map(|(name, value)| (name.as_str(), value.expose())));
-    variables
 }
 
 /// A server whose stderr is not read freezes once the pipe is full.

@@ -151,9 +151,8 @@ impl<'a> Expansion<'a> {
 
     /// Hides the value of a variable, header or query parameter whose name suggests a secret.
     pub fn hide_credential(&mut self, name: &str, value: &str) {
-        const MARKS: [&str; 7] = ["auth", "cookie", "credential", "key", "pass", "secret", "token"];
         let name = name.to_ascii_lowercase();
-        if MARKS.iter().any(|mark| name.contains(mark)) {
+        if is_credential_name(&name) {
             self.hide(value);
             if let ("authorization", Some((_, token))) = (name.as_str(), value.split_once(' ')) {
                 self.hide(token);
@@ -207,6 +206,13 @@ pub fn resolve(path: &str, home: &Path, folder: &Path) -> PathBuf {
         None => folder.join(path),
     };
     path.components().collect()
+}
+
+/// Whether the name of a variable, header or query parameter suggests a secret.
+pub fn is_credential_name(name: &str) -> bool {
+    const MARKS: [&str; 7] = ["auth", "cookie", "credential", "key", "pass", "secret", "token"];
+    let name = name.to_ascii_lowercase();
+    MARKS.iter().any(|mark| name.contains(mark))
 }
 
 pub fn is_variable_name(name: &str) -> bool {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use swb_protocol::Result;
 
+use super::inheritance::Inheritance;
 use super::launch::Program;
 use crate::config::files::document::Format;
 use crate::config::files::table::Table;
@@ -22,6 +23,7 @@ pub struct ProgramTemplate {
     split: Option<(Template, Vec<Template>)>,
     args: Vec<Template>,
     env: BTreeMap<String, Template>,
+    inheritance: Inheritance,
     cwd: Template,
     folder: PathBuf,
     runs_in_workspace: bool,
@@ -62,6 +64,7 @@ impl ProgramTemplate {
             split,
             args,
             env: read_env(table, context)?,
+            inheritance: Inheritance::read(table)?,
             cwd: cwd.unwrap_or_default(),
             folder: context.folder.clone(),
             runs_in_workspace,
@@ -105,7 +108,7 @@ impl ProgramTemplate {
             expansion.hide_credential(name, &value);
             env.insert(name.clone(), Secret::from(value));
         }
-        Ok(Program { command, args, env, cwd })
+        Ok(Program { command, args, env, inheritance: self.inheritance.clone(), cwd })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
 
 use super::command;
-use super::launch::Launch;
+use super::launch::{CommonLaunch, Launch};
 use super::launch_template::LaunchTemplate;
 use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, TemplateContext};
@@ -23,6 +23,8 @@ pub struct Entry {
     /// The workspace, for an entry of a project's file.
     pub project: Option<PathBuf>,
     pub scope: Scope,
+    /// The scope as the user wrote it. With none, a server that asks for roots is split by them.
+    pub written_scope: Option<Scope>,
     pub disabled: bool,
     pub trusted: bool,
     pub exclusive: bool,
@@ -33,7 +35,7 @@ pub struct Entry {
     filter: Option<Filter>,
     launch_template: Result<LaunchTemplate>,
     /// The launch, once it is known to be the same for every caller.
-    shared: OnceLock<Arc<Launch>>,
+    shared: OnceLock<Arc<CommonLaunch>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,7 +55,7 @@ impl Entry {
 
     pub fn launch(&self, caller: &Caller) -> Result<Arc<Launch>> {
         if let Some(launch) = self.shared.get() {
-            return Ok(launch.clone());
+            return Ok(launch.inheriting(&caller.env));
         }
         self.check_allowed()?;
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
@@ -62,7 +64,10 @@ impl Entry {
             error.message = format!("server {:?}: {}", self.name, error.message);
             error
         })?);
-        Ok(if expansion.varies { launch } else { self.shared.get_or_init(|| launch).clone() })
+        if expansion.varies {
+            return Ok(launch.inheriting(&caller.env));
+        }
+        Ok(self.shared.get_or_init(|| CommonLaunch::new(launch)).inheriting(&caller.env))
     }
 
     pub const KEYS: &[&str] = &[
@@ -70,6 +75,7 @@ impl Entry {
         "args",
         "env",
         "envFile",
+        "inheritEnv",
         "cwd",
         "url",
         "headers",
@@ -99,6 +105,7 @@ impl Entry {
             source: None,
             project: None,
             scope: Scope::User,
+            written_scope: None,
             disabled: false,
             trusted: true,
             exclusive: false,
@@ -156,6 +163,12 @@ impl Entry {
             && self.launch_template.as_ref().ok() == other.launch_template.as_ref().ok()
     }
 
+    /// Whether what it runs, or which instance, depends on the caller's workspace.
+    pub fn is_per_project(&self) -> bool {
+        self.scope == Scope::Workspace
+            || self.launch_template.as_ref().is_ok_and(LaunchTemplate::uses_workspace)
+    }
+
     pub fn is_allowed(&self) -> bool {
         self.trusted && !self.disabled
     }
@@ -188,6 +201,7 @@ impl Entry {
         let launch_template = launch_template?;
         let usual = if launch_template.uses_workspace() { Scope::Workspace } else { self.scope };
         self.scope = scope.unwrap_or(usual);
+        self.written_scope = scope;
         Ok(launch_template)
     }
 

@@ -2,8 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
+use ring::digest;
+
+use super::inheritance::Inheritance;
 use super::oauth::OAuth;
+use crate::config::Env;
 use crate::secret::Secret;
 
 /// Two launches with one fingerprint run the same thing, so they can share a process.
@@ -12,7 +18,8 @@ pub struct Launch {
     pub target: Target,
     /// The MCP revision that the entry insists on.
     pub protocol: Option<String>,
-    /// A hash of `target` and `protocol`. It is stored, so it must not vary between releases.
+    /// A hash of `target`, `protocol` and the inherited variables that pick an account. It is
+    /// stored, so it must not vary between releases.
     pub fingerprint: Fingerprint,
     /// Values to blank out of whatever the server prints: those that came from variables, and
     /// `env` and header values that look like credentials.
@@ -30,13 +37,14 @@ pub enum Target {
     Demo,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Program {
     /// As written, with `~` expanded. It is looked up on the PATH when it starts.
     pub command: String,
     pub args: Vec<Secret>,
     /// The entry's own variables: `env` over `envFile`.
     pub env: BTreeMap<String, Secret>,
+    pub inheritance: Inheritance,
     pub cwd: PathBuf,
 }
 
@@ -56,4 +64,109 @@ pub struct Remote {
 pub enum RemoteTransport {
     StreamableHttp,
     Sse,
+}
+
+/// A launch that is the same for all callers, apart from what it inherits from them.
+#[derive(Debug)]
+pub struct CommonLaunch {
+    launch: Arc<Launch>,
+    /// The launches of the latest callers, so that a call need not go through their variables.
+    recent: Mutex<Vec<(Weak<Env>, Arc<Launch>)>>,
+}
+
+/// Makes a [`Fingerprint`]. Each field goes in with a tag and its length, so no two launches give
+/// the same bytes.
+pub struct Fingerprinter(digest::Context);
+
+impl Launch {
+    /// This launch, with the caller's choice of account as part of its fingerprint.
+    pub fn inheriting(self: &Arc<Self>, caller: &Env) -> Arc<Self> {
+        let Target::Program(program) = &self.target else { return Arc::clone(self) };
+        let splits = |(name, value): &(&String, &String)| {
+            program.inheritance.splits(name, value) && !program.env.contains_key(*name)
+        };
+        let mut identity = caller.iter().filter(splits).peekable();
+        if identity.peek().is_none() {
+            return Arc::clone(self);
+        }
+        let mut hash = Fingerprinter::new();
+        hash.field(b'f', &self.fingerprint.0);
+        for (name, value) in identity {
+            hash.field(b'n', name.as_bytes());
+            hash.field(b'v', value.as_bytes());
+        }
+        Arc::new(Self {
+            target: Target::Program(program.clone()),
+            protocol: self.protocol.clone(),
+            fingerprint: hash.finish(),
+            secrets: self.secrets.clone(),
+        })
+    }
+
+    /// `secrets`, and those that the server inherits if `caller` starts it. They are not known
+    /// sooner, because callers with different model keys share a launch.
+    pub fn secrets_with(&self, caller: &Env) -> Vec<Secret> {
+        let mut secrets = self.secrets.clone();
+        if let Target::Program(program) = &self.target {
+            for (name, value) in program.inherited(caller) {
+                let found = program.inheritance.secrets(name, value);
+                secrets.extend(found.into_iter().map(Secret::from));
+            }
+        }
+        secrets
+    }
+}
+
+impl Program {
+    /// The whole environment of the program, if `caller` starts it.
+    pub fn variables<'a>(&'a self, caller: &'a Env) -> BTreeMap<&'a str, &'a str> {
+        // For a caller that has no PATH at all.
+        let mut variables = BTreeMap::from([("PATH", "/usr/local/bin:/usr/bin:/bin")]);
+        variables.extend(self.inherited(caller));
+        variables.extend(self.env.iter().map(|(name, value)| (name.as_str(), value.expose())));
+        variables
+    }
+
+    fn inherited<'a>(&'a self, caller: &'a Env) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let all = caller.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        all.filter(|(name, value)| self.inheritance.passes(name, value))
+    }
+}
+
+impl CommonLaunch {
+    const RECENT_CALLERS: usize = 64;
+
+    pub fn new(launch: Arc<Launch>) -> Arc<Self> {
+        Arc::new(Self { launch, recent: Mutex::default() })
+    }
+
+    pub fn inheriting(&self, caller: &Arc<Env>) -> Arc<Launch> {
+        let mut recent = self.recent.lock();
+        let known = recent.iter().find(|(env, _)| env.as_ptr() == Arc::as_ptr(caller));
+        if let Some((_, launch)) = known {
+            return Arc::clone(launch);
+        }
+        let launch = self.launch.inheriting(caller);
+        recent.retain(|(env, _)| env.strong_count() > 0);
+        recent.truncate(Self::RECENT_CALLERS - 1);
+        recent.insert(0, (Arc::downgrade(caller), Arc::clone(&launch)));
+        launch
+    }
+}
+
+impl Fingerprinter {
+    pub fn new() -> Self {
+        Self(digest::Context::new(&digest::SHA256))
+    }
+
+    pub fn field(&mut self, tag: u8, bytes: &[u8]) {
+        self.0.update(&[tag]);
+        self.0.update(&(bytes.len() as u64).to_le_bytes());
+        self.0.update(bytes);
+    }
+
+    pub fn finish(self) -> Fingerprint {
+        let digest = self.0.finish();
+        Fingerprint(std::array::from_fn(|index| digest.as_ref()[index]))
+    }
 }

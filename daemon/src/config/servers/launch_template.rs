@@ -2,11 +2,10 @@
 //!
 //! Equal templates give equal launches, which is how a reload knows what changed.
 
-use ring::digest;
 use swb_protocol::Result;
 
 use super::command::{self, ProgramTemplate};
-use super::launch::{Fingerprint, Launch, Program, Remote, RemoteTransport, Target};
+use super::launch::{Fingerprint, Fingerprinter, Launch, Program, Remote, RemoteTransport, Target};
 use super::oauth::OAuthTemplate;
 use crate::config::files::http_fields::{HeadersTemplate, http_url};
 use crate::config::files::outline::{URL_KEYS, is_entry};
@@ -136,21 +135,19 @@ fn no_target(table: &Table) -> swb_protocol::Error {
     errors.find(|error| error.hint.is_some()).unwrap_or_else(|| error(""))
 }
 
-/// Each field goes in with a tag and its length, so no two targets give the same bytes.
 fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
-    let mut hash = digest::Context::new(&digest::SHA256);
-    let mut field = |tag: u8, bytes: &[u8]| {
-        hash.update(&[tag]);
-        hash.update(&(bytes.len() as u64).to_le_bytes());
-        hash.update(bytes);
-    };
+    let mut hash = Fingerprinter::new();
+    let mut field = |tag: u8, bytes: &[u8]| hash.field(tag, bytes);
     field(b'p', protocol.unwrap_or_default().as_bytes());
     match target {
-        Target::Program(Program { command, args, env, cwd }) => {
+        Target::Program(Program { command, args, env, inheritance, cwd }) => {
             field(b'c', command.as_bytes());
             field(b'd', cwd.as_os_str().as_encoded_bytes());
             for arg in args {
                 field(b'a', arg.expose().as_bytes());
+            }
+            for word in inheritance.words() {
+                field(b'i', word.as_bytes());
             }
             for (name, value) in env {
                 field(b'n', name.as_bytes());
@@ -175,6 +172,5 @@ fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
         }
         Target::Demo => field(b'b', b"demo"),
     }
-    let digest = hash.finish();
-    Fingerprint(std::array::from_fn(|index| digest.as_ref()[index]))
+    hash.finish()
 }

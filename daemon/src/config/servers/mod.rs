@@ -4,6 +4,8 @@ pub mod command;
 pub mod dialect;
 pub mod entry;
 pub mod imports;
+pub mod inheritance;
 pub mod launch;
 pub mod launch_template;
 pub mod oauth;
+pub mod variables;
