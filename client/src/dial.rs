@@ -145,7 +145,8 @@ fn spawn_and_listen(program: &Path, home: Option<&Path>) -> io::Result<String> {
     let mut child = command.spawn()?;
     let mut said = Vec::new();
     child.stdout.take().expect("stdout is piped").read_to_end(&mut said)?;
-    // A client that outlives the daemon would otherwise keep it as a zombie.
+    // The child has handed over to an orphan and exited, or, in an older release, is the daemon
+    // itself. Either would stay a zombie for as long as this client runs.
     thread::Builder::new().spawn(move || child.wait())?;
     Ok(String::from_utf8_lossy(&said).into_owned())
 }

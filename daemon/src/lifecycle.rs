@@ -26,8 +26,8 @@ const RETRY: Duration = Duration::from_millis(5);
 /// How long clients get to read their last replies.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 
-/// Runs the daemon until it is asked to stop. With `detach`, it leaves the terminal and tells the
-/// client that started it, on stdout, that it is ready or why it is not.
+/// Runs the daemon until it is asked to stop. With `detach`, it parts from the client that started
+/// it, and tells that client, on stdout, that it is ready or why it is not.
 pub fn run(places: Places, detach: bool) -> ExitCode {
     let Err(error) = start(places, detach) else { return ExitCode::SUCCESS };
     let _ = match detach {
@@ -39,7 +39,7 @@ pub fn run(places: Places, detach: bool) -> ExitCode {
 
 fn start(places: Places, detach: bool) -> anyhow::Result<()> {
     if detach {
-        os::detach()?;
+        os::detach().context("cannot detach from the client")?;
     }
     places.create()?;
     let Some(_lock) = take_lock(&places)? else {

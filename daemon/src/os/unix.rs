@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
 
+use rustix::fs::Mode;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, kill_process, setrlimit};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
@@ -14,11 +15,65 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// Each server costs five descriptors and each client one, and the usual limit is 1,024.
 const WANTED_DESCRIPTORS: u64 = 10_240;
 
-/// Leaves the terminal and the folder of the client that started us.
+/// Drops all that we inherited from the client that started us, apart from stdout and the
+/// variables. It must run before any thread is started or any file is opened.
 pub fn detach() -> io::Result<()> {
-    // It fails only if we lead a group already, and then the client's signals miss us anyway.
-    let _ = rustix::process::setsid();
+    leave_parent()?;
+    rustix::process::setsid()?;
+    close_inherited_descriptors()?;
+    reset_signals();
+    // Servers inherit it. Our own files are in folders that only the user can enter.
+    rustix::process::umask(Mode::WGRP | Mode::WOTH);
+    // Most systems let only root become less nice.
+    let _ = rustix::process::setpriority_process(None, 0);
     std::env::set_current_dir("/")
+}
+
+/// Carries on in an orphan. OpenCode ends every descendant of its servers when it quits.
+#[allow(unsafe_code)]
+fn leave_parent() -> io::Result<()> {
+    // SAFETY: no other thread exists yet, so the child inherits no lock that is held.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => Ok(()),
+        _ => std::process::exit(0),
+    }
+}
+
+/// One of them may be a lock or a pipe that someone waits on, as under `flock FILE swb call`.
+#[allow(unsafe_code)]
+fn close_inherited_descriptors() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stderr(&null)?;
+    drop(null);
+    let open: Vec<i32> = match fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd")) {
+        Ok(list) => list.flatten().filter_map(|it| it.file_name().to_str()?.parse().ok()).collect(),
+        Err(_) => (0..WANTED_DESCRIPTORS as i32).collect(),
+    };
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+        // SAFETY: nothing in this process owns a descriptor yet, and a closed one is only an error.
+        unsafe { libc::close(descriptor) };
+    }
+    Ok(())
+}
+
+/// Ignored and blocked signals outlast `exec`, so they would reach every server.
+#[allow(unsafe_code)]
+fn reset_signals() {
+    const HIGHEST_SIGNAL: i32 = 64;
+    // Rust's runtime has set these three up itself.
+    const KEPT: [i32; 3] = [libc::SIGPIPE, libc::SIGSEGV, libc::SIGBUS];
+    // SAFETY: no handler is installed, a number that is no signal is only an error, and the set is
+    // initialised before it is read.
+    unsafe {
+        for signal in (1..=HIGHEST_SIGNAL).filter(|signal| !KEPT.contains(signal)) {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        let mut none = std::mem::MaybeUninit::uninit();
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+    }
 }
 
 /// Closes stdout, which is how the client that started us knows that we have had our say.
