@@ -21,7 +21,10 @@ fn logged(world: &World, parts: &[&str]) -> String {
 #[test]
 fn a_call_is_followed_by_its_fields_and_never_by_its_content() {
     let (world, _fixture) = world_logging("trace");
-    assert_mentions(world.run(&["call", "fx.echo", "value=private-words"]).ok(), &["private-words"]);
+    assert_mentions(
+        world.run(&["call", "fx.echo", "value=private-words"]).ok(),
+        &["private-words"],
+    );
     let call = r#"method="tools/call" server="fx" tool="echo""#;
     logged(&world, &["request{client=", call, "waiting for the server to start"]);
     logged(&world, &[r#"start{server="fx" client="#, r#"outcome="ok""#]);
@@ -47,6 +50,10 @@ fn a_hosts_call_has_a_span_too() {
     let mut host = world.client();
     host.request("gateway/open", json!({}));
     host.request("tools/call", json!({"name": "fx_counter"}));
+    host.send("tools/call", json!({"name": "fx_none"}));
+    logged(&world, &[r#"tool="fx_none" outcome="unknown_name""#]);
+    host.send("tools/call", json!({"name": "fx_crash"}));
+    logged(&world, &[r#"tool="crash" outcome="outcome_unknown"}"#]);
     let log = logged(&world, &[r#"server="fx" tool="counter" outcome="ok""#]);
     assert!(!log.contains("start{"), "{log}");
 }

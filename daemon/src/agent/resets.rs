@@ -1,4 +1,4 @@
-//! Overhears that a server has restarted, so that the model can be told as well as the user.
+//! Notices that a server has restarted, so that the model can be told as well as the user.
 
 use std::sync::{Arc, OnceLock};
 

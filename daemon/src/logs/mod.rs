@@ -61,7 +61,9 @@ impl Logs {
             followers.push((file.clone(), follower));
             tail(file, count)
         });
-        start.await.into_iter().flatten().for_each(&report);
+        for line in start.await.unwrap_or_default() {
+            report(line);
+        }
         while let Some(entry) = entries.recv().await {
             String::from_utf8_lossy(&entry).lines().map(str::to_owned).for_each(&report);
         }

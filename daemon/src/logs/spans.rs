@@ -10,6 +10,7 @@ use tracing::{Instrument, Span, debug_span};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::{LookupSpan, Registry};
 
 use super::Logs;
 
@@ -63,10 +64,15 @@ pub fn start(server: &str, client: Option<u64>) -> Span {
 }
 
 /// Names where the current request is going.
-pub fn record_target(server: &str, tool: Option<&str>) {
+pub fn record_target(server: Option<&str>, tool: Option<&str>) {
     if tracing::enabled!(target: "swb_daemon::request", tracing::Level::DEBUG) {
-        Span::current().record("server", clipped(server)).record("tool", tool.map(clipped));
+        Span::current().record("server", server.map(clipped)).record("tool", tool.map(clipped));
     }
+}
+
+/// Gives the current request its outcome now, since a host gets a failed call as an ordinary result.
+pub fn record_failure(kind: ErrorKind) {
+    record_outcome(&Span::current(), kind.name());
 }
 
 /// Runs `work` in `span`, and records the outcome that `name` gives its output.
@@ -101,7 +107,19 @@ impl OutcomeGuard {
 
 impl Drop for OutcomeGuard {
     fn drop(&mut self) {
-        self.span.record("outcome", self.outcome);
+        record_outcome(&self.span, self.outcome);
+    }
+}
+
+/// The first outcome that a span is given stands.
+fn record_outcome(span: &Span, outcome: &'static str) {
+    struct HasOutcome;
+    let is_first = span.with_subscriber(|(id, subscriber)| {
+        let stored = subscriber.downcast_ref::<Registry>()?.span(id)?;
+        Some(stored.extensions_mut().replace(HasOutcome).is_none())
+    });
+    if is_first.flatten() == Some(true) {
+        span.record("outcome", outcome);
     }
 }
 

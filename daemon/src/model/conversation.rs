@@ -36,7 +36,7 @@ pub struct Conversation<'a> {
     pub provider: Provider,
     pub omit: Omit,
     pub system: String,
-    pub turns: Vec<Turn<'a>>,
+    pub turns: Vec<SentMessage<'a>>,
     /// In the order given, except where the API caches them by prefix on request.
     pub tools: Vec<&'a ToolSpec>,
     endpoint: String,
@@ -44,7 +44,7 @@ pub struct Conversation<'a> {
     binding: Option<String>,
 }
 
-pub struct Turn<'a> {
+pub struct SentMessage<'a> {
     pub message: Cow<'a, ChatMessage>,
     /// Its state, if that came from this endpoint.
     pub native: Option<&'a Native>,
@@ -129,7 +129,7 @@ impl<'a> Conversation<'a> {
             }
             _ => {
                 let native = native.as_ref().filter(|native| native.endpoint == self.endpoint);
-                self.turns.push(Turn { message, native, signed: false });
+                self.turns.push(SentMessage { message, native, signed: false });
             }
         }
     }
@@ -138,7 +138,7 @@ impl<'a> Conversation<'a> {
     fn give_the_floor(&mut self) {
         if self.turns.last().is_none_or(|turn| turn.message.role == Role::Assistant) {
             let message = Cow::Owned(ChatMessage::new(Role::User, "Continue."));
-            self.turns.push(Turn { message, native: None, signed: false });
+            self.turns.push(SentMessage { message, native: None, signed: false });
         }
     }
 
@@ -220,7 +220,7 @@ impl<'a> Conversation<'a> {
 }
 
 /// The user's message that carries the images of `results`, for APIs whose results hold text alone.
-pub fn images_of(results: &[Turn]) -> Option<ChatMessage> {
+pub fn images_of(results: &[SentMessage]) -> Option<ChatMessage> {
     let results = results.iter().filter(|turn| turn.message.role == Role::Tool);
     let images: Vec<_> = results.flat_map(|turn| turn.message.images.clone()).collect();
     let caption = || ChatMessage::new(Role::User, "The images in the tool results above:");
@@ -228,7 +228,7 @@ pub fn images_of(results: &[Turn]) -> Option<ChatMessage> {
 }
 
 /// Whether both are results, between which no other message may come.
-pub fn same_round(a: &Turn, b: &Turn) -> bool {
+pub fn same_round(a: &SentMessage, b: &SentMessage) -> bool {
     a.message.role == Role::Tool && b.message.role == Role::Tool
 }
 

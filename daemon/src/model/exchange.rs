@@ -13,7 +13,7 @@ use super::Delta;
 use super::decode::Decode;
 use super::failure::Fault;
 use super::provider::Provider;
-use super::retry::Advice;
+use super::retry::RetryHeaders;
 use crate::config::{Api, Model};
 use crate::net::{self, Network};
 use crate::secret::Secret;
@@ -114,7 +114,7 @@ async fn accepted(response: Response) -> Result<Response, Fault> {
     if let Some(target) = location.and_then(|location| response.url().join(location).ok()) {
         return Err(Fault::Redirected(net::shown(&target)));
     }
-    let advice = Advice::read(response.headers());
+    let advice = RetryHeaders::read(response.headers());
     // The status says enough when the body is lost.
     let body = timeout(MAX_SILENCE, net::body(response, MAX_ERROR_BODY)).await?.unwrap_or_default();
     Err(Fault::Status(status, String::from_utf8_lossy(&body).into_owned(), advice))

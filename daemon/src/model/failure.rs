@@ -7,7 +7,7 @@ use tokio::time::error::Elapsed;
 use url::Url;
 
 use super::exchange::{MAX_REPLY, MAX_SILENCE};
-use super::retry::Advice;
+use super::retry::RetryHeaders;
 use crate::config::{Api, Model};
 use crate::net::{self, BodyError};
 
@@ -46,7 +46,7 @@ pub enum Fault {
     Silent,
     TooLarge,
     Redirected(String),
-    Status(StatusCode, String, Advice),
+    Status(StatusCode, String, RetryHeaders),
     /// The body of a successful response, or of one of its events, that reports an error.
     Reported(String),
     /// A body that no model API would send.

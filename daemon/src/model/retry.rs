@@ -48,7 +48,7 @@ pub struct Retry {
 
 /// What a response's headers say about a retry.
 #[derive(Debug, Default, PartialEq)]
-pub struct Advice {
+pub struct RetryHeaders {
     should_retry: Option<bool>,
     after: Option<Duration>,
     at: Option<SystemTime>,
@@ -106,7 +106,7 @@ impl Retries {
     }
 }
 
-impl Advice {
+impl RetryHeaders {
     pub fn read(headers: &HeaderMap) -> Self {
         let text = |name| headers.get(name)?.to_str().ok().map(str::trim);
         let duration = |name, per_second: f64| {

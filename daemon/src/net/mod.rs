@@ -50,7 +50,7 @@ impl Network {
 
     /// The pooled client for `url` and other URLs of its origin.
     pub fn client(&self, url: &Url) -> Result<Client> {
-        let route = Route { https: url.scheme() == "https", loopback: is_loopback(url) };
+        let route = Proxying { https: url.scheme() == "https", loopback: is_loopback(url) };
         let mut clients = self.0.clients.lock();
         if let Some(client) = clients.get(&route) {
             return Ok(client.clone());
@@ -78,7 +78,7 @@ struct Pools {
     http_proxy: Option<Variable>,
     https_proxy: Option<Variable>,
     no_proxy: Option<Variable>,
-    clients: Mutex<HashMap<Route, Client>>,
+    clients: Mutex<HashMap<Proxying, Client>>,
 }
 
 struct Variable {
@@ -88,13 +88,13 @@ struct Variable {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Route {
+struct Proxying {
     https: bool,
     loopback: bool,
 }
 
 impl Pools {
-    fn build(&self, route: Route) -> Result<Client> {
+    fn build(&self, route: Proxying) -> Result<Client> {
         // This fails only when the provider is in place already.
         #[allow(
             deprecated,
@@ -130,7 +130,7 @@ impl Pools {
         })
     }
 
-    fn proxy(&self, route: Route) -> Option<&Variable> {
+    fn proxy(&self, route: Proxying) -> Option<&Variable> {
         let all_exempt = self.no_proxy.as_ref().is_some_and(|list| list.value.expose() == "*");
         let proxy = if route.https { &self.https_proxy } else { &self.http_proxy };
         proxy.as_ref().filter(|_| !route.loopback && !all_exempt)

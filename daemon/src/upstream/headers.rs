@@ -16,7 +16,7 @@ const MARK: &str = "x-mcp-header";
 
 /// A parameter that its tool wants in a header too.
 #[derive(Debug, PartialEq)]
-pub struct Mark {
+pub struct HeaderParam {
     header: String,
     path: Vec<String>,
 }
@@ -30,7 +30,7 @@ pub fn mirrored(method: &str, params: &Object, tool: Option<&Item>) -> Vec<(Stri
         _ => None,
     };
     headers.extend(name.map(|name| (HEADER_MCP_NAME.to_owned(), name)));
-    for Mark { header, path } in tool.and_then(|tool| marks(tool).ok()).unwrap_or_default() {
+    for HeaderParam { header, path } in tool.and_then(|tool| marks(tool).ok()).unwrap_or_default() {
         let member = |json: Json, key: &String| json.members().remove(key);
         let value =
             params.get("arguments").and_then(|all| path.iter().try_fold(all.clone(), member));
@@ -66,7 +66,7 @@ pub fn decode(value: &str) -> Option<String> {
 }
 
 /// A tool's marked parameters, or why they make it unusable over HTTP.
-pub fn marks(tool: &Item) -> Result<Vec<Mark>, String> {
+pub fn marks(tool: &Item) -> Result<Vec<HeaderParam>, String> {
     let mut marks = Vec::new();
     if tool.raw.text().contains(MARK) {
         collect(&tool.schema(), Some(&[]), &mut marks)?;
@@ -75,7 +75,11 @@ pub fn marks(tool: &Item) -> Result<Vec<Mark>, String> {
 }
 
 /// `path` is `None` below any keyword but `properties`, where a mark is not allowed.
-fn collect(schema: &Value, path: Option<&[String]>, marks: &mut Vec<Mark>) -> Result<(), String> {
+fn collect(
+    schema: &Value,
+    path: Option<&[String]>,
+    marks: &mut Vec<HeaderParam>,
+) -> Result<(), String> {
     if let Value::Array(branches) = schema {
         return branches.iter().try_for_each(|branch| collect(branch, None, marks));
     }
@@ -99,8 +103,8 @@ fn mark(
     name: &Value,
     schema: &Value,
     path: Option<&[String]>,
-    others: &[Mark],
-) -> Result<Mark, String> {
+    others: &[HeaderParam],
+) -> Result<HeaderParam, String> {
     let fault = |what: &str| format!("its {MARK} {name} {what}");
     let header = name.as_str().filter(|name| HeaderName::try_from(*name).is_ok());
     let header = header.ok_or_else(|| fault("is not a header name"))?.to_owned();
@@ -111,7 +115,7 @@ fn mark(
     if others.iter().any(|other| other.header.eq_ignore_ascii_case(&header)) {
         return Err(fault("is used twice"));
     }
-    Ok(Mark { header, path: path.to_vec() })
+    Ok(HeaderParam { header, path: path.to_vec() })
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use super::*;
 /// Runs a turn in `chat`, gives these answers, and expects no further question.
 #[track_caller]
 fn attend(stage: &Stage, chat: &str, question: &str, decisions: &[&str]) -> Client {
-    let mut client = stage.attendant();
+    let mut client = stage.approving_client();
     let params = json!({"chat": chat, "question": question, "progressToken": 1});
     let asked = client.send("chats/ask", params);
     decisions.iter().for_each(|decision| drop(decide(&mut client, decision)));
@@ -64,7 +64,7 @@ fn an_ask_rule_beats_the_read_only_hint_an_allow_rule_and_always() {
 fn a_deny_rule_beats_yes_an_earlier_answer_and_an_open_question() {
     let stage = Stage::new();
     attend(&stage, "c", "fx_counter {}", &["chat"]);
-    let mut client = stage.attendant();
+    let mut client = stage.approving_client();
     let question = json!({"chat": "d", "question": "fx_counter {}", "progressToken": 1});
     let asked = client.send("chats/ask", question);
     let open = client.incoming("approval/request");
@@ -83,10 +83,10 @@ fn only_the_starter_is_asked_and_sees_the_arguments() {
     stage.configure(|config| config["approvals"] = json!({"ask": ["fx.add"]}));
     let rounds = "fx_gate {\"path\": \"open\"}\nfx_add {\"a\": 1, \"b\": 2}";
     for (gates, can_answer) in [(1, true), (2, false)] {
-        let mut starter = if can_answer { stage.attendant() } else { stage.world.client() };
+        let mut starter = if can_answer { stage.approving_client() } else { stage.world.client() };
         let asked = starter.send("chats/ask", json!({"chat": "c", "question": rounds}));
         stage.fixture.wait_for_calls("gate", gates);
-        let mut follower = stage.attendant();
+        let mut follower = stage.approving_client();
         let attached = follower.send("chats/attach", json!({"chat": "c", "progressToken": 1}));
         progress_until(&mut follower, "call");
         let gate = stage.world.write("swb/open", "");
@@ -114,7 +114,7 @@ fn with_nobody_to_ask_the_model_is_told_and_the_flag_is_named_once() {
 #[test]
 fn cancelling_a_turn_withdraws_its_question() {
     let stage = Stage::new();
-    let mut client = stage.attendant();
+    let mut client = stage.approving_client();
     client.send("chats/ask", json!({"chat": "c", "question": "fx_counter {}"}));
     let question = client.incoming("approval/request");
     stage.world.client().request("chats/cancel", json!({"chat": "c"}));

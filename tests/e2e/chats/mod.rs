@@ -62,7 +62,7 @@ impl Stage {
     }
 
     /// A client that can be asked for approval.
-    fn attendant(&self) -> Client {
+    fn approving_client(&self) -> Client {
         let mut client = self.world.connect(Framing::Lines);
         client.request("initialize", json!({"capabilities": {"approvals": true}}));
         client

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const FINDER: [&str; 3] = ["search_tools", "describe_tool", "call_tool"];
+const META_TOOLS: [&str; 3] = ["search_tools", "describe_tool", "call_tool"];
 
 fn add_tools(config: &mut Value, tools: impl IntoIterator<Item = Value>) {
     let flags = tools.into_iter().flat_map(|tool| [json!("--extra-tool"), json!(tool.to_string())]);
@@ -33,7 +33,7 @@ fn past_the_providers_limit_or_the_token_budget_tools_are_searched_for() {
             r#"call_tool {"name": "fx_counter"}"#,
         ];
         let output = stage.world.run(&["ask", &rounds.join("\n")]);
-        assert!(offered(&stage).iter().all(|names| names == &FINDER), "{output}");
+        assert!(offered(&stage).iter().all(|names| names == &META_TOOLS), "{output}");
         let results = stage.results();
         assert!(results[0].starts_with("fx_add"), "{}", results[0]);
         assert_mentions(&results[1], &["fx_add", "inputSchema"]);

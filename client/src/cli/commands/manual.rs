@@ -16,6 +16,7 @@ const ENVIRONMENT: &str = "\
 Environment:
   SWB_HOME    One folder for the config, the socket, the database and the logs. Each has its own daemon
   SWB_MODEL   The model to use when none is named
+  SWB_LOG     How much a daemon that starts now logs, as in SWB_LOG=debug
   NO_COLOR    Turns colours off
 
 Files:

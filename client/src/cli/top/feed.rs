@@ -30,7 +30,7 @@ pub enum Update {
     Lost(io::Error),
 }
 
-pub struct Sampler {
+pub struct StatusPoller {
     followed: Arc<Mutex<Option<String>>>,
     thread: Thread,
 }
@@ -50,7 +50,7 @@ pub struct Log {
     pub lines: Vec<String>,
 }
 
-impl Sampler {
+impl StatusPoller {
     pub fn start(updates: SyncSender<Update>) -> Result<Self> {
         let followed = Arc::new(Mutex::new(None));
         let mut client = builder().build()?;

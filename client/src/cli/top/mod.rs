@@ -17,7 +17,7 @@ use std::thread;
 use ratatui::crossterm::event::{self, Event};
 use swb_protocol::{Error, ErrorKind, Result};
 
-use self::feed::{Sampler, Update};
+use self::feed::{StatusPoller, Update};
 use self::screen::Screen;
 use self::state::{KeyAction, TopState};
 use crate::cli::commands::Format;
@@ -39,7 +39,7 @@ pub fn run(format: Format) -> Result<()> {
             .hint("For a script, use: swb status --json. Through SSH, add -t."));
     }
     let (sender, updates) = mpsc::sync_channel(64);
-    let feed = Sampler::start(sender.clone())?;
+    let feed = StatusPoller::start(sender.clone())?;
     forward_signals(sender.clone()).map_err(broken)?;
     let mut screen = Screen::enter().map_err(broken)?;
     forward_keys(sender.clone());

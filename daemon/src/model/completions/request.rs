@@ -6,7 +6,7 @@ use swb_protocol::{ChatMessage, Object, Role, ToolCall};
 use super::State;
 use crate::model::ToolSpec;
 use crate::model::conversation::{
-    Conversation, Turn, data_url, images_of, result_text, same_round,
+    Conversation, SentMessage, data_url, images_of, result_text, same_round,
 };
 use crate::model::provider::Provider;
 
@@ -78,7 +78,7 @@ fn user(message: &ChatMessage) -> Object {
     Object::default().with("role", "user").with("content", &parts.collect::<Vec<_>>())
 }
 
-fn assistant(Turn { message, native, signed }: &Turn, provider: Provider) -> Object {
+fn assistant(SentMessage { message, native, signed }: &SentMessage, provider: Provider) -> Object {
     let mut state: State = native.and_then(|own| own.state.parse().ok()).unwrap_or_default();
     if !signed {
         // Reasoning in plain text suits any of the provider's models.

@@ -5,7 +5,7 @@ use serde_json::json;
 use swb_protocol::{ChatMessage, Json, Object, Role};
 
 use crate::model::ToolSpec;
-use crate::model::conversation::{Conversation, Turn};
+use crate::model::conversation::{Conversation, SentMessage};
 use crate::model::layout::{Part, parts};
 use crate::model::provider::Provider;
 
@@ -19,7 +19,7 @@ pub fn build(conversation: &Conversation) -> Object {
         body.set("system", &cached(vec![text(system)]));
     }
     // Results belong to the user, and so open the message that follows their calls.
-    let is_reply = |turn: &Turn| turn.message.role == Role::Assistant;
+    let is_reply = |turn: &SentMessage| turn.message.role == Role::Assistant;
     let runs: Vec<_> = turns.chunk_by(|a, b| is_reply(a) == is_reply(b)).collect();
     let messages = runs.iter().enumerate().map(|(at, run)| {
         if is_reply(&run[0]) {
@@ -85,7 +85,7 @@ fn input(message: &ChatMessage) -> Vec<Object> {
     vec![result]
 }
 
-fn reply(turn: &Turn) -> Vec<Json> {
+fn reply(turn: &SentMessage) -> Vec<Json> {
     let parts = parts(&turn.message, turn.native, turn.signed).into_iter();
     let blocks = parts.map(|part| match part {
         Part::Text(words, _) => text(words).to_json(),

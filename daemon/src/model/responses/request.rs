@@ -5,7 +5,7 @@ use swb_protocol::{ChatMessage, Json, Object, Role};
 
 use crate::model::ToolSpec;
 use crate::model::conversation::{
-    Conversation, Turn, data_url, images_of, result_text, same_round,
+    Conversation, SentMessage, data_url, images_of, result_text, same_round,
 };
 use crate::model::layout::{Part, parts};
 use crate::model::provider::Provider;
@@ -79,7 +79,7 @@ fn result(message: &ChatMessage, rich: bool) -> Json {
     }
 }
 
-fn reply(turn: &Turn) -> Vec<Json> {
+fn reply(turn: &SentMessage) -> Vec<Json> {
     let parts = parts(&turn.message, turn.native, turn.signed).into_iter();
     let items = parts.map(|part| match part {
         Part::Text(text, extra) => {

@@ -7,7 +7,7 @@ use swb_protocol::Image;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
-use crate::model::retry::Advice;
+use crate::model::retry::RetryHeaders;
 use crate::net::scripted::{Scripted, reply};
 
 const STREAM: &str = "200 OK\r\ncontent-type: text/event-stream";
@@ -161,7 +161,7 @@ fn status(code: u16, body: &str, headers: &[(&'static str, &str)]) -> Fault {
         .iter()
         .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
         .collect();
-    Fault::Status(StatusCode::from_u16(code).unwrap(), body.into(), Advice::read(&headers))
+    Fault::Status(StatusCode::from_u16(code).unwrap(), body.into(), RetryHeaders::read(&headers))
 }
 
 #[test]
