@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::servers::withholding::Withholding;
+
 /// The name of a workspace's own config file.
 pub const PROJECT_FILE: &str = ".mcp.json";
 
@@ -14,10 +16,17 @@ pub type Env = BTreeMap<String, String>;
 pub struct Caller {
     pub env: Arc<Env>,
     pub workspace: Option<PathBuf>,
+    /// Set behind a host that keeps variables from its bridge.
+    pub withholding: Option<Arc<Withholding>>,
 }
 
-/// The nearest folder at or above `cwd` that has a project file or a repository, or else `cwd`.
-pub fn workspace_of(cwd: &Path) -> PathBuf {
+/// The nearest folder at or above `cwd` that has a project file or a repository.
+pub fn project_of(cwd: &Path) -> Option<PathBuf> {
     let is_root = |folder: &&Path| [PROJECT_FILE, ".git"].iter().any(|m| folder.join(m).exists());
-    cwd.ancestors().find(is_root).unwrap_or(cwd).to_owned()
+    cwd.ancestors().find(is_root).map(Path::to_owned)
+}
+
+/// The project that `cwd` is in, or else `cwd` itself.
+pub fn workspace_of(cwd: &Path) -> PathBuf {
+    project_of(cwd).unwrap_or_else(|| cwd.to_owned())
 }

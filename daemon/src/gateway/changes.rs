@@ -4,6 +4,7 @@
 use std::sync::{Arc, Weak};
 
 use swb_protocol::{Id, Json, Object};
+use tokio::sync::Notify;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::task::AbortOnDropHandle;
@@ -22,9 +23,10 @@ use crate::wire::Outcome;
 const ANNOUNCED: [Kind; 3] = [Kind::Tools, Kind::Resources, Kind::Prompts];
 
 /// One host's reading of the daemon's events.
-struct Follower {
+struct ChangeListener {
     host: Weak<Host>,
     events: Receiver<Event>,
+    moved: Arc<Notify>,
     kinds: Vec<Kind>,
     config: Arc<Config>,
     announced: [Option<Announced>; 4],
@@ -45,7 +47,7 @@ impl Host {
     /// Starts a legacy host's notices.
     pub(super) fn follow_changes(self: &Arc<Self>) {
         let host = Arc::downgrade(self);
-        let mut follower = Follower::new(self, ANNOUNCED.to_vec());
+        let mut follower = ChangeListener::new(self, ANNOUNCED.to_vec());
         let announce = move |change| {
             let Some((channel, host)) =
                 host.upgrade().and_then(|host| Some((host.notice_channel()?, host)))
@@ -92,7 +94,7 @@ impl Host {
             ANNOUNCED.into_iter().filter(|kind| filter.read(&flag(kind)) == Some(true)).collect();
         let mut honoured =
             kinds.iter().fold(Object::default(), |all, kind| all.with(&flag(kind), &true));
-        let mut follower = Follower::new(self, kinds);
+        let mut follower = ChangeListener::new(self, kinds);
 
         let tag = Object::default().with(META_SUBSCRIPTION, id);
         let mut uris = Vec::new();
@@ -132,34 +134,45 @@ impl Host {
     }
 }
 
-impl Follower {
+impl ChangeListener {
     fn new(host: &Arc<Host>, mut kinds: Vec<Kind>) -> Self {
         // The meta-tools never change.
         kinds.retain(|kind| *kind != Kind::Tools || !host.view.search);
         let events = host.gateway.registry.events();
         let config = host.gateway.settings.current();
-        Self { host: Arc::downgrade(host), events, kinds, config, announced: Default::default() }
+        Self {
+            host: Arc::downgrade(host),
+            events,
+            moved: Arc::clone(&host.moved),
+            kinds,
+            config,
+            announced: Default::default(),
+        }
     }
 
     async fn run(&mut self, announce: impl Fn(Change)) {
         loop {
-            let event = self.events.recv().await;
+            let event = tokio::select! {
+                event = self.events.recv() => Some(event),
+                () = self.moved.notified() => None,
+            };
             let Some(host) = self.host.upgrade() else { return };
             let (change, reshaped) = match event {
-                Ok(Event::Server { server, recipients, change }) => {
+                None => (None, false),
+                Some(Ok(Event::Server { server, recipients, change })) => {
                     if !host.sees(&server) || !recipients.includes(&host.guard.client) {
                         continue;
                     }
                     (Some(change), false)
                 }
                 // Rules change lists too, without touching any server.
-                Ok(Event::ConfigRead(_)) => {
+                Some(Ok(Event::ConfigRead(_))) => {
                     let before =
                         std::mem::replace(&mut self.config, host.gateway.settings.current());
                     (None, !Arc::ptr_eq(&before, &self.config))
                 }
-                Err(RecvError::Lagged(_)) => (None, true),
-                Err(RecvError::Closed) => return,
+                Some(Err(RecvError::Lagged(_))) => (None, true),
+                Some(Err(RecvError::Closed)) => return,
             };
             if let Some(ServerEvent::Log(params)) = &change {
                 announce(Change::Log(Arc::clone(params)));

@@ -61,6 +61,12 @@ impl HostRequest {
         ))
     }
 
+    /// Whether a handshake, or any modern request, declares that the host has roots.
+    pub fn offers_roots(&self) -> bool {
+        let declared = self.meta.get(META_CAPABILITIES).or(self.params.get("capabilities"));
+        declared.is_some_and(|all| all.members().get("roots").is_some_and(Json::is_object))
+    }
+
     pub fn text(&self, key: &str) -> Result<String, Json> {
         let missing = || {
             rpc_error(

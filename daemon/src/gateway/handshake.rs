@@ -1,28 +1,29 @@
 //! How the gateway introduces itself: the result of `initialize` or of `server/discover`.
 
 use rmcp::model::{DiscoverResult, InitializeResult, ProtocolVersion, ServerCapabilities};
-use swb_protocol::{Json, Object};
+use swb_protocol::{Json, Object, Result};
 
-use super::Host;
 use super::era::HostRequest;
-use crate::tools::meta_tools;
+use super::{Host, instructions};
+use crate::tools::{Kind, meta_tools};
 use crate::upstream::revision::{self, META_SERVER};
 use crate::upstream::{Handshake, implementation};
 
 impl Host {
-    /// A host that sees one server gets that server's own name and instructions.
-    pub(super) async fn handshake_result(&self, call: &HostRequest) -> Json {
-        let tools = &self.gateway.tools;
-        let who = self.background_requester();
+    /// A host that sees one server gets that server's own name and instructions, or its failure.
+    pub(super) async fn handshake_result(&self, call: &HostRequest) -> Result<Json> {
         let upstream = match self.only_server() {
-            Some(server) => tools.handshake(&who, server).await.ok(),
+            Some(server) => self.handshake_of(server, call.offers_roots()).await?,
             None => None,
         };
         let capabilities = capabilities(upstream.as_ref());
         let instructions = match &upstream {
+            _ if self.only_server().is_none() => {
+                self.merged_instructions(call.offers_roots()).await
+            }
             _ if self.view.search => Some(meta_tools::INSTRUCTIONS.to_owned()),
             Some(handshake) => handshake.instructions.clone(),
-            None => tools.known_instructions(&who, |server| self.sees(server)).await,
+            None => None,
         };
         // The server's own `serverInfo` is put in as text, since rmcp's type would drop members.
         let info = upstream.and_then(|handshake| handshake.info);
@@ -32,13 +33,41 @@ impl Host {
                 DiscoverResult::new(ProtocolVersion::KNOWN_VERSIONS.to_vec(), capabilities);
             result.instructions = instructions;
             let meta = Object::default().with(META_SERVER, &info);
-            return Json::of(&result).members().with("_meta", &meta).to_json();
+            return Ok(Json::of(&result).members().with("_meta", &meta).to_json());
         }
         let asked = call.params.read("protocolVersion").unwrap_or_default();
         let mut result =
             InitializeResult::new(capabilities).with_protocol_version(revision::typed(asked));
         result.instructions = instructions;
-        Json::of(&result).members().with("serverInfo", &info).to_json()
+        Ok(Json::of(&result).members().with("serverInfo", &info).to_json())
+    }
+
+    /// `None` for a server that has never run, and cannot start until the host names its project.
+    async fn handshake_of(&self, server: &str, offers_roots: bool) -> Result<Option<Handshake>> {
+        let who = self.background_requester();
+        let entry = self.gateway.tools.entry(&who, server)?;
+        if self.awaits_project(&entry, offers_roots) {
+            return Ok(self.gateway.registry.known_handshake(&entry, &who.client).await);
+        }
+        self.gateway.tools.handshake(&who, server).await.map(Some)
+    }
+
+    /// A host reads instructions only once, so servers that have never run are started for theirs.
+    async fn merged_instructions(&self, offers_roots: bool) -> Option<String> {
+        let tools = &self.gateway.tools;
+        let who = self.background_requester();
+        let can_start = |server: &str| {
+            self.sees(server)
+                && tools
+                    .entry(&who, server)
+                    .is_ok_and(|entry| !self.awaits_project(&entry, offers_roots))
+        };
+        let problems = tools.list_ready(&who, Kind::Tools, can_start).await.problems;
+        let sections = match self.view.search {
+            true => vec![("Finding tools".to_owned(), meta_tools::INSTRUCTIONS.to_owned())],
+            false => tools.known_instructions(&who, |server| self.sees(server)).await,
+        };
+        instructions::merged(&problems, &sections)
     }
 }
 

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use swb_protocol::{GatewayParams, Id, Json, Message, Object, Result};
-use tokio::sync::mpsc;
+use swb_protocol::{GatewayParams, Id, Json, Message, Object, Problem, Result};
+use tokio::sync::{Notify, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Gateway;
+use super::observer::{reaches, warning};
+use super::project::HostProject;
+use super::{Gateway, instructions};
 use crate::registry::ClientGuard;
 use crate::tools::{Item, Kind, MergedCatalog, NullObserver, Requester, Subscription};
 use crate::wire::{Peer, Questions};
@@ -17,7 +19,12 @@ pub struct Host {
     pub(super) gateway: Arc<Gateway>,
     pub(super) guard: Arc<ClientGuard>,
     pub(super) view: GatewayParams,
-    pub(super) questions: Questions,
+    pub(super) questions: Arc<Questions>,
+    pub(super) project: HostProject,
+    /// Raised when its project changes, which may change what it sees.
+    pub(super) moved: Arc<Notify>,
+    /// The missing servers that it has been told of.
+    warned_of: Mutex<Vec<String>>,
     /// The way to a legacy host for what belongs to no request.
     pub(super) channel: Mutex<Option<ReplyChannel>>,
     /// What a legacy host said in `initialize` and `logging/setLevel`.
@@ -54,11 +61,14 @@ impl Host {
         view.servers.dedup();
         let withdrawal =
             |id: Id| notification("cancelled", &Object::default().with("requestId", &id));
-        Ok(Arc::new(Self {
+        let host = Arc::new(Self {
             gateway: Arc::clone(gateway),
+            project: HostProject::new(&guard.client),
             guard,
             view,
-            questions: Questions::new(withdrawal),
+            questions: Arc::new(Questions::new(withdrawal)),
+            moved: Arc::default(),
+            warned_of: Mutex::default(),
             channel: Mutex::default(),
             capabilities: OnceLock::new(),
             log_level: Mutex::default(),
@@ -66,7 +76,9 @@ impl Host {
             follower: OnceLock::new(),
             seen: Mutex::default(),
             last_server: Mutex::default(),
-        }))
+        });
+        host.assume_project(false);
+        Ok(host)
     }
 
     /// The server that this host sees unchanged, if it asked for exactly one.
@@ -94,7 +106,28 @@ impl Host {
             Some(_) => tools.list(&who, kind, &self.view.servers).await?,
             None => tools.list_ready(&who, kind, |server| self.sees(server)).await,
         };
+        if kind == Kind::Tools {
+            self.warn_of_missing(&listing.problems);
+        }
         Ok(listing.catalog)
+    }
+
+    /// Puts each server that is left out of the lists in a legacy host's log, once for each cause.
+    fn warn_of_missing(&self, problems: &[Problem]) {
+        let Some(channel) = self.notice_channel().filter(|_| self.capabilities.get().is_some())
+        else {
+            return;
+        };
+        let missing: Vec<String> =
+            problems.iter().filter_map(instructions::missing_server).collect();
+        let before = std::mem::replace(&mut *self.warned_of.lock(), missing.clone());
+        let least = self.log_level.lock().clone().unwrap_or_default();
+        for params in missing.iter().filter(|line| !before.contains(line)).map(|line| warning(line))
+        {
+            if reaches(&params, &least) {
+                channel.offer(notification("message", &params));
+            }
+        }
     }
 
     /// As [`Host::catalog`], noting that the host has now seen it.
@@ -109,8 +142,13 @@ impl Host {
     }
 
     /// Takes a message that is not a request. Returns the request that it cancels, if it does.
-    pub(super) fn take(&self, message: Message) -> Option<Id> {
+    pub(super) fn take(self: &Arc<Self>, message: Message) -> Option<Id> {
         match message {
+            Message::Notification { method, .. }
+                if method == "notifications/roots/list_changed" =>
+            {
+                self.roots_changed()
+            }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
                 return params?.members().read("requestId");
             }
@@ -142,6 +180,11 @@ impl ReplyChannel {
             Self::Socket(peer) => peer.send(message),
             Self::Stream(stream) => drop(stream.try_send(message)),
         }
+    }
+
+    /// Whether the host has hung up on the HTTP response that this feeds.
+    pub fn is_closed(&self) -> bool {
+        matches!(self, Self::Stream(stream) if stream.is_closed())
     }
 
     /// For progress and logs, which a slow reader can do without.

@@ -93,7 +93,9 @@ impl HostObserver {
             let declared = request.capabilities.as_ref().map(Json::members).unwrap_or_default();
             (request.channel.clone(), declared.get(capability).is_some())
         };
-        let answer = if !able {
+        let answer = if !able && !self.modern && question.method == Question::ROOTS {
+            return Ok(self.host.guard.client.project().binding(false, false).roots.to_json());
+        } else if !able {
             self.lacking.get_or_init(|| capability);
             return Err(rpc_error(
                 ErrorCode::METHOD_NOT_FOUND,
@@ -122,11 +124,20 @@ impl Observer for HostObserver {
     }
 
     fn report(&self, progress: Progress) {
-        if let Progress::Reset { server, reason } = progress {
-            let data = format!("server \"{server}\" restarted, so its state was reset: {reason}");
-            let params = json!({"level": "warning", "logger": "switchboard", "data": data});
-            self.log(&server, Json::of(&params).members());
-        }
+        let text = match progress {
+            Progress::Reset { server, reason } => {
+                format!("server \"{server}\" restarted, so its state was reset: {reason}")
+            }
+            Progress::Warning { problem } => {
+                format!("{}. {}", problem.message, problem.hint.unwrap_or_default())
+            }
+            _ => return,
+        };
+        self.log("switchboard", warning(&text));
+    }
+
+    fn keeps_time(&self) -> bool {
+        !self.host.questions.is_closed() && !self.request.lock().channel.is_closed()
     }
 
     fn progress(&self, _server: &str, params: Object) {
@@ -146,6 +157,11 @@ impl Observer for HostObserver {
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         Box::pin(self.ask(question))
     }
+}
+
+/// The params of a log message of our own.
+pub fn warning(text: &str) -> Object {
+    Object::default().with("level", "warning").with("logger", "switchboard").with("data", text)
 }
 
 /// Whether a log message is at the level `least` or above. An unknown level is the lowest.

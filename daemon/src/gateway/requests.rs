@@ -34,6 +34,8 @@ impl Host {
         let modern = call.modern;
         if modern {
             call.check_revision()?;
+        } else if !matches!(method.as_str(), "initialize" | "ping" | "logging/setLevel") {
+            self.know_roots(&channel).await;
         }
         let outcome = match (method.as_str(), modern) {
             ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
@@ -59,6 +61,7 @@ impl Host {
                 let declared = call.params.get("capabilities").filter(|all| all.is_object());
                 self.capabilities
                     .get_or_init(|| declared.cloned().unwrap_or_else(Json::empty_object));
+                self.assume_project(call.offers_roots());
                 self.follow_changes();
             }
             ("logging/setLevel", false) => {
@@ -76,7 +79,7 @@ impl Host {
         let done = || Ok(Json::empty_object());
         match (call.method.as_str(), call.modern) {
             ("initialize", false) | ("server/discover", true) => {
-                Ok(self.handshake_result(&call).await)
+                self.handshake_result(&call).await.map_err(rpc_error_of)
             }
             ("ping", false) => done(),
             ("logging/setLevel", false) if is_log_level(&call.text("level")?) => done(),
@@ -117,7 +120,10 @@ impl Host {
         }
         let host = Arc::clone(self);
         let subject = parking::subject(&call);
-        let work = Box::pin(async move { host.route(&who, call).await });
+        let work = Box::pin(async move {
+            host.know_modern_roots(&*who.observer, call.offers_roots()).await;
+            host.route(&who, call).await
+        });
         ResumableCall::new(observer, subject, work).drive(&self.gateway).await
     }
 
@@ -135,7 +141,9 @@ impl Host {
     }
 
     pub(super) async fn call_tool(&self, who: &Requester, mut call: HostRequest) -> Outcome {
-        let server = self.unprefix(Kind::Tools, &mut call.params).await?;
+        let server = self.unprefix(Kind::Tools, &mut call.params).await.inspect_err(|_| {
+            spans::record_target(None, call.params.read("name"));
+        })?;
         self.last_server.lock().clone_from(&server);
         self.relay(who, &server, call).await.or_else(|error| match error.kind {
             ErrorKind::ServerError
@@ -214,7 +222,7 @@ impl Host {
                     kind.noun(),
                     near.unwrap_or_default()
                 );
-                Err(rpc_error(ErrorCode::INVALID_PARAMS, &message))
+                Err(rpc_error_of(ErrorKind::UnknownName.error(message)))
             }
         }
     }

@@ -7,20 +7,18 @@ use swb_protocol::Message;
 use super::Host;
 use super::era::HostRequest;
 use super::host::ReplyChannel;
-use crate::config::ProjectWatch;
+
 use crate::wire::Peer;
 
 pub struct SocketHost {
     host: Arc<Host>,
     peer: Arc<Peer>,
-    _project: Option<ProjectWatch>,
 }
 
 impl SocketHost {
     pub fn new(host: Arc<Host>, peer: Arc<Peer>) -> Self {
         *host.channel.lock() = Some(ReplyChannel::Socket(Arc::clone(&peer)));
-        let project = host.gateway.registry.follow_project(&host.guard.client);
-        Self { host, peer, _project: project }
+        Self { host, peer }
     }
 
     pub fn receive(&self, message: Message) {

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use swb_protocol::Json;
+use swb_protocol::{Error, Json};
 
 use crate::config::Fingerprint;
 use crate::store::Store;
 use crate::upstream::{Handshake, Kind, List};
 
 const HANDSHAKE: &str = "greeting";
+const FAILURE: &str = "failure";
 
 pub struct Catalogs {
     store: Store,
@@ -47,6 +48,15 @@ impl Catalogs {
 
     pub fn put_handshake(&self, fingerprint: Fingerprint, handshake: &Handshake) {
         self.store.remember(fingerprint, HANDSHAKE, Json::of(handshake).into_text());
+    }
+
+    /// Why the last start failed, if it did.
+    pub async fn failure(&self, fingerprint: Fingerprint) -> Option<Error> {
+        serde_json::from_str(&self.store.recall(fingerprint, FAILURE).await?).ok()?
+    }
+
+    pub fn put_failure(&self, fingerprint: Fingerprint, failure: Option<&Error>) {
+        self.store.remember(fingerprint, FAILURE, Json::of(&failure).into_text());
     }
 
     /// Frees the memory of the others. The database still has them.

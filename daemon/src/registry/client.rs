@@ -1,14 +1,16 @@
 //! The connected clients, as far as servers are concerned.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::Registry;
 use super::instance::Owner;
-use crate::config::{Caller, Config, Entry, ProjectWatch};
+use super::{Project, Registry};
+use crate::config::servers::withholding::Withholding;
+use crate::config::{Caller, Config, Entry, Env, ProjectWatch};
 use crate::store::Origin;
 
 const LONGEST_NAME: usize = 100;
@@ -16,7 +18,8 @@ const LONGEST_NAME: usize = 100;
 pub struct Client {
     pub id: u64,
     pub since: Instant,
-    pub caller: Caller,
+    /// The caller's workspace is always the project's.
+    place: Mutex<(Arc<Caller>, Project)>,
     origin: Mutex<Arc<Origin>>,
     /// The servers that it brought itself, which come before the config's.
     attached: Mutex<Vec<Arc<Entry>>>,
@@ -31,6 +34,21 @@ pub struct ClientGuard {
 }
 
 impl Client {
+    pub fn caller(&self) -> Arc<Caller> {
+        Arc::clone(&self.place.lock().0)
+    }
+
+    pub fn project(&self) -> Project {
+        self.place.lock().1.clone()
+    }
+
+    pub(super) fn set_project(&self, project: Project) {
+        let workspace = project.workspace().map(Path::to_owned);
+        let name = self.origin().name.clone();
+        *self.origin.lock() = Arc::new(Origin { id: self.id, name, workspace: workspace.clone() });
+        let caller = Caller { workspace, ..Caller::clone(&self.caller()) };
+        *self.place.lock() = (Arc::new(caller), project);
+    }
     pub fn origin(&self) -> Arc<Origin> {
         Arc::clone(&self.origin.lock())
     }
@@ -39,6 +57,7 @@ impl Client {
     pub fn rename(&self, name: &str) {
         let mut origin = self.origin.lock();
         if origin.name != name {
+            Arc::make_mut(&mut self.place.lock().0).withholding = Withholding::of_host(name);
             *origin = Arc::new(Origin {
                 id: self.id,
                 name: clipped(name),
@@ -50,13 +69,13 @@ impl Client {
     pub fn server(&self, config: &Config, name: &str) -> Option<Arc<Entry>> {
         let attached = self.attached.lock();
         let own = attached.iter().find(|entry| &*entry.name == name);
-        own.or_else(|| config.server(name, self.caller.workspace.as_deref())).cloned()
+        own.or_else(|| config.server(name, self.caller().workspace.as_deref())).cloned()
     }
 
     /// Every server that this client can name, in the config's order.
     pub fn servers(&self, config: &Config) -> Vec<Arc<Entry>> {
         let attached = self.attached.lock();
-        let mut shared = config.servers(self.caller.workspace.as_deref());
+        let mut shared = config.servers(self.caller().workspace.as_deref());
         shared.retain(|entry| attached.iter().all(|own| own.name != entry.name));
         shared.into_iter().chain(attached.iter()).cloned().collect()
     }
@@ -65,8 +84,10 @@ impl Client {
 impl Registry {
     /// Admits a client, with the config as it is on disk right now: a script that edits the config
     /// and then calls must not race the watcher.
-    pub fn admit(self: &Arc<Self>, name: String, caller: Caller) -> ClientGuard {
+    pub fn admit(self: &Arc<Self>, name: String, env: Arc<Env>, project: Project) -> ClientGuard {
         let id = serial();
+        let workspace = project.workspace().map(Path::to_owned);
+        let caller = Arc::new(Caller { env, workspace, withholding: None });
         let origin = Mutex::new(Arc::new(Origin {
             id,
             name: clipped(&name),
@@ -76,17 +97,17 @@ impl Registry {
         let client = Arc::new(Client {
             id,
             since: Instant::now(),
-            caller,
+            place: Mutex::new((Arc::clone(&caller), project)),
             origin,
             attached: Mutex::default(),
             owns_instances: AtomicBool::new(false),
         });
         self.clients.lock().insert(client.id, Arc::clone(&client));
         let settings = &self.services.settings;
-        if settings.is_stale() || self.could_start_held_back(&client.caller) {
-            self.reload(Some(&client.caller));
+        if settings.is_stale() || self.could_start_held_back(&caller) {
+            self.reload(Some(&caller));
         }
-        if let Some(workspace) = &client.caller.workspace {
+        if let Some(workspace) = &caller.workspace {
             settings.enter(workspace);
         }
         ClientGuard { registry: Arc::clone(self), client }
@@ -110,7 +131,7 @@ impl Registry {
 
     /// Watches for a project file in the workspace of a client that will stay to hear of it.
     pub fn follow_project(&self, client: &Client) -> Option<ProjectWatch> {
-        Some(self.services.settings.follow(client.caller.workspace.as_ref()?))
+        Some(self.services.settings.follow(client.caller().workspace.as_ref()?))
     }
 }
 

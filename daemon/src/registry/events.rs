@@ -1,12 +1,12 @@
 //! Servers' events, for whoever follows them. A follower that falls behind misses some, and holds
 //! up nobody.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use swb_protocol::{Object, ReloadReport, ServerState};
 
 use super::Client;
-use super::instance::Owner;
+use super::instance::{Instance, Owner};
 use crate::config::ServerName;
 use crate::upstream::Kind;
 
@@ -29,13 +29,15 @@ pub enum ServerEvent {
 
 /// The clients that share an instance.
 #[derive(Clone)]
-pub struct Recipients(pub(super) Owner);
+pub struct Recipients(pub(super) Owner, pub(super) Weak<Instance>);
 
 impl Recipients {
     pub fn includes(&self, client: &Client) -> bool {
+        let has_other_roots = |instance: Arc<Instance>| !instance.serves(&client.project());
         match &self.0 {
+            _ if self.1.upgrade().is_some_and(has_other_roots) => false,
             Owner::User => true,
-            Owner::Workspace(root) => *root == client.caller.workspace,
+            Owner::Workspace(root) => *root == client.caller().workspace,
             Owner::Client(id) => *id == client.id,
             Owner::Call(_) | Owner::Session(_) => false,
         }

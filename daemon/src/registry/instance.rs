@@ -12,6 +12,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::Client;
+use super::project::{Binding, Project, Roots};
 use crate::config::{Caller, Entry, Launch, ServerName};
 use crate::upstream::Session;
 
@@ -34,17 +35,32 @@ pub struct Instance {
     pub exclusive: Semaphore,
 }
 
+/// Whom an instance is made for.
+#[derive(Clone)]
+pub struct Starter {
+    pub caller: Caller,
+    pub project: Project,
+    /// The roots that it must have, if its server is known to ask for them.
+    pub binding: Option<Binding>,
+}
+
 pub struct State {
     /// The entry as the config now has it. What it launches never changes.
     pub entry: Arc<Entry>,
     /// The latest caller to want a start, whose PATH and locale the server gets.
     pub caller: Caller,
+    /// That caller's project.
+    pub project: Project,
+    /// Set once the server has asked for roots.
+    pub binding: Option<Binding>,
     pub phase: Phase,
     pub since: Instant,
     /// Whether a caller is waiting for a start.
     pub wanted: bool,
-    /// The client that asked for the next start, for the log.
-    pub wanted_by: Option<u64>,
+    /// The client that last asked for a start.
+    pub started_by: Option<u64>,
+    /// When the first call began and for which project, until that call ends.
+    pub first_call: Option<(Instant, Project)>,
     /// Why the instance takes no new leases, as a phrase that follows the server's name.
     pub retired: Option<&'static str>,
     pub pid: Option<u32>,
@@ -90,19 +106,30 @@ pub struct Stats {
 struct User {
     client: Weak<Client>,
     missed_reset: bool,
+    /// Whether it has been told that the instance works in another project.
+    warned: bool,
 }
 
 impl Instance {
-    pub fn new(entry: Arc<Entry>, launch: Arc<Launch>, owner: Owner, caller: Caller) -> Arc<Self> {
+    pub fn new(
+        entry: Arc<Entry>,
+        launch: Arc<Launch>,
+        owner: Owner,
+        starter: Starter,
+    ) -> Arc<Self> {
+        let Starter { caller, project, binding } = starter;
         let name = entry.name.clone();
         let now = Instant::now();
         let state = State {
             entry,
             caller,
+            project,
+            binding,
             phase: Phase::Stopped,
             since: now,
             wanted: false,
-            wanted_by: None,
+            started_by: None,
+            first_call: None,
             retired: None,
             pid: None,
             leases: 0,
@@ -114,6 +141,11 @@ impl Instance {
         let state = watch::Sender::new(state);
         let exclusive = Semaphore::new(1);
         Arc::new(Self { name, owner, launch, state, exclusive })
+    }
+
+    /// Whether it is a live instance of this launch for this owner.
+    pub fn runs(&self, launch: &Launch, owner: &Owner) -> bool {
+        self.owner == *owner && self.launch.fingerprint == launch.fingerprint && !self.is_retired()
     }
 
     pub fn is_retired(&self) -> bool {
@@ -144,6 +176,10 @@ impl State {
     pub fn enter(&mut self, phase: Phase) {
         self.phase = phase;
         self.since = Instant::now();
+    }
+
+    pub fn roots(&self) -> Option<&Roots> {
+        Some(&self.binding.as_ref()?.roots)
     }
 
     pub fn session(&self) -> Option<&Arc<Session>> {
@@ -179,12 +215,21 @@ impl Stats {
         if self.users.len() == self.users.capacity() && !self.users.contains_key(&client.id) {
             self.users.retain(|_, user| user.client.strong_count() > 0);
         }
-        let new = || User { client: Arc::downgrade(client), missed_reset: false };
+        let new = || User { client: Arc::downgrade(client), missed_reset: false, warned: false };
         let user = self.users.entry(client.id).or_insert_with(new);
         let (reason, told) = self.reset.as_mut().filter(|_| listening)?;
         let first = !std::mem::replace(told, true);
         let missed = std::mem::take(&mut user.missed_reset);
         (first || missed).then(|| reason.clone())
+    }
+
+    /// True once for each client that has made a call.
+    pub fn first_warning(&mut self, client: u64) -> bool {
+        self.users.get_mut(&client).is_some_and(|user| !std::mem::replace(&mut user.warned, true))
+    }
+
+    pub fn has_user_besides(&self, client: u64) -> bool {
+        self.users.iter().any(|(id, user)| *id != client && user.client.strong_count() > 0)
     }
 
     pub fn clients(&self) -> usize {

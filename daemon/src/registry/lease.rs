@@ -5,14 +5,19 @@ use std::time::Duration;
 
 use swb_protocol::{Error, ErrorKind, Progress, Result};
 use tokio::sync::SemaphorePermit;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::instance::{Instance, Owner, Phase, State};
 use super::{Client, Registry};
+use crate::config::{Caller, Timeouts};
 use crate::upstream::{Kind, List, Observer, Session};
 
 /// A caller sits out a back-off this short. A longer one is reported at once.
 const WORTH_WAITING: Duration = Duration::from_secs(2);
+
+/// Playwright asks for roots in its first call. Calls from other projects wait this long to see
+/// whether a server does, since it would then need an instance for each.
+const FIRST_CALL_WATCH: Duration = Duration::from_secs(1);
 
 /// The instance that a caller is to use, running or not.
 pub struct InstanceHandle<'a> {
@@ -47,7 +52,11 @@ impl<'a> InstanceHandle<'a> {
         let mut changes = None;
         loop {
             match self.instance.update_silently(|state| attempt(state, failed_before)) {
-                Attempt::Granted(session) => return Ok(Some(Lease { claim: self, session })),
+                Attempt::Granted(session) => {
+                    let lease = Lease { claim: self, session };
+                    // Its start may have bound it to another caller's roots.
+                    return Ok(lease.claim.instance.serves(&client.project()).then_some(lease));
+                }
                 Attempt::Retired => return Ok(None),
                 Attempt::Refused(error) => return Err(error),
                 Attempt::NotYet => {}
@@ -61,8 +70,9 @@ impl<'a> InstanceHandle<'a> {
                 let first = !state.wanted && !matches!(state.phase, Phase::Starting);
                 if first {
                     state.wanted = true;
-                    state.wanted_by = Some(client.id);
-                    state.caller = client.caller.clone();
+                    state.started_by = Some(client.id);
+                    state.caller = Caller::clone(&client.caller());
+                    state.project = client.project();
                 }
                 first
             });
@@ -76,8 +86,8 @@ impl Lease<'_> {
         &self.session
     }
 
-    pub fn timeout(&self) -> Duration {
-        self.claim.instance.state.borrow().entry.timeouts.call
+    pub fn timeouts(&self) -> Timeouts {
+        self.claim.instance.state.borrow().entry.timeouts
     }
 
     /// A list from the live session, which also goes to the cache.
@@ -92,9 +102,22 @@ impl Lease<'_> {
         Ok(list)
     }
 
-    /// Waits for the caller's turn on an exclusive instance. `None` means that it was retired
-    /// meanwhile, and the call should go to its successor.
-    pub async fn exclusive(&self) -> Option<ExclusivePermit<'_>> {
+    /// Waits for the caller's turn. `None` means that the instance was retired or bound to other roots
+    /// meanwhile, and the call should go to another.
+    pub async fn wait_for_turn(&self, client: &Client) -> Option<ExclusivePermit<'_>> {
+        let instance = &self.claim.instance;
+        let project = client.project();
+        let first_call = instance.state.borrow().first_call.clone();
+        if let Some((began, _)) = first_call.filter(|(_, first)| *first != project) {
+            let decided =
+                instance.until(|state| state.binding.is_some() || state.first_call.is_none());
+            let _ = Box::pin(timeout_at(began + FIRST_CALL_WATCH, decided)).await;
+        }
+        let permit = self.exclusive().await?;
+        instance.serves(&project).then_some(permit)
+    }
+
+    async fn exclusive(&self) -> Option<ExclusivePermit<'_>> {
         let instance = &self.claim.instance;
         if !instance.state.borrow().entry.exclusive {
             return Some(None);
@@ -110,17 +133,28 @@ impl Lease<'_> {
     pub fn begin_call(&self, client: &Arc<Client>, observer: &dyn Observer) {
         let instance = &self.claim.instance;
         let reset = instance.update_silently(|state| {
+            if state.stats.calls == 0
+                && !self.session.is_modern()
+                && instance.splits_by_roots(state)
+            {
+                state.first_call = Some((Instant::now(), client.project()));
+            }
             state.used = true;
             state.stats.note_call(client, observer.is_listening())
         });
         if let Some(reason) = reset {
             observer.report(Progress::Reset { server: instance.name.to_string(), reason });
         }
+        if let Some(problem) = instance.foreign_roots_warning(&client.project())
+            && instance.update_silently(|state| state.stats.first_warning(client.id))
+        {
+            observer.report(Progress::Warning { problem });
+        }
     }
 
     pub fn end_call(&self, error: Option<&Error>) {
         let kind = error.map(|error| error.kind);
-        self.claim.instance.update_silently(|state| {
+        self.claim.instance.state.send_if_modified(|state| {
             state.stats.unreachable = kind == Some(ErrorKind::Unreachable);
             state.stats.needs_login = kind == Some(ErrorKind::NeedsLogin);
             if matches!(
@@ -129,6 +163,7 @@ impl Lease<'_> {
             ) {
                 state.stats.last_error = error.map(|error| error.message.clone());
             }
+            state.first_call.take().is_some()
         });
     }
 }

@@ -1,15 +1,18 @@
 //! Which instances of which servers exist.
 //!
-//! An instance is known by its server's name, its launch and its owner. The table sits behind a
-//! short synchronous lock: insert, unlock, then wait.
+//! An instance is known by its server's name, its launch, its owner and, once its server has asked
+//! for them, its roots. The table sits behind a short synchronous lock: insert, unlock, then wait.
 
 mod catalogs;
 mod client;
 mod events;
 mod instance;
+mod known;
 mod lease;
 mod logins;
+mod project;
 mod reconcile;
+mod roots;
 mod status;
 mod supervisor;
 
@@ -21,7 +24,7 @@ use std::sync::atomic::Ordering;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
 use tokio::sync::broadcast;
-use tokio::time::Instant;
+
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -29,9 +32,10 @@ use self::catalogs::Catalogs;
 pub use self::client::{Client, ClientGuard};
 use self::events::Recipients;
 pub use self::events::{Event, ServerEvent};
-use self::instance::{Instance, Owner, Phase};
+use self::instance::{Instance, Owner, Starter};
 use self::lease::InstanceHandle;
 pub use self::lease::Lease;
+pub use self::project::{Project, Roots};
 use self::supervisor::Supervisor;
 use crate::auth::Logins;
 use crate::config::{Caller, Config, Entry, Launch, Scope, ServerName, Settings};
@@ -39,7 +43,7 @@ use crate::logs::Logs;
 use crate::net::Network;
 use crate::process::Spawner;
 use crate::store::Store;
-use crate::upstream::{Handshake, Kind, List};
+use crate::upstream::{Kind, List};
 
 const QUEUED_EVENTS: usize = 512;
 
@@ -94,64 +98,21 @@ impl Registry {
         if self.stopping.is_cancelled() {
             return Err(ErrorKind::Unreachable.error("the daemon is stopping").hint("Try again."));
         }
-        let launch = entry.launch(&client.caller)?;
+        let launch = entry.launch(&client.caller())?;
         let owner =
             session.map_or_else(|| owner(entry, client), |name| Owner::Session(name.into()));
         if let Owner::Client(_) = owner {
             client.owns_instances.store(true, Ordering::Relaxed);
         }
-        let instance = self.find_or_create(entry, launch, owner, &client.caller);
+        let instance = self.find(entry, &launch, &owner, client).unwrap_or_else(|| {
+            let starter = Starter {
+                caller: Caller::clone(&client.caller()),
+                project: client.project(),
+                binding: None,
+            };
+            self.create(entry, launch, owner, starter)
+        });
         Ok(InstanceHandle { registry: self, instance })
-    }
-
-    /// The cached list of a server that is not running. `None` means: ask the server.
-    pub async fn cached_list_if_stopped(
-        &self,
-        entry: &Entry,
-        client: &Client,
-        kind: Kind,
-    ) -> Result<Option<Arc<List>>> {
-        let launch = entry.launch(&client.caller)?;
-        let instance = self.find(entry, &launch, &owner(entry, client));
-        if instance.is_some_and(|instance| instance.state.borrow().session().is_some()) {
-            return Ok(None);
-        }
-        Ok(self.catalogs.get(launch.fingerprint, kind).await)
-    }
-
-    /// When the start that this client would have to wait for began, if one is under way.
-    pub fn starting_since(&self, entry: &Entry, client: &Client) -> Option<Instant> {
-        let launch = entry.launch(&client.caller).ok()?;
-        let instance = self.find(entry, &launch, &owner(entry, client))?;
-        let state = instance.state.borrow();
-        matches!(state.phase, Phase::Starting).then_some(state.since)
-    }
-
-    /// What a server said of itself when it last started.
-    pub async fn known_handshake(&self, entry: &Entry, client: &Client) -> Option<Handshake> {
-        self.catalogs.handshake(entry.launch(&client.caller).ok()?.fingerprint).await
-    }
-
-    pub async fn known_list(
-        &self,
-        entry: &Entry,
-        client: &Client,
-        kind: Kind,
-    ) -> Option<Arc<List>> {
-        self.catalogs.get(entry.launch(&client.caller).ok()?.fingerprint, kind).await
-    }
-
-    /// Asks a server that happens to be running. It takes no lease, so it cannot start one.
-    pub async fn list_if_running(
-        &self,
-        entry: &Entry,
-        client: &Client,
-        kind: Kind,
-    ) -> Option<Arc<List>> {
-        let launch = entry.launch(&client.caller).ok()?;
-        let instance = self.find(entry, &launch, &owner(entry, client))?;
-        let session = instance.state.borrow().session().cloned()?;
-        session.list(kind).await.ok().inspect(|list| self.cache_list(&instance, kind, list))
     }
 
     pub fn events(&self) -> broadcast::Receiver<Event> {
@@ -169,14 +130,14 @@ impl Registry {
         self.services.logins.finish_renewals().await;
     }
 
-    fn announce(&self, instance: &Instance, change: ServerEvent) {
+    fn announce(&self, instance: &Arc<Instance>, change: ServerEvent) {
         let server = instance.name.clone();
-        let recipients = Recipients(instance.owner.clone());
+        let recipients = Recipients(instance.owner.clone(), Arc::downgrade(instance));
         let _ = self.events.send(Event::Server { server, recipients, change });
     }
 
     /// Puts a list from a live server in the cache.
-    fn cache_list(&self, instance: &Instance, kind: Kind, list: &Arc<List>) {
+    fn cache_list(&self, instance: &Arc<Instance>, kind: Kind, list: &Arc<List>) {
         if self.catalogs.put(instance.launch.fingerprint, kind, list) {
             self.announce(instance, ServerEvent::ListRefreshed(kind));
         }
@@ -186,22 +147,49 @@ impl Registry {
         self.instances.lock().values().flatten().cloned().collect()
     }
 
-    fn find(&self, entry: &Entry, launch: &Launch, owner: &Owner) -> Option<Arc<Instance>> {
-        current(self.instances.lock().get(&entry.name)?, launch, owner)
+    /// The instance that serves this client, running or not.
+    fn find(
+        &self,
+        entry: &Entry,
+        launch: &Launch,
+        owner: &Owner,
+        client: &Client,
+    ) -> Option<Arc<Instance>> {
+        let project = client.project();
+        self.find_where(entry, launch, owner, |instance| instance.serves(&project))
     }
 
-    fn find_or_create(
+    fn find_where(
+        &self,
+        entry: &Entry,
+        launch: &Launch,
+        owner: &Owner,
+        fits: impl Fn(&Instance) -> bool,
+    ) -> Option<Arc<Instance>> {
+        let table = self.instances.lock();
+        table
+            .get(&entry.name)?
+            .iter()
+            .find(|other| other.runs(launch, owner) && fits(other))
+            .cloned()
+    }
+
+    fn create(
         self: &Arc<Self>,
         entry: &Arc<Entry>,
         launch: Arc<Launch>,
         owner: Owner,
-        caller: &Caller,
+        mut starter: Starter,
     ) -> Arc<Instance> {
-        let mut table = self.instances.lock();
-        if let Some(instance) = table.get(&entry.name).and_then(|all| current(all, &launch, &owner))
-        {
-            return instance;
+        // One that is known to ask for roots is bound from the first, so no other project joins it.
+        let bound =
+            self.find_where(entry, &launch, &owner, |other| other.state.borrow().binding.is_some());
+        if let (None, Some(sibling)) = (&starter.binding, bound) {
+            let known = sibling.state.borrow().binding.clone();
+            starter.binding =
+                known.map(|known| sibling.binding_for(&starter.project, known.has_own_folder));
         }
+        let mut table = self.instances.lock();
         // An instance that belongs to another client or workspace is none of this one's business.
         let replaces = |other: &&Arc<Instance>| {
             let same_server =
@@ -211,7 +199,7 @@ impl Registry {
             same_server && (other.owner == owner || !same_scope && !named) && other.is_retired()
         };
         let predecessors = table.values().flatten().filter(replaces).cloned().collect();
-        let instance = Instance::new(Arc::clone(entry), launch, owner, caller.clone());
+        let instance = Instance::new(Arc::clone(entry), launch, owner, starter);
         table.entry(entry.name.clone()).or_default().push(Arc::clone(&instance));
         self.supervisors.spawn(Supervisor::run(
             Arc::clone(self),
@@ -232,17 +220,10 @@ impl Registry {
     }
 }
 
-fn current(namesakes: &[Arc<Instance>], launch: &Launch, owner: &Owner) -> Option<Arc<Instance>> {
-    let same = |other: &&Arc<Instance>| {
-        other.owner == *owner && other.launch.fingerprint == launch.fingerprint
-    };
-    namesakes.iter().filter(same).find(|other| !other.is_retired()).cloned()
-}
-
 fn owner(entry: &Entry, client: &Client) -> Owner {
     match entry.scope {
         Scope::User => Owner::User,
-        Scope::Workspace => Owner::Workspace(client.caller.workspace.clone()),
+        Scope::Workspace => Owner::Workspace(client.caller().workspace.clone()),
         Scope::Client => Owner::Client(client.id),
         Scope::Call => Owner::Call(client::serial()),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind, ReloadReport, Result, ServerStatus, SessionParams};
 
-use super::instance::{Instance, Owner, Phase};
+use super::instance::{Instance, Owner, Phase, Starter};
 use super::{Client, Event, Registry};
 use crate::config::{Caller, Config, Entry, Launch, Scope, Target};
 use crate::process;
@@ -17,7 +17,7 @@ impl Registry {
     pub fn reload(self: &Arc<Self>, asker: Option<&Caller>) {
         let settings = &self.services.settings;
         let workspaces: HashSet<_> =
-            self.clients().iter().filter_map(|c| c.caller.workspace.clone()).collect();
+            self.clients().iter().filter_map(|c| c.caller().workspace.clone()).collect();
         let projects: HashSet<_> =
             self.all().iter().filter_map(|i| i.state.borrow().entry.project.clone()).collect();
         settings.forget_projects(|root| workspaces.contains(root) || projects.contains(root));
@@ -60,11 +60,14 @@ impl Registry {
     /// other values of its variables just stop, and named sessions are left alone.
     pub fn restart(self: &Arc<Self>, entry: &Arc<Entry>, client: &Client) -> Result<()> {
         const WHY: &str = "was restarted";
-        let launch = entry.launch(&client.caller)?;
+        let launch = entry.launch(&client.caller())?;
         let own = super::owner(entry, client);
         for old in self.of_entry(entry).into_iter().filter(|instance| !instance.is_retired()) {
+            if !old.serves(&client.project()) {
+                continue;
+            }
             if old.owner == own && old.launch.fingerprint == launch.fingerprint {
-                self.replace(&old, WHY, entry, Arc::clone(&launch), own.clone(), &client.caller);
+                self.replace(&old, WHY, entry, Arc::clone(&launch), own.clone(), &client.caller());
             } else if old.owner == own {
                 old.retire(WHY);
             } else if let Owner::Client(_) = old.owner {
@@ -187,7 +190,17 @@ impl Registry {
         old.retire(why);
         stats.restarts += u64::from(active);
         stats.last_error = None;
-        let new = self.find_or_create(entry, launch, owner, caller);
+        let (project, binding) =
+            old.update_silently(|state| (state.project.clone(), state.binding.clone()));
+        let twin = self.find_where(entry, &launch, &owner, |other| {
+            let state = other.state.borrow();
+            !other.splits_by_roots(&state) || state.roots() == binding.as_ref().map(|it| &it.roots)
+        });
+        let new = twin.unwrap_or_else(|| {
+            // It is bound from the first, so that each project's instance gets a successor of its own.
+
+            self.create(entry, launch, owner, Starter { caller: caller.clone(), project, binding })
+        });
         new.state.send_modify(|state| {
             if !state.is_active() {
                 state.wanted = active;
@@ -201,10 +214,7 @@ impl Registry {
 fn starter(entry: &Entry, own: &Caller, asker: Option<&Caller>) -> Result<(Arc<Launch>, Caller)> {
     let attempt = |caller: Caller| Ok((startable(entry, &caller)?, caller));
     attempt(own.clone()).or_else(|error| {
-        attempt(Caller {
-            env: Arc::clone(&asker.ok_or(error)?.env),
-            workspace: own.workspace.clone(),
-        })
+        attempt(Caller { workspace: own.workspace.clone(), ..asker.ok_or(error)?.clone() })
     })
 }
 

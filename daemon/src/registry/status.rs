@@ -6,8 +6,8 @@ use std::sync::Arc;
 use swb_protocol::{ClientInfo, ServerState, ServerStatus};
 
 use super::instance::{Instance, Owner, Phase, State};
-use super::{Client, Registry};
-use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Target};
+use super::{Client, Registry, Roots};
+use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Scope, Target};
 use crate::os;
 
 impl Registry {
@@ -38,7 +38,7 @@ impl Registry {
         let row = |client: &Arc<Client>| ClientInfo {
             id: client.id,
             name: client.origin().name.clone(),
-            workspace: client.caller.workspace.clone(),
+            workspace: client.caller().workspace.clone(),
             uptime_seconds: client.since.elapsed().as_secs(),
         };
         let mut rows: Vec<_> = self.clients().iter().map(row).collect();
@@ -63,7 +63,11 @@ pub(super) fn rows(instances: &[Arc<Instance>]) -> Vec<ServerStatus> {
 
 fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
     let state = instance.state.borrow();
+    let project =
+        state.roots().and_then(Roots::first_folder).filter(|_| instance.splits_by_roots(&state));
+    let owner = project.map_or_else(|| instance.owner.to_string(), |it| it.display().to_string());
     let scope = match instance.owner {
+        _ if project.is_some() => Scope::Workspace.as_str(),
         Owner::Session(_) => "session",
         _ => state.entry.scope.as_str(),
     };
@@ -74,7 +78,7 @@ fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
             state.session().map_or(transport(&instance.launch), |s| s.transport()).to_owned(),
         ),
         scope: scope.to_owned(),
-        owner: Some(instance.owner.to_string()).filter(|owner| !owner.is_empty()),
+        owner: Some(owner).filter(|owner| !owner.is_empty()),
         source: state.entry.source.clone(),
         protocol: state.session().map(|session| session.revision().to_owned()),
         pid: state.pid,

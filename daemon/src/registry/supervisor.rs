@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use swb_protocol::{Error, ErrorKind, Result, backoff};
+use futures::TryFutureExt;
+use swb_protocol::{Error, ErrorKind, Json, Result, backoff};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::instance::{Instance, Phase, State};
-use super::{Registry, ServerEvent, status};
+use super::project::{Roots, names_a_folder};
+use super::{Registry, ServerEvent, known, status};
 use crate::config::Target;
 use crate::logs::{ServerLog, spans};
-use crate::upstream::{Kind, Notice, Session, StartOptions, Upstream};
+use crate::upstream::{AskedOf, Kind, Notice, Session, StartOptions, Upstream};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -71,12 +73,14 @@ impl Supervisor {
             });
             let span = spans::start(
                 &instance.name,
-                instance.update_silently(|state| state.wanted_by.take()),
+                instance.state.borrow().started_by.filter(|_| !restarting),
             );
-            let outcome = |started: &Result<Session>| {
+            let outcome = |started: &Result<Arc<Session>>| {
                 started.as_ref().map_or_else(|error| error.kind.name(), |_| "ok")
             };
-            let (ending, pause) = match spans::traced(span, outcome, Box::pin(self.start())).await {
+            let starting =
+                Box::pin(self.start()).inspect_err(|error| tracing::warn!("{}", error.message));
+            let (ending, pause) = match spans::traced(span, outcome, starting).await {
                 Ok(session) => self.serve(session).await,
                 Err(error) => ("did not start".to_owned(), self.failed_to_start(error)),
             };
@@ -85,7 +89,7 @@ impl Supervisor {
         }
     }
 
-    async fn start(&mut self) -> Result<Session> {
+    async fn start(&mut self) -> Result<Arc<Session>> {
         let Self { registry, instance, upstream, .. } = self;
         let launch = &instance.launch;
         let services = &registry.services;
@@ -98,6 +102,7 @@ impl Supervisor {
             Target::Program(_) => registry.catalogs.handshake(launch.fingerprint).await,
             _ => None,
         };
+        let on_roots = roots_handler(registry, instance).await;
         let weak_registry = Arc::downgrade(registry);
         let weak_instance = Arc::downgrade(instance);
         let on_notice = move |notice| {
@@ -126,6 +131,7 @@ impl Supervisor {
             env: &env,
             remembered: known.as_ref().map(|handshake| handshake.revision.as_str()),
             on_notice: Arc::new(on_notice),
+            on_roots: Arc::new(on_roots),
             timeouts,
             limits: services.settings.current().limits,
             spawner: &services.spawner,
@@ -139,14 +145,21 @@ impl Supervisor {
         if known.as_ref() != Some(&session.handshake) {
             registry.catalogs.put_handshake(launch.fingerprint, &session.handshake);
         }
+        if instance.state.borrow().entry.is_per_project() {
+            registry.catalogs.put_handshake(known::any_project(&instance.name), &session.handshake);
+        }
+        if registry.catalogs.failure(launch.fingerprint).await.is_some() {
+            registry.catalogs.put_failure(launch.fingerprint, None);
+        }
+        let session = Arc::new(session);
+        session.settle_roots().await;
         self.log(&format!("is ready, on MCP {}", session.revision()));
         Ok(session)
     }
 
     /// Returns how the session ended, and when the next may start.
-    async fn serve(&mut self, session: Session) -> (String, Instant) {
+    async fn serve(&mut self, session: Arc<Session>) -> (String, Instant) {
         let instance = &self.instance;
-        let session = Arc::new(session);
         let calls_before = instance.state.borrow().stats.calls;
         self.change(|state| {
             state.used = false;
@@ -188,11 +201,14 @@ impl Supervisor {
 
     /// Returns when the next start may be tried.
     fn failed_to_start(&mut self, error: Error) -> Instant {
-        tracing::warn!("{}", error.message);
         self.log_remote(&error.message);
         // With no process started, trying again costs nothing, and the cause may be gone already.
         let spawned = self.instance.update_silently(|state| state.pid.take().is_some());
         self.restarting &= spawned;
+        let launch = &self.instance.launch;
+        if spawned || matches!(launch.target, Target::Remote(_)) {
+            self.registry.catalogs.put_failure(launch.fingerprint, Some(&error));
+        }
         let until = if spawned { self.back_off() } else { Instant::now() };
         self.change(|state| {
             state.failed_starts += 1;
@@ -283,5 +299,26 @@ impl Supervisor {
             }
         };
         tokio::join!(refresh, session.listen());
+    }
+}
+
+async fn roots_handler(
+    registry: &Arc<Registry>,
+    instance: &Arc<Instance>,
+) -> impl Fn(AskedOf) -> Json + use<> {
+    let launch = Arc::clone(&instance.launch);
+    let looked = tokio::task::spawn_blocking(move || names_a_folder(&launch)).await;
+    let has_own_folder = looked.unwrap_or(false);
+    instance.update_silently(|state| {
+        // An edit may have added such a folder to the arguments, or removed it.
+        if state.binding.as_ref().is_some_and(|bound| bound.has_own_folder != has_own_folder) {
+            state.binding = Some(instance.binding_for(&state.project, has_own_folder));
+        }
+    });
+    let registry = Arc::downgrade(registry);
+    let instance = Arc::downgrade(instance);
+    move |asked_of| match registry.upgrade().zip(instance.upgrade()) {
+        Some((registry, instance)) => registry.bind(&instance, asked_of, has_own_folder),
+        None => Roots::of(None).to_json(),
     }
 }

@@ -121,7 +121,7 @@ handlers! {
         let mut entries = Vec::new();
         let mut problems = Vec::new();
         for (name, body) in servers.iter() {
-            match crate::config::attach(&daemon.settings, name, body, &who.client.caller) {
+            match crate::config::attach(&daemon.settings, name, body, &who.client.caller()) {
                 Ok(entry) => entries.extend(entry),
                 Err(error) => problems.push(Problem::new(Severity::Error, Some(name), error)),
             }
@@ -136,7 +136,7 @@ handlers! {
 
     ModelsList(Context { daemon, who, .. }, params) {
         let config = daemon.settings.current();
-        crate::model::list(&daemon.network, &config, &who.client.caller, params).await
+        crate::model::list(&daemon.network, &config, &who.client.caller(), params).await
     }
 
     ServersRestart(Context { daemon, who, .. }, ServerParams { server }) {
@@ -144,16 +144,16 @@ handlers! {
     }
 
     LoginsStart(Context { daemon, who, .. }, ServerParams { server }) {
-        daemon.registry.start_login(&*daemon.tools.entry(who, &server)?, &who.client.caller).await
+        daemon.registry.start_login(&*daemon.tools.entry(who, &server)?, &who.client.caller()).await
     }
 
     LoginsFinish(Context { daemon, who, .. }, LoginFinishParams { server, redirect }) {
         let entry = daemon.tools.entry(who, &server)?;
-        daemon.registry.finish_login(&entry, &who.client.caller, redirect.as_deref()).await
+        daemon.registry.finish_login(&entry, &who.client.caller(), redirect.as_deref()).await
     }
 
     LoginsDelete(Context { daemon, who, .. }, ServerParams { server }) {
-        daemon.registry.log_out(&*daemon.tools.entry(who, &server)?, &who.client.caller).await
+        daemon.registry.log_out(&*daemon.tools.entry(who, &server)?, &who.client.caller()).await
     }
 
     SessionsList(Context { daemon, .. }, _) {
@@ -165,27 +165,27 @@ handlers! {
     }
 
     ConfigAdd(Context { daemon, who, .. }, params) {
-        crate::setup::add(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::add(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
     }
 
     ConfigRemove(Context { daemon, who, .. }, ServerParams { server }) {
-        crate::setup::remove(&daemon.settings, &server).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::remove(&daemon.settings, &server).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
     }
 
     ConfigImport(Context { daemon, who, .. }, params) {
-        crate::setup::import(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::import(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
     }
 
     ConfigInstall(Context { daemon, who, .. }, params) {
-        crate::setup::install(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::install(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
     }
 
     ConfigTrust(Context { daemon, who, .. }, params) {
-        crate::setup::trust(&daemon.settings, params, &who.client.caller).inspect(|_| daemon.registry.reload(Some(&who.client.caller)))
+        crate::setup::trust(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
     }
 
     ConfigReload(Context { daemon, who, .. }, _) {
-        daemon.registry.reload(Some(&who.client.caller));
+        daemon.registry.reload(Some(&who.client.caller()));
         Ok(daemon.registry.report_changes())
     }
 
@@ -194,7 +194,7 @@ handlers! {
     }
 
     DaemonStatus(Context { daemon, who, .. }, _) {
-        let caller = &who.client.caller;
+        let caller = &who.client.caller();
         let mut problems = daemon.settings.current().problems(caller.workspace.as_deref());
         let stored = daemon.store.check().await;
         let http = daemon.http.status().transpose();

@@ -11,11 +11,11 @@ use swb_protocol::{
 use super::dispatch;
 use super::events::Subscriptions;
 use super::observer::notification;
-use crate::config::{Caller, workspace_of};
+use crate::config::project_of;
 use crate::daemon::Daemon;
 use crate::gateway::{Host, SocketHost};
 use crate::logs::spans;
-use crate::registry::ClientGuard;
+use crate::registry::{ClientGuard, Project};
 use crate::wire::{Parsed, Peer, Questions};
 
 /// Reads one connection, in whichever protocol it has come to speak.
@@ -122,10 +122,12 @@ impl Dispatcher {
     fn introduce(&self, params: InitializeParams) -> Arc<NativeClient> {
         let name = params.client_info.map_or_else(|| "script".to_owned(), |info| info.name);
         let env = params.env.map_or_else(|| Arc::clone(&self.daemon.env), Arc::new);
-        let workspace = params.cwd.filter(|cwd| cwd.is_absolute()).map(|cwd| workspace_of(&cwd));
+        let cwd = params.cwd.filter(|cwd| cwd.is_absolute());
+        let project =
+            cwd.as_deref().and_then(project_of).map_or(Project::Outside(cwd), Project::Found);
         Arc::new(NativeClient {
             peer: Arc::clone(&self.peer),
-            guard: Arc::new(self.daemon.registry.admit(name, Caller { env, workspace })),
+            guard: Arc::new(self.daemon.registry.admit(name, env, project)),
             capabilities: params.capabilities,
             questions: Questions::new(|id| notification::<CancelRequest>(&CancelParams { id })),
             subscriptions: Subscriptions::default(),

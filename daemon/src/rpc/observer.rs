@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use serde_json::json;
+
 use swb_protocol::{
     ApprovalParams, ApprovalRequest, ApprovalResult, Decision, Id, InputParams, InputRequest, Json,
     Message, Method, Notification, Progress, ProgressParams, ProgressReport,
 };
-use url::Url;
 
 use super::native::NativeClient;
+use crate::registry::Roots;
 use crate::tools::Observer;
 use crate::upstream::Question;
 use crate::wire::Outcome;
@@ -44,14 +44,7 @@ impl NativeObserver {
             Question::ELICITATION => capabilities.elicitation,
             Question::SAMPLING => capabilities.sampling,
             Question::ROOTS if !capabilities.roots => {
-                let workspace = guard
-                    .client
-                    .caller
-                    .workspace
-                    .iter()
-                    .filter_map(|root| Url::from_file_path(root).ok());
-                let roots: Vec<_> = workspace.map(|uri| json!({"uri": uri.as_str()})).collect();
-                return Ok(Json::of(&json!({"roots": roots})));
+                return Ok(Roots::of(guard.client.project().workspace()).to_json());
             }
             other => other == Question::ROOTS,
         };

@@ -1,14 +1,20 @@
 //! Lists across servers. One that is slow or broken is named, and holds up none of the others.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use swb_protocol::{ErrorKind, Listed, Problem, Result, Severity, ToolName};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{MergedCatalog, Requester, Tools, listed, lookup, permit};
-use crate::config::{Config, Entry};
+use crate::config::{Config, Entry, Scope};
 use crate::upstream::{Handshake, Item, Kind, List, Session};
+
+/// How long a server gets to do better than what is already known of it.
+const SECOND_OPINION: Duration = Duration::from_millis(500);
+/// A server that is broken mostly exits within this time.
+const QUICK_FAILURE: Duration = Duration::from_secs(1);
 
 pub struct Listing {
     pub catalog: Arc<MergedCatalog>,
@@ -44,39 +50,27 @@ impl Tools {
         kind: Kind,
         wanted: impl Fn(&str) -> bool,
     ) -> Listing {
-        let workspace = who.client.caller.workspace.as_deref();
+        let caller = who.client.caller();
+        let workspace = caller.workspace.as_deref();
         if let Some(workspace) = &workspace {
             self.settings.enter(workspace);
         }
         let config = self.settings.current();
         let mut entries = who.client.servers(&config);
         entries.retain(|entry| !entry.disabled && wanted(&entry.name));
-        let fetches = entries.iter().map(|entry| {
-            let since = self.registry.starting_since(entry, &who.client);
-            let deadline = since.unwrap_or_else(Instant::now) + config.limits.list_wait;
-            async move {
-                // The cache is quick, and must be read even when the time is up.
-                match self
-                    .registry
-                    .cached_list_if_stopped(entry, &who.client, kind)
-                    .await
-                    .transpose()
-                {
-                    Some(outcome) => Ok(outcome),
-                    None => timeout_at(deadline, self.list_live(who, entry, kind)).await,
-                }
-            }
-        });
+        let fetches = entries
+            .iter()
+            .map(|entry| self.list_in_time(who, entry, kind, config.limits.list_wait));
         let mut lists = Vec::new();
         let mut pending = Vec::new();
         let mut problems = Vec::new();
         for (entry, outcome) in entries.iter().zip(join_all(fetches.collect::<Vec<_>>()).await) {
             match outcome {
-                Ok(Ok(list)) => lists.push((Arc::clone(entry), list)),
-                Ok(Err(error)) => {
+                Some(Ok(list)) => lists.push((Arc::clone(entry), list)),
+                Some(Err(error)) => {
                     problems.push(Problem::new(Severity::Error, Some(&entry.name), error))
                 }
-                Err(_) => pending.push(entry.name.to_string()),
+                None => pending.push(entry.name.to_string()),
             }
         }
         let of_files = |p: &Problem| p.server.is_none() && p.severity == Severity::Error;
@@ -116,31 +110,61 @@ impl Tools {
         Ok(listed(Kind::Tools, &entry.name, tool))
     }
 
-    /// What a server says of itself. Only one that has never run is started for it.
+    /// What a server says of itself. It is started, as a host would start it, so that one that is
+    /// broken fails here. One that is only slow is answered for from the cache.
     pub async fn handshake(&self, who: &Requester, server: &str) -> Result<Handshake> {
-        match self.registry.known_handshake(&*self.entry(who, server)?, &who.client).await {
-            Some(handshake) => Ok(handshake),
-            None => Ok(self.route(who, server, None).lease().await?.session().handshake.clone()),
+        let entry = self.entry(who, server)?;
+        entry.launch(&who.client.caller())?;
+        let route = self.route(who, server, None);
+        let live = async { Ok(route.lease().await?.session().handshake.clone()) };
+        let has_failed = self.registry.known_failure(&entry, &who.client).await.is_some();
+        match self.registry.known_handshake(&entry, &who.client).await.filter(|_| !has_failed) {
+            Some(known) if entry.scope == Scope::Call => Ok(known),
+            Some(known) => timeout(QUICK_FAILURE, live).await.unwrap_or(Ok(known)),
+            None => live.await,
         }
     }
 
-    /// The instructions of the servers that `wanted` accepts and that have run before.
+    /// The name and the instructions of each server that `wanted` accepts and that has run before.
     pub async fn known_instructions(
         &self,
         who: &Requester,
         wanted: impl Fn(&str) -> bool,
-    ) -> Option<String> {
+    ) -> Vec<(String, String)> {
         let mut sections = Vec::new();
         for server in self.server_names(who, wanted) {
             let Ok(entry) = self.entry(who, &server) else { continue };
             let handshake = self.registry.known_handshake(&entry, &who.client).await;
-            sections.extend(
-                handshake
-                    .and_then(|g| g.instructions)
-                    .map(|text| format!("## {server}\n\n{}", text.trim())),
-            );
+            sections.extend(handshake.and_then(|it| it.instructions).map(|text| (server, text)));
         }
-        (!sections.is_empty()).then(|| sections.join("\n\n"))
+        sections
+    }
+
+    /// `None` if the server is still starting. One whose list or failure is known is barely waited for.
+    async fn list_in_time(
+        &self,
+        who: &Requester,
+        entry: &Entry,
+        kind: Kind,
+        list_wait: Duration,
+    ) -> Option<Result<Arc<List>>> {
+        let registry = &self.registry;
+        let since = registry.starting_since(entry, &who.client).unwrap_or_else(Instant::now);
+        if let Some(cached) =
+            registry.cached_list_if_stopped(entry, &who.client, kind).await.transpose()
+        {
+            return Some(cached);
+        }
+        // Resources are fetched afresh each time, and a fetch that is given up is cancelled.
+        let cached =
+            registry.known_list(entry, &who.client, kind).await.filter(|_| kind != Kind::Resources);
+        let known = match cached {
+            Some(list) => Some(Ok(list)),
+            None => registry.known_failure(entry, &who.client).await.map(Err),
+        };
+        let deadline =
+            since + if known.is_some() { list_wait.min(SECOND_OPINION) } else { list_wait };
+        timeout_at(deadline, self.list_live(who, entry, kind)).await.ok().or(known)
     }
 
     fn listing(

@@ -10,7 +10,8 @@ use crate::upstream::{Item, Kind, List, Session};
 
 impl Tools {
     pub fn entry(&self, who: &Requester, server: &str) -> Result<Arc<Entry>> {
-        let workspace = who.client.caller.workspace.as_deref();
+        let caller = who.client.caller();
+        let workspace = caller.workspace.as_deref();
         let find = || who.client.server(&self.settings.current(), server);
         // A project's file may have appeared since the client connected.
         let find_again =
@@ -74,7 +75,8 @@ impl Tools {
 
     fn unknown_server(&self, who: &Requester, server: &str) -> Error {
         let config = self.settings.current();
-        let workspace = who.client.caller.workspace.as_deref();
+        let caller = who.client.caller();
+        let workspace = caller.workspace.as_deref();
         let servers = who.client.servers(&config);
         let file_fault = || {
             let mut problems = config.problems(workspace).into_iter();

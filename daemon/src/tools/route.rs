@@ -15,7 +15,7 @@ use crate::upstream::{Item, Kind, Request};
 const SESSIONS_TRIED: usize = 4;
 
 /// What is to be sent. A native client's arguments are first checked against the live catalog.
-pub enum Job<'a> {
+pub enum Delivery<'a> {
     Tool(&'a str, &'a CallParams),
     Prompt(&'a str, &'a CallParams),
     Relayed(Option<&'a str>, &'a Relayed<'a>),
@@ -45,15 +45,15 @@ impl Tools {
 }
 
 impl<'a> Route<'a> {
-    pub async fn send(self, job: Job<'_>) -> Result<Json> {
+    pub async fn send(self, job: Delivery<'_>) -> Result<Json> {
         let Self { tools, who, server, .. } = self;
-        spans::record_target(server, job.tool());
+        spans::record_target(Some(server), job.tool());
         let record = job
             .tool()
             .map(|tool| tools.history.begin(&who.client, server, tool, || job.arguments()));
         let outcome = self.deliver(&job).await;
-        if let Err(error) = &outcome {
-            tracing::debug!(target: "swb_daemon::request", kind = error.kind.name(), "failed");
+        if let (Err(error), Some(_)) = (&outcome, job.tool()) {
+            spans::record_failure(error.kind);
         }
         if let Some(record) = record {
             record.end(&outcome);
@@ -61,18 +61,20 @@ impl<'a> Route<'a> {
         outcome
     }
 
-    async fn deliver(mut self, job: &Job<'_>) -> Result<Json> {
+    async fn deliver(mut self, job: &Delivery<'_>) -> Result<Json> {
         loop {
             let config = self.tools.settings.current();
             let entry = self.permitted(&config, job)?;
             let lease = self.lease().await?;
             let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
                 Ok(prepared) => {
-                    let Some(_permit) = lease.exclusive().await else { continue };
+                    let Some(_permit) = lease.wait_for_turn(&self.who.client).await else {
+                        continue;
+                    };
                     // A rule that was made, or trust that was revoked, during the waits still holds.
                     let now = self.tools.settings.current();
                     if !Arc::ptr_eq(&config, &now) {
-                        self.permitted(&now, job)?.launch(&self.who.client.caller)?;
+                        self.permitted(&now, job)?.launch(&self.who.client.caller())?;
                     }
                     self.call(&lease, &entry, job, prepared).await
                 }
@@ -89,13 +91,13 @@ impl<'a> Route<'a> {
         &self,
         lease: &Lease<'_>,
         entry: &Entry,
-        job: &Job<'_>,
+        job: &Delivery<'_>,
         (method, params, tool): Prepared<'_>,
     ) -> Result<Json> {
         let who = self.who;
         lease.begin_call(&who.client, &*who.observer);
         let (mut meta, once) = match job {
-            Job::Relayed(_, request) => (request.meta.clone(), request.takes_input_required),
+            Delivery::Relayed(_, request) => (request.meta.clone(), request.takes_input_required),
             _ => (Object::default(), false),
         };
         let sampler = entry
@@ -104,11 +106,19 @@ impl<'a> Route<'a> {
             .map(|allowance| self.tools.sampler(who, allowance, &mut meta, once));
         let tool = tool.as_deref();
         let observer = sampler.as_ref().or(Some(&who.observer));
-        let timeout = lease.timeout();
-        lease.session().relay(Request { method, params, meta, tool, observer, timeout }, once).await
+        let timeouts = lease.timeouts();
+        let timeout = timeouts.call;
+        let timeout_is_default = !timeouts.call_is_written;
+        lease
+            .session()
+            .relay(
+                Request { method, params, meta, tool, observer, timeout, timeout_is_default },
+                once,
+            )
+            .await
     }
 
-    fn permitted(&self, config: &Config, job: &Job<'_>) -> Result<Arc<Entry>> {
+    fn permitted(&self, config: &Config, job: &Delivery<'_>) -> Result<Arc<Entry>> {
         let entry = self.tools.entry(self.who, self.server)?;
         if let Some(tool) = job.tool() {
             permit(config, &entry, tool)?;
@@ -136,7 +146,7 @@ impl<'a> Route<'a> {
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> Delivery<'a> {
     fn tool(&self) -> Option<&'a str> {
         match *self {
             Self::Tool(tool, _) | Self::Relayed(Some(tool), _) => Some(tool),

@@ -87,7 +87,7 @@ impl Sampler {
         };
         let config = self.settings.current();
         let mut model = config
-            .model(self.allowance.model.as_deref(), &self.who.client.caller)
+            .model(self.allowance.model.as_deref(), &self.who.client.caller())
             .map_err(failed)?;
         model.max_tokens =
             Some(request.max_tokens.unwrap_or(u32::MAX).clamp(1, self.allowance.max_tokens));

@@ -73,7 +73,7 @@ impl Tools {
         let mut route = self.route(who, server, None);
         loop {
             let lease = route.lease().await?;
-            let watch = lease.session().watch(uri, lease.timeout()).await;
+            let watch = lease.session().watch(uri, lease.timeouts().call).await;
             if let Some(watch) = route.settle(&lease, watch) {
                 return Ok((Arc::clone(lease.session()), watch?));
             }

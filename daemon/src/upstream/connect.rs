@@ -9,9 +9,10 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
-use super::handshake::{Opening, perform};
+use super::handshake::{HandshakeMode, perform};
 use super::http::Http;
 use super::link::{Link, NoticeHandler, Transport};
+use super::roots::RootsHandler;
 use super::{revision, stdio};
 use crate::auth::Logins;
 use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
@@ -35,6 +36,7 @@ pub struct StartOptions<'a> {
     pub logins: &'a Logins,
     pub logs: &'a Logs,
     pub on_notice: NoticeHandler,
+    pub on_roots: RootsHandler,
 }
 
 #[derive(Default)]
@@ -119,7 +121,8 @@ impl Upstream {
         if let Transport::Http(http) = &link.transport {
             self.stream = Some(http.open_sse(&link).await?);
         }
-        let opening = Opening::As(options.launch.protocol.as_deref().unwrap_or(revision::legacy()));
+        let opening =
+            HandshakeMode::As(options.launch.protocol.as_deref().unwrap_or(revision::legacy()));
         let handshake = perform(&link, opening).await?;
         Ok(Session::new(link, handshake, options.timeouts.call))
     }
@@ -130,12 +133,12 @@ impl Upstream {
         spawned: impl Fn(u32),
     ) -> Result<Session> {
         let openings = match (options.launch.protocol.as_deref(), options.remembered) {
-            (Some(fixed), _) => vec![Opening::As(fixed)],
+            (Some(fixed), _) => vec![HandshakeMode::As(fixed)],
             // A server that died on the probe must not see it twice.
             (None, Some(known)) if !revision::is_modern(known) => {
-                vec![Opening::As(revision::legacy()), Opening::Probe]
+                vec![HandshakeMode::As(revision::legacy()), HandshakeMode::Probe]
             }
-            (None, _) => vec![Opening::Probe, Opening::As(revision::legacy())],
+            (None, _) => vec![HandshakeMode::Probe, HandshakeMode::As(revision::legacy())],
         };
         let mut openings = openings.into_iter().peekable();
         while let Some(opening) = openings.next() {
@@ -150,8 +153,8 @@ impl Upstream {
             // The other opening is worth a try if the probe may have upset a process, or if a
             // server that used to take `initialize` now refuses it.
             let again = match opening {
-                Opening::Probe => self.process.is_some(),
-                Opening::As(_) => error.kind == ErrorKind::ServerError,
+                HandshakeMode::Probe => self.process.is_some(),
+                HandshakeMode::As(_) => error.kind == ErrorKind::ServerError,
             };
             if !again || openings.peek().is_none() {
                 return Err(error);
@@ -163,7 +166,7 @@ impl Upstream {
 
     fn connect(&mut self, options: &StartOptions<'_>) -> Result<Arc<Link>> {
         let StartOptions { server, launch, limits, .. } = options;
-        let server_log = ServerLog::new(options.logs, server, launch.secrets.clone());
+        let server_log = ServerLog::new(options.logs, server, launch.secrets_with(options.env));
         let link = |transport| Link::new(options, transport, server_log.clone());
         let link = match &launch.target {
             Target::Remote(remote) => {

@@ -20,7 +20,7 @@ use super::revision::{self, META_CAPABILITIES, META_CLIENT, META_SERVER, META_VE
 const PROBE_SILENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Opening<'a> {
+pub enum HandshakeMode<'a> {
     /// Tries `server/discover`, and `initialize` if that is refused or ignored.
     Probe,
     /// Opens the way this revision does.
@@ -43,11 +43,11 @@ impl Handshake {
     }
 }
 
-pub(super) async fn perform(link: &Arc<Link>, opening: Opening<'_>) -> Result<Handshake> {
+pub(super) async fn perform(link: &Arc<Link>, opening: HandshakeMode<'_>) -> Result<Handshake> {
     let handshake = match opening {
-        Opening::As(revision) if revision::is_modern(revision) => discover(link).await?,
-        Opening::As(revision) => initialize(link, revision).await?,
-        Opening::Probe => probe(link).await?,
+        HandshakeMode::As(revision) if revision::is_modern(revision) => discover(link).await?,
+        HandshakeMode::As(revision) => initialize(link, revision).await?,
+        HandshakeMode::Probe => probe(link).await?,
     };
     if let Transport::Http(http) = &link.transport {
         http.agree(&handshake.revision);
@@ -127,7 +127,9 @@ async fn discover(link: &Arc<Link>) -> Result<Handshake> {
 }
 
 async fn initialize(link: &Arc<Link>, offered: &str) -> Result<Handshake> {
-    let params = InitializeRequestParams::new(capabilities(), implementation())
+    let mut capabilities = capabilities();
+    capabilities.roots.get_or_insert_default().list_changed = Some(true);
+    let params = InitializeRequestParams::new(capabilities, implementation())
         .with_protocol_version(revision::typed(offered));
     let result = ask(link, "initialize", Json::of(&params).members(), Object::default()).await?;
     let revision: String = result.read("protocolVersion").ok_or_else(|| {

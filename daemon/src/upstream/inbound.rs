@@ -3,13 +3,13 @@
 use std::sync::{Arc, Weak};
 
 use rmcp::model::ErrorCode;
-use swb_protocol::{Id, Message, Object};
+use swb_protocol::{Id, Json, Message, Object};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::link::{Link, Notice};
 use super::observer::log_line;
-use super::{Kind, Observer, Question, rpc_error};
+use super::{AskedOf, Kind, Observer, Question, rpc_error};
 
 /// Who a question or a log message belongs to.
 enum Addressee {
@@ -145,6 +145,8 @@ impl Link {
             Question::ELICITATION | Question::SAMPLING | Question::ROOTS => self.addressee(parent),
             _ => Addressee::Nobody,
         };
+        let roots =
+            (question.method == Question::ROOTS).then(|| self.note_roots_request(&addressee));
         let (keep_asking, withdrawn) = oneshot::channel();
         if let Addressee::One(request, _) = &addressee
             && let Some(open) = self.open.lock().get_mut(request)
@@ -155,6 +157,7 @@ impl Link {
         let link = Arc::clone(self);
         tokio::spawn(async move {
             let outcome = match addressee {
+                Addressee::Nobody | Addressee::Several if let Some(roots) = roots => Ok(roots),
                 Addressee::One(request, observer) => {
                     let outcome = tokio::select! {
                         outcome = observer.answer(question) => outcome,
@@ -174,6 +177,16 @@ impl Link {
             };
             link.send(Message::Response { id: Some(id), outcome }).await;
         });
+    }
+
+    /// Returns the roots of the instance.
+    fn note_roots_request(&self, addressee: &Addressee) -> Json {
+        self.asked_for_roots.notify_one();
+        (self.on_roots)(match addressee {
+            Addressee::One(_, observer) => AskedOf::Client(observer.client_id()),
+            Addressee::Nobody => AskedOf::Nobody,
+            Addressee::Several => AskedOf::Several,
+        })
     }
 
     /// With no `parent` to go by, the one client that has requests open. Never a guess.

@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::http::Http;
+use super::roots::RootsHandler;
 use super::{Item, Kind, List, Observer, StartOptions, Watch};
 use crate::logs::ServerLog;
 use crate::process::Exit;
@@ -30,6 +31,8 @@ pub struct Request<'a> {
     pub observer: Option<&'a Arc<dyn Observer>>,
     /// How long the server may stay silent. Progress and open questions extend it.
     pub timeout: Duration,
+    /// Whether `timeout` is only our default, which does not overrule a host that keeps its own.
+    pub timeout_is_default: bool,
 }
 
 /// What a server says that belongs to no request.
@@ -63,6 +66,8 @@ pub(super) struct Link {
     pub lists_changed: Notify,
     pub watches: Mutex<HashMap<String, Weak<Watch>>>,
     pub on_notice: NoticeHandler,
+    pub on_roots: RootsHandler,
+    pub asked_for_roots: Notify,
     pub open: Mutex<HashMap<u64, Open>>,
     /// How a stdio server's process ended, if that is what ended the link.
     pub exit: OnceLock<Exit>,
@@ -92,7 +97,15 @@ struct Pending<'a> {
 impl<'a> Request<'a> {
     /// A request of our own, with no time limit.
     pub(super) fn own(method: &'a str, params: Object, meta: Object) -> Self {
-        Self { method, params, meta, tool: None, observer: None, timeout: Duration::MAX }
+        Self {
+            method,
+            params,
+            meta,
+            tool: None,
+            observer: None,
+            timeout: Duration::MAX,
+            timeout_is_default: false,
+        }
     }
 }
 
@@ -109,6 +122,8 @@ impl Link {
             message_limit: options.limits.message_bytes,
             watches: Mutex::default(),
             on_notice: Arc::clone(&options.on_notice),
+            on_roots: Arc::clone(&options.on_roots),
+            asked_for_roots: Notify::new(),
             lists: Mutex::default(),
             lists_changed: Notify::new(),
             open: Mutex::default(),
@@ -120,7 +135,8 @@ impl Link {
     }
 
     pub async fn request(self: &Arc<Self>, request: Request<'_>) -> Result<Json> {
-        let Request { method, mut params, mut meta, tool, observer, timeout } = request;
+        let Request { method, mut params, mut meta, tool, observer, timeout, timeout_is_default } =
+            request;
         if self.is_closed() {
             return Err(self.lost(false));
         }
@@ -166,7 +182,7 @@ impl Link {
             biased;
             outcome = &mut replied => outcome.unwrap_or_else(|_| Err(self.lost(true))),
             () = delivery => unreachable!("delivery never ends"),
-            () = self.silence(id, timeout) => Err(self.timed_out(method, timeout)),
+            () = self.silence(id, timeout, timeout_is_default) => Err(self.timed_out(method, timeout)),
         };
         outcome.map_err(|error| self.conclude(method, error))
     }
@@ -311,11 +327,13 @@ impl Link {
     }
 
     /// Ends when nothing has been heard of request `id` for `timeout`.
-    async fn silence(&self, id: u64, timeout: Duration) {
+    async fn silence(&self, id: u64, timeout: Duration, is_default: bool) {
         loop {
             let heard = self.open.lock().get(&id).map(|open| {
                 let asking = open.questions.iter().any(|(_, question)| !question.is_closed());
-                if asking { Instant::now() } else { open.heard }
+                let host_waits =
+                    is_default && open.observer.as_ref().is_some_and(|it| it.keeps_time());
+                if asking || host_waits { Instant::now() } else { open.heard }
             });
             match heard.and_then(|heard| heard.checked_add(timeout)) {
                 Some(deadline) if deadline <= Instant::now() => return,

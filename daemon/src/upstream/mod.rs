@@ -6,6 +6,7 @@
 
 mod catalog;
 mod connect;
+mod defaults;
 mod errors;
 mod handshake;
 pub mod headers;
@@ -16,6 +17,7 @@ mod observer;
 mod reconnect;
 mod recovery;
 pub mod revision;
+mod roots;
 mod session;
 mod stdio;
 mod watch;
@@ -27,5 +29,6 @@ pub use handshake::{Handshake, implementation};
 pub use link::{Notice, Request};
 pub use observer::{Observer, Question, log_line};
 pub use reconnect::Reconnect;
+pub use roots::{AskedOf, ROOTS_SETTLE};
 pub use session::Session;
 pub use watch::Watch;

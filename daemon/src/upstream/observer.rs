@@ -28,6 +28,11 @@ pub trait Observer: Send + Sync {
         true
     }
 
+    /// Whether this is a host that is still there, and will end the request by its own time-out.
+    fn keeps_time(&self) -> bool {
+        self.behind().is_some_and(Observer::keeps_time)
+    }
+
     /// The params of a server's `notifications/progress`.
     fn progress(&self, server: &str, params: Object) {
         if let Some(behind) = self.behind() {

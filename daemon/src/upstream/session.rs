@@ -80,11 +80,10 @@ impl Session {
     }
 
     async fn relay_rounds(&self, request: Request<'_>) -> Result<Json> {
-        let Request { method, mut params, meta, tool, observer, timeout } = request;
+        let Request { mut params, meta, .. } = request;
+        let observer = request.observer;
         for round in 0..INPUT_ROUNDS {
-            let params_now = params.clone();
-            let meta = meta.clone();
-            let request = Request { method, params: params_now, meta, tool, observer, timeout };
+            let request = Request { params: params.clone(), meta: meta.clone(), ..request };
             let result = self.relay_once(request).await.map_err(|mut error| {
                 // An earlier round was sent, so this is no longer a request that can go again.
                 if round > 0 && handshake::is_unsent(&error) {
@@ -149,7 +148,7 @@ impl Session {
         self.link.lists_changed.notified().await;
     }
 
-    pub(super) fn is_modern(&self) -> bool {
+    pub fn is_modern(&self) -> bool {
         !self.meta.is_empty()
     }
 

@@ -54,6 +54,10 @@ impl Questions {
         self.open.lock().take();
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.open.lock().is_none()
+    }
+
     fn take(&self, id: u64) -> Option<oneshot::Sender<Outcome>> {
         self.open.lock().as_mut()?.remove(&id)
     }

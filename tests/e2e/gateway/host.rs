@@ -28,6 +28,8 @@ pub enum Route {
 pub struct View<'a> {
     pub server: Option<&'a str>,
     pub search: bool,
+    /// Where a bridge is started, if not in the working folder.
+    pub folder: Option<&'a str>,
 }
 
 pub struct Host {
@@ -60,18 +62,18 @@ impl Era {
 }
 
 impl<'a> View<'a> {
-    pub const MERGED: Self = Self { server: None, search: false };
-    pub const SEARCH: Self = Self { server: None, search: true };
+    pub const MERGED: Self = Self { server: None, search: false, folder: None };
+    pub const SEARCH: Self = Self { server: None, search: true, folder: None };
 
     pub fn only(server: &'a str) -> Self {
-        Self { server: Some(server), search: false }
+        Self { server: Some(server), search: false, folder: None }
     }
 }
 
 impl Host {
-    /// A host that can answer every kind of question.
+    /// A host that can answer elicitation and sampling.
     pub fn attach(world: &World, way: (Route, Era), view: View) -> Self {
-        Self::able(world, way, view, json!({"elicitation": {}, "sampling": {}, "roots": {}}))
+        Self::able(world, way, view, json!({"elicitation": {}, "sampling": {}}))
     }
 
     pub fn able(world: &World, (route, era): (Route, Era), view: View, able: Value) -> Self {
@@ -168,6 +170,10 @@ impl Host {
 
     pub fn answer(&mut self, question: &Value, result: Value) {
         self.write(json!({"id": question["id"], "result": result}));
+    }
+
+    pub fn notify(&mut self, method: &str) {
+        self.write(json!({"method": method}));
     }
 
     pub fn cancel(&mut self, id: u64) {
@@ -274,7 +280,9 @@ impl Wire {
             Route::Stdio => {
                 let mut command = Command::new(env!("CARGO_BIN_EXE_swb"));
                 command.arg("mcp").args(view.server.iter().flat_map(|name| ["--server", name]));
-                command.args(view.search.then_some("--search")).current_dir(world.path("work"));
+                command
+                    .args(view.search.then_some("--search"))
+                    .current_dir(world.path(view.folder.unwrap_or("work")));
                 command.env_clear().envs(world.environment());
                 let mut bridge =
                     command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -1,11 +1,13 @@
 //! The gateway as MCP hosts meet it: on the socket, through `swb mcp` and over HTTP, in both eras.
 
 mod changes;
+mod failures;
 mod fidelity;
 mod history;
 mod host;
 mod http;
 mod policy;
+mod projects;
 mod questions;
 mod rust_sdk;
 mod sdks;

@@ -56,13 +56,25 @@ impl Asking {
     }
 }
 
+/// A host that takes all three kinds of question, and has told the daemon of its project.
+fn host_with_roots(world: &World, way: (Route, Era)) -> Host {
+    let able = json!({"elicitation": {}, "sampling": {}, "roots": {}});
+    let mut host = Host::able(world, way, View::MERGED, able);
+    if host.era == Era::Legacy {
+        host.send("tools/list", json!({}));
+        let asked = host.incoming("roots/list");
+        host.answer(&asked, json!({"roots": []}));
+    }
+    host
+}
+
 #[test]
 fn in_all_four_pairings_only_the_caller_is_asked() {
     for era in ERAS {
         let (world, server) = world_with_rich(era);
         let mut bystander = Host::attach(&world, (Route::Socket, Era::Legacy), View::MERGED);
         for way in ways() {
-            let mut host = Host::attach(&world, way, View::MERGED);
+            let mut host = host_with_roots(&world, way);
             for method in METHODS {
                 Asking::start(&mut host, method, "谁？").hear(&mut host).answer(&mut host, "我");
             }
@@ -80,7 +92,7 @@ fn a_modern_server_asks_many_hosts_at_once() {
     let (world, _) = world_with_rich(Era::Modern);
     for method in METHODS {
         let asked = ways().map(|way| {
-            let mut host = Host::attach(&world, way, View::MERGED);
+            let mut host = host_with_roots(&world, way);
             let asking = Asking::start(&mut host, method, &format!("{way:?}")).hear(&mut host);
             (way, host, asking)
         });

@@ -162,7 +162,5 @@ fn a_broken_server_costs_only_its_own_tools_and_mistakes_are_explained() {
         );
         assert_eq!(host.refusal("tools/call", json!({}))["code"], -32602);
         assert_eq!(host.refusal("no/such", json!({}))["code"], -32601);
-        let mut host = Host::attach(&world, way, View::only("gone"));
-        assert_mentions(host.refusal("tools/list", json!({})), &["no-such-program"]);
     }
 }

@@ -29,6 +29,8 @@ pub struct Timeouts {
     pub start: Duration,
     /// How long a call may go without progress.
     pub call: Duration,
+    /// Whether the user wrote `call`. If not, it gives way to a host that is still waiting.
+    pub call_is_written: bool,
     pub drain: Duration,
     pub idle: Option<Duration>,
 }
@@ -48,6 +50,7 @@ impl Default for Limits {
             timeouts: Timeouts {
                 start: Duration::from_secs(60),
                 call: Duration::from_secs(120),
+                call_is_written: false,
                 drain: Duration::from_secs(60),
                 idle: None,
             },
@@ -100,6 +103,7 @@ impl Limits {
                 Err(error) => report.errors.push(error),
             }
         }
+        limits.timeouts.call_is_written = matches!(table.duration("callTimeout"), Ok(Some(_)));
         limits
     }
 
@@ -122,6 +126,7 @@ impl Timeouts {
         Ok(Self {
             start: entry.duration("startTimeout")?.unwrap_or(self.start),
             call: entry.duration("callTimeout")?.unwrap_or(self.call),
+            call_is_written: self.call_is_written || entry.duration("callTimeout")?.is_some(),
             drain: entry.duration("drainTimeout")?.unwrap_or(self.drain),
             idle: entry.duration("idleTimeout")?,
         })

@@ -20,6 +20,7 @@ use super::sessions::{HttpSession, HttpSessions};
 use crate::config::Caller;
 use crate::gateway::era::{HostRequest, rpc_error_of};
 use crate::gateway::{Gateway, Host};
+use crate::registry::Project;
 use crate::secret::Secret;
 use crate::tools::Kind;
 use crate::upstream::{headers, revision, rpc_error};
@@ -50,7 +51,8 @@ impl Endpoint {
     }
 
     fn host(&self, view: GatewayParams) -> Result<Arc<Host>, Refusal> {
-        let guard = self.gateway.registry.admit("http".to_owned(), self.caller.clone());
+        let env = Arc::clone(&self.caller.env);
+        let guard = self.gateway.registry.admit("http".to_owned(), env, Project::Outside(None));
         Host::new(&self.gateway, Arc::new(guard), view)
             .map_err(|error| (StatusCode::NOT_FOUND, rpc_error_of(error)))
     }

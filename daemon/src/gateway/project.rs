@@ -1,0 +1,139 @@
+//! Finds a host's project. It is what the host's roots name, or else what its working folder shows.
+//!
+//! A host can be asked for roots only after the handshake, so its first request waits for them.
+
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use swb_protocol::{Json, Message};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Host;
+use super::host::ReplyChannel;
+use crate::config::{Entry, ProjectWatch};
+use crate::registry::{Client, Project, Roots};
+use crate::upstream::{Observer, Question, ROOTS_SETTLE};
+
+/// How long requests wait for a host's roots. An answer that comes later still counts.
+const ROOTS_WAIT: Duration = Duration::from_secs(3);
+
+pub struct HostProject {
+    /// The project for a host that names none.
+    from_cwd: Project,
+    roots: Mutex<RootsState>,
+    watch: Mutex<Option<ProjectWatch>>,
+}
+
+enum RootsState {
+    NotOffered,
+    Stale,
+    Asked { settled: CancellationToken, _task: AbortOnDropHandle<()> },
+}
+
+impl HostProject {
+    /// VS Code starts its servers in the home folder, and desktop programs in `/`. Neither has
+    /// thereby chosen a project.
+    pub fn new(client: &Client) -> Self {
+        let caller = client.caller();
+        let home = caller.env.get("HOME").map(Path::new);
+        let from_cwd = match caller.workspace.as_deref() {
+            Some(folder) if Some(folder) == home || folder.parent().is_none() => {
+                Project::Outside(None)
+            }
+            _ => client.project(),
+        };
+        Self { from_cwd, roots: Mutex::new(RootsState::NotOffered), watch: Mutex::default() }
+    }
+}
+
+impl Host {
+    /// Until it names its roots, a host is where its working folder shows.
+    pub(super) fn assume_project(&self, offers_roots: bool) {
+        let found = &self.project.from_cwd;
+        if offers_roots {
+            *self.project.roots.lock() = RootsState::Stale;
+        }
+        // Most hosts then name this very folder, so what starts meanwhile need not start again.
+        self.move_to(match found.workspace().filter(|_| offers_roots) {
+            Some(folder) => Project::Named(Roots::of(Some(folder))),
+            None => found.clone(),
+        });
+    }
+
+    /// Whether this entry cannot start before the host has named its project.
+    pub(super) fn awaits_project(&self, entry: &Entry, offers_roots: bool) -> bool {
+        offers_roots && entry.is_per_project() && self.guard.client.caller().workspace.is_none()
+    }
+
+    pub(super) fn roots_changed(self: &Arc<Self>) {
+        let mut roots = self.project.roots.lock();
+        if !matches!(*roots, RootsState::NotOffered) {
+            *roots = self.notice_channel().map_or(RootsState::Stale, |to| self.ask_for_roots(to));
+        }
+    }
+
+    /// Waits until a legacy host's roots are known, and asks on `channel` if they are not.
+    pub(super) async fn know_roots(self: &Arc<Self>, channel: &ReplyChannel) {
+        let settled = {
+            let mut roots = self.project.roots.lock();
+            if let RootsState::Stale = *roots {
+                *roots = self.ask_for_roots(channel.clone());
+            }
+            match &*roots {
+                RootsState::Asked { settled, .. } if !settled.is_cancelled() => settled.clone(),
+                _ => return,
+            }
+        };
+        if timeout(ROOTS_WAIT, settled.cancelled()).await.is_err() {
+            settled.cancel();
+        }
+    }
+
+    /// A modern host takes questions only within a call, and is asked only if a server cannot start
+    /// without its project.
+    pub(super) async fn know_modern_roots(&self, observer: &dyn Observer, offers_roots: bool) {
+        let needs_project = || {
+            let entries = self.guard.client.servers(&self.gateway.settings.current());
+            entries.iter().any(|entry| self.sees(&entry.name) && self.awaits_project(entry, true))
+        };
+        if offers_roots && self.guard.client.caller().workspace.is_none() && needs_project() {
+            let method = Question::ROOTS.to_owned();
+            let question = Question { server: "switchboard".into(), method, params: None };
+            self.take_roots(observer.answer(question).await.ok());
+        }
+    }
+
+    fn ask_for_roots(self: &Arc<Self>, channel: ReplyChannel) -> RootsState {
+        let settled = CancellationToken::new();
+        let settle = settled.clone().drop_guard();
+        let questions = Arc::clone(&self.questions);
+        let host = Arc::downgrade(self);
+        let task = tokio::spawn(async move {
+            let send = |message: Message| channel.send(message);
+            let answer = questions.ask(Question::ROOTS, None, &send).await.and_then(Result::ok);
+            if Weak::upgrade(&host).is_some_and(|host| host.take_roots(answer)) {
+                sleep(ROOTS_SETTLE).await;
+            }
+            drop(settle);
+        });
+        RootsState::Asked { settled, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Returns whether a server was told of new roots.
+    fn take_roots(&self, answer: Option<Json>) -> bool {
+        let roots = answer.and_then(Roots::read).filter(|roots| roots.first_folder().is_some());
+        self.move_to(roots.map_or_else(|| self.project.from_cwd.clone(), Project::Named))
+    }
+
+    fn move_to(&self, project: Project) -> bool {
+        let client = &self.guard.client;
+        let told = self.gateway.registry.move_client(client, project);
+        *self.project.watch.lock() = self.gateway.registry.follow_project(client);
+        self.moved.notify_one();
+        told
+    }
+}

@@ -1,0 +1,89 @@
+//! What is known of a server without starting it.
+
+use std::sync::Arc;
+
+use ring::digest::{SHA256, digest};
+use swb_protocol::{Error, Result};
+use tokio::time::Instant;
+
+use super::instance::{Instance, Phase};
+use super::{Client, Registry, owner};
+use crate::config::{Entry, Fingerprint};
+use crate::upstream::{Handshake, Kind, List};
+
+impl Registry {
+    /// The cached list of a server that is not running. `None` means: ask the server.
+    pub async fn cached_list_if_stopped(
+        &self,
+        entry: &Entry,
+        client: &Client,
+        kind: Kind,
+    ) -> Result<Option<Arc<List>>> {
+        let launch = entry.launch(&client.caller())?;
+        if self.is_running(entry, client) {
+            return Ok(None);
+        }
+        Ok(self.catalogs.get(launch.fingerprint, kind).await)
+    }
+
+    /// When the start that this client would have to wait for began, if one is under way.
+    pub fn starting_since(&self, entry: &Entry, client: &Client) -> Option<Instant> {
+        let instance = self.instance_for(entry, client)?;
+        let state = instance.state.borrow();
+        matches!(state.phase, Phase::Starting).then_some(state.since)
+    }
+
+    /// What a server said of itself when it last started. For a client that has no project yet,
+    /// that is in whichever project it last did.
+    pub async fn known_handshake(&self, entry: &Entry, client: &Client) -> Option<Handshake> {
+        let caller = client.caller();
+        let key = match caller.workspace {
+            None if entry.is_per_project() && entry.is_allowed() => any_project(&entry.name),
+            _ => entry.launch(&caller).ok()?.fingerprint,
+        };
+        self.catalogs.handshake(key).await
+    }
+
+    pub async fn known_list(
+        &self,
+        entry: &Entry,
+        client: &Client,
+        kind: Kind,
+    ) -> Option<Arc<List>> {
+        self.catalogs.get(entry.launch(&client.caller()).ok()?.fingerprint, kind).await
+    }
+
+    /// Why a server's last start failed, if it did, even under an earlier daemon.
+    pub async fn known_failure(&self, entry: &Entry, client: &Client) -> Option<Error> {
+        let launch =
+            entry.launch(&client.caller()).ok().filter(|_| !self.is_running(entry, client))?;
+        self.catalogs.failure(launch.fingerprint).await
+    }
+
+    /// Asks a server that happens to be running. It takes no lease, so it cannot start one.
+    pub async fn list_if_running(
+        &self,
+        entry: &Entry,
+        client: &Client,
+        kind: Kind,
+    ) -> Option<Arc<List>> {
+        let instance = self.instance_for(entry, client)?;
+        let session = instance.state.borrow().session().cloned()?;
+        session.list(kind).await.ok().inspect(|list| self.cache_list(&instance, kind, list))
+    }
+
+    fn is_running(&self, entry: &Entry, client: &Client) -> bool {
+        self.instance_for(entry, client).is_some_and(|it| it.state.borrow().session().is_some())
+    }
+
+    fn instance_for(&self, entry: &Entry, client: &Client) -> Option<Arc<Instance>> {
+        let launch = entry.launch(&client.caller()).ok()?;
+        self.find(entry, &launch, &owner(entry, client), client)
+    }
+}
+
+/// The cache's key for a server that has a launch for each project, whichever that was.
+pub(super) fn any_project(server: &str) -> Fingerprint {
+    let digest = digest(&SHA256, format!("any project: {server}").as_bytes());
+    Fingerprint(std::array::from_fn(|index| digest.as_ref()[index]))
+}
