@@ -61,7 +61,7 @@ impl Daemon {
             Agent::new(Arc::clone(&tools), Arc::clone(&settings), network.clone(), store.clone());
         let gateway =
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
-        let caller = Caller { env: Arc::clone(&env), workspace: None };
+        let caller = Caller { env: Arc::clone(&env), ..Caller::default() };
         let http = http::Listener::new(Arc::clone(&gateway), caller, &places.data);
         http.reconcile();
         let started = Instant::now();

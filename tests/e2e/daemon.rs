@@ -27,6 +27,33 @@ fn two_commands_and_a_socket_client_advance_one_counter_in_one_process() {
 }
 
 #[test]
+fn the_daemon_keeps_nothing_of_the_program_that_started_it() {
+    const STARTER: &str = "import os, signal, sys
+os.dup2(os.open('job.lock', os.O_CREAT), 200)
+os.umask(0)
+signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.execv(sys.argv[1], sys.argv[1:])";
+    let world = World::new();
+    let words = ["-Sc", STARTER, env!("CARGO_BIN_EXE_swb"), "mcp"];
+    let mut bridge = world.command(&*pins::PYTHON).args(words).piped().spawn();
+    bridge.write("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n");
+    bridge.wait_for("\"id\":1");
+
+    let daemon = world.daemon_pid();
+    for other in world.processes() {
+        assert!(!process::children(other).contains(&daemon), "{}", process::command_line(other));
+    }
+    assert!(std::fs::read_link(format!("/proc/{daemon}/fd/200")).is_err());
+    let status = std::fs::read_to_string(format!("/proc/{daemon}/status")).unwrap();
+    assert_mentions(&status, &["Umask:\t0022", "SigBlk:\t0000000000000000"]);
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:\t")).unwrap();
+    // Signals from 32 up include the C library's own.
+    let ignored = u64::from_str_radix(ignored, 16).unwrap() & 0x7fff_ffff;
+    assert_eq!(ignored, 1 << (Signal::PIPE.as_raw() - 1));
+}
+
+#[test]
 fn a_server_starts_on_first_use() {
     let (world, fixture) = World::with_fixture();
     assert_eq!(world.server("fx")["state"], "stopped");

@@ -163,6 +163,34 @@ fn an_unset_variable_is_named() {
 }
 
 #[test]
+fn an_editors_bridge_that_does_not_forward_a_needed_variable_is_named() {
+    let (world, _) = World::with_custom_fixture(|it| {
+        it.set("env", json!({"KEY": "${FX_KEY}"})).set("inheritEnv", json!(["FX_MODE"]))
+    });
+    let doctor =
+        || world.swb(&["doctor"]).env("FX_KEY", "k").env("FX_MODE", "m").env("AWS_PROFILE", "p");
+    let codex = |server: &str, forwarded: &str| {
+        let entry = format!("command = 'swb'\nargs = ['mcp', '--server', '{server}']");
+        let text = format!("[mcp_servers.b]\n{entry}\nenv_vars = [{forwarded}]");
+        world.write("home/.codex/config.toml", text);
+    };
+    codex("fx", "");
+    expect(&checks(doctor(), 1), "fx", "failed", &["FX_KEY", "env_vars", ".codex/config.toml"]);
+    codex("fx", "'FX_KEY'");
+    expect(&checks(doctor(), 0), "fx", "warning", &["FX_MODE"]);
+    for (server, forwarded) in [("fx", "'FX_KEY', 'FX_MODE'"), ("another", "")] {
+        codex(server, forwarded);
+        expect(&checks(doctor(), 0), "fx", "ok", &[]);
+    }
+
+    let gemini = json!({"mcpServers": {"b": {"command": "swb", "args": ["mcp"]}}});
+    world.write("home/.gemini/settings.json", gemini.to_string());
+    expect(&checks(doctor(), 1), "fx", "failed", &["$FX_KEY", ".gemini/settings.json"]);
+    world.write("swb/.env", "FX_KEY=k\n");
+    expect(&checks(doctor(), 0), "fx", "ok", &[]);
+}
+
+#[test]
 fn a_proxy_in_front_of_localhost_is_a_warning_and_is_not_used() {
     let (world, proxy, model) = (World::new(), Model::scripted([]), model(adding(), "742"));
     world.config(model.config(json!({})));

@@ -22,6 +22,96 @@ fn a_server_gets_the_base_variables_and_its_own_but_no_other_secret() {
 }
 
 #[test]
+fn agents_toolchains_and_mirrors_pass_unless_they_hold_a_secret() {
+    let (world, _) = World::with_fixture();
+    let passed = ["SSH_AUTH_SOCK", "AWS_PROFILE", "JAVA_HOME", "MISE_DATA_DIR", "UV_INDEX_URL"];
+    let call = passed.iter().fold(world.swb(&["call", "fx.env"]), |cli, name| cli.env(name, "x"));
+    let call = call.env("PIP_INDEX_URL", "https://me:secret@mirror.invalid");
+    let seen = call.env("MISE_GITHUB_TOKEN", "secret").run().json();
+    assert!(passed.iter().all(|name| seen[name] == "x"), "{seen}");
+    assert!(!seen.to_string().contains("secret"), "{seen}");
+}
+
+#[test]
+fn only_a_variable_that_picks_an_account_gives_another_instance() {
+    let of_hosts = ["ANTHROPIC_API_KEY", "CLAUDE_CODE_MESSAGING_TOKEN", "GEMINI_API_KEY"];
+    let of_shells = ["JAVA_HOME", "PWD", "SSH_AUTH_SOCK", "GIT_ASKPASS", "OPENCODE_PID"];
+    for (inherit, splitting, others) in [
+        (json!(false), ["AWS_PROFILE", "KUBECONFIG"], "APP_TOKEN"),
+        (json!(["APP_*", "JAVA_*"]), ["DOCKER_HOST", "APP_MODE"], "OTHER_TOKEN"),
+        (json!(true), ["AWS_PROFILE", "APP_TOKEN"], "APP_MODE"),
+    ] {
+        let (world, _) = World::with_custom_fixture(|it| it.set("inheritEnv", inherit.clone()));
+        let pid = |name, value| world.swb(&["call", "fx.pid"]).env(name, value).run().ok();
+        let plain = world.call("fx.pid");
+        for name in of_hosts.into_iter().chain(of_shells).chain([others]) {
+            assert_eq!(pid(name, "/one"), plain, "{name} with {inherit}");
+        }
+        for name in splitting {
+            let one = pid(name, "one");
+            assert!(one != plain && one != pid(name, "two"), "{name} with {inherit}");
+            assert_eq!([pid(name, "one"), pid(name, "")], [one, plain.clone()]);
+            assert_eq!(world.swb(&["call", "fx.env"]).env(name, "one").run().json()[name], "one");
+        }
+    }
+}
+
+#[test]
+fn inherit_env_is_shown_for_trust_and_a_change_to_it_restarts_the_server() {
+    let (world, fixture) = World::with_fixture();
+    let mode = || world.swb(&["call", "fx.env"]).env("MODE", "x").run().json()["MODE"].clone();
+    assert_eq!(mode(), Value::Null);
+    let entry = world.fixture("fx").set("inheritEnv", true).entry();
+    world.servers(json!({"fx": entry}));
+    assert_eq!(mode(), "x");
+    assert!(!process::is_alive(fixture.starts()[0]));
+
+    world.write("work/.mcp.json", json!({"mcpServers": {"own": entry}}).to_string());
+    assert_mentions(world.run(&["trust", "--yes"]).ok(), &["inheritEnv"]);
+    world.servers(json!({"bad": {"command": "sh", "inheritEnv": {}}}));
+    world.run(&["call", "bad.tag"]).fails(2, &["`inheritEnv` must be true, or a list"]);
+}
+
+#[test]
+fn inherited_secrets_stay_out_of_logs_whoever_starts_the_server() {
+    let world = World::new();
+    let args = ["-c", r#"echo "rejected $APP_TOKEN $OPENAI_API_KEY $STORE" >&2; exit 1"#];
+    world.servers(json!({"leaky": {"command": "sh", "args": args, "inheritEnv": true}}));
+    for key in ["very-secret-1", "very-secret-2"] {
+        let call = world.swb(&["call", "leaky.add"]).env("OPENAI_API_KEY", key);
+        let call = call.env("APP_TOKEN", "very-secret-3").env("STORE", "db://me:very-secret-4@db");
+        let printed = call.run().both() + &world.run(&["logs", "leaky"]).both();
+        assert!(printed.contains("rejected") && !printed.contains("very-secret"), "{printed}");
+    }
+}
+
+#[test]
+fn a_token_that_the_host_withholds_fails_by_name_and_one_that_is_unset_is_empty() {
+    let (world, _) = World::with_custom_fixture(|it| it.flags(["--tag", "<${APP_TOKEN:-}>"]));
+    let tag_under = |host: &str| {
+        let mut bridge = world.swb(&["mcp", "--server", "fx"]).piped().spawn();
+        let client = json!({"name": host, "version": "1"});
+        let hello =
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+        for (id, method, params) in
+            [(1, "initialize", hello), (2, "tools/call", json!({"name": "tag"}))]
+        {
+            let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+            bridge.write(&format!("{request}\n"));
+        }
+        wait_for("the whole reply", || {
+            Some(bridge.wait_for(r#""id":2"#)).filter(|it| it.contains('\n'))
+        })
+    };
+    assert_mentions(tag_under("another-host"), &["<>"]);
+    assert_mentions(tag_under("codex-mcp-client"), &["APP_TOKEN", "codex withholds", "env_vars"]);
+    assert_mentions(tag_under("gemini-cli-mcp-client"), &["gemini withholds", "$APP_TOKEN"]);
+    let forwarding = "[mcp_servers.fx]\ncommand = 'swb'\nargs = ['mcp']\nenv_vars = ['APP_TOKEN']";
+    world.write("home/.codex/config.toml", forwarding);
+    assert_mentions(tag_under("codex-mcp-client"), &["<>"]);
+}
+
+#[test]
 fn variables_come_from_the_caller_then_dot_env_then_the_default() {
     let tag = "${A} ${env:B} ${C:-default}";
     let (world, _) = World::with_custom_fixture(|fixture| fixture.flags(["--tag", tag]));

@@ -42,6 +42,8 @@ pub struct Expansion<'a> {
     pub secrets: Vec<Secret>,
     /// Whether another caller might have got another result.
     pub varies: bool,
+    /// The variables that had no value, and no default but an empty one.
+    pub unset: Vec<String>,
 }
 
 impl Template {
@@ -132,7 +134,7 @@ impl TemplateContext<'_> {
 
 impl<'a> Expansion<'a> {
     pub fn new(caller: &'a Caller) -> Self {
-        Self { caller, secrets: Vec::new(), varies: false }
+        Self { caller, secrets: Vec::new(), varies: false, unset: Vec::new() }
     }
 
     pub fn fill(&mut self, template: &Template) -> Result<String> {
@@ -177,6 +179,8 @@ impl<'a> Expansion<'a> {
             },
             Part::Variable { name, stored, default, missing } => {
                 let given = caller.env.get(name).map(String::as_str);
+                // Gemini CLI forwards an unset variable as an empty one, which is no value.
+                let given = given.filter(|value| !value.is_empty() || caller.withholding.is_none());
                 let mut values = given.into_iter().chain(stored.as_ref().map(Secret::expose));
                 match (values.find(|value| default.is_none() || !value.is_empty()), default) {
                     (Some(value), _) => {
@@ -185,8 +189,14 @@ impl<'a> Expansion<'a> {
                         }
                         text.push_str(value);
                     }
-                    (None, Some(default)) => text.push_str(&self.fill(default)?),
-                    (None, None) => return Err(Error::clone(missing)),
+                    (None, default) => {
+                        let filled = default.as_ref().map(|text| self.fill(text)).transpose()?;
+                        let is_declared = caller.env.contains_key(name) || stored.is_some();
+                        if !is_declared && filled.as_deref().is_none_or(str::is_empty) {
+                            self.unset.push(name.clone());
+                        }
+                        text.push_str(&filled.ok_or_else(|| Error::clone(missing))?);
+                    }
                 }
             }
         }

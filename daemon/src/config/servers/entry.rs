@@ -49,7 +49,7 @@ pub enum Scope {
 impl Entry {
     pub fn offers(&self, tool: &str) -> bool {
         self.filter.as_ref().is_some_and(|Filter { include, exclude }| {
-            include.as_ref().is_none_or(|include| include.matches(tool)) && !exclude.matches(tool)
+            include.iter().all(|include| include.matches(tool)) && !exclude.matches(tool)
         })
     }
 
@@ -60,7 +60,12 @@ impl Entry {
         self.check_allowed()?;
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
         let mut expansion = Expansion::new(caller);
-        let launch = Arc::new(launch_template.launch(&mut expansion).map_err(|mut error| {
+        let launch = launch_template.launch(&mut expansion);
+        if let Some(host) = &caller.withholding {
+            let mut unset = expansion.unset.iter();
+            unset.find_map(|name| host.fault(name, &self.name, caller)).map_or(Ok(()), Err)?;
+        }
+        let launch = Arc::new(launch.map_err(|mut error| {
             error.message = format!("server {:?}: {}", self.name, error.message);
             error
         })?);
@@ -97,7 +102,8 @@ impl Entry {
     ];
 
     /// Other programs' keys that have one plain meaning, so that a pasted block keeps it.
-    pub const BORROWED_KEYS: &[&str] = &["serverUrl", "httpUrl", "enabled", "disabledTools"];
+    pub const BORROWED_KEYS: &[&str] =
+        &["serverUrl", "httpUrl", "enabled", "disabledTools", "tools"];
 
     pub fn demo(timeouts: Timeouts) -> Self {
         Self {
@@ -246,7 +252,8 @@ pub fn is_own_bridge(table: &Table, own_home: Option<&Path>) -> bool {
 
 #[derive(Clone, Debug, Default)]
 struct Filter {
-    include: Option<Globs>,
+    /// A tool must be in each of these lists.
+    include: Vec<Globs>,
     exclude: Globs,
 }
 
@@ -256,8 +263,13 @@ impl Filter {
         excluded.extend(table.list("disabledTools")?.unwrap_or_default());
         reject_misspelling(table, "excludeTools", Entry::KEYS)?;
         reject_misspelling(table, "includeTools", Entry::KEYS)?;
+        let mut include = Vec::from_iter(Globs::read(table, "includeTools")?);
+        // Copilot CLI's allow-list. Other programs keep other things under this key.
+        if table.list("tools").is_ok() {
+            include.extend(Globs::read(table, "tools")?);
+        }
         Ok(Self {
-            include: Globs::read(table, "includeTools")?,
+            include,
             exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,
         })
     }
@@ -269,6 +281,9 @@ fn ignored_keys(table: &Table) -> Vec<Error> {
             "has no unit here, so it is ignored",
             "Write \"callTimeout\" or \"startTimeout\", with a unit: \"60s\".",
         )),
+        "tools" if table.list("tools").is_err() => {
+            Some(("is not a list of names, so it is ignored", "List the tools to offer."))
+        }
         "autoApprove" | "alwaysAllow" | "trust" => {
             Some(("is ignored", "To run tools without a question, list them in approvals.allow."))
         }

@@ -4,7 +4,7 @@
 
 use swb_protocol::Result;
 
-use super::variables;
+use super::environment;
 use crate::config::Globs;
 use crate::config::files::table::Table;
 
@@ -55,7 +55,7 @@ impl Inheritance {
         if value.is_empty() && self.would_split(name, value) {
             return false;
         }
-        matches!(self, Self::Everything) || self.names(name) || variables::is_base(name, value)
+        matches!(self, Self::Everything) || self.names(name) || environment::is_base(name, value)
     }
 
     /// Whether the variable is part of an instance's identity.
@@ -65,12 +65,17 @@ impl Inheritance {
 
     /// The parts of an inherited value that must stay out of logs.
     pub fn secrets<'a>(&self, name: &str, value: &'a str) -> Vec<&'a str> {
-        let mut secrets = variables::url_credentials(value);
-        let is_named = self.names(name) && !variables::is_incidental(name);
-        if (is_named || variables::names_credential(name)) && !variables::is_base(name, value) {
+        let mut secrets = environment::url_credentials(value);
+        let is_named = self.names(name) && !environment::is_incidental(name);
+        if (is_named || environment::names_credential(name)) && !environment::is_base(name, value) {
             secrets.push(value);
         }
         secrets
+    }
+
+    /// Whether a pattern matches the variable.
+    pub fn names(&self, name: &str) -> bool {
+        matches!(self, Self::Matching { globs, .. } if globs.matches(name))
     }
 
     fn would_split(&self, name: &str, value: &str) -> bool {
@@ -78,16 +83,13 @@ impl Inheritance {
             Self::Base => false,
             Self::Matching { globs, .. } => globs.matches(name),
             Self::Everything => {
-                (variables::names_credential(name) || !variables::url_credentials(value).is_empty())
-                    && !variables::is_hosts_own(name)
-                    && !variables::is_base(name, value)
+                (environment::names_credential(name)
+                    || !environment::url_credentials(value).is_empty())
+                    && !environment::is_hosts_own(name)
+                    && !environment::is_base(name, value)
             }
         };
-        variables::is_selector(name) || (is_chosen && !variables::is_incidental(name))
-    }
-
-    fn names(&self, name: &str) -> bool {
-        matches!(self, Self::Matching { globs, .. } if globs.matches(name))
+        environment::is_selector(name) || (is_chosen && !environment::is_incidental(name))
     }
 }
 

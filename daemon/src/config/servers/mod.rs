@@ -3,9 +3,13 @@
 pub mod command;
 pub mod dialect;
 pub mod entry;
+mod environment;
+mod host_rules;
 pub mod imports;
 pub mod inheritance;
 pub mod launch;
 pub mod launch_template;
 pub mod oauth;
 pub mod variables;
+pub mod withholding;
+mod working_folder;

@@ -1,6 +1,7 @@
 //! Checks servers by asking them, never the cache. It calls no tool and restarts nothing, so it is
 //! safe while others use them.
 
+mod forwarding;
 mod program;
 
 use futures::future::join_all;
@@ -8,6 +9,7 @@ use swb_protocol::{
     CheckParams, Checked, Error, ErrorKind, Problem, Result, ServerCheck, Severity,
 };
 
+use self::forwarding::Bridges;
 use crate::config::{Config, Entry, Target};
 use crate::tools::{Requester, Tools};
 use crate::upstream::{Kind, List, Session};
@@ -22,12 +24,14 @@ pub async fn servers(
         Some(name) => vec![tools.entry(who, &name)?],
         None => who.client.servers(config),
     };
-    Ok(Checked { servers: join_all(entries.iter().map(|entry| check(tools, who, entry))).await })
+    let bridges = Bridges::read(who.client.caller()).await;
+    let checks = entries.iter().map(|entry| check(tools, who, entry, &bridges));
+    Ok(Checked { servers: join_all(checks).await })
 }
 
-async fn check(tools: &Tools, who: &Requester, entry: &Entry) -> ServerCheck {
+async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges) -> ServerCheck {
     let name = &*entry.name;
-    let caller = &who.client.caller;
+    let caller = &who.client.caller();
     let mut check =
         ServerCheck { name: name.into(), disabled: entry.disabled, ..ServerCheck::default() };
     if entry.disabled {
@@ -61,6 +65,9 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry) -> ServerCheck {
     }
     for (severity, found) in [(Severity::Error, errors), (Severity::Warning, warnings)] {
         check.problems.extend(found.into_iter().map(|e| Problem::new(severity, Some(name), e)));
+    }
+    if let Some(launch) = &launch {
+        check.problems.extend(bridges.problems(entry, launch, caller));
     }
     check
 }

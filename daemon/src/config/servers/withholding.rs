@@ -1,0 +1,141 @@
+//! Codex and Gemini CLI keep variables from the programs that they start, our bridge included,
+//! unless the program's entry forwards them. This module knows which, and what the entry must say.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+use swb_protocol::Error;
+
+use super::dialect;
+use crate::config::files::disk::read_text;
+use crate::config::files::document::{Document, Format};
+use crate::config::files::editors::{Editor, UserFolders};
+use crate::config::{Caller, Limits, invalid};
+
+/// A host that withholds variables.
+pub struct Withholding {
+    editor: Editor,
+    /// Read on first need. Hosts read their files once too, when they start.
+    bridges: OnceLock<Vec<BridgeEntry>>,
+}
+
+/// An entry of the host's that runs `swb mcp`.
+#[derive(Clone)]
+pub struct BridgeEntry {
+    name: String,
+    file: PathBuf,
+    /// With none, it offers all.
+    servers: Vec<String>,
+    forwarded: Vec<String>,
+}
+
+impl Withholding {
+    pub const EDITORS: [Editor; 2] = [Editor::Codex, Editor::Gemini];
+
+    /// By the name that a host gives in `clientInfo`.
+    pub fn of_host(name: &str) -> Option<Arc<Self>> {
+        let editor = match name {
+            "codex-mcp-client" => Editor::Codex,
+            "gemini-cli-mcp-client" => Editor::Gemini,
+            _ => return None,
+        };
+        Some(Arc::new(Self { editor, bridges: OnceLock::new() }))
+    }
+
+    pub fn through(editor: Editor, bridge: BridgeEntry) -> Arc<Self> {
+        Arc::new(Self { editor, bridges: OnceLock::from(vec![bridge]) })
+    }
+
+    /// The error to give, if the host would keep `variable` from the bridge that offers `server`.
+    /// One that is forwarded and still absent is really unset.
+    pub fn fault(&self, variable: &str, server: &str, caller: &Caller) -> Option<Error> {
+        if !withholds(self.editor, variable) {
+            return None;
+        }
+        let bridges = self.bridges.get_or_init(|| BridgeEntry::all(self.editor, caller));
+        let mut offering = bridges.iter().filter(|bridge| bridge.offers(server));
+        if offering.clone().any(|bridge| bridge.forwarded.iter().any(|name| name == variable)) {
+            return None;
+        }
+        let entry = match offering.next() {
+            Some(BridgeEntry { name, file, .. }) => {
+                format!("the entry {name:?} of {}", file.display())
+            }
+            None => "the entry that runs `swb mcp`".to_owned(),
+        };
+        let change = match self.editor {
+            Editor::Codex => format!("add \"{variable}\" to env_vars"),
+            _ => format!("add \"{variable}\": \"${variable}\" to \"env\""),
+        };
+        let editor = self.editor.name();
+        let message =
+            format!("server {server:?} needs the variable {variable}, which {editor} withholds");
+        Some(invalid(message).hint(format!(
+            "In {entry}, {change}, and restart {editor}. Or add {variable}=... to the .env beside \
+             Switchboard's config, with no value if it is not needed."
+        )))
+    }
+}
+
+impl BridgeEntry {
+    /// Those in the user's file and in the caller's project. A file that cannot be read has none.
+    pub fn all(editor: Editor, caller: &Caller) -> Vec<Self> {
+        let limits = Limits::default().for_files();
+        let in_project = match editor {
+            Editor::Codex => ".codex/config.toml",
+            _ => ".gemini/settings.json",
+        };
+        let mut files = editor.files(&UserFolders::new(Arc::clone(&caller.env)));
+        files.extend(caller.workspace.as_ref().map(|workspace| workspace.join(in_project)));
+        files.dedup();
+        let mut bridges = Vec::new();
+        for file in files {
+            let Ok(Some(text)) = read_text(&file, limits.config_bytes) else { continue };
+            let Ok(document) = Document::parse(&file, &text, Format::Servers, &limits) else {
+                continue;
+            };
+            let entries = dialect::servers(Some(editor), &document).into_iter();
+            bridges.extend(entries.filter_map(|entry| Self::read(entry.name, &entry.body, &file)));
+        }
+        bridges
+    }
+
+    pub fn offers(&self, server: &str) -> bool {
+        self.servers.is_empty() || self.servers.iter().any(|name| name == server)
+    }
+
+    fn read(name: String, body: &Value, file: &Path) -> Option<Self> {
+        let program = Path::new(body["command"].as_str()?).file_name()?.to_str()?;
+        let mut args = body["args"].as_array()?.iter().filter_map(Value::as_str);
+        if !program.starts_with("swb") || args.next() != Some("mcp") || body["enabled"] == false {
+            return None;
+        }
+        // `--server` is the only option of `swb mcp` that takes values.
+        let servers = args.map(|arg| arg.strip_prefix("--server=").unwrap_or(arg));
+        let servers = servers.filter(|arg| !arg.starts_with('-')).map(str::to_owned).collect();
+        let by_name = body["env_vars"].as_array().into_iter().flatten();
+        let by_name = by_name.filter_map(|item| item.as_str().or(item["name"].as_str()));
+        let with_value = body["env"].as_object().into_iter().flat_map(|env| env.keys().cloned());
+        let forwarded = by_name.map(str::to_owned).chain(with_value).collect();
+        Some(Self { name, file: file.to_owned(), servers, forwarded })
+    }
+}
+
+fn withholds(editor: Editor, variable: &str) -> bool {
+    #[rustfmt::skip]
+    const CODEX_PASSES: [&str; 11] = [
+        "HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
+    ];
+    #[rustfmt::skip]
+    const GEMINI_WITHHOLDS: [&str; 21] = [
+        "AUTH", "CERT", "CREDENTIAL", "CREDS", "KEY", "PASSWD", "PASSWORD", "PRIVATE", "SECRET",
+        "TOKEN", "AWS_DEFAULT_REGION", "AZURE_TENANT_ID", "CLIENT_ID", "CONNECTION_STRING",
+        "DATABASE_URL", "DB_URI", "FIREBASE_PROJECT_ID", "GOOGLE_CLOUD_ACCOUNT",
+        "GOOGLE_CLOUD_PROJECT", "SLACK_WEBHOOK_URL", "TWILIO_ACCOUNT_SID",
+    ];
+    match editor {
+        Editor::Codex => !CODEX_PASSES.contains(&variable),
+        _ => GEMINI_WITHHOLDS.iter().any(|part| variable.to_uppercase().contains(part)),
+    }
+}
