@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use swb_protocol::{Error, ErrorKind, Places};
 
-use super::report::{Check, Layer, Verdict};
+use super::report::{Check, Diagnosis, Stage};
 use crate::os::desktop;
 
 /// A proxy that would be asked for loopback addresses. Its URL may hold a password, so is not shown.
@@ -40,7 +40,7 @@ pub fn config(mut check: Check, file: &Path) -> Check {
     use io::ErrorKind::{NotADirectory, NotFound};
     let fault =
         fs::File::open(file).err().filter(|e| !matches!(e.kind(), NotFound | NotADirectory));
-    check.verdict = check.verdict.max(Verdict::Skipped);
+    check.verdict = check.verdict.max(Diagnosis::Skipped);
     check.error(fault.map(|error| {
         ErrorKind::Config
             .error(format!("cannot read {}: {error}", file.display()))
@@ -54,7 +54,7 @@ pub fn daemon(reason: Error, places: &Places) -> Check {
     let folders = files.into_iter().filter_map(|file| file.parent()).chain([&*places.logs]);
     let nearest = folders.filter_map(|folder| folder.ancestors().find(|path| path.exists()));
     let obstacles = nearest.collect::<BTreeSet<_>>().into_iter().filter_map(obstacle);
-    Check::new(Layer::Daemon, None, "").error([reason].into_iter().chain(obstacles))
+    Check::new(Stage::Daemon, None, "").error([reason].into_iter().chain(obstacles))
 }
 
 fn obstacle(folder: &Path) -> Option<Error> {

@@ -10,7 +10,7 @@ use swb_protocol::{
     ServerCheck, ServersCheck, Status, VERSION,
 };
 
-use self::report::{Check, Layer, Report, Verdict};
+use self::report::{Check, Diagnosis, Report, Stage};
 use super::Format;
 use crate::cli::client::CliClient;
 use crate::dial;
@@ -36,7 +36,7 @@ pub struct Args {
 pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
     let places = dial::places()?;
     let mut report = Report::new(format);
-    let config = Check::new(Layer::Config, None, places.config.to_string_lossy());
+    let config = Check::new(Stage::Config, None, places.config.to_string_lossy());
     let config = config.warning(local::proxy(&|name| std::env::var(name).ok()));
     let (mut client, status) = match connect() {
         Ok(connected) => connected,
@@ -44,7 +44,7 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
         Err(error) => {
             report.add(local::config(config, &places.config))?;
             report.add(local::daemon(error, &places))?;
-            for layer in [Layer::Server, Layer::Model, Layer::Round] {
+            for layer in [Stage::Server, Stage::Model, Stage::Round] {
                 report.add(Check::skipped(layer, None, "it needs the daemon"))?;
             }
             return report.finish();
@@ -56,7 +56,7 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
         status.problems.iter().cloned().partition(|it| it.server.as_ref().is_some_and(has_row));
     let config = config.problems(of_files);
     let none = match config.verdict {
-        Verdict::Failed => "none could be read from the config",
+        Diagnosis::Failed => "none could be read from the config",
         _ => "there are none; add one with `swb add` or `swb import`",
     };
     report.add(config)?;
@@ -67,7 +67,7 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
     if everything || model.is_some() {
         let round = match models(&mut client, model, &mut report)? {
             Some(model) => round::check(&mut client, &model)?,
-            None => Check::skipped(Layer::Round, None, "it needs a default model that answers"),
+            None => Check::skipped(Stage::Round, None, "it needs a default model that answers"),
         };
         report.add(round)?;
     }
@@ -88,7 +88,7 @@ fn daemon(Status { daemon, .. }: &Status) -> Check {
             .hint("To replace it, which also restarts its servers, run: swb daemon restart")
     });
     let facts = format!("swb {}, pid {}", daemon.version, daemon.pid);
-    Check::new(Layer::Daemon, None, facts).warning(outdated)
+    Check::new(Stage::Daemon, None, facts).warning(outdated)
 }
 
 /// `known` is what the config says against the servers' entries. `none` explains an empty list.
@@ -101,11 +101,11 @@ fn servers(
 ) -> Result<()> {
     let checked = client.request::<ServersCheck>("Checking servers", &CheckParams { server })?;
     if checked.servers.is_empty() {
-        return report.add(Check::skipped(Layer::Server, None, none));
+        return report.add(Check::skipped(Stage::Server, None, none));
     }
     for ServerCheck { name, disabled, transport, protocol, tools, problems } in checked.servers {
         if disabled {
-            report.add(Check::skipped(Layer::Server, Some(&name), "it is disabled"))?;
+            report.add(Check::skipped(Stage::Server, Some(&name), "it is disabled"))?;
             continue;
         }
         let tools = tools.map(|count| report::counted(count, "tool"));
@@ -116,7 +116,7 @@ fn servers(
             |it: &Problem| it.hint.is_none() || problems.iter().all(|p| p.hint != it.hint);
         let of_entry = known.iter().filter(|it| it.server.as_ref() == Some(&name) && is_news(it));
         let all = problems.iter().chain(of_entry).cloned();
-        report.add(Check::new(Layer::Server, Some(&name), facts).problems(all))?;
+        report.add(Check::new(Stage::Server, Some(&name), facts).problems(all))?;
     }
     Ok(())
 }
@@ -135,9 +135,9 @@ fn models(
         Err(error) => {
             // Switchboard works without a model, so only a missing one that was named is a fault.
             let check = if named || std::env::var_os("SWB_MODEL").is_some() {
-                Check::new(Layer::Model, params.name.as_deref(), "").error(Some(error))
+                Check::new(Stage::Model, params.name.as_deref(), "").error(Some(error))
             } else {
-                Check::skipped(Layer::Model, None, &error.message)
+                Check::skipped(Stage::Model, None, &error.message)
             };
             return report.add(check).map(|()| None);
         }
@@ -145,9 +145,9 @@ fn models(
     let mut chosen = None;
     for model in models {
         let facts = model.model.zip(model.base_url).map(|(id, url)| format!("{id} at {url}"));
-        let check = Check::new(Layer::Model, Some(&model.name), facts.unwrap_or_default());
+        let check = Check::new(Stage::Model, Some(&model.name), facts.unwrap_or_default());
         let check = check.problems(model.problem);
-        if (named || model.default) && check.verdict != Verdict::Failed {
+        if (named || model.default) && check.verdict != Diagnosis::Failed {
             chosen = Some(model.name);
         }
         report.add(check)?;

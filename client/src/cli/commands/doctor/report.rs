@@ -16,17 +16,17 @@ pub struct Report {
 
 #[derive(Serialize)]
 pub struct Check {
-    layer: Layer,
+    layer: Stage,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
-    pub verdict: Verdict,
+    pub verdict: Diagnosis,
     detail: String,
     problems: Vec<Problem>,
 }
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Layer {
+pub enum Stage {
     Config,
     Daemon,
     Server,
@@ -37,7 +37,7 @@ pub enum Layer {
 /// Ordered by severity, so that `max` gives the worse of two.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum Diagnosis {
     Ok,
     Skipped,
     Warning,
@@ -59,8 +59,8 @@ impl Report {
 
     pub fn finish(self) -> Result<()> {
         let count = |verdict| self.checks.iter().filter(|check| check.verdict == verdict).count();
-        let failed = count(Verdict::Failed);
-        let warned = count(Verdict::Warning);
+        let failed = count(Diagnosis::Failed);
+        let warned = count(Diagnosis::Warning);
         let result = json!({"ok": failed == 0, "checks": self.checks});
         match (failed, warned) {
             (0, 0) => self.format.done(&result, "No problems found."),
@@ -77,14 +77,14 @@ impl Report {
 }
 
 impl Check {
-    pub fn new(layer: Layer, name: Option<&str>, detail: impl Into<String>) -> Self {
+    pub fn new(layer: Stage, name: Option<&str>, detail: impl Into<String>) -> Self {
         let name = name.map(str::to_owned);
         let detail = detail.into();
-        Self { layer, name, verdict: Verdict::Ok, detail, problems: Vec::new() }
+        Self { layer, name, verdict: Diagnosis::Ok, detail, problems: Vec::new() }
     }
 
-    pub fn skipped(layer: Layer, name: Option<&str>, why: &str) -> Self {
-        Self { verdict: Verdict::Skipped, ..Self::new(layer, name, why) }
+    pub fn skipped(layer: Stage, name: Option<&str>, why: &str) -> Self {
+        Self { verdict: Diagnosis::Skipped, ..Self::new(layer, name, why) }
     }
 
     pub fn error(self, errors: impl IntoIterator<Item = Error>) -> Self {
@@ -99,8 +99,8 @@ impl Check {
     pub fn problems(mut self, problems: impl IntoIterator<Item = Problem>) -> Self {
         for problem in problems {
             self.verdict = self.verdict.max(match problem.severity {
-                Severity::Warning => Verdict::Warning,
-                _ => Verdict::Failed,
+                Severity::Warning => Diagnosis::Warning,
+                _ => Diagnosis::Failed,
             });
             if !self.problems.iter().any(|known| known.message.contains(&problem.message)) {
                 self.problems.push(problem);
@@ -111,17 +111,17 @@ impl Check {
 
     fn lines(&self) -> Vec<StyledText> {
         let verdict = match self.verdict {
-            Verdict::Ok => StyledText::of(GOOD, "ok       "),
-            Verdict::Skipped => StyledText::of(DIM, "skipped  "),
-            Verdict::Warning => StyledText::of(CAUTION, "warning  "),
-            Verdict::Failed => StyledText::of(BAD, "failed   "),
+            Diagnosis::Ok => StyledText::of(GOOD, "ok       "),
+            Diagnosis::Skipped => StyledText::of(DIM, "skipped  "),
+            Diagnosis::Warning => StyledText::of(CAUTION, "warning  "),
+            Diagnosis::Failed => StyledText::of(BAD, "failed   "),
         };
         let layer = match self.layer {
-            Layer::Config => "config",
-            Layer::Daemon => "daemon",
-            Layer::Server => "server",
-            Layer::Model => "model",
-            Layer::Round => "tool round",
+            Stage::Config => "config",
+            Stage::Daemon => "daemon",
+            Stage::Server => "server",
+            Stage::Model => "model",
+            Stage::Round => "tool round",
         };
         let mut heading = verdict.styled(BOLD, layer);
         if let Some(name) = &self.name {

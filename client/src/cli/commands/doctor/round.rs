@@ -6,7 +6,7 @@ use swb_protocol::{
     AskParams, AskResult, AttachParams, ChatsAsk, ErrorKind, Object, Result, Role, ServersAttach,
 };
 
-use super::report::{Check, Layer};
+use super::report::{Check, Stage};
 use crate::cli::client::CliClient;
 
 const SERVER: &str = "doctor";
@@ -15,7 +15,7 @@ const QUESTION: &str =
 const SUM: &str = "742";
 
 pub fn check(client: &mut CliClient, model: &str) -> Result<Check> {
-    let check = |detail: &str| Check::new(Layer::Round, Some(model), detail);
+    let check = |detail: &str| Check::new(Stage::Round, Some(model), detail);
     match ask(client, model).and_then(|turn| judge(&turn)) {
         Ok(()) => Ok(check("the model called a tool and used its result")),
         Err(error) if error.kind == ErrorKind::Cancelled => Err(error),
