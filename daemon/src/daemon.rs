@@ -38,14 +38,14 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub fn new(places: Places, env: Env, logs: Logs) -> io::Result<Arc<Self>> {
+    pub async fn new(places: Places, env: Env, logs: Logs) -> io::Result<Arc<Self>> {
         let store = Store::open(&places.database)?;
         let network = Network::new(&env);
         let env = Arc::new(env);
         let settings = Settings::open(&places, Arc::clone(&env));
         let registry = Registry::new(Services {
             settings: Arc::clone(&settings),
-            spawner: Spawner::new(&places)?,
+            spawner: Arc::new(Spawner::new(&places)?),
             network: network.clone(),
             logins: Logins::new(&places, &env, network.clone()),
             logs: logs.clone(),
@@ -63,7 +63,7 @@ impl Daemon {
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
         let caller = Caller { env: Arc::clone(&env), ..Caller::default() };
         let http = http::Listener::new(Arc::clone(&gateway), caller, &places.data);
-        http.reconcile();
+        http.reconcile().await;
         let started = Instant::now();
         let stop = CancellationToken::new();
         Ok(Arc::new(Self {
@@ -86,15 +86,27 @@ impl Daemon {
     /// Applies each edit of the config files. It never ends.
     pub async fn follow_config(&self) {
         let mut events = self.registry.events();
-        loop {
-            tokio::select! {
-                () = self.settings.changed() => self.registry.reload(None),
-                event = events.recv() => {
-                    if let Ok(Event::ConfigRead(_)) | Err(RecvError::Lagged(_)) = event {
-                        self.http.reconcile();
-                    }
+        let edits = async {
+            loop {
+                self.settings.changed().await;
+                let _ = self.registry.reload(None).await;
+            }
+        };
+        let late_reads = async {
+            loop {
+                self.settings.was_read().await;
+                if !self.settings.is_published() {
+                    self.registry.apply(None).await;
                 }
             }
-        }
+        };
+        let listener = async {
+            loop {
+                if let Ok(Event::ConfigRead(_)) | Err(RecvError::Lagged(_)) = events.recv().await {
+                    self.http.reconcile().await;
+                }
+            }
+        };
+        tokio::join!(edits, late_reads, listener);
     }
 }

@@ -5,6 +5,7 @@
 
 mod agent;
 mod auth;
+mod blocking;
 mod config;
 mod daemon;
 mod demo;

@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::daemon::Daemon;
 use crate::logs::{Logs, spans};
-use crate::{os, rpc};
+use crate::{blocking, os, rpc};
 
 /// How long another daemon may hold the lock without answering, as it does while it starts or stops.
 const HANDOVER: Duration = Duration::from_secs(15);
@@ -99,7 +99,7 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
         bind(&places).with_context(|| format!("cannot listen on {}", places.socket.display()))?;
     let env = std::env::vars_os()
         .filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
-    let daemon = Daemon::new(places, env.collect(), logs)?;
+    let daemon = Daemon::new(places, env.collect(), logs).await?;
     let socket = daemon.places.socket.display();
     tracing::info!("swb {VERSION} is listening on {socket}, pid {}", std::process::id());
     match detach {
@@ -108,6 +108,7 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
         false => eprintln!("swb {VERSION} is listening on {socket}"),
     }
 
+    blocking::enter_relay();
     let connections = TaskTracker::new();
     let closing = CancellationToken::new();
     tokio::select! {

@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-const PROGRAMS: [&str; 10] = [
+const PROGRAMS: [&str; 12] = [
     "claude-desktop",
     "claude-code",
     "cursor",
@@ -13,6 +13,8 @@ const PROGRAMS: [&str; 10] = [
     "gemini",
     "cline",
     "opencode",
+    "qwen",
+    "copilot",
 ];
 
 /// Declares one server in that program's own place and dialect.
@@ -27,6 +29,8 @@ fn declare(world: &World, program: &str, name: &str, fixture: &Fixture) {
         "windsurf" => (".codeium/windsurf/mcp_config.json", under("mcpServers")),
         "zed" => (".config/zed/settings.json", under("context_servers")),
         "gemini" => (".gemini/settings.json", under("mcpServers")),
+        "qwen" => (".qwen/settings.json", under("mcpServers")),
+        "copilot" => (".copilot/mcp-config.json", under("mcpServers")),
         "cline" => (".cline/data/settings/cline_mcp_settings.json", under("mcpServers")),
         "codex" => (
             ".codex/config.toml",

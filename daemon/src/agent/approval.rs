@@ -1,6 +1,7 @@
 //! Decides whether a model's call may run. Nothing overrides a deny rule, and silence is a no.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use swb_protocol::{ApprovalParams, AskParams, Decision, ErrorKind, Progress, Result};
@@ -8,6 +9,7 @@ use tokio::sync::Mutex;
 
 use super::warning::warning;
 use crate::config::{Globs, Settings, Verdict};
+use crate::setup;
 use crate::tools::Observer;
 
 /// Asks the client that started a turn whether a tool may run. `None` means that it cannot say.
@@ -15,7 +17,7 @@ pub type Approver<'a> = &'a (dyn Fn(ApprovalParams) -> BoxFuture<'static, Option
 
 pub struct ApprovalGate<'a> {
     approver: Approver<'a>,
-    settings: &'a Settings,
+    settings: &'a Arc<Settings>,
     yes: bool,
     allow: Globs,
     /// The tools that the user has approved for this chat.
@@ -27,7 +29,7 @@ pub struct ApprovalGate<'a> {
 
 impl<'a> ApprovalGate<'a> {
     pub fn new(
-        settings: &'a Settings,
+        settings: &'a Arc<Settings>,
         approver: Approver<'a>,
         params: &AskParams,
         approved: &[String],
@@ -74,9 +76,8 @@ impl<'a> ApprovalGate<'a> {
             Some(Decision::Once) => {}
             Some(decision @ (Decision::Chat | Decision::Always)) => {
                 self.approved.lock().push(name.clone());
-                if let Some(why) = (decision == Decision::Always)
-                    .then(|| self.remember(&name, rule()).err())
-                    .flatten()
+                if decision == Decision::Always
+                    && let Err(why) = self.remember(&name, rule()).await
                 {
                     let message = format!("{name} is approved for this chat only: {}", why.message);
                     let problem = warning(
@@ -98,10 +99,13 @@ impl<'a> ApprovalGate<'a> {
         Ok(())
     }
 
-    fn remember(&self, name: &str, rule: Option<Verdict>) -> Result<()> {
+    async fn remember(&self, name: &str, rule: Option<Verdict>) -> Result<()> {
         match rule {
             Some(Verdict::Ask) => Err(ErrorKind::Config.error("a rule in approvals.ask covers it")),
-            _ => crate::setup::allow(self.settings, &globset::escape(name)),
+            _ => {
+                let glob = globset::escape(name);
+                setup::edit(self.settings, move |settings| setup::allow(settings, &glob)).await
+            }
         }
     }
 }

@@ -50,7 +50,7 @@ pub async fn run(
     mut transcript: Transcript,
 ) -> Result<AskResult> {
     let config = agent.settings.current();
-    let caller = &who.client.caller;
+    let caller = &who.client.caller();
     let remembered = Some(transcript.state.model.as_str()).filter(|name| !name.is_empty());
     let mut model = match (&params.model, remembered) {
         (None, Some(name)) => config.model(Some(name), caller).map_err(|mut error| {

@@ -5,7 +5,7 @@
 //! there is a login, and an older copy in the keyring is never taken for the current one.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ring::digest::{SHA256, digest};
@@ -17,7 +17,7 @@ use url::Url;
 use super::grant::{GrantDetails, Login, Secrets};
 use super::keyring::Keyring;
 use crate::config::{Env, write_atomically};
-use crate::net;
+use crate::{blocking, net};
 
 const VERSION: u64 = 1;
 
@@ -43,7 +43,7 @@ impl TokenStore {
     }
 
     pub async fn load(&self, url: &Url) -> Result<Option<Login>> {
-        let Some(StoredLogin { details, secrets, .. }) = self.read_file(url)? else {
+        let Some(StoredLogin { details, secrets, .. }) = self.read_file(url).await? else {
             return Ok(None);
         };
         let secrets = match secrets {
@@ -63,7 +63,7 @@ impl TokenStore {
 
     /// Returns the file, if that is where the secrets went.
     pub async fn save(&self, url: &Url, login: &Login) -> Result<Option<PathBuf>> {
-        let was_in_keyring = match self.read_file(url) {
+        let was_in_keyring = match self.read_file(url).await {
             Err(error) if error.kind != ErrorKind::NeedsLogin => return Err(error),
             stored => stored.ok().flatten().is_some_and(|stored| stored.secrets.is_none()),
         };
@@ -79,20 +79,21 @@ impl TokenStore {
         let details = login.details.clone();
         let secrets = (!in_keyring).then(|| login.secrets.clone());
         let stored = StoredLogin { version: VERSION, server, details, secrets };
-        let path = file.clone();
+
         let text = serde_json::to_vec(&stored).expect("it is plain data");
-        let written = tokio::task::spawn_blocking(move || write_atomically(&path, &text)).await;
-        written
-            .unwrap_or_else(|error| Err(ErrorKind::Internal.error(error.to_string())))
+        on_file(&file, move |file| write_atomically(file, &text))
+            .await
+            .flatten()
             .map_err(|it| ErrorKind::Storage.error(format!("cannot keep its login: {it}")))?;
         Ok((!in_keyring).then_some(file))
     }
 
     /// Says whether there was a login.
     pub async fn delete(&self, url: &Url) -> Result<bool> {
-        let in_keyring = matches!(self.read_file(url), Ok(Some(StoredLogin { secrets: None, .. })));
+        let in_keyring =
+            matches!(self.read_file(url).await, Ok(Some(StoredLogin { secrets: None, .. })));
         let file = self.file(url);
-        match std::fs::remove_file(&file) {
+        match on_file(&file, |file| std::fs::remove_file(file)).await? {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             Err(error) => {
@@ -107,12 +108,12 @@ impl TokenStore {
         Ok(true)
     }
 
-    fn read_file(&self, url: &Url) -> Result<Option<StoredLogin>> {
+    async fn read_file(&self, url: &Url) -> Result<Option<StoredLogin>> {
         let file = self.file(url);
         let fault = |kind: ErrorKind, what: &str| -> Error {
             kind.error(format!("has its login in {}, which {what}", file.display()))
         };
-        let value: Value = match std::fs::read(&file) {
+        let value: Value = match on_file(&file, |file| std::fs::read(file)).await? {
             Ok(text) => serde_json::from_slice(&text).unwrap_or_default(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             Err(error) => {
@@ -131,6 +132,15 @@ impl TokenStore {
     fn file(&self, url: &Url) -> PathBuf {
         self.folder.join(item(url)).with_extension("json")
     }
+}
+
+/// Runs a job on a login's file, on a worker and after the earlier jobs on that file.
+async fn on_file<T: Send + 'static>(
+    file: &Path,
+    job: impl FnOnce(&Path) -> T + Send + 'static,
+) -> Result<T> {
+    let file = file.to_owned();
+    blocking::run(format!("its login file {}", file.display()), move || job(&file)).await
 }
 
 /// The name of a URL's file and of its item in the keyring.

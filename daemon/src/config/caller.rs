@@ -26,6 +26,10 @@ pub fn project_of(cwd: &Path) -> Option<PathBuf> {
     cwd.ancestors().find(is_root).map(Path::to_owned)
 }
 
+pub fn has_project_file(workspace: &Path) -> bool {
+    workspace.join(PROJECT_FILE).exists()
+}
+
 /// The project that `cwd` is in, or else `cwd` itself.
 pub fn workspace_of(cwd: &Path) -> PathBuf {
     project_of(cwd).unwrap_or_else(|| cwd.to_owned())

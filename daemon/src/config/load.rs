@@ -199,7 +199,8 @@ impl Loader<'_> {
             None
         });
         for source in sources.unwrap_or_default() {
-            let found = self.importer().read(&source, root.document.folder(), problems);
+            let found =
+                self.importer().read_with_tool_rules(&source, root.document.folder(), problems);
             let found = found.unwrap_or_else(|error| {
                 problems.push(warning(None, root.place("imports", error)));
                 Vec::new()

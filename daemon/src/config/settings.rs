@@ -1,55 +1,46 @@
-//! The owner of the current snapshot, and of all that is needed to make the next one.
+//! The owner of the current snapshot. Files are read on workers, and what they said is then
+//! published in one step, so nothing here blocks.
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
-use swb_protocol::{Error, Places, Problem, ReloadReport, Severity};
+use futures::future::join_all;
+use parking_lot::RwLock;
+use swb_protocol::{Error, Places, ReloadReport, Result};
+use tokio::time::{sleep, sleep_until, timeout};
 
 use super::caller::{Env, PROJECT_FILE};
-use super::files::document::Document;
-use super::files::editors::UserFolders;
-use super::files::sources::Sources;
-use super::files::watch::{ChangeSignal, Watcher};
 use super::load::Loader;
+use super::reader::{Reader, Reread};
 use super::servers::entry::Entry;
-use super::snapshot::{Config, Layer};
+use super::snapshot::Config;
+use crate::blocking;
+
+/// How long a reload waits for the projects of other clients. A later one is published by itself.
+const OTHER_PROJECTS_WAIT: Duration = Duration::from_millis(100);
+/// Whoever asked for a read has published it within this time, unless it gave up waiting.
+const PUBLISHING_TIME: Duration = Duration::from_millis(250);
 
 pub struct Settings {
     pub places: Places,
-    folders: UserFolders,
+    pub(super) reader: Arc<Reader>,
     current: RwLock<Arc<Config>>,
-    signal: Arc<ChangeSignal>,
-    /// Held while a snapshot is made, so that they follow one another.
-    state: Mutex<State>,
 }
 
 /// Keeps a workspace's project file watched, whether or not it exists.
 pub struct ProjectWatch {
-    settings: Arc<Settings>,
+    reader: Arc<Reader>,
     workspace: PathBuf,
 }
 
 impl Settings {
-    /// `env` is the daemon's own, for finding the home folder and other programs' files.
+    /// Reads the files for the first time, which blocks. `env` is the daemon's own.
     pub fn open(places: &Places, env: Arc<Env>) -> Arc<Self> {
-        let signal = Arc::new(ChangeSignal::default());
-        let sources = Sources::default();
-        let state = State {
-            watcher: Watcher::new(signal.clone(), sources.closed.clone()),
-            sources,
-            dotenv: None,
-            followers: HashMap::new(),
-        };
-        let settings = Self {
-            places: places.clone(),
-            folders: UserFolders::new(env),
-            current: RwLock::default(),
-            signal,
-            state: Mutex::new(state),
-        };
-        settings.reload(|_, _| None);
+        let reader = Arc::new(Reader::new(places, env));
+        reader.read_user(Reread::Always);
+        let settings = Self { places: places.clone(), reader, current: RwLock::default() };
+        settings.publish(|_, _| None);
         Arc::new(settings)
     }
 
@@ -59,150 +50,136 @@ impl Settings {
 
     /// Resolves once a file has changed and its events have settled. For one waiter at a time.
     pub async fn changed(&self) {
-        let recheck = self.state.lock().sources.next_recheck();
-        match recheck {
-            Some(at) => {
-                // A file in mid-save is read again at that instant, even with no event.
-                let _ = tokio::time::timeout_at(at.into(), self.signal.settled()).await;
+        // A file in mid-save is read again at this instant, even with no event.
+        let recheck = self.reader.latest.lock().recheck;
+        let recheck = async {
+            match recheck {
+                Some(at) => sleep_until(at.into()).await,
+                None => std::future::pending().await,
             }
-            None => self.signal.settled().await,
+        };
+        tokio::select! {
+            () = recheck => {}
+            () = self.reader.signal.settled() => {}
         }
+        self.reader.latest.lock().recheck = None;
     }
 
-    /// Whether any file has changed since it was read.
-    pub fn is_stale(&self) -> bool {
-        self.state.lock().sources.is_stale()
+    /// Resolves a moment after a read, which may have come too late for whoever asked for it.
+    pub async fn was_read(&self) {
+        self.reader.has_read.notified().await;
+        sleep(PUBLISHING_TIME).await;
     }
 
-    /// Reads the files again. For each entry that changed, `keep(old, new)` may object: the old
-    /// one then stays in force under the new one's filters, and the objection becomes a problem.
-    /// `keep` may call [`Settings::current`] and no other method here.
-    pub fn reload(&self, keep: impl Fn(&Entry, &Entry) -> Option<Error>) -> ReloadReport {
-        let state = &mut *self.state.lock();
-        let old = self.current();
-        let workspaces: BTreeSet<_> = old.projects.keys().chain(state.followers.keys()).collect();
-        let (mut config, dotenv) = state.sources.renew(|sources| {
-            let mut loader = self.loader(sources, None);
-            let mut config = loader.user(&old);
-            for workspace in workspaces {
-                let emptied = || old.projects.contains_key(workspace).then(Layer::default);
-                let project = loader.project(workspace).or_else(emptied);
-                if let Some(project) = project {
-                    config.projects.insert(workspace.clone(), project);
-                }
+    /// Reads the user's files and the project file of `workspace`. If the user's were read, so are
+    /// all other projects', which depend on them. What does not answer stays as it was.
+    pub async fn read(&self, reread: Reread, workspace: Option<&Path>) -> Result<()> {
+        let reader = Arc::clone(&self.reader);
+        let subject = format!("{}, or a file that it names,", self.places.config.display());
+        let user = blocking::run(subject, move || reader.read_user(reread)).await;
+        let mut others = Vec::new();
+        if user != Ok(false) {
+            let latest = self.reader.latest.lock();
+            others.extend(
+                latest.projects.keys().filter(|it| Some(it.as_path()) != workspace).cloned(),
+            );
+        }
+        let others = join_all(others.iter().map(|other| self.read_project(other, reread)));
+        let own = async {
+            match (workspace, reread) {
+                (Some(workspace), Reread::IfStale) => self.enter(workspace).await,
+                (Some(workspace), Reread::Always) => self.read_project(workspace, reread).await,
+                (None, _) => Ok(()),
             }
-            (config, loader.dotenv)
-        });
-        state.dotenv = dotenv;
-        state.watcher.reset();
-        if let Err(error) = self.watch(state) {
-            config.user.problems.push(Problem::new(Severity::Warning, None, error));
-        }
-        let report = config.take_over_from(&old, &keep);
-        *self.current.write() = Arc::new(config);
-        report
+        };
+        let (own, _) = tokio::join!(own, timeout(OTHER_PROJECTS_WAIT, others));
+        user.and(own)
     }
 
-    /// Loads and watches the workspace's project file, if it has one that is not known yet.
-    pub fn enter(&self, workspace: &Path) {
-        if !self.current().projects.contains_key(workspace) && workspace.join(PROJECT_FILE).exists()
+    /// Loads and watches the workspace's project file. One that is new to the daemon is in force at
+    /// once, since it can change no running server.
+    pub async fn enter(&self, workspace: &Path) -> Result<()> {
+        self.read_project(workspace, Reread::IfStale).await?;
+        let mut latest = self.reader.latest.lock();
+        if !self.current().projects.contains_key(workspace)
+            && let Some(project) = latest.projects.get_mut(workspace)
+            && let Some(layer) = &project.layer
         {
-            self.load_project(&mut self.state.lock(), workspace);
+            Arc::make_mut(&mut self.current.write())
+                .projects
+                .insert(workspace.to_owned(), layer.clone());
+            project.is_published = true;
         }
+        Ok(())
     }
 
-    /// As [`Settings::enter`], and also notices a project file that appears while the guard lives.
+    /// Notices the workspace's project file, even one that appears later, while the guard lives.
     pub fn follow(self: &Arc<Self>, workspace: &Path) -> ProjectWatch {
-        let state = &mut *self.state.lock();
-        let followers = state.followers.entry(workspace.to_owned()).or_default();
-        *followers += 1;
-        if *followers == 1 {
-            self.load_project(state, workspace);
-        }
-        ProjectWatch { settings: self.clone(), workspace: workspace.to_owned() }
+        let workspace = workspace.to_owned();
+        self.reader.latest.lock().projects.entry(workspace.clone()).or_default().followers += 1;
+        let settings = Arc::clone(self);
+        let watch = ProjectWatch { reader: Arc::clone(&self.reader), workspace: workspace.clone() };
+        tokio::spawn(async move { settings.read_project(&workspace, Reread::IfStale).await });
+        watch
     }
 
     /// Drops the projects that are neither followed nor in use.
     pub fn forget_projects(&self, in_use: impl Fn(&Path) -> bool) {
-        let mut unused: Vec<_> =
-            self.current().projects.keys().filter(|path| !in_use(path)).cloned().collect();
-        let state = &mut *self.state.lock();
-        unused.retain(|workspace| !state.followers.contains_key(workspace));
-        if unused.is_empty() {
-            return;
+        let projects = &mut self.reader.latest.lock().projects;
+        projects.retain(|workspace, project| project.followers > 0 || in_use(workspace));
+        if self.current().projects.keys().any(|workspace| !projects.contains_key(workspace)) {
+            Arc::make_mut(&mut self.current.write())
+                .projects
+                .retain(|it, _| projects.contains_key(it));
         }
-        let mut config = Config::clone(&self.current());
-        for workspace in unused {
-            config.projects.remove(&workspace);
-            state.sources.forget(&workspace.join(PROJECT_FILE));
-        }
+    }
+
+    /// Whether the current snapshot is what the files last said.
+    pub fn is_published(&self) -> bool {
+        self.reader.latest.lock().is_published()
+    }
+
+    /// What the files last said.
+    pub fn latest(&self) -> Config {
+        self.reader.latest.lock().to_config()
+    }
+
+    /// Puts what the files last said in force. For each entry that changed, `keep(old, new)` may
+    /// object: the old one then stays under the new one's filters, and the objection becomes a problem.
+    pub fn publish(&self, keep: impl Fn(&Entry, &Entry) -> Option<Error>) -> ReloadReport {
+        let mut config = {
+            let mut latest = self.reader.latest.lock();
+            latest.is_user_published = true;
+            for project in latest.projects.values_mut() {
+                project.is_published = true;
+            }
+            latest.to_config()
+        };
+        let report = config.take_over_from(&self.current(), &keep);
         *self.current.write() = Arc::new(config);
-        self.watch_or_log(state);
+        report
     }
 
-    /// Runs `look` on the files as they are now, leaving no trace in what is watched.
+    /// Runs `look` on the files as they are now. It blocks, so it is for jobs on a worker.
     pub fn with_loader<T>(&self, look: impl FnOnce(&mut Loader) -> T) -> T {
-        let dotenv = self.state.lock().dotenv.clone();
-        look(&mut self.loader(&mut Sources::default(), dotenv))
+        self.reader.with_loader(look)
     }
 
-    fn loader<'a>(&'a self, sources: &'a mut Sources, dotenv: Option<Arc<Document>>) -> Loader<'a> {
-        let limits = self.current().limits;
-        Loader { places: &self.places, folders: &self.folders, sources, limits, dotenv }
-    }
-
-    fn load_project(&self, state: &mut State, workspace: &Path) {
-        let old = self.current();
-        if old.projects.contains_key(workspace) {
-            return;
-        }
-        // Reading a file that other entries share would hide its change from `is_stale`.
-        if state.sources.is_stale() {
-            self.signal.raise();
-        }
-        let project = self.loader(&mut state.sources, state.dotenv.clone()).project(workspace);
-        if let Some(project) = project {
-            let mut config = Config::clone(&old);
-            config.projects.insert(workspace.to_owned(), project);
-            *self.current.write() = Arc::new(config);
-        }
-        self.watch_or_log(state);
-    }
-
-    fn watch(&self, state: &mut State) -> Result<(), Error> {
-        let result = state.watcher.watch(state.sources.paths());
-        // An edit made between the reading and the watching raised no event.
-        if state.sources.is_stale() {
-            self.signal.raise();
-        }
-        result
-    }
-
-    fn watch_or_log(&self, state: &mut State) {
-        if let Err(error) = self.watch(state) {
-            tracing::warn!("{}", error.message);
-        }
+    async fn read_project(&self, workspace: &Path, reread: Reread) -> Result<()> {
+        let reader = Arc::clone(&self.reader);
+        let subject = workspace.join(PROJECT_FILE).display().to_string();
+        let workspace = workspace.to_owned();
+        blocking::run(subject, move || reader.read_project(&workspace, reread)).await
     }
 }
 
 impl Drop for ProjectWatch {
     fn drop(&mut self) {
-        let state = &mut *self.settings.state.lock();
-        let Some(followers) = state.followers.get_mut(&self.workspace) else { return };
-        *followers -= 1;
-        if *followers == 0 {
-            state.followers.remove(&self.workspace);
-            if !self.settings.current().projects.contains_key(&self.workspace) {
-                state.sources.forget(&self.workspace.join(PROJECT_FILE));
-                self.settings.watch_or_log(state);
-            }
+        let projects = &mut self.reader.latest.lock().projects;
+        let Some(project) = projects.get_mut(&self.workspace) else { return };
+        project.followers -= 1;
+        if project.followers == 0 && project.layer.is_none() {
+            projects.remove(&self.workspace);
         }
     }
-}
-
-struct State {
-    sources: Sources,
-    dotenv: Option<Arc<Document>>,
-    followers: HashMap<PathBuf, usize>,
-    watcher: Watcher,
 }

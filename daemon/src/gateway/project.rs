@@ -103,7 +103,7 @@ impl Host {
         if offers_roots && self.guard.client.caller().workspace.is_none() && needs_project() {
             let method = Question::ROOTS.to_owned();
             let question = Question { server: "switchboard".into(), method, params: None };
-            self.take_roots(observer.answer(question).await.ok());
+            self.take_roots(observer.answer(question).await.ok()).await;
         }
     }
 
@@ -115,20 +115,26 @@ impl Host {
         let task = tokio::spawn(async move {
             let send = |message: Message| channel.send(message);
             let answer = questions.ask(Question::ROOTS, None, &send).await.and_then(Result::ok);
-            if Weak::upgrade(&host).is_some_and(|host| host.take_roots(answer)) {
-                sleep(ROOTS_SETTLE).await;
+            if let Some(host) = Weak::upgrade(&host) {
+                host.take_roots(answer).await;
             }
             drop(settle);
         });
         RootsState::Asked { settled, _task: AbortOnDropHandle::new(task) }
     }
 
-    /// Returns whether a server was told of new roots.
-    fn take_roots(&self, answer: Option<Json>) -> bool {
+    async fn take_roots(&self, answer: Option<Json>) {
         let roots = answer.and_then(Roots::read).filter(|roots| roots.first_folder().is_some());
-        self.move_to(roots.map_or_else(|| self.project.from_cwd.clone(), Project::Named))
+        if let Some(folder) = roots.as_ref().and_then(Roots::first_folder) {
+            // If the folder does not answer, the host goes without the project's own servers.
+            let _ = self.gateway.settings.enter(folder).await;
+        }
+        if self.move_to(roots.map_or_else(|| self.project.from_cwd.clone(), Project::Named)) {
+            sleep(ROOTS_SETTLE).await;
+        }
     }
 
+    /// Returns whether a server was told of new roots.
     fn move_to(&self, project: Project) -> bool {
         let client = &self.guard.client;
         let told = self.gateway.registry.move_client(client, project);

@@ -37,6 +37,10 @@ impl Host {
         } else if !matches!(method.as_str(), "initialize" | "ping" | "logging/setLevel") {
             self.know_roots(&channel).await;
         }
+        let caller = self.guard.client.caller();
+        if let Some(withholding) = &caller.withholding {
+            Box::pin(withholding.load(&caller)).await;
+        }
         let outcome = match (method.as_str(), modern) {
             ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
                 self.forward(call, &channel).await

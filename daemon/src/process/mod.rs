@@ -19,6 +19,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::blocking;
 use crate::config::{Env, Launch, Program, Target};
 use crate::logs::ServerLog;
 
@@ -26,6 +27,8 @@ const GUARD: &str = include_str!("guard.sh");
 const LONGEST_STOP: Duration = Duration::from_secs(6);
 /// A longer line on stderr is logged in pieces.
 const STDERR_PIECE: u64 = 64 * 1024;
+
+pub type Spawned = (Process, ChildStdin, ChildStdout);
 
 pub struct Spawner {
     own_binary: PathBuf,
@@ -78,13 +81,26 @@ impl Spawner {
             .await;
     }
 
-    pub fn spawn(
+    /// Starts a server, on a worker: finding and loading its program waits for the file system.
+    pub async fn spawn(
+        self: Arc<Self>,
+        server: String,
+        launch: Arc<Launch>,
+        caller: Arc<Env>,
+        server_log: Arc<ServerLog>,
+    ) -> Result<Spawned> {
+        let subject = subject(&server, &launch);
+        blocking::run(subject, move || self.spawn_now(&server, &launch, &caller, &server_log))
+            .await?
+    }
+
+    fn spawn_now(
         &self,
         server: &str,
         launch: &Launch,
         caller: &Env,
         server_log: &Arc<ServerLog>,
-    ) -> Result<(Process, ChildStdin, ChildStdout)> {
+    ) -> Result<Spawned> {
         let mut command = match &launch.target {
             Target::Program(program) => {
                 let mut command = Command::new(locate(server, program, caller)?);
@@ -113,7 +129,7 @@ impl Spawner {
         &self,
         command: &mut Command,
         server_log: &Arc<ServerLog>,
-    ) -> std::io::Result<(Process, ChildStdin, ChildStdout)> {
+    ) -> std::io::Result<Spawned> {
         let serial = self.started.fetch_add(1, Ordering::Relaxed);
         let mark = format!("{}.{serial}:{}", std::process::id(), self.socket.display());
         let guard = Command::new("/bin/sh")
@@ -180,6 +196,16 @@ impl Process {
         }
         // It is gone by now, unless someone killed its guard.
         let _ = self.child.kill().await;
+    }
+}
+
+/// What a job waits on when it looks at a server's folder or program.
+pub fn subject(server: &str, launch: &Launch) -> String {
+    match &launch.target {
+        Target::Program(program) => {
+            format!("the program of server {server:?}, or its folder {},", program.cwd.display())
+        }
+        _ => format!("the program of server {server:?}"),
     }
 }
 

@@ -84,7 +84,12 @@ impl Client {
 impl Registry {
     /// Admits a client, with the config as it is on disk right now: a script that edits the config
     /// and then calls must not race the watcher.
-    pub fn admit(self: &Arc<Self>, name: String, env: Arc<Env>, project: Project) -> ClientGuard {
+    pub async fn admit(
+        self: &Arc<Self>,
+        name: String,
+        env: Arc<Env>,
+        project: Project,
+    ) -> ClientGuard {
         let id = serial();
         let workspace = project.workspace().map(Path::to_owned);
         let caller = Arc::new(Caller { env, workspace, withholding: None });
@@ -103,14 +108,9 @@ impl Registry {
             owns_instances: AtomicBool::new(false),
         });
         self.clients.lock().insert(client.id, Arc::clone(&client));
-        let settings = &self.services.settings;
-        if settings.is_stale() || self.could_start_held_back(&caller) {
-            self.reload(Some(&caller));
-        }
-        if let Some(workspace) = &caller.workspace {
-            settings.enter(workspace);
-        }
-        ClientGuard { registry: Arc::clone(self), client }
+        let guard = ClientGuard { registry: Arc::clone(self), client };
+        self.catch_up(&caller).await;
+        guard
     }
 
     /// Replaces the servers that a client brought.

@@ -171,7 +171,7 @@ impl Lease<'_> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.claim.instance.state.send_if_modified(|state| {
-            state.leases = state.leases - 1;
+            state.leases -= 1;
             state.last_used = Instant::now();
             state.leases == 0 && (state.retired.is_some() || state.entry.timeouts.idle.is_some())
         });

@@ -9,6 +9,7 @@ mod events;
 mod instance;
 mod known;
 mod lease;
+mod located;
 mod logins;
 mod project;
 mod reconcile;
@@ -53,7 +54,7 @@ pub struct Registry {
     instances: Mutex<HashMap<ServerName, Vec<Arc<Instance>>>>,
     clients: Mutex<HashMap<u64, Arc<Client>>>,
     /// Edited entries that are not in force, because their server's caller could not start them.
-    held_back: Mutex<Vec<Entry>>,
+    held_back: Mutex<Vec<Arc<Entry>>>,
     /// The config as of the last reload that was asked for.
     reported: Mutex<Arc<Config>>,
     events: broadcast::Sender<Event>,
@@ -66,7 +67,7 @@ pub struct Registry {
 /// What starting a server draws on.
 pub struct Services {
     pub settings: Arc<Settings>,
-    pub spawner: Spawner,
+    pub spawner: Arc<Spawner>,
     pub network: Network,
     pub logins: Logins,
     pub logs: Logs,

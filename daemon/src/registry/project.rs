@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::json;
-use swb_protocol::{Json, Object};
+use swb_protocol::{Error, Json, Object};
 use url::Url;
 
-use crate::config::{Launch, Target};
+use crate::blocking;
+use crate::config::{Launch, Target, project_of};
 
 /// How much is known of the project in a client's workspace.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +40,15 @@ pub struct Binding {
 }
 
 impl Project {
+    /// The project of a client that works in `cwd`.
+    pub async fn find(cwd: Option<PathBuf>) -> Result<Self, Error> {
+        let Some(cwd) = cwd.filter(|cwd| cwd.is_absolute()) else { return Ok(Self::Outside(None)) };
+        let subject = format!("the folder {}", cwd.display());
+        blocking::run(subject, move || {
+            project_of(&cwd).map_or(Self::Outside(Some(cwd)), Self::Found)
+        })
+        .await
+    }
     pub fn workspace(&self) -> Option<&Path> {
         match self {
             Self::Named(roots) => roots.first_folder(),
@@ -100,6 +110,7 @@ impl PartialEq for Roots {
 
 /// Whether a server's last argument is a folder to work in. server-filesystem gives up such folders
 /// for any roots that it gets, so it is sent only those that a host has named itself.
+#[allow(clippy::disallowed_methods, reason = "it is called on a worker")]
 pub fn names_a_folder(launch: &Launch) -> bool {
     let Target::Program(program) = &launch.target else { return false };
     match program.args.as_slice() {

@@ -7,25 +7,65 @@ use std::sync::Arc;
 use swb_protocol::{Error, ErrorKind, ReloadReport, Result, ServerStatus, SessionParams};
 
 use super::instance::{Instance, Owner, Phase, Starter};
+use super::located::Located;
 use super::{Client, Event, Registry};
-use crate::config::{Caller, Config, Entry, Launch, Scope, Target};
-use crate::process;
+use crate::config::{Caller, Config, Entry, Launch, Reread, Scope};
 
 impl Registry {
-    /// Reads the config files and applies them. There is no await in between, so no caller sees the
-    /// new config with the old instances. `asker` may have a variable or a PATH that an edit needs.
-    pub fn reload(self: &Arc<Self>, asker: Option<&Caller>) {
+    /// Reads the config files and applies them. `asker` may have a variable or a PATH that an edit
+    /// needs. The error names a file of the asker's that did not answer; the rest is applied.
+    pub async fn reload(self: &Arc<Self>, asker: Option<&Caller>) -> Result<()> {
         let settings = &self.services.settings;
-        let workspaces: HashSet<_> =
-            self.clients().iter().filter_map(|c| c.caller().workspace.clone()).collect();
-        let projects: HashSet<_> =
-            self.all().iter().filter_map(|i| i.state.borrow().entry.project.clone()).collect();
-        settings.forget_projects(|root| workspaces.contains(root) || projects.contains(root));
-        self.held_back.lock().clear();
-        let report = settings.reload(|old, new| self.rejection(old, new, asker));
-        for workspace in workspaces.iter() {
-            settings.enter(workspace);
+        let mut in_use: HashSet<_> =
+            self.clients().iter().map(|c| c.caller().workspace.clone()).collect();
+        in_use.extend(self.all().iter().map(|i| i.state.borrow().entry.project.clone()));
+        settings.forget_projects(|root| in_use.contains(&Some(root.to_owned())));
+        let read =
+            settings.read(Reread::Always, asker.and_then(|it| it.workspace.as_deref())).await;
+        self.apply(asker).await;
+        read.inspect_err(|error| tracing::warn!("{}", error.message))
+    }
+
+    /// As [`Registry::reload`], but only if a file has changed, or if this caller can start an edited
+    /// entry that others could not. A file that does not answer leaves the config as it was.
+    pub(super) async fn catch_up(self: &Arc<Self>, caller: &Caller) {
+        let settings = &self.services.settings;
+        let _ = settings.read(Reread::IfStale, caller.workspace.as_deref()).await;
+        if !settings.is_published() || self.could_start_held_back(caller).await {
+            self.apply(Some(caller)).await;
         }
+    }
+
+    /// Puts what the files last said in force.
+    pub async fn apply(self: &Arc<Self>, asker: Option<&Caller>) {
+        let mut located = Located::default();
+        // The files or the instances may change during a look-up, so the last round has none.
+        while located.look_up(self.restarts_ahead(asker)).await {}
+        self.switch(asker, &located);
+    }
+
+    /// The edited entries of instances, each with a caller that may have to start it.
+    fn restarts_ahead(&self, asker: Option<&Caller>) -> Vec<(Arc<Entry>, Caller)> {
+        let latest = self.services.settings.latest();
+        let mut starts = Vec::new();
+        for instance in self.all().iter().filter(|instance| !instance.is_retired()) {
+            let state = instance.state.borrow();
+            let entry = latest.server(&instance.name, state.entry.project.as_deref());
+            if let Some(entry) =
+                entry.filter(|it| !state.entry.attached && !it.runs_like(&state.entry))
+            {
+                let callers = candidates(&state.caller, asker);
+                starts.extend(callers.map(|caller| (Arc::clone(entry), caller)));
+            }
+        }
+        starts
+    }
+
+    /// There is no await in this, so no caller sees the new config with the old instances.
+    fn switch(self: &Arc<Self>, asker: Option<&Caller>, located: &Located) {
+        let settings = &self.services.settings;
+        self.held_back.lock().clear();
+        let report = settings.publish(|old, new| self.rejection(old, new, asker, located));
 
         let config = settings.current();
         // All retire first, so that a renamed server finds its predecessor.
@@ -36,7 +76,7 @@ impl Registry {
         for instance in
             instances.iter().filter(|i| !i.is_retired() && !i.state.borrow().entry.attached)
         {
-            self.reconcile(instance, &config, asker);
+            self.reconcile(instance, &config, asker, located);
         }
         let in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
         self.catalogs.keep_only(|fingerprint| in_use.contains(&fingerprint));
@@ -78,8 +118,13 @@ impl Registry {
         Ok(())
     }
 
-    pub(super) fn could_start_held_back(&self, caller: &Caller) -> bool {
-        self.held_back.lock().iter().any(|entry| startable(entry, caller).is_ok())
+    async fn could_start_held_back(&self, caller: &Caller) -> bool {
+        let held_back = self.held_back.lock().clone();
+        let mut located = Located::default();
+        located
+            .look_up(held_back.iter().map(|entry| (Arc::clone(entry), caller.clone())).collect())
+            .await;
+        held_back.iter().any(|entry| located.startable(entry, caller).is_ok())
     }
 
     /// Stops a named session's servers once their calls finish, and returns what they were.
@@ -92,7 +137,7 @@ impl Registry {
             let message = format!("there is no session named {:?}", params.session);
             return Err(ErrorKind::UnknownName.error(message).hint("See: swb sessions list"));
         }
-        let rows = super::status::rows(&instances);
+        let rows = super::status::rows(&instances).await;
         for instance in instances.iter() {
             instance.retire("was stopped with its session");
         }
@@ -113,13 +158,19 @@ impl Registry {
     }
 
     /// Why a running server should not be given up for its edited entry: that could not start.
-    fn rejection(&self, old: &Entry, new: &Entry, asker: Option<&Caller>) -> Option<Error> {
+    fn rejection(
+        &self,
+        old: &Entry,
+        new: &Entry,
+        asker: Option<&Caller>,
+        located: &Located,
+    ) -> Option<Error> {
         let rejection = self.of_entry(old).iter().find_map(|instance| {
             let state = instance.state.borrow();
             state.session().filter(|_| state.retired.is_none())?;
-            starter(new, &state.caller, asker).err()
+            starter(new, &state.caller, asker, located).err()
         })?;
-        self.held_back.lock().push(new.clone());
+        self.held_back.lock().push(Arc::new(new.clone()));
         Some(rejection)
     }
 
@@ -128,6 +179,7 @@ impl Registry {
         instance: &Arc<Instance>,
         config: &Config,
         asker: Option<&Caller>,
+        located: &Located,
     ) {
         const WHY: &str = "was stopped, since the config no longer runs it";
         let (project, caller) = {
@@ -142,7 +194,7 @@ impl Registry {
         };
         let (launch, caller) = match entry.launch(&caller) {
             Ok(launch) if launch.fingerprint == instance.launch.fingerprint => (launch, caller),
-            _ => match starter(entry, &caller, asker) {
+            _ => match starter(entry, &caller, asker, located) {
                 Ok(start) => start,
                 Err(_) => return instance.retire(WHY),
             },
@@ -196,9 +248,8 @@ impl Registry {
             let state = other.state.borrow();
             !other.splits_by_roots(&state) || state.roots() == binding.as_ref().map(|it| &it.roots)
         });
+        // It is bound from the first, so that each project's instance gets a successor of its own.
         let new = twin.unwrap_or_else(|| {
-            // It is bound from the first, so that each project's instance gets a successor of its own.
-
             self.create(entry, launch, owner, Starter { caller: caller.clone(), project, binding })
         });
         new.state.send_modify(|state| {
@@ -210,18 +261,19 @@ impl Registry {
     }
 }
 
-/// Who can start `entry` in an instance's place: its own caller, or else the asker, in its workspace.
-fn starter(entry: &Entry, own: &Caller, asker: Option<&Caller>) -> Result<(Arc<Launch>, Caller)> {
-    let attempt = |caller: Caller| Ok((startable(entry, &caller)?, caller));
-    attempt(own.clone()).or_else(|error| {
-        attempt(Caller { workspace: own.workspace.clone(), ..asker.ok_or(error)?.clone() })
-    })
+/// Who may start an entry in an instance's place: its own caller, or else the asker, in its workspace.
+fn candidates(own: &Caller, asker: Option<&Caller>) -> impl Iterator<Item = Caller> {
+    let asker = asker.map(|asker| Caller { workspace: own.workspace.clone(), ..asker.clone() });
+    [own.clone()].into_iter().chain(asker)
 }
 
-fn startable(entry: &Entry, caller: &Caller) -> Result<Arc<Launch>> {
-    let launch = entry.launch(caller)?;
-    if let Target::Program(program) = &launch.target {
-        process::locate(&entry.name, program, &caller.env)?;
-    }
-    Ok(launch)
+fn starter(
+    entry: &Entry,
+    own: &Caller,
+    asker: Option<&Caller>,
+    located: &Located,
+) -> Result<(Arc<Launch>, Caller)> {
+    let attempts =
+        candidates(own, asker).map(|caller| Ok((located.startable(entry, &caller)?, caller)));
+    attempts.reduce(Result::or).expect("an instance has a caller")
 }

@@ -40,9 +40,7 @@ impl Registry {
             return false;
         }
         client.set_project(project.clone());
-        if let Some(workspace) = project.workspace() {
-            self.services.settings.enter(workspace);
-        }
+
         let mut told = false;
         for instance in self.all().iter().filter(|instance| !instance.is_retired()) {
             let state = instance.state.borrow();

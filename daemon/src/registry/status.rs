@@ -2,19 +2,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use swb_protocol::{ClientInfo, ServerState, ServerStatus};
 
 use super::instance::{Instance, Owner, Phase, State};
 use super::{Client, Registry, Roots};
 use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Scope, Target};
-use crate::os;
+use crate::{blocking, os};
 
 impl Registry {
     /// The servers that `caller` sees, in the config's order, then the instances of any others.
-    pub fn status(&self, caller: &Caller) -> Vec<ServerStatus> {
+    pub async fn status(&self, caller: &Caller) -> Vec<ServerStatus> {
+        let memory = memory_by_group().await;
         let config = self.services.settings.current();
-        let memory = os::memory_by_group();
         let mut others: HashMap<_, _> =
             self.all().into_iter().map(|i| (Arc::as_ptr(&i), i)).collect();
         let mut table = Vec::new();
@@ -46,18 +47,25 @@ impl Registry {
         rows
     }
 
-    pub fn sessions(&self) -> Vec<ServerStatus> {
+    pub async fn sessions(&self) -> Vec<ServerStatus> {
         let mut instances = self.all();
         instances.retain(|instance| {
             matches!(instance.owner, Owner::Session(_)) && !instance.is_retired()
         });
         instances.sort_by_key(|instance| (instance.owner.to_string(), instance.name.clone()));
-        rows(&instances)
+        rows(&instances).await
     }
 }
 
-pub(super) fn rows(instances: &[Arc<Instance>]) -> Vec<ServerStatus> {
-    let memory = os::memory_by_group();
+/// Empty if the system is slow to tell, as it is while a process is stuck on a mount.
+async fn memory_by_group() -> HashMap<u32, u64> {
+    let read =
+        blocking::run_within(Duration::from_secs(1), "the list of processes", os::memory_by_group);
+    read.await.unwrap_or_default()
+}
+
+pub(super) async fn rows(instances: &[Arc<Instance>]) -> Vec<ServerStatus> {
+    let memory = memory_by_group().await;
     instances.iter().map(|instance| row(instance, &memory)).collect()
 }
 

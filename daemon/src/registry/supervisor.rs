@@ -13,6 +13,7 @@ use super::{Registry, ServerEvent, known, status};
 use crate::config::Target;
 use crate::logs::{ServerLog, spans};
 use crate::upstream::{AskedOf, Kind, Notice, Session, StartOptions, Upstream};
+use crate::{blocking, process};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -307,7 +308,8 @@ async fn roots_handler(
     instance: &Arc<Instance>,
 ) -> impl Fn(AskedOf) -> Json + use<> {
     let launch = Arc::clone(&instance.launch);
-    let looked = tokio::task::spawn_blocking(move || names_a_folder(&launch)).await;
+    let subject = process::subject(&instance.name, &launch);
+    let looked = blocking::run(subject, move || names_a_folder(&launch)).await;
     let has_own_folder = looked.unwrap_or(false);
     instance.update_silently(|state| {
         // An edit may have added such a folder to the arguments, or removed it.

@@ -9,7 +9,9 @@ use swb_protocol::*;
 
 use super::native::NativeClient;
 use super::observer::NativeObserver;
+use crate::config::{Caller, Settings};
 use crate::daemon::Daemon;
+use crate::setup;
 use crate::tools::Requester;
 use crate::wire::Outcome;
 
@@ -17,6 +19,31 @@ pub struct Context {
     pub daemon: Arc<Daemon>,
     pub connection: Arc<NativeClient>,
     pub who: Requester,
+}
+
+impl Context {
+    /// Runs a job that writes a config file for this client, and applies what it wrote.
+    pub async fn edit<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Settings, &Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let caller = self.who.client.caller();
+        let edited =
+            setup::edit(&self.daemon.settings, move |settings| job(settings, &caller)).await?;
+        // The edit stands even if some other file does not answer.
+        let _ = self.daemon.registry.reload(Some(&self.who.client.caller())).await;
+        Ok(edited)
+    }
+
+    /// Runs a job that reads the files of `subject` for this client.
+    pub async fn look<T: Send + 'static>(
+        &self,
+        subject: String,
+        job: impl FnOnce(&Settings, &Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let caller = self.who.client.caller();
+        setup::look(&self.daemon.settings, subject, move |settings| job(settings, &caller)).await
+    }
 }
 
 pub trait Handle: Method {

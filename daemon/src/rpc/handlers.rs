@@ -6,8 +6,8 @@ use futures::FutureExt;
 use swb_protocol::*;
 
 use super::dispatch::{Context, Handle};
-use crate::os;
 use crate::tools::{Kind, listed};
+use crate::{blocking, config, os, setup};
 
 const DEFAULT_LOG_LINES: usize = 100;
 
@@ -121,7 +121,10 @@ handlers! {
         let mut entries = Vec::new();
         let mut problems = Vec::new();
         for (name, body) in servers.iter() {
-            match crate::config::attach(&daemon.settings, name, body, &who.client.caller()) {
+            let subject = format!("the entry of server {name:?}");
+            let (own_name, body, caller) = (name.to_owned(), body.clone(), who.client.caller());
+            let read = move |settings: &_| config::attach(settings, &own_name, &body, &caller);
+            match setup::look(&daemon.settings, subject, read).await {
                 Ok(entry) => entries.extend(entry),
                 Err(error) => problems.push(Problem::new(Severity::Error, Some(name), error)),
             }
@@ -157,35 +160,48 @@ handlers! {
     }
 
     SessionsList(Context { daemon, .. }, _) {
-        Ok(SessionList { sessions: daemon.registry.sessions() })
+        Ok(SessionList { sessions: daemon.registry.sessions().await })
     }
 
     SessionsClose(Context { daemon, .. }, params) {
         Ok(SessionList { sessions: daemon.registry.close_session(&params).await? })
     }
 
-    ConfigAdd(Context { daemon, who, .. }, params) {
-        crate::setup::add(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
+    ConfigAdd(cx, params) {
+        cx.edit(|settings, caller| setup::add(settings, params, caller)).await
     }
 
-    ConfigRemove(Context { daemon, who, .. }, ServerParams { server }) {
-        crate::setup::remove(&daemon.settings, &server).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
+    ConfigRemove(cx, ServerParams { server }) {
+        cx.edit(move |settings, _| setup::remove(settings, &server)).await
     }
 
-    ConfigImport(Context { daemon, who, .. }, params) {
-        crate::setup::import(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
+    ConfigImport(cx, params) {
+        let subject = format!("the import of {:?}", params.sources);
+        let preview = ImportParams { dry_run: true, ..params.clone() };
+        let preview = cx.look(subject, |settings, caller| setup::import(settings, preview, caller)).await?;
+        if params.dry_run {
+            return Ok(preview);
+        }
+        cx.edit(|settings, caller| setup::import(settings, params, caller)).await
     }
 
     ConfigInstall(Context { daemon, who, .. }, params) {
-        crate::setup::install(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
+        let result = setup::install(&daemon.settings, &daemon.registry, &daemon.tools, &who.client, params).await?;
+        let _ = daemon.registry.reload(Some(&who.client.caller())).await;
+        Ok(result)
     }
 
-    ConfigTrust(Context { daemon, who, .. }, params) {
-        crate::setup::trust(&daemon.settings, params, &who.client.caller()).inspect(|_| daemon.registry.reload(Some(&who.client.caller())))
+    ConfigTrust(cx, params) {
+        let subject = format!("the project in {:?}", cx.who.client.caller().workspace);
+        let review = cx.look(subject, |settings, caller| setup::trust(settings, TrustParams::default(), caller)).await?;
+        if params == TrustParams::default() {
+            return Ok(review);
+        }
+        cx.edit(|settings, caller| setup::trust(settings, params, caller)).await
     }
 
     ConfigReload(Context { daemon, who, .. }, _) {
-        daemon.registry.reload(Some(&who.client.caller()));
+        daemon.registry.reload(Some(&who.client.caller())).await?;
         Ok(daemon.registry.report_changes())
     }
 
@@ -204,13 +220,13 @@ handlers! {
             pid: std::process::id(),
             version: VERSION.to_owned(),
             uptime_seconds: daemon.started.elapsed().as_secs(),
-            memory_bytes: os::own_memory(),
+            memory_bytes: blocking::run("the daemon's own memory figure", os::own_memory).await.ok().flatten(),
             clients: daemon.registry.clients().len(),
             socket: daemon.places.socket.clone(),
             config: daemon.places.config.clone(),
             http: http.ok().flatten(),
         };
-        let servers = daemon.registry.status(caller);
+        let servers = daemon.registry.status(caller).await;
         let calls = daemon.tools.history.running();
         Ok(Status { daemon: info, servers, problems, clients: daemon.registry.client_status(), calls })
     }
@@ -218,7 +234,7 @@ handlers! {
     DaemonLogs(Context { daemon, who, .. }, LogsParams { server, lines, follow }) {
         let mut file = daemon.logs.file(server.as_deref());
         // A server that has been removed still has its log.
-        if let Some(server) = server.filter(|_| !file.exists()) {
+        if let Some(server) = server && daemon.logs.tail(file.clone(), 1).await.is_empty() {
             file = daemon.logs.file(Some(&daemon.tools.entry(who, &server)?.name));
         }
         let count = lines.unwrap_or(DEFAULT_LOG_LINES);

@@ -64,7 +64,7 @@ async fn listen(
             let message = frame.map(wire::parse);
             peer.outbox.set_framing(inbox.decoder.framing());
             match message {
-                Ok(message) => dispatcher.receive(message),
+                Ok(message) => dispatcher.receive(message).await,
                 Err(error @ FrameError::TooLarge { .. }) => {
                     let refusal = ErrorKind::Limit.error(error.to_string());
                     peer.reply(

@@ -11,7 +11,7 @@ use swb_protocol::{
 use super::dispatch;
 use super::events::Subscriptions;
 use super::observer::notification;
-use crate::config::project_of;
+
 use crate::daemon::Daemon;
 use crate::gateway::{Host, SocketHost};
 use crate::logs::spans;
@@ -47,12 +47,12 @@ impl Dispatcher {
         Self { daemon, peer, stage: Stage::New }
     }
 
-    pub fn receive(&mut self, message: Parsed) {
+    pub async fn receive(&mut self, message: Parsed) {
         match (message, &self.stage) {
             (Err((id, error)), _) => self.peer.reply(id, Err(Json::of(&error))),
             (Ok(message), Stage::Mcp(host)) => host.receive(message),
             (Ok(Message::Request { id, method, params }), _) => {
-                if let Err(error) = self.request(&id, &method, params.as_ref()) {
+                if let Err(error) = self.request(&id, &method, params.as_ref()).await {
                     self.peer.reply(Some(id), Err(Json::of(&error)));
                 }
             }
@@ -80,17 +80,19 @@ impl Dispatcher {
         }
     }
 
-    fn request(&mut self, id: &Id, method: &str, params: Option<&Json>) -> Result<()> {
+    async fn request(&mut self, id: &Id, method: &str, params: Option<&Json>) -> Result<()> {
         let connection = match (&self.stage, method == Initialize::NAME) {
             (Stage::New | Stage::Refused(_), true) => {
-                let opening = dispatch::params::<Initialize>(params);
-                let opened = opening.map(|(params, _)| Stage::Native(self.introduce(params)));
+                let opened = match dispatch::params::<Initialize>(params) {
+                    Ok((params, _)) => Box::pin(self.introduce(params)).await.map(Stage::Native),
+                    Err(error) => Err(error),
+                };
                 return self.open(id, opened, &Json::of(&dispatch::handshake()));
             }
             (Stage::Native(connection), false) => Arc::clone(connection),
             (Stage::Refused(error), false) => return Err(error.clone()),
             (Stage::New, false) => {
-                let connection = self.introduce(InitializeParams::default());
+                let connection = Box::pin(self.introduce(InitializeParams::default())).await?;
                 self.stage = Stage::Native(Arc::clone(&connection));
                 connection
             }
@@ -119,18 +121,16 @@ impl Dispatcher {
         Ok(())
     }
 
-    fn introduce(&self, params: InitializeParams) -> Arc<NativeClient> {
+    async fn introduce(&self, params: InitializeParams) -> Result<Arc<NativeClient>> {
         let name = params.client_info.map_or_else(|| "script".to_owned(), |info| info.name);
         let env = params.env.map_or_else(|| Arc::clone(&self.daemon.env), Arc::new);
-        let cwd = params.cwd.filter(|cwd| cwd.is_absolute());
-        let project =
-            cwd.as_deref().and_then(project_of).map_or(Project::Outside(cwd), Project::Found);
-        Arc::new(NativeClient {
+        let project = Project::find(params.cwd).await?;
+        Ok(Arc::new(NativeClient {
             peer: Arc::clone(&self.peer),
-            guard: Arc::new(self.daemon.registry.admit(name, env, project)),
+            guard: Arc::new(self.daemon.registry.admit(name, env, project).await),
             capabilities: params.capabilities,
             questions: Questions::new(|id| notification::<CancelRequest>(&CancelParams { id })),
             subscriptions: Subscriptions::default(),
-        })
+        }))
     }
 }

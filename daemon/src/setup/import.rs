@@ -19,12 +19,15 @@ pub fn import(settings: &Settings, params: ImportParams, caller: &Caller) -> Res
         let problems = &mut result.problems;
         let mut found = Vec::new();
         for source in &params.sources {
-            found.extend(loader.importer().read(source, &folder, problems)?);
+            found.extend(loader.importer().read_with_tool_rules(source, &folder, problems)?);
         }
         for editor in Editor::ALL.iter().filter(|_| params.sources.is_empty()) {
             // Most of them are not installed.
             found.extend(
-                loader.importer().read(editor.name(), &folder, problems).unwrap_or_default(),
+                loader
+                    .importer()
+                    .read_with_tool_rules(editor.name(), &folder, problems)
+                    .unwrap_or_default(),
             );
         }
         for server in found {

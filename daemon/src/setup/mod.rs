@@ -9,6 +9,7 @@ mod draft;
 mod edit;
 mod import;
 mod install;
+mod jobs;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -16,4 +17,5 @@ mod trust;
 pub use edit::{add, allow, remove};
 pub use import::import;
 pub use install::install;
+pub use jobs::{edit, look};
 pub use trust::trust;

@@ -29,14 +29,17 @@ pub fn for_tool(
     let mut arguments = given(params).map_err(refuse)?;
     if !params.text_arguments.is_empty() {
         let schema = tool.map(Item::schema).unwrap_or_default();
-        arguments = typed(&schema, arguments.members(), &params.text_arguments).map_err(refuse)?;
+        if !params.no_check {
+            check_keys(&schema, &params.text_arguments).map_err(refuse)?;
+        }
+        arguments = typed(&schema, arguments.members(), &params.text_arguments);
     }
     if nests_deeper(arguments.text(), max_depth) {
         let message =
             format!("the arguments nest deeper than {max_depth} levels (limits.jsonDepth)");
         return Err(ErrorKind::Limit.error(message));
     }
-    match tool.and_then(|tool| faults(tool, &arguments)) {
+    match tool.filter(|_| !params.no_check).and_then(|tool| faults(tool, &arguments)) {
         Some(faults) => Err(refuse(faults)),
         None => Ok(arguments),
     }
@@ -105,25 +108,36 @@ fn without_nulls(arguments: &Value) -> Value {
     members.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone())).collect()
 }
 
-fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Result<Json, String> {
+fn properties(schema: &Value) -> Vec<(&String, &Value)> {
+    let roots = branches(schema, schema).into_iter();
+    roots.filter_map(|root| root["properties"].as_object()).flatten().collect()
+}
+
+/// Refuses a key that is a slip away from one in the schema.
+fn check_keys(schema: &Value, pairs: &[(String, String)]) -> Result<(), String> {
+    let known: Vec<&str> = properties(schema).iter().map(|(name, _)| name.as_str()).collect();
+    // One letter is always one slip away from another, which says nothing.
+    for (key, _) in pairs.iter().filter(|(key, _)| key.len() > 1 && !known.contains(&&**key)) {
+        let unused = known.iter().copied().filter(|name| pairs.iter().all(|(key, _)| key != name));
+        if let Some(near) = suggest(key, unused) {
+            return Err(format!("there is no {key:?}; did you mean {near:?}?"));
+        }
+    }
+    Ok(())
+}
+
+fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Json {
     let mut texts: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for (key, text) in pairs.iter() {
         texts.entry(key).or_default().push(text);
     }
-    let roots = branches(schema, schema);
-    let known = || roots.iter().filter_map(|root| root["properties"].as_object()).flatten();
+    let known = properties(schema);
     for (key, values) in &texts {
-        let property = known().find(|(name, _)| name == key).map(|(_, property)| property);
-        let unused =
-            known().map(|(name, _)| name.as_str()).filter(|name| !texts.contains_key(name));
-        // One letter is always one slip away from another, which says nothing.
-        if let (None, true, Some(near)) = (property, key.len() > 1, suggest(key, unused)) {
-            return Err(format!("there is no {key:?}; did you mean {near:?}?"));
-        }
+        let property = known.iter().find(|(name, _)| name == key).map(|(_, property)| *property);
         let property = property.unwrap_or(&schema["additionalProperties"]);
         object.insert(key, value(schema, property, values));
     }
-    Ok(object.to_json())
+    object.to_json()
 }
 
 fn value(root: &Value, schema: &Value, texts: &[&str]) -> Json {
@@ -231,7 +245,22 @@ mod tests {
     fn a_mistyped_key_is_not_sent() {
         let schema = json!({"properties": {"recursive": {"type": "boolean"}}});
         let pairs = [("recursve".to_owned(), "true".to_owned())];
-        assert!(typed(&schema, Object::default(), &pairs).unwrap_err().contains("\"recursive\""));
+        assert!(check_keys(&schema, &pairs).unwrap_err().contains("\"recursive\""));
+    }
+
+    #[test]
+    fn no_check_skips_the_checks_and_keeps_the_types() {
+        let schema =
+            json!({"properties": {"name": {"type": "string"}, "count": {}}, "required": ["count"]});
+        let raw = vec![Json::of(&json!({"name": "t", "inputSchema": schema}))];
+        let list = crate::upstream::List::new(crate::upstream::Kind::Tools, raw, |_| None);
+        let text_arguments = vec![("name".into(), "1".into()), ("cuont".into(), "2".into())];
+        let mut params = CallParams { text_arguments, ..CallParams::default() };
+        let tool: &Item = list.get("t").unwrap();
+        assert!(for_tool("s", Some(tool), &params, 8).is_err());
+        params.no_check = true;
+        let sent = for_tool("s", Some(tool), &params, 8).unwrap();
+        assert_eq!(sent.text(), r#"{"name":"1","cuont":2}"#);
     }
 
     #[test]

@@ -32,6 +32,9 @@ impl Tools {
         }
         let mut entries: Vec<Arc<Entry>> = Vec::new();
         for server in servers {
+            if self.entry(who, server).is_err() {
+                self.find_project_file(who).await;
+            }
             let entry = self.entry(who, server)?;
             if entries.iter().all(|known| known.name != entry.name) {
                 entries.push(entry);
@@ -52,9 +55,7 @@ impl Tools {
     ) -> Listing {
         let caller = who.client.caller();
         let workspace = caller.workspace.as_deref();
-        if let Some(workspace) = &workspace {
-            self.settings.enter(workspace);
-        }
+        self.find_project_file(who).await;
         let config = self.settings.current();
         let mut entries = who.client.servers(&config);
         entries.retain(|entry| !entry.disabled && wanted(&entry.name));

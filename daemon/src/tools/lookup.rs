@@ -10,13 +10,18 @@ use crate::upstream::{Item, Kind, List, Session};
 
 impl Tools {
     pub fn entry(&self, who: &Requester, server: &str) -> Result<Arc<Entry>> {
-        let caller = who.client.caller();
-        let workspace = caller.workspace.as_deref();
-        let find = || who.client.server(&self.settings.current(), server);
-        // A project's file may have appeared since the client connected.
-        let find_again =
-            || workspace.map(|workspace| self.settings.enter(workspace)).and_then(|()| find());
-        find().or_else(find_again).ok_or_else(|| self.unknown_server(who, server))
+        who.client
+            .server(&self.settings.current(), server)
+            .ok_or_else(|| self.unknown_server(who, server))
+    }
+
+    /// Looks for a project file that has appeared since the client connected.
+    pub(super) async fn find_project_file(&self, who: &Requester) {
+        if let Some(workspace) = &who.client.caller().workspace
+            && !self.settings.current().projects.contains_key(workspace)
+        {
+            let _ = Box::pin(self.settings.enter(workspace)).await;
+        }
     }
 
     /// The enabled servers that `wanted` accepts.
@@ -38,6 +43,11 @@ impl Tools {
         server: Option<&'a str>,
         name: &'a str,
     ) -> Result<(&'a str, &'a str)> {
+        let named = server.or(name.split_once('.').map(|(server, _)| server));
+        if named.is_some_and(|server| who.client.server(&self.settings.current(), server).is_none())
+        {
+            self.find_project_file(who).await;
+        }
         if let Some(server) = server {
             return Ok((server, name));
         }

@@ -25,7 +25,7 @@ pub use self::history::outcome_name;
 pub use self::listing::Listing;
 use self::merged::MergedCatalogs;
 pub use self::merged::{MergedCatalog, listed};
-use self::route::Job;
+use self::route::Delivery;
 pub use self::subscription::{NullObserver, Subscription};
 use crate::config::{Config, Entry, Settings, Verdict};
 use crate::net::Network;
@@ -73,13 +73,15 @@ impl Tools {
     pub async fn call(&self, who: &Requester, params: CallParams) -> Result<Json> {
         let (server, name) =
             self.split(who, Kind::Tools, params.server.as_deref(), &params.name).await?;
-        self.route(who, server, params.session.as_deref()).send(Job::Tool(name, &params)).await
+        self.route(who, server, params.session.as_deref()).send(Delivery::Tool(name, &params)).await
     }
 
     pub async fn prompt(&self, who: &Requester, params: CallParams) -> Result<Json> {
         let (server, name) =
             self.split(who, Kind::Prompts, params.server.as_deref(), &params.name).await?;
-        self.route(who, server, params.session.as_deref()).send(Job::Prompt(name, &params)).await
+        self.route(who, server, params.session.as_deref())
+            .send(Delivery::Prompt(name, &params))
+            .await
     }
 
     pub async fn read(&self, who: &Requester, read: ReadParams) -> Result<Json> {
@@ -88,14 +90,14 @@ impl Tools {
         let request =
             Relayed { method: "resources/read", params, meta, takes_input_required: false };
         self.route(who, &read.server, read.session.as_deref())
-            .send(Job::Relayed(None, &request))
+            .send(Delivery::Relayed(None, &request))
             .await
     }
 
     pub async fn relay(&self, who: &Requester, server: &str, request: Relayed<'_>) -> Result<Json> {
         let tool: Option<String> = (request.method == "tools/call")
             .then(|| request.params.read("name").unwrap_or_default());
-        self.route(who, server, None).send(Job::Relayed(tool.as_deref(), &request)).await
+        self.route(who, server, None).send(Delivery::Relayed(tool.as_deref(), &request)).await
     }
 
     /// Restarts a server once its calls have finished, and waits until it is ready again.

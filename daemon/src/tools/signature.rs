@@ -16,7 +16,8 @@ pub fn of_tool(name: &str, schema: &Value) -> String {
     let properties = schema["properties"].as_object().into_iter().flatten();
     let parameters: Vec<String> = properties
         .map(|(key, property)| {
-            let optional = if required.iter().any(|name| name == key) { "" } else { "?" };
+            let is_required = required.iter().any(|name| name == key);
+            let optional = if is_required && property.get("default").is_none() { "" } else { "?" };
             format!("{key}{optional}: {}", type_name(schema, property, true))
         })
         .collect();

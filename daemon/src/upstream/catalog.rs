@@ -129,7 +129,10 @@ impl Item {
 
     /// `None` if the schema is not one that can be checked here, such as one with a remote `$ref`.
     pub fn validator(&self) -> Option<&Validator> {
-        let build = || jsonschema::options().should_validate_formats(false).build(&self.schema());
+        let build = || {
+            let schema = super::defaults::with_defaults_optional(&self.schema());
+            jsonschema::options().should_validate_formats(false).build(&schema)
+        };
         self.validator.get_or_init(|| build().ok().map(Box::new)).as_deref()
     }
 }

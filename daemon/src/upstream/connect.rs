@@ -18,20 +18,20 @@ use crate::auth::Logins;
 use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
 use crate::logs::{Logs, ServerLog};
 use crate::net::Network;
-use crate::process::{Exit, Spawner};
+use crate::process::{Exit, Spawned, Spawner};
 use crate::wire::Outbox;
 
 /// All that one start needs.
 pub struct StartOptions<'a> {
     pub server: &'a str,
-    pub launch: &'a Launch,
+    pub launch: &'a Arc<Launch>,
     /// The environment of the caller that asked for the start.
-    pub env: &'a Env,
+    pub env: &'a Arc<Env>,
     /// The revision that the server spoke last time.
     pub remembered: Option<&'a str>,
     pub timeouts: Timeouts,
     pub limits: Limits,
-    pub spawner: &'a Spawner,
+    pub spawner: &'a Arc<Spawner>,
     pub network: &'a Network,
     pub logins: &'a Logins,
     pub logs: &'a Logs,
@@ -42,6 +42,8 @@ pub struct StartOptions<'a> {
 #[derive(Default)]
 pub struct Upstream {
     link: Option<Arc<Link>>,
+    /// A spawn that is under way. It is kept here, so that one whose start was dropped is stopped too.
+    spawning: Option<JoinHandle<Result<Spawned>>>,
     process: Option<(u32, JoinHandle<()>)>,
     /// Reads the stream of an HTTP+SSE server.
     stream: Option<AbortOnDropHandle<()>>,
@@ -78,6 +80,12 @@ impl Upstream {
             }
         }
         self.stream = None;
+        if let Some(spawning) = self.spawning.take()
+            && let Ok(Ok((process, stdin, _stdout))) = spawning.await
+        {
+            drop(stdin);
+            process.stop().await;
+        }
         if let Some((_, task)) = &mut self.process {
             let _ = task.await;
             self.process = None;
@@ -117,7 +125,7 @@ impl Upstream {
     }
 
     async fn open_sse(&mut self, options: &StartOptions<'_>) -> Result<Session> {
-        let link = self.connect(options)?;
+        let link = self.connect(options).await?;
         if let Transport::Http(http) = &link.transport {
             self.stream = Some(http.open_sse(&link).await?);
         }
@@ -142,7 +150,7 @@ impl Upstream {
         };
         let mut openings = openings.into_iter().peekable();
         while let Some(opening) = openings.next() {
-            let link = self.connect(options)?;
+            let link = self.connect(options).await?;
             if let Some((pid, _)) = &self.process {
                 spawned(*pid);
             }
@@ -164,7 +172,7 @@ impl Upstream {
         unreachable!("the last opening returns")
     }
 
-    fn connect(&mut self, options: &StartOptions<'_>) -> Result<Arc<Link>> {
+    async fn connect(&mut self, options: &StartOptions<'_>) -> Result<Arc<Link>> {
         let StartOptions { server, launch, limits, .. } = options;
         let server_log = ServerLog::new(options.logs, server, launch.secrets_with(options.env));
         let link = |transport| Link::new(options, transport, server_log.clone());
@@ -173,8 +181,16 @@ impl Upstream {
                 link(Transport::Http(Box::new(Http::new(options, remote, server_log.clone())?)))
             }
             _ => {
+                let spawn = Arc::clone(options.spawner).spawn(
+                    (*server).to_owned(),
+                    Arc::clone(launch),
+                    Arc::clone(options.env),
+                    Arc::clone(&server_log),
+                );
+                let spawned = self.spawning.insert(tokio::spawn(spawn)).await;
+                self.spawning = None;
                 let (process, stdin, stdout) =
-                    options.spawner.spawn(server, launch, options.env, &server_log)?;
+                    spawned.map_err(|error| ErrorKind::Internal.error(error.to_string()))??;
                 let link = link(Transport::Stdio(Outbox::new(limits.unsent_bytes)));
                 let pid = process.pid();
                 self.process =
@@ -188,8 +204,12 @@ impl Upstream {
     /// The error for a start that failed or, with no `error`, took too long. No call has been sent.
     async fn explain(&self, options: &StartOptions<'_>, error: Option<Error>) -> Error {
         let Some(link) = &self.link else {
-            return error
-                .unwrap_or_else(|| ErrorKind::Unreachable.error("the server did not stop"));
+            return error.unwrap_or_else(|| {
+                ErrorKind::Unreachable.error(format!(
+                    "server {:?} was not started within its startTimeout",
+                    options.server
+                ))
+            });
         };
         let tail = link.server_log.tail();
         let mut error = match (error, &options.launch.target, &link.transport) {

@@ -95,6 +95,9 @@ wire! {
         /// they override `arguments`. A key that is repeated builds an array.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub text_arguments: Vec<(String, String)>,
+        /// Sends a tool's arguments without checking them against its schema.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub no_check: bool,
         /// Uses a private instance of the server that lives until `sessions/close`.
         pub session: Option<String>,
     }

@@ -16,10 +16,15 @@ wire! {
         /// Moves the editor's servers into Switchboard's config.
         #[serde(default)]
         pub move_servers: bool,
+        /// Moves the editor's servers into Switchboard's config, and leaves each an entry of its own
+        /// name that runs the bridge for it. A daemon that predates this ignores it, so first see
+        /// that a dry run's result has `share`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub share: bool,
         /// Removes the bridge and returns the servers that were moved.
         #[serde(default)]
         pub undo: bool,
-        /// Reports what would change, and writes nothing.
+        /// Reports what would change, and writes and starts nothing.
         #[serde(default)]
         pub dry_run: bool,
         /// The `hash` of a dry run. Nothing is written if a file has changed since then.
@@ -35,6 +40,9 @@ wire! {
         pub hash: String,
         pub written: bool,
         pub problems: Vec<Problem>,
+        /// Whether `share` was asked for and understood.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub share: bool,
     }
 
     pub struct FileChange {
@@ -51,5 +59,7 @@ wire! {
         pub name: String,
         /// Why it stays where it is.
         pub stays: Option<String>,
+        /// Who shares an instance of it, if it goes into Switchboard.
+        pub runs: Option<String>,
     }
 }

@@ -1,7 +1,7 @@
 //! `call`, `read` and `prompt`: one request to one server, and its result.
 
 use swb_protocol::{
-    CallParams, ErrorKind, PromptsGet, ReadParams, ResourceParams, ResourcesRead,
+    CallParams, Error, ErrorKind, PromptsGet, ReadParams, ResourceParams, ResourcesRead,
     ResourcesSubscribe, Result, ToolsCall,
 };
 
@@ -29,6 +29,9 @@ pub struct ToolArgs {
     name: String,
     #[command(flatten)]
     given: CallArguments,
+    /// Send the arguments without checking them against the tool's schema
+    #[arg(long)]
+    no_check: bool,
 }
 
 #[derive(clap::Args)]
@@ -67,10 +70,11 @@ struct CallArguments {
     session: Option<String>,
 }
 
-pub fn tool(ToolArgs { name, given }: ToolArgs, format: Format) -> Result<()> {
-    let params = given.into_params(&name)?;
-    let result =
-        CliClient::with_questions()?.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
+pub fn tool(ToolArgs { name, given, no_check }: ToolArgs, format: Format) -> Result<()> {
+    let params = CallParams { no_check, ..given.into_params(&name)? };
+    let result = CliClient::with_questions()?
+        .request::<ToolsCall>(&format!("Calling {name}"), &params)
+        .map_err(explain_older_daemon)?;
     let view = JsonView::of(&result);
     format.show(&result, |_| results::show(results::of_tool(&view)))?;
     if view.is_true("isError") {
@@ -111,6 +115,15 @@ pub fn resource(args: ResourceArgs, format: Format) -> Result<()> {
     }
 }
 
+/// A daemon refuses a parameter that it does not know, by its name on the wire.
+fn explain_older_daemon(mut error: Error) -> Error {
+    if !error.message.contains("there is no \"noCheck\"") {
+        return error;
+    }
+    error.message = "the running daemon is too old for --no-check".to_owned();
+    error.hint("Run `swb stop`, and the next command starts a new one.")
+}
+
 impl CallArguments {
     fn into_params(self, name: &str) -> Result<CallParams> {
         let unnamed = self.pairs.first().filter(|word| !word.contains(['=', '{', ' ']));
@@ -123,6 +136,7 @@ impl CallArguments {
             name: name.to_owned(),
             arguments: self.args.map(|args| input::json_object(&args, "--args")).transpose()?,
             text_arguments: input::pairs(&self.pairs)?,
+            no_check: false,
             session: self.session,
         })
     }

@@ -5,16 +5,18 @@
 use std::env;
 use std::path::PathBuf;
 
-use swb_protocol::{ConfigInstall, ErrorKind, InstallParams, InstallResult, Result};
+use swb_protocol::{ConfigInstall, ErrorKind, InstallParams, InstallResult, MovedServer, Result};
 
 use super::Format;
 use crate::cli::client::CliClient;
 use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, GOOD, NAME, StyledText};
 
 pub const HELP: &str = "\
-Editors: claude-desktop, claude-code, cursor, vscode, windsurf, zed, codex, gemini, cline, opencode
+Editors: claude-desktop, claude-code, cursor, vscode, windsurf, zed, codex, gemini, cline,
+opencode, qwen, copilot
 
 Examples:
+  swb install claude-code --share
   swb install cursor
   swb install codex --move --dry-run
   swb install cursor --undo";
@@ -23,7 +25,10 @@ Examples:
 pub struct Args {
     /// The editor or agent, such as cursor
     editor: String,
-    /// Also move the editor's servers into Switchboard
+    /// Run the editor's servers in Switchboard, under the names and rules that they have now
+    #[arg(long, conflicts_with_all = ["move_servers", "search", "undo"])]
+    share: bool,
+    /// Also move the editor's servers into Switchboard, behind its one entry
     #[arg(long = "move")]
     move_servers: bool,
     /// Offer the editor three tools that find, describe and call the rest
@@ -41,19 +46,35 @@ pub struct Args {
 }
 
 pub fn run(
-    Args { editor, move_servers, search, undo, dry_run, yes }: Args,
+    Args { editor, share, move_servers, search, undo, dry_run, yes }: Args,
     format: Format,
 ) -> Result<()> {
     let command = own_path();
-    let params =
-        InstallParams { editor, command, search, move_servers, undo, dry_run: true, expect: None };
+    let params = InstallParams {
+        editor,
+        command,
+        search,
+        share,
+        move_servers,
+        undo,
+        dry_run: true,
+        expect: None,
+    };
     let mut client = CliClient::open()?;
     let preview = client.request::<ConfigInstall>("Reading the editor's config", &params)?;
+    if share && !preview.share {
+        return Err(ErrorKind::Config
+            .error("the running daemon is too old for --share; nothing was changed")
+            .hint("Run `swb daemon restart`, and try again."));
+    }
     if !format.json {
         terminal::print(describe(&preview))?;
     }
     terminal::problems(&preview.problems);
     let editor = &preview.editor;
+    if preview.changes.is_empty() && share {
+        return format.done(&preview, &format!("Nothing to do: {editor} has no more to share."));
+    }
     if preview.changes.is_empty() {
         let state = if undo { "not installed" } else { "already installed" };
         return format
@@ -66,13 +87,19 @@ pub fn run(
         return format.show(&preview, |_| Ok(())).and(Err(refusal));
     }
     let params = InstallParams { dry_run: false, expect: Some(preview.hash.clone()), ..params };
-    let result = client.request::<ConfigInstall>("Writing the editor's config", &params)?;
+    let has_checks = preview.servers.iter().any(|server| server.runs.is_some());
+    let label = if has_checks { "Checking the servers" } else { "Writing the editor's config" };
+    let result = client.request::<ConfigInstall>(label, &params)?;
     format.show(&result, |result| {
+        let failed = result.servers.iter().filter(|server| !preview.servers.contains(server));
+        terminal::print(failed.filter_map(describe_server).collect::<Vec<_>>())?;
         for backup in result.changes.iter().filter_map(|change| change.backup.as_ref()) {
             terminal::say(format!("Backup: {}", backup.display()));
         }
         terminal::say(if undo {
             format!("Removed Switchboard from {editor}.")
+        } else if !result.written {
+            "Nothing was changed.".to_owned()
         } else {
             format!("Installed. Restart {editor}. To reverse this: swb install {editor} --undo")
         });
@@ -106,9 +133,19 @@ fn describe(preview: &InstallResult) -> Vec<StyledText> {
         lines.extend(change.diff.iter().map(|line| StyledText::of(style(line), line)));
         lines.push(StyledText::default());
     }
-    for server in &preview.servers {
-        let stays = |why| StyledText::of(NAME, &server.name).styled(CAUTION, " stays: ").plain(why);
-        lines.extend(server.stays.as_deref().map(stays));
+    lines.extend(preview.servers.iter().filter_map(describe_server));
+    if preview.servers.iter().any(|server| server.runs.is_some()) {
+        let note = "Before it leaves the editor, each is started once from this folder as a check.";
+        lines.push(StyledText::default().plain(note));
     }
     lines
+}
+
+fn describe_server(server: &MovedServer) -> Option<StyledText> {
+    let name = StyledText::of(NAME, &server.name);
+    match (&server.stays, &server.runs) {
+        (Some(why), _) => Some(name.styled(CAUTION, " stays: ").plain(why)),
+        (None, Some(how)) => Some(name.plain(" runs as ").plain(how)),
+        (None, None) => None,
+    }
 }

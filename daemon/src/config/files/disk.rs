@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 
 use swb_protocol::{Error, Result};
 
+use crate::blocking::assert_off_relay;
 use crate::config::invalid;
 
 /// The file's text, or `None` if there is no such file.
 pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
+    assert_off_relay();
     let unreadable = |error: io::Error| invalid(format!("cannot read {}: {error}", path.display()));
     match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(unreadable(error)),
-        // Opening a pipe would stall the whole daemon.
+        // Opening a pipe would wait for a writer.
         Ok(metadata) if !metadata.is_file() => {
             return Err(invalid(format!("{} is not a regular file", path.display())));
         }
@@ -35,6 +37,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
 /// Replaces a file's content in one step, through any links, keeping its permissions. A new
 /// file is open to its owner alone.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    assert_off_relay();
     let write = || -> io::Result<()> {
         let target = link_target(path)?;
         let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;

@@ -9,6 +9,10 @@ use crate::config::invalid;
 
 pub fn parse(path: &Path, text: &str) -> Result<Map<String, Value>> {
     let text = text.replace("\r\n", "\n");
+    if !text.contains('\n') && text.trim_end().contains('\r') {
+        return Err(invalid(format!("{}:1:1: its lines end in CR alone", path.display()))
+            .hint("Save it with LF or CRLF line endings."));
+    }
     let mut values = Map::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {

@@ -130,7 +130,9 @@ impl Editor {
             Self::Zed if cfg!(target_os = "macos") => vec![home.join(".config/zed/settings.json")],
             Self::Zed => vec![xdg.join("zed/settings.json")],
             Self::Codex => vec![moved("CODEX_HOME", home.join(".codex")).join("config.toml")],
-            Self::Gemini => vec![home.join(".gemini/settings.json")],
+            Self::Gemini => {
+                vec![moved("GEMINI_CLI_HOME", home.clone()).join(".gemini/settings.json")]
+            }
             Self::Qwen => vec![moved("QWEN_HOME", home.join(".qwen")).join("settings.json")],
             Self::Copilot => {
                 vec![moved("COPILOT_HOME", home.join(".copilot")).join("mcp-config.json")]
@@ -155,7 +157,7 @@ impl UserFolders {
         Self { home: home.or_else(std::env::home_dir).unwrap_or_else(|| "/".into()), env }
     }
 
-    fn folder(&self, variable: &str) -> Option<PathBuf> {
+    pub fn folder(&self, variable: &str) -> Option<PathBuf> {
         self.env.get(variable).map(PathBuf::from).filter(|path| path.is_absolute())
     }
 }

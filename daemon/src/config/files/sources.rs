@@ -91,10 +91,6 @@ impl Sources {
         self.files.keys().map(|(path, _)| path.as_path())
     }
 
-    pub fn forget(&mut self, path: &Path) {
-        self.files.retain(|(known, _), _| known != path);
-    }
-
     /// Runs `load`, then forgets every file that it did not read.
     pub fn renew<T>(&mut self, load: impl FnOnce(&mut Self) -> T) -> T {
         for source in self.files.values_mut() {

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use notify::event::{AccessKind, AccessMode};
@@ -20,64 +20,72 @@ use tokio::time::{Instant, timeout};
 use super::sources::ClosedFiles;
 use crate::config::invalid;
 
+/// Watches the files of some lists, each for as long as it lives.
 pub struct Watcher {
-    backend: notify::Result<RecommendedWatcher>,
+    /// Started on first use, since it costs a thread.
+    backend: Option<RecommendedWatcher>,
+    lists: Vec<Weak<WatchList>>,
     watched: HashSet<PathBuf>,
+    /// The paths whose events matter. The database and the logs may share their folder.
+    relevant: Arc<Mutex<HashSet<PathBuf>>>,
     signal: Arc<ChangeSignal>,
+    closed: Arc<ClosedFiles>,
+}
+
+/// What must be watched for one set of files.
+#[derive(Default)]
+pub struct WatchList(Mutex<Paths>);
+
+#[derive(Clone, Default)]
+struct Paths {
+    relevant: HashSet<PathBuf>,
+    wanted: HashSet<PathBuf>,
 }
 
 #[derive(Default)]
 pub struct ChangeSignal {
-    /// The paths whose events matter. The database and the logs may share their folder.
-    relevant: Mutex<HashSet<PathBuf>>,
     raised: Notify,
 }
 
-impl Watcher {
-    pub fn new(signal: Arc<ChangeSignal>, closed: Arc<ClosedFiles>) -> Self {
-        let receiver = signal.clone();
-        let handler = move |event: notify::Result<Event>| {
-            let relevant = receiver.relevant.lock();
-            let matters = |event: Event| {
-                let mut paths = event.paths.iter().filter(|path| relevant.contains(*path));
-                if event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write)) {
-                    for path in paths.clone() {
-                        closed.note(path);
-                    }
-                }
-                event.need_rescan() || paths.next().is_some()
-            };
-            if event.map_or(true, matters) {
-                receiver.raise();
-            }
-        };
-        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
-        let config = notify::Config::default().with_event_kinds(kinds);
-        Self { backend: RecommendedWatcher::new(handler, config), watched: HashSet::new(), signal }
-    }
-
-    /// Drops every watch, since a folder that was replaced looks the same by name.
-    pub fn reset(&mut self) {
-        for path in self.watched.drain() {
-            // A watch ends by itself when its folder goes.
-            let _ = self.backend.as_mut().map(|backend| backend.unwatch(&path));
-        }
-    }
-
-    /// Watches these files and no others.
-    pub fn watch<'a>(&mut self, files: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
-        let backend = self.backend.as_mut().map_err(|error| cannot_watch(error))?;
+impl WatchList {
+    pub fn set<'a>(&self, files: impl Iterator<Item = &'a Path>) {
         let relevant: HashSet<PathBuf> = files.flat_map(paths_to_watch).collect();
         let is_file = |path: &&Path| fs::symlink_metadata(path).is_ok_and(|it| it.is_file());
         let files = relevant.iter().map(PathBuf::as_path).filter(is_file);
         let folders = relevant.iter().filter_map(|path| path.parent());
-        let wanted: HashSet<PathBuf> = folders.chain(files).map(Path::to_owned).collect();
-        *self.signal.relevant.lock() = relevant;
-        for path in self.watched.extract_if(|path| !wanted.contains(path)) {
-            let _ = backend.unwatch(&path);
+        let wanted = folders.chain(files).map(Path::to_owned).collect();
+        *self.0.lock() = Paths { relevant, wanted };
+    }
+}
+
+impl Watcher {
+    pub fn new(signal: Arc<ChangeSignal>, closed: Arc<ClosedFiles>) -> Self {
+        Self {
+            backend: None,
+            lists: Vec::new(),
+            watched: HashSet::new(),
+            relevant: Arc::default(),
+            signal,
+            closed,
         }
+    }
+
+    /// Watches this list's paths anew, since a folder that was replaced looks the same by name. It
+    /// touches no path of another list, whose mount may hang.
+    pub fn watch(&mut self, list: &Arc<WatchList>) -> Result<(), Error> {
+        self.lists.retain(|known| known.as_ptr() != Arc::as_ptr(list));
+        self.lists.push(Arc::downgrade(list));
+        self.prune();
+        let backend = match &mut self.backend {
+            Some(backend) => backend,
+            None => self.backend.insert(self.start().map_err(|error| cannot_watch(&error))?),
+        };
+        let wanted = list.0.lock().wanted.clone();
         let mut result = Ok(());
-        for path in &wanted - &self.watched {
+        for path in wanted {
+            if self.watched.remove(&path) {
+                let _ = backend.unwatch(&path);
+            }
             match backend.watch(&path, RecursiveMode::NonRecursive) {
                 Ok(()) => {
                     self.watched.insert(path);
@@ -89,6 +97,42 @@ impl Watcher {
             }
         }
         result
+    }
+
+    /// Stops watching what no list wants any more.
+    pub fn prune(&mut self) {
+        self.lists.retain(|list| list.strong_count() > 0);
+        let mut all = Paths::default();
+        for list in self.lists.iter().filter_map(Weak::upgrade) {
+            let paths = list.0.lock().clone();
+            all.relevant.extend(paths.relevant);
+            all.wanted.extend(paths.wanted);
+        }
+        *self.relevant.lock() = all.relevant;
+        for path in self.watched.extract_if(|path| !all.wanted.contains(path)) {
+            // A watch ends by itself when its folder goes.
+            let _ = self.backend.as_mut().map(|backend| backend.unwatch(&path));
+        }
+    }
+
+    fn start(&self) -> notify::Result<RecommendedWatcher> {
+        let relevant = Arc::clone(&self.relevant);
+        let signal = Arc::clone(&self.signal);
+        let closed = Arc::clone(&self.closed);
+        let handler = move |event: notify::Result<Event>| {
+            let Ok(mut event) = event else { return signal.raise() };
+            event.paths.retain(|path| relevant.lock().contains(path));
+            if event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write)) {
+                for path in &event.paths {
+                    closed.note(path);
+                }
+            }
+            if event.need_rescan() || !event.paths.is_empty() {
+                signal.raise();
+            }
+        };
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        RecommendedWatcher::new(handler, notify::Config::default().with_event_kinds(kinds))
     }
 }
 

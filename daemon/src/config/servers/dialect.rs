@@ -8,11 +8,11 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::oauth;
+use super::variables::translate_variables;
 use crate::config::files::document::Document;
 use crate::config::files::editors::Editor;
 use crate::config::files::outline::{self, Declaration};
 use crate::config::files::table::fold;
-use crate::config::files::template::{escape, is_variable_name};
 
 pub struct Translation {
     pub body: Map<String, Value>,
@@ -135,7 +135,7 @@ impl Rewrite {
             // These try streamable HTTP and then SSE, as an entry of ours with no type does.
             Some("stdio" | "local" | "remote" | "http") => None,
             None if self.from.contains_key("command") => None,
-            None if matches!(self.editor, Editor::Cline | Editor::Gemini) => Some("sse"),
+            None if matches!(self.editor, Editor::Cline | Editor::Qwen) => Some("sse"),
             None if self.editor == Editor::Codex => Some("http"),
             other => other,
         };
@@ -208,6 +208,19 @@ impl Rewrite {
         if enabled == Some(false.into()) || disabled == Some(true.into()) {
             self.to.insert("disabled".into(), true.into());
         }
+        if self.editor == Editor::Copilot
+            && let Some(names) = self.take("tools")
+            && names != "*"
+            && !names.as_array().is_some_and(|names| names.contains(&"*".into()))
+        {
+            self.from.insert("includeTools".into(), names);
+        }
+        if matches!(self.editor, Editor::Gemini | Editor::Qwen)
+            && let Some(names) = self.from.get_mut("includeTools")
+        {
+            // They take `name(anything)` for the tool `name`.
+            for_each_text(names, &|name| name.truncate(name.find('(').unwrap_or(name.len())));
+        }
         for key in ["includeTools", "excludeTools"] {
             let Some(mut names) = self.take(key) else { continue };
             // Their lists hold names, where ours hold patterns.
@@ -220,7 +233,9 @@ impl Rewrite {
         }
         let timeouts: &[(&str, &str, f64)] = match self.editor {
             Editor::Zed | Editor::Cline => &[("timeout", "callTimeout", 1000.0)],
-            Editor::Gemini | Editor::Opencode => &[("timeout", "callTimeout", 1.0)],
+            Editor::Gemini | Editor::Qwen | Editor::Copilot | Editor::Opencode => {
+                &[("timeout", "callTimeout", 1.0)]
+            }
             Editor::Codex => &[
                 ("startup_timeout_ms", "startTimeout", 1.0),
                 ("startup_timeout_sec", "startTimeout", 1000.0),
@@ -249,62 +264,4 @@ impl Rewrite {
     fn take(&mut self, key: &str) -> Option<Value> {
         self.from.shift_remove(key)
     }
-}
-
-/// The text with the program's variables in our syntax, and all else escaped.
-pub fn translate_variables(editor: Editor, key: &str, text: &str) -> String {
-    let mut translated = String::new();
-    let mut plain_from = 0;
-    let mut at = 0;
-    while let Some(offset) = text[at..].find(['$', '{']) {
-        at += offset;
-        let Some((inside, length)) = variable(editor, key, &text[at..]) else {
-            at += 1;
-            continue;
-        };
-        let plain = escape(&text[plain_from..at]);
-        // A dollar sign just before a variable would escape it.
-        match plain.strip_suffix('$') {
-            Some(plain) => {
-                let kept = plain.trim_end_matches('$');
-                translated.extend([kept, &"${$}".repeat(plain.len() - kept.len() + 1)]);
-            }
-            None => translated.push_str(&plain),
-        }
-        translated.extend(["${", &inside, "}"]);
-        at += length;
-        plain_from = at;
-    }
-    translated + &escape(&text[plain_from..])
-}
-
-/// If `text` starts with one of the program's variables: what we write between the braces, and
-/// the length of the original.
-fn variable(editor: Editor, key: &str, text: &str) -> Option<(String, usize)> {
-    const EDITOR: [&str; 5] =
-        ["userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/"];
-    if editor == Editor::Gemini && !text.starts_with("${") {
-        let name = text.strip_prefix('$').filter(|_| key == "env")?;
-        let name = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
-        return is_variable_name(name).then(|| (format!("{name}:-"), name.len() + 1));
-    }
-    let opening = if editor == Editor::Opencode { "{" } else { "${" };
-    let (inside, _) = text.strip_prefix(opening)?.split_once('}')?;
-    let env = inside.strip_prefix("env:").filter(|name| is_variable_name(name));
-    let is_plain = is_variable_name(inside.split_once(":-").map_or(inside, |(name, _)| name));
-    let has_prefix = |prefixes: &[&str]| prefixes.iter().any(|prefix| inside.starts_with(prefix));
-    let ours = match (editor, env) {
-        (Editor::Cursor | Editor::VsCode | Editor::Windsurf | Editor::Cline, Some(name)) => {
-            name.to_owned()
-        }
-        (Editor::Opencode, Some(name)) => format!("{name}:-"),
-        (Editor::ClaudeCode, _) if is_plain => inside.to_owned(),
-        (Editor::Gemini, _) if is_variable_name(inside) && key == "env" => format!("{inside}:-"),
-        (Editor::Gemini, _) if is_variable_name(inside) && key == "headers" => inside.to_owned(),
-        (Editor::Cursor | Editor::VsCode, _) if EDITOR.contains(&inside) => inside.to_owned(),
-        (Editor::VsCode, _) if has_prefix(&["input:", "config:", "command:"]) => inside.to_owned(),
-        (Editor::Windsurf | Editor::Opencode, _) if has_prefix(&["file:"]) => inside.to_owned(),
-        _ => return None,
-    };
-    Some((ours, opening.len() + inside.len() + 1))
 }

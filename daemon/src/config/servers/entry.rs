@@ -63,7 +63,7 @@ impl Entry {
         let launch = launch_template.launch(&mut expansion);
         if let Some(host) = &caller.withholding {
             let mut unset = expansion.unset.iter();
-            unset.find_map(|name| host.fault(name, &self.name, caller)).map_or(Ok(()), Err)?;
+            unset.find_map(|name| host.fault(name, &self.name)).map_or(Ok(()), Err)?;
         }
         let launch = Arc::new(launch.map_err(|mut error| {
             error.message = format!("server {:?}: {}", self.name, error.message);

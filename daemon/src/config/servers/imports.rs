@@ -11,12 +11,13 @@ use serde_json::{Map, Value};
 use swb_protocol::{ErrorKind, Places, Problem, Result, Severity};
 
 use super::dialect::{self, for_each_text, is_empty_value};
-use super::{command, entry};
+use super::working_folder::WorkingFolder;
+use super::{entry, host_rules};
 use crate::config::files::document::{Document, FileLimits, Format};
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::outline::{self, Declaration};
 use crate::config::files::sources::Sources;
-use crate::config::files::table::{Table, with_suggestion};
+use crate::config::files::table::with_suggestion;
 use crate::config::files::template::{escape, resolve};
 use crate::config::invalid;
 
@@ -38,6 +39,7 @@ pub struct ImportedServer {
     pub project: Option<PathBuf>,
     /// The program's name or the file's, for telling apart two servers of one name.
     origin: String,
+    editor: Option<Editor>,
     dropped: Vec<String>,
 }
 
@@ -55,6 +57,30 @@ pub enum Placement {
 }
 
 impl Importer<'_> {
+    /// As [`Importer::read`], for use away from the program, where its rules on tools do not reach.
+    pub fn read_with_tool_rules(
+        &mut self,
+        source: &str,
+        folder: &Path,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Vec<ImportedServer>> {
+        let mut found = self.read(source, folder, problems)?;
+        if found.iter().any(|server| server.editor == Some(Editor::ClaudeCode)) {
+            let denials = self.claude_code_denials(problems);
+            for Declaration { name, body, .. } in found.iter_mut().map(|s| &mut s.declared) {
+                let mut denied = host_rules::denied_tools(&denials, name);
+                if let Some(body) = body.as_object_mut().filter(|_| !denied.is_empty()) {
+                    let written = body.get("excludeTools").and_then(Value::as_array);
+                    denied.extend(
+                        written.into_iter().flatten().filter_map(Value::as_str).map(String::from),
+                    );
+                    body.insert("excludeTools".into(), denied.into());
+                }
+            }
+        }
+        Ok(found)
+    }
+
     /// The servers of a program or a file. It fails if there is no such thing.
     pub fn read(
         &mut self,
@@ -70,6 +96,7 @@ impl Importer<'_> {
         };
         let mut found: Vec<ImportedServer> = Vec::new();
         let mut is_there = false;
+        let mut rule_problems = Vec::new();
         for file in &files {
             let reading = self.sources.read(file, Format::Servers, &self.limits);
             is_there |= reading.exists || reading.document.is_some();
@@ -79,12 +106,25 @@ impl Importer<'_> {
                 if editor == Some(Editor::Opencode) {
                     found.retain(|earlier| earlier.declared.name != declared.name);
                 }
-                found.push(ImportedServer::new(editor, declared, &document, self));
+                let mut server = ImportedServer::new(editor, declared, &document, self);
+                if let Some(editor) = editor
+                    && self.is_switched_off(
+                        editor,
+                        &document,
+                        &server.declared.name,
+                        &mut rule_problems,
+                    )
+                {
+                    server.declared.body["disabled"] = true.into();
+                }
+                found.push(server);
             }
             if editor == Some(Editor::ClaudeCode) {
                 found.extend(local_servers(&document, self));
             }
         }
+        // Each server reads the same file of rules, so one report of its fault is enough.
+        problems.extend(rule_problems.into_iter().take(1));
         if is_there {
             return Ok(found);
         }
@@ -134,11 +174,13 @@ impl ImportedServer {
             skipped: None,
             project: None,
             origin: editor.map_or(stem.trim_matches('.'), |editor| editor.name()).to_owned(),
+            editor,
             dropped: Vec::new(),
         };
         match dialect::translate(editor, &found.declared.body) {
             Ok(translation) => {
-                found.declared.body = make_absolute(translation.body, document);
+                found.declared.body = WorkingFolder::of(editor, document, importer.folders)
+                    .make_absolute(translation.body, document);
                 found.dropped = translation.dropped;
             }
             Err(why) => found.skipped = Some(why.to_owned()),
@@ -154,7 +196,10 @@ impl TakenNames {
     pub fn of(own: &[Declaration], document: &Document) -> Self {
         let identify = |declared: &Declaration| {
             let body = declared.body.as_object().cloned().unwrap_or_default();
-            (declared.name.clone(), identity(&make_absolute(body, document)))
+            (
+                declared.name.clone(),
+                identity(&WorkingFolder::BesideFile.make_absolute(body, document)),
+            )
         };
         Self(own.iter().map(identify).collect())
     }
@@ -214,61 +259,4 @@ pub fn identity(body: &Value) -> Value {
         }
     });
     body
-}
-
-/// Makes the entry independent of the file that it is in. Its folder is pinned only if it is
-/// needed, or no two editors' entries would ever be the same.
-fn make_absolute(mut body: Map<String, Value>, document: &Document) -> Value {
-    let folder = document.folder();
-    let base = escape(&folder.to_string_lossy());
-    let is_relative = |path: &str| !path.starts_with(['/', '~', '$']);
-    for key in ["cwd", "envFile"] {
-        if let Some(Value::String(path)) =
-            body.get_mut(key).filter(|p| p.as_str().is_some_and(is_relative))
-        {
-            *path = Path::new(&base)
-                .join(&*path)
-                .components()
-                .collect::<PathBuf>()
-                .display()
-                .to_string();
-        }
-    }
-    let mut body = Value::Object(body);
-    for_each_text(&mut body, &|text| make_file_paths_absolute(text, &base));
-    let table = Table::at(document, Vec::new(), &body);
-    if table.get("command").is_some() && table.get("cwd").is_none() && needs_folder(&table, folder)
-    {
-        body["cwd"] = base.into();
-    }
-    body
-}
-
-fn make_file_paths_absolute(text: &mut String, base: &str) {
-    const OPENING: &str = "${file:";
-    let starts: Vec<_> = text.rmatch_indices(OPENING).map(|(start, _)| start).collect();
-    for start in starts {
-        let path = start + OPENING.len();
-        if !text[..start].ends_with('$') && !text[path..].starts_with(['/', '~']) {
-            text.insert_str(path, &format!("{base}/"));
-        }
-    }
-}
-
-/// Whether the command seems to use something in `folder`: a path, a module or a project.
-fn needs_folder(entry: &Table, folder: &Path) -> bool {
-    let words = command::words(entry);
-    let env = entry.get("env").and_then(Value::as_object).into_iter().flat_map(Map::values);
-    let values = words.iter().flat_map(|word| word.split('=')).chain(env.filter_map(Value::as_str));
-    let is_there = |word: &str| {
-        let package = word.split('.').next().filter(|package| !package.is_empty());
-        let forms = [word, &format!("{word}.py"), package.unwrap_or(word)];
-        word.starts_with("./")
-            || word.starts_with("../")
-            || forms.iter().any(|f| folder.join(f).exists())
-    };
-    ["package.json", "pyproject.toml", "Cargo.toml"]
-        .into_iter()
-        .chain(values)
-        .any(|word| !word.is_empty() && !word.starts_with('/') && is_there(word))
 }

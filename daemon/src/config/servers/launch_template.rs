@@ -22,8 +22,9 @@ impl LaunchTemplate {
     pub const DEMO: Self = Self { kind: Kind::Demo, protocol: None };
 
     pub fn read(table: &Table, context: &mut TemplateContext) -> Result<Self> {
-        const TRANSPORTS: [(&str, Option<RemoteTransport>); 4] = [
+        const TRANSPORTS: [(&str, Option<RemoteTransport>); 5] = [
             ("stdio", None),
+            ("local", None),
             ("http", Some(RemoteTransport::StreamableHttp)),
             ("streamable-http", Some(RemoteTransport::StreamableHttp)),
             ("sse", Some(RemoteTransport::Sse)),

@@ -8,6 +8,7 @@ use serde_json::Value;
 use swb_protocol::Error;
 
 use super::dialect;
+use crate::blocking;
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, Format};
 use crate::config::files::editors::{Editor, UserFolders};
@@ -16,7 +17,7 @@ use crate::config::{Caller, Limits, invalid};
 /// A host that withholds variables.
 pub struct Withholding {
     editor: Editor,
-    /// Read on first need. Hosts read their files once too, when they start.
+    /// Read once, as hosts read their files once too. Until then, none is known.
     bridges: OnceLock<Vec<BridgeEntry>>,
 }
 
@@ -47,13 +48,21 @@ impl Withholding {
         Arc::new(Self { editor, bridges: OnceLock::from(vec![bridge]) })
     }
 
+    /// Reads the host's bridge entries, if that has not been done.
+    pub async fn load(self: &Arc<Self>, caller: &Arc<Caller>) {
+        if self.bridges.get().is_none() {
+            let bridges = BridgeEntry::load(self.editor, Arc::clone(caller)).await;
+            self.bridges.get_or_init(|| bridges);
+        }
+    }
+
     /// The error to give, if the host would keep `variable` from the bridge that offers `server`.
     /// One that is forwarded and still absent is really unset.
-    pub fn fault(&self, variable: &str, server: &str, caller: &Caller) -> Option<Error> {
+    pub fn fault(&self, variable: &str, server: &str) -> Option<Error> {
         if !withholds(self.editor, variable) {
             return None;
         }
-        let bridges = self.bridges.get_or_init(|| BridgeEntry::all(self.editor, caller));
+        let bridges = self.bridges.get().map(Vec::as_slice).unwrap_or_default();
         let mut offering = bridges.iter().filter(|bridge| bridge.offers(server));
         if offering.clone().any(|bridge| bridge.forwarded.iter().any(|name| name == variable)) {
             return None;
@@ -80,7 +89,12 @@ impl Withholding {
 
 impl BridgeEntry {
     /// Those in the user's file and in the caller's project. A file that cannot be read has none.
-    pub fn all(editor: Editor, caller: &Caller) -> Vec<Self> {
+    pub async fn load(editor: Editor, caller: Arc<Caller>) -> Vec<Self> {
+        let subject = format!("the config of {} for {:?}", editor.name(), caller.workspace);
+        blocking::run(subject, move || Self::all(editor, &caller)).await.unwrap_or_default()
+    }
+
+    fn all(editor: Editor, caller: &Caller) -> Vec<Self> {
         let limits = Limits::default().for_files();
         let in_project = match editor {
             Editor::Codex => ".codex/config.toml",

@@ -46,7 +46,14 @@ impl Home {
     }
 
     pub fn reload(&self) -> ReloadReport {
-        self.settings.reload(|_, _| None)
+        self.read_files();
+        self.settings.publish(|_, _| None)
+    }
+
+    pub fn read_files(&self) {
+        let reader = &self.settings.reader;
+        reader.read_user(Reread::Always);
+        reader.read_project(&self.workspace(), Reread::Always);
     }
 
     pub fn save(&self, path: &str, text: &str) -> ReloadReport {

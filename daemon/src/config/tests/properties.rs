@@ -8,7 +8,7 @@ use crate::config::files::document::{Document, Format};
 use crate::config::files::dotenv;
 use crate::config::files::editors::Editor;
 use crate::config::files::template::{Expansion, Template, TemplateContext};
-use crate::config::servers::dialect;
+use crate::config::servers::variables;
 
 fn expand(text: &str) -> Result<String> {
     let mut context = TemplateContext {
@@ -21,7 +21,7 @@ fn expand(text: &str) -> Result<String> {
         sources: None,
         problems: &mut Vec::new(),
     };
-    let caller = Caller { env: Arc::new([("V".into(), "<v>".into())].into()), workspace: None };
+    let caller = Caller { env: Arc::new([("V".into(), "<v>".into())].into()), ..Caller::default() };
     Expansion::new(&caller).fill(&Template::parse(text, &mut context)?)
 }
 
@@ -34,7 +34,7 @@ proptest! {
 
     #[test]
     fn text_around_an_imported_variable_survives(before in "[$${}a数]{0,6}", after in "[$${}a数]{0,6}") {
-        let ours = dialect::translate_variables(Editor::Cursor, "args", &format!("{before}${{env:V}}{after}"));
+        let ours = variables::translate_variables(Editor::Cursor, "args", &format!("{before}${{env:V}}{after}"));
         prop_assert_eq!(expand(&ours).unwrap(), format!("{before}<v>{after}"));
     }
 

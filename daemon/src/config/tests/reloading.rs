@@ -46,7 +46,10 @@ fn a_reload_reports_what_runs_differently() {
 #[test]
 fn a_vetoed_entry_keeps_running_under_the_new_filters() {
     let home = Home::with(&[(CONFIG, &running("old"))]);
-    let veto = || home.settings.reload(|_, _| Some(invalid("not found")));
+    let veto = || {
+        home.read_files();
+        home.settings.publish(|_, _| Some(invalid("not found")))
+    };
     home.write(CONFIG, r#"{"mcpServers": {"a": {"command": "new", "excludeTools": ["t"]}}}"#);
     assert_eq!(veto().kept, ["a"]);
     assert_eq!(home.runs("a", &[]), "old");
@@ -69,7 +72,7 @@ fn every_kind_of_file_outlives_being_broken_emptied_or_deleted() {
         ("project/.mcp.json", r#"{"mcpServers": {"c": {"command": "y"}}}"#),
     ];
     let home = Home::with(&files);
-    home.settings.enter(&home.workspace());
+    home.reload();
     for (path, good) in files {
         for (damage, expected) in
             [(Some("\n{\"half"), ":2:"), (Some(""), " is empty"), (None, " is missing")]
@@ -78,9 +81,11 @@ fn every_kind_of_file_outlives_being_broken_emptied_or_deleted() {
                 Some(text) => home.write(path, text),
                 None => fs::remove_file(home.root.join(path)).unwrap(),
             }
-            assert!(home.settings.is_stale());
+            home.settings.reader.read_user(Reread::IfStale);
+            home.settings.reader.read_project(&home.workspace(), Reread::IfStale);
+            assert!(!home.settings.is_published());
             assert_eq!(home.reload().kept, ["b", "a", "c"]);
-            assert!(!home.settings.is_stale());
+            assert!(!home.settings.reader.read_user(Reread::IfStale));
             assert_has(&home.problems(), &format!("{path}{expected}"));
         }
         assert_eq!(home.save(path, good).kept.len(), 3);
@@ -140,6 +145,7 @@ async fn files_that_the_config_names_are_watched_even_before_they_exist() {
 async fn a_followed_workspace_gains_its_project_file_and_is_later_forgotten() {
     let home = Home::with(&[(CONFIG, "{}"), ("project/README", "")]);
     let guard = home.settings.follow(&home.workspace());
+    home.settings.enter(&home.workspace()).await.unwrap();
     home.write("project/.mcp.json", &running("x"));
     home.until(|| home.names() == ["a"]).await;
     home.settings.forget_projects(|_| false);

@@ -50,8 +50,9 @@ fn the_schemas_default_limits_are_the_readers() {
     let defaults: Value =
         limits.iter().map(|(key, limit)| (key, limit["default"].clone())).collect();
     let mut report = SectionReport::default();
-    let read =
+    let mut read =
         Limits::read(&Table::root(&parse(&json!({"limits": defaults}).to_string())), &mut report);
+    assert!(std::mem::take(&mut read.timeouts.call_is_written));
     assert_eq!((read, report.into_problems().collect::<Vec<_>>()), (Limits::default(), vec![]));
 }
 

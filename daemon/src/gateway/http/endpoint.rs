@@ -50,9 +50,10 @@ impl Endpoint {
         Arc::new(Self { token: Mutex::new(token), gateway, caller, sessions: Arc::default() })
     }
 
-    fn host(&self, view: GatewayParams) -> Result<Arc<Host>, Refusal> {
+    async fn host(&self, view: GatewayParams) -> Result<Arc<Host>, Refusal> {
         let env = Arc::clone(&self.caller.env);
-        let guard = self.gateway.registry.admit("http".to_owned(), env, Project::Outside(None));
+        let guard =
+            self.gateway.registry.admit("http".to_owned(), env, Project::Outside(None)).await;
         Host::new(&self.gateway, Arc::new(guard), view)
             .map_err(|error| (StatusCode::NOT_FOUND, rpc_error_of(error)))
     }
@@ -167,7 +168,10 @@ impl HttpConnection {
         agree(headers, HEADER_MCP_PROTOCOL_VERSION, &revision)?;
         call.check_revision().map_err(|error| (StatusCode::BAD_REQUEST, error))?;
         let known = self.modern_host.lock().clone().filter(|(known, _)| *known == view);
-        let host = known.map_or_else(|| self.endpoint.host(view.clone()), |(_, host)| Ok(host))?;
+        let host = match known {
+            Some((_, host)) => host,
+            None => self.endpoint.host(view.clone()).await?,
+        };
         *self.modern_host.lock() = Some((view, Arc::clone(&host)));
         host.note(&call);
 
@@ -197,7 +201,7 @@ impl HttpConnection {
         call: HostRequest,
     ) -> Result<Response, Refusal> {
         let (opened, session) = if call.method == "initialize" {
-            let (id, session) = self.endpoint.sessions.open(self.endpoint.host(view)?);
+            let (id, session) = self.endpoint.sessions.open(self.endpoint.host(view).await?);
             (HeaderValue::try_from(id).ok(), session)
         } else {
             (None, self.endpoint.session(headers)?)

@@ -23,6 +23,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::endpoint::{Endpoint, HttpConnection};
 use super::Gateway;
+use crate::blocking;
 use crate::config::{self, Caller};
 use crate::secret::Secret;
 
@@ -51,11 +52,21 @@ impl Listener {
     }
 
     /// Starts, stops or moves the listener to match the config. A new token keeps the sessions.
-    pub fn reconcile(&self) {
-        let wanted = self.gateway.settings.current().http(&self.caller);
+    pub async fn reconcile(&self) {
+        let mut wanted = self.gateway.settings.current().http(&self.caller);
+        let mut token_file = None;
+        if let Some(Ok(http @ config::Http { token: None, .. })) = &mut wanted {
+            let file = token_file.insert(self.token_file.clone()).clone();
+            let token =
+                blocking::run(file.display().to_string(), move || generated_token(&file)).await;
+            match token.flatten() {
+                Ok(token) => http.token = Some(token),
+                Err(error) => wanted = Some(Err(error)),
+            }
+        }
         let mut state = self.state.lock();
         let running = state.take().and_then(Result::ok);
-        *state = wanted.map(|wanted| self.listen(wanted?, running));
+        *state = wanted.map(|wanted| self.listen(wanted?, token_file, running));
         if let Some(Err(error)) = &*state {
             tracing::warn!("{}", error.message);
         }
@@ -67,9 +78,13 @@ impl Listener {
         Some(state.as_ref()?.as_ref().map(|listening| listening.info.clone()).map_err(Error::clone))
     }
 
-    fn listen(&self, wanted: config::Http, running: Option<Listening>) -> Result<Listening> {
-        let token_file = wanted.token.is_none().then(|| self.token_file.clone());
-        let token = wanted.token.map_or_else(|| self.generated_token(), Ok)?;
+    fn listen(
+        &self,
+        wanted: config::Http,
+        token_file: Option<PathBuf>,
+        running: Option<Listening>,
+    ) -> Result<Listening> {
+        let token = wanted.token.unwrap_or_else(Secret::random);
         // The config may now name the very port that was chosen for it.
         let fits =
             |running: &Listening| [running.configured, running.bound].contains(&wanted.listen);
@@ -88,23 +103,23 @@ impl Listener {
         let info = HttpInfo { url: format!("http://{address}/mcp"), token_file };
         Ok(Listening { configured: wanted.listen, bound: address, endpoint, info, _task: task })
     }
+}
 
-    /// Kept in a file, so that hosts' configs stay valid across restarts.
-    fn generated_token(&self) -> Result<Secret> {
-        let kept = std::fs::read_to_string(&self.token_file).unwrap_or_default();
-        if !kept.trim().is_empty() {
-            return Ok(kept.trim().into());
-        }
-        let token = Secret::random();
-        config::write_atomically(&self.token_file, format!("{}\n", token.expose()).as_bytes())
-            .map_err(|error| {
-                ErrorKind::Config.error(format!(
-                    "cannot save the HTTP token in {}: {error}",
-                    self.token_file.display()
-                ))
-            })?;
-        Ok(token)
+/// Kept in a file, so that hosts' configs stay valid across restarts.
+#[allow(clippy::disallowed_methods, reason = "it is called on a worker")]
+fn generated_token(file: &Path) -> Result<Secret> {
+    let kept = std::fs::read_to_string(file).unwrap_or_default();
+    if !kept.trim().is_empty() {
+        return Ok(kept.trim().into());
     }
+    let token = Secret::random();
+    config::write_atomically(file, format!("{}\n", token.expose()).as_bytes()).map_err(
+        |error| {
+            ErrorKind::Config
+                .error(format!("cannot save the HTTP token in {}: {error}", file.display()))
+        },
+    )?;
+    Ok(token)
 }
 
 fn bind(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {

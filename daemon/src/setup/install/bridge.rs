@@ -1,23 +1,31 @@
 //! The entry that runs `swb mcp`: which files get it, and its shape in each program.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, InstallParams, Places, Problem, Result, Severity};
 
 use super::file::EditorFile;
-use super::rules;
+use super::placing::{KnownServer, KnownServers};
+use super::rules::Rules;
+use super::{launch, variables};
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::outline::Declaration;
-use crate::config::invalid;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::dialect;
+use crate::config::{Caller, Env, Settings, invalid};
 
 pub struct Bridge {
+    editor: Editor,
     /// Absolute, because a program started from a desktop has no shell's PATH.
     command: String,
     search: bool,
     home: Option<String>,
+    /// The variables of the shell that installs.
+    env: Arc<Env>,
+    /// Those of the `.env` file.
+    stored: Value,
 }
 
 /// One file for each build of the program that has been run, or else the usual one.
@@ -51,8 +59,53 @@ pub fn bridge_entry(editor: Editor, file: &EditorFile) -> Option<Declaration> {
         .rfind(|entry| entry.name == BRIDGE_NAME)
 }
 
+/// The keys that lead to a new entry.
+pub fn path_in(editor: Editor, file: &EditorFile, name: &str) -> Vec<String> {
+    let container = container(editor, &file.document.value);
+    container.iter().chain([&name]).map(|key| key.to_string()).collect()
+}
+
+/// The merged bridge, if entries for single servers can take its place with no rule lost.
+pub fn replaceable(editor: Editor, file: &EditorFile, rules: &Rules) -> Option<Declaration> {
+    let has_limits = |entry: &Value| {
+        let keys = ["includeTools", "excludeTools", "disabled"];
+        let ours = dialect::translate(Some(editor), entry);
+        ours.is_ok_and(|ours| keys.iter().any(|key| ours.body.contains_key(*key)))
+    };
+    bridge_entry(editor, file).filter(|Declaration { body, .. }| {
+        let is_whole = has_mcp_argument(body) && named_servers(body).is_empty();
+        is_whole && !has_limits(body) && rules.on_bridge().is_none()
+    })
+}
+
+/// Says which entry of the editor would go on offering our server `name` beside a new one.
+pub fn lasting_route_to(
+    name: &str,
+    editor: Editor,
+    file: &EditorFile,
+    rules: &Rules,
+) -> Option<String> {
+    let replaced = replaceable(editor, file, rules).map(|entry| entry.path);
+    let other = dialect::servers(Some(editor), &file.document).into_iter().find(|entry| {
+        let named = named_servers(&entry.body);
+        let offers_it = is_bridge(&entry.body) && (named.is_empty() || named.contains(&name));
+        offers_it && Some(&entry.path) != replaced.as_ref()
+    })?;
+    let why = match rules.on_bridge().filter(|_| other.name == BRIDGE_NAME) {
+        Some(rule) => format!("is kept for {rule}"),
+        None => "you have set up yourself".to_owned(),
+    };
+    Some(format!("the editor would see it twice, through {:?}, which {why}", other.name))
+}
+
 impl Bridge {
-    pub fn new(params: &InstallParams, places: &Places) -> Result<Self> {
+    pub fn new(
+        editor: Editor,
+        params: &InstallParams,
+        settings: &Settings,
+        caller: &Caller,
+    ) -> Result<Self> {
+        let places = &settings.places;
         let command = params.command.clone().or_else(|| std::env::current_exe().ok());
         let command =
             command.filter(|path| path.is_absolute() && path.is_file()).ok_or_else(|| {
@@ -60,30 +113,32 @@ impl Bridge {
             })?;
         let home = places.config.parent().filter(|home| Places::within(home) == *places);
         Ok(Self {
+            editor,
+            env: Arc::clone(&caller.env),
+            stored: settings.with_loader(|loader| {
+                loader.dotenv.as_ref().map(|file| file.value.clone()).unwrap_or_default()
+            }),
             command: text(&command)?,
             search: params.search,
             home: home.map(text).transpose()?,
         })
     }
 
-    /// Adds the entry or brings it up to date. `is_ours` says that an earlier install wrote here.
+    /// Adds the merged bridge or brings it up to date. `is_ours` says that an earlier install wrote
+    /// here.
     pub fn put(
         &self,
-        editor: Editor,
         file: &mut EditorFile,
         is_ours: bool,
+        known: &KnownServers,
     ) -> Result<Vec<Problem>> {
+        let editor = self.editor;
         match bridge_entry(editor, file) {
             None => {
-                let path: Vec<_> = container(editor, &file.document.value)
-                    .iter()
-                    .chain([&BRIDGE_NAME])
-                    .map(|key| key.to_string())
-                    .collect();
-                file.add(&path, &self.entry(editor, &json!({})))?;
+                file.add(&path_in(editor, file, BRIDGE_NAME), &self.merged(&json!({}), known))?
             }
             Some(old) if is_bridge(&old.body) || (is_ours && has_mcp_argument(&old.body)) => {
-                file.update(&old, &self.entry(editor, &old.body))?;
+                file.update(&old, &self.merged(&old.body, known))?;
             }
             Some(other) => {
                 let at = file.document.locate(&other.path);
@@ -97,30 +152,59 @@ impl Bridge {
             let what = "it also runs `swb mcp`, so the editor may list tools twice";
             Problem::new(Severity::Warning, None, other.table(&file.document).error("", what))
         };
-        let blocked = rules::why_bridge_is_blocked(editor, &file.document.value).map(|why| {
-            let error = invalid(format!("{}: {why}", file.path().display()));
-            Problem::new(Severity::Warning, None, error.hint("Edit that list."))
-        });
         Ok(others
             .filter(|other| other.name != BRIDGE_NAME && is_bridge(&other.body))
             .map(warn)
-            .chain(blocked)
             .collect())
     }
 
+    /// The entry for one shared server, with the editor's own keys of the entry that it replaces.
+    pub fn in_place_of(&self, old: &Value, server: &KnownServer) -> Value {
+        let mut kept = old.as_object().cloned().unwrap_or_default();
+        kept.retain(|key, _| !launch::is_launch_key(key));
+        let joined = format!("--server={}", server.name);
+        let flags = match server.name.starts_with('-') {
+            true => vec![&*joined],
+            false => vec!["--server", &server.name],
+        };
+        self.entry(&kept.into(), flags, [server])
+    }
+
+    /// A shared server's entry, brought up to date.
+    pub fn refreshed(&self, old: &Value, server: &KnownServer) -> Value {
+        self.entry(old, words(old).into_iter().skip(2).collect(), [server])
+    }
+
     /// Keeps what the user has added to `old`: a lost `--server` would widen what the editor sees.
-    fn entry(&self, editor: Editor, old: &Value) -> Value {
-        let mut words: Vec<_> = words(old).into_iter().skip(2).collect();
-        words.retain(|word| *word != "--search");
-        words.splice(..0, [&*self.command, "mcp"]);
-        words.extend(self.search.then_some("--search"));
+    fn merged(&self, old: &Value, known: &KnownServers) -> Value {
+        let mut flags: Vec<_> = words(old).into_iter().skip(2).collect();
+        flags.retain(|word| *word != "--search");
+        flags.extend(self.search.then_some("--search"));
+        let named = named_servers(old);
+        let is_offered = |server: &&KnownServer| {
+            !server.is_disabled() && (named.is_empty() || named.contains(&server.name.as_str()))
+        };
+        self.entry(old, flags, known.0.iter().filter(is_offered))
+    }
+
+    fn entry<'a>(
+        &self,
+        old: &Value,
+        flags: Vec<&str>,
+        servers: impl IntoIterator<Item = &'a KnownServer>,
+    ) -> Value {
+        let editor = self.editor;
+        let words = [vec![&*self.command, "mcp"], flags].concat();
         let mut entry = old.clone();
         let env = if editor == Editor::Opencode {
             entry["type"] = "local".into();
             entry["command"] = words.into();
             "environment"
         } else {
-            if matches!(editor, Editor::ClaudeCode | Editor::Cursor | Editor::VsCode) {
+            if matches!(
+                editor,
+                Editor::ClaudeCode | Editor::Cursor | Editor::VsCode | Editor::Copilot
+            ) {
                 entry["type"] = "stdio".into();
             }
             entry["command"] = words[0].into();
@@ -135,6 +219,11 @@ impl Bridge {
         if !variables.is_empty() || old.get(env).is_some() {
             entry[env] = variables.into();
         }
+        if editor == Editor::Copilot && old.get("tools").is_none() {
+            entry["tools"] = json!(["*"]);
+        }
+        let used = variables::used_by(servers.into_iter().map(|server| &server.body), &self.env);
+        variables::forward(editor, &mut entry, used, &self.env, &self.stored);
         entry
     }
 }
@@ -148,6 +237,13 @@ fn container(editor: Editor, content: &Value) -> &'static [&'static str] {
         Editor::Opencode => &["mcp"],
         _ => &["mcpServers"],
     }
+}
+
+/// The servers that a bridge is limited to.
+fn named_servers(entry: &Value) -> Vec<&str> {
+    let flags = words(entry).into_iter().skip(2);
+    let names = flags.map(|word| word.strip_prefix("--server=").unwrap_or(word));
+    names.filter(|word| !["--server", "--search"].contains(word)).collect()
 }
 
 fn words(entry: &Value) -> Vec<&str> {

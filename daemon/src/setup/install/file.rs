@@ -11,6 +11,8 @@ use swb_protocol::{Error, Result};
 use toml_edit::DocumentMut;
 use url::Url;
 
+use super::bridge::is_bridge;
+use super::launch::is_launch_key;
 use super::{json, toml};
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, FileLimits, Format, is_toml, syntax, without_bom};
@@ -74,6 +76,11 @@ impl EditorFile {
                 self.set(&[&old.path[..], std::slice::from_ref(key)].concat(), value)?;
             }
         }
+        for key in old.body.as_object().into_iter().flat_map(|body| body.keys()) {
+            if new.get(key).is_none() {
+                self.cut(&[&old.path[..], std::slice::from_ref(key)].concat());
+            }
+        }
         if old.body != *new {
             self.show('-', &old.path, &redacted(&old.body));
             self.show('+', &old.path, &redacted(new));
@@ -84,6 +91,10 @@ impl EditorFile {
     /// Removes an entry, and returns its text for [`EditorFile::restore`].
     pub fn remove(&mut self, path: &[String]) -> Option<String> {
         self.show('-', path, &redacted(self.get(path)?));
+        self.cut(path)
+    }
+
+    fn cut(&mut self, path: &[String]) -> Option<String> {
         match &mut self.tree {
             Tree::Json(root) => json::remove(root, path),
             Tree::Toml(root) => toml::remove(root, path),
@@ -100,14 +111,41 @@ impl EditorFile {
     }
 
     pub fn restore(&mut self, path: &[String], text: &str) -> Result<()> {
+        let entry = self.put_back(path, text)?;
+        self.show('+', path, &redacted(&entry));
+        Ok(())
+    }
+
+    /// Puts `text` in place of a shared server's entry. The editor's own keys stay as they are now,
+    /// since the user may have added a rule.
+    pub fn unshare(&mut self, path: &[String], text: &str) -> Result<()> {
+        let now = self.get(path).and_then(Value::as_object).cloned().unwrap_or_default();
+        let shown = self.diff.len();
+        if let Tree::Toml(_) = self.tree {
+            // That moves the comments above its header out of the way.
+            self.cut(path);
+        }
+        let original = self.put_back(path, text)?;
+        let mut wanted = original.as_object().cloned().unwrap_or_default();
+        wanted.retain(|key, _| is_launch_key(key) || now.contains_key(key));
+        wanted.extend(now.clone().into_iter().filter(|(key, _)| !is_launch_key(key)));
+        let wanted = Value::from(wanted);
+        self.update(&declaration(path, original), &wanted)?;
+        self.diff.truncate(shown);
+        self.show('-', path, &redacted(&now.into()));
+        self.show('+', path, &redacted(&wanted));
+        Ok(())
+    }
+
+    /// Restores an entry without showing it in the diff, and returns its value.
+    pub fn put_back(&mut self, path: &[String], text: &str) -> Result<Value> {
         let done = match &mut self.tree {
             Tree::Json(root) => json::restore(root, path, text),
             Tree::Toml(root) => toml::restore(root, path, text),
         };
         done.ok_or_else(|| self.bad_container(path))?;
         let now = Document::parse(self.path(), &self.text()?, Format::Servers, &self.limits)?;
-        self.show('+', path, &redacted(path.iter().fold(&now.value, |value, key| &value[key])));
-        Ok(())
+        Ok(path.iter().fold(&now.value, |value, key| &value[key]).clone())
     }
 
     /// The new content, checked to be readable.
@@ -145,6 +183,10 @@ impl EditorFile {
     }
 }
 
+pub fn declaration(path: &[String], body: Value) -> Declaration {
+    Declaration { name: path.last().cloned().unwrap_or_default(), path: path.to_vec(), body }
+}
+
 /// An entry as lines of a diff, one for each key.
 pub fn diff_lines(sign: char, path: &[String], entry: &Value) -> Vec<String> {
     let keys = entry.as_object().into_iter().flatten();
@@ -155,7 +197,19 @@ pub fn diff_lines(sign: char, path: &[String], entry: &Value) -> Vec<String> {
 /// The entry with only what is known to be harmless: a token can sit in any argument, variable,
 /// header or part of a URL.
 pub fn redacted(entry: &Value) -> Value {
-    redact("", entry)
+    let mut shown = redact("", entry);
+    for (key, value) in entry.as_object().into_iter().flatten() {
+        let is_plain = match key.as_str() {
+            "command" | "args" => is_bridge(entry),
+            "cwd" => value.as_str().is_some_and(|cwd| cwd.starts_with("${") && cwd.ends_with('}')),
+            "env_vars" => true,
+            _ => false,
+        };
+        if is_plain {
+            shown[key] = value.clone();
+        }
+    }
+    shown
 }
 
 fn redact(key: &str, value: &Value) -> Value {

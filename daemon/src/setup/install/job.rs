@@ -2,30 +2,86 @@
 
 use std::path::PathBuf;
 
+use jsonc_parser::cst::CstRootNode;
+use serde_json::Value;
 use swb_protocol::Result;
 
-use super::file::EditorFile;
+use super::check::Failures;
+use super::file::{EditorFile, diff_lines, redacted};
+use super::json;
 use super::plan::Plan;
 use super::state::InstallState;
 use crate::config::files::disk::read_text;
+use crate::config::files::document::{syntax, without_bom};
 use crate::config::files::editors::{Editor, UserFolders};
-use crate::config::{Caller, Settings};
+use crate::config::{Caller, Settings, invalid};
 use crate::setup::draft::Draft;
 
 pub struct Installer<'a> {
     pub settings: &'a Settings,
     pub editor: Editor,
     pub caller: &'a Caller,
+    /// The servers that failed their check, once there has been one.
+    pub failures: &'a Failures,
     pub folders: UserFolders,
     pub state: InstallState,
     pub plan: Plan,
 }
 
+/// What becomes of a server's entry in the editor.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// It goes, and the merged bridge offers the server.
+    Move,
+    /// It runs the bridge for that server.
+    Share,
+}
+
 /// Our own config file, open for changes.
 pub struct UserConfigEdit {
     pub draft: Draft,
-    pub diff: Vec<String>,
+    diff: Vec<String>,
+    /// Single keys to set or remove, which keeps the comments in the rest of their entries.
+    keys: Vec<(Vec<String>, Option<Value>)>,
     before: Option<String>,
+}
+
+impl UserConfigEdit {
+    pub fn add(&mut self, name: &str, body: &Value) {
+        self.draft.set(name, body);
+        self.diff.extend(diff_lines('+', &user_config_path(name), &redacted(body)));
+    }
+
+    pub fn remove(&mut self, name: &str, body: &Value) {
+        self.draft.remove(name);
+        self.diff.extend(diff_lines('-', &user_config_path(name), &redacted(body)));
+    }
+
+    /// Sets a key that holds no secret, in the entry at `path`.
+    pub fn set_key(&mut self, path: &[String], key: &str, value: &Value) {
+        self.diff.push(format!("+ {}.{key}: {value}", path.join(".")));
+        self.keys.push(([path, &[key.to_owned()]].concat(), Some(value.clone())));
+    }
+
+    pub fn remove_key(&mut self, path: &[String], key: &str) {
+        self.diff.push(format!("- {}.{key}", path.join(".")));
+        self.keys.push(([path, &[key.to_owned()]].concat(), None));
+    }
+
+    fn text(&self) -> Result<String> {
+        let text = self.draft.text()?;
+        let (bom, content) = text.split_at(text.len() - without_bom(&text).len());
+        let fault = || invalid(format!("cannot edit {}", self.draft.document.path.display()));
+        let root = CstRootNode::parse(content, &syntax()).map_err(|_| fault())?;
+        for (path, value) in &self.keys {
+            match value {
+                Some(value) => json::set(&root, path, value),
+                None => json::remove(&root, path).map(drop),
+            }
+            .ok_or_else(fault)?;
+        }
+        Ok(format!("{bom}{root}"))
+    }
 }
 
 impl Installer<'_> {
@@ -37,12 +93,18 @@ impl Installer<'_> {
     pub fn open_user_config(&self) -> Result<UserConfigEdit> {
         let limit = self.settings.current().limits.for_user_config().config_bytes;
         let before = read_text(&self.settings.places.config, limit)?;
-        Ok(UserConfigEdit { draft: Draft::open(self.settings)?, diff: Vec::new(), before })
+        Ok(UserConfigEdit {
+            draft: Draft::open(self.settings)?,
+            diff: Vec::new(),
+            keys: Vec::new(),
+            before,
+        })
     }
 
-    pub fn save(&mut self, UserConfigEdit { draft, diff, before }: UserConfigEdit) -> Result<()> {
-        if !diff.is_empty() {
-            self.plan.write(&self.settings.places.config, before, Some(draft.text()?), diff);
+    pub fn save(&mut self, edit: UserConfigEdit) -> Result<()> {
+        if !edit.diff.is_empty() {
+            let after = Some(edit.text()?);
+            self.plan.write(&self.settings.places.config, edit.before, after, edit.diff);
         }
         Ok(())
     }

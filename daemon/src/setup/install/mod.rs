@@ -1,45 +1,94 @@
 //! `swb install`: the bridge in an editor's config, and the editor's servers in ours.
 //!
-//! A plan is made in memory from the files as they are, and is written whole or not at all. At
-//! every step of the writing, each server is declared in at least one file.
+//! An editor has either the merged bridge or an entry for each shared server, so that it never sees
+//! a tool twice. A plan is made in memory from the files as they are, and is written whole or not
+//! at all. At every step of the writing, each server is declared in at least one file.
 
 mod bridge;
+mod check;
 mod file;
 mod job;
 mod json;
+mod launch;
 mod moving;
+mod placing;
 mod plan;
 mod rules;
+mod sharing;
 mod state;
 mod toml;
 mod undo;
+mod variables;
+
+use std::sync::Arc;
 
 use swb_protocol::{ErrorKind, InstallParams, InstallResult, Result};
 
 use self::bridge::Bridge;
-use self::file::EditorFile;
-use self::job::Installer;
+use self::check::Failures;
+use self::job::{Installer, Mode};
 use self::plan::Plan;
+use self::rules::Rules;
 use self::state::InstallState;
+use super::{edit, look};
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::table::with_suggestion;
 use crate::config::{Caller, Settings};
+use crate::registry::{Client, Registry};
+use crate::tools::Tools;
 
-/// Edits an editor's config. Follow it with a reload.
-pub fn install(
-    settings: &Settings,
+/// Edits an editor's config, once the servers that are to leave it have been seen to start. Follow
+/// it with a reload.
+pub async fn install(
+    settings: &Arc<Settings>,
+    registry: &Arc<Registry>,
+    tools: &Tools,
+    client: &Client,
     params: InstallParams,
-    caller: &Caller,
 ) -> Result<InstallResult> {
+    let caller = client.caller();
+    let subject = format!("the config of {:?}", params.editor);
+    let preview = {
+        let (params, caller) = (params.clone(), Arc::clone(&caller));
+        look(settings, subject, move |it| make_plan(it, &params, &caller, &Failures::new())).await?
+    };
+    preview.expect(params.expect.as_deref())?;
+    if params.dry_run {
+        return Ok(InstallResult { share: params.share, ..preview.preview() });
+    }
+    let failures = check::start_each(registry, tools, client, &preview.to_check).await;
+    edit(settings, move |settings| {
+        let mut plan = make_plan(settings, &params, &caller, &Failures::new())?;
+        // The check takes time, and what is written must still be part of what was shown.
+        plan.expect(Some(&preview.hash()))?;
+        if !failures.is_empty() {
+            plan = make_plan(settings, &params, &caller, &failures)?;
+        }
+        Ok(InstallResult { share: params.share, ..plan.apply()? })
+    })
+    .await
+}
+
+fn make_plan(
+    settings: &Settings,
+    params: &InstallParams,
+    caller: &Caller,
+    failures: &Failures,
+) -> Result<Plan> {
     let editor = editor_named(&params.editor)?;
     if params.undo && (params.move_servers || params.search) {
         return Err(ErrorKind::InvalidParams
             .error("`undo` cannot be combined with `moveServers` or `search`"));
     }
+    if params.share && (params.undo || params.move_servers || params.search) {
+        return Err(ErrorKind::InvalidParams
+            .error("`share` cannot be combined with `undo`, `moveServers` or `search`"));
+    }
     let mut job = Installer {
         settings,
         editor,
         caller,
+        failures,
         // The caller's variables say where its editor is, as with CODEX_HOME.
         folders: UserFolders::new(caller.env.clone()),
         state: InstallState::read(&settings.places)?,
@@ -48,28 +97,47 @@ pub fn install(
     if params.undo {
         job.undo()?;
     } else {
-        job.install(&params)?;
+        job.install(params)?;
     }
-    job.plan.finish(params.expect.as_deref(), params.dry_run)
+    Ok(job.plan)
 }
 
 impl Installer<'_> {
     fn install(&mut self, params: &InstallParams) -> Result<()> {
-        let bridge = Bridge::new(params, &self.settings.places)?;
-        let mut files = self.open(bridge::files(self.editor, &self.folders))?;
-        let recorded: Vec<_> = self.state.files.keys().cloned().collect();
-        let is_ours = |file: &EditorFile| recorded.iter().any(|path| path == file.path());
-        for file in &mut files {
-            let is_ours = is_ours(file);
-            self.plan.problems.extend(bridge.put(self.editor, file, is_ours)?);
+        let editor = self.editor;
+        let bridge = Bridge::new(editor, params, self.settings, self.caller)?;
+        let mut files = self.open(bridge::files(editor, &self.folders))?;
+        let limits = self.settings.current().limits.for_files();
+        let rules = Rules::read(editor, &self.folders, self.caller.workspace.as_deref(), limits);
+        let earlier: Vec<_> = files.iter().map(|file| self.state.earlier(file)).collect();
+        let is_sharing = params.share || earlier.iter().any(|earlier| earlier.is_sharing);
+        if is_sharing && params.search {
+            let name = editor.name();
+            return Err(ErrorKind::InvalidParams
+                .error(format!("{name} shares its servers, so --search would offer them twice"))
+                .hint(format!("First run: swb install {name} --undo")));
         }
-        if params.move_servers {
-            self.move_servers(&mut files)?;
+        let mut known = self.known_servers();
+        if is_sharing {
+            if params.share || params.move_servers {
+                self.take_servers(Mode::Share, &mut files, &mut known, &rules)?;
+            }
+            for file in &mut files {
+                self.share_in(file, &bridge, &known, &rules, !params.share)?;
+            }
+        } else {
+            if params.move_servers {
+                self.take_servers(Mode::Move, &mut files, &mut known, &rules)?;
+            }
+            for (file, earlier) in files.iter_mut().zip(&earlier) {
+                self.plan.problems.extend(bridge.put(file, earlier.is_installed, &known)?);
+            }
+            self.plan.problems.extend(rules.blocked_bridge_warning());
         }
-        for file in files.iter().filter(|file| !file.diff.is_empty()) {
+        for (file, earlier) in files.iter().zip(earlier).filter(|(file, _)| !file.diff.is_empty()) {
             let after = file.text()?;
             let backup = self.plan.backup_of(file.path(), file.before.as_deref());
-            self.state.note_write(self.editor, file, &after, backup, !is_ours(file));
+            self.state.note_write(editor, file, &after, backup, earlier);
             self.plan.write(file.path(), file.before.clone(), Some(after), file.diff.clone());
         }
         if !self.plan.is_empty() {

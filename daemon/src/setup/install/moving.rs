@@ -1,131 +1,290 @@
-//! `--move`: an editor's servers become ours. One leaves the editor only if it can run here.
+//! `--move` and `--share`: an editor's servers become ours. One leaves the editor only if it can
+//! run here as it did there, under the same rules.
 
+use serde_json::Value;
 use swb_protocol::{MovedServer, Problem, Result, Severity};
 
-use super::bridge::is_bridge;
-use super::file::{EditorFile, diff_lines, redacted};
-use super::job::{Installer, user_config_path};
-use super::rules;
+use super::bridge::{self, is_bridge};
+use super::file::EditorFile;
+use super::job::{Installer, Mode, UserConfigEdit, user_config_path};
+use super::launch;
+use super::placing::{KnownServer, KnownServers};
+use super::rules::{self, Rules};
 use super::state::MovedEntry;
 use crate::config::files::document::Document;
-use crate::config::files::outline;
 use crate::config::files::table::Table;
-use crate::config::load::Loader;
 use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
-use crate::config::servers::imports::{ImportedServer, Importer, Placement, TakenNames};
+use crate::config::servers::imports::{ImportedServer, Importer};
+use crate::config::{Entry, invalid};
 
-/// The servers that the config's `imports` bring in.
-fn linked(loader: &mut Loader, own: &Document) -> Vec<ImportedServer> {
-    let sources = Table::root(own).list("imports").ok().flatten().unwrap_or_default();
-    let read = |source: &String| loader.importer().read(source, own.folder(), &mut Vec::new()).ok();
-    sources.iter().filter_map(read).flatten().collect()
+/// What an editor's server is to be here.
+struct Arrival {
+    name: String,
+    body: Value,
+    entry: Entry,
+    /// Its place among the known servers, if it is one of them.
+    twin: Option<usize>,
 }
 
 impl Installer<'_> {
-    pub(super) fn move_servers(&mut self, files: &mut [EditorFile]) -> Result<()> {
+    /// Copies the servers into our config and records them. A move also deletes them from `files`.
+    pub(super) fn take_servers(
+        &mut self,
+        mode: Mode,
+        files: &mut [EditorFile],
+        known: &mut KnownServers,
+        rules: &Rules,
+    ) -> Result<()> {
         let mut own = self.open_user_config()?;
-        let declared = outline::servers(&own.draft.document).0;
-        let mut names: Vec<_> = declared.iter().map(|entry| entry.name.clone()).collect();
-        let mut taken_names = TakenNames::of(&declared, &own.draft.document);
-        let is_switched_off = |server: &ImportedServer| {
-            declared
-                .iter()
-                .any(|own| own.name == server.declared.name && own.body["disabled"] == true)
-        };
-        // A server that is linked already keeps its name, which approval rules may depend on.
-        let linked = self.settings.with_loader(|loader| linked(loader, &own.draft.document));
-        for server in linked.iter().filter(|s| s.skipped.is_none() && !is_switched_off(s)) {
-            taken_names.place(server);
-        }
-        // A link can give a server a second name, and rules that use it would lapse with the link.
-        let config = self.settings.current();
-        let has_rules = own.draft.document.value.get("approvals").is_some();
         let mut lost_rules_warning = None;
-        for (server, objection) in self.candidates() {
-            let ImportedServer { declared: entry, document, .. } = &server;
-            let file = files.iter_mut().find(|file| file.path() == document.path);
-            let settings = file.as_ref().map(|file| &file.document.value);
-            let objection =
-                objection.or_else(|| rules::why_not_to_move(self.editor, settings?, &entry.name));
-            let stays = match (objection, file) {
-                (Some(why), _) => Some(why),
-                (_, None) => Some(format!("it is in {}; see swb import", document.path.display())),
-                _ if is_switched_off(&server) => Some("it is disabled in Switchboard".to_owned()),
-                _ if has_rules && config.user.aliases.contains_key(entry.name.as_str()) => Some(
-                    "it is a second name for another server, and `approvals` may use it".to_owned(),
-                ),
-                (None, Some(file)) => {
-                    let (Placement::New(name) | Placement::Same { name, .. }) =
-                        taken_names.place(&server);
-                    if !names.contains(&name) {
-                        own.draft.set(&name, &entry.body);
-                        own.diff.extend(diff_lines(
-                            '+',
-                            &user_config_path(&name),
-                            &redacted(&entry.body),
-                        ));
-                        self.state.added.insert(name.clone(), trust::hash(&name, &entry.body));
-                        names.push(name.clone());
-                    }
-                    self.warn(&server, &name);
-                    lost_rules_warning.get_or_insert_with(|| {
-                        rules::lost_rules_warning(self.editor, &entry.name, &name)
-                    });
-                    let path = &entry.path;
-                    let moved = &mut self.state.of(self.editor, file.path()).moved;
-                    moved.retain(|earlier| earlier.path != *path);
-                    if let Some(text) = file.remove(path) {
-                        moved.push(MovedEntry { path: path.clone(), text, name });
-                    }
-                    None
-                }
+        for server in self.candidates() {
+            let theirs = &server.declared.name;
+            let source = &server.document.path;
+            let outcome = match files.iter_mut().find(|file| file.path() == source) {
+                Some(file) if self.state.shares(file, &server.declared.path) => continue,
+                Some(file) => self
+                    .judge(mode, &server, file, known, rules, &own.draft.document)
+                    .map(|arrival| (arrival, file)),
+                None => Err(format!("it is in {}; see swb import", source.display())),
             };
-            self.plan.servers.push(MovedServer { name: entry.name.clone(), stays });
+            let mut report = MovedServer { name: theirs.clone(), ..MovedServer::default() };
+            match outcome {
+                Ok((arrival, file)) => {
+                    let name = arrival.name.clone();
+                    report.runs = Some(describe_sharing(&arrival));
+                    self.warn(mode, &server, &arrival);
+                    if !arrival.entry.disabled {
+                        self.plan.to_check.push((theirs.clone(), arrival.entry.clone()));
+                    }
+                    let index = self.declare(arrival, known, &mut own);
+                    let path = server.declared.path.clone();
+                    let text = match mode {
+                        Mode::Share => {
+                            known.0[index].shared_as = Some(theirs.clone());
+                            file.original(&path)
+                        }
+                        Mode::Move => {
+                            lost_rules_warning.get_or_insert_with(|| {
+                                rules::lost_rules_warning(self.editor, theirs, &name)
+                            });
+                            file.remove(&path)
+                        }
+                    };
+                    let moved = &mut self.state.of(self.editor, file.path()).moved;
+                    moved.retain(|earlier| earlier.path != path);
+                    moved.push(MovedEntry { path, text, name, shared: mode == Mode::Share });
+                }
+                Err(why) => {
+                    report.stays = Some(why);
+                    if mode == Mode::Move {
+                        self.warn_of_twin(&server, known);
+                    }
+                }
+            }
+            self.plan.servers.push(report);
         }
         self.plan.problems.extend(lost_rules_warning);
         self.save(own)
     }
 
-    /// The editor's servers, each with the reason why it could not run here.
-    fn candidates(&self) -> Vec<(ImportedServer, Option<String>)> {
-        self.settings.with_loader(|loader| {
+    fn candidates(&self) -> Vec<ImportedServer> {
+        let mut servers = self.settings.with_loader(|loader| {
             let mut importer = Importer { folders: &self.folders, ..loader.importer() };
-            let found = importer.read(self.editor.name(), &self.folders.home, &mut Vec::new());
-            // A copy of one project's server would serve every folder.
-            let servers = found.unwrap_or_default().into_iter().filter(|s| s.project.is_none());
-            let servers =
-                servers.filter(|s| s.declared.name != BRIDGE_NAME && !is_bridge(&s.declared.body));
-            let judge = |server: ImportedServer| {
-                let objection =
-                    server.skipped.clone().or_else(|| self.why_it_cannot_run(loader, &server));
-                (server, objection)
-            };
-            servers.map(judge).collect()
-        })
+            importer
+                .read(self.editor.name(), &self.folders.home, &mut Vec::new())
+                .unwrap_or_default()
+        });
+        // A copy of one project's server would serve every folder.
+        servers.retain(|server| server.project.is_none());
+        servers.retain(|s| s.declared.name != BRIDGE_NAME && !is_bridge(&s.declared.body));
+        servers
     }
 
-    /// Why the server could not run under Switchboard, for this caller.
-    fn why_it_cannot_run(
+    /// The error is why the server stays in the editor.
+    fn judge(
         &self,
-        loader: &mut Loader,
-        ImportedServer { declared, document, .. }: &ImportedServer,
-    ) -> Option<String> {
-        let mut problems = Vec::new();
-        let entry = loader.entry(&declared.name, &declared.table(document), &mut problems);
-        let fault = problems.into_iter().find(|p| p.severity == Severity::Error || entry.is_none());
-        let unmet = || entry.filter(|entry| !entry.disabled)?.launch(self.caller).err();
-        fault.map(|problem| problem.message).or_else(|| unmet().map(|error| error.message))
+        mode: Mode,
+        server: &ImportedServer,
+        file: &EditorFile,
+        known: &KnownServers,
+        rules: &Rules,
+        own: &Document,
+    ) -> Result<Arrival, String> {
+        let theirs = &server.declared.name;
+        let written = file.get(&server.declared.path).unwrap_or(&Value::Null);
+        let objection = match mode {
+            Mode::Move => rules.why_not_to_move(theirs),
+            Mode::Share => rules.why_not_to_share(theirs),
+        };
+        if let Some(why) = objection.or_else(|| server.skipped.clone()) {
+            return Err(why);
+        }
+        if mode == Mode::Share && server.declared.body["disabled"] == true {
+            return Err("it is switched off in the editor, so it cannot be checked".to_owned());
+        }
+        if known.turns_off(theirs) {
+            return Err("it is disabled in Switchboard".to_owned());
+        }
+        // A link can give a server a second name, and rules that use it would lapse with the link.
+        if own.value.get("approvals").is_some()
+            && self.settings.current().user.aliases.contains_key(theirs.as_str())
+        {
+            return Err("it is a second name for another server, and `approvals` may use it".into());
+        }
+        if let Some(why) = self.failures.get(theirs) {
+            return Err(why.clone());
+        }
+        let wanted = launch::settle(self.editor, written, &server.declared.body);
+        let (name, body, twin) = self.place(mode, server, wanted, known);
+        if mode == Mode::Share
+            && let Some(other) = bridge::lasting_route_to(&name, self.editor, file, rules)
+        {
+            return Err(other);
+        }
+        let entry = self.runnable(&name, &body, own)?;
+        Ok(Arrival { name, body, entry, twin })
     }
 
-    fn warn(&mut self, server: &ImportedServer, name: &str) {
+    /// The name and the entry that the server gets, and which known server that is.
+    fn place(
+        &self,
+        mode: Mode,
+        server: &ImportedServer,
+        wanted: Value,
+        known: &KnownServers,
+    ) -> (String, Value, Option<usize>) {
         let theirs = &server.declared.name;
-        self.plan.problems.extend(server.warnings(theirs));
+        let bare = match mode {
+            Mode::Share => launch::without_editor_limits(&wanted),
+            Mode::Move => wanted.clone(),
+        };
+        let fits = |ours: &KnownServer| {
+            let is_same = |body| launch::is_same_server(&ours.body, body);
+            // Two entries of one editor were two servers, each with its own state.
+            let is_free = ours.shared_as.as_ref().is_none_or(|other| other == theirs);
+            // The merged bridge would list the tools of a second entry twice.
+            let is_near = mode == Mode::Move || !launch::runs_elsewhere(&ours.body, &wanted);
+            (is_same(&wanted) || is_same(&bare)) && is_free && is_near
+        };
+        let link = (server.document.path.clone(), theirs.clone());
+        let linked = known.linked_to(&link).filter(|index| fits(&known.0[*index]));
+        let Some(index) = linked.or_else(|| known.find(theirs, fits)) else {
+            // Its own link ends when it leaves the editor, so that name is free.
+            let own_link =
+                known.0.iter().position(|k| k.path.is_none() && k.links == [link.clone()]);
+            return match own_link {
+                Some(index) => (known.0[index].name.clone(), wanted, Some(index)),
+                None => (known.free_name(theirs, self.editor.name()), bare, None),
+            };
+        };
+        let twin = &known.0[index];
+        let mut body = twin.body.clone();
+        for (key, value) in launch::missing_keys(&twin.body, &wanted) {
+            body[key] = value;
+        }
+        (twin.name.clone(), body, Some(index))
+    }
+
+    /// The error is why the entry could not run from our file, for this caller.
+    fn runnable(&self, name: &str, body: &Value, own: &Document) -> Result<Entry, String> {
+        let table = Table::at(own, Vec::new(), body).about("server", name);
+        let mut problems = Vec::new();
+        let entry = self.settings.with_loader(|loader| loader.entry(name, &table, &mut problems));
+        let fault = problems.into_iter().find(|p| p.severity == Severity::Error || entry.is_none());
+        let entry = match (fault, entry) {
+            (None, Some(entry)) => entry,
+            (fault, _) => return Err(fault.map(|problem| problem.message).unwrap_or_default()),
+        };
+        if !entry.disabled {
+            entry.launch(self.caller).map_err(|error| error.message)?;
+        }
+        Ok(entry)
+    }
+
+    /// Puts the server in our file, and returns its place among the known ones.
+    fn declare(
+        &mut self,
+        Arrival { name, body, twin, .. }: Arrival,
+        known: &mut KnownServers,
+        own: &mut UserConfigEdit,
+    ) -> usize {
+        let index = twin.unwrap_or_else(|| {
+            known.0.push(KnownServer::new(name.clone(), Value::Null));
+            known.0.len() - 1
+        });
+        let ours = &mut known.0[index];
+        let is_as_added = self.state.added.get(&name) == Some(&trust::hash(&name, &ours.body));
+        if is_as_added || ours.path.is_none() {
+            self.state.added.insert(name.clone(), trust::hash(&name, &body));
+        }
+        match &ours.path {
+            Some(path) => {
+                for (key, value) in launch::missing_keys(&ours.body, &body) {
+                    own.set_key(path, &key, &value);
+                    if !is_as_added {
+                        self.state.amended.entry(name.clone()).or_default().insert(key, value);
+                    }
+                }
+            }
+            None => {
+                own.add(&name, &body);
+                ours.path = Some(user_config_path(&name).into());
+            }
+        }
+        ours.body = body;
+        index
+    }
+
+    fn warn(&mut self, mode: Mode, server: &ImportedServer, Arrival { name, body, .. }: &Arrival) {
+        let theirs = &server.declared.name;
+        let table = server.declared.table(&server.document);
+        let mut errors = Vec::new();
+        if mode == Mode::Move {
+            self.plan.problems.extend(server.warnings(theirs));
+            let written =
+                server.declared.path.iter().fold(&server.document.value, |v, key| &v[key]);
+            if launch::runs_elsewhere(
+                body,
+                &launch::settle(self.editor, written, &server.declared.body),
+            ) {
+                let what =
+                    format_args!("Switchboard has it already, and runs it in another folder");
+                errors.push(table.error("", what).hint("To keep its folder, use --share."));
+            }
+        }
         if name != theirs {
-            let error = (server.declared.table(&server.document))
-                .error("", format_args!("in Switchboard it is {name:?}"))
-                .hint("Use that name in commands and in `approvals`.");
+            let error = table.error("", format_args!("in Switchboard it is {name:?}"));
+            errors.push(error.hint("Use that name in commands and in `approvals`."));
+        }
+        let warning = |error| Problem::new(Severity::Warning, Some(name), error);
+        self.plan.problems.extend(errors.into_iter().map(warning));
+    }
+
+    /// The merged bridge offers all that we have, even a server that the editor keeps too.
+    fn warn_of_twin(&mut self, server: &ImportedServer, known: &KnownServers) {
+        let link = (server.document.path.clone(), server.declared.name.clone());
+        let twin = known.twin_of(&link, &server.declared.body).filter(|twin| !twin.is_disabled());
+        if let Some(KnownServer { name, .. }) = twin {
+            let error = invalid(format!(
+                "the bridge offers {name:?} as well, and the editor's rules do not hold there"
+            ));
+            let error = error.hint("Use --share, or repeat the rules in `approvals.deny`.");
             self.plan.problems.push(Problem::new(Severity::Warning, Some(name), error));
         }
     }
+}
+
+fn describe_sharing(Arrival { entry, body, .. }: &Arrival) -> String {
+    let is_in_project = body["cwd"].as_str().is_some_and(|cwd| cwd.contains("${workspaceFolder"));
+    match (entry.is_per_project(), is_in_project) {
+        (false, _) => "one instance for all projects",
+        (true, true) => {
+            "one instance for each project, in its folder; for one in all, give it a fixed \"cwd\""
+        }
+        (true, false) => {
+            "one instance for each project; for one in all, replace ${workspaceFolder} with a folder"
+        }
+    }
+    .to_owned()
 }

@@ -9,11 +9,13 @@ use swb_protocol::{Error, FileChange, InstallResult, MovedServer, Places, Proble
 
 use crate::config::files::disk::read_text;
 use crate::config::files::editors::Editor;
-use crate::config::{invalid, write_atomically};
+use crate::config::{Entry, invalid, write_atomically};
 
 pub struct Plan {
     pub servers: Vec<MovedServer>,
     pub problems: Vec<Problem>,
+    /// What must start before the plan is written: each name in the editor, with our entry.
+    pub to_check: Vec<(String, Entry)>,
     editor: Editor,
     backups: PathBuf,
     writes: Vec<Write>,
@@ -36,7 +38,15 @@ impl Plan {
     pub fn new(editor: Editor, places: &Places) -> Self {
         // Not beside the original: it holds secrets, and that folder is often in a repository.
         let backups = places.data.join("backups");
-        Self { servers: vec![], problems: vec![], editor, backups, writes: vec![], shown: vec![] }
+        Self {
+            servers: vec![],
+            problems: vec![],
+            to_check: vec![],
+            editor,
+            backups,
+            writes: vec![],
+            shown: vec![],
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,23 +83,35 @@ impl Plan {
         self.writes.push(write);
     }
 
-    pub fn finish(self, expect: Option<&str>, dry_run: bool) -> Result<InstallResult> {
+    pub fn hash(&self) -> String {
         let all = self.writes.iter().map(|w| json!([w.file.to_string_lossy(), w.before, w.after]));
-        let hash = sha256(&all.collect::<serde_json::Value>().to_string());
-        if expect.is_some_and(|expected| expected != hash) {
-            return Err(changed("a config file"));
+        sha256(&all.collect::<serde_json::Value>().to_string())
+    }
+
+    /// Fails unless this is the plan that had the hash `expected`.
+    pub fn expect(&self, expected: Option<&str>) -> Result<()> {
+        match expected {
+            Some(expected) if expected != self.hash() => Err(changed("a config file")),
+            _ => Ok(()),
         }
-        if !dry_run {
-            self.commit()?;
-        }
-        Ok(InstallResult {
+    }
+
+    /// What would be written.
+    pub fn preview(self) -> InstallResult {
+        InstallResult {
             editor: self.editor.name().to_owned(),
-            written: !dry_run && !self.shown.is_empty(),
+            written: false,
+            hash: self.hash(),
             changes: self.shown,
             servers: self.servers,
-            hash,
             problems: self.problems,
-        })
+            share: false,
+        }
+    }
+
+    pub fn apply(self) -> Result<InstallResult> {
+        self.commit()?;
+        Ok(InstallResult { written: !self.shown.is_empty(), ..self.preview() })
     }
 
     fn commit(&self) -> Result<()> {

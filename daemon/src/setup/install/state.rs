@@ -6,17 +6,19 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use swb_protocol::{Places, Result};
 
-use super::bridge::bridge_entry;
+use super::bridge::{bridge_entry, has_mcp_argument};
 use super::file::EditorFile;
 use super::plan::{Write, sha256};
 use crate::config::files::disk::read_text;
 use crate::config::files::editors::Editor;
 use crate::config::invalid;
 
-const VERSION: u64 = 1;
+/// Version 2 is written only while a server is shared. A release that knows only version 1 then
+/// refuses to touch the record, where its undo would lose the shared servers' entries.
+const VERSION: u64 = 2;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct InstallState {
@@ -24,6 +26,9 @@ pub struct InstallState {
     pub files: BTreeMap<PathBuf, InstalledFile>,
     /// The entries that moves have added to our config, each with its hash at the time.
     pub added: BTreeMap<String, String>,
+    /// The keys that were added to entries of the user's own, by server.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub amended: BTreeMap<String, Map<String, Value>>,
     #[serde(skip)]
     path: PathBuf,
     #[serde(skip)]
@@ -44,10 +49,20 @@ pub struct InstalledFile {
 pub struct MovedEntry {
     /// The keys that led to it in the editor's file.
     pub path: Vec<String>,
-    /// The entry as the user wrote it.
-    pub text: String,
+    /// The entry as the user wrote it. `None` for a server of ours that the editor never had.
+    pub text: Option<String>,
     /// Its name in our config.
     pub name: String,
+    /// Whether the editor has an entry at `path` that runs the bridge for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+}
+
+/// What earlier installs have done to a file.
+#[derive(Clone, Copy)]
+pub struct Earlier {
+    pub is_installed: bool,
+    pub is_sharing: bool,
 }
 
 /// What lets an undo put the file back byte for byte.
@@ -63,7 +78,7 @@ impl InstallState {
     pub fn read(places: &Places) -> Result<Self> {
         let path = places.data.join("installs.json");
         let Some(text) = read_text(&path, usize::MAX)? else {
-            return Ok(Self { version: VERSION, path, ..Self::default() });
+            return Ok(Self { path, ..Self::default() });
         };
         let value: Value = serde_json::from_str(&text).unwrap_or_default();
         if value["version"].as_u64().is_some_and(|version| version > VERSION) {
@@ -82,17 +97,31 @@ impl InstallState {
         self.files.entry(file.to_owned()).or_insert_with(new)
     }
 
+    pub fn earlier(&self, file: &EditorFile) -> Earlier {
+        let installed = self.files.get(file.path());
+        let mut moved = installed.iter().flat_map(|installed| &installed.moved);
+        let is_sharing = moved.any(|moved| self.shares(file, &moved.path));
+        Earlier { is_installed: installed.is_some(), is_sharing }
+    }
+
+    /// Whether the entry at `path` is still the one that was written for a shared server.
+    pub fn shares(&self, file: &EditorFile, path: &[String]) -> bool {
+        let mut moved = self.files.get(file.path()).into_iter().flat_map(|it| &it.moved);
+        moved.any(|moved| moved.shared && moved.path == path)
+            && file.get(path).is_some_and(has_mcp_argument)
+    }
+
     pub fn note_write(
         &mut self,
         editor: Editor,
         file: &EditorFile,
         after: &str,
         backup: Option<PathBuf>,
-        is_first: bool,
+        earlier: Earlier,
     ) {
         let installed = self.of(editor, file.path());
         let bridge = bridge_entry(editor, file);
-        let is_untouched = is_first || bridge.is_none();
+        let is_untouched = !earlier.is_installed || (bridge.is_none() && !earlier.is_sharing);
         if is_untouched {
             installed.found = bridge.and_then(|entry| file.original(&entry.path));
         }
@@ -109,9 +138,17 @@ impl InstallState {
         };
     }
 
-    pub fn change(&self) -> Write {
+    pub fn change(&mut self) -> Write {
+        let is_sharing = self.files.values().any(InstalledFile::is_sharing);
+        self.version = if is_sharing { VERSION } else { 1 };
         let after = Some(format!("{:#}\n", json!(self)));
         Write { file: self.path.clone(), before: self.text.clone(), after }
+    }
+}
+
+impl InstalledFile {
+    pub fn is_sharing(&self) -> bool {
+        self.moved.iter().any(|moved| moved.shared)
     }
 }
 

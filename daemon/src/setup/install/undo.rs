@@ -1,4 +1,4 @@
-//! `--undo`: the bridge that an install added goes, and moved servers return. Whatever the user
+//! `--undo`: the bridge that an install added goes, and moved or shared servers return. Whatever the user
 //! had before, or has edited since, stays.
 
 use std::path::PathBuf;
@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use swb_protocol::{MovedServer, Problem, Result, Severity};
 
 use super::bridge::{self, bridge_entry, is_bridge};
-use super::file::{EditorFile, diff_lines, redacted};
-use super::job::{Installer, user_config_path};
+use super::file::EditorFile;
+use super::job::Installer;
 use super::state::{MovedEntry, Original};
 use crate::config::files::disk::read_text;
 use crate::config::files::outline;
 use crate::config::invalid;
 use crate::config::policy::trust;
+use crate::config::server_name::BRIDGE_NAME;
 use crate::setup::draft::Draft;
 
 impl Installer<'_> {
@@ -60,19 +61,40 @@ impl Installer<'_> {
             }
         }
         let installed = installed.unwrap_or_default();
+        if let Some(text) = installed.found.as_ref().filter(|_| installed.is_sharing())
+            && bridge_entry(self.editor, &file).is_none()
+        {
+            file.restore(&bridge::path_in(self.editor, &file, BRIDGE_NAME), text)?;
+        }
         let mut returned = Vec::new();
-        for MovedEntry { path, text, name } in installed.moved {
-            let is_taken = file.get(&path).is_some();
-            if is_taken {
+        for MovedEntry { path, text, name, shared } in installed.moved {
+            let is_bridged = file.get(&path).map(|now| shared && bridge::has_mcp_argument(now));
+            let stays = match (is_bridged, text) {
+                (Some(true), Some(text)) => file.unshare(&path, &text).map(|()| None)?,
+                (None, Some(text)) if !shared => file.restore(&path, &text).map(|()| None)?,
+                (None, Some(_)) => Some("its entry has been deleted from the editor".to_owned()),
+                (Some(false), Some(_)) => {
+                    Some("the editor has a server of that name again".to_owned())
+                }
+                (_, None) => {
+                    if is_bridged == Some(true) {
+                        file.remove(&path);
+                    }
+                    returned.push(name);
+                    continue;
+                }
+            };
+            if stays.is_some() {
                 self.state.added.remove(&name);
+                self.state.amended.remove(&name);
             } else {
-                file.restore(&path, &text)?;
                 returned.push(name);
             }
-            let stays = is_taken.then(|| "the editor has a server of that name again".to_owned());
-            self.plan
-                .servers
-                .push(MovedServer { name: path.last().cloned().unwrap_or_default(), stays });
+            self.plan.servers.push(MovedServer {
+                name: path.last().cloned().unwrap_or_default(),
+                stays,
+                runs: None,
+            });
         }
         if !file.diff.is_empty() {
             let exact = installed.exact.filter(|exact| exact.holds_for(&file));
@@ -105,19 +127,21 @@ impl Installer<'_> {
             let name = &entry.name;
             let mut others = self.state.files.values();
             let why = match others.find(|other| other.moved.iter().any(|m| m.name == *name)) {
-                Some(other) => format!("it was moved from {} too", other.editor),
+                Some(other) => format!("it is used by {} too", other.editor),
                 None => match self.state.added.remove(name) {
-                    None => continue,
+                    None => {
+                        for (key, value) in self.state.amended.remove(name).unwrap_or_default() {
+                            if entry.body[&key] == value {
+                                own.remove_key(&entry.path, &key);
+                            }
+                        }
+                        continue;
+                    }
                     Some(hash) if hash != trust::hash(name, &entry.body) => {
                         "it has been edited".to_owned()
                     }
                     Some(_) => {
-                        own.draft.remove(name);
-                        own.diff.extend(diff_lines(
-                            '-',
-                            &user_config_path(name),
-                            &redacted(&entry.body),
-                        ));
+                        own.remove(name, &entry.body);
                         continue;
                     }
                 },

@@ -59,7 +59,10 @@ fn each_program_is_read_by_its_own_rules() {
         (Editor::Zed, zed.into(), "x|${V}", 7),
         (Editor::Codex, "[mcp_servers.a]\ncommand = 'x'\nenv_vars = ['V']".into(), "V=1|x", 120),
         (Editor::Gemini, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
-        (Editor::Gemini, remote("url"), "Sse|http://h/", 120),
+        (Editor::Gemini, remote("url"), "http://h/", 120),
+        (Editor::Qwen, remote("url"), "Sse|http://h/", 120),
+        (Editor::Qwen, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
+        (Editor::Copilot, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
         (Editor::Gemini, remote("httpUrl"), "StreamableHttp|http://h/", 120),
         (Editor::Cline, local.clone(), "K=$V ${V} 1 {env:V}|x", 7000),
         (Editor::Zed, zed.replace('7', "\"8\""), "x|${V}", 8),
@@ -164,4 +167,101 @@ fn each_programs_oauth_settings_carry_over() {
         let translation = dialect::translate(Some(editor), &entry).unwrap();
         assert_eq!((&translation.body["oauth"], translation.dropped), (&expected, vec![]));
     }
+}
+
+#[test]
+fn an_entry_follows_the_project_only_if_it_depends_on_its_folder() {
+    for (command, follows) in [
+        ("mcp-server-git --repository .", true),
+        ("x --db-path=notes.db", true),
+        ("node build/index", true),
+        ("uv run serve", true),
+        ("docker run -v ./data:/data mcp/sqlite", true),
+        ("uv --directory /srv run serve.py", false),
+        ("npx -y @playwright/mcp@1.2.3 https://h/a.json /srv/a.db", false),
+        ("docker run -i ghcr.io/owner/image", false),
+    ] {
+        linked_and_copied("gemini", &[(".gemini/settings.json", &running(command))], |home| {
+            assert_eq!(home.cwd("a") == "@/project", follows, "{command}");
+        });
+    }
+}
+
+#[test]
+fn a_caller_with_no_project_gets_the_default_or_an_error() {
+    let home = Home::of(json!({
+        "a": {"command": "x", "cwd": "${workspaceFolder:-${userHome}}"},
+        "b": {"command": "x", "cwd": "${workspaceFolder}"},
+    }));
+    let mut caller = home.caller(&[]);
+    caller.workspace = None;
+    let launch = home.entry("a").launch(&caller).unwrap();
+    assert!(matches!(&launch.target, crate::config::Target::Program(p) if p.cwd == home.root));
+    assert_has(&home.entry("b").launch(&caller).unwrap_err().message, "no project folder");
+}
+
+#[test]
+fn a_projects_file_resolves_in_that_project() {
+    let entry = json!({"command": "x", "args": ["b/i.py"], "envFile": "${workspaceFolder}/.env"});
+    for (file, key) in [("p/.vscode/mcp.json", "servers"), ("p/.cursor/mcp.json", "mcpServers")] {
+        let text = json!({key: {"a": entry}}).to_string();
+        linked_and_copied(&format!("~/{file}"), &[(file, &text), ("p/.env", "E=1")], |home| {
+            assert_eq!([home.runs("a", &[]), home.cwd("a")], ["E=1|x|b/i.py", "@/p"]);
+        });
+    }
+}
+
+#[test]
+fn gemini_and_qwen_fill_in_arguments_and_leave_unset_variables_as_text() {
+    let args = ["$V", "${V}", "$NO", "${NO}", "${NO:-d}", "${workspaceFolder}"];
+    let text = json!({"mcpServers": {"a": {"command": "x", "args": args}}}).to_string();
+    for (name, default) in [("gemini", "d"), ("qwen", "${NO:-d}")] {
+        linked_and_copied(name, &[(&format!(".{name}/settings.json"), &text)], |home| {
+            let expected = format!("x|1|1|$NO|${{NO}}|{default}|${{workspaceFolder}}");
+            assert_eq!(home.runs("a", &[("V", "1")]), expected);
+        });
+    }
+}
+
+#[test]
+fn a_server_that_its_program_switched_off_stays_off() {
+    for (name, mcp, switches, is_off) in [
+        ("gemini", json!({"excluded": ["ab"]}), "{}", true),
+        ("gemini", json!({"allowed": ["c"]}), "{}", true),
+        ("gemini", json!({"allowed": []}), "{}", false),
+        ("gemini", json!({}), r#"{"ab": {"enabled": false}}"#, true),
+        ("qwen", json!({"excluded": ["a*"]}), "{}", true),
+        ("qwen", json!({"allowed": []}), "{}", true),
+        ("qwen", json!({"allowed": ["a?"]}), "{}", false),
+    ] {
+        let text = json!({"mcp": mcp, "mcpServers": {"ab": {"command": "x"}}}).to_string();
+        let file = format!(".{name}/settings.json");
+        let files = [(&*file, &*text), (".gemini/mcp-server-enablement.json", switches)];
+        linked_and_copied(name, &files, |home| {
+            assert_eq!(home.entry("ab").disabled, is_off, "{name} {mcp}");
+        });
+    }
+}
+
+#[test]
+fn a_tool_that_its_program_withheld_is_not_offered() {
+    let copilot = r#"{"mcpServers": {"a": {"type": "local", "command": "x", "tools": ["t"]}}}"#;
+    let files = [
+        (".copilot/mcp-config.json", copilot),
+        ("p/.mcp.json", copilot),
+        (".claude.json", &running("x")),
+        (".claude/settings.json", r#"{"permissions": {"deny": ["mcp__a__erase", "mcp__b"]}}"#),
+    ];
+    for source in ["copilot", "~/p/.mcp.json", "claude-code"] {
+        linked_and_copied(source, &files, |home| {
+            assert_eq!(home.runs("a", &[]), "x");
+            assert!(home.entry("a").offers("t") && !home.entry("a").offers("erase"), "{source}");
+        });
+    }
+}
+
+#[test]
+fn an_env_file_with_bare_carriage_returns_is_refused_by_cause() {
+    let home = Home::with(&[(CONFIG, "{}"), ("swb/.env", "A=1\rB=2\r")]);
+    assert_has(&home.problems(), "CR alone");
 }

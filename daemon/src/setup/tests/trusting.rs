@@ -9,7 +9,7 @@ const PROJECT: &str = "project/.mcp.json";
 
 impl Home {
     fn trust(&self, approve: Vec<String>, revoke: bool) -> Result<TrustReport> {
-        self.settings.enter(&self.workspace());
+        self.reload();
         let report =
             setup::trust(&self.settings, TrustParams { approve, revoke }, &self.caller(&[]));
         self.reload();

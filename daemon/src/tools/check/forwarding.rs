@@ -13,12 +13,12 @@ pub struct Bridges(Vec<(Editor, BridgeEntry)>);
 
 impl Bridges {
     pub async fn read(caller: Arc<Caller>) -> Self {
-        let read = move || {
-            let of =
-                |editor| BridgeEntry::all(editor, &caller).into_iter().map(move |b| (editor, b));
-            Withholding::EDITORS.into_iter().flat_map(of).collect()
-        };
-        Self(tokio::task::spawn_blocking(read).await.unwrap_or_default())
+        let mut all = Vec::new();
+        for editor in Withholding::EDITORS {
+            let bridges = BridgeEntry::load(editor, Arc::clone(&caller)).await;
+            all.extend(bridges.into_iter().map(|bridge| (editor, bridge)));
+        }
+        Self(all)
     }
 
     /// `launch` is what `caller` gets. Each variable that an editor withholds is taken away in
@@ -39,7 +39,7 @@ impl Bridges {
                 report(Severity::Error, error);
             }
             for (name, value) in caller.env.iter() {
-                let Some(fault) = withholding.fault(name, &entry.name, caller) else { continue };
+                let Some(fault) = withholding.fault(name, &entry.name) else { continue };
                 match entry.launch(&behind(&withholding, caller, Some(name))) {
                     Err(error) if !fails_whatever_is_set || error.hint == fault.hint => {
                         report(Severity::Error, fault);

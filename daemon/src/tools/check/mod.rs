@@ -4,15 +4,19 @@
 mod forwarding;
 mod program;
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use swb_protocol::{
     CheckParams, Checked, Error, ErrorKind, Problem, Result, ServerCheck, Severity,
 };
 
 use self::forwarding::Bridges;
-use crate::config::{Config, Entry, Target};
+use self::program::ProgramCheck;
+use crate::config::{Caller, Config, Entry, Launch, Target};
 use crate::tools::{Requester, Tools};
 use crate::upstream::{Kind, List, Session};
+use crate::{blocking, process};
 
 pub async fn servers(
     tools: &Tools,
@@ -38,10 +42,7 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
         return check;
     }
     let launch = entry.launch(caller).ok();
-    let program = launch.as_deref().and_then(|launch| match &launch.target {
-        Target::Program(program) => Some(program::Inquiry::new(name, launch, program, caller)),
-        _ => None,
-    });
+
     let mut errors = Vec::new();
     let mut warnings = Vec::new();
     match tools.list_afresh(who, entry).await {
@@ -56,9 +57,9 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
             }
             let set_aside = |why| ErrorKind::ServerError.error(format!("server {name:?}: {why}"));
             warnings.extend(list.set_aside().map(set_aside));
-            warnings.extend(program.and_then(|program| program.hidden_from_editors()));
+            warnings.extend(inspect(name, &launch, caller, |it| it.hidden_from_editors()).await);
         }
-        Err(error) => errors.push(match program.and_then(|program| program.remedy()) {
+        Err(error) => errors.push(match inspect(name, &launch, caller, |it| it.remedy()).await {
             Some(remedy) => error.hint(remedy),
             None => error,
         }),
@@ -70,6 +71,24 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
         check.problems.extend(bridges.problems(entry, launch, caller));
     }
     check
+}
+
+/// Asks the file system about a server's program, on a worker.
+async fn inspect<T: Send + 'static>(
+    server: &str,
+    launch: &Option<Arc<Launch>>,
+    caller: &Arc<Caller>,
+    question: fn(ProgramCheck) -> Option<T>,
+) -> Option<T> {
+    let launch = launch.clone()?;
+    let subject = process::subject(server, &launch);
+    let server = server.to_owned();
+    let caller = Arc::clone(caller);
+    let job = move || match &launch.target {
+        Target::Program(program) => question(ProgramCheck::new(&server, &launch, program, &caller)),
+        _ => None,
+    };
+    blocking::run(subject, job).await.ok()?
 }
 
 fn logs_on_stdout(server: &str, line: &str) -> Error {

@@ -33,14 +33,14 @@ const HOMEBREW: [&str; 2] = ["/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bi
 const DESKTOP_PATH: &str =
     "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin";
 
-pub struct Inquiry<'a> {
+pub struct ProgramCheck<'a> {
     server: &'a str,
     launch: &'a Launch,
     program: &'a Program,
     caller: &'a Caller,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> ProgramCheck<'a> {
     pub fn new(
         server: &'a str,
         launch: &'a Launch,

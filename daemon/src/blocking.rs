@@ -1,0 +1,164 @@
+//! The one way off the relay thread, for whatever can block or costs what someone's input decides.
+//!
+//! A thread cannot be stopped. So a job that waits on something gets a deadline and holds up only
+//! the jobs on the same subject, and a job that computes must bound its own work.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::panic::resume_unwind;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use swb_protocol::{ErrorKind, Result};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
+
+/// How long a file, a folder or a program's start may take to answer.
+pub const DEADLINE: Duration = Duration::from_secs(5);
+/// Input up to this size takes less time to work on than to hand to another thread and back.
+const SMALL_INPUT: usize = 16 * 1024;
+
+/// The subjects that have a job running or waiting.
+static LANES: Mutex<BTreeMap<String, Weak<Lane>>> = Mutex::new(BTreeMap::new());
+/// Each computation may hold many times its input in memory, so only a few run at once.
+static COMPUTING: Semaphore = Semaphore::const_new(2);
+
+thread_local! {
+    static IS_RELAY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a job that waits on `subject`, such as "the folder /x". Jobs on one subject run one at a
+/// time. While one is overdue the others fail at once, so a hung mount costs one thread and one wait.
+///
+/// A job that has started runs to its end, even if this future is dropped or gives up on it.
+pub async fn run<T: Send + 'static>(
+    subject: impl Into<String>,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    run_within(DEADLINE, subject, job).await
+}
+
+/// As [`run`], with another deadline for the wait and the job together.
+pub async fn run_within<T: Send + 'static>(
+    limit: Duration,
+    subject: impl Into<String>,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    let lane = Lane::of(subject.into());
+    let late = |_| {
+        let limit = humantime::format_duration(limit);
+        ErrorKind::Unreachable
+            .error(format!("{} did not answer within {limit}", lane.subject))
+            .hint("If a network drive is involved, check that it is connected.")
+    };
+    let asked = Instant::now();
+    let busy_since = lane.busy_since.lock().unwrap_or(asked);
+    let permit = match timeout_at(busy_since + limit, Arc::clone(&lane.turn).acquire_owned()).await
+    {
+        Ok(permit) => permit.expect("a lane is never closed"),
+        Err(elapsed) => return Err(late(elapsed)),
+    };
+    *lane.busy_since.lock() = Some(Instant::now());
+    let turn = LaneGuard { lane: Arc::clone(&lane), _permit: permit };
+    timeout_at(asked + limit, on_worker(turn, job)).await.map_err(late)
+}
+
+/// Runs a job whose cost grows with the `size` of its input, in bytes, and has a bound of its own.
+pub async fn compute<T: Send + 'static>(
+    size: usize,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if size <= SMALL_INPUT {
+        return job();
+    }
+    on_worker(COMPUTING.acquire().await, job).await
+}
+
+/// Declares that this thread serves clients from now on.
+pub fn enter_relay() {
+    IS_RELAY.set(true);
+}
+
+/// For the modules that clippy lets block. In tests, it catches a call to them from async code.
+#[track_caller]
+pub fn assert_off_relay() {
+    debug_assert!(!IS_RELAY.get(), "this blocks, so it belongs in a job of `blocking::run`");
+}
+
+struct Lane {
+    subject: String,
+    turn: Arc<Semaphore>,
+    busy_since: Mutex<Option<Instant>>,
+}
+
+/// Held by a job while it runs.
+struct LaneGuard {
+    lane: Arc<Lane>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Lane {
+    fn of(subject: String) -> Arc<Self> {
+        let mut lanes = LANES.lock();
+        if let Some(lane) = lanes.get(&subject).and_then(Weak::upgrade) {
+            return lane;
+        }
+        lanes.retain(|_, lane| lane.strong_count() > 0);
+        let turn = Arc::new(Semaphore::new(1));
+        let lane = Arc::new(Self { subject: subject.clone(), turn, busy_since: Mutex::default() });
+        lanes.insert(subject, Arc::downgrade(&lane));
+        lane
+    }
+}
+
+impl Drop for LaneGuard {
+    fn drop(&mut self) {
+        *self.lane.busy_since.lock() = None;
+    }
+}
+
+/// `held` is let go when the job ends, whether or not anyone still waits for it.
+#[allow(clippy::disallowed_methods, reason = "this is the one place that starts workers")]
+async fn on_worker<T: Send + 'static>(
+    held: impl Send + 'static,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    let worker = tokio::task::spawn_blocking(move || {
+        let _held = held;
+        job()
+    });
+    match worker.await.map_err(|error| error.try_into_panic()) {
+        Ok(output) => output,
+        Err(Ok(panic)) => resume_unwind(panic),
+        // The runtime is shutting down, and takes this task with it.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stuck_job_fails_its_own_subject_alone_and_only_until_it_ends() {
+        let (release, stuck) = mpsc::channel::<()>();
+        let short = Duration::from_millis(20);
+        let error = run_within(short, "the folder /nas", move || stuck.recv()).await.unwrap_err();
+        assert_eq!(error.message, "the folder /nas did not answer within 20ms");
+        let behind = run_within(short, "the folder /nas", || unreachable!("it must not start"));
+        assert!(behind.await.is_err());
+        assert_eq!(run("the folder /local", || 1).await, Ok(1));
+        drop(release);
+        assert_eq!(run("the folder /nas", || 2).await, Ok(2));
+    }
+
+    #[tokio::test]
+    async fn only_large_input_leaves_the_thread() {
+        let here = std::thread::current().id();
+        assert_eq!(compute(SMALL_INPUT, || std::thread::current().id()).await, here);
+        assert_ne!(compute(SMALL_INPUT + 1, || std::thread::current().id()).await, here);
+    }
+}

@@ -1,0 +1,82 @@
+//! How each editor starts a server, and the keys that make Switchboard start it the same way.
+
+use serde_json::{Map, Value};
+
+use crate::config::files::editors::Editor;
+use crate::config::servers::imports::identity;
+
+const IN_PROJECT: &str = "${workspaceFolder:-${userHome}}";
+const IN_HOME: &str = "${userHome}";
+
+/// The keys of an editor's entry that say what to run or reach. The others are the editor's own.
+#[rustfmt::skip]
+const LAUNCH_KEYS: &[&str] = &[
+    "type", "transport", "transportType", "command", "args", "env", "environment", "env_vars",
+    "envFile", "cwd", "url", "serverUrl", "httpUrl", "headers", "http_headers", "env_http_headers",
+    "bearer_token_env_var", "oauth", "auth", "scopes", "oauth_resource", "authProviderType",
+];
+
+pub fn is_launch_key(key: &str) -> bool {
+    LAUNCH_KEYS.contains(&key)
+}
+
+/// Gives a translated entry the folder and the variables that the editor gave it. `theirs` is the
+/// entry as the editor has it.
+pub fn settle(editor: Editor, theirs: &Value, translated: &Value) -> Value {
+    use Editor::*;
+    let mut body = translated.clone();
+    if body.get("command").is_none() {
+        return body;
+    }
+    if theirs["cwd"].is_null() {
+        match editor {
+            ClaudeCode | Codex | Gemini | Opencode | Qwen | Copilot | Zed => {
+                body["cwd"] = IN_PROJECT.into();
+            }
+            VsCode => body["cwd"] = IN_HOME.into(),
+            // These promise no folder.
+            ClaudeDesktop | Cursor | Windsurf | Cline => {}
+        }
+    }
+    // The others pass on a few variables, which every server of ours gets too.
+    if !matches!(editor, Codex | ClaudeDesktop | Cline) {
+        body["inheritEnv"] = true.into();
+    }
+    body
+}
+
+/// The entry without the limits that an editor goes on applying to a shared server. A second copy
+/// would outlast a change to the first, and keep two editors from sharing.
+pub fn without_editor_limits(body: &Value) -> Value {
+    let mut body = body.as_object().cloned().unwrap_or_default();
+    body.retain(|key, _| !["includeTools", "excludeTools", "callTimeout"].contains(&key.as_str()));
+    body.into()
+}
+
+/// Whether two entries are one server, apart from what [`settle`] adds and the user may tune.
+pub fn is_same_server(one: &Value, other: &Value) -> bool {
+    let core = |body: &Value| {
+        let mut body = body.as_object().cloned().unwrap_or_default();
+        body.retain(|key, value| match key.as_str() {
+            "cwd" => *value != IN_PROJECT && *value != IN_HOME,
+            key => !["inheritEnv", "scope", "startTimeout", "idleTimeout"].contains(&key),
+        });
+        identity(&body.into())
+    };
+    core(one) == core(other)
+}
+
+pub fn runs_elsewhere(ours: &Value, wanted: &Value) -> bool {
+    ours.get("cwd").zip(wanted.get("cwd")).is_some_and(|(ours, wanted)| ours != wanted)
+}
+
+/// The keys that an entry of ours lacks to run as `wanted` does. What the user wrote stands.
+pub fn missing_keys(ours: &Value, wanted: &Value) -> Map<String, Value> {
+    let mut keys = wanted.as_object().cloned().unwrap_or_default();
+    keys.retain(|key, _| match key.as_str() {
+        "cwd" => ours.get("cwd").is_none() && ours.get("scope").is_none(),
+        "inheritEnv" | "startTimeout" => ours.get(key).is_none(),
+        _ => false,
+    });
+    keys
+}

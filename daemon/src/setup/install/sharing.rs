@@ -1,0 +1,112 @@
+//! `--share`: each server has an entry of its own name in the editor, which runs the bridge for
+//! that server alone. These entries take the place of the merged bridge.
+
+use serde_json::json;
+use swb_protocol::{Problem, Result, Severity};
+
+use super::bridge::{self, Bridge};
+use super::file::{EditorFile, declaration};
+use super::job::Installer;
+use super::placing::KnownServers;
+use super::rules::Rules;
+use super::state::MovedEntry;
+use crate::config::files::outline::Declaration;
+use crate::config::invalid;
+use crate::config::servers::dialect;
+
+impl Installer<'_> {
+    /// Writes the entries of the servers that are recorded as shared. With `offer_all`, or in place
+    /// of the merged bridge, the rest of our servers get entries too.
+    pub(super) fn share_in(
+        &mut self,
+        file: &mut EditorFile,
+        bridge: &Bridge,
+        known: &KnownServers,
+        rules: &Rules,
+        offer_all: bool,
+    ) -> Result<()> {
+        let editor = self.editor;
+        let Some(installed) = self.state.files.get_mut(file.path()) else { return Ok(()) };
+        let merged =
+            bridge::replaceable(editor, file, rules).filter(|_| !installed.moved.is_empty());
+        if let Some(merged) = &merged {
+            file.remove(&merged.path);
+        }
+        for moved in &mut installed.moved {
+            let Some(server) = known.get(&moved.name) else { continue };
+            let present = file.get(&moved.path).cloned();
+            let old = match (present, &moved.text) {
+                (Some(old), _) if moved.shared && bridge::has_mcp_argument(&old) => {
+                    let new = bridge.refreshed(&old, server);
+                    file.update(&declaration(&moved.path, old), &new)?;
+                    continue;
+                }
+                // It has just been taken, unless the user has put another server in its place.
+                (Some(old), _) if moved.shared && file.original(&moved.path) == moved.text => {
+                    if server.shared_as.is_none() {
+                        continue;
+                    }
+                    old
+                }
+                // An earlier move took it, and it gets its name and the editor's keys back.
+                (None, Some(text)) if !moved.shared && merged.is_some() => {
+                    moved.shared = true;
+                    file.put_back(&moved.path, text)?
+                }
+                _ => continue,
+            };
+            let new = bridge.in_place_of(&old, server);
+            file.update(&declaration(&moved.path, old), &new)?;
+        }
+        if offer_all || merged.is_some() {
+            self.offer_the_rest(file, bridge, known, rules)?;
+        }
+        if merged.is_some() {
+            let error = invalid(
+                "the entry \"switchboard\" goes, or the editor would see tools twice; each server \
+                 that it offered gets an entry of its own, apart from those of a project's .mcp.json",
+            );
+            let hint = format!("After adding a server, run: swb install {}", editor.name());
+            self.plan.problems.push(Problem::new(Severity::Warning, None, error.hint(hint)));
+        }
+        Ok(())
+    }
+
+    /// Adds an entry for each of our servers that the editor does not have.
+    fn offer_the_rest(
+        &mut self,
+        file: &mut EditorFile,
+        bridge: &Bridge,
+        known: &KnownServers,
+        rules: &Rules,
+    ) -> Result<()> {
+        let editor = self.editor;
+        let theirs = dialect::servers(Some(editor), &file.document);
+        let moved = &mut self.state.of(editor, file.path()).moved;
+        for server in known.0.iter().filter(|server| !server.is_disabled()) {
+            let name = &server.name;
+            let is_kept = |entry: &Declaration| {
+                let link = (file.path().to_owned(), entry.name.clone());
+                let body = dialect::translate(Some(editor), &entry.body).map(|it| it.body);
+                let twin = known.twin_of(&link, &body.unwrap_or_default().into());
+                twin.is_some_and(|twin| twin.name == *name)
+            };
+            if moved.iter().any(|moved| moved.name == *name)
+                || theirs.iter().any(is_kept)
+                || bridge::lasting_route_to(name, editor, file, rules).is_some()
+            {
+                continue;
+            }
+            let is_free = |path: &Vec<String>| {
+                file.get(path).is_none() && moved.iter().all(|moved| moved.path != *path)
+            };
+            let paths =
+                [name.clone(), format!("{name}-swb")].map(|it| bridge::path_in(editor, file, &it));
+            if let Some(path) = paths.into_iter().find(is_free) {
+                file.add(&path, &bridge.in_place_of(&json!({}), server))?;
+                moved.push(MovedEntry { path, text: None, name: name.clone(), shared: true });
+            }
+        }
+        Ok(())
+    }
+}

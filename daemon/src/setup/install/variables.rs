@@ -1,0 +1,96 @@
+//! The variables that an editor withholds from its servers, and so from the bridge, unless the
+//! bridge's entry names them.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::config::Env;
+use crate::config::files::editors::Editor;
+use crate::config::files::template::is_variable_name;
+
+/// Switchboard fills these in itself, or every editor passes them on.
+#[rustfmt::skip]
+const NEVER_WITHHELD: &[&str] = &[
+    "userHome", "workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "pathSeparator",
+    "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "SWB_HOME",
+];
+
+/// The variables that these entries of ours take from their caller. A pattern in `inheritEnv`
+/// stands for those that it matches in `env`.
+pub fn used_by<'a>(bodies: impl IntoIterator<Item = &'a Value>, env: &Env) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for body in bodies {
+        let text = body.to_string().replace("$${", "");
+        for inside in text.split("${").skip(1).filter_map(|rest| rest.split('}').next()) {
+            let name = inside.split(":-").next().unwrap_or_default();
+            names.insert(name.strip_prefix("env:").unwrap_or(name).trim().to_owned());
+        }
+        let inherited = &body["inheritEnv"];
+        let patterns = inherited.as_array().map_or(std::slice::from_ref(inherited), Vec::as_slice);
+        for pattern in patterns.iter().filter_map(Value::as_str) {
+            names.insert(pattern.to_owned());
+            if let Ok(glob) = globset::Glob::new(pattern) {
+                let glob = glob.compile_matcher();
+                names.extend(env.keys().filter(|name| glob.is_match(name)).cloned());
+            }
+        }
+    }
+    names.retain(|name| is_variable_name(name) && !NEVER_WITHHELD.contains(&name.as_str()));
+    names
+}
+
+/// Has the editor pass `names` to the bridge that `entry` runs. `env` is the installer's, and
+/// `stored` is the content of the `.env` file.
+pub fn forward(
+    editor: Editor,
+    entry: &mut Value,
+    names: BTreeSet<String>,
+    env: &Env,
+    stored: &Value,
+) {
+    for name in names {
+        let is_set = env.contains_key(&name);
+        let reference = match editor {
+            Editor::Codex => {
+                if !entry["env_vars"].is_array() {
+                    entry["env_vars"] = json!([]);
+                }
+                if let Some(list) = entry["env_vars"].as_array_mut()
+                    && !list.iter().any(|item| *item == name || item["name"] == name)
+                {
+                    list.push(name.into());
+                }
+                continue;
+            }
+            // Gemini makes an unset variable empty, which would hide the value in `.env`.
+            Editor::Gemini if is_set || stored.get(&name).is_none() => format!("${name}"),
+            // These leave the reference to an unset variable as it is written.
+            Editor::Copilot if is_set => format!("${{{name}}}"),
+            Editor::Cline if is_set => format!("${{env:{name}}}"),
+            _ => continue,
+        };
+        if !entry["env"].is_object() {
+            entry["env"] = json!({});
+        }
+        if entry["env"].get(&name).is_none() {
+            entry["env"][name] = reference.into();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_a_variable_is_found() {
+        let body = json!({
+            "args": ["${A}", "${env:B}/${C:-${D}}", "$${ESCAPED}", "${file:/x}", "${HOME}"],
+            "cwd": "${workspaceFolder:-${userHome}}",
+            "inheritEnv": ["E", "F_*"],
+        });
+        let env = Env::from(["F_1", "G"].map(|name| (name.to_owned(), String::new())));
+        assert_eq!(Vec::from_iter(used_by([&body], &env)), ["A", "B", "C", "D", "E", "F_1"]);
+    }
+}
