@@ -19,6 +19,7 @@ mod harness;
 mod history;
 mod import;
 mod install;
+mod isolation;
 mod library;
 mod limits;
 mod login;

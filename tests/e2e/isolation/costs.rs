@@ -1,0 +1,1 @@
+//! Input whose size or shape decides what it costs.

@@ -1,0 +1,1 @@
+//! Servers that send too much, and clients that read too little.

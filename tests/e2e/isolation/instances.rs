@@ -1,0 +1,1 @@
+//! Every instance has an end, and its callers hear of it.

@@ -1,0 +1,1 @@
+//! Files that vanish, and resources that stop answering.
