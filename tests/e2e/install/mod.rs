@@ -1,4 +1,7 @@
-//! `swb install`: each editor's shape, the preview, moving servers, and the way back.
+//! `swb install`: each editor's shape, the preview, and what keeps a file safe.
+
+mod moving;
+mod sharing;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -30,6 +33,18 @@ fn declare(world: &World, file: &str, servers: Value) {
 fn edit(world: &World, file: &str, old: &str, new: &str) {
     assert_mentions(world.read(file), &[old]);
     world.write(file, world.read(file).replacen(old, new, 1));
+}
+
+/// Makes the fixture a program named `server`, so that an entry's text is the same in every world.
+fn put_server_on_path(world: &World) {
+    let script = format!("#!/bin/sh\nexec '{}' \"$@\"\n", world.fixture("fx").words().join("' '"));
+    let program = world.write("home/bin/server", script);
+    fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// An entry for that program.
+fn server(tag: &str) -> Value {
+    json!({"command": "server", "args": [format!("--tag={tag}")]})
 }
 
 fn swb() -> std::path::PathBuf {
@@ -123,19 +138,22 @@ fn comments_a_bom_and_line_endings_survive_and_secrets_are_not_shown() {
   "mcpServers": {
     // above
     "db": {
-      "command": "cat", // inside
-      "args": ["--key", "hunter2"],
+      "command": "server", // inside
+      "args": ["--tag", "hunter2"],
       "env": {"KEY": "hunter2"},
     },
-    "web": {"url": "http://u:hunter2@127.0.0.1:1/hunter2?k=hunter2", "headers": {"K": "hunter2"}},
+    "web": {"url": "http://u:hunter2@ADDRESS/hunter2?k=hunter2", "headers": {"K": "hunter2"}},
   },
   "theme": "dark", // end
 }
 "#;
-    let toml = "# top\n# above\n[mcp_servers.db]\ncommand = 'cat' # inside\n\n[mcp_servers.db.env]\n\
+    let toml = "# top\n# above\n[mcp_servers.db]\ncommand = 'server' # inside\n\n[mcp_servers.db.env]\n\
                 KEY = 'hunter2'\n\n[look]\ntheme = \"dark\" # end\n";
     for (editor, file, text) in [("cursor", CURSOR, json), ("codex", CODEX, toml)] {
         let world = World::new();
+        put_server_on_path(&world);
+        let (_web, url) = world.fixture("web").serve("json");
+        let text = text.replace("ADDRESS", url.split('/').nth(2).unwrap());
         let original = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         world.write(file, &original);
         let is_well_kept = |comments: &[&str]| {
@@ -219,180 +237,11 @@ fn a_file_that_cannot_take_the_bridge_is_left_alone() {
 fn a_write_that_fails_takes_back_the_others() {
     let world = World::new();
     world.write(OWN, "{}");
-    declare(&world, CURSOR, json!({"a": {"command": "cat"}}));
+    declare(&world, CURSOR, json!({"a": world.fixture("a").entry()}));
     fs::set_permissions(world.path(CURSOR), fs::Permissions::from_mode(0o444)).unwrap();
     world
         .run(&["install", "cursor", "--move", "--yes"])
         .fails(2, &["read-only", "nothing was changed"]);
     assert_eq!(world.read(OWN), "{}");
     assert!(!world.path("swb/installs.json").exists());
-}
-
-#[test]
-fn a_server_that_could_not_run_here_stays_with_the_reason() {
-    let world = World::new();
-    let file = "home/.config/Code/User/mcp.json";
-    let servers = json!({
-        "fx": world.fixture("fx").entry(),
-        "boxed": {"command": "cat", "sandboxEnabled": true},
-        "asks": {"command": "cat", "env": {"KEY": "${input:key}"}},
-    });
-    world.write(file, json!({"servers": servers}).to_string());
-    assert_mentions(
-        install(&world, &["vscode", "--move"]),
-        &["boxed stays", "sandbox", "asks stays"],
-    );
-    let left = parsed(&world, file);
-    assert_eq!(
-        left["servers"].as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["boxed", "asks", "switchboard"]
-    );
-    assert_eq!(names(&world, OWN), ["fx"]);
-    assert_eq!(world.call("fx.tag"), "fx");
-}
-
-#[test]
-fn a_server_of_one_project_is_not_moved() {
-    let world = World::new();
-    let file = "home/.claude.json";
-    let projects = json!({"/shop": {"mcpServers": {"private": {"command": "b"}}}});
-    let content = json!({"mcpServers": {"shared": {"command": "a"}}, "projects": projects});
-    world.write(file, content.to_string());
-    install(&world, &["claude-code", "--move"]);
-    assert_eq!(names(&world, OWN), ["shared"]);
-    assert_eq!(parsed(&world, file)["projects"], projects);
-}
-
-#[test]
-fn a_move_does_not_lift_a_rule_of_the_editor() {
-    let servers = json!({"db": {"command": "a"}, "dbx": {"command": "b"}});
-    let gemini =
-        |mcp| ("gemini", ".gemini/settings.json", json!({"mcpServers": servers, "mcp": mcp}));
-    let opencode = |key: &str, rules| {
-        ("opencode", ".config/opencode/opencode.json", json!({"mcp": servers, key: rules}))
-    };
-    for ((editor, file, content), rule) in [
-        (gemini(json!({"excluded": ["db"]})), "`mcp.excluded`"),
-        (gemini(json!({"allowed": ["dbx", "switchboard"]})), "`mcp.allowed`"),
-        (opencode("tools", json!({"db_*": false, "dbx_read": true})), "`tools`"),
-        (opencode("permission", json!({"db_drop": "deny"})), "`permission`"),
-    ] {
-        let world = World::new();
-        world.write(&format!("home/{file}"), content.to_string());
-        assert_mentions(install(&world, &[editor, "--move"]), &["db stays", rule]);
-        assert_eq!(names(&world, OWN), ["dbx"], "{rule}");
-    }
-
-    let world = World::new();
-    let (editor, file, content) = gemini(json!({"allowed": ["db", "dbx"]}));
-    world.write(&format!("home/{file}"), content.to_string());
-    let said = install(&world, &[editor, "--move"]);
-    assert_mentions(said, &["db stays", "dbx stays", "from starting", "Edit that list"]);
-}
-
-#[test]
-fn a_linked_server_keeps_its_name() {
-    let world = World::new();
-    let (first, second) = (world.fixture("first"), world.fixture("second"));
-    declare(&world, "home/.gemini/settings.json", json!({"db": first.entry()}));
-    declare(&world, CURSOR, json!({"db": second.entry()}));
-    world.config(json!({"imports": ["gemini", "cursor"]}));
-    assert_eq!(world.call("db-cursor.tag"), "second");
-    install(&world, &["cursor", "--move"]);
-    assert_eq!(names(&world, CURSOR), ["switchboard"]);
-    assert_eq!(
-        (world.call("db.tag"), world.call("db-cursor.tag")),
-        ("first".into(), "second".into())
-    );
-    assert_eq!(world.status()["problems"], json!([]));
-    install(&world, &["cursor", "--undo"]);
-    assert_eq!(world.call("db-cursor.tag"), "second");
-    assert!(names(&world, OWN).is_empty());
-}
-
-#[test]
-fn a_move_does_not_lift_a_rule_on_a_linked_name() {
-    let world = World::new();
-    let entry = world.fixture("fx").entry();
-    declare(&world, CURSOR, json!({"theirs": entry}));
-    let rules = json!({"deny": ["theirs.tag"]});
-    world.config(json!({"mcpServers": {"ours": entry}, "imports": ["cursor"], "approvals": rules}));
-    assert_mentions(install(&world, &["cursor", "--move"]), &["theirs stays"]);
-    world.run(&["call", "ours.tag"]).fails(2, &["deny"]);
-}
-
-#[test]
-fn undo_keeps_later_edits_and_what_another_editor_moved() {
-    let world = World::new();
-    let server = |word: &str| json!({"command": "cat", "args": [word]});
-    let gemini = "home/.gemini/settings.json";
-    let servers = ["shared", "edited", "again", "plain"].map(|name| (name, server(name)));
-    declare(&world, CURSOR, servers.into_iter().collect());
-    declare(&world, gemini, json!({"shared": server("shared")}));
-    install(&world, &["cursor", "--move"]);
-    install(&world, &["gemini", "--move"]);
-    edit(&world, OWN, r#"["edited"]"#, r#"["since"]"#);
-    edit(&world, CURSOR, r#""switchboard""#, r#""again": {"command": "new"}, "switchboard""#);
-
-    assert_mentions(
-        install(&world, &["cursor", "--undo"]),
-        &["again stays", "has been edited", "gemini too"],
-    );
-    assert_eq!(names(&world, CURSOR), ["again", "shared", "edited", "plain"]);
-    assert_eq!(parsed(&world, CURSOR)["mcpServers"]["again"]["command"], "new");
-    assert_eq!(names(&world, OWN), ["shared", "edited", "again"]);
-    install(&world, &["gemini", "--undo"]);
-    assert_eq!(names(&world, OWN), ["edited", "again"]);
-}
-
-#[test]
-fn a_record_of_version_1_is_read_and_a_later_one_is_left_alone() {
-    let world = World::new();
-    declare(&world, CURSOR, json!({"switchboard": {"command": "swb", "args": ["mcp"]}}));
-    let moved =
-        json!([{"path": ["mcpServers", "a"], "text": r#"{"command": "cat"}"#, "name": "a"}]);
-    let exact = json!({"backup": null, "written": "0"});
-    let files = json!({world.path(CURSOR).to_str().unwrap(): {"editor": "cursor", "moved": moved, "exact": exact}});
-    for (text, why) in [(r#"{"version": 2}"#, "later release"), ("{", "damaged")] {
-        world.write("swb/installs.json", text);
-        world.run(&["install", "cursor", "--yes"]).fails(2, &[why]);
-        assert_eq!(world.read("swb/installs.json"), text);
-    }
-    world
-        .write("swb/installs.json", json!({"version": 1, "files": files, "added": {}}).to_string());
-    install(&world, &["cursor", "--undo"]);
-    assert_eq!(parsed(&world, CURSOR), json!({"mcpServers": {"a": {"command": "cat"}}}));
-}
-
-#[test]
-fn the_preview_of_a_move_warns_that_the_editors_rules_stop_matching() {
-    let world = World::new();
-    let preview = || install(&world, &["claude-code", "--move", "--dry-run"]);
-    assert!(!preview().contains("approvals.deny"));
-    declare(&world, "home/.claude.json", json!({"db": {"command": "cat"}}));
-    assert_mentions(preview(), &["mcp__db__TOOL", "permissions.deny", "approvals.deny", "db.TOOL"]);
-}
-
-#[test]
-fn an_undo_keeps_a_bridge_that_was_there_before_the_install() {
-    let json =
-        r#"{"theme": "dark", "mcpServers": {"switchboard": {"command": "swb", "args": ["mcp"]}}}"#;
-    let toml = "theme = 'dark'\n\n[mcp_servers.switchboard]\ncommand = 'swb'\nargs = ['mcp']\n";
-    for (editor, file, original) in [("cursor", CURSOR, json), ("codex", CODEX, toml)] {
-        let world = World::new();
-        world.write(file, original);
-        assert_mentions(install(&world, &[editor, "--undo"]), &["no record"]);
-        assert_eq!(world.read(file), original);
-
-        install(&world, &[editor]);
-        install(&world, &[editor, "--search"]);
-        install(&world, &[editor, "--undo"]);
-        assert_eq!(world.read(file), original);
-
-        install(&world, &[editor]);
-        edit(&world, file, "dark", "light");
-        install(&world, &[editor, "--undo"]);
-        let compact = |text: &str| text.split_whitespace().collect::<String>();
-        assert_eq!(compact(&world.read(file)), compact(&original.replace("dark", "light")));
-    }
 }
