@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measures import agent, calls, lifecycle, memory, scale
+from measures import agent, calls, faults, lifecycle, memory, scale
 from report import HEADER, Row
 from rig import FULL, QUICK, Rig
 
@@ -32,6 +32,7 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "search": scale.search,
     "scale": scale.calls,
     "chat": scale.chat,
+    "faults": faults.bystander,
 }
 PATIENCE_SECONDS = 300
 

@@ -204,13 +204,10 @@ impl Client {
 
     /// Connects if a daemon is running, and says whether one is.
     pub(crate) fn attach(&mut self) -> Result<bool> {
-        // The kernel accepts connections for a suspended daemon too, so only an answer shows life.
-        let timeout = std::time::Duration::from_secs(10);
         let Some(stream) = self.dialer.find()? else { return Ok(false) };
-        let frozen = dial::not_answering(&stream, timeout);
         let mut connection = self.introduce(stream);
-        if !connection.responds_within(timeout) {
-            return Err(frozen);
+        if !connection.responds_within(dial::GREETING_TIMEOUT) {
+            return Err(connection.not_answering());
         }
         self.connection = Some(connection);
         Ok(true)

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use interprocess::local_socket::Stream;
 use interprocess::local_socket::prelude::*;
-use swb_protocol::{Decoder, Framing, Message};
+use swb_protocol::{Decoder, Error, Framing, Message};
+
+use crate::dial;
 
 const TICK: Duration = Duration::from_millis(80);
 const SMALLEST_READ: usize = 4 * 1024;
@@ -20,6 +22,11 @@ pub(crate) struct Connection {
     decoder: Decoder,
     outbox: Vec<u8>,
     read_ahead: VecDeque<Message>,
+    /// Whether the daemon has sent anything.
+    pub is_greeted: bool,
+    /// How long we have listened and heard nothing. It is counted in ticks, so that the time for
+    /// which this process was suspended is not held against the daemon.
+    pub silence: Duration,
 }
 
 impl Connection {
@@ -28,7 +35,18 @@ impl Connection {
         let _ = stream.set_recv_timeout(Some(TICK));
         // The daemon applies the configured limit before it relays anything.
         let decoder = Decoder::new(Some(Framing::Lines), usize::MAX);
-        Self { stream, decoder, outbox: Vec::new(), read_ahead: VecDeque::new() }
+        Self {
+            stream,
+            decoder,
+            outbox: Vec::new(),
+            read_ahead: VecDeque::new(),
+            is_greeted: false,
+            silence: Duration::ZERO,
+        }
+    }
+
+    pub fn not_answering(&self) -> Error {
+        dial::not_answering(dial::daemon_pid(&self.stream))
     }
 
     /// Holds a message back, to go out in one write with the next.
@@ -54,6 +72,7 @@ impl Connection {
         {
             self.read_ahead.push_back(message);
         }
+        self.silence = Duration::ZERO;
         self.stream.set_nonblocking(false)?;
         Ok(&self.read_ahead)
     }
@@ -80,12 +99,11 @@ impl Connection {
     /// is left for [`Connection::receive`].
     #[cfg(feature = "cli")]
     pub fn responds_within(&mut self, timeout: Duration) -> bool {
-        let start = std::time::Instant::now();
         if self.stream.write_all(&std::mem::take(&mut self.outbox)).is_err() {
             return true;
         }
         while self.fill().is_err_and(|error| is_tick(&error)) {
-            if start.elapsed() > timeout {
+            if self.silence > timeout {
                 return false;
             }
         }
@@ -99,6 +117,13 @@ impl Connection {
         buffer.resize(held + more, 0);
         let read = self.stream.read(&mut buffer[held..]);
         buffer.truncate(held + read.as_ref().unwrap_or(&0));
+        match &read {
+            Ok(_) => {
+                self.is_greeted = true;
+                self.silence = Duration::ZERO;
+            }
+            Err(_) => self.silence += TICK,
+        }
         read
     }
 }

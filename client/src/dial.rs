@@ -5,6 +5,7 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, thread};
 
 use interprocess::local_socket::prelude::*;
@@ -13,6 +14,15 @@ use swb_protocol::{Error, ErrorKind, Places, READY, Result, is_own_user};
 
 /// Someone may stop a new daemon before we connect to it, so starting is tried a few times.
 const STARTS: usize = 3;
+/// The kernel accepts connections for a suspended daemon too, so only an answer shows life. A live
+/// one may first spend five seconds on a folder that does not answer.
+pub(crate) const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// This program's path, as it was at the first connection. Once an upgrade has replaced the file,
+/// the system no longer names it.
+#[cfg(feature = "cli")]
+static THIS_PROGRAM: std::sync::LazyLock<Option<PathBuf>> =
+    std::sync::LazyLock::new(|| env::current_exe().ok());
 
 /// What to run when no daemon is listening.
 pub(crate) enum AutoStart {
@@ -44,6 +54,8 @@ impl Dialer {
             Some(home) => Places::within(home),
             None => places()?,
         };
+        #[cfg(feature = "cli")]
+        std::sync::LazyLock::force(&THIS_PROGRAM);
         Ok(Self { socket: places.socket, home, auto_start })
     }
 
@@ -83,10 +95,11 @@ impl Dialer {
         match &self.auto_start {
             AutoStart::Program(program) => self.launch(program),
             #[cfg(feature = "cli")]
-            AutoStart::ThisProgram => self.launch(&env::current_exe().map_err(|error| {
-                ErrorKind::Unreachable
-                    .error(format!("cannot find this program to start the daemon: {error}"))
-            })?),
+            AutoStart::ThisProgram => {
+                // An upgrade may also move it, behind the link or the name that we were started by.
+                let program = THIS_PROGRAM.clone().filter(|program| program.exists());
+                self.launch(&program.unwrap_or_else(|| env::args_os().take(1).collect()))
+            }
             #[cfg(feature = "cli")]
             AutoStart::Never => Err(not_running()),
         }
@@ -121,13 +134,17 @@ pub(crate) fn keeps_hanging_up() -> Error {
         .hint("Its log may say why. To find it, run: swb paths")
 }
 
-/// What to say if the daemon at the other end of `stream` stays silent for `timeout`.
-#[cfg(feature = "cli")]
-pub(crate) fn not_answering(stream: &Stream, timeout: std::time::Duration) -> Error {
+pub(crate) fn daemon_pid(stream: &Stream) -> Option<i32> {
+    stream.peer_creds().ok()?.pid()
+}
+
+/// What to say of a daemon that has stayed silent for [`GREETING_TIMEOUT`].
+pub(crate) fn not_answering(pid: Option<i32>) -> Error {
+    let timeout = GREETING_TIMEOUT;
     let silent = |who: &str| {
         ErrorKind::Unreachable.error(format!("{who} did not answer in {} s", timeout.as_secs()))
     };
-    match stream.peer_creds().ok().and_then(|peer| peer.pid()) {
+    match pid {
         Some(pid) => silent(&format!("the daemon (pid {pid})")).hint(format!(
             "If it is suspended, run: kill -CONT {pid}. To end it and its servers: kill -9 {pid}"
         )),

@@ -23,6 +23,8 @@ pub use client::{Client, ClientBuilder};
 pub use observer::Observer;
 
 // Internal: the entry point of `swb`, which may change in any release.
+#[cfg(fuzzing)]
+pub use cli::ui::markdown::check as fuzz_markdown;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::{Outcome, run_cli};

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use swb_protocol::{
     ApprovalRequest, ApprovalResult, CancelParams, CancelRequest, Error, ErrorKind, Event,
     EventReport, Id, Initialize, InitializeResult, InputRequest, Json, Message, Method,
-    Notification, ProgressParams, ProgressReport, Result,
+    Notification, Problem, Progress, ProgressParams, ProgressReport, Result, Severity,
 };
 
 use crate::connection::Connection;
+use crate::dial::GREETING_TIMEOUT;
 use crate::observer::Observer;
 use crate::os;
 
@@ -19,6 +20,16 @@ use crate::os;
 pub(crate) const HANDSHAKE: u64 = 0;
 /// How long the daemon gets to confirm a cancellation. Hanging up cancels too.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
+
+const PING: &str = "$/ping";
+const PING_AFTER: Duration = Duration::from_secs(3);
+
+enum Liveness {
+    Alive,
+    Pinged,
+    /// The observer has been told that the daemon does not answer.
+    Named,
+}
 
 /// Why a connection is of no more use.
 pub(crate) enum Ended {
@@ -33,18 +44,24 @@ pub(crate) fn await_reply(
     observer: &mut dyn Observer,
 ) -> Result<Result<Json, Json>, Ended> {
     let mut heard = false;
+    let mut liveness = Liveness::Alive;
     loop {
         if observer.tick().is_break() {
             return cancel(connection, id);
         }
         let message = match connection.receive() {
             Ok(Some(message)) => message,
-            Ok(None) => continue,
+            Ok(None) => {
+                liveness = check_liveness(connection, liveness, observer)?;
+                continue;
+            }
             Err(error) if !heard && os::peer_left_data_unread(&error) => return Err(Ended::Unread),
             Err(error) => return Err(lost(&error)),
         };
         heard = true;
+        liveness = Liveness::Alive;
         match message {
+            message if answers_ping(&message) => {}
             Message::Response { id: Some(answered), outcome } if answered == HANDSHAKE.into() => {
                 let refused = |error| Ended::Failed(decode_error(Initialize::NAME, &error));
                 if let Ok(greeting) = outcome.map_err(refused)?.parse::<InitializeResult>() {
@@ -78,6 +95,40 @@ pub(crate) fn await_reply(
     }
 }
 
+/// Asks a silent daemon for a sign of life. One that never greeted us is given up. One that froze
+/// during the request is named and waited for, since the reply comes when it resumes.
+fn check_liveness(
+    connection: &mut Connection,
+    liveness: Liveness,
+    observer: &mut dyn Observer,
+) -> Result<Liveness, Ended> {
+    let is_frozen = connection.silence > GREETING_TIMEOUT;
+    Ok(match liveness {
+        _ if is_frozen && !connection.is_greeted => {
+            let mut error = connection.not_answering();
+            error.kind = ErrorKind::OutcomeUnknown;
+            error.message += ", and may still run the request when it resumes";
+            return Err(Ended::Failed(error));
+        }
+        Liveness::Alive if connection.is_greeted && connection.silence > PING_AFTER => {
+            // No release has this method, and every one answers so at once.
+            let id = Id::Text(PING.into());
+            let _ = connection.send(Message::Request { id, method: PING.into(), params: None });
+            Liveness::Pinged
+        }
+        Liveness::Pinged if is_frozen => {
+            let problem = Problem::new(Severity::Warning, None, connection.not_answering());
+            observer.progress(Progress::Warning { problem });
+            Liveness::Named
+        }
+        unchanged => unchanged,
+    })
+}
+
+fn answers_ping(message: &Message) -> bool {
+    matches!(message, Message::Response { id: Some(Id::Text(id)), .. } if id == PING)
+}
+
 fn answer(
     method: &str,
     params: &Json,
@@ -101,7 +152,7 @@ fn is_open(connection: &mut Connection, question: &Id) -> bool {
         Message::Notification { method, params: Some(params) } if method == CancelRequest::NAME => {
             params.parse().is_ok_and(|CancelParams { id }| id == *question)
         }
-        other => matches!(other, Message::Response { .. }),
+        other => matches!(other, Message::Response { .. }) && !answers_ping(other),
     };
     connection.peek().is_ok_and(|arrived| !arrived.iter().any(ends_it))
 }

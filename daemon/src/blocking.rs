@@ -12,12 +12,18 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 /// How long a file, a folder or a program's start may take to answer.
 pub const DEADLINE: Duration = Duration::from_secs(5);
 /// Input up to this size takes less time to work on than to hand to another thread and back.
-const SMALL_INPUT: usize = 16 * 1024;
+pub const SMALL_INPUT: usize = 16 * 1024;
+/// The size to give [`compute`] for a job that even small input can make costly.
+pub const ANY_SIZE: usize = usize::MAX;
+
+/// What any message costs of its source's turn, beside one unit for each KiB.
+const MESSAGE_UNITS: usize = 2;
+const CATCH_UP: Duration = Duration::from_secs(2);
 
 /// The subjects that have a job running or waiting.
 static LANES: Mutex<BTreeMap<String, Weak<Lane>>> = Mutex::new(BTreeMap::new());
@@ -73,6 +79,22 @@ pub async fn compute<T: Send + 'static>(
         return job();
     }
     on_worker(COMPUTING.acquire().await, job).await
+}
+
+/// Counts a message of `size` bytes against its source's share of the relay thread, and lets the
+/// other sources have their turn once that is used up.
+pub async fn share(size: usize) {
+    // Tokio gives a task 128 units for each turn.
+    for _ in 0..(MESSAGE_UNITS + size / 1024).min(128) {
+        tokio::task::coop::consume_budget().await;
+    }
+}
+
+/// Waits for `deadline`. If that finds the daemon was suspended meanwhile, it waits a little more,
+/// so that what arrived in time is read first.
+pub async fn expiry(deadline: Instant) {
+    sleep_until(deadline).await;
+    sleep(deadline.elapsed().min(CATCH_UP)).await;
 }
 
 /// Declares that this thread serves clients from now on.

@@ -3,18 +3,23 @@
 //! This crate is internal to `swb`, and may change in any release. Programs talk to a daemon
 //! through `swb-client`.
 
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests have no relay thread"))]
+
 mod agent;
 mod auth;
 mod blocking;
 mod config;
 mod daemon;
 mod demo;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gateway;
 mod lifecycle;
 mod logs;
 mod model;
 mod net;
 mod os;
+mod ownership;
 mod process;
 mod registry;
 mod rpc;

@@ -1,28 +1,25 @@
-//! The daemon's start and stop. It holds a file lock for life, and only the lock's holder touches
-//! the socket, so racing starts give one daemon and a stale socket heals itself.
+//! The daemon's start, its listening, and its stop.
 
-use std::fs::{self, File, Permissions, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
-use interprocess::local_socket::tokio::{Listener, prelude::*};
-use interprocess::local_socket::{GenericFilePath, ListenerOptions};
+use interprocess::local_socket::tokio::Listener;
+use parking_lot::Mutex;
 use swb_protocol::{Places, READY, VERSION};
 use tokio::signal::unix::Signal;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::daemon::Daemon;
 use crate::logs::{Logs, spans};
+use crate::ownership::{Ownership, Standing};
 use crate::{blocking, os, rpc};
 
-/// How long another daemon may hold the lock without answering, as it does while it starts or stops.
-const HANDOVER: Duration = Duration::from_secs(15);
-const RETRY: Duration = Duration::from_millis(5);
+const OWN_FILES: &str = "the folder of the daemon's socket";
 /// How long clients get to read their last replies.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 
@@ -41,8 +38,7 @@ fn start(places: Places, detach: bool) -> anyhow::Result<()> {
     if detach {
         os::detach().context("cannot detach from the client")?;
     }
-    places.create()?;
-    let Some(_lock) = take_lock(&places)? else {
+    let Some(ownership) = Ownership::take(&places)? else {
         if !detach {
             bail!(
                 "a daemon is already running on {}\nStop it with: swb daemon stop",
@@ -54,49 +50,24 @@ fn start(places: Places, detach: bool) -> anyhow::Result<()> {
     os::raise_descriptor_limit();
     os::return_large_allocations();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(serve(places, detach))?;
+    let ownership = Arc::new(Mutex::new(ownership));
+    runtime.block_on(serve(places, &ownership, detach))?;
     runtime.shutdown_background();
     Ok(())
 }
 
-/// `None` means that another daemon has the lock and answers on the socket.
-fn take_lock(places: &Places) -> anyhow::Result<Option<File>> {
-    let path = places.lock.display();
-    let lock = File::options().append(true).create(true).open(&places.lock);
-    let lock = lock.with_context(|| format!("cannot open {path}"))?;
-    let deadline = Instant::now() + HANDOVER;
-    loop {
-        match lock.try_lock() {
-            Ok(()) => return Ok(Some(lock)),
-            Err(TryLockError::Error(error)) => bail!("cannot lock {path}: {error}"),
-            Err(TryLockError::WouldBlock) => {}
-        }
-        if std::os::unix::net::UnixStream::connect(&places.socket).is_ok() {
-            return Ok(None);
-        }
-        let holder = fs::read_to_string(&places.lock).unwrap_or_default();
-        if Instant::now() > deadline {
-            bail!(
-                "a daemon (pid {}) holds {path} but does not answer\nEnd that process and try again.",
-                holder.trim()
-            );
-        }
-        if let Ok(pid) = holder.trim().parse() {
-            os::request_rebind(pid);
-        }
-        std::thread::sleep(RETRY);
-    }
-}
-
-async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
-    // It only helps an error message, so a full disk must not stop the start.
-    let _ = fs::write(&places.lock, format!("{}\n", std::process::id()));
+async fn serve(
+    places: Places,
+    ownership: &Arc<Mutex<Ownership>>,
+    detach: bool,
+) -> anyhow::Result<()> {
     let signalled = os::stop_signal()?;
     let rebind_requests = os::rebind_requests()?;
     let logs = Logs::open(&places.logs)?;
     spans::install(logs.clone(), std::env::var("SWB_LOG").ok().as_deref());
+    let listener = ownership.lock().bind();
     let listener =
-        bind(&places).with_context(|| format!("cannot listen on {}", places.socket.display()))?;
+        listener.with_context(|| format!("cannot listen on {}", places.socket.display()))?;
     let env = std::env::vars_os()
         .filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
     let daemon = Daemon::new(places, env.collect(), logs).await?;
@@ -111,14 +82,17 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
     blocking::enter_relay();
     let connections = TaskTracker::new();
     let closing = CancellationToken::new();
+    let (rebound, listeners) = mpsc::channel(1);
     tokio::select! {
-        () = accept(&daemon, listener, rebind_requests, &connections, &closing) => {}
+        () = accept(&daemon, listener, listeners, &connections, &closing) => {}
+        () = stay_owner(&daemon, ownership, rebind_requests, rebound) => {}
         () = daemon.follow_config() => {}
         () = daemon.tools.history.keep() => {}
         () = daemon.stop.cancelled() => {}
         () = signalled => {}
     }
-    let _ = fs::remove_file(&daemon.places.socket);
+    let owner = Arc::clone(ownership);
+    let _ = blocking::run(OWN_FILES, move || owner.lock().unbind()).await;
     daemon.registry.stop().await;
     daemon.tools.history.save();
     tracing::info!("stopped");
@@ -129,18 +103,35 @@ async fn serve(places: Places, detach: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn bind(places: &Places) -> std::io::Result<Listener> {
-    let _ = fs::remove_file(&places.socket);
-    let name = places.socket.as_path().to_fs_name::<GenericFilePath>()?;
-    let listener = ListenerOptions::new().name(name).reclaim_name(false).create_tokio()?;
-    fs::set_permissions(&places.socket, Permissions::from_mode(0o600))?;
-    Ok(listener)
+/// Ends if another daemon has taken our place, once the running calls have finished.
+async fn stay_owner(
+    daemon: &Daemon,
+    ownership: &Arc<Mutex<Ownership>>,
+    mut rebind_requests: Signal,
+    rebound: mpsc::Sender<Listener>,
+) {
+    let disturbed = Arc::clone(&ownership.lock().disturbed);
+    loop {
+        let owner = Arc::clone(ownership);
+        match blocking::run(OWN_FILES, move || owner.lock().renew()).await {
+            Ok(Ok(Standing::Lost)) => break,
+            Ok(Ok(Standing::Rebound(listener))) => drop(rebound.send(listener).await),
+            Ok(Err(error)) => tracing::warn!("cannot make the lock and the socket again: {error}"),
+            Ok(Ok(Standing::Kept)) | Err(_) => {}
+        }
+        tokio::select! {
+            () = disturbed.settled() => {}
+            _ = rebind_requests.recv() => {}
+        }
+    }
+    tracing::warn!("stopping, since {} is no longer ours", daemon.places.lock.display());
+    daemon.tools.work.drain(daemon.registry.drain_timeout()).await;
 }
 
 async fn accept(
     daemon: &Arc<Daemon>,
     mut listener: Listener,
-    mut rebind_requests: Signal,
+    mut rebound: mpsc::Receiver<Listener>,
     connections: &TaskTracker,
     closing: &CancellationToken,
 ) {
@@ -148,11 +139,8 @@ async fn accept(
         let Listener::UdSocket(socket) = &listener;
         let accepted = tokio::select! {
             accepted = socket.inner().accept() => accepted,
-            // Someone found our lock but no socket, as happens when a cleaner has swept /tmp.
-            _ = rebind_requests.recv() => {
-                if !daemon.places.socket.exists() {
-                    listener = daemon.places.create().and_then(|()| bind(&daemon.places)).unwrap_or(listener);
-                }
+            Some(next) = rebound.recv() => {
+                listener = next;
                 continue;
             }
         };

@@ -45,7 +45,7 @@ struct Envelope<'a> {
 impl Message {
     /// The error comes with the message's id, where that much could be read.
     pub fn parse(text: &str) -> Result<Self, (Option<Id>, Error)> {
-        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let text = unpadded(text);
         let Envelope { id, method, params, result, error } =
             Envelope::read(text).ok_or_else(|| diagnose(text))?;
         let params = params.map(Json::from);
@@ -59,6 +59,11 @@ impl Message {
             (id, None, None, Some(result)) => Ok(Self::Response { id, outcome: Ok(result.into()) }),
             (id, ..) => Err((id, invalid("it has no method, result or error"))),
         }
+    }
+
+    /// A message's id and method, as [`Message::parse`] finds them, with no copy of its payload.
+    pub fn peek(text: &str) -> Option<(Option<Id>, Option<String>)> {
+        Envelope::read(unpadded(text)).map(|envelope| (envelope.id.flatten(), envelope.method))
     }
 
     /// Reads a successful reply in the memory that it came in. Any other text is given back.
@@ -151,6 +156,10 @@ impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Json::of(self).fmt(f)
     }
+}
+
+fn unpadded(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim_start()
 }
 
 fn key(out: &mut Vec<u8>, name: &str) {

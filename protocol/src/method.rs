@@ -106,6 +106,8 @@ macro_rules! with_methods {
             DaemonLogs "daemon/logs" (LogsParams) -> Logs;
             /// Stops the servers, then the daemon. The connection closes when both are gone.
             DaemonShutdown "daemon/shutdown" (Empty) -> Empty;
+            /// Lets running calls and turns finish, within `drainTimeout`, and then shuts down.
+            DaemonDrain "daemon/drain" (Empty) -> Empty;
             /// Describes this protocol, as an OpenRPC document.
             RpcDiscover "rpc.discover" (Empty) -> Json;
         }

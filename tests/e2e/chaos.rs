@@ -1,4 +1,5 @@
-//! Clients call without pause while the config is rewritten and servers are killed.
+//! Clients call without pause, natively and as MCP hosts, while the config is rewritten, servers
+//! are killed, and an offender floods the daemon and takes its files away.
 //!
 //! Even-numbered servers are only edited, so none of their calls may fail. Odd-numbered ones are
 //! also killed. `SWB_CHAOS=clients,servers,calls` and `SWB_CHAOS_SEED` set the run; the seed fixes
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use crate::gateway::host::{Era, Host, Route, View};
 use crate::harness::process::Signal;
 use crate::harness::*;
 
@@ -35,11 +37,13 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
     let mut memory = Vec::new();
     let outcomes: Vec<(usize, Outcome)> = thread::scope(|scope| {
         let callers: Vec<_> = (0..clients)
-            .map(|_| {
-                let (client, rng) = (world.client(), rng.fork());
-                scope.spawn(move || keep_calling(client, rng, next, calls, servers))
+            .map(|index| {
+                let caller = Caller::new(&world, index);
+                let rng = rng.fork();
+                scope.spawn(move || keep_calling(caller, rng, next, calls, servers))
             })
             .collect();
+        scope.spawn(|| offend(&world, || next.load(Relaxed) < calls));
         let mut upsets = 0;
         while !callers.iter().all(|caller| caller.is_finished()) {
             let sent = next.load(Relaxed).min(calls);
@@ -90,8 +94,60 @@ enum Outcome {
     NotSent,
 }
 
+enum Caller {
+    Native(Client),
+    Host(Box<Host>),
+}
+
+impl Caller {
+    fn new(world: &World, index: usize) -> Self {
+        let way = match index % 8 {
+            1 => (Route::Socket, Era::Legacy),
+            3 => (Route::Socket, Era::Modern),
+            5 => (Route::Http, Era::Legacy),
+            7 => (Route::Http, Era::Modern),
+            _ => return Self::Native(world.client()),
+        };
+        let mut host = Host::attach(world, way, View::MERGED);
+        host.names("tools");
+        Self::Host(Box::new(host))
+    }
+
+    fn call(&mut self, server: usize, arguments: Value) -> Value {
+        match self {
+            Self::Native(client) => {
+                let id = client.start_call(&format!("s{server}.sleep"), arguments);
+                client.reply(id)
+            }
+            Self::Host(host) => {
+                let id = host.start_call(&format!("s{server}_sleep"), arguments);
+                host.reply(id).0
+            }
+        }
+    }
+}
+
+/// Does one harmful thing after another, none of which may cost the callers a call.
+fn offend(world: &World, goes_on: impl Fn() -> bool) {
+    let mut client = world.client();
+    let database = rusqlite::Connection::open(world.path("swb/swb.db")).unwrap();
+    let history = vec![json!({"display": "x".repeat(60)}); 20_000];
+    for round in (0..).take_while(|_| goes_on()) {
+        let stream = ["stdout", "stderr"][round % 2];
+        database.execute_batch("BEGIN IMMEDIATE").unwrap();
+        client.call("loud.noise", json!({"stream": stream, "line": "noise", "times": 20_000}));
+        client.request("tools/list", json!({"server": "loud"}));
+        database.execute_batch("ROLLBACK").unwrap();
+        world.write("other/draft", json!({"history": history, "round": round}).to_string());
+        std::fs::rename(world.path("other/draft"), world.path("other/mcp.json")).unwrap();
+        let _ = std::fs::remove_dir_all(world.path("swb/logs"));
+        let _ = std::fs::remove_file(world.path("swb/swb.lock"));
+        thread::sleep(Duration::from_millis(500));
+    }
+}
+
 fn keep_calling(
-    mut client: Client,
+    mut caller: Caller,
     mut rng: Rng,
     next: &AtomicUsize,
     calls: usize,
@@ -102,9 +158,14 @@ fn keep_calling(
     for call in numbers.take_while(|call| *call < calls) {
         let server = rng.usize(..servers);
         let arguments = json!({"id": call.to_string(), "seconds": rng.f64() * 0.005});
-        let id = client.start_call(&format!("s{server}.sleep"), arguments);
-        let reply = client.reply(id);
-        let outcome = match reply["error"]["data"]["kind"].as_str() {
+        let reply = caller.call(server, arguments);
+        // A host gets such an error as a result, for its model to read.
+        let told = (reply["result"]["isError"] == true).then(|| text_of(&reply["result"]));
+        let told = told.map(|text| match text.contains("outcome is unknown") {
+            true => "outcome_unknown",
+            false => "unreachable",
+        });
+        let outcome = match reply["error"]["data"]["kind"].as_str().or(told) {
             None if text_of(&reply["result"]) == call.to_string() => Outcome::Answered,
             Some("outcome_unknown") if server % 2 == 1 => Outcome::Unknown,
             Some("unreachable") if server % 2 == 1 => Outcome::NotSent,
@@ -112,9 +173,11 @@ fn keep_calling(
         };
         outcomes.push((call, outcome));
     }
-    client.request("daemon/status", json!({}));
-    let extra: Vec<_> = client.drain().into_iter().filter(|m| m["method"].is_null()).collect();
-    assert!(extra.is_empty(), "second replies: {extra:?}");
+    if let Caller::Native(client) = &mut caller {
+        client.request("daemon/status", json!({}));
+        let extra: Vec<_> = client.drain().into_iter().filter(|m| m["method"].is_null()).collect();
+        assert!(extra.is_empty(), "second replies: {extra:?}");
+    }
     outcomes
 }
 
@@ -138,14 +201,20 @@ struct Footprint {
 impl<'a> Fleet<'a> {
     fn new(world: &'a World, servers: usize) -> Self {
         let fixtures: Vec<_> = (0..servers).map(|n| world.fixture(&format!("s{n}"))).collect();
-        world.servers(Self::entries(&fixtures));
+        world.write("other/mcp.json", "{}");
+        world.config(Self::config(world, &fixtures));
         let mut client = world.client();
         let daemon = client.request("daemon/status", json!({}))["daemon"]["pid"].as_u64().unwrap();
         Self { world, client, daemon: daemon as u32, fixtures, edits: 0, kills: 0 }
     }
 
-    fn entries(fixtures: &[Fixture]) -> Value {
-        fixtures.iter().enumerate().map(|(n, fixture)| (format!("s{n}"), fixture.entry())).collect()
+    fn config(world: &World, fixtures: &[Fixture]) -> Value {
+        let entries = fixtures.iter().enumerate().map(|(n, it)| (format!("s{n}"), it.entry()));
+        let mut servers: Value = entries.collect();
+        servers["loud"] = world.fixture("loud").flags(["--on-list", "announce"]).entry();
+        let imports = [world.path("other/mcp.json")];
+        let http = json!({"listen": "127.0.0.1:0"});
+        json!({"mcpServers": servers, "imports": imports, "http": http, "limits": {"listWait": "90s"}})
     }
 
     fn upset(&mut self, rng: &mut Rng) {
@@ -162,7 +231,7 @@ impl<'a> Fleet<'a> {
         self.edits += 1;
         let fixture = self.fixtures[server].clone();
         self.fixtures[server] = fixture.set("env", json!({"EDIT": self.edits.to_string()}));
-        let text = json!({"mcpServers": Self::entries(&self.fixtures)}).to_string();
+        let text = Self::config(self.world, &self.fixtures).to_string();
         // Half the saves are in place, so the daemon can catch them half-way.
         if rng.bool() {
             std::fs::write(self.world.path("swb/config.json"), text).unwrap();
@@ -174,6 +243,7 @@ impl<'a> Fleet<'a> {
     /// Waits for every server to be running on the current config.
     fn settle(&mut self, label: &str) -> Footprint {
         self.client.request("config/reload", json!({}));
+        self.client.call("loud.pid", json!({}));
         for server in 0..self.fixtures.len() {
             wait_until("the server to answer", || {
                 let id = self.client.start_call(&format!("s{server}.pid"), json!({}));

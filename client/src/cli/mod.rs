@@ -8,7 +8,7 @@ mod input;
 mod outcome;
 mod repl;
 mod top;
-mod ui;
+pub(crate) mod ui;
 
 use std::process::ExitCode;
 

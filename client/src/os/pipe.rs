@@ -4,6 +4,7 @@
 
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
 use std::{process, thread};
 
 use interprocess::local_socket::Stream;
@@ -33,6 +34,12 @@ pub fn fill(source: impl AsFd, decoder: &mut Decoder) -> bool {
             Err(_) => return false,
         }
     }
+}
+
+/// Whether `source` has something to read, or has ended, within `limit`.
+pub fn is_readable_within(source: impl AsFd, limit: Duration) -> bool {
+    let limit = Timespec::try_from(limit).ok();
+    poll(&mut [PollFd::new(&source, PollFlags::IN)], limit.as_ref()) != Ok(0)
 }
 
 /// Writes one message that is already on one line, if `framing` needs that.

@@ -39,8 +39,10 @@ impl<'a> Runner<'a> {
 
     /// `cut` says that the token limit ended the reply at this call.
     pub async fn run(&self, call: &ToolCall, cut: bool) -> ChatMessage {
-        let resolved = arguments(&call.arguments, cut)
-            .and_then(|given| self.tool_set.resolve(&call.name, given));
+        let resolved = match arguments(&call.arguments, cut) {
+            Ok(given) => self.tool_set.resolve(&call.name, given).await,
+            Err(error) => Err(error),
+        };
         let (server, tool, arguments) = match resolved {
             Ok(Resolved::Tool { server, tool, arguments }) => (server, tool, arguments),
             Ok(Resolved::Text(text)) => return answered(call, Ok(text)),
@@ -85,7 +87,7 @@ impl<'a> Runner<'a> {
         who: &Requester,
         call_id: &str,
         server: &str,
-        tool: &Item,
+        tool: &Arc<Item>,
         arguments: Json,
     ) -> Result<Json> {
         let call_id = call_id.to_owned();
@@ -99,8 +101,9 @@ impl<'a> Runner<'a> {
         };
         let refused = |error: &Error| self.tools.history.refuse(&who.client, &params, error);
         // The user is not asked about a call that could not run.
-        let arguments =
-            checked_arguments(server, Some(tool), &params, self.json_depth).inspect_err(refused)?;
+        let arguments = checked_arguments(server, Some(tool), &params, self.json_depth)
+            .await
+            .inspect_err(refused)?;
         let request = ApprovalParams {
             server: server.into(),
             tool: name.clone(),

@@ -7,6 +7,7 @@ use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity, su
 
 use super::compaction::tokens;
 use super::warning::warning;
+use crate::blocking::{self, ANY_SIZE};
 use crate::config::Model;
 use crate::model::{self, MAX_TOOL_NAME, ToolSpec};
 use crate::tools::naming::Names;
@@ -25,7 +26,7 @@ pub struct ToolSet {
 pub enum Resolved<'a> {
     Tool {
         server: &'a str,
-        tool: &'a Item,
+        tool: &'a Arc<Item>,
         arguments: Json,
     },
     /// A meta-tool's answer.
@@ -34,7 +35,16 @@ pub enum Resolved<'a> {
 
 impl ToolSet {
     /// Also returns what to show the model, and what to tell the user about the tools left out.
-    pub fn new(
+    pub async fn new(
+        listing: Listing,
+        model: &Model,
+        token_budget: usize,
+    ) -> (Self, Vec<ToolSpec>, Vec<Problem>) {
+        let model = model.clone();
+        blocking::compute(ANY_SIZE, move || Self::build(listing, &model, token_budget)).await
+    }
+
+    fn build(
         listing: Listing,
         model: &Model,
         token_budget: usize,
@@ -79,20 +89,21 @@ impl ToolSet {
     }
 
     /// The error is worded for the model.
-    pub fn resolve(&self, name: &str, arguments: Json) -> Result<Resolved<'_>> {
+    pub async fn resolve(&self, name: &str, arguments: Json) -> Result<Resolved<'_>> {
         let searching = self.names.is_none();
         let members = if searching { arguments.members() } else { Object::default() };
         let inner = || members.read::<String>("name").unwrap_or_default();
         let (name, arguments) = match name {
             meta_tools::SEARCH if searching => {
-                let name_of = |server: &str, tool: &Item| {
-                    self.names().name(server, &tool.key).unwrap_or_default()
-                };
-                return meta_tools::search(&self.catalog, &members, name_of).map(Resolved::Text);
+                return meta_tools::search(&self.catalog, &members, true).await.map(Resolved::Text);
             }
             meta_tools::DESCRIBE if searching => {
                 let (_, tool) = self.find(&inner())?;
-                return Ok(Resolved::Text(meta_tools::describe(tool.raw.members(), &inner())));
+                let tool = Arc::clone(tool);
+                let name = inner();
+                let size = tool.raw.text().len();
+                let describe = move || meta_tools::describe(tool.raw.members(), &name);
+                return Ok(Resolved::Text(blocking::compute(size, describe).await));
             }
             meta_tools::CALL if searching => (inner(), meta_tools::inner_arguments(&members)?),
             _ => (name.to_owned(), arguments),
@@ -105,11 +116,11 @@ impl ToolSet {
         self.names.as_ref().unwrap_or_else(|| self.catalog.names())
     }
 
-    fn find(&self, name: &str) -> Result<(&str, &Item)> {
+    fn find(&self, name: &str) -> Result<(&str, &Arc<Item>)> {
         let found = self
             .names()
             .resolve(name)
-            .and_then(|(server, key)| Some((server, &**self.catalog.get(server, key)?)));
+            .and_then(|(server, key)| Some((server, self.catalog.get(server, key)?)));
         found.ok_or_else(|| self.unknown(name))
     }
 

@@ -68,7 +68,7 @@ pub async fn run(
 
     let listing = agent.tools.list(who, Kind::Tools, &params.servers).await?;
     let (tool_set, specs, warnings) =
-        ToolSet::new(listing, &model, config.limits.tool_tokens.min(window / 3));
+        ToolSet::new(listing, &model, config.limits.tool_tokens.min(window / 3)).await;
     for problem in warnings {
         who.observer.report(Progress::Warning { problem });
     }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
+use crate::blocking;
 use crate::config::Env;
 
 const MACOS: bool = cfg!(target_os = "macos");
@@ -74,16 +75,12 @@ impl Keyring {
         if !self.wanted || !MACOS && !env.contains_key(BUS) {
             return None;
         }
-        let mut child = Command::new(if MACOS { "/usr/bin/security" } else { "secret-tool" })
-            .args(args)
-            .env_clear()
-            .envs(env.iter())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
-            .ok()?;
+        let mut command = Command::new(if MACOS { "/usr/bin/security" } else { "secret-tool" });
+        command.args(args).env_clear().envs(env.iter()).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
+        let spawn = move || command.spawn();
+        let mut child = blocking::run("the keyring's program", spawn).await.ok()?.ok()?;
         let output = async {
             child.stdin.take()?.write_all(input.as_bytes()).await.ok()?;
             child.wait_with_output().await.ok()

@@ -37,6 +37,7 @@ struct StoredLogin {
     secrets: Option<Secrets>,
 }
 
+#[allow(clippy::disallowed_methods, reason = "`on_file` runs them on a worker")]
 impl TokenStore {
     pub fn new(places: &Places, env: &Arc<Env>) -> Self {
         Self { keyring: Keyring::new(env), folder: places.data.join("logins") }

@@ -21,12 +21,16 @@ pub struct Caller {
 }
 
 /// The nearest folder at or above `cwd` that has a project file or a repository.
+#[allow(clippy::disallowed_methods, reason = "it asserts that it is on a worker")]
 pub fn project_of(cwd: &Path) -> Option<PathBuf> {
+    crate::blocking::assert_off_relay();
     let is_root = |folder: &&Path| [PROJECT_FILE, ".git"].iter().any(|m| folder.join(m).exists());
     cwd.ancestors().find(is_root).map(Path::to_owned)
 }
 
+#[allow(clippy::disallowed_methods, reason = "it asserts that it is on a worker")]
 pub fn has_project_file(workspace: &Path) -> bool {
+    crate::blocking::assert_off_relay();
     workspace.join(PROJECT_FILE).exists()
 }
 

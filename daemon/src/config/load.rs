@@ -186,6 +186,7 @@ impl Loader<'_> {
         }
     }
 
+    #[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
     fn link_imports(
         &mut self,
         root: &Table,
@@ -227,11 +228,12 @@ impl Loader<'_> {
                         let mut context = self.context(&server.document, None, problems);
                         // Which of several programs lists it first must not move a server.
                         let identity = imports::identity(&server.declared.body);
-                        let known = old.user.folders.iter().find(|(known, _)| *known == identity);
-                        if let Some((_, folder)) = known.filter(|(_, folder)| folder.is_dir()) {
+                        if let Some(folder) =
+                            old.user.folders.get(&identity).filter(|it| it.is_dir())
+                        {
                             context.folder.clone_from(folder);
                         }
-                        config.user.folders.push((identity, context.folder.clone()));
+                        config.user.folders.insert(identity, context.folder.clone());
                         if let Some(entry) =
                             Entry::read(&name, &table, true, timeouts, &mut context)
                         {

@@ -35,7 +35,7 @@ pub struct Layer {
     /// The other names of entries that several files declare alike.
     pub aliases: HashMap<ServerName, ServerName>,
     /// What each entry from `imports` runs, and the folder that it runs in.
-    pub folders: Vec<(serde_json::Value, PathBuf)>,
+    pub folders: HashMap<serde_json::Value, PathBuf>,
     pub problems: Vec<Problem>,
     /// A project's entries as they are shown for approval.
     pub for_review: Vec<TrustEntry>,

@@ -180,7 +180,7 @@ impl ChangeListener {
             for kind in self.kinds.clone() {
                 let about = |other: &Kind| other.capability() == kind.capability();
                 let changed = match &change {
-                    Some(ServerEvent::ListChanged(other)) => *other == kind,
+                    Some(ServerEvent::ListChanged(other)) => about(other),
                     Some(ServerEvent::ListRefreshed(other)) if about(other) => {
                         self.differs(&host, *other).await == Some(true)
                     }

@@ -2,6 +2,7 @@
 //! strict host would reject the whole list for it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use swb_protocol::{Json, Object};
@@ -9,8 +10,8 @@ use swb_protocol::{Json, Object};
 use super::resources;
 use crate::tools::{Item, Kind, MergedCatalog};
 
-pub fn result(catalog: &MergedCatalog, merged: bool, modern: bool) -> Json {
-    let render = || {
+pub async fn result(catalog: &Arc<MergedCatalog>, merged: bool, modern: bool) -> Json {
+    let render = move |catalog: &MergedCatalog| {
         let mut seen = HashSet::new();
         let shared: HashSet<&str> = catalog
             .items()
@@ -33,7 +34,7 @@ pub fn result(catalog: &MergedCatalog, merged: bool, modern: bool) -> Json {
         });
         Object::default().with(catalog.kind.member(), &items.collect::<Vec<_>>()).to_json()
     };
-    Json::clone(&catalog.rendered(u8::from(merged) << 1 | u8::from(modern), render))
+    catalog.rendered(u8::from(merged) << 1 | u8::from(modern), render).await.clone()
 }
 
 pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {

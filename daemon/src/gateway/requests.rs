@@ -102,7 +102,7 @@ impl Host {
             (method, modern) => match Kind::ALL.into_iter().find(|kind| kind.method() == method) {
                 Some(kind) => {
                     let catalog = self.show(kind).await.map_err(rpc_error_of)?;
-                    Ok(lists::result(&catalog, self.only_server().is_none(), modern))
+                    Ok(lists::result(&catalog, self.only_server().is_none(), modern).await)
                 }
                 None => Err(rpc_error(
                     ErrorCode::METHOD_NOT_FOUND,

@@ -33,10 +33,7 @@ impl Host {
 
     async fn search(&self, arguments: &Object) -> Outcome {
         let catalog = self.show(Kind::Tools).await.map_err(rpc_error_of)?;
-        let names = self.only_server().is_none().then(|| catalog.names());
-        let found = meta_tools::search(&catalog, arguments, |server, tool| {
-            names.and_then(|names| names.name(server, &tool.key)).unwrap_or(&tool.key)
-        });
+        let found = meta_tools::search(&catalog, arguments, self.only_server().is_none()).await;
         Ok(tool_result(&found.map_err(rpc_error_of)?, false))
     }
 

@@ -1,29 +1,43 @@
 //! The daemon's log and one for each server. A thread does the writing, so nothing waits for the
-//! disk, and each log is at most two files of a fixed size.
+//! disk, and each log is at most two files of a fixed size. Each has a queue of its own, so a
+//! flood loses only its own lines.
+
+#![allow(clippy::disallowed_methods, reason = "files are used on the writer's thread")]
 
 mod server_log;
 pub mod spans;
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 pub use self::server_log::ServerLog;
 use crate::worker::Worker;
 
 const ROTATE_AT: u64 = 2 * 1024 * 1024;
-/// A follower that is this many entries behind misses the next ones.
-const QUEUED_ENTRIES: usize = 4096;
+/// A log whose writing is this far behind loses its next entries.
+const QUEUED_BYTES: usize = 512 * 1024;
+/// A follower that is this many writes behind misses the next ones.
+const QUEUED_WRITES: usize = 64;
 const LONGEST_FILE_NAME: usize = 200;
 
 #[derive(Clone)]
 pub struct Logs {
     folder: Arc<Path>,
     writer: Worker<Followers>,
+    unwritten: Arc<Mutex<HashMap<PathBuf, Unwritten>>>,
+}
+
+#[derive(Default)]
+struct Unwritten {
+    bytes: Vec<u8>,
+    dropped: usize,
 }
 
 /// Who is sent each entry of which file.
@@ -34,7 +48,11 @@ pub struct DaemonLog(Logs);
 
 impl Logs {
     pub fn open(folder: &Path) -> io::Result<Self> {
-        Ok(Self { folder: folder.into(), writer: Worker::spawn("logs", Vec::new)? })
+        Ok(Self {
+            folder: folder.into(),
+            writer: Worker::spawn("logs", Vec::new)?,
+            unwritten: Arc::default(),
+        })
     }
 
     pub fn daemon(&self) -> DaemonLog {
@@ -56,7 +74,7 @@ impl Logs {
 
     /// Reports the last `count` lines and then each new one, with none missed or repeated between.
     pub async fn follow(&self, file: PathBuf, count: usize, report: impl Fn(String)) {
-        let (follower, mut entries) = mpsc::channel(QUEUED_ENTRIES);
+        let (follower, mut entries) = mpsc::channel(QUEUED_WRITES);
         let start = self.writer.run(move |followers| {
             followers.push((file.clone(), follower));
             tail(file, count)
@@ -65,7 +83,10 @@ impl Logs {
             report(line);
         }
         while let Some(entry) = entries.recv().await {
-            String::from_utf8_lossy(&entry).lines().map(str::to_owned).for_each(&report);
+            for line in String::from_utf8_lossy(&entry).lines() {
+                report(line.to_owned());
+                crate::blocking::share(line.len()).await;
+            }
         }
     }
 
@@ -74,21 +95,43 @@ impl Logs {
         self.writer.run(|_| ()).await;
     }
 
-    fn append(&self, file: PathBuf, bytes: Vec<u8>) {
+    fn append(&self, file: &Path, entry: &[u8]) {
+        let mut unwritten = self.unwritten.lock();
+        match unwritten.get_mut(file) {
+            Some(queued) if queued.bytes.len() > QUEUED_BYTES => queued.dropped += 1,
+            Some(queued) => queued.bytes.extend_from_slice(entry),
+            None if self.schedule(file.to_owned()) => {
+                unwritten.insert(file.to_owned(), Unwritten { bytes: entry.to_vec(), dropped: 0 });
+            }
+            None => {}
+        }
+    }
+
+    fn schedule(&self, file: PathBuf) -> bool {
+        let unwritten = Arc::clone(&self.unwritten);
         self.writer.post(move |followers| {
+            let Unwritten { mut bytes, dropped } =
+                unwritten.lock().remove(&file).unwrap_or_default();
+            if dropped > 0 {
+                let time = humantime::format_rfc3339_millis(std::time::SystemTime::now());
+                let _ = writeln!(
+                    bytes,
+                    "{time} [swb] {dropped} entries came too fast, and were dropped"
+                );
+            }
             // A log that cannot be written has nowhere to say so.
             let _ = append(&file, &bytes);
             followers.retain(|(_, follower)| !follower.is_closed());
             for (_, follower) in followers.iter().filter(|(followed, _)| *followed == file) {
                 let _ = follower.try_send(bytes.clone());
             }
-        });
+        })
     }
 }
 
 impl Write for DaemonLog {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.0.append(self.0.file(None), line.to_vec());
+        self.0.append(&self.0.file(None), line);
         Ok(line.len())
     }
 
@@ -98,7 +141,8 @@ impl Write for DaemonLog {
 }
 
 fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+    let open = || File::options().append(true).create(true).mode(0o600).open(path);
+    let mut file = open().or_else(|_| crate::os::create_parent(path).and_then(|()| open()))?;
     file.write_all(bytes)?;
     if file.metadata()?.len() >= ROTATE_AT {
         fs::rename(path, rotated(path))?;
@@ -129,10 +173,29 @@ mod tests {
         let file = logs.file(Some("../up"));
         for round in 0..3 {
             let filler = "x".repeat(ROTATE_AT as usize);
-            logs.append(file.clone(), format!("{filler}\nround {round}\n").into_bytes());
+            logs.append(&file, format!("{filler}\nround {round}\n").as_bytes());
+            logs.flush().await;
         }
-        logs.append(file.clone(), b"last\n".to_vec());
+        logs.append(&file, b"last\n");
         assert_eq!(logs.tail(file, 2).await, ["round 2", "last"]);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
+
+    #[tokio::test]
+    async fn a_flood_loses_only_its_own_lines_and_says_how_many() {
+        let folder = tempfile::tempdir().unwrap();
+        let logs = Logs::open(&folder.path().join("deleted")).unwrap();
+        let (release, held) = std::sync::mpsc::channel::<()>();
+        logs.writer.post(move |_| _ = held.recv());
+        let [loud, quiet] = ["loud", "quiet"].map(|server| logs.file(Some(server)));
+        for _ in 0..20_000 {
+            logs.append(&loud, &[b'\n'; QUEUED_BYTES + 1]);
+        }
+        logs.append(&quiet, b"heard\n");
+        drop(release);
+        assert!(
+            logs.tail(loud, 1).await[0].ends_with("19999 entries came too fast, and were dropped")
+        );
+        assert_eq!(logs.tail(quiet, 1).await, ["heard"]);
     }
 }

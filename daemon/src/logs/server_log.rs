@@ -28,7 +28,10 @@ pub struct ServerLog {
 }
 
 impl ServerLog {
-    pub fn new(logs: &Logs, server: &str, mut secrets: Vec<Secret>) -> Arc<Self> {
+    pub fn new(logs: &Logs, server: &str, secrets: Vec<Secret>) -> Arc<Self> {
+        // Output arrives a line at a time, so each line of a key is a secret of its own.
+        let lines = secrets.iter().flat_map(|secret| secret.expose().split(['\n', '\r']));
+        let mut secrets: Vec<Secret> = lines.map(|line| line.trim().to_owned().into()).collect();
         secrets.retain(|secret| secret.expose().len() >= SHORTEST_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
         let file = logs.file(Some(server));
@@ -62,7 +65,7 @@ impl ServerLog {
                 tail.push_back(line.to_owned());
             }
         }
-        self.logs.append(self.file.clone(), entry.into_bytes());
+        self.logs.append(&self.file, entry.as_bytes());
     }
 
     /// The last lines that the server printed, to end an error message with. Empty if it was silent.

@@ -140,6 +140,14 @@ pub fn max_tools(model: &Model) -> usize {
     }
 }
 
+pub fn decoder(api: Api) -> Box<dyn Decode> {
+    match api {
+        Api::Chat => Box::<completions::Decoder>::default(),
+        Api::Responses => Box::<responses::Decoder>::default(),
+        Api::Messages => Box::<messages::Decoder>::default(),
+    }
+}
+
 impl From<ChatMessage> for ModelMessage {
     fn from(message: ChatMessage) -> Self {
         Self { message, native: None }
@@ -157,10 +165,10 @@ fn path(api: Api) -> &'static str {
 /// The body of the request, and the decoder for its reply.
 fn open(conversation: &Conversation) -> (String, Box<dyn Decode>) {
     let model = conversation.model;
-    let (mut body, decoder): (_, Box<dyn Decode>) = match model.api {
-        Api::Chat => (completions::build(conversation), Box::<completions::Decoder>::default()),
-        Api::Responses => (responses::build(conversation), Box::<responses::Decoder>::default()),
-        Api::Messages => (messages::build(conversation), Box::<messages::Decoder>::default()),
+    let mut body = match model.api {
+        Api::Chat => completions::build(conversation),
+        Api::Responses => responses::build(conversation),
+        Api::Messages => messages::build(conversation),
     };
     body.set("model", &model.model);
     body.set("stream", &model.stream);
@@ -177,7 +185,7 @@ fn open(conversation: &Conversation) -> (String, Box<dyn Decode>) {
     if conversation.omit.sampling {
         body.retain(|key| !conversation::SAMPLING.contains(&key));
     }
-    (body.to_json().into_text(), decoder)
+    (body.to_json().into_text(), decoder(model.api))
 }
 
 /// Gemini may send no id, and some servers count from zero in every reply.

@@ -99,7 +99,7 @@ impl Meter {
 }
 
 /// The data of each event in `text`, had it come in pieces of `size` bytes.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub fn replay(text: &[u8], size: usize, limit: usize) -> Vec<Result<String, BodyError>> {
     let chunks = stream::iter(text.chunks(size).map(|chunk| Ok(Bytes::copy_from_slice(chunk))));
     let data = events_in(chunks, limit).try_filter_map(|event| ready(Ok(event.data)));

@@ -19,7 +19,7 @@ use reqwest::{Client, NoProxy, Proxy, StatusCode};
 use swb_protocol::{ErrorKind, Result};
 use url::{Host, Url};
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use self::body::replay;
 pub use self::body::{BodyError, body, events, events_in};
 use crate::secret::Secret;

@@ -1,10 +1,14 @@
 //! Unix: detaching, signals and limits. Memory figures come from `/proc`, so they are missing
 //! where there is none.
 
+#![allow(clippy::disallowed_methods, reason = "it runs before the relay starts, or on a worker")]
+
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 
 use rustix::fs::Mode;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, kill_process, setrlimit};
@@ -79,6 +83,12 @@ fn reset_signals() {
 /// Closes stdout, which is how the client that started us knows that we have had our say.
 pub fn release_stdout() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
+}
+
+/// Makes the folder for one of our files, open to its owner alone, if someone has deleted it.
+pub fn create_parent(file: &Path) -> io::Result<()> {
+    file.parent()
+        .map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
 }
 
 pub fn raise_descriptor_limit() {

@@ -58,6 +58,7 @@ pub enum Exit {
 }
 
 impl Spawner {
+    #[allow(clippy::disallowed_methods, reason = "it runs before the relay starts")]
     pub fn new(places: &Places) -> std::io::Result<Self> {
         let lock = places.lock.with_extension("servers.lock");
         Ok(Self {
@@ -103,6 +104,7 @@ impl Spawner {
     ) -> Result<Spawned> {
         let mut command = match &launch.target {
             Target::Program(program) => {
+                let program = &program.resolved(caller);
                 let mut command = Command::new(locate(server, program, caller)?);
                 command.args(program.args.iter().map(|arg| arg.expose())).current_dir(&program.cwd);
                 command.env_clear().envs(program.variables(caller));
@@ -125,6 +127,7 @@ impl Spawner {
         })
     }
 
+    #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
     fn start(
         &self,
         command: &mut Command,
@@ -210,8 +213,9 @@ pub fn subject(server: &str, launch: &Launch) -> String {
 }
 
 /// Finds a server's program as a shell in its folder would.
+#[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
 pub fn locate(server: &str, program: &Program, caller: &Env) -> Result<PathBuf> {
-    let Program { command, cwd, .. } = program;
+    let Program { command, cwd, .. } = &program.resolved(caller);
     let fault = |what: String, hint: &str| {
         ErrorKind::Unreachable.error(format!("server \"{server}\" cannot start: {what}")).hint(hint)
     };
@@ -241,7 +245,7 @@ async fn drain(stderr: ChildStderr, server_log: Arc<ServerLog>) {
     let mut line = Vec::new();
     while let Ok(1..) = (&mut stderr).take(STDERR_PIECE).read_until(b'\n', &mut line).await {
         server_log.record("stderr", &String::from_utf8_lossy(&line));
+        blocking::share(line.len()).await;
         line.clear();
-        tokio::task::coop::consume_budget().await;
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use swb_protocol::{Error, Json};
 
+use crate::blocking;
 use crate::config::Fingerprint;
 use crate::store::Store;
 use crate::upstream::{Handshake, Kind, List};
@@ -28,7 +29,9 @@ impl Catalogs {
             return Some(Arc::clone(list));
         }
         let stored = self.store.recall(fingerprint, kind.method()).await?;
-        let list = List::new(kind, serde_json::from_str(&stored).ok()?, |_| None);
+        let size = stored.len();
+        let parse = move || Some(List::new(kind, serde_json::from_str(&stored).ok()?, |_| None));
+        let list = blocking::compute(size, parse).await?;
         Some(Arc::clone(self.lists.lock().entry((fingerprint, kind)).or_insert(Arc::new(list))))
     }
 

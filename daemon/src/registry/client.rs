@@ -120,7 +120,7 @@ impl Registry {
             self.all().iter().filter(|instance| instance.owner == Owner::Client(client.id))
         {
             if instance.state.borrow().entry.attached {
-                instance.retire("was stopped, since its client brought other servers");
+                instance.release("was stopped, since its client brought other servers");
             }
         }
     }
@@ -145,6 +145,7 @@ impl Drop for ClientGuard {
                 instance.retire("was stopped, since its client left");
             }
         }
+        registry.trim_piles();
     }
 }
 

@@ -19,7 +19,7 @@ pub enum Event {
 #[derive(Clone)]
 pub enum ServerEvent {
     State(ServerState),
-    /// The server says that this list has changed.
+    /// The server said that this list had changed, and it has.
     ListChanged(Kind),
     /// This list was fetched, and is not what the cache had.
     ListRefreshed(Kind),

@@ -2,18 +2,17 @@
 //!
 //! Callers only ask for a start and hold leases. Its supervisor alone changes the phase.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use swb_protocol::Error;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
-use super::Client;
 use super::project::{Binding, Project, Roots};
-use crate::config::{Caller, Entry, Launch, ServerName};
+use super::stats::Stats;
+use crate::config::{Caller, Entry, Fingerprint, Launch, ServerName};
 use crate::upstream::Session;
 
 /// Whom an instance is shared by.
@@ -63,6 +62,10 @@ pub struct State {
     pub first_call: Option<(Instant, Project)>,
     /// Why the instance takes no new leases, as a phrase that follows the server's name.
     pub retired: Option<&'static str>,
+    /// Whether its end is no news to a later instance's callers.
+    pub is_released: bool,
+    /// Where the database says that it holds state.
+    pub loss_key: Option<Fingerprint>,
     pub pid: Option<u32>,
     pub leases: usize,
     pub last_used: Instant,
@@ -70,6 +73,8 @@ pub struct State {
     pub used: bool,
     /// Lets a waiting caller tell the start that it asked for from an earlier one.
     pub failed_starts: u64,
+    /// The kinds of list that the server says have changed, until a fetch bears that out.
+    pub announced: [bool; 4],
     pub stats: Stats,
 }
 
@@ -85,29 +90,6 @@ pub enum Phase {
     },
     /// Its processes are gone, and it will never start again.
     Gone,
-}
-
-/// What an instance passes on to the one that replaces it.
-#[derive(Clone, Default)]
-pub struct Stats {
-    pub calls: u64,
-    pub restarts: u64,
-    pub last_error: Option<String>,
-    /// Set while a remote server's session stands but its address does not answer.
-    pub unreachable: bool,
-    /// Set from a request that wanted a login until the next login, or a call that needs none.
-    pub needs_login: bool,
-    users: HashMap<u64, User>,
-    /// Why state was last lost, and whether anyone has been told.
-    reset: Option<(String, bool)>,
-}
-
-#[derive(Clone)]
-struct User {
-    client: Weak<Client>,
-    missed_reset: bool,
-    /// Whether it has been told that the instance works in another project.
-    warned: bool,
 }
 
 impl Instance {
@@ -131,11 +113,14 @@ impl Instance {
             started_by: None,
             first_call: None,
             retired: None,
+            is_released: false,
+            loss_key: None,
             pid: None,
             leases: 0,
             last_used: now,
             used: false,
             failed_starts: 0,
+            announced: [false; 4],
             stats: Stats::default(),
         };
         let state = watch::Sender::new(state);
@@ -155,6 +140,12 @@ impl Instance {
     /// Lets the running calls finish, then stops for good.
     pub fn retire(&self, why: &'static str) {
         self.state.send_modify(|state| state.retired = state.retired.or(Some(why)));
+    }
+
+    /// As [`Instance::retire`], if the user asked for its end or a successor will tell of it.
+    pub fn release(&self, why: &'static str) {
+        self.update_silently(|state| state.is_released = true);
+        self.retire(why);
     }
 
     /// Changes the state without waking those who wait on it.
@@ -196,44 +187,6 @@ impl State {
                 self.phase,
                 Phase::Starting | Phase::Ready(_) | Phase::Down { restarting: true, .. }
             )
-    }
-}
-
-impl Stats {
-    pub fn note_reset(&mut self, reason: &str) {
-        self.reset = Some((format!("it {reason}"), false));
-        for user in self.users.values_mut() {
-            user.missed_reset = true;
-        }
-    }
-
-    /// Counts a call, and returns the reset that its client has yet to hear of. Every client that
-    /// used the lost state hears once. So does the next caller of all, since a shell's commands
-    /// are a new client each.
-    pub fn note_call(&mut self, client: &Arc<Client>, listening: bool) -> Option<String> {
-        self.calls += 1;
-        if self.users.len() == self.users.capacity() && !self.users.contains_key(&client.id) {
-            self.users.retain(|_, user| user.client.strong_count() > 0);
-        }
-        let new = || User { client: Arc::downgrade(client), missed_reset: false, warned: false };
-        let user = self.users.entry(client.id).or_insert_with(new);
-        let (reason, told) = self.reset.as_mut().filter(|_| listening)?;
-        let first = !std::mem::replace(told, true);
-        let missed = std::mem::take(&mut user.missed_reset);
-        (first || missed).then(|| reason.clone())
-    }
-
-    /// True once for each client that has made a call.
-    pub fn first_warning(&mut self, client: u64) -> bool {
-        self.users.get_mut(&client).is_some_and(|user| !std::mem::replace(&mut user.warned, true))
-    }
-
-    pub fn has_user_besides(&self, client: u64) -> bool {
-        self.users.iter().any(|(id, user)| *id != client && user.client.strong_count() > 0)
-    }
-
-    pub fn clients(&self) -> usize {
-        self.users.values().filter(|user| user.client.strong_count() > 0).count()
     }
 }
 

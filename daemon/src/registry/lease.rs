@@ -154,7 +154,12 @@ impl Lease<'_> {
 
     pub fn end_call(&self, error: Option<&Error>) {
         let kind = error.map(|error| error.kind);
-        self.claim.instance.state.send_if_modified(|state| {
+        let InstanceHandle { registry, instance } = &self.claim;
+        instance.state.send_if_modified(|state| {
+            // By now the server has asked for its roots, if it ever does.
+            if std::mem::take(&mut state.stats.has_new_user) {
+                registry.note_state_held(instance, state);
+            }
             state.stats.unreachable = kind == Some(ErrorKind::Unreachable);
             state.stats.needs_login = kind == Some(ErrorKind::NeedsLogin);
             if matches!(

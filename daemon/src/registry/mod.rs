@@ -6,26 +6,30 @@
 mod catalogs;
 mod client;
 mod events;
+mod folders;
 mod instance;
 mod known;
 mod lease;
 mod located;
 mod logins;
+mod losses;
+mod pile;
 mod project;
 mod reconcile;
 mod roots;
+mod stats;
 mod status;
 mod supervisor;
 
 use std::collections::HashMap;
-use std::mem::discriminant;
+use std::mem::{discriminant, take};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
-use tokio::sync::broadcast;
-
+use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -58,6 +62,8 @@ pub struct Registry {
     /// The config as of the last reload that was asked for.
     reported: Mutex<Arc<Config>>,
     events: broadcast::Sender<Event>,
+    /// Changed by each reload. It spares the supervisors the servers' events.
+    reloads: watch::Sender<()>,
     catalogs: Catalogs,
     supervisors: TaskTracker,
     /// Cancelled when the daemon stops, which does not wait for running calls.
@@ -83,6 +89,7 @@ impl Registry {
             clients: Mutex::default(),
             held_back: Mutex::default(),
             events: broadcast::Sender::new(QUEUED_EVENTS),
+            reloads: watch::Sender::default(),
             instances: Mutex::default(),
             supervisors: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -111,13 +118,22 @@ impl Registry {
                 project: client.project(),
                 binding: None,
             };
-            self.create(entry, launch, owner, starter)
+            let instance = self.create(entry, launch, owner, starter);
+            self.trim_piles();
+            instance
         });
         Ok(InstanceHandle { registry: self, instance })
     }
 
     pub fn events(&self) -> broadcast::Receiver<Event> {
         self.events.subscribe()
+    }
+
+    /// The longest that any running call gets to finish.
+    pub fn drain_timeout(&self) -> Duration {
+        let default = self.services.settings.current().limits.timeouts.drain;
+        let own = self.all().into_iter().map(|it| it.state.borrow().entry.timeouts.drain);
+        own.max().unwrap_or(default)
     }
 
     /// Stops every server, and waits until all their processes are gone.
@@ -140,7 +156,11 @@ impl Registry {
     /// Puts a list from a live server in the cache.
     fn cache_list(&self, instance: &Arc<Instance>, kind: Kind, list: &Arc<List>) {
         if self.catalogs.put(instance.launch.fingerprint, kind, list) {
-            self.announce(instance, ServerEvent::ListRefreshed(kind));
+            let announced =
+                instance.update_silently(|state| take(&mut state.announced[kind as usize]));
+            let event =
+                if announced { ServerEvent::ListChanged } else { ServerEvent::ListRefreshed };
+            self.announce(instance, event(kind));
         }
     }
 

@@ -111,6 +111,7 @@ impl PartialEq for Roots {
 /// Whether a server's last argument is a folder to work in. server-filesystem gives up such folders
 /// for any roots that it gets, so it is sent only those that a host has named itself.
 #[allow(clippy::disallowed_methods, reason = "it is called on a worker")]
+#[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
 pub fn names_a_folder(launch: &Launch) -> bool {
     let Target::Program(program) = &launch.target else { return false };
     match program.args.as_slice() {

@@ -87,6 +87,8 @@ impl Registry {
             tracing::warn!("{}", problem.message);
         }
         let _ = self.events.send(Event::ConfigRead(Arc::new(report)));
+        self.reloads.send_replace(());
+        self.trim_piles();
     }
 
     /// What has changed since this was last asked. The watcher has usually applied it already.
@@ -139,7 +141,7 @@ impl Registry {
         }
         let rows = super::status::rows(&instances).await;
         for instance in instances.iter() {
-            instance.retire("was stopped with its session");
+            instance.release("was stopped with its session");
         }
         for instance in instances {
             instance.until(|state| matches!(state.phase, Phase::Gone)).await;
@@ -157,7 +159,8 @@ impl Registry {
         instances
     }
 
-    /// Why a running server should not be given up for its edited entry: that could not start.
+    /// Why a running server should not be given up for its edited entry: that could not start for
+    /// any of its callers. One caller's missing variable or folder must not bind the others.
     fn rejection(
         &self,
         old: &Entry,
@@ -165,11 +168,14 @@ impl Registry {
         asker: Option<&Caller>,
         located: &Located,
     ) -> Option<Error> {
-        let rejection = self.of_entry(old).iter().find_map(|instance| {
+        let mut rejection = None;
+        for instance in self.of_entry(old) {
             let state = instance.state.borrow();
-            state.session().filter(|_| state.retired.is_none())?;
-            starter(new, &state.caller, asker, located).err()
-        })?;
+            if state.session().is_some() && state.retired.is_none() {
+                rejection = Some(starter(new, &state.caller, asker, located).err()?);
+            }
+        }
+        let rejection = rejection?;
         self.held_back.lock().push(Arc::new(new.clone()));
         Some(rejection)
     }
@@ -239,9 +245,10 @@ impl Registry {
             }
             (state.is_active(), stats)
         });
-        old.retire(why);
+        old.release(why);
         stats.restarts += u64::from(active);
         stats.last_error = None;
+        stats.has_new_user = true;
         let (project, binding) =
             old.update_silently(|state| (state.project.clone(), state.binding.clone()));
         let twin = self.find_where(entry, &launch, &owner, |other| {

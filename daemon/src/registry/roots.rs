@@ -1,5 +1,6 @@
 //! Binds instances to roots as their servers ask, and follows a host whose roots change.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use swb_protocol::{Json, Problem, Severity};
@@ -57,7 +58,7 @@ impl Registry {
                     && other.state.borrow().roots() == wanted.as_ref().map(|it| &it.roots)
             };
             let is_split = instance.splits_by_roots(&state) && wanted.is_some();
-            let is_shared = state.stats.has_user_besides(client.id) || !is_unused && !stays;
+            let is_shared = state.stats.has_user(|id| id != client.id) || !is_unused && !stays;
             let is_left = !stays && matches!(instance.owner, Owner::Workspace(_))
                 || is_split && (is_shared || self.siblings(instance).iter().any(is_taken));
             drop(state);
@@ -86,6 +87,11 @@ impl Instance {
             Owner::Workspace(_) => true,
             Owner::Client(_) | Owner::Call(_) | Owner::Session(_) => false,
         }
+    }
+
+    /// The project that it is kept apart for by its roots, if any.
+    pub fn own_project<'a>(&self, state: &'a State) -> Option<&'a Path> {
+        state.roots()?.first_folder().filter(|_| self.splits_by_roots(state))
     }
 
     /// Whether its server would have been given the same roots for this project.
@@ -127,7 +133,7 @@ impl Instance {
 
     /// Returns whether the server was told that its roots have changed.
     fn rebind(&self, project: Project, binding: Option<Binding>) -> bool {
-        self.update_silently(|state| {
+        self.state.send_if_modified(|state| {
             let changed = state.roots() != binding.as_ref().map(|new| &new.roots);
             state.project = project;
             state.binding = binding;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use swb_protocol::{ClientInfo, ServerState, ServerStatus};
 
 use super::instance::{Instance, Owner, Phase, State};
-use super::{Client, Registry, Roots};
+use super::{Client, Registry};
 use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Scope, Target};
 use crate::{blocking, os};
 
@@ -71,8 +71,7 @@ pub(super) async fn rows(instances: &[Arc<Instance>]) -> Vec<ServerStatus> {
 
 fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
     let state = instance.state.borrow();
-    let project =
-        state.roots().and_then(Roots::first_folder).filter(|_| instance.splits_by_roots(&state));
+    let project = instance.own_project(&state);
     let owner = project.map_or_else(|| instance.owner.to_string(), |it| it.display().to_string());
     let scope = match instance.owner {
         _ if project.is_some() => Scope::Workspace.as_str(),

@@ -42,24 +42,35 @@ impl Supervisor {
         for predecessor in predecessors {
             predecessor.until(|state| matches!(state.phase, Phase::Gone)).await;
         }
-        let upstream = Upstream::default();
-        let mut supervisor = Self { registry, instance, upstream, failures: 0, restarting: false };
-        let instance = Arc::clone(&supervisor.instance);
-        let stopping = supervisor.registry.stopping.clone();
-        tokio::select! {
+        let mut supervisor = Self {
+            registry: Arc::clone(&registry),
+            instance: Arc::clone(&instance),
+            upstream: Upstream::default(),
+            failures: 0,
+            restarting: false,
+        };
+        let supervise = async {
+            registry.inherit_loss(&instance).await;
+            supervisor.supervise().await;
+        };
+        let is_folder_gone = tokio::select! {
             biased;
-            () = instance.until(|state| state.retired.is_some()) => {}
-            () = supervisor.supervise() => {}
+            () = instance.until(|state| state.retired.is_some()) => false,
+            () = Box::pin(registry.folder_gone(&instance)) => true,
+            () = supervise => false,
+        };
+        if is_folder_gone {
+            Box::pin(registry.retire_for_folder(&instance)).await;
         }
         let drain = instance.state.borrow().entry.timeouts.drain;
-        stopping
-            .run_until_cancelled(timeout(drain, instance.until(|state| state.leases == 0)))
-            .await;
+        let drained = timeout(drain, instance.until(|state| state.leases == 0));
+        registry.stopping.run_until_cancelled(drained).await;
+        registry.note_end(&instance);
         let why = instance.state.borrow().retired.unwrap_or_default();
         supervisor.upstream.close(why).await;
         supervisor.log(why);
         supervisor.change(|state| state.enter(Phase::Gone));
-        supervisor.registry.forget(&instance);
+        registry.forget(&instance);
     }
 
     async fn supervise(&mut self) {
@@ -113,7 +124,7 @@ impl Supervisor {
             };
             match notice {
                 Notice::ListChanged(kind) => {
-                    registry.announce(&instance, ServerEvent::ListChanged(kind))
+                    instance.update_silently(|state| state.announced[kind as usize] = true)
                 }
                 Notice::Log(params) => {
                     registry.announce(&instance, ServerEvent::Log(Arc::new(params)))
@@ -283,8 +294,11 @@ impl Supervisor {
             let mut storm = 0;
             loop {
                 for kind in Kind::ALL {
-                    // A list that nobody has asked for yet is not fetched, tools aside.
-                    if (kind == Kind::Tools || catalogs.get(fingerprint, kind).await.is_some())
+                    // A list that nobody has asked for is fetched only to see whether it has changed.
+                    let is_due = kind == Kind::Tools
+                        || kind != Kind::Templates
+                            && self.instance.state.borrow().announced[kind as usize];
+                    if (is_due || catalogs.get(fingerprint, kind).await.is_some())
                         && let Ok(list) = session.list(kind).await
                     {
                         self.registry.cache_list(&self.instance, kind, &list);

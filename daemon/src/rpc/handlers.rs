@@ -6,7 +6,7 @@ use futures::FutureExt;
 use swb_protocol::*;
 
 use super::dispatch::{Context, Handle};
-use crate::tools::{Kind, listed};
+use crate::tools::Kind;
 use crate::{blocking, config, os, setup};
 
 const DEFAULT_LOG_LINES: usize = 100;
@@ -30,12 +30,7 @@ handlers! {
 
     ToolsList(Context { daemon, who, .. }, ToolListParams { server, search, limit }) {
         let all = daemon.tools.list(who, Kind::Tools, server.as_slice()).await?;
-        let found: Vec<_> = match &search {
-            Some(words) => all.catalog.search(words).collect(),
-            None => all.items().collect(),
-        };
-        let found = found.into_iter().take(limit.unwrap_or(usize::MAX));
-        let tools = found.map(|(server, tool)| listed(Kind::Tools, server, tool)).collect();
+        let tools = all.catalog.listed(search, limit.unwrap_or(usize::MAX)).await;
         Ok(ToolList { tools, pending: all.pending, problems: all.problems })
     }
 
@@ -50,8 +45,8 @@ handlers! {
     ResourcesList(Context { daemon, who, .. }, ListParams { server }) {
         let list = |kind| daemon.tools.list(who, kind, server.as_slice());
         let (all, templates) = tokio::try_join!(list(Kind::Resources), list(Kind::Templates))?;
-        let resources = all.listed();
-        let resource_templates = templates.listed();
+        let resources = all.listed().await;
+        let resource_templates = templates.listed().await;
         Ok(ResourceList { resources, resource_templates, pending: all.pending, problems: all.problems })
     }
 
@@ -81,7 +76,7 @@ handlers! {
 
     PromptsList(Context { daemon, who, .. }, ListParams { server }) {
         let all = daemon.tools.list(who, Kind::Prompts, server.as_slice()).await?;
-        Ok(PromptList { prompts: all.listed(), pending: all.pending, problems: all.problems })
+        Ok(PromptList { prompts: all.listed().await, pending: all.pending, problems: all.problems })
     }
 
     PromptsGet(Context { daemon, who, .. }, params) {
@@ -93,6 +88,7 @@ handlers! {
     }
 
     ChatsAsk(Context { daemon, who, connection }, params) {
+        let _running = daemon.tools.work.begin()?;
         let approver = |request| Arc::clone(connection).approve(request).boxed();
         daemon.agent.ask(who, &approver, params).await
     }
@@ -248,6 +244,12 @@ handlers! {
 
     RpcDiscover(_, _) {
         Ok(super::discover::document())
+    }
+
+    DaemonDrain(Context { daemon, .. }, _) {
+        let _drained = daemon.tools.work.drain(daemon.registry.drain_timeout()).await;
+        daemon.stop.cancel();
+        Ok(Empty {})
     }
 
     DaemonShutdown(Context { daemon, .. }, _) {

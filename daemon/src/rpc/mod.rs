@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::native::Dispatcher;
 use crate::daemon::Daemon;
-use crate::os;
 use crate::wire::{self, Inbox, Peer};
+use crate::{blocking, os};
 
 /// Serves a client until it leaves, or until `closing`. Its requests end with it.
 pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: CancellationToken) {
@@ -42,7 +42,7 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: Cancell
         biased;
         () = conversation => {}
         () = peer.outbox.write_to(writer) => {}
-        () = peer.overflowed.cancelled() => {
+        () = peer.overflowed() => {
             tracing::warn!("disconnected a client that stopped reading (limits.unsentBytes)");
         }
     }
@@ -61,6 +61,7 @@ async fn listen(
     while inbox.fill().await {
         inbox.decoder.set_limit(limit());
         while let Some(frame) = inbox.decoder.next_frame() {
+            let size = frame.as_ref().map_or(0, |frame| frame.len());
             let message = frame.map(wire::parse);
             peer.outbox.set_framing(inbox.decoder.framing());
             match message {
@@ -77,6 +78,7 @@ async fn listen(
                         .reply(None, Err(Json::of(&ErrorKind::Parse.error(error.to_string()))));
                 }
             }
+            blocking::share(size).await;
         }
     }
 }

@@ -104,7 +104,8 @@ fn unknown_server(settings: &Settings, name: &str) -> Error {
 }
 
 fn missing_command(launch: &Launch, caller: &Caller) -> Option<Error> {
-    let Target::Program(Program { command, env, cwd, .. }) = &launch.target else { return None };
+    let Target::Program(program) = &launch.target else { return None };
+    let Program { command, env, cwd, .. } = &program.resolved(&caller.env);
     let path = env.get("PATH").map(Secret::expose).or(caller.env.get("PATH").map(String::as_str));
     which::which_in(command, path, cwd).err()?;
     let error = invalid("its command was not found, or is not executable");

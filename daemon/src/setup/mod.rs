@@ -4,6 +4,8 @@
 //! in one step. A file that cannot be parsed is left alone. `config` reads the result at the next
 //! reload, and knows nothing of this module.
 
+#![allow(clippy::disallowed_methods, reason = "all of it runs on a worker, through `jobs`")]
+
 mod cst;
 mod draft;
 mod edit;

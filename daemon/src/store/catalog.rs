@@ -8,7 +8,7 @@ use crate::config::Fingerprint;
 impl Store {
     pub async fn recall(&self, fingerprint: Fingerprint, subject: &'static str) -> Option<String> {
         let query = "SELECT value FROM catalog WHERE fingerprint = ? AND subject = ?";
-        let found = self.run(move |database| {
+        let found = self.read(move |database| {
             database
                 .prepare_cached(query)?
                 .query_row((fingerprint.0, subject), |row| row.get(0))

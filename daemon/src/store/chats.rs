@@ -38,7 +38,7 @@ impl Store {
     /// A chat, with the messages that its summary does not cover.
     pub async fn resume_chat(&self, name: &str) -> Result<Option<(ChatState, Vec<Row>)>> {
         let name = name.to_owned();
-        self.run(move |database| {
+        self.read(move |database| {
             let query = "SELECT id, title, model, system, allowed, summary, summary_ends, compacted_at \
                          FROM chats WHERE name = ?";
             let found = database.prepare_cached(query)?.query_row([name], |row| {
@@ -65,8 +65,7 @@ impl Store {
     /// Creates or updates a chat, and puts `rows` in their places.
     pub async fn save_chat(&self, name: &str, state: ChatState, rows: Vec<Row>) -> Result<()> {
         let name = name.to_owned();
-        self.run(move |database| {
-            let transaction = database.transaction()?;
+        self.write(move |transaction| {
             let upsert = "INSERT INTO chats \
                 (name, title, model, system, allowed, summary, summary_ends, compacted_at) \
                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (name) DO UPDATE SET \
@@ -90,7 +89,7 @@ impl Store {
                     .prepare_cached("REPLACE INTO messages VALUES (?, ?, ?, ?, ?)")?
                     .execute(values)?;
             }
-            transaction.commit()
+            Ok(())
         })
         .await
     }
@@ -101,19 +100,19 @@ impl Store {
                      WHERE name = ? AND shown IS NOT NULL AND message ->> 'toolCallId' = ? \
                      ORDER BY position DESC LIMIT 1";
         let values = (name.to_owned(), call_id.to_owned());
-        self.run(move |database| database.query_row(query, values, |row| row.get(0)).optional())
+        self.read(move |database| database.query_row(query, values, |row| row.get(0)).optional())
             .await
     }
 
     pub async fn list_chats(&self) -> Result<Vec<ChatInfo>> {
         let query = format!("{INFO} ORDER BY updated_at DESC, id DESC");
-        self.run(move |database| database.prepare(&query)?.query_map((), info)?.collect()).await
+        self.read(move |database| database.prepare(&query)?.query_map((), info)?.collect()).await
     }
 
     pub async fn read_chat(&self, name: &str, last: Option<usize>) -> Result<Option<Chat>> {
         let query = format!("{INFO} WHERE name = ?");
         let name = name.to_owned();
-        self.run(move |database| {
+        self.read(move |database| {
             let read = |row: &rusqlite::Row<'_>| {
                 let chat = info(row)?;
                 let first = last.map_or(0, |last| chat.message_count.saturating_sub(last as u64));
@@ -134,13 +133,11 @@ impl Store {
     /// Returns whether there was such a chat.
     pub async fn delete_chat(&self, name: &str) -> Result<bool> {
         let name = name.to_owned();
-        self.run(move |database| {
-            let deleted = database.execute("DELETE FROM chats WHERE name = ?", [name])?;
-            // Its text would otherwise stay readable in the write-ahead log.
-            let _ = database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-            Ok(deleted > 0)
-        })
-        .await
+        let delete = "DELETE FROM chats WHERE name = ?";
+        let deleted = self.write(move |database| database.execute(delete, [name])).await?;
+        // Its text would otherwise stay readable in the write-ahead log.
+        let _ = self.flush().await;
+        Ok(deleted > 0)
     }
 }
 

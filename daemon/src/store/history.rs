@@ -32,8 +32,7 @@ pub struct CallRow {
 impl Store {
     /// Adds `calls`, and drops those that `retention` no longer covers.
     pub fn record_calls(&self, calls: Vec<CallRow>, retention: Retention) {
-        self.post(move |database| {
-            let transaction = database.transaction()?;
+        self.post(move |transaction| {
             let mut insert = transaction
                 .prepare_cached("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             for CallRow { started, took, origin, server, tool, outcome, arguments } in calls {
@@ -53,9 +52,7 @@ impl Store {
                     arguments
                 ])?;
             }
-            drop(insert);
-            let dropped = prune(&transaction, retention)?;
-            transaction.commit().map(|()| dropped)
+            prune(transaction, retention)
         });
     }
 
@@ -70,10 +67,10 @@ impl Store {
         let since = since_seconds.map_or(0, |seconds| ago(Duration::from_secs(seconds)));
         let after = i64::try_from(after.unwrap_or(0)).unwrap_or(i64::MAX);
         let values = (after, since, server, tool, client, outcome, limit.unwrap_or(DEFAULT_LIMIT));
-        let read = move |database: &mut Connection| {
+        let read = move |database: &Connection| {
             database.prepare_cached(query)?.query_map(values, record)?.collect()
         };
-        let mut calls: Vec<CallRecord> = self.run(read).await?;
+        let mut calls: Vec<CallRecord> = self.read(read).await?;
         calls.reverse();
         Ok(calls)
     }

@@ -1,48 +1,46 @@
 //! Builds and checks arguments before anything is sent. What the caller gave as JSON goes on
 //! verbatim; what a person typed gets its type from the schema, digits intact.
 
-use indexmap::IndexMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::Value;
 use swb_protocol::{CallParams, Error, ErrorKind, Json, Object, Result, suggest};
 
 use super::signature::{self, branches, types};
+use crate::blocking::{self, SMALL_INPUT};
 use crate::upstream::Item;
 
-/// Larger arguments are left to the server to check, because a tree of them costs many times
-/// their size.
-const LARGEST_CHECKED: usize = 1 << 20;
-const FAULTS_SHOWN: usize = 3;
+/// Looking for a slip compares each letter of the typed keys with each letter of the schema's.
+const MOST_COMPARISONS: usize = 1 << 20;
 
-pub fn for_tool(
+pub async fn for_tool(
     server: &str,
-    tool: Option<&Item>,
+    tool: Option<&Arc<Item>>,
     params: &CallParams,
     max_depth: usize,
 ) -> Result<Json> {
-    let refuse = |fault: String| match tool {
-        Some(tool) => {
-            invalid(server, &tool.key, &fault, &signature::of_tool(&tool.key, &tool.schema()))
-        }
-        None => ErrorKind::InvalidArguments.error(fault),
+    let built = match given(params) {
+        Ok(given) if !params.text_arguments.is_empty() => with_typed(given, tool, params).await,
+        given => given,
     };
-    let mut arguments = given(params).map_err(refuse)?;
-    if !params.text_arguments.is_empty() {
-        let schema = tool.map(Item::schema).unwrap_or_default();
-        if !params.no_check {
-            check_keys(&schema, &params.text_arguments).map_err(refuse)?;
+    let fault = match built {
+        Ok(arguments) => {
+            let size = arguments.text().len();
+            let arguments = blocking::compute(size, move || shallow(arguments, max_depth)).await?;
+            let Some(tool) = tool.filter(|_| !params.no_check) else { return Ok(arguments) };
+            let Some(faults) = tool.faults(&arguments).await else { return Ok(arguments) };
+            faults
         }
-        arguments = typed(&schema, arguments.members(), &params.text_arguments);
-    }
-    if nests_deeper(arguments.text(), max_depth) {
-        let message =
-            format!("the arguments nest deeper than {max_depth} levels (limits.jsonDepth)");
-        return Err(ErrorKind::Limit.error(message));
-    }
-    match tool.filter(|_| !params.no_check).and_then(|tool| faults(tool, &arguments)) {
-        Some(faults) => Err(refuse(faults)),
-        None => Ok(arguments),
-    }
+        Err(fault) => fault,
+    };
+    let Some(tool) = tool else { return Err(ErrorKind::InvalidArguments.error(fault)) };
+    let size = tool.raw.text().len();
+    let described = Arc::clone(tool);
+    let sign = move || signature::of_tool(&described.key, &described.schema());
+    Err(invalid(server, &tool.key, &fault, &blocking::compute(size, sign).await))
 }
 
 /// A prompt's arguments are all strings.
@@ -85,41 +83,59 @@ fn invalid(server: &str, name: &str, fault: &str, signature: &str) -> Error {
         .hint(format!("Expected: {server}.{signature}"))
 }
 
-fn faults(tool: &Item, arguments: &Json) -> Option<String> {
-    if arguments.text().len() > LARGEST_CHECKED {
-        return None;
-    }
-    let validator = tool.validator()?;
-    let value = arguments.parse::<Value>().ok()?;
-    if validator.is_valid(&value) || validator.is_valid(&without_nulls(&value)) {
-        return None;
-    }
-    // Masked, because a value may be a secret or very long.
-    let faults = validator.iter_errors(&value).take(FAULTS_SHOWN).map(|fault| {
-        let path = fault.instance_path().as_str().trim_start_matches('/');
-        fault.masked_with(if path.is_empty() { "the object" } else { path }).to_string()
-    });
-    Some(faults.collect::<Vec<_>>().join("; "))
+/// Adds what a person typed to the `given` arguments.
+async fn with_typed(
+    given: Json,
+    tool: Option<&Arc<Item>>,
+    params: &CallParams,
+) -> Result<Json, String> {
+    let tool = tool.cloned();
+    let pairs = params.text_arguments.clone();
+    let no_check = params.no_check;
+    // Each key may have its type looked for all over the schema.
+    let per_key = SMALL_INPUT / 32;
+    let size = given.text().len()
+        + tool.as_ref().map_or(0, |tool| tool.raw.text().len())
+        + pairs.iter().map(|(key, text)| per_key + key.len() + text.len()).sum::<usize>();
+    let add = move || {
+        let schema = tool.map(|tool| tool.schema()).unwrap_or_default();
+        if !no_check {
+            check_keys(&schema, &pairs)?;
+        }
+        Ok(typed(&schema, given.members(), &pairs))
+    };
+    blocking::compute(size, add).await
 }
 
-/// Many servers take a null for an optional parameter as no value, so that is theirs to judge.
-fn without_nulls(arguments: &Value) -> Value {
-    let members = arguments.as_object().into_iter().flatten();
-    members.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone())).collect()
+fn shallow(arguments: Json, max_depth: usize) -> Result<Json> {
+    if nests_deeper(arguments.text(), max_depth) {
+        let message =
+            format!("the arguments nest deeper than {max_depth} levels (limits.jsonDepth)");
+        return Err(ErrorKind::Limit.error(message));
+    }
+    Ok(arguments)
 }
 
 fn properties(schema: &Value) -> Vec<(&String, &Value)> {
+    let mut seen = HashSet::new();
     let roots = branches(schema, schema).into_iter();
+    let roots = roots.filter(|root| seen.insert(std::ptr::from_ref(*root)));
     roots.filter_map(|root| root["properties"].as_object()).flatten().collect()
 }
 
 /// Refuses a key that is a slip away from one in the schema.
 fn check_keys(schema: &Value, pairs: &[(String, String)]) -> Result<(), String> {
-    let known: Vec<&str> = properties(schema).iter().map(|(name, _)| name.as_str()).collect();
+    let known: IndexSet<&str> = properties(schema).iter().map(|(name, _)| name.as_str()).collect();
+    let keys: IndexSet<&str> = pairs.iter().map(|(key, _)| key.as_str()).collect();
+    let unused: Vec<&str> = known.difference(&keys).copied().collect();
     // One letter is always one slip away from another, which says nothing.
-    for (key, _) in pairs.iter().filter(|(key, _)| key.len() > 1 && !known.contains(&&**key)) {
-        let unused = known.iter().copied().filter(|name| pairs.iter().all(|(key, _)| key != name));
-        if let Some(near) = suggest(key, unused) {
+    let unknown: Vec<&str> = keys.difference(&known).copied().filter(|key| key.len() > 1).collect();
+    let letters = |names: &[&str]| names.iter().map(|name| 1 + name.len()).sum::<usize>();
+    if letters(&unknown).saturating_mul(letters(&unused)) > MOST_COMPARISONS {
+        return Ok(());
+    }
+    for key in unknown {
+        if let Some(near) = suggest(key, unused.iter().copied()) {
             return Err(format!("there is no {key:?}; did you mean {near:?}?"));
         }
     }
@@ -131,10 +147,11 @@ fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Json
     for (key, text) in pairs.iter() {
         texts.entry(key).or_default().push(text);
     }
-    let known = properties(schema);
+    // Reversed, so that the first branch to name a property decides.
+    let known: HashMap<&str, &Value> =
+        properties(schema).into_iter().rev().map(|(name, it)| (name.as_str(), it)).collect();
     for (key, values) in &texts {
-        let property = known.iter().find(|(name, _)| name == key).map(|(_, property)| *property);
-        let property = property.unwrap_or(&schema["additionalProperties"]);
+        let property = known.get(key).copied().unwrap_or(&schema["additionalProperties"]);
         object.insert(key, value(schema, property, values));
     }
     object.to_json()
@@ -248,18 +265,18 @@ mod tests {
         assert!(check_keys(&schema, &pairs).unwrap_err().contains("\"recursive\""));
     }
 
-    #[test]
-    fn no_check_skips_the_checks_and_keeps_the_types() {
+    #[tokio::test]
+    async fn no_check_skips_the_checks_and_keeps_the_types() {
         let schema =
             json!({"properties": {"name": {"type": "string"}, "count": {}}, "required": ["count"]});
         let raw = vec![Json::of(&json!({"name": "t", "inputSchema": schema}))];
         let list = crate::upstream::List::new(crate::upstream::Kind::Tools, raw, |_| None);
         let text_arguments = vec![("name".into(), "1".into()), ("cuont".into(), "2".into())];
         let mut params = CallParams { text_arguments, ..CallParams::default() };
-        let tool: &Item = list.get("t").unwrap();
-        assert!(for_tool("s", Some(tool), &params, 8).is_err());
+        let tool = list.get("t").unwrap();
+        assert!(for_tool("s", Some(tool), &params, 8).await.is_err());
         params.no_check = true;
-        let sent = for_tool("s", Some(tool), &params, 8).unwrap();
+        let sent = for_tool("s", Some(tool), &params, 8).await.unwrap();
         assert_eq!(sent.text(), r#"{"name":"1","cuont":2}"#);
     }
 
@@ -267,16 +284,5 @@ mod tests {
     fn brackets_in_strings_do_not_nest() {
         assert!(!nests_deeper(r#"{"a":["[[\"[["]}"#, 2));
         assert!(nests_deeper(r#"{"a":[[]]}"#, 2));
-    }
-
-    #[test]
-    fn a_null_is_passed_on_only_for_an_optional_parameter() {
-        let number = json!({"type": "number"});
-        let schema = json!({"properties": {"a": number, "b": number}, "required": ["a"]});
-        let raw = vec![Json::of(&json!({"name": "t", "inputSchema": schema}))];
-        let list = crate::upstream::List::new(crate::upstream::Kind::Tools, raw, |_| None);
-        let passes = |given| faults(list.get("t").unwrap(), &Json::of(&given)).is_none();
-        assert!(passes(json!({"a": 1, "b": null})));
-        assert!(!passes(json!({"a": null})));
     }
 }

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use swb_protocol::{Catalog, CatalogKind};
 use tokio::time::timeout;
 
-use super::{Kind, Requester, Tools, listed};
+use super::{Kind, Requester, Tools};
 
 /// How long a running server gets to give a list that nobody has asked it for before.
 const LIST_WAIT: Duration = Duration::from_millis(300);
@@ -33,7 +33,7 @@ impl Tools {
         });
         let lists = join_all(lists.collect::<Vec<_>>()).await.into_iter().flatten().collect();
         let catalog = self.catalogs.get(kind, config, lists);
-        let items = catalog.items().map(|(server, item)| listed(kind, server, item)).collect();
+        let items = catalog.listed(None, usize::MAX).await;
         Catalog { servers, items }
     }
 }

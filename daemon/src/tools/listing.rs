@@ -108,7 +108,9 @@ impl Tools {
         let list = self.list_of(who, &entry, Kind::Tools).await?;
         let tool =
             list.get(name).ok_or_else(|| lookup::unknown(&entry, Kind::Tools, &list, name))?;
-        Ok(listed(Kind::Tools, &entry.name, tool))
+        let tool = Arc::clone(tool);
+        let size = tool.raw.text().len();
+        Ok(crate::blocking::compute(size, move || listed(Kind::Tools, &entry.name, &tool)).await)
     }
 
     /// What a server says of itself. It is started, as a host would start it, so that one that is
@@ -210,7 +212,7 @@ impl Listing {
     }
 
     /// The items as the native protocol lists them.
-    pub fn listed(&self) -> Vec<Listed> {
-        self.items().map(|(server, item)| listed(self.catalog.kind, server, item)).collect()
+    pub async fn listed(&self) -> Vec<Listed> {
+        self.catalog.listed(None, usize::MAX).await
     }
 }

@@ -5,9 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use swb_protocol::{Json, Listed, Object};
+use tokio::sync::OnceCell;
 
 use super::search::Index;
 use super::{permit, signature};
+use crate::blocking::{self, ANY_SIZE};
 use crate::config::{Config, Entry, ServerName};
 use crate::tools::naming::Names;
 use crate::upstream::{Item, Kind, List};
@@ -15,6 +17,8 @@ use crate::upstream::{Item, Kind, List};
 /// Providers allow 64, and editors put as many as 18 in front: `mcp__switchboard__`.
 const HOST_NAME_LENGTH: usize = 46;
 const CATALOGS_KEPT: usize = 16;
+/// How much of a tool's name, and of the text about it, can be found by search.
+const INDEXED_BYTES: usize = 16 << 10;
 
 pub struct MergedCatalog {
     pub kind: Kind,
@@ -23,7 +27,9 @@ pub struct MergedCatalog {
     items: Vec<(ServerName, Arc<Item>)>,
     names: OnceLock<Names>,
     index: OnceLock<Index>,
-    rendered: Mutex<Vec<(u8, Arc<Json>)>>,
+    rendered: [OnceCell<Json>; 4],
+    /// The size of all the items.
+    bytes: usize,
 }
 
 /// The catalogs that were asked for lately, the latest first.
@@ -71,15 +77,36 @@ impl MergedCatalog {
         index.search(query).into_iter().map(|at| (&*self.items[at].0, &self.items[at].1))
     }
 
-    /// One of the forms that the items are sent in, made once. The caller numbers its forms.
-    pub fn rendered(&self, form: u8, render: impl FnOnce() -> Json) -> Arc<Json> {
-        let mut rendered = self.rendered.lock();
-        if let Some((_, json)) = rendered.iter().find(|(known, _)| *known == form) {
-            return Arc::clone(json);
-        }
-        let json = Arc::new(render());
-        rendered.push((form, Arc::clone(&json)));
-        json
+    /// Runs a job that reads all the items, and `extra` bytes besides.
+    pub async fn compute<T: Send + 'static>(
+        self: &Arc<Self>,
+        extra: usize,
+        job: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let catalog = Arc::clone(self);
+        blocking::compute(self.bytes.saturating_add(extra), move || job(&catalog)).await
+    }
+
+    /// The first `limit` items, or matches for `query`, as the native protocol lists them.
+    pub async fn listed(self: &Arc<Self>, query: Option<String>, limit: usize) -> Vec<Listed> {
+        let extra = query.as_ref().map_or(0, String::len);
+        let list = move |catalog: &Self| {
+            let found: Vec<_> = match &query {
+                Some(words) => catalog.search(words).take(limit).collect(),
+                None => catalog.items().take(limit).collect(),
+            };
+            found.into_iter().map(|(server, item)| listed(catalog.kind, server, item)).collect()
+        };
+        self.compute(extra, list).await
+    }
+
+    /// One of the four forms that the items are sent in, made once. The caller numbers its forms.
+    pub async fn rendered(
+        self: &Arc<Self>,
+        form: u8,
+        render: impl FnOnce(&Self) -> Json + Send + 'static,
+    ) -> &Json {
+        self.rendered[usize::from(form)].get_or_init(|| self.compute(ANY_SIZE, render)).await
     }
 
     pub fn offers_the_same(&self, other: &Self) -> bool {
@@ -100,10 +127,11 @@ impl MergedCatalog {
             kind,
             config,
             lists,
+            bytes: items.iter().map(|(_, item)| item.raw.text().len()).sum(),
             items,
             names: OnceLock::new(),
             index: OnceLock::new(),
-            rendered: Mutex::default(),
+            rendered: Default::default(),
         }
     }
 
@@ -134,5 +162,6 @@ fn document((server, tool): (&str, &Arc<Item>)) -> (String, String) {
     for (parameter, _) in open(&open(&members, "inputSchema"), "properties").iter() {
         about.extend([" ", parameter]);
     }
-    ([server, &tool.key, &text("title")].join(" "), about)
+    let cut = |text: &str| text[..text.floor_char_boundary(INDEXED_BYTES)].to_owned();
+    (cut(&[server, &tool.key, &text("title")].join(" ")), cut(&about))
 }

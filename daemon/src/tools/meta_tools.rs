@@ -1,11 +1,13 @@
 //! Three fixed tools that stand in for a catalog too large to show a model. The gateway and the
 //! agent offer the same three.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, Json, Object, Result};
 
+use super::MergedCatalog;
 use super::signature::summary;
-use super::{Item, MergedCatalog};
 
 pub const SEARCH: &str = "search_tools";
 pub const DESCRIBE: &str = "describe_tool";
@@ -52,21 +54,26 @@ pub fn tools() -> Json {
     ]}))
 }
 
-/// The text that `search_tools` returns. `name_of` gives the name that the model is to use.
-pub fn search<'a>(
-    catalog: &'a MergedCatalog,
+/// The text that `search_tools` returns. `merged` says that the model knows the tools by the
+/// catalog's names, and not by their own.
+pub async fn search(
+    catalog: &Arc<MergedCatalog>,
     arguments: &Object,
-    name_of: impl Fn(&str, &'a Item) -> &'a str,
+    merged: bool,
 ) -> Result<String> {
     let query: String = arguments
         .read("query")
         .ok_or_else(|| ErrorKind::InvalidParams.error("the query is missing"))?;
     let limit = arguments.read("limit").unwrap_or(DEFAULT_RESULTS).clamp(1, MOST_RESULTS);
-    let found = catalog
-        .search(&query)
-        .take(limit)
-        .map(|(server, tool)| summary(name_of(server, tool), tool));
-    let lines = found.collect::<Vec<_>>().join("\n");
+    let extra = query.len();
+    let find = move |catalog: &MergedCatalog| {
+        let found = catalog.search(&query).take(limit).map(|(server, tool)| {
+            let name = merged.then(|| catalog.names().name(server, &tool.key)).flatten();
+            summary(name.unwrap_or(&tool.key), tool)
+        });
+        found.collect::<Vec<_>>().join("\n")
+    };
+    let lines = catalog.compute(extra, find).await;
     Ok(if lines.is_empty() { "No tool matches. Try other words.".to_owned() } else { lines })
 }
 

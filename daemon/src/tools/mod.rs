@@ -2,6 +2,7 @@
 
 mod arguments;
 pub mod check;
+mod drain;
 mod history;
 mod known;
 mod listing;
@@ -20,11 +21,12 @@ use std::sync::Arc;
 use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
 pub use self::arguments::for_tool as checked_arguments;
+use self::drain::Work;
 use self::history::History;
 pub use self::history::outcome_name;
 pub use self::listing::Listing;
-use self::merged::MergedCatalogs;
-pub use self::merged::{MergedCatalog, listed};
+pub use self::merged::MergedCatalog;
+use self::merged::{MergedCatalogs, listed};
 use self::route::Delivery;
 pub use self::subscription::{NullObserver, Subscription};
 use crate::config::{Config, Entry, Settings, Verdict};
@@ -36,6 +38,7 @@ pub use crate::upstream::{Item, Kind, Observer};
 
 pub struct Tools {
     pub history: History,
+    pub work: Work,
     settings: Arc<Settings>,
     registry: Arc<Registry>,
     network: Network,
@@ -66,7 +69,8 @@ impl Tools {
         store: Store,
     ) -> Arc<Self> {
         let history = History::new(store, Arc::clone(&settings));
-        Arc::new(Self { history, settings, registry, network, catalogs: MergedCatalogs::default() })
+        let catalogs = MergedCatalogs::default();
+        Arc::new(Self { history, work: Work::default(), settings, registry, network, catalogs })
     }
 
     /// Calls a tool, after checking the arguments against its schema.

@@ -62,6 +62,7 @@ impl<'a> Route<'a> {
     }
 
     async fn deliver(mut self, job: &Delivery<'_>) -> Result<Json> {
+        let _running = self.tools.work.begin()?;
         loop {
             let config = self.tools.settings.current();
             let entry = self.permitted(&config, job)?;
@@ -186,7 +187,8 @@ impl<'a> Delivery<'a> {
         Ok(match *self {
             Self::Tool(name, params) => {
                 let tool = lookup::item(session, entry, Kind::Tools, name).await?;
-                let arguments = arguments::for_tool(&entry.name, tool.as_deref(), params, depth)?;
+                let arguments =
+                    arguments::for_tool(&entry.name, tool.as_ref(), params, depth).await?;
                 ("tools/call", named(name, arguments), tool)
             }
             Self::Prompt(name, params) => {
@@ -194,12 +196,12 @@ impl<'a> Delivery<'a> {
                 let arguments = arguments::for_prompt(&entry.name, prompt.as_deref(), params)?;
                 ("prompts/get", named(name, arguments.to_json()), None)
             }
-            Self::Relayed(None, request) => (request.method, request.params.clone(), None),
-            Self::Relayed(Some(name), request) => {
+            Self::Relayed(Some(name), request) if session.mirrors_arguments() => {
                 let tool =
                     session.list(Kind::Tools).await.ok().and_then(|list| list.get(name).cloned());
                 (request.method, request.params.clone(), tool)
             }
+            Self::Relayed(_, request) => (request.method, request.params.clone(), None),
         })
     }
 }

@@ -1,5 +1,7 @@
 //! What a JSON Schema says about a value's type, and the one-line signatures made from that.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::upstream::Item;
@@ -9,16 +11,23 @@ const PURPOSE_BYTES: usize = 240;
 const DEPTH: usize = 4;
 /// No more branches than this are read from one union.
 const BRANCHES: usize = 8;
+/// The steps that finding one value's branches may take. A signature gets as many again for each
+/// sixteen parameters, and a type that they do not reach is `any`.
+const STEPS: usize = 512;
+/// No more than this many of an `enum`'s choices are read for their types.
+const CHOICES: usize = 256;
 
 /// For example `add(a: integer, b?: integer)`.
 pub fn of_tool(name: &str, schema: &Value) -> String {
     let required = schema["required"].as_array().map(Vec::as_slice).unwrap_or_default();
+    let required: HashSet<&str> = required.iter().filter_map(Value::as_str).collect();
     let properties = schema["properties"].as_object().into_iter().flatten();
+    let mut steps = STEPS + properties.clone().count() * STEPS / 16;
     let parameters: Vec<String> = properties
         .map(|(key, property)| {
-            let is_required = required.iter().any(|name| name == key);
+            let is_required = required.contains(key.as_str());
             let optional = if is_required && property.get("default").is_none() { "" } else { "?" };
-            format!("{key}{optional}: {}", type_name(schema, property, true))
+            format!("{key}{optional}: {}", type_name(schema, property, true, &mut steps))
         })
         .collect();
     format!("{name}({})", parameters.join(", "))
@@ -35,53 +44,80 @@ pub fn summary(name: &str, tool: &Item) -> String {
 /// The plain schemas that `schema` allows, with local references and unions opened.
 pub fn branches<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a Value> {
     let mut found = Vec::new();
-    collect(root, schema, DEPTH, &mut found);
+    let mut steps = STEPS;
+    collect(root, schema, DEPTH, &mut steps, &mut found);
     found
 }
 
 /// The JSON types that one plain schema allows. None means any.
 pub fn types(schema: &Value) -> Vec<&str> {
-    match &schema["type"] {
+    let mut types: Vec<&str> = match &schema["type"] {
         Value::String(name) => vec![name],
-        Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
-        _ => choices(schema).iter().map(type_of).collect(),
-    }
+        Value::Array(names) => names.iter().take(BRANCHES).filter_map(Value::as_str).collect(),
+        _ => choices(schema).iter().take(CHOICES).map(type_of).collect(),
+    };
+    types.dedup();
+    types
 }
 
-fn collect<'a>(root: &'a Value, schema: &'a Value, depth: usize, found: &mut Vec<&'a Value>) {
-    let target = schema["$ref"].as_str().and_then(|path| root.pointer(path.strip_prefix('#')?));
+fn collect<'a>(
+    root: &'a Value,
+    schema: &'a Value,
+    depth: usize,
+    steps: &mut usize,
+    found: &mut Vec<&'a Value>,
+) {
+    let reference = schema["$ref"].as_str();
+    if !spend(steps, reference.map_or(0, str::len) + choices(schema).len().min(CHOICES)) {
+        return;
+    }
+    let target = reference.and_then(|path| root.pointer(path.strip_prefix('#')?));
     let union = ["anyOf", "oneOf", "allOf"].iter().find_map(|key| schema[key].as_array());
     match (target, union) {
         _ if depth == 0 || schema.get("type").is_some() => found.push(schema),
-        (Some(target), _) => collect(root, target, depth - 1, found),
+        (Some(target), _) => collect(root, target, depth - 1, steps, found),
         (_, Some(union)) => {
             for branch in union.iter().take(BRANCHES) {
-                collect(root, branch, depth - 1, found);
+                collect(root, branch, depth - 1, steps, found);
             }
         }
         _ => found.push(schema),
     }
 }
 
-fn type_name(root: &Value, schema: &Value, with_items: bool) -> String {
+fn type_name(root: &Value, schema: &Value, with_items: bool, steps: &mut usize) -> String {
+    let mut branches = Vec::new();
+    collect(root, schema, DEPTH, steps, &mut branches);
     let mut names: Vec<String> = Vec::new();
-    for branch in branches(root, schema) {
+    for branch in branches {
         let choices = choices(branch);
-        if (1..=BRANCHES).contains(&choices.len()) {
-            names.extend(choices.iter().map(Value::to_string));
-            continue;
+        let own: Vec<String> = if (1..=BRANCHES).contains(&choices.len()) {
+            choices.iter().map(Value::to_string).collect()
+        } else {
+            let name = |name| match name {
+                "array" if with_items => match type_name(root, &branch["items"], false, steps) {
+                    item if item.contains('|') => format!("({item})[]"),
+                    item => format!("{item}[]"),
+                },
+                name => name.to_owned(),
+            };
+            types(branch).into_iter().map(name).collect()
+        };
+        if !spend(steps, own.iter().map(String::len).sum()) {
+            break;
         }
-        names.extend(types(branch).into_iter().map(|name| match name {
-            "array" if with_items => match type_name(root, &branch["items"], false) {
-                item if item.contains('|') => format!("({item})[]"),
-                item => format!("{item}[]"),
-            },
-            name => name.to_owned(),
-        }));
+        names.extend(own);
     }
     names.retain(|name| name != "null");
     names.dedup();
-    if names.is_empty() { "any".to_owned() } else { names.join("|") }
+    // Some of the branches would read as all of them.
+    if names.is_empty() || *steps == 0 { "any".to_owned() } else { names.join("|") }
+}
+
+/// Takes a step over `bytes` of text. Returns whether any steps are left.
+fn spend(steps: &mut usize, bytes: usize) -> bool {
+    *steps = steps.saturating_sub(1 + bytes / 32);
+    *steps > 0
 }
 
 fn choices(schema: &Value) -> &[Value] {
@@ -121,5 +157,17 @@ mod tests {
         let expected = r#"find(id: string, limit?: integer, tags?: ("a"|"b")[], loop?: any)"#;
         assert_eq!(of_tool("find", &schema), expected);
         assert_eq!(of_tool("now", &Value::Null), "now()");
+    }
+
+    #[test]
+    fn a_type_that_multiplies_is_not_written_out() {
+        let each = |schema: Value| json!({"anyOf": vec![schema; BRANCHES]});
+        let wide = json!({"$ref": "#/$defs/wide"});
+        let list = json!({"type": "array", "items": wide});
+        let schema = json!({
+            "properties": {"id": {"type": "string"}, "tree": wide},
+            "$defs": {"wide": each(each(each(list)))},
+        });
+        assert_eq!(of_tool("f", &schema), "f(id?: string, tree?: any)");
     }
 }

@@ -1,11 +1,14 @@
 //! What a server offers. Items stay as the server wrote them, and an unusable one costs only itself.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
-use jsonschema::Validator;
 use serde_json::Value;
 use swb_protocol::{Json, Object};
+use tokio::sync::OnceCell;
+
+use super::checker::Checker;
+use crate::blocking::{self, ANY_SIZE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -26,7 +29,7 @@ pub struct Item {
     /// The name of a tool or prompt, or the URI of a resource or template.
     pub key: String,
     pub raw: Json,
-    validator: OnceLock<Option<Box<Validator>>>,
+    checker: OnceCell<Option<Arc<Checker>>>,
 }
 
 impl Kind {
@@ -81,7 +84,7 @@ impl List {
                 list.set_aside.push(format!("a {noun} with no {} is left out", kind.key()));
                 continue;
             };
-            let item = Item { key: key.clone(), raw, validator: OnceLock::new() };
+            let item = Item { key: key.clone(), raw, checker: OnceCell::new() };
             if let Some(reason) = rejection(&item) {
                 list.set_aside.push(format!("the {noun} {key:?} is left out: {reason}"));
             } else if list.items.contains_key(&key) {
@@ -127,13 +130,14 @@ impl Item {
         annotations.and_then(|annotations| annotations.read("readOnlyHint")).unwrap_or(false)
     }
 
-    /// `None` if the schema is not one that can be checked here, such as one with a remote `$ref`.
-    pub fn validator(&self) -> Option<&Validator> {
-        let build = || {
-            let schema = super::defaults::with_defaults_optional(&self.schema());
-            jsonschema::options().should_validate_formats(false).build(&schema)
-        };
-        self.validator.get_or_init(|| build().ok().map(Box::new)).as_deref()
+    /// What is certainly wrong with `arguments` for this tool.
+    pub async fn faults(self: &Arc<Self>, arguments: &Json) -> Option<String> {
+        if !self.checker.initialized() {
+            let tool = Arc::clone(self);
+            let build = move || Checker::new(tool.raw.members().get("inputSchema")?).map(Arc::new);
+            Box::pin(self.checker.get_or_init(|| blocking::compute(ANY_SIZE, build))).await;
+        }
+        self.checker.get()?.as_ref()?.faults(arguments).await
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind, Result};
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
@@ -15,6 +15,7 @@ use super::link::{Link, NoticeHandler, Transport};
 use super::roots::RootsHandler;
 use super::{revision, stdio};
 use crate::auth::Logins;
+use crate::blocking;
 use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
 use crate::logs::{Logs, ServerLog};
 use crate::net::Network;
@@ -56,11 +57,14 @@ impl Upstream {
         options: &StartOptions<'_>,
         spawned: impl Fn(u32),
     ) -> Result<Session> {
-        let outcome = timeout(options.timeouts.start, self.find_transport(options, spawned)).await;
-        let error = match outcome {
-            Ok(Ok(session)) => return Ok(session),
-            Ok(Err(error)) => Some(error),
-            Err(_) => None,
+        let deadline = sleep(options.timeouts.start).deadline();
+        let error = tokio::select! {
+            biased;
+            outcome = self.find_transport(options, spawned) => match outcome {
+                Ok(session) => return Ok(session),
+                Err(error) => Some(error),
+            },
+            () = blocking::expiry(deadline) => None,
         };
         Err(self.explain(options, error).await)
     }

@@ -16,12 +16,17 @@ enum Addressee {
     One(u64, Arc<dyn Observer>),
     Nobody,
     Several,
+    /// It may be about a request that another client has given up.
+    InDoubt,
 }
 
 impl Link {
     /// `parent` is the request whose HTTP response carried the message.
     pub fn receive(self: &Arc<Self>, bytes: &[u8], parent: Option<u64>) {
         let text = String::from_utf8_lossy(bytes);
+        if !text.contains('{') {
+            return self.server_log.record("stdout", &text);
+        }
         match Message::parse(&text) {
             Ok(message) => self.dispatch(message, parent),
             Err((_, error)) => self.recover(&text, &error, parent),
@@ -135,14 +140,26 @@ impl Link {
     /// Restarts a request's time-out, and returns its observer.
     fn heard(&self, id: u64) -> Option<Arc<dyn Observer>> {
         let mut requests = self.open.lock();
-        let open = requests.get_mut(&id)?;
+        let Some(open) = requests.get_mut(&id) else {
+            self.abandoned.lock().heard(id);
+            return None;
+        };
         open.heard = Instant::now();
         open.observer.clone()
     }
 
     fn question(self: &Arc<Self>, id: Id, question: Question, parent: Option<u64>) {
         let addressee = match question.method.as_str() {
-            Question::ELICITATION | Question::SAMPLING | Question::ROOTS => self.addressee(parent),
+            Question::ROOTS => self.addressee(parent),
+            Question::ELICITATION | Question::SAMPLING => match self.addressee(parent) {
+                Addressee::One(_, observer)
+                    if parent.is_none()
+                        && self.abandoned.lock().has_other_than(observer.client_id()) =>
+                {
+                    Addressee::InDoubt
+                }
+                addressee => addressee,
+            },
             _ => Addressee::Nobody,
         };
         let roots =
@@ -167,6 +184,11 @@ impl Link {
                     outcome
                 }
                 Addressee::Nobody => question.decline(),
+                Addressee::InDoubt => {
+                    let why = "it may be about a call that another client cancelled a moment ago";
+                    link.server_log.record("swb", &format!("declined {}: {why}", question.method));
+                    question.decline()
+                }
                 Addressee::Several => {
                     let reason = "several clients have calls open, so Switchboard cannot tell whom to ask; \
                                   set \"exclusive\": true or \"scope\": \"client\" for this server";
@@ -185,7 +207,7 @@ impl Link {
         (self.on_roots)(match addressee {
             Addressee::One(_, observer) => AskedOf::Client(observer.client_id()),
             Addressee::Nobody => AskedOf::Nobody,
-            Addressee::Several => AskedOf::Several,
+            Addressee::Several | Addressee::InDoubt => AskedOf::Several,
         })
     }
 

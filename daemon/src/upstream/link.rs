@@ -12,12 +12,14 @@ use parking_lot::Mutex;
 use rmcp::model::{CancelledNotificationParam, RequestId};
 use swb_protocol::{Error, ErrorKind, Id, Json, Message, Object, Result};
 use tokio::sync::{Notify, OnceCell, oneshot};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::abandoned::Abandoned;
 use super::http::Http;
 use super::roots::RootsHandler;
 use super::{Item, Kind, List, Observer, StartOptions, Watch};
+use crate::blocking;
 use crate::logs::ServerLog;
 use crate::process::Exit;
 use crate::wire::{Outbox, SendError};
@@ -69,6 +71,7 @@ pub(super) struct Link {
     pub on_roots: RootsHandler,
     pub asked_for_roots: Notify,
     pub open: Mutex<HashMap<u64, Open>>,
+    pub abandoned: Mutex<Abandoned>,
     /// How a stdio server's process ended, if that is what ended the link.
     pub exit: OnceLock<Exit>,
     next_id: AtomicU64,
@@ -109,6 +112,12 @@ impl<'a> Request<'a> {
     }
 }
 
+impl Open {
+    pub fn is_asking(&self) -> bool {
+        self.questions.iter().any(|(_, question)| !question.is_closed())
+    }
+}
+
 impl Link {
     pub fn new(
         options: &StartOptions<'_>,
@@ -127,6 +136,7 @@ impl Link {
             lists: Mutex::default(),
             lists_changed: Notify::new(),
             open: Mutex::default(),
+            abandoned: Mutex::default(),
             exit: OnceLock::new(),
             next_id: AtomicU64::new(1),
             ending: Mutex::default(),
@@ -218,8 +228,9 @@ impl Link {
     }
 
     pub fn finish(&self, id: u64, outcome: Result<Json>) {
-        if let Some(open) = self.open.lock().remove(&id) {
-            let _ = open.reply.send(outcome);
+        match self.open.lock().remove(&id) {
+            Some(open) => drop(open.reply.send(outcome)),
+            None => self.abandoned.lock().remove(id),
         }
     }
 
@@ -330,14 +341,13 @@ impl Link {
     async fn silence(&self, id: u64, timeout: Duration, is_default: bool) {
         loop {
             let heard = self.open.lock().get(&id).map(|open| {
-                let asking = open.questions.iter().any(|(_, question)| !question.is_closed());
                 let host_waits =
                     is_default && open.observer.as_ref().is_some_and(|it| it.keeps_time());
-                if asking || host_waits { Instant::now() } else { open.heard }
+                if open.is_asking() || host_waits { Instant::now() } else { open.heard }
             });
             match heard.and_then(|heard| heard.checked_add(timeout)) {
                 Some(deadline) if deadline <= Instant::now() => return,
-                Some(deadline) => sleep_until(deadline).await,
+                Some(deadline) => blocking::expiry(deadline).await,
                 None => std::future::pending().await,
             }
         }
@@ -346,9 +356,9 @@ impl Link {
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        if self.link.open.lock().remove(&self.id).is_none() || !self.cancellable {
-            return;
-        }
+        let open = self.link.open.lock().remove(&self.id);
+        let Some(open) = open.filter(|_| self.cancellable) else { return };
+        self.link.abandoned.lock().insert(self.id, &open);
         let id = RequestId::Number(self.id.cast_signed());
         let params = Some(Json::of(&CancelledNotificationParam::new(Some(id), None)));
         let message = Message::Notification { method: "notifications/cancelled".into(), params };

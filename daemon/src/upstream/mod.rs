@@ -4,8 +4,11 @@
 //! matches replies to requests. Results are never parsed, and every request ends: with the reply,
 //! or with an error that says whether it was sent.
 
+mod abandoned;
 mod catalog;
+mod checker;
 mod connect;
+mod cost;
 mod defaults;
 mod errors;
 mod handshake;

@@ -14,6 +14,7 @@ use super::handshake::{self, Handshake};
 use super::link::{Link, Request, Transport};
 use super::revision::{self, META_LOG_LEVEL, META_VERSION};
 use super::{Item, Kind, List, Observer, Question, headers};
+use crate::blocking;
 
 /// How often one request may come back asking for input.
 const INPUT_ROUNDS: usize = 32;
@@ -148,6 +149,11 @@ impl Session {
         self.link.lists_changed.notified().await;
     }
 
+    /// Whether a call must repeat some of its arguments as headers, as its tool's schema says.
+    pub fn mirrors_arguments(&self) -> bool {
+        self.is_modern() && matches!(self.link.transport, Transport::Http(_))
+    }
+
     pub fn is_modern(&self) -> bool {
         !self.meta.is_empty()
     }
@@ -217,8 +223,13 @@ impl Session {
                     format!("has a {} that does not end (limits.messageBytes)", kind.method());
                 return Err(self.link.error(ErrorKind::ServerError, &what));
             }
-            let page = page.members();
-            items.extend(page.read::<Vec<Json>>(kind.member()).unwrap_or_default());
+            let size = page.text().len();
+            let open = move || {
+                let mut page = page.members();
+                (page.remove(kind.member()).and_then(|all| all.parse::<Vec<Json>>().ok()), page)
+            };
+            let (listed, page) = blocking::compute(size, open).await;
+            items.extend(listed.unwrap_or_default());
             let cursor = page.get("nextCursor").filter(|c| !matches!(c.text(), "null" | "\"\""));
             match cursor {
                 Some(cursor) if cursors.insert(cursor.to_string()) => {
@@ -227,9 +238,9 @@ impl Session {
                 _ => break,
             }
         }
-        let mirrored = self.is_modern() && matches!(self.link.transport, Transport::Http(_));
-        let rejection = |item: &Item| mirrored.then(|| headers::marks(item).err()).flatten();
-        Ok(Arc::new(List::new(kind, items, rejection)))
+        let mirrored = self.mirrors_arguments();
+        let rejection = move |item: &Item| mirrored.then(|| headers::marks(item).err()).flatten();
+        Ok(Arc::new(blocking::compute(bytes, move || List::new(kind, items, rejection)).await))
     }
 }
 

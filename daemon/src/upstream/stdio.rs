@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Link, Transport};
 use super::recovery::Unfinished;
+use crate::blocking;
 use crate::process::Process;
 use crate::wire::Inbox;
 
@@ -70,12 +71,14 @@ async fn read(link: Arc<Link>, stdout: ChildStdout) {
             Err(_) => drop(inbox.fill().await),
         }
         while let Some(frame) = inbox.decoder.take_frame() {
+            let size = frame.as_ref().map_or(0, |frame| frame.len());
             match frame {
                 Ok(Cow::Borrowed(line)) => unfinished.feed(&link, line),
                 Ok(Cow::Owned(large)) if !unfinished.is_open() => link.receive_owned(large, None),
                 Ok(Cow::Owned(large)) => unfinished.feed(&link, &large),
                 Err(error) => link.receive_oversized(&error),
             }
+            blocking::share(size).await;
         }
     }
 }

@@ -1,6 +1,7 @@
 //! JSON-RPC over a byte stream, in both directions, with bounded memory and no waiting on the
 //! other side.
 
+mod budget;
 mod inbox;
 mod outbox;
 mod peer;

@@ -2,11 +2,18 @@
 //! has gathered, so messages that are ready together cost one system call.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use swb_protocol::{Framing, Message};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use super::budget::{self, Backlog};
+
+/// A reader that takes nothing for this long has stalled.
+const STALL: Duration = Duration::from_millis(250);
 
 /// A payload past this size is queued as it is, not copied.
 const CHUNK: usize = 64 * 1024;
@@ -14,7 +21,7 @@ const CHUNK: usize = 64 * 1024;
 pub struct Outbox {
     queue: Mutex<Queue>,
     wake: Notify,
-    limit: usize,
+    stalled: Notify,
 }
 
 #[derive(Debug, PartialEq)]
@@ -30,6 +37,8 @@ struct Queue {
     /// Bytes accepted and bytes written, since the stream began.
     queued: u64,
     written: u64,
+    backlog: Backlog,
+    is_stalled: bool,
     closed: bool,
 }
 
@@ -37,8 +46,16 @@ impl Outbox {
     pub fn new(limit: usize) -> Self {
         let chunks = VecDeque::new();
         let framing = Framing::Lines;
-        let queue = Queue { chunks, framing, queued: 0, written: 0, closed: false };
-        Self { queue: Mutex::new(queue), wake: Notify::new(), limit }
+        let queue = Queue {
+            chunks,
+            framing,
+            queued: 0,
+            written: 0,
+            backlog: Backlog::new(limit),
+            is_stalled: false,
+            closed: false,
+        };
+        Self { queue: Mutex::new(queue), wake: Notify::new(), stalled: Notify::new() }
     }
 
     pub fn set_framing(&self, framing: Framing) {
@@ -51,12 +68,11 @@ impl Outbox {
         let length = head.len() + payload.len() + 1;
         let mut queue = self.queue.lock();
         let offset = queue.queued;
-        let backlog = queue.backlog();
         let framing = queue.framing;
         if queue.closed {
             return Err(SendError::Closed);
         }
-        if backlog > 0 && backlog + length > self.limit {
+        if !queue.backlog.has_room(length) || queue.is_over_budget() {
             return Err(SendError::Full);
         }
         let mut payload = payload.into_bytes();
@@ -69,12 +85,28 @@ impl Outbox {
             queue.chunks.push_back(payload);
         }
         queue.copy(&[b"}", framing.trailer().as_bytes()], 0);
+        queue.account();
         self.wake.notify_one();
         Ok(offset)
     }
 
     pub fn backlog(&self) -> usize {
-        self.queue.lock().backlog()
+        self.queue.lock().backlog.bytes()
+    }
+
+    /// Waits until the reader has stalled with more than its share of the budget for unsent output.
+    pub async fn over_budget(&self) {
+        loop {
+            self.stalled.notified().await;
+            budget::until(|| {
+                let queue = self.queue.lock();
+                !queue.is_stalled || queue.is_over_budget()
+            })
+            .await;
+            if self.queue.lock().is_stalled {
+                return;
+            }
+        }
     }
 
     /// Accepts no more. The writer ends once it has written what is queued.
@@ -88,6 +120,7 @@ impl Outbox {
         self.close();
         let mut queue = self.queue.lock();
         queue.chunks.clear();
+        queue.backlog.set(0);
         queue.written
     }
 
@@ -107,8 +140,19 @@ impl Outbox {
             };
             let mut rest = chunk.as_slice();
             while !rest.is_empty() {
-                let Ok(count @ 1..) = writer.write(rest).await else { return };
-                self.queue.lock().written += count as u64;
+                let written = match timeout(STALL, writer.write(rest)).await {
+                    Ok(written) => written,
+                    Err(_) => {
+                        self.queue.lock().is_stalled = true;
+                        self.stalled.notify_one();
+                        writer.write(rest).await
+                    }
+                };
+                let Ok(count @ 1..) = written else { return };
+                let mut queue = self.queue.lock();
+                queue.is_stalled = false;
+                queue.written += count as u64;
+                queue.account();
                 rest = &rest[count..];
             }
         }
@@ -116,8 +160,12 @@ impl Outbox {
 }
 
 impl Queue {
-    fn backlog(&self) -> usize {
-        (self.queued - self.written) as usize
+    fn account(&mut self) {
+        self.backlog.set((self.queued - self.written) as usize);
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.is_stalled && self.backlog.is_excessive()
     }
 
     /// Appends to the last chunk, or to a new one with `room` for what will follow.

@@ -20,8 +20,7 @@ const BEHIND: usize = 256 * 1024;
 
 pub struct Peer {
     pub outbox: Outbox,
-    /// Cancelled when the client has left more unread than the limit allows.
-    pub overflowed: CancellationToken,
+    full: CancellationToken,
     running: Mutex<HashMap<Id, AbortHandle>>,
     idle: Notify,
 }
@@ -30,7 +29,7 @@ impl Peer {
     pub fn new(unsent_limit: usize) -> Arc<Self> {
         Arc::new(Self {
             outbox: Outbox::new(unsent_limit),
-            overflowed: CancellationToken::new(),
+            full: CancellationToken::new(),
             running: Mutex::default(),
             idle: Notify::new(),
         })
@@ -39,8 +38,13 @@ impl Peer {
     pub fn send(&self, message: Message) {
         if self.outbox.send(message) == Err(SendError::Full) {
             self.outbox.abort();
-            self.overflowed.cancel();
+            self.full.cancel();
         }
+    }
+
+    /// Waits until the client has left more unread than the limit allows.
+    pub async fn overflowed(&self) {
+        self.full.run_until_cancelled(self.outbox.over_budget()).await;
     }
 
     /// Sends a message that a slow reader can do without.

@@ -44,6 +44,39 @@ fn a_disk_that_fills_mid_turn_leaves_the_call_as_unknown() {
 }
 
 #[test]
+fn what_is_stored_after_the_database_was_deleted_is_kept() {
+    for files in [&[DATABASE][..], &[LOG], &[DATABASE, LOG, "swb/swb.db-shm"]] {
+        let stage = Stage::new();
+        stage.ask("One.");
+        for file in files {
+            fs::remove_file(stage.world.path(file)).unwrap();
+        }
+        stage.ask("Two.");
+        let record = stage.record();
+        process::signal(stage.world.daemon_pid(), process::Signal::KILL);
+        wait_until("the daemon to end", || {
+            Client::connect(&stage.world.socket(), Framing::Lines).is_err()
+        });
+        assert_eq!(stage.record(), record, "{files:?}");
+    }
+}
+
+#[test]
+fn a_write_lock_fails_a_turn_by_name_and_loses_no_history() {
+    let stage = Stage::new();
+    stage.ask("One.");
+    let other = Connection::open(stage.world.path(DATABASE)).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let mut client = stage.world.client();
+    let asked = client.send("chats/ask", turn("Two."));
+    client.call("fx.counter", json!({}));
+    client.request("history/list", json!({}));
+    assert_mentions(client.error(asked, "storage"), &["locked", "other program"]);
+    drop(other);
+    assert_eq!(strings(&client.request("history/list", json!({}))["calls"], "tool"), ["counter"]);
+}
+
+#[test]
 fn a_newer_database_is_left_as_it_is_with_its_log() {
     let stage = Stage::new();
     let newer = Connection::open(stage.world.path(DATABASE)).unwrap();

@@ -153,7 +153,11 @@ impl Host {
     /// The reply, and its text as it came over the wire.
     #[track_caller]
     pub fn reply(&mut self, id: u64) -> (Value, String) {
-        self.take(|message| message["id"] == id && message["method"].is_null())
+        let reply = self.take(|message| message["id"] == id && message["method"].is_null());
+        if let Wire::Http(_, open) = &mut self.wire {
+            open.remove(&id);
+        }
+        reply
     }
 
     /// The next request or notification with this method.

@@ -4,7 +4,7 @@ mod changes;
 mod failures;
 mod fidelity;
 mod history;
-mod host;
+pub mod host;
 mod http;
 mod policy;
 mod projects;

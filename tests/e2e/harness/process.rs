@@ -38,6 +38,11 @@ pub fn resident_kib(pid: u32) -> u64 {
     field(pid, "VmRSS").expect("the process has gone").parse().unwrap()
 }
 
+/// The most that the process has ever held.
+pub fn peak_kib(pid: u32) -> u64 {
+    field(pid, "VmHWM").expect("the process has gone").parse().unwrap()
+}
+
 pub fn descriptors(pid: u32) -> usize {
     fs::read_dir(format!("/proc/{pid}/fd")).expect("the process has gone").count()
 }

@@ -1,28 +1,23 @@
 //! Tells what kind of message some bytes are, without copying their payload.
 
-use std::borrow::Cow;
-
-use serde::Deserialize;
 use swb_protocol::{Id, Message, Object};
 
 /// A request has both, a notification only a method, and a reply only an id.
-#[derive(Debug, Default, PartialEq, Deserialize)]
-pub struct Envelope<'a> {
+#[derive(Debug, Default, PartialEq)]
+pub struct Envelope {
     pub id: Option<Id>,
-    #[serde(borrow)]
-    pub method: Option<Cow<'a, str>>,
+    pub method: Option<String>,
 }
 
-impl<'a> Envelope<'a> {
+impl Envelope {
     /// What cannot be read has neither, and is left for the daemon to refuse.
-    pub fn of(frame: &'a [u8]) -> Self {
-        let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame).trim_ascii_start();
-        let envelope = frame.starts_with(b"{").then(|| serde_json::from_slice(frame).ok());
-        envelope.flatten().unwrap_or_default()
+    pub fn of(frame: &[u8]) -> Self {
+        let (id, method) = str::from_utf8(frame).ok().and_then(Message::peek).unwrap_or_default();
+        Self { id, method }
     }
 
     /// The daemon writes a reply's id first, so a result of any size need not be read.
-    pub fn of_daemon(frame: &'a [u8]) -> Self {
+    pub fn of_daemon(frame: &[u8]) -> Self {
         result_id(frame).map_or_else(|| Self::of(frame), |id| Self { id: Some(id), method: None })
     }
 }
@@ -57,6 +52,13 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_request_that_the_daemon_takes_is_tracked() {
+        let frame = "\u{feff} {\"cut\\ud83d\":0,\"id\":1,\"method\":\"m\"}";
+        let expected = Envelope { id: Some(1.into()), method: Some("m".into()) };
+        assert_eq!(Envelope::of(frame.as_bytes()), expected);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), ..Default::default() })]
 
@@ -72,7 +74,7 @@ mod tests {
             prop_assert_eq!(Envelope::of(reply.as_bytes()), Envelope::of_daemon(reply.as_bytes()));
 
             let question = crate::cli::bridge::request(id.clone(), &text, payload).into_text();
-            let expected = Envelope { id: Some(id), method: Some(text.into()) };
+            let expected = Envelope { id: Some(id), method: Some(text) };
             prop_assert_eq!(Envelope::of_daemon(question.as_bytes()), expected);
         }
     }

@@ -59,11 +59,7 @@ impl InFlight {
     }
 
     /// Tracks a message from the host. `None` if the daemon has gone.
-    pub fn track_from_host(
-        &mut self,
-        envelope: &Envelope<'_>,
-        frame: &[u8],
-    ) -> Option<Disposition> {
+    pub fn track_from_host(&mut self, envelope: &Envelope, frame: &[u8]) -> Option<Disposition> {
         match (&envelope.id, envelope.method.as_deref()) {
             (None, Some(CANCELLED)) => {
                 if let Some(id) = envelope::params(frame).read("requestId") {
@@ -89,7 +85,7 @@ impl InFlight {
     }
 
     /// Tracks a message from the daemon.
-    pub fn track_from_daemon(&mut self, envelope: Envelope<'_>, frame: &[u8]) -> Disposition {
+    pub fn track_from_daemon(&mut self, envelope: Envelope, frame: &[u8]) -> Disposition {
         let replacement = match (envelope.id, envelope.method.as_deref()) {
             (Some(id), None) => self.reply(&id, frame),
             (Some(_), Some(_)) => self.question(frame),

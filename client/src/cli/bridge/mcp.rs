@@ -92,9 +92,9 @@ impl Gateway {
     /// A connection that speaks MCP, and what has been read from it so far.
     fn open(&self) -> Result<(Socket, Decoder)> {
         for _ in 0..ATTEMPTS {
-            let stream = super::connect()?;
+            let (stream, pid) = super::connect()?;
             let mut decoder = Decoder::new(Some(Lines), usize::MAX);
-            if let Some(opened) = self.handshake(&stream, &mut decoder) {
+            if let Some(opened) = self.handshake(&stream, pid, &mut decoder) {
                 return opened.map(|()| (stream, decoder));
             }
         }
@@ -102,13 +102,21 @@ impl Gateway {
     }
 
     /// `None` if the daemon hangs up.
-    fn handshake(&self, stream: &Socket, decoder: &mut Decoder) -> Option<Result<()>> {
+    fn handshake(
+        &self,
+        stream: &Socket,
+        pid: Option<i32>,
+        decoder: &mut Decoder,
+    ) -> Option<Result<()>> {
         let hello = request(0.into(), Initialize::NAME, Json::of(&client::hello("swb mcp")));
         let open = request(1.into(), GatewayOpen::NAME, Json::of(&self.view));
         send_all(stream, vec![hello, open]).ok()?;
         let mut awaited = 2;
         while awaited > 0 {
             let Some(frame) = decoder.next_frame() else {
+                if !pipe::is_readable_within(stream, dial::GREETING_TIMEOUT) {
+                    return Some(Err(dial::not_answering(pid)));
+                }
                 if !pipe::fill(stream, decoder) {
                     return None;
                 }
@@ -160,7 +168,7 @@ impl McpBridge<'_, '_> {
         }
     }
 
-    fn forward(&mut self, envelope: &Envelope<'_>, frame: &[u8]) -> Result<()> {
+    fn forward(&mut self, envelope: &Envelope, frame: &[u8]) -> Result<()> {
         for _ in 0..ATTEMPTS {
             if self.daemon.try_send(envelope, frame) {
                 return Ok(());
@@ -193,7 +201,7 @@ impl DaemonConnection {
     }
 
     /// Whether the message has been dealt with. If not, no daemon has seen it and the next should.
-    fn try_send(&self, envelope: &Envelope<'_>, frame: &[u8]) -> bool {
+    fn try_send(&self, envelope: &Envelope, frame: &[u8]) -> bool {
         let disposition = self.in_flight().track_from_host(envelope, frame);
         let tracked = disposition.is_some();
         let sent = match disposition {

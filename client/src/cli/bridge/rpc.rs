@@ -28,7 +28,7 @@ Example:
 const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 
 pub fn run() -> Result<()> {
-    let stream = super::connect()?;
+    let stream = super::connect()?.0;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
     let bridge = Arc::new(RpcBridge { stream, owed: 0.into(), input_ended: false.into() });
     let sender = Arc::clone(&bridge);

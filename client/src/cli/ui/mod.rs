@@ -2,7 +2,7 @@
 
 pub mod export;
 pub mod form;
-mod markdown;
+pub mod markdown;
 pub mod observer;
 pub mod results;
 pub mod terminal;

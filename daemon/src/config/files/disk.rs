@@ -1,5 +1,7 @@
 //! Reads and replaces whole files. A read is bounded in size, and a write is never seen half done.
 
+#![allow(clippy::disallowed_methods, reason = "it asserts that it is on a worker")]
+
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};

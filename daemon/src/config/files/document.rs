@@ -3,6 +3,7 @@
 //! No error quotes the text, which may hold secrets.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::common::Ranged;
@@ -11,7 +12,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
 use swb_protocol::{Error, Result};
 
-use super::dotenv;
+use super::{bulk, dotenv};
 use crate::config::invalid;
 
 pub const TOO_DEEP: &str = "nested more deeply than limits.jsonDepth allows";
@@ -20,10 +21,15 @@ pub const TOO_DEEP: &str = "nested more deeply than limits.jsonDepth allows";
 pub struct Document {
     pub path: PathBuf,
     pub value: Value,
-    /// The path of each key that its object holds twice.
+    /// The paths of the first keys that their objects hold twice.
     pub repeated: Vec<Vec<String>>,
-    positions: HashMap<Vec<String>, Position>,
+    /// Each key's position, and the top-level key that it is under.
+    positions: HashMap<PathHash, (Position, PathHash)>,
 }
+
+/// Stands for a path of keys. The paths themselves would repeat a long key for each of its members.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct PathHash(u64);
 
 /// How large and how deeply nested a file may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,14 +52,23 @@ impl Document {
     pub fn parse(path: &Path, text: &str, format: Format, limits: &FileLimits) -> Result<Self> {
         let text = without_bom(text);
         let mut document = Self { path: path.to_owned(), ..Self::default() };
+        let too_many = || {
+            invalid(format!("{} holds more than {} values", path.display(), bulk::MOST_VALUES))
+                .hint("Move the servers to a file of their own.")
+        };
         document.value = match format {
             Format::Text => text.trim().into(),
             Format::Dotenv => dotenv::parse(path, text)?.into(),
+            Format::Servers if is_toml(path) && !bulk::is_small(text) => return Err(too_many()),
             Format::Servers if is_toml(path) => toml_edit::de::from_str(text).map_err(|error| {
                 let offset = error.span().map_or(0, |span| span.start);
                 syntax_error(path, text, offset, error.message())
             })?,
-            Format::UserConfig | Format::Servers => document.read_json(text, limits.json_depth)?,
+            Format::UserConfig | Format::Servers => {
+                let text =
+                    bulk::affordable(text, format == Format::Servers).ok_or_else(too_many)?;
+                document.read_json(&text, limits.json_depth)?
+            }
         };
         if matches!(format, Format::UserConfig | Format::Servers) {
             document.check_structure()?;
@@ -63,8 +78,12 @@ impl Document {
 
     /// `file:line:column` of the key at `path`, or of the nearest key above it.
     pub fn locate(&self, path: &[String]) -> String {
-        match (0..=path.len()).rev().find_map(|length| self.positions.get(&path[..length])) {
-            Some(at) => format!("{}:{}:{}", self.path.display(), at.line, at.column),
+        let hashes = path.iter().scan(PathHash::default(), |hash, key| {
+            *hash = hash.join(key);
+            Some(*hash)
+        });
+        match hashes.filter_map(|hash| self.positions.get(&hash)).last() {
+            Some((at, _)) => format!("{}:{}:{}", self.path.display(), at.line, at.column),
             None => self.path.display().to_string(),
         }
     }
@@ -82,10 +101,11 @@ impl Document {
                 *project = project.get_mut("mcpServers").map(Value::take).unwrap_or_default();
             }
         }
-        let is_kept = |path: &[String]| path[0] != "projects" && keys.contains(&path[0].as_str());
-        self.positions.retain(|path, _| is_kept(path));
+        let located: Vec<&str> = keys.iter().copied().filter(|key| *key != "projects").collect();
+        let tops: Vec<_> = located.iter().map(|key| PathHash::default().join(key)).collect();
+        self.positions.retain(|_, (_, top)| tops.contains(top));
         self.positions.shrink_to_fit();
-        self.repeated.retain(|path| is_kept(path));
+        self.repeated.retain(|path| located.contains(&path[0].as_str()));
     }
 
     fn read_json(&mut self, text: &str, depth: usize) -> Result<Value> {
@@ -100,7 +120,13 @@ impl Document {
         let Some(root @ ast::Value::Object(_)) = parsed.value else {
             return Err(syntax_error(&self.path, text, 0, "expected an object, as in {}"));
         };
-        let mut reader = TreeReader { document: self, text, at: Position::START, path: Vec::new() };
+        let mut reader = TreeReader {
+            document: self,
+            text,
+            at: Position::START,
+            path: Vec::new(),
+            hashes: Vec::new(),
+        };
         reader.value(root, depth)
     }
 
@@ -149,6 +175,14 @@ struct Position {
     column: usize,
 }
 
+impl PathHash {
+    fn join(self, key: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self, key).hash(&mut hasher);
+        Self(hasher.finish())
+    }
+}
+
 impl Position {
     const START: Self = Self { offset: 0, line: 1, column: 1 };
 
@@ -185,10 +219,13 @@ struct TreeReader<'a> {
     text: &'a str,
     at: Position,
     path: Vec<String>,
+    /// The hash of the path up to each of its keys.
+    hashes: Vec<PathHash>,
 }
 
 impl TreeReader<'_> {
     const DEEPEST_POSITION: usize = 4;
+    const MOST_REPEATED: usize = 8;
     const TEXT_KEYS: [&'static str; 5] = ["args", "command", "env", "environment", "headers"];
 
     fn value(&mut self, value: ast::Value, depth_left: usize) -> Result<Value> {
@@ -213,16 +250,30 @@ impl TreeReader<'_> {
         for property in object.properties {
             let at = self.at.advance(self.text, property.range.start);
             let key = property.name.into_string();
+            let hash = self.hashes.last().copied().unwrap_or_default().join(&key);
             self.path.push(key.clone());
+            self.hashes.push(hash);
             if self.path.len() <= Self::DEEPEST_POSITION {
-                self.document.positions.insert(self.path.clone(), at);
+                self.document.positions.insert(hash, (at, self.hashes[0]));
             }
             if map.insert(key, self.value(property.value, depth_left)?).is_some() {
-                self.document.repeated.push(self.path.clone());
+                self.note_repeated();
             }
             self.path.pop();
+            self.hashes.pop();
         }
         Ok(map.into())
+    }
+
+    /// The first one under `approvals` is always noted, since it rejects the file.
+    fn note_repeated(&mut self) {
+        let repeated = &mut self.document.repeated;
+        let is_rule = |path: &Vec<String>| path[0] == "approvals";
+        if repeated.len() < Self::MOST_REPEATED
+            || is_rule(&self.path) && !repeated.iter().any(is_rule)
+        {
+            repeated.push(self.path.clone());
+        }
     }
 
     /// Whether the value being read ends up as text, in a command line, a variable or a header.

@@ -9,8 +9,11 @@ use crate::config::invalid;
 
 pub fn parse(path: &Path, text: &str) -> Result<Map<String, Value>> {
     let text = text.replace("\r\n", "\n");
-    if !text.contains('\n') && text.trim_end().contains('\r') {
-        return Err(invalid(format!("{}:1:1: its lines end in CR alone", path.display()))
+    // Such a line would become one value, with the secrets of the lines after it. One LF does not
+    // clear a file, since `echo >>` adds that to any.
+    if let Some(index) = text.lines().position(|line| line.trim().contains('\r')) {
+        let line = index + 1;
+        return Err(invalid(format!("{}:{line}:1: its lines end in CR alone", path.display()))
             .hint("Save it with LF or CRLF line endings."));
     }
     let mut values = Map::new();

@@ -3,6 +3,8 @@
 //! A file that turns broken, empty or missing goes on giving its last good content. So, for a
 //! moment, does one that may be half saved. Only a project's file is given up when it stays away.
 
+#![allow(clippy::disallowed_methods, reason = "files are read on a worker")]
+
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;

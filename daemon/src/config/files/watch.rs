@@ -4,6 +4,8 @@
 //! each link on the way to a file, and the nearest folder that exists above a missing one.
 //! The file itself is watched too, for an edit through a hard link in some other folder.
 
+#![allow(clippy::disallowed_methods, reason = "watches are set on a worker")]
+
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};

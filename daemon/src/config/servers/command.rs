@@ -83,22 +83,13 @@ impl ProgramTemplate {
             Some(workspace) if self.runs_in_workspace => workspace.clone(),
             _ => self.folder.join(expansion.fill(&self.cwd)?).components().collect(),
         };
-        let mut command = expansion.fill(&self.command)?;
-        let mut leading: &[Template] = &[];
-        if let Some((first, rest)) = &self.split {
-            let path = expansion.caller.env.get("PATH");
-            let exists = |program: &str| match program.contains('/') {
-                true => cwd.join(program).is_file(),
-                false => which::which_in(program, path, &cwd).is_ok(),
-            };
-            if !exists(&command) {
-                let first = expansion.fill(first)?;
-                // If neither program exists yet, the next launch must choose again.
-                expansion.varies |= !exists(&first);
-                command = first;
-                leading = rest;
+        let whole = expansion.fill(&self.command)?;
+        let (command, leading, unsplit) = match &self.split {
+            Some((first, rest)) => {
+                (expansion.fill(first)?, &rest[..], Some((whole.into(), rest.len())))
             }
-        }
+            None => (whole, &[][..], None),
+        };
         let args =
             leading.iter().chain(&self.args).map(|arg| expansion.fill(arg).map(Secret::from));
         let args: Vec<Secret> = args.collect::<Result<_>>()?;
@@ -108,11 +99,12 @@ impl ProgramTemplate {
             expansion.hide_credential(name, &value);
             env.insert(name.clone(), Secret::from(value));
         }
-        Ok(Program { command, args, env, inheritance: self.inheritance.clone(), cwd })
+        Ok(Program { command, unsplit, args, env, inheritance: self.inheritance.clone(), cwd })
     }
 }
 
 /// The command and its arguments as written, with a one-line command split.
+#[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
 pub fn words(table: &Table) -> Vec<String> {
     let command = table.text("command").ok().flatten().unwrap_or_default();
     let is_whole = Path::new(&command).is_absolute() && Path::new(&command).is_file();
@@ -121,6 +113,7 @@ pub fn words(table: &Table) -> Vec<String> {
     words
 }
 
+#[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
 fn is_file_in(folder: &Path, word: &str) -> bool {
     Path::new(word).is_relative() && folder.join(word).is_file()
 }

@@ -3,10 +3,10 @@
 //! The `imports` key links them live, and `swb import` copies them. Both read them here, so a copy
 //! means what the link meant.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use swb_protocol::{ErrorKind, Places, Problem, Result, Severity};
 
@@ -43,8 +43,12 @@ pub struct ImportedServer {
     dropped: Vec<String>,
 }
 
-/// The names that are taken, each with what it runs.
-pub struct TakenNames(IndexMap<String, Value>);
+#[derive(Default)]
+pub struct TakenNames {
+    names: HashSet<String>,
+    /// The first name for each thing that is run.
+    by_identity: HashMap<Value, String>,
+}
 
 /// The name that an imported server gets.
 pub enum Placement {
@@ -102,10 +106,12 @@ impl Importer<'_> {
             is_there |= reading.exists || reading.document.is_some();
             let Some(document) = reading.report(problems) else { continue };
             let editor = editor.or_else(|| Editor::of(&document));
-            for declared in dialect::servers(editor, &document) {
-                if editor == Some(Editor::Opencode) {
-                    found.retain(|earlier| earlier.declared.name != declared.name);
-                }
+            let servers = dialect::servers(editor, &document);
+            if editor == Some(Editor::Opencode) {
+                let overridden: HashSet<&str> = servers.iter().map(|it| &*it.name).collect();
+                found.retain(|earlier| !overridden.contains(&*earlier.declared.name));
+            }
+            for declared in servers {
                 let mut server = ImportedServer::new(editor, declared, &document, self);
                 if let Some(editor) = editor
                     && self.is_switched_off(
@@ -194,35 +200,34 @@ impl ImportedServer {
 
 impl TakenNames {
     pub fn of(own: &[Declaration], document: &Document) -> Self {
-        let identify = |declared: &Declaration| {
+        let mut taken = Self::default();
+        for declared in own {
             let body = declared.body.as_object().cloned().unwrap_or_default();
-            (
-                declared.name.clone(),
-                identity(&WorkingFolder::BesideFile.make_absolute(body, document)),
-            )
-        };
-        Self(own.iter().map(identify).collect())
+            let identity = identity(&WorkingFolder::BesideFile.make_absolute(body, document));
+            taken.names.insert(declared.name.clone());
+            taken.by_identity.entry(identity).or_insert_with(|| declared.name.clone());
+        }
+        taken
     }
 
     pub fn place(&mut self, server: &ImportedServer) -> Placement {
         let wanted = &server.declared.name;
         let identity = identity(&server.declared.body);
-        let same = self.0.iter().find(|(_, known)| **known == identity).map(|(n, _)| n.clone());
-        let is_free = !self.0.contains_key(wanted);
-        if let Some(name) = same {
-            self.0.entry(wanted.clone()).or_insert(identity);
+        if let Some(name) = self.by_identity.get(&identity).cloned() {
+            let is_free = self.names.insert(wanted.clone());
             return Placement::Same { name, alias: is_free.then(|| wanted.clone()) };
         }
         let mut name = wanted.clone();
         let mut attempt = 0;
-        while self.0.contains_key(&name) {
+        while self.names.contains(&name) {
             attempt += 1;
             name = match attempt {
                 1 => format!("{wanted}-{}", server.origin),
                 _ => format!("{wanted}-{}-{attempt}", server.origin),
             };
         }
-        self.0.insert(name.clone(), identity);
+        self.names.insert(name.clone());
+        self.by_identity.insert(identity, name.clone());
         Placement::New(name)
     }
 }

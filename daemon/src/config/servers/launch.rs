@@ -41,6 +41,8 @@ pub enum Target {
 pub struct Program {
     /// As written, with `~` expanded. It is looked up on the PATH when it starts.
     pub command: String,
+    /// If `command` is the first word of a line: that line, and how many of `args` came from it.
+    pub unsplit: Option<(Secret, usize)>,
     pub args: Vec<Secret>,
     /// The entry's own variables: `env` over `envFile`.
     pub env: BTreeMap<String, Secret>,
@@ -118,6 +120,22 @@ impl Launch {
 }
 
 impl Program {
+    /// This program as it is to be run. A line that names a file, spaces and all, is not split.
+    #[allow(clippy::disallowed_methods, reason = "it asserts that it is on a worker")]
+    pub fn resolved(&self, caller: &Env) -> Self {
+        crate::blocking::assert_off_relay();
+        let mut program = self.clone();
+        let exists = |line: &str| match line.contains('/') {
+            true => self.cwd.join(line).is_file(),
+            false => which::which_in(line, caller.get("PATH"), &self.cwd).is_ok(),
+        };
+        if let Some((line, words)) = program.unsplit.take().filter(|(it, _)| exists(it.expose())) {
+            program.command = line.expose().to_owned();
+            program.args.drain(..words);
+        }
+        program
+    }
+
     /// The whole environment of the program, if `caller` starts it.
     pub fn variables<'a>(&'a self, caller: &'a Env) -> BTreeMap<&'a str, &'a str> {
         // For a caller that has no PATH at all.

@@ -141,7 +141,7 @@ fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
     let mut field = |tag: u8, bytes: &[u8]| hash.field(tag, bytes);
     field(b'p', protocol.unwrap_or_default().as_bytes());
     match target {
-        Target::Program(Program { command, args, env, inheritance, cwd }) => {
+        Target::Program(Program { command, args, env, inheritance, cwd, unsplit: _ }) => {
             field(b'c', command.as_bytes());
             field(b'd', cwd.as_os_str().as_encoded_bytes());
             for arg in args {

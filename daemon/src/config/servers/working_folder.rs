@@ -111,6 +111,7 @@ fn make_file_paths_absolute(text: &mut String, base: &str) {
 }
 
 /// Whether the command seems to use something in `folder`: a path, a module or a project.
+#[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
 fn needs_folder(entry: &Table, folder: &Path) -> bool {
     let words = command::words(entry);
     let env = entry.get("env").and_then(Value::as_object).into_iter().flat_map(Map::values);

@@ -106,6 +106,7 @@ impl Home {
     pub fn cwd(&self, name: &str) -> String {
         let launch = self.launch(name, &[]).unwrap();
         let Target::Program(program) = &launch.target else { panic!("{name} is not a program") };
+        let program = program.resolved(&Env::default());
         self.shorten(&program.cwd.to_string_lossy())
     }
 

@@ -7,23 +7,8 @@ use super::*;
 use crate::config::files::document::{Document, Format};
 use crate::config::files::dotenv;
 use crate::config::files::editors::Editor;
-use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::config::servers::variables;
-
-fn expand(text: &str) -> Result<String> {
-    let mut context = TemplateContext {
-        home: Path::new("/"),
-        env_file: Path::new("/.env"),
-        dotenv: None,
-        folder: "/".into(),
-        project: None,
-        limits: Limits::default().for_files(),
-        sources: None,
-        problems: &mut Vec::new(),
-    };
-    let caller = Caller { env: Arc::new([("V".into(), "<v>".into())].into()), ..Caller::default() };
-    Expansion::new(&caller).fill(&Template::parse(text, &mut context)?)
-}
+use crate::fuzzing::expand;
 
 proptest! {
     #![proptest_config(ProptestConfig {

@@ -114,6 +114,16 @@ fn env_files_are_taken_literally() {
 }
 
 #[test]
+fn a_bare_carriage_return_between_env_lines_is_named_as_the_cause() {
+    let parse = |text| dotenv::parse(Path::new(".env"), text);
+    for (text, line) in [("A=1\rB=2\r", 1), ("# c\rA=1\rB=2\n", 1), ("A=1\nB='2'\rC=3\r\n", 2)] {
+        let expected = format!(".env:{line}:1: its lines end in CR alone");
+        assert_eq!(parse(text).unwrap_err().message, expected);
+    }
+    assert_eq!(Value::from(parse("A=1\r\r\nB=2\r").unwrap()), json!({"A": "1", "B": "2"}));
+}
+
+#[test]
 fn the_fingerprint_follows_what_runs_and_nothing_else() {
     let home = Home::of(json!({"mcpServers": {
         "a": {"url": "http://a/", "headers": {"Authorization": "Bearer ${T}"}},

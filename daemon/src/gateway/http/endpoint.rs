@@ -258,10 +258,10 @@ fn notices(session: Arc<HttpSession>) -> Response {
 
 /// Takes a legacy host's answer or notification.
 fn take(session: &HttpSession, message: Message) {
-    if let Some(id) = session.host.take(message) {
-        if let Some(request) = session.running.lock().get(&id) {
-            request.cancel();
-        }
+    if let Some(id) = session.host.take(message)
+        && let Some(request) = session.running.lock().get(&id)
+    {
+        request.cancel();
     }
 }
 

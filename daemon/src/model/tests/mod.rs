@@ -51,11 +51,6 @@ fn body(model: &Model, history: &[ModelMessage], tools: &[ToolSpec]) -> Value {
     serde_json::from_str(&body).unwrap()
 }
 
-fn decoder(api: Api) -> Box<dyn Decode> {
-    let model = &model(api, ELSEWHERE);
-    open(&prepared(&Request { model, history: &[], tools: &[] }, Omit::default())).1
-}
-
 /// Also checks that the deltas add up to the message.
 fn decode(api: Api, stream: &[u8], chunk_size: usize) -> Result<Reply, Fault> {
     let mut decoder = decoder(api);

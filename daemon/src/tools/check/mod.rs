@@ -64,6 +64,7 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
             None => error,
         }),
     }
+    warnings.extend(tools.registry.pile_warning(name));
     for (severity, found) in [(Severity::Error, errors), (Severity::Warning, warnings)] {
         check.problems.extend(found.into_iter().map(|e| Problem::new(severity, Some(name), e)));
     }
@@ -85,7 +86,9 @@ async fn inspect<T: Send + 'static>(
     let server = server.to_owned();
     let caller = Arc::clone(caller);
     let job = move || match &launch.target {
-        Target::Program(program) => question(ProgramCheck::new(&server, &launch, program, &caller)),
+        Target::Program(program) => {
+            question(ProgramCheck::new(&server, &launch, &program.resolved(&caller.env), &caller))
+        }
         _ => None,
     };
     blocking::run(subject, job).await.ok()?

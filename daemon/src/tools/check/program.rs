@@ -1,5 +1,7 @@
 //! What the file system says about a server's program: where it really is, and who can find it.
 
+#![allow(clippy::disallowed_methods, reason = "it runs on a worker")]
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

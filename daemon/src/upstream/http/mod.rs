@@ -24,6 +24,7 @@ use super::link::{Link, Notice};
 use super::reconnect::{LONGEST_PAUSE, Reconnect};
 use super::{Item, StartOptions, headers, revision};
 use crate::auth::Account;
+use crate::blocking;
 use crate::config::Remote;
 use crate::logs::ServerLog;
 use crate::net::{self, BodyError};
@@ -248,6 +249,7 @@ async fn read(
         position.retry = event.retry.map(Duration::from_millis).or(position.retry);
         if let Some(data) = event.data.filter(|data| !data.is_empty()) {
             link.receive(data.as_bytes(), request);
+            blocking::share(data.len()).await;
         }
         if request.is_some_and(|id| !link.is_open(id)) {
             // Only a response that was read to its end leaves its connection in the pool.

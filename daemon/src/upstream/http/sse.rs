@@ -8,8 +8,8 @@ use swb_protocol::{ErrorKind, Result};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Http, Position, is_event_stream};
-use crate::net;
 use crate::upstream::link::Link;
+use crate::{blocking, net};
 
 impl Http {
     /// Opens the stream, and returns the task that reads it.
@@ -52,6 +52,7 @@ impl Http {
                     Some(Ok(event)) => {
                         if let Some(data) = event.data.filter(|data| !data.is_empty()) {
                             link.receive(data.as_bytes(), None);
+                            blocking::share(data.len()).await;
                         }
                     }
                     Some(Err(net::BodyError::TooLarge)) => {

@@ -201,6 +201,22 @@ impl Markdown {
     }
 }
 
+/// For the property test and `fuzz/run`: pieces do not matter, and controls never pass.
+#[cfg(any(test, fuzzing))]
+pub fn check(text: &str) {
+    let width = 1 + text.len() % 40;
+    let whole = render(&[text], width);
+    assert_eq!(render(&Vec::from_iter(text.chars().map(String::from)), width), whole);
+    assert!(!whole.contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
+}
+
+#[cfg(any(test, fuzzing))]
+fn render(pieces: &[impl AsRef<str>], width: usize) -> String {
+    let mut markdown = Markdown::new(width, Style::new());
+    let shown: String = pieces.iter().map(|it| markdown.push(it.as_ref()).to_string()).collect();
+    anstream::adapter::strip_str(&(shown + &markdown.flush().to_string())).to_string()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -208,16 +224,6 @@ mod tests {
     use unicode_width::UnicodeWidthStr;
 
     use super::*;
-
-    fn plain(line: &StyledText) -> String {
-        anstream::adapter::strip_str(&line.to_string()).to_string()
-    }
-
-    fn render(pieces: &[impl AsRef<str>], width: usize) -> String {
-        let mut markdown = Markdown::new(width, PLAIN);
-        let shown: String = pieces.iter().map(|it| plain(&markdown.push(it.as_ref()))).collect();
-        shown + &plain(&markdown.flush())
-    }
 
     #[test]
     fn markup_becomes_layout_and_other_text_is_kept() {
@@ -254,11 +260,8 @@ mod tests {
             text in r"([-*_`~#>|\[\]()/\\1. \n\na小。\x1b\x07\u{9b}\u{3000}]|```|\n\|-\|\n){0,80}",
             width in 1_usize..40,
         ) {
-            let whole = render(&[&text], width);
-            let pieces: Vec<_> = text.chars().map(String::from).collect();
-            prop_assert_eq!(&render(&pieces, width), &whole);
-            prop_assert!(!whole.contains(|c: char| c.is_control() && c != '\n'));
-            prop_assert_eq!(whole.matches('a').count(), text.matches('a').count());
+            check(&text);
+            prop_assert_eq!(render(&[&text], width).matches('a').count(), text.matches('a').count());
         }
 
         #[test]

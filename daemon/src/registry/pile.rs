@@ -1,0 +1,65 @@
+//! Keeps one server's instances from piling up, as they do with each rotated token or new project.
+
+use std::sync::Arc;
+
+use swb_protocol::{Error, ErrorKind};
+
+use super::Registry;
+use super::instance::{Instance, Owner, Phase};
+
+impl Registry {
+    /// Stops the longest unused instances of each server that has more than its limit.
+    pub(super) fn trim_piles(&self) {
+        let limit = self.services.settings.current().limits.instances_per_server;
+        let table = self.instances.lock();
+        let piles: Vec<_> = table.values().filter(|all| all.len() > limit).cloned().collect();
+        drop(table);
+        for mut pile in piles {
+            pile.retain(is_shared);
+            let excess = pile.len().saturating_sub(limit);
+            pile.retain(|instance| self.is_unattended(instance));
+            pile.sort_by_key(|instance| instance.state.borrow().last_used);
+            // A shell is no client between two commands, and keeps its state however many others are.
+            pile.pop();
+            pile.sort_by_key(|instance| instance.state.borrow().is_active());
+            for instance in pile.iter().take(excess) {
+                instance.retire("was stopped as the longest unused (limits.instancesPerServer)");
+            }
+        }
+    }
+
+    /// A warning if more than half as many instances of a server are running as the limit allows.
+    pub fn pile_warning(&self, server: &str) -> Option<Error> {
+        let limit = self.services.settings.current().limits.instances_per_server;
+        let mut pile = self.instances.lock().get(server).cloned().unwrap_or_default();
+        pile.retain(|instance| is_shared(instance) && instance.state.borrow().is_active());
+        let unattended = pile.iter().filter(|instance| self.is_unattended(instance)).count();
+        (unattended > limit / 2).then(|| {
+            ErrorKind::Config
+                .error(format!(
+                    "server {server:?} has {} instances, {unattended} of them with no client",
+                    pile.len()
+                ))
+                .hint(format!(
+                    "Each project, account or value of a variable gets its own. Past {limit} \
+                     (limits.instancesPerServer) the longest unused one stops, and \"idleTimeout\" \
+                     stops them sooner. See: swb status"
+                ))
+        })
+    }
+
+    fn is_unattended(&self, instance: &Instance) -> bool {
+        let state = instance.state.borrow();
+        let clients = self.clients.lock();
+        state.leases == 0
+            && !state.wanted
+            && !matches!(state.phase, Phase::Starting)
+            && state.session().is_none_or(|session| !session.is_watched())
+            && !state.stats.has_user(|id| clients.contains_key(&id))
+    }
+}
+
+/// The others end with their client, their call or their session.
+fn is_shared(instance: &Arc<Instance>) -> bool {
+    matches!(instance.owner, Owner::User | Owner::Workspace(_)) && !instance.is_retired()
+}

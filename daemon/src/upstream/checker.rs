@@ -1,0 +1,169 @@
+//! Checks arguments against a tool's schema, if that is affordable. What is not, the server judges.
+
+use std::sync::Arc;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, Validator};
+use serde_json::Value;
+use swb_protocol::Json;
+
+use super::cost::{BACKTRACKS, CostModel, MOST_WORK};
+use super::defaults::with_defaults_optional;
+use crate::blocking::{self, ANY_SIZE, SMALL_INPUT};
+
+/// A tree of either costs many times its size.
+const LARGEST_ARGUMENTS: usize = 1 << 20;
+const LARGEST_SCHEMA: usize = 512 << 10;
+/// The most memory for one compiled pattern.
+const PATTERN_BYTES: usize = 1 << 20;
+const FAULTS_SHOWN: usize = 3;
+
+#[derive(Debug)]
+pub struct Checker {
+    validator: Validator,
+    cost: CostModel,
+}
+
+impl Checker {
+    /// `None` if the schema cannot be checked here, such as one with a remote `$ref`. Even a small
+    /// one may take a while, so this is for a worker.
+    pub fn new(schema: &Json) -> Option<Self> {
+        let schema = Some(schema).filter(|schema| schema.text().len() <= LARGEST_SCHEMA)?;
+        let schema = with_defaults_optional(&schema.parse().ok()?)?;
+        let cost = CostModel::of(&schema)?;
+        let patterns = PatternOptions::fancy_regex()
+            .backtrack_limit(BACKTRACKS)
+            .size_limit(PATTERN_BYTES)
+            .dfa_size_limit(PATTERN_BYTES);
+        let options = jsonschema::options().should_validate_formats(false);
+        Some(Self { validator: options.with_pattern_options(patterns).build(&schema).ok()?, cost })
+    }
+
+    /// What is certainly wrong with `arguments`.
+    pub async fn faults(self: &Arc<Self>, arguments: &Json) -> Option<String> {
+        if arguments.text().len() > LARGEST_ARGUMENTS {
+            return None;
+        }
+        if arguments.text().len() <= SMALL_INPUT {
+            let value = arguments.parse().ok()?;
+            if self.cost.allows(&value, SMALL_INPUT) {
+                return self.judge(&value);
+            }
+        }
+        let checker = Arc::clone(self);
+        let arguments = arguments.clone();
+        let check = move || {
+            let value = arguments.parse().ok()?;
+            checker.cost.allows(&value, MOST_WORK).then(|| checker.judge(&value))?
+        };
+        blocking::compute(ANY_SIZE, check).await
+    }
+
+    fn judge(&self, value: &Value) -> Option<String> {
+        if self.validator.is_valid(value) || self.validator.is_valid(&without_nulls(value)) {
+            return None;
+        }
+        let is_certain = |kind: &ValidationErrorKind| {
+            !matches!(kind, ValidationErrorKind::BacktrackLimitExceeded { .. })
+        };
+        let faults = self.validator.iter_errors(value).filter(|fault| is_certain(fault.kind()));
+        // Masked, because a value may be a secret or very long.
+        let faults = faults.take(FAULTS_SHOWN).map(|fault| {
+            let path = fault.instance_path().as_str().trim_start_matches('/');
+            fault.masked_with(if path.is_empty() { "the object" } else { path }).to_string()
+        });
+        Some(faults.collect::<Vec<_>>().join("; ")).filter(|faults| !faults.is_empty())
+    }
+}
+
+/// Many servers take a null for an optional parameter as no value, so that is theirs to judge.
+fn without_nulls(arguments: &Value) -> Value {
+    let members = arguments.as_object().into_iter().flatten();
+    members.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    async fn is_refused(schema: &Value, arguments: Value) -> bool {
+        match Checker::new(&Json::of(schema)) {
+            Some(checker) => Arc::new(checker).faults(&Json::of(&arguments)).await.is_some(),
+            None => false,
+        }
+    }
+
+    fn with_member(schema: Value) -> Value {
+        json!({"properties": {"a": schema}})
+    }
+
+    #[tokio::test]
+    async fn a_null_is_passed_on_only_for_an_optional_parameter() {
+        let number = json!({"type": "number"});
+        let schema = json!({"properties": {"a": number, "b": number}, "required": ["a"]});
+        assert!(!is_refused(&schema, json!({"a": 1, "b": null})).await);
+        assert!(is_refused(&schema, json!({"a": null})).await);
+    }
+
+    #[tokio::test]
+    async fn unions_that_double_at_each_step_are_checked_only_while_they_are_short() {
+        for union in ["anyOf", "oneOf", "allOf"] {
+            for (steps, is_checked) in [(5, true), (60, false), (5000, false)] {
+                let mut schema = with_member(json!({"$ref": "#/$defs/0"}));
+                for step in 0..steps {
+                    let next = json!({"$ref": format!("#/$defs/{}", step + 1)});
+                    schema["$defs"][step.to_string()] = json!({union: [next, next]});
+                }
+                schema["$defs"][steps.to_string()] = json!({"type": "string"});
+                assert_eq!(
+                    is_refused(&schema, json!({"a": 1})).await,
+                    is_checked,
+                    "{union} {steps}"
+                );
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn what_costs_too_much_to_compile_is_left_to_the_server() {
+        let many = |make: fn(usize) -> Value| (0..2000).map(move |n| (n.to_string(), make(n)));
+        let plain: Value = many(|_| json!({"type": "string"})).collect();
+        let patterns: Value = many(|n| json!({"pattern": format!(r"^\p{{L}}{{{n}}}$")})).collect();
+        let closed = |inner, _| json!({"allOf": [inner], "unevaluatedProperties": false});
+        for (costly, is_checked) in [
+            (json!({"properties": plain}), true),
+            (json!({"properties": {"k".repeat(100_000): {"properties": plain}}}), false),
+            (json!({"properties": patterns}), false),
+            (json!({"pattern": "((a{99}){99}){99}"}), false),
+            (json!({"description": "x".repeat(LARGEST_SCHEMA)}), false),
+            ((0..2).fold(json!({}), closed), true),
+            ((0..50).fold(json!({}), closed), false),
+        ] {
+            let schema = json!({"properties": {"a": costly}, "required": ["b"]});
+            assert_eq!(
+                is_refused(&schema, json!({})).await,
+                is_checked,
+                "{:.80}",
+                costly.to_string()
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn a_pattern_refuses_only_what_it_can_decide_quickly() {
+        let uuid = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$";
+        for (pattern, text, expected) in [
+            (uuid, "not one".to_owned(), true),
+            (r"^(?!\.)(?!.*\.\.)[\w.]+@[\w.]+$", "a..b@c".to_owned(), true),
+            (r"^.{1,255}$", String::new(), true),
+            ("^(a+)+$", "a".repeat(99) + "!", true),
+            (r"^(a|a|aa)+\1$", "a".repeat(99) + "!", false),
+            ("(?=.*b)a", "a".repeat(500_000), false),
+        ] {
+            let schema = with_member(json!({"pattern": pattern}));
+            assert_eq!(is_refused(&schema, json!({"a": text})).await, expected, "{pattern}");
+        }
+    }
+}
