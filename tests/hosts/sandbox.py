@@ -5,6 +5,7 @@ and removes the folder unless a check failed.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -115,6 +116,7 @@ class Sandbox:
 
     def portable(self, text: str) -> str:
         """Removes what tells one sandbox from another."""
+        text = re.sub(r"codex-arg0\w+", "codex-arg0", text)
         return text.replace(str(self.root), "/sandbox").replace(self.model.url, "MODEL")
 
 

@@ -16,6 +16,8 @@ pub type Env = BTreeMap<String, String>;
 pub struct Caller {
     pub env: Arc<Env>,
     pub workspace: Option<PathBuf>,
+    /// Where an MCP host started its bridge, which is where it would have started a server.
+    pub host_folder: Option<PathBuf>,
     /// Set behind a host that keeps variables from its bridge.
     pub withholding: Option<Arc<Withholding>>,
 }

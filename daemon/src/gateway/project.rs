@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
+use super::era::HostRequest;
 use super::host::ReplyChannel;
 use crate::config::{Entry, ProjectWatch};
 use crate::registry::{Client, Project, Roots};
@@ -30,14 +31,20 @@ pub struct HostProject {
 
 enum RootsState {
     NotOffered,
+    /// A modern host, which is asked only within a call.
+    InCalls,
     Stale,
-    Asked { settled: CancellationToken, _task: AbortOnDropHandle<()> },
+    Asked {
+        settled: CancellationToken,
+        _task: AbortOnDropHandle<()>,
+    },
 }
 
 impl HostProject {
     /// VS Code starts its servers in the home folder, and desktop programs in `/`. Neither has
     /// thereby chosen a project.
     pub fn new(client: &Client) -> Self {
+        client.become_host();
         let caller = client.caller();
         let home = caller.env.get("HOME").map(Path::new);
         let from_cwd = match caller.workspace.as_deref() {
@@ -54,14 +61,38 @@ impl Host {
     /// Until it names its roots, a host is where its working folder shows.
     pub(super) fn assume_project(&self, offers_roots: bool) {
         let found = &self.project.from_cwd;
-        if offers_roots {
-            *self.project.roots.lock() = RootsState::Stale;
-        }
         // Most hosts then name this very folder, so what starts meanwhile need not start again.
-        self.move_to(match found.workspace().filter(|_| offers_roots) {
-            Some(folder) => Project::Named(Roots::of(Some(folder))),
-            None => found.clone(),
-        });
+        let cwd = self.guard.client.cwd.as_deref();
+        let assumed = cwd.filter(|_| offers_roots && found.workspace().is_some());
+        self.move_to(self.project_in(Roots::of(assumed)));
+    }
+
+    /// Takes note of a host's first request that offers roots.
+    pub(super) fn expect_roots(&self, call: &HostRequest) {
+        let mut roots = self.project.roots.lock();
+        // A host may try `server/discover`, and then go on with `initialize`.
+        let next = match *roots {
+            RootsState::NotOffered if call.modern => RootsState::InCalls,
+            _ if call.method == "initialize" => RootsState::Stale,
+            _ => return,
+        };
+        if call.offers_roots() {
+            *roots = next;
+            drop(roots);
+            self.assume_project(true);
+        }
+    }
+
+    /// A host that works below a project's file keeps that project, and so its servers.
+    fn project_in(&self, roots: Roots) -> Project {
+        let found = &self.project.from_cwd;
+        let Some(first) = roots.first_folder() else { return found.clone() };
+        let config = self.gateway.settings.current();
+        let around = found
+            .workspace()
+            .filter(|it| first.starts_with(it) && config.projects.contains_key(*it));
+        let workspace = around.unwrap_or(first).to_owned();
+        Project::Named(roots, workspace)
     }
 
     /// Whether this entry cannot start before the host has named its project.
@@ -71,7 +102,7 @@ impl Host {
 
     pub(super) fn roots_changed(self: &Arc<Self>) {
         let mut roots = self.project.roots.lock();
-        if !matches!(*roots, RootsState::NotOffered) {
+        if !matches!(*roots, RootsState::NotOffered | RootsState::InCalls) {
             *roots = self.notice_channel().map_or(RootsState::Stale, |to| self.ask_for_roots(to));
         }
     }
@@ -124,12 +155,12 @@ impl Host {
     }
 
     async fn take_roots(&self, answer: Option<Json>) {
-        let roots = answer.and_then(Roots::read).filter(|roots| roots.first_folder().is_some());
-        if let Some(folder) = roots.as_ref().and_then(Roots::first_folder) {
+        let roots = answer.and_then(Roots::read).unwrap_or_else(|| Roots::of(None));
+        if let Some(folder) = roots.first_folder() {
             // If the folder does not answer, the host goes without the project's own servers.
             let _ = self.gateway.settings.enter(folder).await;
         }
-        if self.move_to(roots.map_or_else(|| self.project.from_cwd.clone(), Project::Named)) {
+        if self.move_to(self.project_in(roots)) {
             sleep(ROOTS_SETTLE).await;
         }
     }

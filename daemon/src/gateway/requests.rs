@@ -60,12 +60,13 @@ impl Host {
         if let Some(name) = info.and_then(|info| info.members().read::<String>("name")) {
             self.guard.client.rename(&name);
         }
+        self.expect_roots(call);
         match (call.method.as_str(), call.modern) {
             ("initialize", false) => {
                 let declared = call.params.get("capabilities").filter(|all| all.is_object());
                 self.capabilities
                     .get_or_init(|| declared.cloned().unwrap_or_else(Json::empty_object));
-                self.assume_project(call.offers_roots());
+
                 self.follow_changes();
             }
             ("logging/setLevel", false) => {

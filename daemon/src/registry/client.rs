@@ -1,6 +1,6 @@
 //! The connected clients, as far as servers are concerned.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
@@ -18,6 +18,8 @@ const LONGEST_NAME: usize = 100;
 pub struct Client {
     pub id: u64,
     pub since: Instant,
+    /// The folder that it connected from.
+    pub cwd: Option<PathBuf>,
     /// The caller's workspace is always the project's.
     place: Mutex<(Arc<Caller>, Project)>,
     origin: Mutex<Arc<Origin>>,
@@ -49,6 +51,12 @@ impl Client {
         let caller = Caller { workspace, ..Caller::clone(&self.caller()) };
         *self.place.lock() = (Arc::new(caller), project);
     }
+
+    /// Notes that the client is an MCP host's bridge.
+    pub fn become_host(&self) {
+        Arc::make_mut(&mut self.place.lock().0).host_folder.clone_from(&self.cwd);
+    }
+
     pub fn origin(&self) -> Arc<Origin> {
         Arc::clone(&self.origin.lock())
     }
@@ -88,11 +96,12 @@ impl Registry {
         self: &Arc<Self>,
         name: String,
         env: Arc<Env>,
+        cwd: Option<PathBuf>,
         project: Project,
     ) -> ClientGuard {
         let id = serial();
         let workspace = project.workspace().map(Path::to_owned);
-        let caller = Arc::new(Caller { env, workspace, withholding: None });
+        let caller = Arc::new(Caller { env, workspace, ..Caller::default() });
         let origin = Mutex::new(Arc::new(Origin {
             id,
             name: clipped(&name),
@@ -102,6 +111,7 @@ impl Registry {
         let client = Arc::new(Client {
             id,
             since: Instant::now(),
+            cwd: cwd.filter(|cwd| cwd.is_absolute()),
             place: Mutex::new((Arc::clone(&caller), project)),
             origin,
             attached: Mutex::default(),

@@ -16,8 +16,8 @@ use crate::config::{Launch, Target, project_of};
 /// How much is known of the project in a client's workspace.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Project {
-    /// A host has named it in its roots.
-    Named(Roots),
+    /// A host has named it in its roots. The folder is their first, or the project around that.
+    Named(Roots, PathBuf),
     /// This folder has a repository or a project file.
     Found(PathBuf),
     /// The client is outside any project, in this folder if it gave one.
@@ -49,10 +49,10 @@ impl Project {
         })
         .await
     }
+
     pub fn workspace(&self) -> Option<&Path> {
         match self {
-            Self::Named(roots) => roots.first_folder(),
-            Self::Found(folder) => Some(folder),
+            Self::Named(_, folder) | Self::Found(folder) => Some(folder),
             Self::Outside(folder) => folder.as_deref(),
         }
     }
@@ -61,7 +61,7 @@ impl Project {
     /// unless the instance is `private` to them or to their folder anyway.
     pub fn binding(&self, has_own_folder: bool, private: bool) -> Binding {
         let roots = match self {
-            Self::Named(roots) => roots.clone(),
+            Self::Named(roots, _) => roots.clone(),
             _ if has_own_folder => Roots::of(None),
             Self::Outside(_) if !private => Roots::of(None),
             _ => Roots::of(self.workspace()),
@@ -111,7 +111,6 @@ impl PartialEq for Roots {
 /// Whether a server's last argument is a folder to work in. server-filesystem gives up such folders
 /// for any roots that it gets, so it is sent only those that a host has named itself.
 #[allow(clippy::disallowed_methods, reason = "it is called on a worker")]
-#[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
 pub fn names_a_folder(launch: &Launch) -> bool {
     let Target::Program(program) = &launch.target else { return false };
     match program.args.as_slice() {
@@ -142,7 +141,7 @@ mod tests {
     #[test]
     fn only_a_hosts_own_roots_displace_a_servers_folder() {
         let folder = Path::new("/p");
-        let named = Project::Named(Roots::of(Some(folder)));
+        let named = Project::Named(Roots::of(Some(folder)), folder.into());
         let found = Project::Found(folder.into());
         let outside = Project::Outside(Some(folder.into()));
         for (project, has_own_folder, private, expected) in [

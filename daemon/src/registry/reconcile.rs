@@ -270,7 +270,11 @@ impl Registry {
 
 /// Who may start an entry in an instance's place: its own caller, or else the asker, in its workspace.
 fn candidates(own: &Caller, asker: Option<&Caller>) -> impl Iterator<Item = Caller> {
-    let asker = asker.map(|asker| Caller { workspace: own.workspace.clone(), ..asker.clone() });
+    let asker = asker.map(|asker| Caller {
+        workspace: own.workspace.clone(),
+        host_folder: own.host_folder.clone(),
+        ..asker.clone()
+    });
     [own.clone()].into_iter().chain(asker)
 }
 

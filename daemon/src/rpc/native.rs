@@ -124,10 +124,10 @@ impl Dispatcher {
     async fn introduce(&self, params: InitializeParams) -> Result<Arc<NativeClient>> {
         let name = params.client_info.map_or_else(|| "script".to_owned(), |info| info.name);
         let env = params.env.map_or_else(|| Arc::clone(&self.daemon.env), Arc::new);
-        let project = Project::find(params.cwd).await?;
+        let project = Project::find(params.cwd.clone()).await?;
         Ok(Arc::new(NativeClient {
             peer: Arc::clone(&self.peer),
-            guard: Arc::new(self.daemon.registry.admit(name, env, project).await),
+            guard: Arc::new(self.daemon.registry.admit(name, env, params.cwd, project).await),
             capabilities: params.capabilities,
             questions: Questions::new(|id| notification::<CancelRequest>(&CancelParams { id })),
             subscriptions: Subscriptions::default(),

@@ -48,6 +48,17 @@ fn change_roots(world: &World, host: &mut Host, folders: &[&str]) {
 }
 
 #[test]
+fn a_host_below_a_projects_file_keeps_its_servers_and_its_own_roots() {
+    let (world, server) = world_with(|fixture| fixture);
+    world.servers(json!({}));
+    world.write("a/.mcp.json", json!({"mcpServers": {"fx": server.entry()}}).to_string());
+    world.write("a/src/file", "");
+    world.swb(&["trust", "--yes"]).cwd(world.path("a")).run().ok();
+    let mut host = host_with_roots(&world, STDIO, "a/src", &["a/src"]);
+    assert_mentions(from_host(&mut host), &[&uris(&world, &["a/src"]).to_string()]);
+}
+
+#[test]
 fn each_project_gets_an_instance_and_callers_outside_any_share_one() {
     let (world, server) = world_with(|fx| fx);
     world.write("a/deep/file", "");

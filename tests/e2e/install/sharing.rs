@@ -6,7 +6,8 @@ const CLAUDE: &str = "home/.claude.json";
 
 /// Calls a tool through an editor's entry, as the editor would from `folder`.
 fn call_through(world: &World, entry: &Value, folder: &str, tool: &str) -> String {
-    fs::create_dir_all(world.path(folder).join(".git")).unwrap();
+    fs::create_dir_all(world.path(folder)).unwrap();
+    fs::create_dir_all(world.path(&folder[..1]).join(".git")).unwrap();
     let words = entry["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
     let call = json!({"id": 1, "method": "tools/call", "params": {"name": tool}});
     let bridge = world.command(entry["command"].as_str().unwrap()).args(words);
@@ -31,7 +32,7 @@ fn a_server_keeps_its_name_keys_and_folder_and_an_undo_restores_the_bytes() {
     assert_eq!(entry["timeout"], 5000);
     let counts = ["a", "b", "a"].map(|project| call_through(&world, entry, project, "counter"));
     assert_eq!(counts, ["1", "1", "2"]);
-    assert_eq!(call_through(&world, entry, "b", "cwd"), world.path("b").to_str().unwrap());
+    assert_eq!(call_through(&world, entry, "b/src", "cwd"), world.path("b/src").to_str().unwrap());
     assert_mentions(install(&world, &["claude-code", "--share"]), &["Nothing to do"]);
 
     install(&world, &["claude-code", "--undo"]);

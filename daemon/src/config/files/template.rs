@@ -90,7 +90,7 @@ impl Template {
 
     pub fn uses_workspace(&self) -> bool {
         self.0.iter().any(|part| match part {
-            Part::Workspace { .. } => true,
+            Part::Workspace { .. } | Part::HostFolder { .. } => true,
             Part::Variable { default: Some(default), .. } => default.uses_workspace(),
             _ => false,
         })
@@ -165,7 +165,7 @@ impl<'a> Expansion<'a> {
     fn push(&mut self, part: &Part, text: &mut String) -> Result<()> {
         const PUBLIC: [&str; 7] = ["HOME", "LANG", "PATH", "PWD", "SHELL", "TMPDIR", "USER"];
         let caller = self.caller;
-        self.varies |= matches!(part, Part::Workspace { .. } | Part::Variable { .. });
+        self.varies |= !matches!(part, Part::Text(_) | Part::File(_));
         match part {
             Part::Text(literal) => text.push_str(literal.expose()),
             Part::File(content) => {
@@ -177,6 +177,12 @@ impl<'a> Expansion<'a> {
                 (None, Some(default)) => text.push_str(&self.fill(default)?),
                 (None, None) => return Err(no_workspace()),
             },
+            Part::HostFolder { home } => {
+                // VS Code starts a bridge in the home folder, whatever project it has open.
+                let project = caller.workspace.as_ref().unwrap_or(home);
+                let inside = caller.host_folder.as_ref().filter(|it| it.starts_with(project));
+                text.push_str(&inside.unwrap_or(project).to_string_lossy());
+            }
             Part::Variable { name, stored, default, missing } => {
                 let given = caller.env.get(name).map(String::as_str);
                 // Gemini CLI forwards an unset variable as an empty one, which is no value.
@@ -232,6 +238,9 @@ pub fn is_variable_name(name: &str) -> bool {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
+    HostFolder {
+        home: PathBuf,
+    },
     Text(Secret),
     File(Secret),
     Workspace {
@@ -253,6 +262,9 @@ impl Part {
             "pathSeparator" | "/" => return Ok(Self::Text(MAIN_SEPARATOR_STR.into())),
             "$" => return Ok(Self::Text("$".into())),
             _ => {}
+        }
+        if inside == "hostFolder" {
+            return Ok(Self::HostFolder { home: context.home.to_owned() });
         }
         if let Some(path) = inside.strip_prefix("file:") {
             let file = context.read(path, Format::Text)?;

@@ -54,7 +54,7 @@ impl<'a> WorkingFolder<'a> {
         };
         let fixed = escape(&folder.to_string_lossy());
         let cwd = match self {
-            Self::CallersProject => "${workspaceFolder:-${userHome}}",
+            Self::CallersProject => "${hostFolder}",
             _ => &fixed,
         };
         if let Self::Project(project) = self {

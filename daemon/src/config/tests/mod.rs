@@ -67,7 +67,7 @@ impl Home {
 
     pub fn caller(&self, env: &[(&str, &str)]) -> Caller {
         let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        Caller { env: Arc::new(env), workspace: Some(self.workspace()), withholding: None }
+        Caller { env: Arc::new(env), workspace: Some(self.workspace()), ..Caller::default() }
     }
 
     pub fn names(&self) -> Vec<String> {

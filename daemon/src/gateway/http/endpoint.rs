@@ -53,7 +53,7 @@ impl Endpoint {
     async fn host(&self, view: GatewayParams) -> Result<Arc<Host>, Refusal> {
         let env = Arc::clone(&self.caller.env);
         let guard =
-            self.gateway.registry.admit("http".to_owned(), env, Project::Outside(None)).await;
+            self.gateway.registry.admit("http".to_owned(), env, None, Project::Outside(None)).await;
         Host::new(&self.gateway, Arc::new(guard), view)
             .map_err(|error| (StatusCode::NOT_FOUND, rpc_error_of(error)))
     }

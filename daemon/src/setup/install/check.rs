@@ -23,7 +23,7 @@ pub async fn start_each(
 ) -> Failures {
     let check = async |(name, entry): &(String, Entry)| {
         let env = Arc::clone(&installer.caller().env);
-        let guard = registry.admit("swb install".to_owned(), env, installer.project()).await;
+        let guard = registry.admit("swb install".to_owned(), env, None, installer.project()).await;
         let mut entry = entry.clone();
         entry.scope = Scope::Client;
         entry.attached = true;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::config::files::editors::Editor;
 use crate::config::servers::imports::identity;
 
-const IN_PROJECT: &str = "${workspaceFolder:-${userHome}}";
+pub const IN_PROJECT: &str = "${hostFolder}";
 const IN_HOME: &str = "${userHome}";
 
 /// The keys of an editor's entry that say what to run or reach. The others are the editor's own.

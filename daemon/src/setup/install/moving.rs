@@ -276,7 +276,9 @@ impl Installer<'_> {
 }
 
 fn describe_sharing(Arrival { entry, body, .. }: &Arrival) -> String {
-    let is_in_project = body["cwd"].as_str().is_some_and(|cwd| cwd.contains("${workspaceFolder"));
+    let is_in_project = body["cwd"]
+        .as_str()
+        .is_some_and(|cwd| cwd.contains("${workspaceFolder") || cwd == launch::IN_PROJECT);
     match (entry.is_per_project(), is_in_project) {
         (false, _) => "one instance for all projects",
         (true, true) => {

@@ -13,7 +13,7 @@ use crate::config::files::template::is_variable_name;
 #[rustfmt::skip]
 const NEVER_WITHHELD: &[&str] = &[
     "userHome", "workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "pathSeparator",
-    "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "SWB_HOME",
+    "hostFolder", "HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "SWB_HOME",
 ];
 
 /// The variables that these entries of ours take from their caller. A pattern in `inheritEnv`

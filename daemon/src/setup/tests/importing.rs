@@ -190,7 +190,7 @@ fn an_entry_follows_the_project_only_if_it_depends_on_its_folder() {
 #[test]
 fn a_caller_with_no_project_gets_the_default_or_an_error() {
     let home = Home::of(json!({
-        "a": {"command": "x", "cwd": "${workspaceFolder:-${userHome}}"},
+        "a": {"command": "x", "cwd": "${hostFolder}"},
         "b": {"command": "x", "cwd": "${workspaceFolder}"},
     }));
     let mut caller = home.caller(&[]);
