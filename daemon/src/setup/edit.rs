@@ -41,7 +41,8 @@ pub fn remove(settings: &Settings, name: &str) -> Result<Edited> {
     }
     draft.remove(name);
     draft.save()?;
-    Ok(Edited { file: settings.places.config.clone(), problems: Vec::new() })
+    let problems = super::install::orphaned_entries(&settings.places, name);
+    Ok(Edited { file: settings.places.config.clone(), problems })
 }
 
 /// Adds a glob to `approvals.allow`. The watcher applies it.

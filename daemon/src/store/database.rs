@@ -79,6 +79,10 @@ impl Database {
         self.catch_up();
     }
 
+    pub fn is_behind(&self) -> bool {
+        !self.postponed.is_empty()
+    }
+
     /// Makes the postponed writes, if the lock is free.
     pub fn catch_up(&mut self) {
         let mut writes = std::mem::take(&mut self.postponed);

@@ -43,7 +43,15 @@ impl Store {
 
     /// Waits for all earlier writes and folds the log in, so that the one file is a whole backup.
     pub async fn flush(&self) -> Result<()> {
+        if self.is_behind().await {
+            tracing::warn!("recent calls are not in the history yet: {}", locked(&self.path));
+        }
         self.read(|database| database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await
+    }
+
+    /// Tries the writes that another program's lock has put off, and says whether any remain.
+    pub async fn is_behind(&self) -> bool {
+        self.on_thread(|database| Ok(database.is_behind())).await.unwrap_or(false)
     }
 
     /// Another program's write lock does not hold up a read.

@@ -99,7 +99,9 @@ impl History {
     /// Saves the calls as they end. It never ends, and sleeps while there are none.
     pub async fn keep(&self) {
         loop {
-            self.ended.notified().await;
+            if !self.store.is_behind().await {
+                self.ended.notified().await;
+            }
             tokio::time::sleep(GATHERING).await;
             self.save();
         }

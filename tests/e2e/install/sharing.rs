@@ -111,3 +111,55 @@ fn qwen_and_copilot_share_like_the_others() {
         assert_eq!(call_through(&world, entry, "a", "tag"), editor);
     }
 }
+
+#[test]
+fn a_server_with_an_mcp_command_of_its_own_is_not_taken_for_the_bridge() {
+    let world = World::new();
+    put_server_on_path(&world);
+    let script = world.write("home/bin/docker", "#!/bin/sh\nexec server --tag=docker\n");
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+    declare(&world, CURSOR, json!({"hub": {"command": "docker", "args": ["mcp", "gateway", "run"]}}));
+    let before = world.read(CURSOR);
+    install(&world, &["cursor", "--share"]);
+    let entry = &parsed(&world, CURSOR)["mcpServers"]["hub"];
+    assert_eq!(entry["args"], json!(["mcp", "--server", "hub"]));
+    assert_eq!(call_through(&world, entry, "a", "tag"), "docker");
+    install(&world, &["cursor", "--undo"]);
+    assert_eq!(world.read(CURSOR), before);
+}
+
+#[test]
+fn sharing_a_server_again_replaces_its_copy_and_removing_that_names_the_editor() {
+    let world = World::new();
+    put_server_on_path(&world);
+    for tag in ["old", "new"] {
+        declare(&world, CURSOR, json!({"db": server(tag)}));
+        install(&world, &["cursor", "--share"]);
+    }
+    assert_eq!(names(&world, OWN), ["db"]);
+    assert_eq!(world.call("db.tag"), "new");
+    assert_mentions(world.run(&["remove", "db"]).both(), &["swb install cursor --undo"]);
+}
+
+#[test]
+fn a_token_written_in_the_editor_is_warned_of_and_survives_an_undo() {
+    let world = World::new();
+    put_server_on_path(&world);
+    declare(&world, CURSOR, json!({"db": {"command": "server", "env": {"TOKEN": "old"}}}));
+    install(&world, &["cursor", "--share"]);
+    edit(&world, CURSOR, "\"SWB_HOME\"", "\"TOKEN\": \"new\", \"SWB_HOME\"");
+    assert_mentions(install(&world, &["cursor"]), &["TOKEN in the editor's entry has no effect"]);
+    install(&world, &["cursor", "--undo"]);
+    assert_eq!(parsed(&world, CURSOR)["mcpServers"]["db"]["env"], json!({"TOKEN": "new"}));
+}
+
+#[test]
+fn a_server_with_denied_tools_does_not_move_beside_a_copy_that_has_them() {
+    let world = World::new();
+    put_server_on_path(&world);
+    declare(&world, CLAUDE, json!({"db": {"command": "server"}}));
+    install(&world, &["claude-code", "--share"]);
+    world.write(CODEX, "[mcp_servers.db]\ncommand = \"server\"\ndisabled_tools = [\"tag\"]\n");
+    assert_mentions(install(&world, &["codex", "--move"]), &["db stays", "do not hold there"]);
+    assert_eq!(names(&world, OWN), ["db"]);
+}

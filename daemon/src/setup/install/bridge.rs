@@ -52,6 +52,12 @@ pub fn has_mcp_argument(entry: &Value) -> bool {
     words(entry).get(1) == Some(&"mcp")
 }
 
+/// Whether the entry is the bridge for our server `name`. Other programs have an `mcp` command too.
+pub fn is_bridge_to(name: &str, entry: &Value) -> bool {
+    let has_flag = words(entry).iter().any(|word| word.starts_with("--server"));
+    has_mcp_argument(entry) && has_flag && named_servers(entry).contains(&name)
+}
+
 /// The entry that has the bridge's name.
 pub fn bridge_entry(editor: Editor, file: &EditorFile) -> Option<Declaration> {
     dialect::servers(Some(editor), &file.document)

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::bridge::is_bridge;
 use super::launch::is_launch_key;
-use super::{json, toml};
+use super::{json, toml, variables};
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, FileLimits, Format, is_toml, syntax, without_bom};
 use crate::config::files::outline::Declaration;
@@ -117,7 +117,7 @@ impl EditorFile {
     }
 
     /// Puts `text` in place of a shared server's entry. The editor's own keys stay as they are now,
-    /// since the user may have added a rule.
+    /// since the user may have added a rule. So do variables that the user has set.
     pub fn unshare(&mut self, path: &[String], text: &str) -> Result<()> {
         let now = self.get(path).and_then(Value::as_object).cloned().unwrap_or_default();
         let shown = self.diff.len();
@@ -129,10 +129,16 @@ impl EditorFile {
         let mut wanted = original.as_object().cloned().unwrap_or_default();
         wanted.retain(|key, _| is_launch_key(key) || now.contains_key(key));
         wanted.extend(now.clone().into_iter().filter(|(key, _)| !is_launch_key(key)));
-        let wanted = Value::from(wanted);
+        let (now, mut wanted) = (Value::from(now), Value::from(wanted));
+        for (key, name, value) in variables::written_in(&now) {
+            if !wanted[key].is_object() {
+                wanted[key] = serde_json::json!({});
+            }
+            wanted[key][name] = value.clone();
+        }
         self.update(&declaration(path, original), &wanted)?;
         self.diff.truncate(shown);
-        self.show('-', path, &redacted(&now.into()));
+        self.show('-', path, &redacted(&now));
         self.show('+', path, &redacted(&wanted));
         Ok(())
     }
@@ -144,6 +150,11 @@ impl EditorFile {
             Tree::Toml(root) => toml::restore(root, path, text),
         };
         done.ok_or_else(|| self.bad_container(path))?;
+        if let Tree::Json(root) = &mut self.tree {
+            // The entry went in as plain text. Later edits need its members.
+            let parsed = CstRootNode::parse(&root.to_string(), &syntax());
+            *root = parsed.unwrap_or_else(|_| root.clone());
+        }
         let now = Document::parse(self.path(), &self.text()?, Format::Servers, &self.limits)?;
         Ok(path.iter().fold(&now.value, |value, key| &value[key]).clone())
     }

@@ -22,7 +22,7 @@ mod variables;
 
 use std::sync::Arc;
 
-use swb_protocol::{ErrorKind, InstallParams, InstallResult, Result};
+use swb_protocol::{ErrorKind, InstallParams, InstallResult, Places, Problem, Result, Severity};
 
 use self::bridge::Bridge;
 use self::check::Failures;
@@ -33,7 +33,7 @@ use self::state::InstallState;
 use super::{edit, look};
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::table::with_suggestion;
-use crate::config::{Caller, Settings};
+use crate::config::{Caller, Settings, invalid};
 use crate::registry::{Client, Registry};
 use crate::tools::Tools;
 
@@ -67,6 +67,18 @@ pub async fn install(
         Ok(InstallResult { share: params.share, ..plan.apply()? })
     })
     .await
+}
+
+/// Warnings for the editors whose entry for the server `name` leads nowhere once it is removed.
+pub fn orphaned_entries(places: &Places, name: &str) -> Vec<Problem> {
+    let state = InstallState::read(places).unwrap_or_default();
+    let warning = |editor: &str| {
+        let error = invalid(format!("{editor} still has an entry for it, which will now fail"))
+            .hint(format!("Delete that entry, or run: swb install {editor} --undo"));
+        Problem::new(Severity::Warning, Some(name), error)
+    };
+    let sharing = state.users_of(name).filter(|(_, moved)| moved.shared);
+    sharing.map(|(file, _)| warning(&file.editor)).collect()
 }
 
 fn make_plan(

@@ -136,7 +136,16 @@ impl Installer<'_> {
             return Err(why.clone());
         }
         let wanted = launch::settle(self.editor, written, &server.declared.body);
+        let link = (server.document.path.clone(), theirs.clone());
+        let has_limits = ["includeTools", "excludeTools"].iter().any(|key| wanted.get(key).is_some());
         let (name, body, twin) = self.place(mode, server, wanted, known);
+        if mode == Mode::Move
+            && has_limits
+            && twin.is_none()
+            && known.twin_of(&link, &body).is_some_and(|other| !other.is_disabled())
+        {
+            return Err("Switchboard has it already, without the same limits on its tools".into());
+        }
         if mode == Mode::Share
             && let Some(other) = bridge::lasting_route_to(&name, self.editor, file, rules)
         {
@@ -173,9 +182,10 @@ impl Installer<'_> {
             // Its own link ends when it leaves the editor, so that name is free.
             let own_link =
                 known.0.iter().position(|k| k.path.is_none() && k.links == [link.clone()]);
-            return match own_link {
-                Some(index) => (known.0[index].name.clone(), wanted, Some(index)),
-                None => (known.free_name(theirs, self.editor.name()), bare, None),
+            return match (own_link, self.outdated_copy(server, known)) {
+                (Some(index), _) => (known.0[index].name.clone(), wanted, Some(index)),
+                (None, Some(index)) => (known.0[index].name.clone(), bare, Some(index)),
+                (None, None) => (known.free_name(theirs, self.editor.name()), bare, None),
             };
         };
         let twin = &known.0[index];
@@ -184,6 +194,16 @@ impl Installer<'_> {
             body[key] = value;
         }
         (twin.name.clone(), body, Some(index))
+    }
+
+    /// Our copy of what the editor had at this place before, if nobody else has used or edited it.
+    fn outdated_copy(&self, server: &ImportedServer, known: &KnownServers) -> Option<usize> {
+        let moved = &self.state.files.get(&server.document.path)?.moved;
+        let name = &moved.iter().find(|it| it.shared && it.path == server.declared.path)?.name;
+        let index = known.0.iter().position(|ours| ours.name == *name)?;
+        let is_as_added =
+            self.state.added.get(name) == Some(&trust::hash(name, &known.0[index].body));
+        (is_as_added && self.state.users_of(name).count() == 1).then_some(index)
     }
 
     /// The error is why the entry could not run from our file, for this caller.
@@ -218,7 +238,7 @@ impl Installer<'_> {
         if is_as_added || ours.path.is_none() {
             self.state.added.insert(name.clone(), trust::hash(&name, &body));
         }
-        match &ours.path {
+        match ours.path.as_ref().filter(|_| launch::is_same_server(&ours.body, &body)) {
             Some(path) => {
                 for (key, value) in launch::missing_keys(&ours.body, &body) {
                     own.set_key(path, &key, &value);
@@ -278,7 +298,7 @@ impl Installer<'_> {
 fn describe_sharing(Arrival { entry, body, .. }: &Arrival) -> String {
     let is_in_project = body["cwd"]
         .as_str()
-        .is_some_and(|cwd| cwd.contains("${workspaceFolder") || cwd == launch::IN_PROJECT);
+        .is_some_and(|cwd| cwd.contains("${workspaceFolder") || cwd.starts_with(launch::IN_PROJECT));
     match (entry.is_per_project(), is_in_project) {
         (false, _) => "one instance for all projects",
         (true, true) => {

@@ -63,7 +63,11 @@ impl KnownServers {
 
     /// The server that an editor would reach through the bridge as well, if it kept this one.
     pub fn twin_of(&self, link: &(PathBuf, String), body: &Value) -> Option<&KnownServer> {
-        let same = || self.find(&link.1, |known| launch::is_same_server(&known.body, body));
+        let bare = launch::without_editor_limits(body);
+        let is_same = |known: &KnownServer| {
+            launch::is_same_server(&launch::without_editor_limits(&known.body), &bare)
+        };
+        let same = || self.find(&link.1, is_same);
         self.linked_to(link).or_else(same).map(|index| &self.0[index])
     }
 

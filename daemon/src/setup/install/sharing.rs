@@ -1,15 +1,16 @@
 //! `--share`: each server has an entry of its own name in the editor, which runs the bridge for
 //! that server alone. These entries take the place of the merged bridge.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use swb_protocol::{Problem, Result, Severity};
 
 use super::bridge::{self, Bridge};
 use super::file::{EditorFile, declaration};
 use super::job::Installer;
-use super::placing::KnownServers;
+use super::placing::{KnownServer, KnownServers};
 use super::rules::Rules;
 use super::state::MovedEntry;
+use super::variables;
 use crate::config::files::outline::Declaration;
 use crate::config::invalid;
 use crate::config::servers::dialect;
@@ -36,7 +37,8 @@ impl Installer<'_> {
             let Some(server) = known.get(&moved.name) else { continue };
             let present = file.get(&moved.path).cloned();
             let old = match (present, &moved.text) {
-                (Some(old), _) if moved.shared && bridge::has_mcp_argument(&old) => {
+                (Some(old), _) if moved.shared && bridge::is_bridge_to(&moved.name, &old) => {
+                    self.plan.problems.extend(overridden_variables(&old, server));
                     let new = bridge.refreshed(&old, server);
                     file.update(&declaration(&moved.path, old), &new)?;
                     continue;
@@ -109,4 +111,18 @@ impl Installer<'_> {
         }
         Ok(())
     }
+}
+
+/// Warnings for variables that the user has set in the editor's entry, where our copy sets them too.
+fn overridden_variables(entry: &Value, server: &KnownServer) -> Vec<Problem> {
+    let ours = &server.body["env"];
+    let written = variables::written_in(entry).filter(|(_, name, value)| {
+        ours.get(name).is_some_and(|ours| ours != *value)
+    });
+    let warning = |(_, name, _)| {
+        let error = invalid(format!("{name} in the editor's entry has no effect"))
+            .hint("The server's entry in Switchboard's config sets it too. Change it there.");
+        Problem::new(Severity::Warning, Some(&server.name), error)
+    };
+    written.map(warning).collect()
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use swb_protocol::{Places, Result};
 
-use super::bridge::{bridge_entry, has_mcp_argument};
+use super::bridge::{bridge_entry, is_bridge_to};
 use super::file::EditorFile;
 use super::plan::{Write, sha256};
 use crate::config::files::disk::read_text;
@@ -107,8 +107,17 @@ impl InstallState {
     /// Whether the entry at `path` is still the one that was written for a shared server.
     pub fn shares(&self, file: &EditorFile, path: &[String]) -> bool {
         let mut moved = self.files.get(file.path()).into_iter().flat_map(|it| &it.moved);
-        moved.any(|moved| moved.shared && moved.path == path)
-            && file.get(path).is_some_and(has_mcp_argument)
+        let is_bridged = |name| file.get(path).is_some_and(|entry| is_bridge_to(name, entry));
+        moved.any(|moved| moved.shared && moved.path == path && is_bridged(&moved.name))
+    }
+
+    /// The files whose editor has given us the server `name`, or was given an entry for it.
+    pub fn users_of<'a>(
+        &'a self,
+        name: &'a str,
+    ) -> impl Iterator<Item = (&'a InstalledFile, &'a MovedEntry)> {
+        let entries = self.files.values().flat_map(|file| file.moved.iter().map(move |m| (file, m)));
+        entries.filter(move |(_, moved)| moved.name == name)
     }
 
     pub fn note_write(

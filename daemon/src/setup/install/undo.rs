@@ -14,6 +14,7 @@ use crate::config::files::outline;
 use crate::config::invalid;
 use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
+use crate::config::servers::dialect;
 use crate::setup::draft::Draft;
 
 impl Installer<'_> {
@@ -41,26 +42,18 @@ impl Installer<'_> {
     /// Returns our names for the servers that are back in the editor.
     fn revert(&mut self, mut file: EditorFile) -> Result<Vec<String>> {
         let installed = self.state.files.remove(file.path());
-        let is_ours = |body: &serde_json::Value| {
-            is_bridge(body) || (installed.is_some() && bridge::has_mcp_argument(body))
+
+        let Some(installed) = installed else {
+            self.warn_of_unrecorded(&file);
+            return Ok(Vec::new());
         };
-        if let Some(entry) = bridge_entry(self.editor, &file).filter(|entry| is_ours(&entry.body)) {
-            match &installed {
-                Some(installed) => {
-                    file.remove(&entry.path);
-                    if let Some(text) = &installed.found {
-                        file.restore(&entry.path, text)?;
-                    }
-                }
-                None => {
-                    let error = (entry.table(&file.document))
-                        .error("", "it stays, because there is no record that an install added it")
-                        .hint("To be rid of it, delete it from that file.");
-                    self.plan.problems.push(Problem::new(Severity::Warning, None, error));
-                }
+        let merged = bridge_entry(self.editor, &file);
+        if let Some(entry) = merged.filter(|entry| bridge::has_mcp_argument(&entry.body)) {
+            file.remove(&entry.path);
+            if let Some(text) = &installed.found {
+                file.restore(&entry.path, text)?;
             }
         }
-        let installed = installed.unwrap_or_default();
         if let Some(text) = installed.found.as_ref().filter(|_| installed.is_sharing())
             && bridge_entry(self.editor, &file).is_none()
         {
@@ -68,7 +61,7 @@ impl Installer<'_> {
         }
         let mut returned = Vec::new();
         for MovedEntry { path, text, name, shared } in installed.moved {
-            let is_bridged = file.get(&path).map(|now| shared && bridge::has_mcp_argument(now));
+            let is_bridged = file.get(&path).map(|now| shared && bridge::is_bridge_to(&name, now));
             let stays = match (is_bridged, text) {
                 (Some(true), Some(text)) => file.unshare(&path, &text).map(|()| None)?,
                 (None, Some(text)) if !shared => file.restore(&path, &text).map(|()| None)?,
@@ -107,6 +100,20 @@ impl Installer<'_> {
         Ok(returned)
     }
 
+    fn warn_of_unrecorded(&mut self, file: &EditorFile) {
+        let backups = self.settings.places.data.join("backups");
+        let entries = dialect::servers(Some(self.editor), &file.document);
+        for entry in entries.iter().filter(|entry| is_bridge(&entry.body)) {
+            let error = (entry.table(&file.document))
+                .error("", "it stays, because there is no record that an install added it")
+                .hint(format!(
+                    "To be rid of it, delete it from that file, or restore the file from {}",
+                    backups.display()
+                ));
+            self.plan.problems.push(Problem::new(Severity::Warning, None, error));
+        }
+    }
+
     /// The file as it was before the install, if that can be had. The inner `None` is no file.
     fn original(&self, file: &EditorFile, exact: Original) -> Option<Option<String>> {
         let Some(backup) = exact.backup else {
@@ -125,9 +132,9 @@ impl Installer<'_> {
         let declared = outline::servers(&own.draft.document).0;
         for entry in declared.iter().filter(|entry| returned.contains(&entry.name)) {
             let name = &entry.name;
-            let mut others = self.state.files.values();
-            let why = match others.find(|other| other.moved.iter().any(|m| m.name == *name)) {
-                Some(other) => format!("it is used by {} too", other.editor),
+            let other = self.state.users_of(name).next().map(|(file, _)| file.editor.clone());
+            let why = match other {
+                Some(editor) => format!("it is used by {editor} too"),
                 None => match self.state.added.remove(name) {
                     None => {
                         for (key, value) in self.state.amended.remove(name).unwrap_or_default() {

@@ -79,6 +79,17 @@ pub fn forward(
     }
 }
 
+/// The variables that the user has given a value in a bridge's entry, each with the key above it.
+pub fn written_in(entry: &Value) -> impl Iterator<Item = (&str, &String, &Value)> {
+    let all = ["env", "environment"].into_iter().flat_map(|key| {
+        entry[key].as_object().into_iter().flatten().map(move |(name, value)| (key, name, value))
+    });
+    all.filter(|(_, name, value)| {
+        let references = [format!("${name}"), format!("${{{name}}}"), format!("${{env:{name}}}")];
+        *name != "SWB_HOME" && !references.iter().any(|reference| *value == reference)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
