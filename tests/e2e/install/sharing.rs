@@ -118,7 +118,11 @@ fn a_server_with_an_mcp_command_of_its_own_is_not_taken_for_the_bridge() {
     put_server_on_path(&world);
     let script = world.write("home/bin/docker", "#!/bin/sh\nexec server --tag=docker\n");
     fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
-    declare(&world, CURSOR, json!({"hub": {"command": "docker", "args": ["mcp", "gateway", "run"]}}));
+    declare(
+        &world,
+        CURSOR,
+        json!({"hub": {"command": "docker", "args": ["mcp", "gateway", "run"]}}),
+    );
     let before = world.read(CURSOR);
     install(&world, &["cursor", "--share"]);
     let entry = &parsed(&world, CURSOR)["mcpServers"]["hub"];

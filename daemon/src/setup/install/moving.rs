@@ -137,7 +137,8 @@ impl Installer<'_> {
         }
         let wanted = launch::settle(self.editor, written, &server.declared.body);
         let link = (server.document.path.clone(), theirs.clone());
-        let has_limits = ["includeTools", "excludeTools"].iter().any(|key| wanted.get(key).is_some());
+        let has_limits =
+            ["includeTools", "excludeTools"].iter().any(|key| wanted.get(key).is_some());
         let (name, body, twin) = self.place(mode, server, wanted, known);
         if mode == Mode::Move
             && has_limits
@@ -296,9 +297,9 @@ impl Installer<'_> {
 }
 
 fn describe_sharing(Arrival { entry, body, .. }: &Arrival) -> String {
-    let is_in_project = body["cwd"]
-        .as_str()
-        .is_some_and(|cwd| cwd.contains("${workspaceFolder") || cwd.starts_with(launch::IN_PROJECT));
+    let is_in_project = body["cwd"].as_str().is_some_and(|cwd| {
+        cwd.contains("${workspaceFolder") || cwd.starts_with(launch::IN_PROJECT)
+    });
     match (entry.is_per_project(), is_in_project) {
         (false, _) => "one instance for all projects",
         (true, true) => {

@@ -116,9 +116,8 @@ impl Installer<'_> {
 /// Warnings for variables that the user has set in the editor's entry, where our copy sets them too.
 fn overridden_variables(entry: &Value, server: &KnownServer) -> Vec<Problem> {
     let ours = &server.body["env"];
-    let written = variables::written_in(entry).filter(|(_, name, value)| {
-        ours.get(name).is_some_and(|ours| ours != *value)
-    });
+    let written = variables::written_in(entry)
+        .filter(|(_, name, value)| ours.get(name).is_some_and(|ours| ours != *value));
     let warning = |(_, name, _)| {
         let error = invalid(format!("{name} in the editor's entry has no effect"))
             .hint("The server's entry in Switchboard's config sets it too. Change it there.");

@@ -116,7 +116,8 @@ impl InstallState {
         &'a self,
         name: &'a str,
     ) -> impl Iterator<Item = (&'a InstalledFile, &'a MovedEntry)> {
-        let entries = self.files.values().flat_map(|file| file.moved.iter().map(move |m| (file, m)));
+        let entries =
+            self.files.values().flat_map(|file| file.moved.iter().map(move |m| (file, m)));
         entries.filter(move |(_, moved)| moved.name == name)
     }
 
