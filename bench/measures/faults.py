@@ -20,7 +20,7 @@ from rig import ROOT, Rig, RpcError, milliseconds
 # Sets a fault up, and returns what to do over and over while the bystander is measured.
 Fault = Callable[[Swb], Callable[[], object]]
 MODES = ["schema", "stdout", "stderr", "announce"]
-SERVERS = {mode: [sys.executable, ROOT / "bench/faulty.py", mode] for mode in MODES}
+SERVERS = {mode: [sys.executable, str(ROOT / "bench/faulty.py"), mode] for mode in MODES}
 
 
 def bystander(rig: Rig) -> Iterator[Row]:
@@ -39,7 +39,9 @@ def bystander(rig: Rig) -> Iterator[Row]:
                 offender.join()
         ours, beside = Figure("swb", "ms", [p99]), [Figure("quiet", "ms", [quiet])]
         more = f"{p99 - quiet:+.2f} ms"
-        yield Row(f"A bystander's p99 under {name}", ours, beside, more, "≤ +5 ms", p99 <= quiet + 5)
+        yield Row(
+            f"A bystander's p99 under {name}", ours, beside, more, "≤ +5 ms", p99 <= quiet + 5
+        )
         yield at_most("The daemon's anonymous memory meanwhile", 150, Figure("swb", "MB", [memory]))
 
 
@@ -106,9 +108,15 @@ def hung_mount(swb: Swb) -> Callable[[], object]:
 
 def locked_database(swb: Swb) -> Callable[[], object]:
     database = sqlite3.connect(swb.home.path / "swb/swb.db", isolation_level=None)
-    database.execute("BEGIN IMMEDIATE")
     rpc = swb.connect()
-    return lambda: (database, rpc.call("daemon/status"), time.sleep(0.1))
+
+    def ask_under_the_lock() -> None:
+        if not database.in_transaction:
+            database.execute("BEGIN IMMEDIATE")
+        rpc.call("daemon/status")
+        time.sleep(0.1)
+
+    return ask_under_the_lock
 
 
 def listing(swb: Swb) -> Callable[[], object]:

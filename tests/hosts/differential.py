@@ -72,7 +72,9 @@ def run(host: Host, swb: Path | None, verdict: Verdict) -> None:
                 # The one difference that is meant: a server that asks is given the project.
                 project = CHATS[name][0].partition("/")[0]
                 given = shared.facts["roots"]["rooted"].pop("at the start")
-                verdict.equal(f"{label}: the project's roots", [f"file:///sandbox/{project}"], given)
+                verdict.equal(
+                    f"{label}: the project's roots", [f"file:///sandbox/{project}"], given
+                )
                 direct[name].facts["roots"]["rooted"].pop("at the start", None)
             for topic, expected in direct[name].facts.items():
                 verdict.equal(f"{label}: the same {topic}", expected, shared.facts[topic])
