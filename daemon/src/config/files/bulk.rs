@@ -8,6 +8,8 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{Scanner, ScannerOptions};
 
 pub const MOST_VALUES: usize = 200_000;
+/// A list of fewer bytes is worth skipping only in a file that has too many values.
+const LONG_LIST: usize = 64 << 10;
 /// The keys under which a list may matter, at the top or in one of Claude Code's `projects`.
 const NEEDED: [&str; 8] = [
     "mcpServers",
@@ -28,11 +30,14 @@ pub fn is_small(text: &str) -> bool {
 /// The JSON `text` with each thing where it was. If it is large and `may_skip`, lists that say
 /// nothing of servers are blanked out. `None` if it has too many values all the same.
 pub fn affordable(text: &str, may_skip: bool) -> Option<Cow<'_, str>> {
-    if is_small(text) {
+    let is_small = is_small(text);
+    if is_small && (!may_skip || text.len() < LONG_LIST) {
         return Some(text.into());
     }
-    let (values, skipped) = survey(text, may_skip);
-    if values > MOST_VALUES {
+    let (values, mut skipped) = survey(text, may_skip);
+    if is_small {
+        skipped.retain(|list| list.len() >= LONG_LIST);
+    } else if values > MOST_VALUES {
         return None;
     }
     let mut kept = String::with_capacity(text.len());

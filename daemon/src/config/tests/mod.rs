@@ -89,10 +89,13 @@ impl Home {
             |name: &String, value: &crate::secret::Secret| format!("{name}={}", value.expose());
         let words: Vec<String> = match self.launch(name, env).as_ref().map(|launch| &launch.target)
         {
-            Ok(Target::Program(program)) => (program.env.iter().map(|(n, value)| pair(n, value)))
-                .chain([program.command.clone()])
-                .chain(program.args.iter().map(|arg| arg.expose().to_owned()))
-                .collect(),
+            Ok(Target::Program(program)) => {
+                let program = program.resolved(&Env::default());
+                (program.env.iter().map(|(name, value)| pair(name, value)))
+                    .chain([program.command.clone()])
+                    .chain(program.args.iter().map(|arg| arg.expose().to_owned()))
+                    .collect()
+            }
             Ok(Target::Remote(remote)) => (remote.transport.iter().map(|kind| format!("{kind:?}")))
                 .chain([remote.url.expose().to_owned()])
                 .chain(remote.headers.iter().map(|(name, value)| pair(name, value)))
