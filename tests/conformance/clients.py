@@ -1,4 +1,4 @@
-"""Runs the required client scenarios through a real daemon, and tallies them.
+"""Runs the client scenarios, required and unscored, through a real daemon, and tallies them.
 
 A scenario passes if the suite passes it, which covers the driver's exit status, and if none of its
 checks failed, warned or was skipped.
@@ -14,11 +14,9 @@ from functools import partial
 from pathlib import Path
 
 from pairings import REVISIONS
-from suite import Suite, complaints
+from suite import INAPPLICABLE, Suite, complaints, tally
 
 DRIVER = Path(__file__).resolve().with_name("driver.py")
-# The suite notes these as skipped, in a revision that has neither message.
-NOT_IN_2026 = ("Client did not send a initialize ", "Client did not send a notifications/init")
 
 
 def main() -> int:
@@ -29,9 +27,12 @@ def main() -> int:
         parser.error("the suite's mocks listen on every interface, so use `run client`")
 
     suite = Suite(Path(os.environ["CONFORMANCE_SUITE"]))
-    required = {revision: suite.required("client", revision) for revision in REVISIONS.values()}
+    required = {
+        revision: suite.required("client", revision) + suite.unscored("client", revision)
+        for revision in REVISIONS.values()
+    }
     if unknown := only.difference(*required.values()):
-        parser.error(f"{', '.join(sorted(unknown))}: not a required client scenario")
+        parser.error(f"{', '.join(sorted(unknown))}: not a client scenario")
     failed = sum(
         measure(suite, revision, [name for name in names if not only or name in only])
         for revision, names in required.items()
@@ -45,28 +46,20 @@ def measure(suite: Suite, revision: str, names: list[str]) -> int:
     kept.mkdir(parents=True, exist_ok=True)
     results = Path(tempfile.mkdtemp(prefix=f"client-{revision}-", dir=kept))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        verdicts = zip(
-            names, pool.map(partial(judge, suite, revision, results), names), strict=True
-        )
-        misses = {name: found for name, found in verdicts if found}
-    print(f"client, {revision}: {len(names) - len(misses)} of {len(names)} passed", flush=True)
-    for name, found in misses.items():
-        print(f"  MISS {name}", *found, sep="\n         ")
+        found = list(pool.map(partial(judge, suite, revision, results), names))
+    print(f"client, {revision}")
+    misses = tally(dict(zip(names, found, strict=True)), INAPPLICABLE["client"])["failed"]
     if misses:
         print(f"  checks and logs: {results}")
     else:
         shutil.rmtree(results)
-    return len(misses)
+    return misses
 
 
 def judge(suite: Suite, revision: str, results: Path, name: str) -> list[str]:
     target = ["client", "--command", f"{sys.executable} {DRIVER}"]
     passed = suite.run(target, revision, name, results)
-    found = [
-        complaint
-        for complaint in complaints(results, name)
-        if not (complaint.startswith("SKIPPED") and any(it in complaint for it in NOT_IN_2026))
-    ]
+    found = complaints(results, name)
     return found if passed or found else ["the driver failed; see its stderr.txt"]
 
 

@@ -73,6 +73,11 @@ def use_everything(shell: Shell, scenario: str, context: dict[str, Any]) -> None
     tools = shell.swb("tools", SERVER)["tools"]
     if scenario == "json-schema-ref-no-deref":
         return
+    if scenario == "json-schema-2020-12-preservation":
+        rich, echo = sorted(tools, key=lambda tool: "echo" in tool["name"])
+        schema = json.dumps({"schema": rich["inputSchema"]})
+        shell.swb("call", f"{SERVER}.{echo['name']}", "--args", schema)
+        return
     calls = context.get("toolCalls") or [
         {"name": tool["name"], "arguments": sample(tool["inputSchema"])} for tool in tools
     ]
@@ -95,6 +100,7 @@ def main(url: str) -> None:
         "clientMetadataUrl": CLIENT_METADATA,
         "clientId": context.get("client_id"),
         "clientSecret": context.get("client_secret"),
+        "privateKey": context.get("private_key_pem"),
     }
     scenario = os.environ["MCP_CONFORMANCE_SCENARIO"]
     if scenario.startswith("auth/client-credentials"):

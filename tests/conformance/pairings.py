@@ -1,11 +1,11 @@
-"""Runs the required server scenarios for each pairing of host and server, and tallies them.
+"""Runs the server scenarios for each pairing of host and server, and tallies them.
 
 A pairing is named HOST-SERVER, where `legacy` is 2025-11-25 and `modern` is 2026-07-28. Every
-scenario must pass, but for those in inapplicable.json, which must not.
+scenario must pass, but for those in inapplicable.json, which must not. The unscored
+scenarios are run where host and server are of one revision.
 """
 
 import argparse
-import json
 import os
 import shutil
 import sys
@@ -14,13 +14,12 @@ from collections import Counter
 from pathlib import Path
 
 import endpoints
-from suite import Suite, complaints
+from suite import INAPPLICABLE, Suite, complaints, tally
 
 REVISIONS = {"legacy": "2025-11-25", "modern": "2026-07-28"}
 MATCHED = ["legacy-legacy", "modern-modern"]
 CROSSED = ["legacy-modern", "modern-legacy"]
 MODES = {"server": (endpoints.gateway, MATCHED + CROSSED), "direct": (endpoints.direct, MATCHED)}
-INAPPLICABLE = json.loads(Path(__file__).with_name("inapplicable.json").read_text())
 
 
 def main() -> int:
@@ -66,34 +65,19 @@ def measure(suite: Suite, mode: str, pairing: str, only: set[str]) -> Counter[st
         for scenario in names if only else [None]:
             suite.run(["server", "--url", url], host, scenario, results)
 
-    excuses = INAPPLICABLE.get(pairing, {})
-    tally = Counter(
-        judge(name, complaints(results, f"server-{name}"), excuses.get(name)) for name in names
-    )
-    counts = ", ".join(f"{tally[kind]} {kind}" for kind in ("passed", "failed", "inapplicable"))
-    print(f"  of {len(names)}: {counts}", flush=True)
-    if tally["failed"]:
+    verdicts = {name: complaints(results, f"server-{name}") for name in names}
+    counts = tally(verdicts, INAPPLICABLE.get(pairing, {}))
+    if counts["failed"]:
         print(f"  checks and logs: {results}")
     else:
         shutil.rmtree(results)
-    return tally
-
-
-def judge(scenario: str, found: list[str], excuse: str | None) -> str:
-    if excuse and found:
-        print(f"  n/a  {scenario}: {excuse}")
-        return "inapplicable"
-    if excuse:
-        print(f"  MISS {scenario}: it passes, so take it out of inapplicable.json")
-        return "failed"
-    if found:
-        print(f"  MISS {scenario}", *found, sep="\n         ")
-        return "failed"
-    return "passed"
+    return counts
 
 
 def required(suite: Suite, pairing: str) -> list[str]:
-    return suite.required("server", revisions(pairing)[0])
+    host = revisions(pairing)[0]
+    unscored = suite.unscored("server", host) if pairing in MATCHED else []
+    return suite.required("server", host) + unscored
 
 
 def revisions(pairing: str) -> tuple[str, str]:

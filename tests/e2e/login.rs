@@ -296,3 +296,63 @@ fn a_401_with_no_challenge_is_sent_again_only_if_it_is_not_the_tools_own_error()
     assert_eq!(scene.world.call("a.read"), "read");
     assert_eq!((scene.server.calls("read"), scene.count("refresh_token")), (1, 1));
 }
+
+#[test]
+fn a_provider_that_bends_the_rules_gets_its_secret_as_registered() {
+    let scene = Scene::new(&[]);
+    scene.set("quirks", "on");
+    scene.login().run().ok();
+    scene.set("epoch", "2");
+    assert_eq!((scene.world.call("a.read").as_str(), scene.count("refresh_token")), ("read", 1));
+}
+
+#[test]
+fn a_clients_secret_goes_only_to_its_first_issuer_until_the_user_names_another() {
+    let scene = Scene::new(&[]);
+    let other = Scene::new(&[]);
+    let issuer = other.url.trim_end_matches("/mcp");
+    let mut oauth = json!({"grantType": "client_credentials", "clientId": "robot", "clientSecret": "robot-secret"});
+    scene.set("no-page", "on");
+    scene.world.servers(json!({"a": {"url": scene.url, "oauth": oauth}}));
+    assert_eq!(scene.world.call("a.read"), "read");
+    scene.set("issuer", issuer);
+    scene.restart_daemon();
+    scene.world.run(&["call", "a.read"]).fails(3, &["its client belongs to", issuer]);
+    assert_eq!(other.count("client_credentials"), 0);
+
+    oauth["issuer"] = json!(issuer);
+    scene.world.servers(json!({"a": {"url": scene.url, "oauth": oauth}}));
+    scene.restart_daemon();
+    scene.world.run(&["call", "a.read"]);
+    assert!(other.count("client_credentials") > 0);
+}
+
+#[test]
+fn a_signed_assertion_of_each_kind_passes_pyjwt_at_login_and_after_a_restart() {
+    const MAKE: &str = "import sys; from cryptography.hazmat.primitives import serialization as s
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+key = eval(sys.argv[1]); print(key.private_bytes(s.Encoding.PEM, s.PrivateFormat.PKCS8, s.NoEncryption()).decode())";
+    const CHECK: &str = "import sys, jwt; from cryptography.hazmat.primitives import serialization as s
+pem, algorithm, audience, *tokens = sys.argv[1:]; key = s.load_pem_private_key(pem.encode(), None).public_key()
+print(*(jwt.decode(t, key, [algorithm], audience=audience)['sub'] + jwt.get_unverified_header(t)['kid'] for t in tokens))";
+    for (algorithm, make) in [
+        ("RS256", "rsa.generate_private_key(65537, 2048)"),
+        ("ES384", "ec.generate_private_key(ec.SECP384R1())"),
+        ("EdDSA", "ed25519.Ed25519PrivateKey.generate()"),
+    ] {
+        let scene = Scene::new(&[]);
+        let python = || scene.world.command(pins::python("fastmcp"));
+        let pem = python().args(["-c", MAKE, make]).run().ok();
+        scene.set("swb/key.pem", &pem);
+        let oauth = json!({"clientId": "me", "privateKey": "${file:key.pem}", "keyId": "1"});
+        scene.world.servers(json!({"a": {"url": scene.url, "oauth": oauth}}));
+        scene.login().run().ok();
+        scene.restart_daemon();
+        scene.set("epoch", "2");
+        assert_eq!(scene.world.call("a.read"), "read");
+        let sent = json!(scene.server.events("assertion"));
+        let check =
+            python().args(["-c", CHECK, &pem, algorithm, scene.url.trim_end_matches("/mcp")]);
+        assert_eq!(check.args(strings(&sent, "token")).run().ok().trim(), "me1 me1");
+    }
+}

@@ -24,6 +24,7 @@ mod library;
 mod limits;
 mod login;
 mod models;
+mod networks;
 mod questions;
 mod real_servers;
 mod reload;

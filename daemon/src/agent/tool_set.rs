@@ -121,7 +121,7 @@ impl ToolSet {
             .names()
             .resolve(name)
             .and_then(|(server, key)| Some((server, self.catalog.get(server, key)?)));
-        found.ok_or_else(|| self.unknown(name))
+        found.filter(|(_, tool)| tool.app.model_may_call).ok_or_else(|| self.unknown(name))
     }
 
     fn unknown(&self, name: &str) -> Error {

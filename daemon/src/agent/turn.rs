@@ -66,6 +66,7 @@ pub async fn run(
         ApprovalGate::new(&agent.settings, approver, &params, &transcript.state.allowed)?;
     let opening = opening::messages(&agent.tools, who, &params).await?;
 
+    agent.tools.revalidate(who, Kind::Tools, &params.servers).await;
     let listing = agent.tools.list(who, Kind::Tools, &params.servers).await?;
     let (tool_set, specs, warnings) =
         ToolSet::new(listing, &model, config.limits.tool_tokens.min(window / 3)).await;

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::callback::PendingLogin;
-use super::grant::{Login, TokenError, add_scopes, client_credentials_login};
+use super::grant::{Login, TokenError, add_scopes};
 use super::token_store::TokenStore;
 use crate::config::OAuth;
 use crate::net::{self, Network};
@@ -32,12 +32,13 @@ pub struct Account {
     pub(super) url: Url,
     /// The client, if it gets its tokens with no user, by the client credentials grant.
     pub(super) client_credentials: Option<OAuth>,
-    pub(super) network: Network,
+    /// With the certificates of the entry that used the account last.
+    pub(super) network: Mutex<Network>,
     /// Held by whatever changes the login, in memory or in the token store.
     pub(super) update_lock: Arc<tokio::sync::Mutex<()>>,
     /// The latest `swb login`.
     pub(super) pending_login: Mutex<Option<PendingLogin>>,
-    store: Arc<TokenStore>,
+    pub(super) store: Arc<TokenStore>,
     state: Mutex<State>,
     logged_in: Notify,
 }
@@ -142,7 +143,7 @@ impl Account {
         let stored = !self.uses_client_credentials() && self.store.delete(&self.url).await?;
         let old = std::mem::replace(&mut *self.state.lock(), State::with(None));
         if let Some(login) = &old.login {
-            login.revoke(&self.network).await;
+            login.revoke(&self.network()).await;
         }
         Ok(stored || old.login.is_some())
     }
@@ -157,12 +158,16 @@ impl Account {
             state: Mutex::new(State { loaded: client_credentials.is_some(), ..State::default() }),
             url,
             client_credentials,
-            network,
+            network: Mutex::new(network),
             store,
             update_lock: Arc::default(),
             pending_login: Mutex::default(),
             logged_in: Notify::new(),
         }
+    }
+
+    pub(super) fn network(&self) -> Network {
+        self.network.lock().clone()
     }
 
     /// The server's last challenge, and every scope that a new login should ask for.
@@ -218,17 +223,8 @@ impl Account {
             (state.login.clone(), state.challenge.clone(), state.scopes.clone())
         };
         let outcome = match (&self.client_credentials, &old) {
-            (Some(client), _) => {
-                client_credentials_login(
-                    &self.network,
-                    &self.url,
-                    client,
-                    challenge.as_deref(),
-                    scopes,
-                )
-                .await
-            }
-            (None, Some(old)) => old.refresh(&self.network).await,
+            (Some(client), _) => self.log_in_as_client(client, challenge.as_deref(), &scopes).await,
+            (None, Some(old)) => old.refresh(&self.network()).await,
             (None, None) => return Ok(None),
         };
         let place = net::shown(&self.url);
@@ -295,7 +291,7 @@ impl State {
 
 #[cfg(test)]
 mod tests {
-    use rmcp::transport::auth::AuthorizationMetadata;
+
     use swb_protocol::Places;
     use tokio::task::spawn_blocking;
 
@@ -309,8 +305,7 @@ mod tests {
         let store = Arc::new(TokenStore::new(&Places::within(home.path()), &env));
         let url = Url::parse("http://127.0.0.1/mcp").unwrap();
         let account = Arc::new(Account::new(url, None, Network::new(&env), store));
-        let login =
-            Login::new(&AuthorizationMetadata::default(), "id".into(), None, "".into(), vec![]);
+        let login = Login::new(&Default::default(), Default::default(), "".into(), vec![]);
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         runtime.enable_all().max_blocking_threads(1).build().unwrap().block_on(async {
             // While the one blocking thread is taken, the write waits.

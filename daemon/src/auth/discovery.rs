@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationMetadata, OAuthAddressPolicy, OAuthHttpClient,
-    OAuthHttpClientFuture, OAuthHttpRequest,
+    AuthError, AuthorizationManager, AuthorizationMetadata, InMemoryStateStore, OAuthAddressPolicy,
+    OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
 };
-use url::Url;
+use serde_json::{Map, Value};
+use url::{Host, Url};
 
 use crate::config::OAuth;
 use crate::net::{self, Network};
@@ -24,6 +25,24 @@ pub struct AuthorizationServer {
     pub metadata: AuthorizationMetadata,
     /// False if nothing was published, and the endpoints are the defaults of revision 2025-03-26.
     pub published: bool,
+    /// Where the manager keeps the PKCE verifier of each page that it makes.
+    pub states: InMemoryStateStore,
+}
+
+impl AuthorizationServer {
+    pub fn issuer(&self) -> String {
+        self.metadata.issuer.clone().unwrap_or_else(|| self.metadata.token_endpoint.clone())
+    }
+
+    /// Whether it lists this way for a client to prove itself.
+    pub fn takes(&self, method: &str) -> bool {
+        let methods = self.metadata.additional_fields.get("token_endpoint_auth_methods_supported");
+        methods.and_then(Value::as_array).is_some_and(|all| all.iter().any(|it| it == method))
+    }
+
+    pub fn has_login_page(&self) -> bool {
+        self.metadata.authorization_endpoint != self.metadata.token_endpoint
+    }
 }
 
 /// `challenge` is the server's `WWW-Authenticate` header, which may say where its metadata is.
@@ -33,24 +52,71 @@ pub async fn discover(
     oauth: &OAuth,
     challenge: Option<&str>,
 ) -> Result<AuthorizationServer, AuthError> {
-    let client = Arc::new(DiscoveryClient { network: network.clone(), server: server.clone() });
-    // The URL's query may hold a secret, which is not for the authorization server.
-    let resource = net::shown(server);
-    let mut manager = AuthorizationManager::new_with_oauth_http_client(resource, client).await?;
+    let mut manager = manager(network, server).await?;
+    let states = InMemoryStateStore::new();
+    manager.set_state_store(states.clone());
     if let Some(issuer) = &oauth.issuer {
         manager.set_expected_issuer(issuer)?;
     }
-    let found = manager.resolve_metadata_from_challenge(challenge).await?;
+    let found =
+        tokio::time::timeout(2 * TIMEOUT, manager.resolve_metadata_from_challenge(challenge));
+    let found = found.await.map_err(|_| AuthError::MetadataError("it took too long".into()))??;
     let mut metadata = found.metadata;
     let allowed = |text: &str| Url::parse(text).is_ok_and(|url| may_visit(server, &url));
-    if !allowed(&metadata.authorization_endpoint) || !allowed(&metadata.token_endpoint) {
+    let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
+    if !endpoints.into_iter().chain(&metadata.registration_endpoint).all(|it| allowed(it)) {
         return Err(AuthError::MetadataError(UNSAFE.into()));
     }
     metadata
         .additional_fields
         .retain(|name, value| name != "revocation_endpoint" || value.as_str().is_some_and(allowed));
     manager.set_metadata(metadata.clone());
-    Ok(AuthorizationServer { manager, metadata, published: found.source.is_discovered() })
+    Ok(AuthorizationServer { manager, metadata, published: found.source.is_discovered(), states })
+}
+
+async fn manager(network: &Network, server: &Url) -> Result<AuthorizationManager, AuthError> {
+    // The URL's query may hold a secret, which is not for the authorization server.
+    let resource = net::shown(server);
+    if !is_on_lan(server) {
+        let client = DiscoveryClient { network: network.clone(), server: server.clone() };
+        return AuthorizationManager::new_with_oauth_http_client(resource, Arc::new(client)).await;
+    }
+    // rmcp looks for metadata at a private address only through a plain reqwest client.
+    let mut secure = server.clone();
+    let _ = secure.set_scheme("https");
+    let client =
+        network.client(&secure).await.map_err(|it| AuthError::InternalError(it.message))?;
+    let mut manager = AuthorizationManager::new_allowing_private_addresses(resource).await?;
+    manager.with_client(client)?;
+    Ok(manager)
+}
+
+/// Whether the URL has a private IP address for its host.
+fn is_on_lan(url: &Url) -> bool {
+    let public = Url::parse("https://example.com").expect("it is a URL");
+    let policy = OAuthAddressPolicy::new(&public);
+    !matches!(url.host(), Some(Host::Domain(_)))
+        && !policy.allows_url(url)
+        && policy.allowing_private_addresses().allows_url(url)
+}
+
+/// A metadata document as rmcp needs it, where real providers write it otherwise.
+fn mended(body: &[u8], server: &Url) -> Option<Vec<u8>> {
+    let mut document: Map<String, Value> = serde_json::from_slice(body).ok()?;
+    document.retain(|_, value| !value.is_null());
+    // One that only has client credentials need not have a page.
+    if let Some(endpoint) = document.get("token_endpoint").cloned() {
+        document.entry("authorization_endpoint").or_insert(endpoint);
+    }
+    if let Some(Value::String(scopes)) = document.get("scopes_supported") {
+        document["scopes_supported"] = scopes.split_whitespace().collect();
+    }
+    // GitLab lists several.
+    if let Some(Value::Array(names)) = document.get("resource") {
+        let own = names.iter().find(|name| **name == net::shown(server));
+        document["resource"] = own.or(names.first())?.clone();
+    }
+    serde_json::to_vec(&document).ok()
 }
 
 /// The server's own name for itself, which rmcp only shows in an authorization page's address.
@@ -90,7 +156,7 @@ impl OAuthHttpClient for DiscoveryClient {
                 return Err(UNSAFE.into());
             }
             *request.timeout_mut() = Some(TIMEOUT);
-            let client = self.network.client(request.url())?;
+            let client = self.network.client(request.url()).await?;
             let response = client.execute(request).await.map_err(|error| net::cause(&error))?;
             let mut reply = hyper::Response::new(Vec::new());
             *reply.status_mut() = response.status();
@@ -98,7 +164,8 @@ impl OAuthHttpClient for DiscoveryClient {
             // An open HTTP+SSE server answers the probe with a stream that never ends.
             let kind = response.headers().get(CONTENT_TYPE);
             if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
-                *reply.body_mut() = net::body(response, REPLY_BYTES).await?;
+                let body = net::body(response, REPLY_BYTES).await?;
+                *reply.body_mut() = mended(&body, &self.server).unwrap_or(body);
             }
             Ok(reply)
         })
@@ -129,6 +196,7 @@ mod tests {
             ("http://localhost:1", "http://127.0.0.1:2/token", true),
             ("http://localhost:1", "https://id.example/token", true),
             ("http://wiki.example", "http://wiki.example:81/token", true),
+            ("http://192.168.1.5:1", "http://192.168.1.5:2/token", true),
             ("http://localhost:1", "http://id.example/token", false),
             ("https://mcp.example", "http://mcp.example/token", false),
             ("https://mcp.example", "https://localhost/token", false),

@@ -1,7 +1,7 @@
-//! A login, and the requests that renew and revoke it.
+//! A login, and the requests that get, renew and revoke its tokens.
 //!
-//! These requests are our own. rmcp's refresh must discover the resource again to name it exactly,
-//! and its errors do not tell a dead client from an authorization server that is down.
+//! These requests are our own. rmcp's refuse replies that real providers send, and their errors do
+//! not tell a dead client from an authorization server that is down.
 
 use std::time::{Duration, SystemTime};
 
@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::discovery::{AuthorizationServer, REPLY_BYTES, TIMEOUT, discover, explain, resource};
-use crate::config::OAuth;
+use super::assertion::{ASSERTION_TYPE, SigningKey};
+use super::discovery::{REPLY_BYTES, TIMEOUT};
+use super::registration::OAuthClient;
 use crate::net::{self, Network};
 use crate::secret::Secret;
 
@@ -45,6 +46,8 @@ pub struct GrantDetails {
 #[serde(rename_all = "camelCase")]
 pub struct Secrets {
     client_secret: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signing_key: Option<SigningKey>,
     access_token: String,
     refresh_token: Option<String>,
     issued_at: u64,
@@ -67,31 +70,34 @@ impl Login {
     /// A client that has no tokens yet.
     pub fn new(
         auth_server: &AuthorizationMetadata,
-        client_id: String,
-        client_secret: Option<String>,
+        client: OAuthClient,
         resource: String,
         scopes: Vec<String>,
     ) -> Self {
         let field = |name: &str| auth_server.additional_fields.get(name);
-        let methods = field("token_endpoint_auth_methods_supported").and_then(Value::as_array);
-        let takes = |method: &str| methods.is_some_and(|all| all.iter().any(|it| it == method));
+        let OAuthClient { id: client_id, secret: client_secret, secret_in_form, signing_key } =
+            client;
         let details = GrantDetails {
             token_endpoint: auth_server.token_endpoint.clone(),
             revocation_endpoint: field("revocation_endpoint").and_then(text),
-            secret_in_form: takes("client_secret_post") && !takes("client_secret_basic"),
+            secret_in_form,
             client_id,
             resource,
             scopes,
         };
-        Self { details, secrets: Secrets { client_secret, ..Secrets::default() } }
+        Self { details, secrets: Secrets { client_secret, signing_key, ..Secrets::default() } }
     }
 
     /// This login with the tokens of a token endpoint's reply.
-    pub fn with_tokens(&self, reply: &Value) -> Option<Self> {
+    fn with_tokens(&self, reply: &Value) -> Option<Self> {
+        // Slack puts a user's token one level down.
+        let reply = if reply["access_token"].is_null() { &reply["authed_user"] } else { reply };
         let lifetime = &reply["expires_in"];
         // Microsoft's older endpoints send the number as a string.
-        let lifetime = lifetime.as_u64().or_else(|| lifetime.as_str()?.parse().ok());
+        let lifetime = lifetime.as_f64().or_else(|| lifetime.as_str()?.parse().ok());
+        let lifetime = lifetime.map(|seconds| seconds as u64);
         let secrets = Secrets {
+            signing_key: self.secrets.signing_key.clone(),
             client_secret: self.secrets.client_secret.clone(),
             access_token: text(&reply["access_token"])?,
             refresh_token: text(&reply["refresh_token"]).or(self.secrets.refresh_token.clone()),
@@ -119,29 +125,58 @@ impl Login {
         let Some(token) = &self.secrets.refresh_token else {
             return Err(TokenError::Permanent("it came with no refresh token".into()));
         };
-        self.request_token(network, vec![("grant_type", "refresh_token"), ("refresh_token", token)])
-            .await
+        let form = vec![("grant_type", "refresh_token"), ("refresh_token", token)];
+        Ok(self.request_token(network, form).await?.0)
+    }
+
+    /// Also returns the scopes that were granted.
+    pub async fn by_code(
+        &self,
+        network: &Network,
+        code: &str,
+        verifier: &str,
+        redirect: &str,
+    ) -> Result<(Self, Vec<String>), TokenError> {
+        let form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", verifier),
+            ("redirect_uri", redirect),
+        ];
+        let (login, reply) = self.request_token(network, form).await?;
+        let granted: Vec<String> = match &reply["scope"] {
+            Value::Array(scopes) => scopes.iter().filter_map(text).collect(),
+            // GitHub separates them with commas.
+            scopes => scopes
+                .as_str()
+                .unwrap_or("")
+                .split([' ', ','])
+                .filter(|it| !it.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        };
+        Ok((login, if granted.is_empty() { self.details.scopes.clone() } else { granted }))
     }
 
     pub async fn by_client_credentials(&self, network: &Network) -> Result<Self, TokenError> {
         let scope = self.details.scopes.join(" ");
         let mut form = vec![("grant_type", "client_credentials")];
         form.extend((!scope.is_empty()).then_some(("scope", scope.as_str())));
-        self.request_token(network, form).await
+        Ok(self.request_token(network, form).await?.0)
     }
 
     /// Asks the authorization server to revoke the tokens. A logout goes ahead even if this fails.
     pub async fn revoke(&self, network: &Network) {
         let token = self.secrets.refresh_token.as_ref().unwrap_or(&self.secrets.access_token);
         if let Some(endpoint) = &self.details.revocation_endpoint
-            && let Ok(post) = self.post(network, endpoint, vec![("token", token)])
+            && let Ok(post) = self.post(network, endpoint, vec![("token", token)]).await
         {
             let _ = post.timeout(Duration::from_secs(3)).send().await;
         }
     }
 
     /// `text` without this login's secrets, which a server may quote back.
-    pub fn redact(&self, text: &str) -> String {
+    fn redact(&self, text: &str) -> String {
         let Secrets { client_secret, access_token, refresh_token, .. } = &self.secrets;
         let secrets = client_secret.iter().chain(refresh_token).chain([access_token]);
         let secrets = secrets.filter(|secret| !secret.is_empty());
@@ -152,29 +187,42 @@ impl Login {
         &'a self,
         network: &Network,
         mut form: Vec<(&'a str, &'a str)>,
-    ) -> Result<Self, TokenError> {
+    ) -> Result<(Self, Value), TokenError> {
         form.push(("resource", &self.details.resource));
         let down =
             |cause| TokenError::Transient(format!("the token endpoint did not answer ({cause})"));
-        let post = self.post(network, &self.details.token_endpoint, form).map_err(down)?;
+        let post = self.post(network, &self.details.token_endpoint, form).await.map_err(down)?;
         let response = post.send().await.map_err(|error| down(net::cause(&error)))?;
         let status = response.status();
         let body = net::body(response, REPLY_BYTES).await.map_err(|it| down(it.to_string()))?;
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let login = self.with_tokens(&reply).filter(|_| status.is_success());
-        login
-            .ok_or_else(|| token_error(status, &self.redact(reply["error"].as_str().unwrap_or(""))))
+        // Some providers answer with a form, whatever was asked for.
+        let as_form = |_| form_urlencoded::parse(&body).into_owned().collect();
+        let reply: Value = serde_json::from_slice(&body).unwrap_or_else(as_form);
+        match self.with_tokens(&reply).filter(|_| status.is_success()) {
+            Some(login) => Ok((login, reply)),
+            None => Err(token_error(status, &self.redact(reply["error"].as_str().unwrap_or("")))),
+        }
     }
 
-    fn post<'a>(
+    async fn post<'a>(
         &'a self,
         network: &Network,
         endpoint: &str,
-        mut form: Vec<(&'a str, &'a str)>,
+        form: Vec<(&'a str, &'a str)>,
     ) -> Result<RequestBuilder, String> {
         let url = Url::parse(endpoint).map_err(|error| error.to_string())?;
-        let mut post = network.client(&url).map_err(|error| error.message)?.post(url);
+        let mut post = network.client(&url).await.map_err(|error| error.message)?.post(url);
         let id = &self.details.client_id;
+        let unusable = "the privateKey is not an RSA, P-256, P-384 or Ed25519 key";
+        let sign = |key: &SigningKey| key.assertion(id, now()).ok_or(unusable);
+        let assertion = self.secrets.signing_key.as_ref().map(sign).transpose()?;
+        let mut form = form;
+        if let Some(assertion) = &assertion {
+            form.extend([
+                ("client_assertion_type", ASSERTION_TYPE),
+                ("client_assertion", assertion),
+            ]);
+        }
         let secret = self.secrets.client_secret.as_deref();
         let encoded =
             |it: &str| -> String { form_urlencoded::byte_serialize(it.as_bytes()).collect() };
@@ -193,27 +241,6 @@ impl Login {
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             .body(form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish()))
     }
-}
-
-/// Gets a token for a client that acts for itself.
-pub async fn client_credentials_login(
-    network: &Network,
-    server: &Url,
-    client: &OAuth,
-    challenge: Option<&str>,
-    demanded: Vec<String>,
-) -> Result<Login, TokenError> {
-    let found = discover(network, server, client, challenge).await;
-    let AuthorizationServer { mut manager, metadata, .. } =
-        found.map_err(|error| TokenError::Transient(explain(&error)))?;
-    let mut scopes = client.scopes.clone();
-    add_scopes(&mut scopes, &demanded);
-    let id = client.client_id.clone().unwrap_or_default();
-    let _ = manager.configure_client_id(&id);
-    let page = manager.get_authorization_url(&[]).await.unwrap_or_default();
-    let secret = client.client_secret.as_ref().map(|secret| secret.expose().to_owned());
-    let login = Login::new(&metadata, id, secret, resource(server, &page), scopes);
-    login.by_client_credentials(network).await
 }
 
 pub fn add_scopes(scopes: &mut Vec<String>, more: &[String]) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use rmcp::transport::auth::{AuthError, AuthorizationCallback, OAuthClientConfig};
+use rmcp::transport::auth::{AuthError, OAuthClientConfig, StateStore};
 use swb_protocol::{Error, ErrorKind, LoggedIn, LoginStarted, Result};
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -16,7 +16,8 @@ use url::Url;
 use super::account::{Account, Challenge};
 use super::callback::{self, PendingLogin, RedirectChannel};
 use super::discovery::{AuthorizationServer, TIMEOUT, discover, explain, parameter, resource};
-use super::grant::{Login, add_scopes};
+use super::grant::{Login, TokenError, add_scopes};
+use super::registration::OAuthClient;
 use crate::config::{OAuth, Remote};
 
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(600);
@@ -47,23 +48,24 @@ impl Account {
         }
         let (listener, redirect) = callback::bind(oauth.redirect_uri.as_deref()).await?;
         let (challenge, demanded) = self.requirements().await;
-        let failed = |error| failure(server, &error, None);
-        let mut auth_server = discover(&self.network, &self.url, &oauth, challenge.as_deref())
-            .await
-            .map_err(failed)?;
+        let failed = |error| failure(server, &error);
+        let found = discover(&self.network(), &self.url, &oauth, challenge.as_deref()).await;
+        let mut auth_server = found.map_err(failed)?;
+        if !auth_server.has_login_page() {
+            return Err(login_error(server, "its provider has no page to log in on").hint(
+                "Give it a client with \"grantType\": \"client_credentials\" in its \"oauth\".",
+            ));
+        }
+        let binding = self.store.issuers.check(&self.url, &oauth, &auth_server).await;
+        let binding = binding.map_err(|why| login_error(server, &why))?;
         let scopes = scopes(&auth_server, &oauth, &demanded).await;
+        let client = self.client(server, &auth_server, &oauth, &redirect, &scopes).await?;
+        let manager = &mut auth_server.manager;
+        manager.configure_client(OAuthClientConfig::new(&client.id, &redirect)).map_err(failed)?;
         let asked: Vec<_> = scopes.iter().map(String::as_str).collect();
-        let client = client(server, &mut auth_server, &oauth, &redirect, &asked).await?;
-        let page = auth_server.manager.get_authorization_url(&asked).await.map_err(failed)?;
+        let page = manager.get_authorization_url(&asked).await.map_err(failed)?;
         let state = Url::parse(&page).ok().and_then(|page| parameter(&page, "state"));
-        let OAuthClientConfig { client_id, client_secret, .. } = client;
-        let login = Login::new(
-            &auth_server.metadata,
-            client_id,
-            client_secret,
-            resource(&self.url, &page),
-            scopes,
-        );
+        let login = Login::new(&auth_server.metadata, client, resource(&self.url, &page), scopes);
 
         let (redirects, mut arrivals) = mpsc::channel(1);
         let (outcome_sender, outcome) = watch::channel(None);
@@ -73,17 +75,20 @@ impl Account {
         let server = server.to_owned();
         let browser_channel = channel.clone();
         let task = tokio::spawn(async move {
-            let redirect = tokio::select! {
-                redirect = arrivals.recv() => redirect,
+            let arrival = tokio::select! {
+                arrival = arrivals.recv() => arrival,
                 () = callback::serve(listener, browser_channel) => None,
                 () = tokio::time::sleep(TIME_TO_LOG_IN) => None,
             };
-            let outcome = match redirect {
-                Some(redirect) => {
-                    account.exchange_code(&server, &auth_server, &login, &redirect).await
+            let outcome = match arrival {
+                Some(arrival) => {
+                    account.exchange_code(&server, &auth_server, &login, &redirect, &arrival).await
                 }
                 None => Err(login_error(&server, "the browser did not come back in 10 minutes")),
             };
+            if let Some(binding) = binding.filter(|_| outcome.is_ok()) {
+                binding.keep().await;
+            }
             outcome_sender.send_replace(Some(outcome.inspect(|_| done())));
         });
         *self.pending_login.lock() =
@@ -106,9 +111,63 @@ impl Account {
             .unwrap_or_else(|| Err(login_error(server, "another login or a logout took its place")))
     }
 
+    /// Gets a token for a client that acts for itself.
+    pub(super) async fn log_in_as_client(
+        &self,
+        oauth: &OAuth,
+        challenge: Option<&str>,
+        demanded: &[String],
+    ) -> Result<Login, TokenError> {
+        let network = self.network();
+        let found = discover(&network, &self.url, oauth, challenge).await;
+        let mut auth_server = found.map_err(|error| TokenError::Transient(explain(&error)))?;
+        let binding = self.store.issuers.check(&self.url, oauth, &auth_server).await;
+        let binding = binding.map_err(TokenError::Permanent)?;
+        let mut scopes = oauth.scopes.clone();
+        add_scopes(&mut scopes, demanded);
+        let id = oauth.client_id.as_deref().unwrap_or_default();
+        let _ = auth_server.manager.configure_client_id(id);
+        let page = auth_server.manager.get_authorization_url(&[]).await.unwrap_or_default();
+        let client = OAuthClient::configured(id, oauth, &auth_server);
+        let login = Login::new(&auth_server.metadata, client, resource(&self.url, &page), scopes);
+        let login = login.by_client_credentials(&network).await?;
+        if let Some(binding) = binding {
+            binding.keep().await;
+        }
+        Ok(login)
+    }
+
+    /// In MCP's order: a registered client, a metadata URL, then a new registration. One that we
+    /// register is for one login, so it is never shown to another issuer.
+    async fn client(
+        &self,
+        server: &str,
+        auth_server: &AuthorizationServer,
+        oauth: &OAuth,
+        redirect: &str,
+        scopes: &[String],
+    ) -> Result<OAuthClient> {
+        let fields = &auth_server.metadata.additional_fields;
+        let takes_urls = fields.get("client_id_metadata_document_supported") == Some(&true.into());
+        let url = oauth.client_metadata_url.as_ref().filter(|_| takes_urls);
+        if let Some(id) = oauth.client_id.as_ref().or(url) {
+            return Ok(OAuthClient::configured(id, oauth, auth_server));
+        }
+        OAuthClient::register(&self.network(), auth_server, redirect, scopes).await.map_err(|why| {
+            if !auth_server.published {
+                return ErrorKind::Config
+                    .error(format!("server {server:?} does not offer an OAuth login"))
+                    .hint("If it takes a key, put that in its \"headers\".");
+            }
+            login_error(server, &why).hint(
+                "Register a client with its provider, and set \"oauth\": {\"clientId\": ...}.",
+            )
+        })
+    }
+
     /// Some servers say where to log in, and with which scopes, only in answer to a POST.
     async fn probe_for_challenge(&self, remote: &Remote) {
-        let Ok(client) = self.network.client(&self.url) else { return };
+        let Ok(client) = self.network().client(&self.url).await else { return };
         let post = client
             .post(self.url.clone())
             .timeout(TIMEOUT)
@@ -126,30 +185,34 @@ impl Account {
         server: &str,
         auth_server: &AuthorizationServer,
         login: &Login,
-        redirect: &Url,
+        redirect: &str,
+        arrival: &Url,
     ) -> Result<LoggedIn> {
-        if let Some(code) = parameter(redirect, "error") {
-            // An answer in another issuer's name is not one to show.
-            let issuer = parameter(redirect, "iss");
-            let why = match issuer.is_none() || issuer == auth_server.metadata.issuer {
-                true => parameter(redirect, "error_description").unwrap_or(code),
-                false => "the answer came from another issuer".to_owned(),
-            };
-            return Err(login_error(server, &format!("it was refused: {why:.200}")));
+        let failed = |why: &str| login_error(server, why);
+        let state = auth_server.states.load(&parameter(arrival, "state").unwrap_or_default()).await;
+        let state = state.ok().flatten().ok_or_else(|| failed("the answer is to another login"))?;
+        // Nothing else in an answer from the wrong issuer is used or shown (RFC 9207).
+        match parameter(arrival, "iss") {
+            None if state.require_issuer => {
+                return Err(failed("the answer does not name its issuer"));
+            }
+            Some(issuer) if Some(&issuer) != state.expected_issuer.as_ref() => {
+                return Err(failed("the answer came from another issuer"));
+            }
+            _ => {}
         }
-        let failed = |error| failure(server, &error, Some(login));
-        let AuthorizationCallback { code, csrf_token, issuer, .. } =
-            AuthorizationCallback::from_redirect_url(redirect.as_str()).map_err(failed)?;
-        let manager = &auth_server.manager;
-        let tokens =
-            manager.exchange_code_for_token_with_issuer(&code, &csrf_token, issuer.as_deref());
-        let tokens = serde_json::to_value(tokens.await.map_err(failed)?).unwrap_or_default();
-        let login =
-            login.with_tokens(&tokens).ok_or_else(|| login_error(server, "no token came"))?;
-        let scopes = match manager.get_current_scopes().await {
-            granted if granted.is_empty() => login.details.scopes.clone(),
-            granted => granted,
-        };
+        if let Some(code) = parameter(arrival, "error") {
+            let why = parameter(arrival, "error_description").unwrap_or(code);
+            return Err(failed(&format!("it was refused: {why:.200}")));
+        }
+        let code = parameter(arrival, "code").ok_or_else(|| failed("the answer has no code"))?;
+        let tokens = login.by_code(&self.network(), &code, &state.pkce_verifier, redirect).await;
+        let (login, scopes) = tokens.map_err(|error| {
+            let (TokenError::Permanent(why)
+            | TokenError::Rejected(why)
+            | TokenError::Transient(why)) = error;
+            failed(&why)
+        })?;
         let token_file =
             self.store_login(login).await.map_err(|error| with_server_name(server, error))?;
         Ok(LoggedIn { scopes, token_file })
@@ -173,38 +236,8 @@ async fn scopes(
     scopes
 }
 
-/// In MCP's order: a registered client, a metadata URL, then a new registration. One that we
-/// register is for one login, so it is never shown to another issuer.
-async fn client(
-    server: &str,
-    auth_server: &mut AuthorizationServer,
-    oauth: &OAuth,
-    redirect: &str,
-    scopes: &[&str],
-) -> Result<OAuthClientConfig> {
-    let AuthorizationServer { manager, metadata, published } = auth_server;
-    let takes_urls = metadata.additional_fields.get("client_id_metadata_document_supported");
-    let url = oauth.client_metadata_url.as_ref().filter(|_| takes_urls == Some(&true.into()));
-    if let Some(id) = oauth.client_id.as_ref().or(url) {
-        let mut client = OAuthClientConfig::new(id, redirect);
-        client.client_secret = oauth.client_secret.as_ref().map(|it| it.expose().to_owned());
-        manager.configure_client(client.clone()).map_err(|error| failure(server, &error, None))?;
-        return Ok(client);
-    }
-    manager.register_client("Switchboard", redirect, scopes).await.map_err(|error| {
-        if !*published {
-            return ErrorKind::Config
-                .error(format!("server {server:?} does not offer an OAuth login"))
-                .hint("If it takes a key, put that in its \"headers\".");
-        }
-        failure(server, &error, None)
-            .hint("Register a client with its provider, and set \"oauth\": {\"clientId\": ...}.")
-    })
-}
-
-fn failure(server: &str, error: &AuthError, login: Option<&Login>) -> Error {
-    let why = explain(error);
-    let mut failure = login_error(server, &login.map_or(why.clone(), |login| login.redact(&why)));
+fn failure(server: &str, error: &AuthError) -> Error {
+    let mut failure = login_error(server, &explain(error));
     if let AuthError::DiscoveryRequestFailed { .. } = error {
         failure.kind = ErrorKind::Unreachable;
     }

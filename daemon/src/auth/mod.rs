@@ -5,11 +5,14 @@
 //! status.
 
 mod account;
+mod assertion;
 mod callback;
 mod discovery;
 mod grant;
+mod issuers;
 mod keyring;
 mod login;
+mod registration;
 mod token_store;
 
 use std::collections::HashMap;
@@ -23,7 +26,7 @@ use url::Url;
 pub use self::account::{Account, Challenge};
 use self::token_store::TokenStore;
 use crate::config::{Env, Grant, Launch, OAuth, Remote, Target};
-use crate::net::Network;
+use crate::net::{self, Network};
 use crate::secret::Secret;
 
 /// How long a stopping daemon waits for tokens that are on their way.
@@ -60,6 +63,7 @@ impl Logins {
                     Arc::clone(&self.store),
                 ))
             });
+        *account.network.lock() = self.network.using(&remote.tls, &net::ca_bundles(env));
         Some(Arc::clone(account))
     }
 

@@ -15,6 +15,7 @@ use swb_protocol::{Error, ErrorKind, Places, Result};
 use url::Url;
 
 use super::grant::{GrantDetails, Login, Secrets};
+use super::issuers::Issuers;
 use super::keyring::Keyring;
 use crate::config::{Env, write_atomically};
 use crate::{blocking, net};
@@ -23,6 +24,7 @@ const VERSION: u64 = 1;
 
 pub struct TokenStore {
     pub keyring: Keyring,
+    pub issuers: Issuers,
     folder: PathBuf,
 }
 
@@ -40,7 +42,11 @@ struct StoredLogin {
 #[allow(clippy::disallowed_methods, reason = "`on_file` runs them on a worker")]
 impl TokenStore {
     pub fn new(places: &Places, env: &Arc<Env>) -> Self {
-        Self { keyring: Keyring::new(env), folder: places.data.join("logins") }
+        Self {
+            keyring: Keyring::new(env),
+            issuers: Issuers::new(places),
+            folder: places.data.join("logins"),
+        }
     }
 
     pub async fn load(&self, url: &Url) -> Result<Option<Login>> {
@@ -146,6 +152,10 @@ async fn on_file<T: Send + 'static>(
 
 /// The name of a URL's file and of its item in the keyring.
 fn item(url: &Url) -> String {
-    let hash = digest(&SHA256, url.as_str().as_bytes());
+    file_name(url.as_str())
+}
+
+pub fn file_name(key: &str) -> String {
+    let hash = digest(&SHA256, key.as_bytes());
     hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }

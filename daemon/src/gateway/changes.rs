@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Weak};
 
+use futures::future::join_all;
 use swb_protocol::{Id, Json, Object};
 use tokio::sync::Notify;
 use tokio::sync::broadcast::Receiver;
@@ -12,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Host;
 use super::era::HostRequest;
 use super::host::{ReplyChannel, notification};
-use super::observer::reaches;
+use super::observer::{elicitation_complete, reaches};
 use crate::config::Config;
 use crate::registry::{Event, ServerEvent};
 use crate::tools::{Kind, MergedCatalog};
@@ -41,6 +42,7 @@ struct Announced {
 enum Change {
     List(Kind),
     Log(Arc<Object>),
+    ElicitationComplete(String),
 }
 
 impl Host {
@@ -62,6 +64,7 @@ impl Host {
                     channel.offer(notification("message", &params));
                 }
                 Change::Log(_) => {}
+                Change::ElicitationComplete(id) => channel.send(elicitation_complete(&id)),
             }
         };
         self.follower.get_or_init(|| {
@@ -97,18 +100,15 @@ impl Host {
         let mut follower = ChangeListener::new(self, kinds);
 
         let tag = Object::default().with(META_SUBSCRIPTION, id);
-        let mut uris = Vec::new();
-        let mut subscriptions = Vec::new();
         let (updates, mut updated) = tokio::sync::mpsc::channel(256);
-        for uri in filter.read::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
+        let asked: Vec<String> = filter.read("resourceSubscriptions").unwrap_or_default();
+        let attempts = asked.iter().map(|uri| {
             let updates = updates.clone();
-            if let Ok(subscription) =
-                self.watch(&uri, move |params| drop(updates.try_send(params))).await
-            {
-                subscriptions.push(subscription);
-                uris.push(uri);
-            }
-        }
+            self.watch(uri, move |params| drop(updates.try_send(params)))
+        });
+        let subscriptions = join_all(attempts.collect::<Vec<_>>()).await;
+        let accepted = asked.iter().zip(&subscriptions).filter(|(_, attempt)| attempt.is_ok());
+        let uris: Vec<_> = accepted.map(|(uri, _)| uri).collect();
         if !uris.is_empty() {
             honoured.set("resourceSubscriptions", &uris);
         }
@@ -162,6 +162,11 @@ impl ChangeListener {
                 Some(Ok(Event::Server { server, recipients, change })) => {
                     if !host.sees(&server) || !recipients.includes(&host.guard.client) {
                         continue;
+                    }
+                    if let ServerEvent::ElicitationComplete(id) = &change
+                        && host.awaited_completions.take(&server, id)
+                    {
+                        announce(Change::ElicitationComplete(id.clone()));
                     }
                     (Some(change), false)
                 }

@@ -2,7 +2,7 @@
 //! results and errors.
 
 use memchr::memmem;
-use rmcp::model::ErrorCode;
+use rmcp::model::{ErrorCode, TASKS_EXTENSION_ID};
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Object};
 
@@ -17,6 +17,9 @@ const CACHEABLE: [&str; 6] = [
     "resources/templates/list",
     "resources/read",
 ];
+
+/// The kinds of content that came after the first revision, and when.
+const LATER_BLOCKS: [(&str, &str); 2] = [("audio", "2025-03-26"), ("resource_link", "2025-06-18")];
 
 /// A host's request, with its `_meta` set apart.
 #[derive(Clone)]
@@ -63,8 +66,23 @@ impl HostRequest {
 
     /// Whether a handshake, or any modern request, declares that the host has roots.
     pub fn offers_roots(&self) -> bool {
-        let declared = self.meta.get(META_CAPABILITIES).or(self.params.get("capabilities"));
-        declared.is_some_and(|all| all.members().get("roots").is_some_and(Json::is_object))
+        self.capabilities()
+            .is_some_and(|all| all.members().get("roots").is_some_and(Json::is_object))
+    }
+
+    /// Whether a handshake, or any modern request, declares this extension.
+    pub fn declares(&self, extension: &str) -> bool {
+        let declared = self.capabilities().filter(|all| all.text().contains("extensions"));
+        let extensions = declared.and_then(|all| all.members().read::<Object>("extensions"));
+        extensions.is_some_and(|all| all.get(extension).is_some())
+    }
+
+    pub fn declares_tasks(&self) -> bool {
+        self.declares(TASKS_EXTENSION_ID)
+    }
+
+    fn capabilities(&self) -> Option<&Json> {
+        self.meta.get(META_CAPABILITIES).or(self.params.get("capabilities"))
     }
 
     pub fn text(&self, key: &str) -> Result<String, Json> {
@@ -78,8 +96,10 @@ impl HostRequest {
     }
 }
 
-/// Gives a result the members that its reader's era requires, and takes those that it forbids.
-pub fn shape_result(result: Json, method: &str, modern: bool) -> Json {
+/// Gives a result the members that its reader's revision requires, and takes those that it forbids.
+pub fn shape_result(result: Json, method: &str, revision: &str) -> Json {
+    let modern = revision::is_modern(revision);
+    let result = with_known_blocks(result, method, revision);
     let is_modern_result = memmem::find(result.text().as_bytes(), b"\"resultType\"").is_some();
     let cacheable = CACHEABLE.contains(&method);
     if !result.is_object() || !modern && !is_modern_result {
@@ -109,10 +129,58 @@ pub fn shape_result(result: Json, method: &str, modern: bool) -> Json {
 }
 
 pub fn shape_error(error: Json, modern: bool) -> Json {
-    match modern && error_code(&error) == Some(ErrorCode::RESOURCE_NOT_FOUND) {
-        true => error.members().with("code", &ErrorCode::INVALID_PARAMS).to_json(),
-        false => error,
+    let code = match (error_code(&error), modern) {
+        (Some(ErrorCode::RESOURCE_NOT_FOUND), true) => ErrorCode::INVALID_PARAMS,
+        (
+            Some(
+                ErrorCode::HEADER_MISMATCH
+                | ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
+                | ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+            ),
+            false,
+        ) => ErrorCode::INTERNAL_ERROR,
+        _ => return error,
+    };
+    error.members().with("code", &code).to_json()
+}
+
+pub fn is_error(result: &Json) -> bool {
+    result.members().read("isError") == Some(true)
+}
+
+/// An SDK rejects a whole result over one block of a kind that it does not know, so that becomes text.
+fn with_known_blocks(result: Json, method: &str, revision: &str) -> Json {
+    let is_unknown =
+        |kind: &str| LATER_BLOCKS.iter().any(|(it, since)| *it == kind && revision < *since);
+    let mut kinds = LATER_BLOCKS.iter().map(|(kind, _)| *kind);
+    if !kinds.any(|kind| is_unknown(kind) && result.text().contains(kind)) {
+        return result;
     }
+    let known = |block: Json| {
+        let members = block.members();
+        let text = |key| members.read::<String>(key).unwrap_or_default();
+        let words = match members.read::<&str>("type").filter(|kind| is_unknown(kind)) {
+            None => return block,
+            Some("audio") => format!("[Audio ({}) that this host cannot take]", text("mimeType")),
+            Some(_) => {
+                format!("Resource {}: {}\n{}", text("name"), text("uri"), text("description"))
+            }
+        };
+        Json::of(&json!({"type": "text", "text": words.trim_end()}))
+    };
+    let in_message = |message: Json| {
+        let members = message.members();
+        let block = members.get("content").cloned().map(known);
+        block.map_or(message, |block| members.with("content", &block).to_json())
+    };
+    let (key, convert): (_, &dyn Fn(Json) -> Json) = match method {
+        "tools/call" => ("content", &known),
+        "prompts/get" => ("messages", &in_message),
+        _ => return result,
+    };
+    let members = result.members();
+    let Some(parts) = members.read::<Vec<Json>>(key) else { return result };
+    members.with(key, &parts.into_iter().map(convert).collect::<Vec<_>>()).to_json()
 }
 
 /// The server's own error where there is one, and otherwise ours.
@@ -161,8 +229,28 @@ mod tests {
                 r#"{"resultType":"complete","ttlMs":0,"cacheScope":"private"}"#,
             ),
         ] {
-            let shaped = shape_result(Json::from_text(given).unwrap(), method, modern);
+            let revision = if modern { revision::modern() } else { revision::legacy() };
+            let shaped = shape_result(Json::from_text(given).unwrap(), method, revision);
             assert_eq!(shaped.text(), expected);
+        }
+    }
+
+    #[test]
+    fn a_block_that_a_revision_lacks_becomes_text() {
+        let blocks = json!([
+            {"type": "audio", "mimeType": "audio/wav", "data": "AA=="},
+            {"type": "resource_link", "name": "Notes", "uri": "file:///notes"},
+        ]);
+        let messages = json!([{"content": blocks[0]}, {"content": blocks[1]}]);
+        for (revision, texts) in [("2024-11-05", 2), ("2025-03-26", 1), ("2025-06-18", 0)] {
+            for (method, result) in [
+                ("tools/call", json!({"content": blocks})),
+                ("prompts/get", json!({"messages": messages})),
+            ] {
+                let shaped = shape_result(Json::of(&result), method, revision).into_text();
+                assert_eq!(shaped.matches(r#""type":"text""#).count(), texts, "{shaped}");
+                assert!(shaped.contains("file:///notes"));
+            }
         }
     }
 }

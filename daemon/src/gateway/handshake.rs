@@ -1,13 +1,18 @@
 //! How the gateway introduces itself: the result of `initialize` or of `server/discover`.
 
-use rmcp::model::{DiscoverResult, InitializeResult, ProtocolVersion, ServerCapabilities};
+use rmcp::model::{
+    DiscoverResult, InitializeResult, ProtocolVersion, ServerCapabilities, TASKS_EXTENSION_ID,
+};
+use serde_json::json;
 use swb_protocol::{Json, Object, Result};
 
 use super::era::HostRequest;
 use super::{Host, instructions};
 use crate::tools::{Kind, meta_tools};
-use crate::upstream::revision::{self, META_SERVER};
+use crate::upstream::revision::{self, APPS_EXTENSION, META_SERVER};
 use crate::upstream::{Handshake, implementation};
+
+const FIRST_WITH_TASKS: &str = "2025-11-25";
 
 impl Host {
     /// A host that sees one server gets that server's own name and instructions, or its failure.
@@ -16,7 +21,21 @@ impl Host {
             Some(server) => self.handshake_of(server, call.offers_roots()).await?,
             None => None,
         };
-        let capabilities = capabilities(upstream.as_ref());
+        let mut capabilities = capabilities(upstream.as_ref());
+        let mut extend = |name: &str| {
+            capabilities.extensions.get_or_insert_default().insert(name.into(), Default::default());
+        };
+        let has_apps = upstream.as_ref().is_none_or(|it| it.has_extension(APPS_EXTENSION));
+        if has_apps && self.shows_apps() {
+            extend(APPS_EXTENSION);
+        }
+        let has_tasks = upstream.as_ref().is_none_or(Handshake::has_tasks);
+        if has_tasks && call.modern {
+            extend(TASKS_EXTENSION_ID);
+        } else if has_tasks && self.revision() >= FIRST_WITH_TASKS {
+            let tasks = json!({"cancel": {}, "requests": {"tools": {"call": {}}}});
+            capabilities.extra.insert("tasks".into(), tasks);
+        }
         let instructions = match &upstream {
             _ if self.only_server().is_none() => {
                 self.merged_instructions(call.offers_roots()).await
@@ -40,6 +59,20 @@ impl Host {
             InitializeResult::new(capabilities).with_protocol_version(revision::typed(asked));
         result.instructions = instructions;
         Ok(Json::of(&result).members().with("serverInfo", &info).to_json())
+    }
+
+    /// Whether a legacy host was told that it may ask for tasks.
+    pub(super) async fn offers_tasks(&self) -> bool {
+        let has_tasks = async |server| {
+            let handshake =
+                self.gateway.tools.handshake(&self.background_requester(), server).await;
+            handshake.is_ok_and(|handshake| handshake.has_tasks())
+        };
+        match self.only_server() {
+            _ if self.revision() < FIRST_WITH_TASKS => false,
+            Some(server) => has_tasks(server).await,
+            None => true,
+        }
     }
 
     /// `None` for a server that has never run, and cannot start until the host names its project.

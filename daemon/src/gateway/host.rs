@@ -1,18 +1,22 @@
 //! One connected MCP client: what it may see, and what it has told us about itself.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rmcp::model::ProtocolVersion;
 use swb_protocol::{GatewayParams, Id, Json, Message, Object, Problem, Result};
 use tokio::sync::{Notify, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::elicitation::AwaitedCompletions;
 use super::observer::{reaches, warning};
 use super::project::HostProject;
 use super::{Gateway, instructions};
 use crate::registry::ClientGuard;
 use crate::tools::{Item, Kind, MergedCatalog, NullObserver, Requester, Subscription};
+use crate::upstream::revision;
 use crate::wire::{Peer, Questions};
 
 pub struct Host {
@@ -29,7 +33,11 @@ pub struct Host {
     pub(super) channel: Mutex<Option<ReplyChannel>>,
     /// What a legacy host said in `initialize` and `logging/setLevel`.
     pub(super) capabilities: OnceLock<Json>,
+    pub(super) agreed: OnceLock<ProtocolVersion>,
     pub(super) log_level: Mutex<Option<String>>,
+    pub(super) awaited_completions: AwaitedCompletions,
+    /// Whether its handshake, or its latest modern request, declared MCP Apps.
+    pub(super) has_apps: AtomicBool,
     pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
     pub(super) follower: OnceLock<AbortOnDropHandle<()>>,
     /// The lists as it last saw them. Its names are resolved through these.
@@ -71,7 +79,10 @@ impl Host {
             warned_of: Mutex::default(),
             channel: Mutex::default(),
             capabilities: OnceLock::new(),
+            agreed: OnceLock::new(),
             log_level: Mutex::default(),
+            awaited_completions: AwaitedCompletions::default(),
+            has_apps: AtomicBool::new(false),
             subscriptions: Mutex::default(),
             follower: OnceLock::new(),
             seen: Mutex::default(),
@@ -87,6 +98,16 @@ impl Host {
             [server] => Some(server),
             _ => None,
         }
+    }
+
+    /// A legacy host's revision.
+    pub(super) fn revision(&self) -> &str {
+        self.agreed.get().map_or(revision::legacy(), ProtocolVersion::as_str)
+    }
+
+    /// In search mode only a model calls tools, whatever the host could show.
+    pub(super) fn shows_apps(&self) -> bool {
+        self.has_apps.load(Ordering::Relaxed) && !self.view.search
     }
 
     pub(super) fn sees(&self, server: &str) -> bool {
@@ -132,6 +153,7 @@ impl Host {
 
     /// As [`Host::catalog`], noting that the host has now seen it.
     pub(super) async fn show(&self, kind: Kind) -> Result<Arc<MergedCatalog>> {
+        self.gateway.tools.revalidate(&self.background_requester(), kind, &self.view.servers).await;
         let catalog = self.catalog(kind).await?;
         self.seen.lock()[kind as usize] = Some(Arc::clone(&catalog));
         Ok(catalog)
@@ -165,7 +187,8 @@ impl Host {
         let listing =
             self.gateway.tools.list(&self.background_requester(), kind, &[server]).await.ok()?;
         let name: String = named.read("name")?;
-        listing.items().find(|(_, item)| item.key == name).map(|(_, item)| Arc::clone(item))
+        let mut items = listing.catalog.with_app_tools().map(|(_, item)| item);
+        items.find(|item| item.key == name).cloned()
     }
 
     pub(super) fn notice_channel(&self) -> Option<ReplyChannel> {

@@ -7,21 +7,40 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use swb_protocol::{Json, Object};
 
+use super::apps::Apps;
 use super::resources;
 use crate::tools::{Item, Kind, MergedCatalog};
+use crate::upstream::TaskSupport;
 
-pub async fn result(catalog: &Arc<MergedCatalog>, merged: bool, modern: bool) -> Json {
+/// All that a list depends on in the host that asks for it.
+#[derive(Clone, Copy)]
+pub struct Form {
+    pub merged: bool,
+    pub modern: bool,
+    pub with_apps: bool,
+}
+
+pub async fn result(catalog: &Arc<MergedCatalog>, form: Form) -> Json {
+    let Form { merged, modern, with_apps } = form;
     let render = move |catalog: &MergedCatalog| {
+        let apps = Apps::new(catalog);
         let mut seen = HashSet::new();
         let shared: HashSet<&str> = catalog
             .items()
             .map(|(_, item)| item.key.as_str())
             .filter(|key| !seen.insert(*key))
             .collect();
-        let items = catalog.items().map(|(server, item)| {
+        let offered = catalog.with_app_tools().filter(|(_, it)| with_apps || it.app.model_may_call);
+        let items = offered.map(|(server, item)| {
             let mut members = presentable(catalog.kind, item, modern);
+            if let Some(page) = &item.app.page {
+                apps.qualify_page(server, page, &mut members);
+            }
             match catalog.kind {
                 _ if !merged => {}
+                // A host may refuse a page's call of a name that is not in its list.
+                Kind::Tools
+                    if !item.app.model_may_call && apps.server_of_tool(&item.key).is_some() => {}
                 Kind::Tools | Kind::Prompts => {
                     members.set("name", &catalog.names().name(server, &item.key))
                 }
@@ -34,7 +53,8 @@ pub async fn result(catalog: &Arc<MergedCatalog>, merged: bool, modern: bool) ->
         });
         Object::default().with(catalog.kind.member(), &items.collect::<Vec<_>>()).to_json()
     };
-    catalog.rendered(u8::from(merged) << 1 | u8::from(modern), render).await.clone()
+    let number = u8::from(with_apps) << 2 | u8::from(merged) << 1 | u8::from(modern);
+    catalog.rendered(number, render).await.clone()
 }
 
 pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
@@ -47,6 +67,11 @@ pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
     }
     match kind {
         Kind::Tools => {
+            // The daemon finishes the task for a host that calls it plainly.
+            if item.task_support == TaskSupport::Required {
+                let execution: Object = members.read("execution").unwrap_or_default();
+                members.set("execution", &execution.with("taskSupport", "optional"));
+            }
             let input = members.get("inputSchema").map(Json::members).unwrap_or_default();
             if let Some(mended) = mended(input) {
                 members.set("inputSchema", &mended);

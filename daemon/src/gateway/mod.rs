@@ -3,13 +3,17 @@
 //! A [`Host`] is one connected MCP client. Its requests take the same path through `tools` as any
 //! other, and all but their names and envelopes passes through as text.
 
+mod apps;
 mod changes;
+mod elicitation;
 mod era;
 mod handshake;
 mod host;
 pub mod http;
+mod inputs;
 mod instructions;
 mod lists;
+mod names;
 mod observer;
 mod parking;
 mod project;
@@ -17,12 +21,14 @@ mod requests;
 mod resources;
 mod search_mode;
 mod socket;
+mod tasks;
 
 use std::sync::Arc;
 
 pub use self::host::Host;
 use self::parking::Parking;
 pub use self::socket::SocketHost;
+use self::tasks::Tasks;
 use crate::config::Settings;
 use crate::registry::Registry;
 use crate::tools::Tools;
@@ -32,10 +38,17 @@ pub struct Gateway {
     registry: Arc<Registry>,
     settings: Arc<Settings>,
     parking: Parking,
+    tasks: Tasks,
 }
 
 impl Gateway {
     pub fn new(tools: Arc<Tools>, registry: Arc<Registry>, settings: Arc<Settings>) -> Arc<Self> {
-        Arc::new(Self { tools, registry, settings, parking: Parking::default() })
+        Arc::new(Self {
+            tools,
+            registry,
+            settings,
+            parking: Parking::default(),
+            tasks: Tasks::default(),
+        })
     }
 }

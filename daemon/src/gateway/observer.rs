@@ -1,19 +1,22 @@
 //! A host as the observer of one of its requests.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde_json::json;
-use swb_protocol::{Json, Object, Progress};
-use tokio::sync::{Notify, oneshot};
+use swb_protocol::{Json, Message, Object, Progress};
+use tokio::sync::Notify;
 
 use super::Host;
-use super::era::HostRequest;
+use super::era::{self, HostRequest};
 use super::host::{ReplyChannel, notification};
+use super::inputs::Inputs;
 use crate::upstream::revision::{META_CAPABILITIES, META_LOG_LEVEL};
-use crate::upstream::{Observer, Question, rpc_error, rpc_error_with};
+use crate::upstream::{Observer, Question, TaskState, rpc_error, rpc_error_with};
 use crate::wire::Outcome;
 
 const LOG_LEVELS: [&str; 8] =
@@ -21,17 +24,30 @@ const LOG_LEVELS: [&str; 8] =
 
 pub struct HostObserver {
     host: Arc<Host>,
-    modern: bool,
+    pub(super) modern: bool,
     /// A parked call is taken over by the request that brings its answers.
     pub(super) request: Mutex<RequestContext>,
-    /// A legacy server's questions for a modern host, which takes them only in a result.
-    pub(super) waiting: Mutex<Vec<(Question, oneshot::Sender<Outcome>)>>,
-    pub(super) asked: Notify,
+    /// The questions of a task, and a legacy server's questions for a modern host.
+    pub(super) inputs: Inputs,
+    /// Raised for each of those, and when the server makes a task of the call.
+    pub(super) news: Notify,
+    /// Whether the host has been given a task for this call.
+    is_detached: AtomicBool,
+    upstream_task: Mutex<Option<UpstreamTask>>,
+    /// The ids that we gave a modern server's URL elicitations, which are complete when the call is.
+    visits: Mutex<Vec<String>>,
     /// A capability that the server needed and the host does not have.
     lacking: OnceLock<&'static str>,
 }
 
+#[derive(Clone)]
+pub struct UpstreamTask {
+    pub message: Option<String>,
+    pub ttl: Option<Duration>,
+}
+
 pub struct RequestContext {
+    takes_tasks: bool,
     channel: ReplyChannel,
     progress_token: Option<Json>,
     /// `None` for no logs at all.
@@ -49,6 +65,7 @@ impl RequestContext {
         };
         let progress_token = call.meta.get("progressToken").cloned();
         Self {
+            takes_tasks: call.modern && call.declares_tasks() && host.gateway.tasks.has_room(),
             channel: channel.clone(),
             progress_token,
             log_level,
@@ -63,16 +80,42 @@ impl HostObserver {
             host: Arc::clone(host),
             modern: call.modern,
             request: Mutex::new(RequestContext::new(host, call, channel)),
-            waiting: Mutex::default(),
-            asked: Notify::new(),
+            inputs: Inputs::default(),
+            news: Notify::new(),
+            is_detached: AtomicBool::new(false),
+            upstream_task: Mutex::default(),
+            visits: Mutex::default(),
             lacking: OnceLock::new(),
         })
     }
 
-    /// MCP has its own error for a modern host whose call failed because it lacks a capability.
-    pub fn with_missing_capability(&self, outcome: Outcome) -> Outcome {
-        let failed =
-            || outcome.as_ref().map_or(true, |r| r.members().read("isError") == Some(true));
+    /// The call goes on as a task. A modern task has no progress and no logs.
+    pub fn detach(&self) {
+        self.is_detached.store(true, Ordering::Relaxed);
+        let mut request = self.request.lock();
+        request.takes_tasks = true;
+        if self.modern {
+            request.progress_token = None;
+            request.log_level = None;
+        }
+    }
+
+    /// Sends a task's progress to the request that now waits for it.
+    pub fn speak_on(&self, channel: &ReplyChannel) {
+        self.request.lock().channel = channel.clone();
+    }
+
+    /// The server's task, if the host is to hear of it.
+    pub fn upstream_task(&self) -> Option<UpstreamTask> {
+        self.upstream_task.lock().clone()
+    }
+
+    /// Ends the call. MCP has its own error for a modern host that lacked a capability that it took.
+    pub fn conclude(&self, outcome: Outcome) -> Outcome {
+        for id in std::mem::take(&mut *self.visits.lock()) {
+            self.open_channel().send(elicitation_complete(&id));
+        }
+        let failed = || outcome.as_ref().map_or(true, era::is_error);
         match self.lacking.get() {
             Some(&capability) if self.modern && failed() => {
                 let data = json!({"requiredCapabilities": {capability: {}}});
@@ -86,13 +129,27 @@ impl HostObserver {
         }
     }
 
-    async fn ask(&self, question: Question) -> Outcome {
+    /// A legacy host that has dropped a request's stream may still be reading that of its session.
+    fn open_channel(&self) -> ReplyChannel {
+        let own = self.request.lock().channel.clone();
+        self.host.notice_channel().filter(|_| own.is_closed()).unwrap_or(own)
+    }
+
+    async fn ask(&self, mut question: Question) -> Outcome {
         let capability = question.capability();
-        let (channel, able) = {
-            let request = self.request.lock();
-            let declared = request.capabilities.as_ref().map(Json::members).unwrap_or_default();
-            (request.channel.clone(), declared.get(capability).is_some())
-        };
+        let declared = self.request.lock().capabilities.clone().unwrap_or_default().members();
+        let able = declared.get(capability).is_some();
+        let mut visit = None;
+        if able && question.method == Question::ELICITATION {
+            let params = question.params.unwrap_or_default().members();
+            if !self.host.can_elicit(&declared, &params, self.modern) {
+                let message = "the client does not support this mode of elicitation";
+                return Err(rpc_error(ErrorCode::INVALID_PARAMS, message));
+            }
+            let (params, id) = self.host.elicitation(&question.server, params, self.modern);
+            question.params = Some(params.to_json());
+            visit = id;
+        }
         let answer = if !able && !self.modern && question.method == Question::ROOTS {
             return Ok(self.host.guard.client.project().binding(false, false).roots.to_json());
         } else if !able {
@@ -101,17 +158,21 @@ impl HostObserver {
                 ErrorCode::METHOD_NOT_FOUND,
                 &format!("the client does not support {capability}"),
             ));
-        } else if self.modern {
-            let (answer, answered) = oneshot::channel();
-            self.waiting.lock().push((question, answer));
-            self.asked.notify_one();
+        } else if self.modern || self.is_detached.load(Ordering::Relaxed) {
+            let answered = self.inputs.add(question);
+            self.news.notify_waiters();
             answered.await.ok()
         } else {
+            let channel = self.open_channel();
             self.host
                 .questions
                 .ask(&question.method, question.params, &|asked| channel.send(asked))
                 .await
         };
+        if matches!(&answer, Some(Ok(answer)) if answer.members().read("action") == Some("accept"))
+        {
+            self.visits.lock().extend(visit);
+        }
         answer.unwrap_or_else(|| {
             Err(rpc_error(ErrorCode::INTERNAL_ERROR, "the client left without answering"))
         })
@@ -137,7 +198,20 @@ impl Observer for HostObserver {
     }
 
     fn keeps_time(&self) -> bool {
-        !self.host.questions.is_closed() && !self.request.lock().channel.is_closed()
+        self.is_detached.load(Ordering::Relaxed)
+            || !self.host.questions.is_closed() && !self.request.lock().channel.is_closed()
+    }
+
+    fn takes_tasks(&self) -> bool {
+        self.request.lock().takes_tasks
+    }
+
+    fn task(&self, _server: &str, state: &TaskState) {
+        if self.takes_tasks() {
+            let task = UpstreamTask { message: state.message.clone(), ttl: state.ttl };
+            *self.upstream_task.lock() = Some(task);
+            self.news.notify_waiters();
+        }
     }
 
     fn progress(&self, _server: &str, params: Object) {
@@ -157,6 +231,10 @@ impl Observer for HostObserver {
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         Box::pin(self.ask(question))
     }
+}
+
+pub fn elicitation_complete(id: &str) -> Message {
+    notification("elicitation/complete", &Object::default().with("elicitationId", id))
 }
 
 /// The params of a log message of our own.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{Json, Object};
-use tokio::sync::oneshot;
+
 use tokio_util::task::AbortOnDropHandle;
 
 use super::era::HostRequest;
@@ -21,7 +21,7 @@ use super::host::ReplyChannel;
 use super::observer::{HostObserver, RequestContext};
 use super::{Gateway, Host};
 use crate::secret::Secret;
-use crate::upstream::{Observer, Question, rpc_error};
+use crate::upstream::{Observer, rpc_error};
 use crate::wire::Outcome;
 
 /// Tells our states from those of a modern server, which pass through.
@@ -40,8 +40,6 @@ pub struct ResumableCall {
     /// Its method, and the name or URI in it.
     subject: (String, Option<Json>),
     work: BoxFuture<'static, Outcome>,
-    unanswered: Vec<(String, Question, oneshot::Sender<Outcome>)>,
-    asked: usize,
 }
 
 impl ResumableCall {
@@ -50,7 +48,7 @@ impl ResumableCall {
         subject: (String, Option<Json>),
         work: BoxFuture<'static, Outcome>,
     ) -> Self {
-        Self { observer, subject, work, unanswered: Vec::new(), asked: 0 }
+        Self { observer, subject, work }
     }
 
     /// The parked call that `call` is a retry of, with the answers that it brings delivered.
@@ -63,60 +61,44 @@ impl ResumableCall {
             call.params.read::<&str>("requestState").filter(|state| state.starts_with(PREFIX))?;
         let mut parked = host.gateway.parking.0.lock();
         let known = parked.get(state).is_some_and(|(running, _)| running.subject == subject(call));
-        let Some((mut running, _expiry)) = known.then(|| parked.remove(state)).flatten() else {
+        let Some((running, _expiry)) = known.then(|| parked.remove(state)).flatten() else {
             return Some(Err(rpc_error(
                 ErrorCode::INVALID_PARAMS,
                 "this requestState is unknown, used or expired",
             )));
         };
         *running.observer.request.lock() = RequestContext::new(host, call, channel);
-        let mut answers: Object = call.params.read("inputResponses").unwrap_or_default();
-        for (key, question, reply) in std::mem::take(&mut running.unanswered) {
-            match answers.remove(&key).filter(Json::is_object) {
-                Some(answer) => drop(reply.send(Ok(answer))),
-                None => running.unanswered.push((key, question, reply)),
-            }
-        }
+        running.observer.inputs.take_responses(&call.params);
         Some(Ok(running))
     }
 
-    /// Runs the call to its end, or until it needs the host's input.
+    /// Runs the call to its end, until it needs the host's input, or until it has become a task.
     pub async fn drive(mut self, gateway: &Arc<Gateway>) -> Outcome {
         let observer = Arc::clone(&self.observer);
         loop {
-            let open = self.unanswered.iter().any(|(.., reply)| !reply.is_closed());
-            let questioned = async {
-                if !open {
-                    observer.asked.notified().await;
+            let news = observer.news.notified();
+            if let Some(task) = observer.upstream_task() {
+                return Ok(gateway.start_task(self.observer, self.work, task.ttl));
+            }
+            let requests = observer.inputs.requests();
+            if !requests.is_empty() {
+                return self.park(gateway, &requests);
+            }
+            let gathered = async {
+                news.await;
+                if observer.upstream_task().is_none() {
                     tokio::time::sleep(GATHERING).await;
                 }
             };
             tokio::select! {
                 biased;
-                outcome = &mut self.work => return observer.with_missing_capability(outcome),
-                () = questioned => {}
-            }
-            for (question, reply) in std::mem::take(&mut *observer.waiting.lock()) {
-                self.asked += 1;
-                self.unanswered.push((
-                    format!("{}-{}", question.capability(), self.asked),
-                    question,
-                    reply,
-                ));
-            }
-            self.unanswered.retain(|(.., reply)| !reply.is_closed());
-            if !self.unanswered.is_empty() {
-                return self.park(gateway);
+                outcome = &mut self.work => return observer.conclude(outcome),
+                () = gathered => {}
             }
         }
     }
 
-    fn park(self, gateway: &Arc<Gateway>) -> Outcome {
-        let mut requests = Object::default();
-        for (key, Question { method, params, .. }, _) in &self.unanswered {
-            let params = params.clone().unwrap_or_else(Json::empty_object);
-            requests.set(key, &Object::default().with("method", method).with("params", &params));
-        }
+    fn park(self, gateway: &Arc<Gateway>, requests: &Object) -> Outcome {
         let state = format!("{PREFIX}{}", Secret::random().expose());
         let mut parked = gateway.parking.0.lock();
         if parked.len() >= MOST_PARKED {
@@ -133,7 +115,7 @@ impl ResumableCall {
         });
         let result = Json::of(&json!({"resultType": "input_required", "requestState": state}));
         parked.insert(state, (self, AbortOnDropHandle::new(expiry)));
-        Ok(result.members().with("inputRequests", &requests).to_json())
+        Ok(result.members().with("inputRequests", requests).to_json())
     }
 }
 

@@ -1,19 +1,21 @@
 //! What each of a host's requests does.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use rmcp::model::ErrorCode;
 use serde_json::json;
-use swb_protocol::{ErrorKind, Id, Json, Object, suggest};
+use swb_protocol::{ErrorKind, Id, Json, Object};
 
 use super::era::{self, HostRequest, rpc_error_of};
 use super::host::ReplyChannel;
 use super::observer::{HostObserver, is_log_level};
 use super::parking::{self, ResumableCall};
-use super::{Host, lists};
+use super::{Host, elicitation, lists, tasks};
 use crate::logs::spans;
-use crate::tools::{Kind, MergedCatalog, Relayed, Requester, meta_tools};
-use crate::upstream::revision::{self, META_CAPABILITIES, META_LOG_LEVEL};
+use crate::tools::{Kind, Relayed, Requester, meta_tools};
+use crate::upstream::revision::{self, APPS_EXTENSION, META_CAPABILITIES, META_LOG_LEVEL};
 use crate::upstream::{error_code, rpc_error};
 use crate::wire::Outcome;
 
@@ -47,8 +49,9 @@ impl Host {
             }
             _ => Box::pin(self.answer(id, call, channel)).await,
         };
+        let revision = if modern { revision::modern() } else { self.revision() };
         match outcome {
-            Ok(result) => Ok(era::shape_result(result, &method, modern)),
+            Ok(result) => Ok(era::shape_result(result, &method, revision)),
             Err(error) => Err(era::shape_error(error, modern)),
         }
     }
@@ -61,12 +64,16 @@ impl Host {
             self.guard.client.rename(&name);
         }
         self.expect_roots(call);
+        if call.modern || call.method == "initialize" {
+            self.has_apps.store(call.declares(APPS_EXTENSION), Ordering::Relaxed);
+        }
         match (call.method.as_str(), call.modern) {
             ("initialize", false) => {
                 let declared = call.params.get("capabilities").filter(|all| all.is_object());
                 self.capabilities
                     .get_or_init(|| declared.cloned().unwrap_or_else(Json::empty_object));
-
+                let asked = call.params.read("protocolVersion").unwrap_or_default();
+                self.agreed.get_or_init(|| revision::typed(asked));
                 self.follow_changes();
             }
             ("logging/setLevel", false) => {
@@ -81,6 +88,9 @@ impl Host {
 
     /// The requests that the gateway answers itself.
     async fn answer(self: &Arc<Self>, id: Id, call: HostRequest, channel: ReplyChannel) -> Outcome {
+        if let Some(outcome) = self.task_request(&call, &channel).await {
+            return outcome;
+        }
         let done = || Ok(Json::empty_object());
         match (call.method.as_str(), call.modern) {
             ("initialize", false) | ("server/discover", true) => {
@@ -103,7 +113,9 @@ impl Host {
             (method, modern) => match Kind::ALL.into_iter().find(|kind| kind.method() == method) {
                 Some(kind) => {
                     let catalog = self.show(kind).await.map_err(rpc_error_of)?;
-                    Ok(lists::result(&catalog, self.only_server().is_none(), modern).await)
+                    let merged = self.only_server().is_none();
+                    let form = lists::Form { merged, modern, with_apps: self.shows_apps() };
+                    Ok(lists::result(&catalog, form).await)
                 }
                 None => Err(rpc_error(
                     ErrorCode::METHOD_NOT_FOUND,
@@ -114,22 +126,45 @@ impl Host {
     }
 
     /// The requests that go to a server, which may have questions on the way.
-    async fn forward(self: &Arc<Self>, call: HostRequest, channel: &ReplyChannel) -> Outcome {
+    async fn forward(self: &Arc<Self>, mut call: HostRequest, channel: &ReplyChannel) -> Outcome {
         if let Some(parked) = ResumableCall::resume(self, &call, channel) {
             return parked?.drive(&self.gateway).await;
         }
         let observer = HostObserver::new(self, &call, channel);
         let who = Requester { client: Arc::clone(&self.guard.client), observer: observer.clone() };
-        if !call.modern {
-            return self.route(&who, call).await;
-        }
+        let task = call.params.remove("task").filter(|_| call.method == "tools/call");
         let host = Arc::clone(self);
+        if !call.modern {
+            let Some(task) = task.filter(Json::is_object) else {
+                return observer.conclude(self.route(&who, call).await);
+            };
+            return Box::pin(host.call_as_task(who, observer, call, task.members())).await;
+        }
         let subject = parking::subject(&call);
         let work = Box::pin(async move {
             host.know_modern_roots(&*who.observer, call.offers_roots()).await;
             host.route(&who, call).await
         });
         ResumableCall::new(observer, subject, work).drive(&self.gateway).await
+    }
+
+    /// A legacy host asks for a task. Where it was offered none, the wish must be ignored.
+    async fn call_as_task(
+        self: Arc<Self>,
+        who: Requester,
+        observer: Arc<HostObserver>,
+        call: HostRequest,
+        task: Object,
+    ) -> Outcome {
+        if !self.offers_tasks().await {
+            return observer.conclude(self.route(&who, call).await);
+        }
+        let gateway = Arc::clone(&self.gateway);
+        if !gateway.tasks.has_room() {
+            return Err(tasks::no_room());
+        }
+        let work = Box::pin(async move { self.route(&who, call).await });
+        Ok(gateway.start_task(observer, work, task.read("ttl").map(Duration::from_millis)))
     }
 
     async fn route(&self, who: &Requester, mut call: HostRequest) -> Outcome {
@@ -184,8 +219,9 @@ impl Host {
         &self,
         who: &Requester,
         server: &str,
-        call: HostRequest,
+        mut call: HostRequest,
     ) -> swb_protocol::Result<Json> {
+        elicitation::after_visit(&mut call)?;
         let HostRequest { method, params, mut meta, modern } = call;
         if !modern {
             if let Some(declared) = self.capabilities.get() {
@@ -195,63 +231,14 @@ impl Host {
                 meta.set(META_LOG_LEVEL, level);
             }
         }
+        let capabilities = meta.get(META_CAPABILITIES).cloned();
         let relayed = Relayed { method: &method, params, meta, takes_input_required: modern };
-        self.gateway.tools.relay(who, server, relayed).await
-    }
-
-    /// Turns the `name` in `params` into the server's own, and returns the server.
-    pub(super) async fn unprefix(&self, kind: Kind, params: &mut Object) -> Result<String, Json> {
-        let name: String = params
-            .read("name")
-            .ok_or_else(|| rpc_error(ErrorCode::INVALID_PARAMS, "the name is missing"))?;
-        if let Some(server) = self.only_server() {
-            return Ok(server.to_owned());
-        }
-        let mut catalog =
-            self.last_seen(kind).filter(|catalog| catalog.names().resolve(&name).is_some());
-        if catalog.is_none() {
-            catalog = Some(Box::pin(self.catalog_with(kind, &name)).await?);
-        }
-        match catalog.as_ref().and_then(|catalog| catalog.names().resolve(&name)) {
-            Some((server, own_name)) => {
-                params.set("name", own_name);
-                Ok(server.to_owned())
+        match self.gateway.tools.relay(who, server, relayed).await {
+            Ok(result) if modern && self.only_server().is_none() => {
+                Ok(self.with_askers_named(server, result))
             }
-            None => {
-                let known = catalog.iter().flat_map(|s| {
-                    s.items().filter_map(|(server, i)| s.names().name(server, &i.key))
-                });
-                let near = suggest(&name, known).map(|near| format!(" Did you mean {near}?"));
-                let message = format!(
-                    "there is no {} named {name:?}.{}",
-                    kind.noun(),
-                    near.unwrap_or_default()
-                );
-                Err(rpc_error_of(ErrorKind::UnknownName.error(message)))
-            }
+            Ok(result) => Ok(result),
+            Err(error) => self.relay_error(server, &method, error, capabilities, modern),
         }
-    }
-
-    /// The lists to look `name` up in. Only a server whose name it starts with can have it as a
-    /// plain name, so those are asked first, and no other is started or waited for.
-    async fn catalog_with(&self, kind: Kind, name: &str) -> Result<Arc<MergedCatalog>, Json> {
-        let tools = &self.gateway.tools;
-        let who = self.background_requester();
-        let fits = |server: &str| {
-            self.sees(server) && name.strip_prefix(server).is_some_and(|n| n.starts_with('_'))
-        };
-        let likely = tools.server_names(&who, fits);
-        let mut failure = None;
-        if !likely.is_empty() {
-            match tools.list(&who, kind, &likely).await {
-                Ok(listing) if listing.catalog.names().resolve(name).is_some() => {
-                    return Ok(listing.catalog);
-                }
-                Ok(_) => {}
-                Err(error) => failure = Some(rpc_error_of(error)),
-            }
-        }
-        let catalog = self.catalog(kind).await.map_err(rpc_error_of)?;
-        failure.filter(|_| catalog.names().resolve(name).is_none()).map_or(Ok(catalog), Err)
     }
 }

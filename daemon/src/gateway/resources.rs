@@ -2,6 +2,7 @@
 //!
 //! URIs stay as their servers wrote them, so that links in results keep working. Only one that
 //! several servers list is qualified, as `swb://SERVER/URI`, which is accepted for any resource.
+//! An app's page must keep its scheme, so it becomes `ui://swb/SERVER/PATH`.
 
 use std::sync::Arc;
 
@@ -11,16 +12,23 @@ use serde_json::json;
 use swb_protocol::{Json, Object};
 
 use super::Host;
+use super::apps::Apps;
 use super::era::{HostRequest, rpc_error_of};
 use crate::tools::{Kind, MergedCatalog, Requester, Subscription};
 use crate::upstream::rpc_error_with;
 use crate::wire::Outcome;
 
 const SCHEME: &str = "swb://";
+const PAGE: &str = "ui://";
+const QUALIFIED_PAGE: &str = "ui://swb/";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub fn qualify(server: &str, uri: &str) -> String {
-    format!("{SCHEME}{}/{uri}", utf8_percent_encode(server, ESCAPED))
+    let server = utf8_percent_encode(server, ESCAPED);
+    match uri.strip_prefix(PAGE) {
+        Some(path) => format!("{QUALIFIED_PAGE}{server}/{path}"),
+        None => format!("{SCHEME}{server}/{uri}"),
+    }
 }
 
 impl Host {
@@ -70,9 +78,14 @@ impl Host {
             return Ok((vec![server.to_owned()], uri.to_owned()));
         }
         if let Some((server, uri)) = unqualify(uri).filter(|(server, _)| self.sees(server)) {
-            return Ok((vec![server], uri.to_owned()));
+            return Ok((vec![server], uri));
         }
         let mut servers = match (self.last_seen(Kind::Resources), self.last_seen(Kind::Templates)) {
+            // A page need not be listed, so the tools that name it come first.
+            _ if uri.starts_with(PAGE) => {
+                let tools = self.catalog(Kind::Tools).await.map_err(rpc_error_of)?;
+                Apps::new(&tools).servers_of_page(uri).iter().map(|it| (*it).to_owned()).collect()
+            }
             (Some(resources), templates) => holders(uri, &resources, templates.as_ref()),
             _ => Vec::new(),
         };
@@ -94,9 +107,13 @@ impl Host {
     }
 }
 
-fn unqualify(uri: &str) -> Option<(String, &str)> {
-    let (server, uri) = uri.strip_prefix(SCHEME)?.split_once('/')?;
-    Some((percent_decode_str(server).decode_utf8().ok()?.into_owned(), uri))
+fn unqualify(uri: &str) -> Option<(String, String)> {
+    let (rest, scheme) = match uri.strip_prefix(QUALIFIED_PAGE) {
+        Some(rest) => (rest, PAGE),
+        None => (uri.strip_prefix(SCHEME)?, ""),
+    };
+    let (server, rest) = rest.split_once('/')?;
+    Some((percent_decode_str(server).decode_utf8().ok()?.into_owned(), format!("{scheme}{rest}")))
 }
 
 fn holders(
@@ -152,8 +169,11 @@ mod tests {
     #[test]
     fn a_qualified_uri_leads_back_to_its_server() {
         for server in ["a", "数学", "a/b c", "50%"] {
-            let qualified = qualify(server, "file:///x?y");
-            assert_eq!(unqualify(&qualified), Some((server.to_owned(), "file:///x?y")));
+            for uri in ["file:///x?y", "ui://app/page.html"] {
+                let qualified = qualify(server, uri);
+                assert_eq!(qualified.starts_with(PAGE), uri.starts_with(PAGE));
+                assert_eq!(unqualify(&qualified), Some((server.to_owned(), uri.to_owned())));
+            }
         }
     }
 

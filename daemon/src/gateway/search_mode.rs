@@ -39,7 +39,8 @@ impl Host {
 
     async fn describe(&self, mut arguments: Object) -> Outcome {
         let name: String = arguments.read("name").unwrap_or_default();
-        let Some(tool) = self.find(Kind::Tools, &arguments).await else {
+        let found = self.find(Kind::Tools, &arguments).await;
+        let Some(tool) = found.filter(|tool| tool.app.model_may_call) else {
             // Resolving the name fails with a better message, which suggests a near match.
             self.unprefix(Kind::Tools, &mut arguments).await?;
             return Err(rpc_error(
@@ -54,6 +55,13 @@ impl Host {
     async fn call_found(&self, who: &Requester, mut call: HostRequest, outer: &Object) -> Outcome {
         call.params.set("name", &outer.get("name"));
         call.params.set("arguments", &meta_tools::inner_arguments(outer).map_err(rpc_error_of)?);
+        if self.only_server().is_some()
+            && let Some(tool) = self.find(Kind::Tools, &call.params).await
+            && !tool.app.model_may_call
+        {
+            let message = format!("there is no tool named {:?}", tool.key);
+            return Err(rpc_error(ErrorCode::INVALID_PARAMS, &message));
+        }
         self.call_tool(who, call).await
     }
 }

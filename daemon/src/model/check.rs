@@ -61,7 +61,7 @@ async fn probe_in_time(network: &Network, model: &Model) -> Result<Option<Proble
 /// Asks for the provider's list of models, which shows that the address and the key are good.
 async fn probe(network: &Network, model: &Model) -> Result<Option<Problem>> {
     let url = endpoint(model, "/models")?;
-    let asked = request(network, model, Method::GET, &url)?;
+    let asked = request(network, model, Method::GET, &url).await?;
     match async { text(send(asked).await?).await }.await {
         Ok(body) => {
             let body: Value = serde_json::from_str(&body).unwrap_or_default();
@@ -76,7 +76,7 @@ async fn probe(network: &Network, model: &Model) -> Result<Option<Problem>> {
     }
     // There is no list, but a model's API is also known by how it refuses an empty request.
     let url = endpoint(model, super::path(model.api))?;
-    let asked = request(network, model, Method::POST, &url)?.body("{}");
+    let asked = request(network, model, Method::POST, &url).await?.body("{}");
     let fault = match async { text(send(asked).await?).await }.await {
         Ok(body) => Fault::Foreign(body),
         Err(fault) => fault,

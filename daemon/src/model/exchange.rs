@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response};
 use swb_protocol::{ErrorKind, Result};
 use tokio::time::timeout;
@@ -40,13 +40,14 @@ pub fn endpoint(model: &Model, path: &str) -> Result<Url> {
 }
 
 /// A request with the model's credentials and headers.
-pub fn request(
+pub async fn request(
     network: &Network,
     model: &Model,
     method: Method,
     url: &Url,
 ) -> Result<RequestBuilder> {
-    Ok(network.client(url)?.request(method, url.clone()).headers(header_map(model)?))
+    let client = network.using(&model.tls, &model.ca_bundles).client(url).await?;
+    Ok(client.request(method, url.clone()).headers(header_map(model)?))
 }
 
 /// Sends `request` and feeds its reply to `decoder`.
@@ -110,9 +111,8 @@ async fn accepted(response: Response) -> Result<Response, Fault> {
     if status.is_success() {
         return Ok(response);
     }
-    let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-    if let Some(target) = location.and_then(|location| response.url().join(location).ok()) {
-        return Err(Fault::Redirected(net::shown(&target)));
+    if let Some(target) = net::redirect_target(&response) {
+        return Err(Fault::Redirected(target));
     }
     let advice = RetryHeaders::read(response.headers());
     // The status says enough when the body is lost.

@@ -9,7 +9,7 @@ use url::Url;
 use super::exchange::{MAX_REPLY, MAX_SILENCE};
 use super::retry::RetryHeaders;
 use crate::config::{Api, Model};
-use crate::net::{self, BodyError};
+use crate::net::{self, BodyError, CertificateFault};
 
 /// How much of a provider's own message is quoted, in characters.
 const MAX_QUOTE: usize = 600;
@@ -73,8 +73,19 @@ impl Fault {
         matches!(self, Self::Connect(cause) if cause.contains("corrupt message"))
     }
 
+    pub fn certificate(&self) -> Option<CertificateFault> {
+        match self {
+            Self::Connect(cause) | Self::Cut(cause) => CertificateFault::of(cause),
+            Self::Status(status, body, _) => CertificateFault::of_page(*status, body),
+            _ => None,
+        }
+    }
+
     pub fn explain(self, model: &Model, url: &Url) -> Error {
         let who = format!("model {:?} at {}", model.name, net::shown(url));
+        if let Some(CertificateFault { what, fix }) = self.certificate() {
+            return ErrorKind::Unreachable.error(format!("{who} {what}")).hint(fix);
+        }
         let overflow = self.is_overflow();
         let plain_http = self.is_plain_http();
         match self {

@@ -105,7 +105,7 @@ pub async fn complete(
     loop {
         let conversation = Conversation::new(request, &url, retries.omit);
         let (body, mut decoder) = open(&conversation);
-        let sent = exchange::request(network, model, Method::POST, &url)?.body(body);
+        let sent = exchange::request(network, model, Method::POST, &url).await?.body(body);
         let mut shown = false;
         let mut show = |delta| {
             shown = true;

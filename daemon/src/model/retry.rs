@@ -137,9 +137,8 @@ fn will_pass(fault: &Fault, url: &Url) -> bool {
             advice.should_retry.unwrap_or(matches!(status.as_u16(), 408 | 409 | 429 | 500 | 502..))
         }
         Fault::Reported(body) => PASSING.iter().any(|word| body.contains(word)),
-        Fault::Connect(cause) => {
-            !net::is_loopback(url) && !fault.is_plain_http() && !cause.contains("certificate")
-        }
+        _ if fault.certificate().is_some() => false,
+        Fault::Connect(_) => !net::is_loopback(url) && !fault.is_plain_http(),
         Fault::Cut(_) => true,
         Fault::Silent | Fault::TooLarge | Fault::Redirected(_) | Fault::Foreign(_) => false,
     }

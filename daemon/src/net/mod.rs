@@ -6,33 +6,43 @@
 mod body;
 #[cfg(test)]
 pub mod scripted;
+mod tls;
 
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error as StdError;
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use reqwest::header::LOCATION;
 use reqwest::redirect::{Action, Attempt, Policy};
-use reqwest::{Client, NoProxy, Proxy, StatusCode};
+use reqwest::{Client, NoProxy, Proxy, Response, StatusCode};
 use swb_protocol::{ErrorKind, Result};
 use url::{Host, Url};
 
 #[cfg(any(test, fuzzing))]
 pub use self::body::replay;
 pub use self::body::{BodyError, body, events, events_in};
+pub use self::tls::{CertificateFault, Tls, certificates, private_key};
+use crate::blocking;
 use crate::secret::Secret;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
+const MOST_POOLS: usize = 64;
 
-/// The connection pools. Clones share them.
+/// The connection pools, which clones share, and the certificates that this user of them has.
 #[derive(Clone)]
-pub struct Network(Arc<Pools>);
+pub struct Network {
+    pools: Arc<Pools>,
+    tls: Tls,
+    bundles: Vec<PathBuf>,
+}
 
 impl Network {
-    /// Takes the proxy variables from `env`.
+    /// Takes the proxy and CA variables from `env`.
     pub fn new(env: &BTreeMap<String, String>) -> Self {
         let first = |names: &[&'static str]| {
             names.iter().find_map(|&name| {
@@ -40,25 +50,54 @@ impl Network {
                 (!value.is_empty()).then(|| Variable { name, value: value.into() })
             })
         };
-        Self(Arc::new(Pools {
+        let pools = Arc::new(Pools {
             http_proxy: first(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]),
             https_proxy: first(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),
             no_proxy: first(&["no_proxy", "NO_PROXY"]),
             clients: Mutex::default(),
-        }))
+        });
+        Self { pools, tls: Tls::default(), bundles: ca_bundles(env) }
+    }
+
+    /// The same pools, for an entry with `tls` and a caller whose variables name `bundles`.
+    pub fn using(&self, tls: &Tls, bundles: &[PathBuf]) -> Self {
+        let mut bundles = [&self.bundles, bundles].concat();
+        bundles.sort();
+        bundles.dedup();
+        Self { pools: Arc::clone(&self.pools), tls: tls.clone(), bundles }
     }
 
     /// The pooled client for `url` and other URLs of its origin.
-    pub fn client(&self, url: &Url) -> Result<Client> {
+    pub async fn client(&self, url: &Url) -> Result<Client> {
         let route = Proxying { https: url.scheme() == "https", loopback: is_loopback(url) };
-        let mut clients = self.0.clients.lock();
-        if let Some(client) = clients.get(&route) {
+        let key = (route, self.tls.clone(), self.bundles.clone());
+        if let Some(client) = self.pools.clients.lock().get(&key) {
             return Ok(client.clone());
         }
-        let client = self.0.build(route)?;
-        clients.insert(route, client.clone());
-        Ok(client)
+        let network = self.clone();
+        let client = match self.pools.needs_certificates(route) {
+            true => blocking::run("the CA certificates", move || network.build(route)).await??,
+            false => network.build(route)?,
+        };
+        let mut clients = self.pools.clients.lock();
+        // Each renewal of a certificate makes a new pool. Those in use live on in their clients.
+        if clients.len() >= MOST_POOLS {
+            clients.clear();
+        }
+        Ok(clients.entry(key).or_insert(client).clone())
     }
+}
+
+/// The files of CA certificates that the variables in `env` name.
+pub fn ca_bundles(env: &BTreeMap<String, String>) -> Vec<PathBuf> {
+    let named = tls::CA_VARIABLES.iter().filter_map(|name| env.get(*name));
+    named.filter(|path| !path.is_empty()).map(PathBuf::from).collect()
+}
+
+/// Where a redirect that was not followed leads.
+pub fn redirect_target(response: &Response) -> Option<String> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+    Some(shown(&response.url().join(location?.to_str().ok()?).ok()?))
 }
 
 /// `url` without the parts that may hold a secret.
@@ -78,8 +117,10 @@ struct Pools {
     http_proxy: Option<Variable>,
     https_proxy: Option<Variable>,
     no_proxy: Option<Variable>,
-    clients: Mutex<HashMap<Proxying, Client>>,
+    clients: Mutex<HashMap<PoolKey, Client>>,
 }
+
+type PoolKey = (Proxying, Tls, Vec<PathBuf>);
 
 struct Variable {
     name: &'static str,
@@ -93,14 +134,10 @@ struct Proxying {
     loopback: bool,
 }
 
-impl Pools {
+impl Network {
     fn build(&self, route: Proxying) -> Result<Client> {
         // This fails only when the provider is in place already.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is far smaller to build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let _ = crypto_provider().install_default();
         let mut builder = Client::builder()
             .user_agent(concat!("swb/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
@@ -108,26 +145,34 @@ impl Pools {
             .redirect(Policy::custom(redirect))
             .referer(false)
             .no_proxy();
-        let mut needs_roots = route.https;
-        if let Some(Variable { name, value }) = self.proxy(route) {
+        if let Some(Variable { name, value }) = self.pools.proxy(route) {
             let proxy = Proxy::all(value.expose()).map_err(|_| {
                 ErrorKind::Config
                     .error(format!("{name} is not a proxy's URL"))
-                    .hint("Set it to one like http://HOST:PORT, then run: swb daemon restart")
+                    .hint("Set it to one like http://HOST:PORT or socks5h://HOST:PORT, then run: swb daemon restart")
             })?;
-            let exempt = self.no_proxy.as_ref().map(|list| list.value.expose());
+            let exempt = self.pools.no_proxy.as_ref().map(|list| list.value.expose());
             builder = builder.proxy(proxy.no_proxy(exempt.and_then(NoProxy::from_string)));
-            needs_roots |= value.expose().starts_with("https:");
         }
-        if !needs_roots {
-            builder = builder.tls_certs_only([]);
-        }
-        builder.build().map_err(|error| {
-            ErrorKind::Unreachable.error(format!("cannot set up HTTPS: {}", cause(&error))).hint(
-                "Install the system's CA certificates, or name a bundle in SSL_CERT_FILE and \
-                 run: swb daemon restart",
+        let failed = |why: String| {
+            ErrorKind::Unreachable.error(format!("cannot set up HTTPS: {why}")).hint(
+                "Check that any \"clientKey\" is that of its \"clientCert\", and that the system's \
+                 CA certificates are installed.",
             )
-        })
+        };
+        builder = match self.pools.needs_certificates(route) {
+            true => builder.tls_backend_preconfigured(
+                self.tls.client_config(&self.bundles).map_err(|error| failed(error.to_string()))?,
+            ),
+            false => builder.tls_certs_only([]),
+        };
+        builder.build().map_err(|error| failed(cause(&error)))
+    }
+}
+
+impl Pools {
+    fn needs_certificates(&self, route: Proxying) -> bool {
+        route.https || self.proxy(route).is_some_and(|it| it.value.expose().starts_with("https:"))
     }
 
     fn proxy(&self, route: Proxying) -> Option<&Variable> {
@@ -135,6 +180,11 @@ impl Pools {
         let proxy = if route.https { &self.https_proxy } else { &self.http_proxy };
         proxy.as_ref().filter(|_| !route.loopback && !all_exempt)
     }
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller to build")]
+fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 /// Any other redirect would turn a POST into a GET, or show credentials to another origin. The
@@ -174,7 +224,7 @@ mod tests {
 
     async fn post(network: &Network, url: &str) -> u16 {
         let url: Url = url.parse().unwrap();
-        network.client(&url).unwrap().post(url).send().await.unwrap().status().as_u16()
+        network.client(&url).await.unwrap().post(url).send().await.unwrap().status().as_u16()
     }
 
     #[test]

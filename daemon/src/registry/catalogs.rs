@@ -13,6 +13,7 @@ use crate::upstream::{Handshake, Kind, List};
 
 const HANDSHAKE: &str = "greeting";
 const FAILURE: &str = "failure";
+const EXPIRING: &str = "expiring";
 
 pub struct Catalogs {
     store: Store,
@@ -60,6 +61,17 @@ impl Catalogs {
 
     pub fn put_failure(&self, fingerprint: Fingerprint, failure: Option<&Error>) {
         self.store.remember(fingerprint, FAILURE, Json::of(&failure).into_text());
+    }
+
+    /// Whether the server has said that its lists hold only for a time.
+    pub async fn is_expiring(&self, fingerprint: Fingerprint) -> bool {
+        self.store.recall(fingerprint, EXPIRING).await.is_some_and(|stored| stored == "true")
+    }
+
+    pub async fn put_expiring(&self, fingerprint: Fingerprint, is_expiring: bool) {
+        if self.is_expiring(fingerprint).await != is_expiring {
+            self.store.remember(fingerprint, EXPIRING, is_expiring.to_string());
+        }
     }
 
     /// Frees the memory of the others. The database still has them.

@@ -25,6 +25,8 @@ pub enum ServerEvent {
     ListRefreshed(Kind),
     /// The params of a log message that belongs to no one call.
     Log(Arc<Object>),
+    /// The id of a URL elicitation that the user has finished.
+    ElicitationComplete(String),
 }
 
 /// The clients that share an instance.

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 
 use super::instance::{Instance, Phase};
 use super::{Client, Registry, owner};
-use crate::config::{Entry, Fingerprint};
-use crate::upstream::{Handshake, Kind, List};
+use crate::config::{Entry, Fingerprint, Target};
+use crate::upstream::{Handshake, Kind, List, Session};
 
 impl Registry {
     /// The cached list of a server that is not running. `None` means: ask the server.
@@ -72,8 +72,20 @@ impl Registry {
         session.list(kind).await.ok().inspect(|list| self.cache_list(&instance, kind, list))
     }
 
+    pub fn running_session(&self, entry: &Entry, client: &Client) -> Option<Arc<Session>> {
+        self.instance_for(entry, client)?.state.borrow().session().cloned()
+    }
+
+    /// Whether a server's lists may have changed while it was stopped: it is remote, or it has
+    /// said that they expire.
+    pub async fn may_have_changed(&self, entry: &Entry, client: &Client) -> bool {
+        let Ok(launch) = entry.launch(&client.caller()) else { return false };
+        matches!(launch.target, Target::Remote(_))
+            || self.catalogs.is_expiring(launch.fingerprint).await
+    }
+
     fn is_running(&self, entry: &Entry, client: &Client) -> bool {
-        self.instance_for(entry, client).is_some_and(|it| it.state.borrow().session().is_some())
+        self.running_session(entry, client).is_some()
     }
 
     fn instance_for(&self, entry: &Entry, client: &Client) -> Option<Arc<Instance>> {

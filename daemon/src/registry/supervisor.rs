@@ -129,6 +129,9 @@ impl Supervisor {
                 Notice::Log(params) => {
                     registry.announce(&instance, ServerEvent::Log(Arc::new(params)))
                 }
+                Notice::ElicitationComplete(id) => {
+                    registry.announce(&instance, ServerEvent::ElicitationComplete(id))
+                }
                 Notice::NeedsLogin => {
                     instance.update_silently(|state| state.stats.needs_login = true)
                 }
@@ -177,6 +180,7 @@ impl Supervisor {
             state.used = false;
             state.last_used = Instant::now();
             state.stats.unreachable = false;
+            state.stats.needs_login = false;
             state.enter(Phase::Ready(Arc::clone(&session)));
         });
         let crash = tokio::select! {
@@ -304,6 +308,7 @@ impl Supervisor {
                         self.registry.cache_list(&self.instance, kind, &list);
                     }
                 }
+                catalogs.put_expiring(fingerprint, session.tools_expire()).await;
                 // Some servers announce a change whenever they are listed.
                 let listed = Instant::now();
                 session.lists_changed().await;

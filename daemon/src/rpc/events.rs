@@ -82,6 +82,7 @@ fn shown(event: Event, client: &Client) -> Option<Wire> {
         ServerEvent::ListChanged(kind) | ServerEvent::ListRefreshed(kind) => {
             Wire::ListChanged { server, list: kind.capability().to_owned() }
         }
+        ServerEvent::ElicitationComplete(_) => return None,
         ServerEvent::Log(params) => {
             let (level, message) = log_line(&params);
             Wire::Log { server, level, message }

@@ -29,6 +29,7 @@ handlers! {
     }
 
     ToolsList(Context { daemon, who, .. }, ToolListParams { server, search, limit }) {
+        daemon.tools.revalidate(who, Kind::Tools, server.as_slice()).await;
         let all = daemon.tools.list(who, Kind::Tools, server.as_slice()).await?;
         let tools = all.catalog.listed(search, limit.unwrap_or(usize::MAX)).await;
         Ok(ToolList { tools, pending: all.pending, problems: all.problems })
@@ -43,6 +44,7 @@ handlers! {
     }
 
     ResourcesList(Context { daemon, who, .. }, ListParams { server }) {
+        daemon.tools.revalidate(who, Kind::Templates, server.as_slice()).await;
         let list = |kind| daemon.tools.list(who, kind, server.as_slice());
         let (all, templates) = tokio::try_join!(list(Kind::Resources), list(Kind::Templates))?;
         let resources = all.listed().await;
@@ -75,6 +77,7 @@ handlers! {
     }
 
     PromptsList(Context { daemon, who, .. }, ListParams { server }) {
+        daemon.tools.revalidate(who, Kind::Prompts, server.as_slice()).await;
         let all = daemon.tools.list(who, Kind::Prompts, server.as_slice()).await?;
         Ok(PromptList { prompts: all.listed().await, pending: all.pending, problems: all.problems })
     }

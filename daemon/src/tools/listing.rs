@@ -84,17 +84,38 @@ impl Tools {
         }
     }
 
-    /// Asks the server itself for its tools, and returns the session that answered too.
+    /// Has the next listing of `servers`, or of all, fetch the lists that may be out of date. Only
+    /// a caller who asks for a list does this: a call does not wait for one.
+    pub async fn revalidate(&self, who: &Requester, kind: Kind, servers: &[String]) {
+        let mut entries = who.client.servers(&self.settings.current());
+        entries.retain(|entry| servers.is_empty() || servers.iter().any(|it| *it == *entry.name));
+        let checks = entries.iter().map(|entry| async move {
+            let registry = &self.registry;
+            if let Some(session) = registry.running_session(entry, &who.client) {
+                session.forget_if_stale(kind);
+            } else if entry.scope != Scope::Call
+                && registry.known_list(entry, &who.client, kind).await.is_some()
+                && registry.may_have_changed(entry, &who.client).await
+            {
+                // A start that takes longer goes on, and announces any change.
+                let _ = timeout(SECOND_OPINION, self.route(who, &entry.name, None).lease()).await;
+            }
+        });
+        join_all(checks.collect::<Vec<_>>()).await;
+    }
+
+    /// Asks the server itself for a list, and returns the session that answered too.
     pub async fn list_afresh(
         &self,
         who: &Requester,
         entry: &Entry,
+        kind: Kind,
     ) -> Result<(Arc<Session>, Arc<List>)> {
         let mut route = self.route(who, &entry.name, None);
         loop {
             let lease = route.lease().await?;
-            lease.session().forget(Kind::Tools);
-            if let Some(outcome) = route.settle(&lease, lease.list(Kind::Tools).await) {
+            lease.session().forget(kind);
+            if let Some(outcome) = route.settle(&lease, lease.list(kind).await) {
                 return Ok((Arc::clone(lease.session()), outcome?));
             }
         }

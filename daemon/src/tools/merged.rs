@@ -27,7 +27,7 @@ pub struct MergedCatalog {
     items: Vec<(ServerName, Arc<Item>)>,
     names: OnceLock<Names>,
     index: OnceLock<Index>,
-    rendered: [OnceCell<Json>; 4],
+    rendered: [OnceCell<Json>; 8],
     /// The size of all the items.
     bytes: usize,
 }
@@ -56,8 +56,13 @@ impl MergedCatalogs {
 }
 
 impl MergedCatalog {
-    /// Each item with its server's name, less the tools that the config rules out.
+    /// The items that a model may be shown, each with its server's name.
     pub fn items(&self) -> impl Iterator<Item = (&str, &Arc<Item>)> {
+        self.with_app_tools().filter(|(_, item)| item.app.model_may_call)
+    }
+
+    /// All that the config does not rule out, with the tools that are only for an app's page.
+    pub fn with_app_tools(&self) -> impl Iterator<Item = (&str, &Arc<Item>)> {
         self.items.iter().map(|(server, item)| (&**server, item))
     }
 
@@ -67,14 +72,16 @@ impl MergedCatalog {
 
     /// The names that MCP hosts know the tools or prompts by.
     pub fn names(&self) -> &Names {
-        let pairs = || self.items().map(|(server, item)| (server, item.key.as_str()));
+        let pairs = || self.with_app_tools().map(|(server, item)| (server, item.key.as_str()));
         self.names.get_or_init(|| Names::new(pairs(), HOST_NAME_LENGTH))
     }
 
     /// The tools that match `query`, best first.
     pub fn search(&self, query: &str) -> impl Iterator<Item = (&str, &Arc<Item>)> + use<'_> {
-        let index = self.index.get_or_init(|| Index::new(self.items().map(document)));
-        index.search(query).into_iter().map(|at| (&*self.items[at].0, &self.items[at].1))
+        let index = self.index.get_or_init(|| Index::new(self.with_app_tools().map(document)));
+        let found =
+            index.search(query).into_iter().map(|at| (&*self.items[at].0, &self.items[at].1));
+        found.filter(|(_, tool)| tool.app.model_may_call)
     }
 
     /// Runs a job that reads all the items, and `extra` bytes besides.
@@ -93,14 +100,14 @@ impl MergedCatalog {
         let list = move |catalog: &Self| {
             let found: Vec<_> = match &query {
                 Some(words) => catalog.search(words).take(limit).collect(),
-                None => catalog.items().take(limit).collect(),
+                None => catalog.with_app_tools().take(limit).collect(),
             };
             found.into_iter().map(|(server, item)| listed(catalog.kind, server, item)).collect()
         };
         self.compute(extra, list).await
     }
 
-    /// One of the four forms that the items are sent in, made once. The caller numbers its forms.
+    /// One of the eight forms that the items are sent in, made once. The caller numbers its forms.
     pub async fn rendered(
         self: &Arc<Self>,
         form: u8,

@@ -196,9 +196,8 @@ impl<'a> Delivery<'a> {
                 let arguments = arguments::for_prompt(&entry.name, prompt.as_deref(), params)?;
                 ("prompts/get", named(name, arguments.to_json()), None)
             }
-            Self::Relayed(Some(name), request) if session.mirrors_arguments() => {
-                let tool =
-                    session.list(Kind::Tools).await.ok().and_then(|list| list.get(name).cloned());
+            Self::Relayed(Some(name), request) => {
+                let tool = session.definition_if_needed(name).await;
                 (request.method, request.params.clone(), tool)
             }
             Self::Relayed(_, request) => (request.method, request.params.clone(), None),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::Value;
 use swb_protocol::{Json, Object};
 use tokio::sync::OnceCell;
@@ -29,7 +30,28 @@ pub struct Item {
     /// The name of a tool or prompt, or the URI of a resource or template.
     pub key: String,
     pub raw: Json,
+    pub task_support: TaskSupport,
+    pub app: AppUse,
     checker: OnceCell<Option<Arc<Checker>>>,
+}
+
+/// Whether a tool may be called as a task, in revision 2025-11-25.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskSupport {
+    #[default]
+    Forbidden,
+    Optional,
+    Required,
+}
+
+/// A tool's part in an MCP App.
+#[derive(Debug)]
+pub struct AppUse {
+    /// The `ui://` resource that shows its results.
+    pub page: Option<String>,
+    pub model_may_call: bool,
+    pub page_may_call: bool,
 }
 
 impl Kind {
@@ -80,11 +102,19 @@ impl List {
         let mut list = Self::default();
         let noun = kind.noun();
         for raw in raw {
-            let Some(key) = raw.members().read::<String>(kind.key()) else {
+            let members = raw.members();
+            let Some(key) = members.read::<String>(kind.key()) else {
                 list.set_aside.push(format!("a {noun} with no {} is left out", kind.key()));
                 continue;
             };
-            let item = Item { key: key.clone(), raw, checker: OnceCell::new() };
+            let execution: Object = members.read("execution").unwrap_or_default();
+            let item = Item {
+                key: key.clone(),
+                raw,
+                task_support: execution.read("taskSupport").unwrap_or_default(),
+                app: AppUse::read(&members.read("_meta").unwrap_or_default()),
+                checker: OnceCell::new(),
+            };
             if let Some(reason) = rejection(&item) {
                 list.set_aside.push(format!("the {noun} {key:?} is left out: {reason}"));
             } else if list.items.contains_key(&key) {
@@ -138,6 +168,19 @@ impl Item {
             Box::pin(self.checker.get_or_init(|| blocking::compute(ANY_SIZE, build))).await;
         }
         self.checker.get()?.as_ref()?.faults(arguments).await
+    }
+}
+
+impl AppUse {
+    fn read(meta: &Object) -> Self {
+        let ui: Object = meta.read("ui").unwrap_or_default();
+        let visibility: Option<Vec<String>> = ui.read("visibility");
+        let is_visible = |to| visibility.as_ref().is_none_or(|all| all.iter().any(|it| it == to));
+        Self {
+            page: ui.read("resourceUri").or_else(|| meta.read("ui/resourceUri")),
+            model_may_call: is_visible("model"),
+            page_may_call: is_visible("app"),
+        }
     }
 }
 

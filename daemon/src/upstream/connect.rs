@@ -182,7 +182,8 @@ impl Upstream {
         let link = |transport| Link::new(options, transport, server_log.clone());
         let link = match &launch.target {
             Target::Remote(remote) => {
-                link(Transport::Http(Box::new(Http::new(options, remote, server_log.clone())?)))
+                let http = Http::new(options, remote, server_log.clone()).await?;
+                link(Transport::Http(Box::new(http)))
             }
             _ => {
                 let spawn = Arc::clone(options.spawner).spawn(

@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use rmcp::model::{
     ClientCapabilities, ElicitationCapability, ErrorCode, FormElicitationCapability,
-    Implementation, InitializeRequestParams, UrlElicitationCapability,
+    Implementation, InitializeRequestParams, TASKS_EXTENSION_ID, UrlElicitationCapability,
 };
 use serde::{Deserialize, Serialize};
 use swb_protocol::{Error, ErrorKind, Json, Message, Object, Result, VERSION};
 use tokio::time::{sleep, timeout};
 
 use super::link::{Link, Request, Transport};
-use super::revision::{self, META_CAPABILITIES, META_CLIENT, META_SERVER, META_VERSION};
+use super::revision::{
+    self, APPS_EXTENSION, META_CAPABILITIES, META_CLIENT, META_SERVER, META_VERSION,
+};
 
 /// How long a probe may go unanswered before `initialize` is sent after it.
 const PROBE_SILENCE: Duration = Duration::from_secs(2);
@@ -40,6 +42,19 @@ impl Handshake {
     pub fn supports(&self, capability: &str, feature: &str) -> bool {
         let capability = self.capabilities.read::<Object>(capability);
         capability.and_then(|capability| capability.read(feature)).unwrap_or(false)
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.capabilities.read::<Object>("extensions").is_some_and(|all| all.get(name).is_some())
+    }
+
+    /// Whether the server can run a tool call as a task.
+    pub fn has_tasks(&self) -> bool {
+        if revision::is_modern(&self.revision) {
+            return self.has_extension(TASKS_EXTENSION_ID);
+        }
+        let mut path = ["tasks", "requests", "tools", "call"].into_iter();
+        path.try_fold(self.capabilities.clone(), |outer, key| outer.read(key)).is_some()
     }
 }
 
@@ -67,6 +82,20 @@ pub fn modern_meta() -> Object {
         .with(META_CAPABILITIES, &capabilities())
 }
 
+/// Takes what we do not pass on as it is out of the capabilities that a host declared.
+pub(super) fn keep_supported(meta: &mut Object) {
+    let needs_a_look =
+        |all: &&Json| ["tasks", "extensions"].iter().any(|it| all.text().contains(it));
+    let Some(declared) = meta.get(META_CAPABILITIES).filter(needs_a_look) else { return };
+    let mut declared = declared.members();
+    declared.remove("tasks");
+    let apps = declared.remove("extensions").and_then(|all| all.members().remove(APPS_EXTENSION));
+    if let Some(apps) = apps {
+        declared.set("extensions", &Object::default().with(APPS_EXTENSION, &apps));
+    }
+    meta.set(META_CAPABILITIES, &declared);
+}
+
 /// Silence may mean an old server that ignores the probe, or a new one that is still starting.
 /// Sending both openings tells them apart with no guess about time: the server reads them in
 /// order, and either accepts `initialize` or refuses it because the probe came first.
@@ -74,6 +103,10 @@ async fn probe(link: &Arc<Link>) -> Result<Handshake> {
     let mut discovery = pin!(discover(link));
     match timeout(PROBE_SILENCE, &mut discovery).await {
         Ok(Err(error)) if !is_unsent(&error) && !link.is_closed() => {}
+        // Some front ends let only the methods that they know through, whatever the credentials.
+        Ok(Err(error)) if matches!(&link.transport, Transport::Http(it) if it.was_denied()) => {
+            return initialize_after_probe(link).await.map_err(|_| error);
+        }
         Ok(outcome) => return outcome,
         Err(_) => {
             let mut legacy = pin!(initialize_after_probe(link));
@@ -186,5 +219,7 @@ fn capabilities() -> ClientCapabilities {
     capabilities.elicitation = Some(elicitation);
     capabilities.roots = Some(Default::default());
     capabilities.sampling = Some(Default::default());
+    let pages = [("mimeTypes".to_owned(), ["text/html;profile=mcp-app"].into())];
+    capabilities.extensions = Some([(APPS_EXTENSION.into(), pages.into_iter().collect())].into());
     capabilities
 }

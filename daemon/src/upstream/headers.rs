@@ -27,6 +27,7 @@ pub fn mirrored(method: &str, params: &Object, tool: Option<&Item>) -> Vec<(Stri
     let name = match method {
         "tools/call" | "prompts/get" => params.read("name"),
         "resources/read" => params.read("uri"),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => params.read("taskId"),
         _ => None,
     };
     headers.extend(name.map(|name| (HEADER_MCP_NAME.to_owned(), name)));

@@ -7,8 +7,9 @@ use swb_protocol::{Id, Json, Message, Object};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::link::{Link, Notice};
+use super::link::{Link, Notice, Role};
 use super::observer::log_line;
+use super::task::{related_task, without_task_tag};
 use super::{AskedOf, Kind, Observer, Question, rpc_error};
 
 /// Who a question or a log message belongs to.
@@ -57,12 +58,22 @@ impl Link {
                 }
             }
             Message::Notification { method, params } => {
+                let (params, parent) = self.untagged(params, parent);
                 self.notice(&method, params.unwrap_or_default().members(), parent);
             }
             Message::Request { id, method, params } => {
+                let (params, parent) = self.untagged(params, parent);
                 self.question(id, Question { server: self.server.clone(), method, params }, parent);
             }
         }
+    }
+
+    /// Takes a task's id off a message, and makes that task its parent.
+    fn untagged(&self, params: Option<Json>, parent: Option<u64>) -> (Option<Json>, Option<u64>) {
+        let Some(task) = params.as_ref().and_then(related_task) else { return (params, parent) };
+        let role = Role::Task(task);
+        let place = self.open.lock().iter().find(|(_, open)| open.role == role).map(|(id, _)| *id);
+        (params.as_ref().and_then(without_task_tag), place.or(parent))
     }
 
     fn only_request(&self) -> Option<u64> {
@@ -110,18 +121,17 @@ impl Link {
                     let _ = watch.updates.send(params.clone());
                 }
             }
-            "subscriptions/acknowledged" => {
-                (self.on_notice)(Notice::Reachable(true));
-                let filter: Object = params.read("notifications").unwrap_or_default();
-                for uri in filter.read::<Vec<String>>("resourceSubscriptions").unwrap_or_default() {
-                    let watch = self.watches.lock().get(&uri).and_then(Weak::upgrade);
-                    if let Some(watch) = watch {
-                        watch.accepted.send_replace(Some(Ok(())));
-                    }
+            "subscriptions/acknowledged" => self.acknowledge(&params, parent),
+            "elicitation/complete" => {
+                if let Some(id) = params.read("elicitationId") {
+                    (self.on_notice)(Notice::ElicitationComplete(id));
                 }
             }
             "cancelled" => {
                 let withdrawn = params.read::<Id>("requestId");
+                if let Some(id) = withdrawn.as_ref().and_then(Id::as_u64) {
+                    self.end_listen(id);
+                }
                 for open in self.open.lock().values_mut() {
                     open.questions.retain(|(id, _)| Some(id) != withdrawn.as_ref());
                 }

@@ -18,12 +18,13 @@ use tokio_util::sync::CancellationToken;
 use super::abandoned::Abandoned;
 use super::http::Http;
 use super::roots::RootsHandler;
-use super::{Item, Kind, List, Observer, StartOptions, Watch};
+use super::{Item, Kind, List, Observer, StartOptions, Watch, elicitation};
 use crate::blocking;
 use crate::logs::ServerLog;
 use crate::process::Exit;
 use crate::wire::{Outbox, SendError};
 
+#[derive(Clone)]
 pub struct Request<'a> {
     pub method: &'a str,
     pub params: Object,
@@ -37,11 +38,31 @@ pub struct Request<'a> {
     pub timeout_is_default: bool,
 }
 
+/// What ties later messages to a request, where its id does not.
+#[derive(Default)]
+pub(super) struct Ties {
+    /// A token that outlives the request, as a task's does.
+    pub progress_token: Option<u64>,
+    pub role: Role,
+}
+
+#[derive(Default, PartialEq)]
+pub(super) enum Role {
+    #[default]
+    Request,
+    /// A task, with the server's id for it.
+    Task(String),
+    /// A `subscriptions/listen`, with the resource that it asks for.
+    Listen(Option<String>),
+}
+
 /// What a server says that belongs to no request.
 pub enum Notice {
     ListChanged(Kind),
     /// The params of a log message.
     Log(Object),
+    /// The id of a URL elicitation that the user has finished.
+    ElicitationComplete(String),
     /// Whether a remote server's address answered just now.
     Reachable(bool),
     /// A remote server has turned a request away for want of a login.
@@ -82,6 +103,7 @@ pub(super) struct Link {
 
 pub(super) struct Open {
     pub observer: Option<Arc<dyn Observer>>,
+    pub role: Role,
     pub heard: Instant,
     /// The server's questions about this request. Dropping a sender withdraws the question.
     pub questions: Vec<(Id, oneshot::Sender<()>)>,
@@ -113,6 +135,22 @@ impl<'a> Request<'a> {
 }
 
 impl Open {
+    fn new(
+        observer: Option<&Arc<dyn Observer>>,
+        role: Role,
+        reply: oneshot::Sender<Result<Json>>,
+    ) -> Self {
+        let heard = Instant::now();
+        Self {
+            observer: observer.cloned(),
+            role,
+            heard,
+            questions: Vec::new(),
+            offset: None,
+            reply,
+        }
+    }
+
     pub fn is_asking(&self) -> bool {
         self.questions.iter().any(|(_, question)| !question.is_closed())
     }
@@ -144,7 +182,11 @@ impl Link {
         })
     }
 
-    pub async fn request(self: &Arc<Self>, request: Request<'_>) -> Result<Json> {
+    pub fn request(self: &Arc<Self>, request: Request<'_>) -> impl Future<Output = Result<Json>> {
+        self.request_with(request, Ties::default())
+    }
+
+    pub async fn request_with(self: &Arc<Self>, request: Request<'_>, ties: Ties) -> Result<Json> {
         let Request { method, mut params, mut meta, tool, observer, timeout, timeout_is_default } =
             request;
         if self.is_closed() {
@@ -152,15 +194,13 @@ impl Link {
         }
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         if observer.is_some() {
-            meta.set("progressToken", &id);
+            meta.set("progressToken", &ties.progress_token.unwrap_or(id));
         }
         if !meta.is_empty() {
             params.set("_meta", &meta);
         }
         let (reply, mut replied) = oneshot::channel();
-        let heard = Instant::now();
-        let mut open =
-            Open { observer: observer.cloned(), heard, questions: Vec::new(), offset: None, reply };
+        let mut open = Open::new(observer, ties.role, reply);
         let message = Message::Request {
             id: id.into(),
             method: method.to_owned(),
@@ -177,12 +217,14 @@ impl Link {
         tracing::debug!(target: "swb_daemon::request", id, method, "sent to server {:?}", self.server);
         self.open.lock().insert(id, open);
         // A server that has not yet agreed on a revision may not survive a stray notification.
-        let cancellable = !matches!(method, "initialize" | "server/discover");
+        // Some would take it, when it is about a task, for the end of that task.
+        let cancellable =
+            !matches!(method, "initialize" | "server/discover") && !method.starts_with("tasks/");
         let _pending = Pending { link: self, id, cancellable };
 
         let delivery = async {
             if let (Transport::Http(http), Some(post)) = (&self.transport, post)
-                && let Err(error) = Box::pin(http.exchange(self, id, post)).await
+                && let Err(error) = Box::pin(http.exchange(self, id, method, post)).await
             {
                 self.finish(id, Err(error));
             }
@@ -195,6 +237,26 @@ impl Link {
             () = self.silence(id, timeout, timeout_is_default) => Err(self.timed_out(method, timeout)),
         };
         outcome.map_err(|error| self.conclude(method, error))
+    }
+
+    /// Makes a place among the open requests for a task, which outlives the request that starts it.
+    pub fn reserve(&self, observer: Option<&Arc<dyn Observer>>) -> u64 {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        self.open.lock().insert(id, Open::new(observer, Role::Request, oneshot::channel().0));
+        id
+    }
+
+    pub fn name_task(&self, place: u64, task: &str) {
+        if let Some(open) = self.open.lock().get_mut(&place) {
+            open.role = Role::Task(task.to_owned());
+        }
+    }
+
+    pub fn release(&self, place: u64, is_abandoned: bool) {
+        let open = self.open.lock().remove(&place);
+        if let Some(open) = open.filter(|_| is_abandoned) {
+            self.abandoned.lock().insert(place, &open);
+        }
     }
 
     /// Sends a notification or a response. Nothing confirms that it arrived.
@@ -286,6 +348,9 @@ impl Link {
         let code = members.get("code").map(|code| format!(" ({code})")).unwrap_or_default();
         let what = format!("answered with an error: {message}{code}");
         let mut refusal = self.error(ErrorKind::ServerError, &what);
+        if let Some(pages) = elicitation::demanded_by(&error) {
+            refusal = refusal.hint(elicitation::in_words(&pages));
+        }
         refusal.upstream = Some(error);
         refusal
     }

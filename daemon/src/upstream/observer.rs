@@ -5,6 +5,7 @@ use rmcp::model::{ElicitResult, ElicitationAction, ErrorCode};
 use serde_json::json;
 use swb_protocol::{Json, Object, Progress};
 
+use super::TaskState;
 use super::errors::rpc_error;
 
 /// No method may block: they are called from tasks that serve other clients too.
@@ -31,6 +32,23 @@ pub trait Observer: Send + Sync {
     /// Whether this is a host that is still there, and will end the request by its own time-out.
     fn keeps_time(&self) -> bool {
         self.behind().is_some_and(Observer::keeps_time)
+    }
+
+    /// Whether this is a host that can be given a task in place of a result.
+    fn takes_tasks(&self) -> bool {
+        self.behind().is_some_and(Observer::takes_tasks)
+    }
+
+    /// The server has made a task of the call, or has been asked how that is going.
+    fn task(&self, server: &str, state: &TaskState) {
+        if let Some(behind) = self.behind() {
+            return behind.task(server, state);
+        }
+        if state.message.is_some() {
+            let message = state.message.clone();
+            let server = server.to_owned();
+            self.report(Progress::Report { server, progress: 0.0, total: None, message });
+        }
     }
 
     /// The params of a server's `notifications/progress`.

@@ -9,6 +9,8 @@ pub const META_SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 pub const META_CLIENT: &str = "io.modelcontextprotocol/clientInfo";
 pub const META_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const META_LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+pub const META_TASK: &str = "io.modelcontextprotocol/related-task";
+pub const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
 static MODERN: ProtocolVersion = ProtocolVersion::LATEST;
 static LEGACY: ProtocolVersion = ProtocolVersion::LATEST_WITH_INITIALIZE;

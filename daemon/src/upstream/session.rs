@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde::Deserialize;
 use swb_protocol::{ErrorKind, Json, Object, Result};
+use tokio::time::{Instant, timeout};
 
 use super::handshake::{self, Handshake};
 use super::link::{Link, Request, Transport};
@@ -18,6 +20,8 @@ use crate::blocking;
 
 /// How often one request may come back asking for input.
 const INPUT_ROUNDS: usize = 32;
+/// How long a host's call waits for the tool list, which says whether it must be a task.
+const TASK_LIST_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Session {
     pub handshake: Handshake,
@@ -26,6 +30,16 @@ pub struct Session {
     pub(super) meta: Object,
     list_timeout: Duration,
     logs_everything: AtomicBool,
+    has_tasks: bool,
+    fetched: Mutex<[Option<Fetched>; 4]>,
+}
+
+/// A list as it was last fetched.
+struct Fetched {
+    list: Arc<List>,
+    at: Instant,
+    /// How long the server said that it stays true.
+    ttl: Option<Duration>,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +54,15 @@ impl Session {
     pub(super) fn new(link: Arc<Link>, handshake: Handshake, list_timeout: Duration) -> Self {
         let modern = revision::is_modern(&handshake.revision);
         let meta = if modern { handshake::modern_meta() } else { Object::default() };
-        Self { link, handshake, meta, list_timeout, logs_everything: AtomicBool::new(false) }
+        Self {
+            has_tasks: handshake.has_tasks(),
+            link,
+            handshake,
+            meta,
+            list_timeout,
+            logs_everything: AtomicBool::new(false),
+            fetched: Mutex::default(),
+        }
     }
 
     pub fn revision(&self) -> &str {
@@ -107,6 +129,7 @@ impl Session {
 
     async fn relay_once(&self, mut request: Request<'_>) -> Result<Json> {
         if self.is_modern() {
+            handshake::keep_supported(&mut request.meta);
             let own = std::mem::replace(
                 &mut request.meta,
                 self.meta.clone().with(META_LOG_LEVEL, "info"),
@@ -120,6 +143,9 @@ impl Session {
                 self.log_everything().await;
             }
             request.meta.retain(|key| !revision::is_per_hop(key));
+        }
+        if self.has_tasks && request.method == "tools/call" {
+            return Box::pin(self.call_with_tasks(request)).await;
         }
         self.link.request(request).await
     }
@@ -136,6 +162,33 @@ impl Session {
         self.link.forget(kind);
     }
 
+    /// Has a list fetched anew if its `ttlMs` has run out.
+    pub fn forget_if_stale(&self, kind: Kind) {
+        if let Some(fetched) = &mut self.fetched.lock()[kind as usize]
+            && fetched.ttl.take_if(|ttl| fetched.at.elapsed() >= *ttl).is_some()
+        {
+            self.forget(kind);
+        }
+    }
+
+    /// Whether the server gave its tools a `ttlMs` other than zero, which is the SDKs' default.
+    pub fn tools_expire(&self) -> bool {
+        let tools = &self.fetched.lock()[Kind::Tools as usize];
+        tools.as_ref().is_some_and(|fetched| fetched.ttl > Some(Duration::ZERO))
+    }
+
+    /// A tool's definition, if how it must be called can depend on that.
+    pub async fn definition_if_needed(&self, tool: &str) -> Option<Arc<Item>> {
+        let list = match self.mirrors_arguments() {
+            true => self.list(Kind::Tools).await,
+            false if self.has_tasks && !self.is_modern() => {
+                timeout(TASK_LIST_WAIT, self.list(Kind::Tools)).await.ok()?
+            }
+            false => return None,
+        };
+        list.ok()?.get(tool).cloned()
+    }
+
     /// Has every list fetched anew, as after a login, which may change what is on offer.
     pub fn list_again(&self) {
         for kind in Kind::ALL {
@@ -150,7 +203,7 @@ impl Session {
     }
 
     /// Whether a call must repeat some of its arguments as headers, as its tool's schema says.
-    pub fn mirrors_arguments(&self) -> bool {
+    fn mirrors_arguments(&self) -> bool {
         self.is_modern() && matches!(self.link.transport, Transport::Http(_))
     }
 
@@ -175,7 +228,7 @@ impl Session {
             .await
     }
 
-    async fn answers(
+    pub(super) async fn answers(
         &self,
         questions: &Object,
         observer: Option<&Arc<dyn Observer>>,
@@ -208,12 +261,12 @@ impl Session {
         let mut items = Vec::new();
         let mut cursors = HashSet::new();
         let mut bytes = 0;
+        let mut ttl = None;
         let mut params = Object::default();
         loop {
             let page = match self.own_request(kind.method(), params, self.list_timeout).await {
                 Ok(page) => page,
                 Err(error) if handshake::code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => break,
-
                 Err(error) => return Err(error),
             };
             // Charging each page a minimum ends a list that pages for ever.
@@ -230,8 +283,11 @@ impl Session {
             };
             let (listed, page) = blocking::compute(size, open).await;
             items.extend(listed.unwrap_or_default());
-            let cursor = page.get("nextCursor").filter(|c| !matches!(c.text(), "null" | "\"\""));
-            match cursor {
+            let page_ttl = page.read::<f64>("ttlMs").map(|ms| Duration::from_millis(ms as u64));
+            ttl = ttl.into_iter().chain(page_ttl).min();
+            // Servers in Go write an empty cursor for none. Since 2026-07-28 it is a cursor.
+            let is_end = |text: &str| text == "null" || text == "\"\"" && !self.is_modern();
+            match page.get("nextCursor").filter(|cursor| !is_end(cursor.text())) {
                 Some(cursor) if cursors.insert(cursor.to_string()) => {
                     params = Object::default().with("cursor", cursor);
                 }
@@ -240,7 +296,16 @@ impl Session {
         }
         let mirrored = self.mirrors_arguments();
         let rejection = move |item: &Item| mirrored.then(|| headers::marks(item).err()).flatten();
-        Ok(Arc::new(blocking::compute(bytes, move || List::new(kind, items, rejection)).await))
+        let before = self.fetched.lock()[kind as usize].as_ref().map(|it| Arc::clone(&it.list));
+        // A list that has not changed keeps all that was derived from it.
+        let build = move || {
+            let list = List::new(kind, items, rejection);
+            before.filter(|before| **before == list).unwrap_or_else(|| Arc::new(list))
+        };
+        let list = blocking::compute(bytes, build).await;
+        let fetched = Fetched { list: Arc::clone(&list), at: Instant::now(), ttl };
+        self.fetched.lock()[kind as usize] = Some(fetched);
+        Ok(list)
     }
 }
 

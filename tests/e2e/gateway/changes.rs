@@ -120,3 +120,33 @@ fn updates_to_different_parts_of_a_resource_all_arrive() {
         assert_eq!(host.incoming(UPDATED)["params"]["uri"], format!("a://own{part}"));
     }
 }
+
+#[test]
+fn an_unannounced_tool_is_found_when_called_and_listed_once_the_list_has_expired() {
+    for era in ERAS {
+        let (world, _server) = world_with_rich(era);
+        let mut host = Host::attach(&world, (Route::Socket, Era::Legacy), View::MERGED);
+        host.names("tools");
+        host.call("a_grow", json!({"kind": "tools", "quietly": true}));
+        // Only the modern server gives its lists a `ttlMs`.
+        assert_eq!(host.names("tools").contains(&"a_new".to_owned()), era == Era::Modern);
+        assert_eq!(host.call("a_new", json!({})), "a ran new");
+    }
+}
+
+#[test]
+fn a_listen_that_is_declined_is_left_out_and_one_that_is_ended_is_opened_again() {
+    let (world, server) = world_with_rich(Era::Modern);
+    let mut host = Host::attach(&world, (Route::Socket, Era::Modern), View::only("a"));
+    let wanted = json!({"resourceSubscriptions": ["both://item/private", "a://own"]});
+    host.send("subscriptions/listen", json!({"notifications": wanted}));
+    let honoured = host.incoming("notifications/subscriptions/acknowledged")["params"].take();
+    assert_eq!(honoured["notifications"]["resourceSubscriptions"], json!(["a://own"]));
+    let mut legacy = Host::attach(&world, (Route::Socket, Era::Legacy), View::only("a"));
+    let refusal = legacy.refusal("resources/subscribe", json!({"uri": "both://item/private"}));
+    assert_mentions(&refusal["message"], &["declined a subscription"]);
+
+    host.call("end_listens", json!({}));
+    assert_eq!(host.incoming("notifications/resources/updated")["params"]["uri"], "a://own");
+    wait_until("a second subscription", || server.events("subscribe").len() == 2);
+}

@@ -100,7 +100,8 @@ fn a_cancellation_reaches_the_server() {
 #[test]
 fn a_host_that_vanishes_cancels_its_calls() {
     let (world, server) = world_with_rich(Era::Legacy);
-    for (before, way) in ways().enumerate() {
+    // A legacy HTTP session outlives its connections.
+    for (before, way) in ways().filter(|way| *way != (Route::Http, Era::Legacy)).enumerate() {
         let mut host = Host::attach(&world, way, View::MERGED);
         host.start_call("a_hang", json!({}));
         server.wait_for_calls("hang", before + 1);

@@ -246,7 +246,8 @@ impl Host {
             return assert_eq!(web.send("POST", &line).status, 202);
         };
         if self.era == Era::Modern {
-            let name = message["params"]["name"].as_str().or(message["params"]["uri"].as_str());
+            let name =
+                ["name", "uri", "taskId"].iter().find_map(|it| message["params"][it].as_str());
             web = web.header("MCP-Protocol-Version", "2026-07-28").header("Mcp-Method", method);
             web = web.header("Mcp-Name", name.unwrap_or_default());
         }

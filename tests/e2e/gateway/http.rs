@@ -144,3 +144,48 @@ fn search_is_asked_for_however_a_client_writes_its_query() {
         assert_eq!(list.contains("search_tools"), searching, "{query}");
     }
 }
+
+#[test]
+fn a_legacy_hosts_dropped_connection_does_not_cancel_its_call() {
+    let (world, server) = world_with_rich(Era::Legacy);
+    world.client();
+    let web = session(&Web::of(&world).at("/mcp/a"));
+    let arguments = json!({"gate": world.path("gate"), "question": {"method": "roots/list"}});
+    let params = json!({"name": "ask_later", "arguments": arguments});
+    let call = json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": params});
+    let connection = web.start("POST", &call.to_string());
+    server.wait_for_calls("ask_later", 1);
+    drop(connection);
+    web.request("ping", json!({}));
+    world.write("gate", "");
+    server.wait_for_event("answer");
+    assert!(server.events("cancelled").is_empty());
+    let cancel = json!({"method": "notifications/cancelled", "params": {"requestId": 7}});
+    web.send("POST", &cancel.to_string());
+    server.wait_for_event("cancelled");
+}
+
+#[test]
+fn batches_work_where_2025_03_26_was_agreed() {
+    let (world, _server) = world_with_rich(Era::Legacy);
+    world.client();
+    let batch = json!([
+        {"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": {"name": "a_touch", "arguments": {"uri": "x"}}},
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+        {"jsonrpc": "2.0", "id": 8, "method": "ping"},
+    ]);
+    for (revision, replies) in [("2025-03-26", 2), ("2025-06-18", 0)] {
+        let params = json!({"protocolVersion": revision, "capabilities": {}});
+        let web = Web::of(&world);
+        let opened = web.request("initialize", params.clone());
+        let web = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
+        let messages = web.send("POST", &batch.to_string()).messages();
+        assert_eq!(messages.filter(|text| text.contains(r#""result""#)).count(), replies);
+
+        let hello = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params});
+        let output = world.swb(&["mcp"]).feed(&format!("{hello}\n{batch}\n")).ok();
+        let gathered =
+            output.lines().find_map(|line| serde_json::from_str::<Vec<Value>>(line).ok());
+        assert_eq!(gathered.unwrap_or_default().len(), replies, "{output}");
+    }
+}

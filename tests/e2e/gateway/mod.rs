@@ -1,5 +1,6 @@
 //! The gateway as MCP hosts meet it: on the socket, through `swb mcp` and over HTTP, in both eras.
 
+mod apps;
 mod changes;
 mod failures;
 mod fidelity;
@@ -12,7 +13,9 @@ mod questions;
 mod rust_sdk;
 mod sdks;
 mod search;
+mod tasks;
 mod views;
+mod visits;
 mod web;
 
 use self::host::{Era, Host, Route, View};

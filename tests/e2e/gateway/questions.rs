@@ -21,7 +21,11 @@ impl Asking {
 
     /// Waits for the question, and checks that it is this call's own.
     fn hear(mut self, host: &mut Host) -> Self {
-        let expected = &self.params["arguments"];
+        let mut expected = self.params["arguments"].clone();
+        if expected["method"] == "elicitation/create" {
+            let message = &mut expected["params"]["message"];
+            *message = json!(format!("[a] {}", message.as_str().unwrap()));
+        }
         self.asked = match host.era {
             Era::Legacy => host.incoming(expected["method"].as_str().unwrap()),
             Era::Modern => host.result(self.id),

@@ -12,7 +12,7 @@ use super::envelope::{self, Envelope};
 use super::replay::{self, HostSetup, LISTEN, Step, notification};
 use super::{refusal, request};
 
-const CANCELLED: &str = "notifications/cancelled";
+pub const CANCELLED: &str = "notifications/cancelled";
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 

@@ -16,8 +16,9 @@ use swb_protocol::{
     SERVER_MARK,
 };
 
+use super::batch::HostOutput;
 use super::envelope::{self, Envelope};
-use super::in_flight::{Disposition, InFlight};
+use super::in_flight::{CANCELLED, Disposition, InFlight};
 use super::replay::{HostSetup, INITIALIZE};
 use super::{LARGEST_MESSAGE, refusal, refuse_frame, request};
 use crate::cli::ui::terminal;
@@ -59,11 +60,12 @@ pub fn run(Args { servers, search }: Args) -> Result<()> {
     let gateway = Gateway { view: GatewayParams { servers, search } };
     let (stream, decoder) = gateway.open()?;
     super::explain_on_a_terminal("This is an MCP server, for an editor or agent to run.");
+    let output = &HostOutput::default();
     thread::scope(|scope| {
         let (refusals, unread) = mpsc::sync_channel(UNREAD_REFUSALS);
-        scope.spawn(|| send_to_host(unread));
-        let daemon = DaemonConnection::follow(scope, stream, decoder, InFlight::default());
-        McpBridge { scope, gateway, daemon, setup: HostSetup::default(), refusals }.serve();
+        scope.spawn(|| output.deliver_own(unread));
+        let daemon = DaemonConnection::follow(scope, output, stream, decoder, InFlight::default());
+        McpBridge { scope, output, gateway, daemon, setup: HostSetup::default(), refusals }.serve();
     });
     Ok(())
 }
@@ -76,6 +78,7 @@ struct Gateway {
 /// The direction from the host to the daemon.
 struct McpBridge<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
+    output: &'scope HostOutput,
     gateway: Gateway,
     daemon: Arc<DaemonConnection>,
     setup: HostSetup,
@@ -142,6 +145,7 @@ impl McpBridge<'_, '_> {
             }
             while let Some(frame) = decoder.next_frame() {
                 match frame {
+                    Ok(frame) if frame.starts_with(b"[") => self.take_batch(frame),
                     Ok(frame) => self.take(frame),
                     Err(error) => _ = self.refusals.send(refuse_frame(&error)),
                 }
@@ -154,8 +158,28 @@ impl McpBridge<'_, '_> {
         pipe::exit_when_stdout_closes();
     }
 
+    /// What is no batch that this host may send is left for the daemon to refuse.
+    fn take_batch(&mut self, frame: &[u8]) {
+        let parts: Vec<Json> = serde_json::from_slice(frame).unwrap_or_default();
+        if parts.is_empty() || !self.setup.takes_batches() {
+            return self.take(frame);
+        }
+        let frames = parts.iter().map(|part| part.text().as_bytes());
+        let requests = frames.clone().map(Envelope::of).filter(|it| it.method.is_some());
+        self.output.expect_batch(requests.filter_map(|request| request.id).collect());
+        frames.for_each(|frame| self.take(frame));
+    }
+
     fn take(&mut self, frame: &[u8]) {
         let envelope = Envelope::of(frame);
+        // The daemon does not answer a cancelled request, and the rest of its batch must not wait.
+        if envelope.method.as_deref() == Some(CANCELLED)
+            && let Some(id) = envelope::params(frame).read("requestId")
+            && self.output.is_batched(&id)
+        {
+            let error = ErrorKind::Cancelled.error("the request was cancelled");
+            let _ = self.refusals.send(refusal(Some(id), &error));
+        }
         match (self.forward(&envelope, frame), envelope.id, envelope.method) {
             (Ok(()), Some(_), Some(method)) => self.setup.note(&method, frame),
             (Ok(()), ..) => {}
@@ -178,7 +202,8 @@ impl McpBridge<'_, '_> {
             }
             let (stream, decoder) = self.gateway.open()?;
             let (in_flight, opening) = self.daemon.in_flight().carry_over(&self.setup);
-            self.daemon = DaemonConnection::follow(self.scope, stream, decoder, in_flight);
+            self.daemon =
+                DaemonConnection::follow(self.scope, self.output, stream, decoder, in_flight);
             // If this fails, so does the offer behind it.
             let _ = send_all(&self.daemon.stream, opening);
         }
@@ -190,13 +215,14 @@ impl DaemonConnection {
     /// Starts the direction from the daemon to the host.
     fn follow<'scope>(
         scope: &'scope Scope<'scope, '_>,
+        output: &'scope HostOutput,
         stream: Socket,
         decoder: Decoder,
         in_flight: InFlight,
     ) -> Arc<Self> {
         let daemon = Arc::new(Self { stream, in_flight: Mutex::new(in_flight) });
         let reader = Arc::clone(&daemon);
-        scope.spawn(move || reader.relay(decoder));
+        scope.spawn(move || reader.relay(decoder, output));
         daemon
     }
 
@@ -219,31 +245,26 @@ impl DaemonConnection {
     }
 
     /// A line that the daemon left unfinished stays in the decoder, and goes with it.
-    fn relay(&self, mut decoder: Decoder) {
+    fn relay(&self, mut decoder: Decoder, output: &HostOutput) {
         loop {
             while let Some(Ok(frame)) = decoder.next_frame() {
                 let envelope = Envelope::of_daemon(frame);
+                let reply_to = envelope.id.clone().filter(|_| envelope.method.is_none());
                 let disposition = self.in_flight().track_from_daemon(envelope, frame);
                 match disposition {
-                    Disposition::Pass => pipe::deliver(Lines, frame),
-                    Disposition::Replace(messages) => send_to_host(messages),
+                    Disposition::Pass => output.deliver(reply_to.as_ref(), frame),
+                    Disposition::Replace(messages) => output.deliver_own(messages),
                 }
             }
             if !pipe::fill(&self.stream, &mut decoder) {
                 let failures = self.in_flight().close();
-                return send_to_host(failures);
+                return output.deliver_own(failures);
             }
         }
     }
 
     fn in_flight(&self) -> MutexGuard<'_, InFlight> {
         self.in_flight.lock().expect("nothing panics under this lock")
-    }
-}
-
-fn send_to_host(messages: impl IntoIterator<Item = Message>) {
-    for message in messages {
-        pipe::deliver_own(Lines, message);
     }
 }
 

@@ -6,6 +6,7 @@
 pub mod mcp;
 pub mod rpc;
 
+mod batch;
 mod envelope;
 mod in_flight;
 mod replay;

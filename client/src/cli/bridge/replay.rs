@@ -51,6 +51,11 @@ impl HostSetup {
         }
     }
 
+    /// Only one revision of MCP has batches.
+    pub fn takes_batches(&self) -> bool {
+        self.handshake.as_ref().and_then(|it| it.read("protocolVersion")) == Some("2025-03-26")
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         let step = |method, key, value| Step { method, params: Object::default().with(key, value) };
         let handshake = self.handshake.clone().map(|params| Step { method: INITIALIZE, params });

@@ -1,12 +1,15 @@
-//! The `headers` and URLs that remote servers and models both have. What comes out is valid HTTP.
+//! The `headers`, URLs and certificates that remote servers and models both have. What comes out is
+//! valid HTTP.
 
 use reqwest::header::{HeaderName, HeaderValue};
 use swb_protocol::Result;
 use url::Url;
 
+use super::document::Format;
 use super::table::Table;
 use super::template::{Expansion, Template, TemplateContext};
 use crate::config::invalid;
+use crate::net::{self, Tls};
 use crate::secret::Secret;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,6 +42,35 @@ impl HeadersTemplate {
         };
         self.0.iter().map(fill).collect()
     }
+}
+
+/// Reads the files that `caFile`, `clientCert` and `clientKey` name. They are watched like any other.
+pub fn read_tls(table: &Table, context: &mut TemplateContext) -> Result<Tls> {
+    let mut read = |key: &str, what: &str, holds: fn(&str) -> bool| -> Result<Option<String>> {
+        let Some(path) = Template::read_path(table, key, context)? else { return Ok(None) };
+        let path =
+            path.fixed().ok_or_else(|| table.error(key, "this path cannot have variables"))?;
+        let file = context.read(&path, Format::Text).map_err(|error| table.place(key, error))?;
+        match file.as_ref().and_then(|file| file.value.as_str()) {
+            Some(pem) if !holds(pem) => {
+                Err(table.error(key, format_args!("{path} holds no {what}")))
+            }
+            pem => Ok(pem.map(str::to_owned)),
+        }
+    };
+    let has_certificate = |pem: &str| !net::certificates(pem).is_empty();
+    let authorities = read("caFile", "PEM certificate", has_certificate)?;
+    let chain = read("clientCert", "PEM certificate", has_certificate)?;
+    let key_file = if table.get("clientKey").is_some() { "clientKey" } else { "clientCert" };
+    let key = read(key_file, "unencrypted PEM key", |pem| net::private_key(pem).is_some())?;
+    if key.is_some() && chain.is_none() {
+        return Err(table.error("clientKey", "`clientKey` needs a `clientCert`"));
+    }
+    let identity = chain.zip(key).map(|(chain, key)| match chain == key {
+        true => chain,
+        false => format!("{chain}\n{key}"),
+    });
+    Ok(Tls { authorities: authorities.map(Secret::from), identity: identity.map(Secret::from) })
 }
 
 pub fn header_value(what: &str, value: &str) -> Result<Secret> {

@@ -1,7 +1,10 @@
 //! A model entry with one caller's values filled in: all that is needed to talk to it.
 
+use std::path::PathBuf;
+
 use serde_json::{Map, Value};
 
+use crate::net::Tls;
 use crate::secret::Secret;
 
 #[derive(Clone, Debug)]
@@ -22,6 +25,9 @@ pub struct Model {
     /// Valid as HTTP headers.
     pub headers: Vec<(String, Secret)>,
     pub extra_body: Map<String, Value>,
+    pub tls: Tls,
+    /// The files of CA certificates that the caller's variables name.
+    pub ca_bundles: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,10 +10,11 @@ use swb_protocol::{Error, ErrorKind, Problem, Result, Severity, suggest};
 
 use super::model::{Api, Model};
 use crate::config::files::document::Document;
-use crate::config::files::http_fields::{HeadersTemplate, header_value, http_url};
+use crate::config::files::http_fields::{HeadersTemplate, header_value, http_url, read_tls};
 use crate::config::files::table::{Table, with_suggestion};
 use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::config::{Caller, invalid};
+use crate::net::{self, Tls};
 
 #[derive(Clone, Debug, Default)]
 pub struct Models {
@@ -39,6 +40,9 @@ impl Models {
         "stream",
         "headers",
         "extraBody",
+        "caFile",
+        "clientCert",
+        "clientKey",
     ];
 
     /// `broken` is the fault of a file that has no good content to fall back on.
@@ -153,6 +157,7 @@ impl Models {
         Ok(Model {
             base_url: base_url(&url)?,
             api_key: key.map(|key| header_value("the API key", key)).transpose()?,
+            ca_bundles: net::ca_bundles(&caller.env),
             ..plain_model(name, api)
         })
     }
@@ -186,6 +191,7 @@ impl ModelTemplate {
             system_prompt: table.text("systemPrompt")?,
             stream: table.flag("stream")?.unwrap_or(true),
             extra_body: table.table("extraBody")?.map.clone(),
+            tls: read_tls(table, context)?,
             ..plain_model(name, Api::Chat)
         };
         let mut field = |key| Template::read(table, key, context);
@@ -236,6 +242,7 @@ impl ModelTemplate {
             model: expansion.fill(&self.model)?.trim().to_owned(),
             api_key: Some(key).filter(|key| !key.expose().is_empty()),
             headers: self.headers.fill(&mut expansion)?,
+            ca_bundles: net::ca_bundles(&caller.env),
             ..self.fixed.clone()
         })
     }
@@ -255,6 +262,8 @@ fn plain_model(name: &str, api: Api) -> Model {
         stream: true,
         headers: Vec::new(),
         extra_body: Map::new(),
+        tls: Tls::default(),
+        ca_bundles: Vec::new(),
     }
 }
 

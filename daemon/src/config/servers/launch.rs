@@ -10,6 +10,7 @@ use ring::digest;
 use super::inheritance::Inheritance;
 use super::oauth::OAuth;
 use crate::config::Env;
+use crate::net::Tls;
 use crate::secret::Secret;
 
 /// Two launches with one fingerprint run the same thing, so they can share a process.
@@ -60,6 +61,7 @@ pub struct Remote {
     pub transport: Option<RemoteTransport>,
     /// `None` if it is turned off, or if the entry has credentials of its own.
     pub oauth: Option<Box<OAuth>>,
+    pub tls: Tls,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

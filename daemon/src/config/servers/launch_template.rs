@@ -7,10 +7,11 @@ use swb_protocol::Result;
 use super::command::{self, ProgramTemplate};
 use super::launch::{Fingerprint, Fingerprinter, Launch, Program, Remote, RemoteTransport, Target};
 use super::oauth::OAuthTemplate;
-use crate::config::files::http_fields::{HeadersTemplate, http_url};
+use crate::config::files::http_fields::{HeadersTemplate, http_url, read_tls};
 use crate::config::files::outline::{URL_KEYS, is_entry};
 use crate::config::files::table::{Table, with_suggestion};
 use crate::config::files::template::{Expansion, Template, TemplateContext};
+use crate::net::Tls;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LaunchTemplate {
@@ -44,7 +45,8 @@ impl LaunchTemplate {
                 }
                 let headers = HeadersTemplate::read(table, context)?;
                 let oauth = OAuthTemplate::read(table, context)?;
-                Kind::Remote { url, headers, transport: transport.flatten(), oauth }
+                let tls = read_tls(table, context)?;
+                Kind::Remote { url, headers, transport: transport.flatten(), oauth, tls }
             }
             (true, Some(key), None) => {
                 return Err(table.error(key, "it has both `command` and `url`").hint("Keep one."));
@@ -75,7 +77,7 @@ impl LaunchTemplate {
     pub fn launch(&self, expansion: &mut Expansion) -> Result<Launch> {
         let target = match &self.kind {
             Kind::Program(command) => Target::Program(command.program(expansion)?),
-            Kind::Remote { url, headers, transport, oauth } => {
+            Kind::Remote { url, headers, transport, oauth, tls } => {
                 let url = http_url(&expansion.fill(url)?)?;
                 if let Some(password) = url.password() {
                     expansion.hide(password);
@@ -94,6 +96,7 @@ impl LaunchTemplate {
                     url: String::from(url).into(),
                     headers,
                     transport: *transport,
+                    tls: tls.clone(),
                 })
             }
             Kind::Demo => Target::Demo,
@@ -115,6 +118,7 @@ enum Kind {
         headers: HeadersTemplate,
         transport: Option<RemoteTransport>,
         oauth: Option<Box<OAuthTemplate>>,
+        tls: Tls,
     },
     Demo,
 }
@@ -155,8 +159,13 @@ fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
                 field(b'v', value.expose().as_bytes());
             }
         }
-        Target::Remote(Remote { url, headers, transport, oauth }) => {
+        Target::Remote(Remote { url, headers, transport, oauth, tls }) => {
             field(b'u', url.expose().as_bytes());
+            for (tag, pem) in [(b'r', &tls.authorities), (b'k', &tls.identity)] {
+                if let Some(pem) = pem {
+                    field(tag, pem.expose().as_bytes());
+                }
+            }
             for (name, value) in oauth.as_ref().map_or(vec![("off", "")], |oauth| oauth.fields()) {
                 field(b'o', name.as_bytes());
                 field(b'v', value.as_bytes());

@@ -7,12 +7,15 @@ use url::Url;
 
 use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, Template, TemplateContext};
+use crate::config::invalid;
 use crate::net;
 use crate::secret::Secret;
 
 pub const KEYS: &[&str] = &[
     "clientId",
     "clientSecret",
+    "privateKey",
+    "keyId",
     "clientMetadataUrl",
     "scopes",
     "callbackPort",
@@ -25,6 +28,9 @@ pub const KEYS: &[&str] = &[
 pub struct OAuth {
     pub client_id: Option<String>,
     pub client_secret: Option<Secret>,
+    /// In PEM, for `private_key_jwt`.
+    pub private_key: Option<Secret>,
+    pub key_id: Option<String>,
     pub client_metadata_url: Option<String>,
     pub scopes: Vec<String>,
     /// An http URL on loopback.
@@ -41,10 +47,11 @@ pub enum Grant {
 }
 
 /// The settings, before a caller's variables are filled in.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct OAuthTemplate {
     client_id: Option<Template>,
     client_secret: Option<Template>,
+    private_key: Option<Template>,
     rest: OAuth,
 }
 
@@ -54,6 +61,8 @@ impl OAuth {
         let optional = [
             ("clientId", self.client_id.as_deref()),
             ("clientSecret", self.client_secret.as_ref().map(Secret::expose)),
+            ("privateKey", self.private_key.as_ref().map(Secret::expose)),
+            ("keyId", self.key_id.as_deref()),
             ("clientMetadataUrl", self.client_metadata_url.as_deref()),
             ("redirectUri", self.redirect_uri.as_deref()),
             ("issuer", self.issuer.as_deref()),
@@ -72,20 +81,30 @@ impl OAuthTemplate {
             ("client_credentials", Grant::ClientCredentials),
         ];
         if let Some(wanted) = entry.get("oauth").and_then(|value| value.as_bool()) {
-            let usual = Self { client_id: None, client_secret: None, rest: OAuth::default() };
-            return Ok(wanted.then(|| Box::new(usual)));
+            return Ok(wanted.then(Box::default));
         }
         let table = entry.table("oauth")?;
         let unknown = table.unknown_keys(|_| false, KEYS).into_iter();
         context.problems.extend(unknown.map(|error| Problem::new(Severity::Warning, None, error)));
         let client_id = Template::read(&table, "clientId", context)?;
         let client_secret = Template::read(&table, "clientSecret", context)?;
+        let private_key = Template::read(&table, "privateKey", context)?;
         let grant = table.choice("grantType", &GRANTS)?.unwrap_or_default();
-        if client_secret.is_some() && client_id.is_none() {
-            return Err(table.error("clientSecret", "`clientSecret` needs a `clientId`"));
-        }
-        if grant == Grant::ClientCredentials && client_secret.is_none() {
-            return Err(table.error("grantType", "this needs a `clientId` and a `clientSecret`"));
+        match (&client_id, &client_secret, &private_key) {
+            (None, Some(_), _) => {
+                return Err(table.error("clientSecret", "`clientSecret` needs a `clientId`"));
+            }
+            (None, _, Some(_)) => {
+                return Err(table.error("privateKey", "`privateKey` needs a `clientId`"));
+            }
+            (_, Some(_), Some(_)) => {
+                return Err(table.error("privateKey", "keep either this or `clientSecret`"));
+            }
+            (_, None, None) if grant == Grant::ClientCredentials => {
+                let what = "this needs a `clientId` and a `clientSecret` or a `privateKey`";
+                return Err(table.error("grantType", what));
+            }
+            _ => {}
         }
         let url = |key: &str, expected: &str, fits: fn(&Url) -> bool| match table.text(key)? {
             Some(text) if !Url::parse(&text).is_ok_and(|url| fits(&url)) => {
@@ -105,10 +124,11 @@ impl OAuthTemplate {
             scopes: scopes.iter().flat_map(|it| it.split_whitespace()).map(str::to_owned).collect(),
             redirect_uri: redirect.or(port.map(|port| format!("http://localhost:{port}/callback"))),
             issuer: url("issuer", "a URL", Url::has_host)?,
+            key_id: table.text("keyId")?,
             grant,
             ..OAuth::default()
         };
-        Ok(Some(Box::new(Self { client_id, client_secret, rest })))
+        Ok(Some(Box::new(Self { client_id, client_secret, private_key, rest })))
     }
 
     pub fn fill(&self, expansion: &mut Expansion) -> Result<Box<OAuth>> {
@@ -118,10 +138,16 @@ impl OAuthTemplate {
         };
         let client_id = fill(&self.client_id)?;
         let secret = fill(&self.client_secret)?;
+        let private_key = fill(&self.private_key)?;
+        if private_key.as_deref().is_some_and(|pem| net::private_key(pem).is_none()) {
+            return Err(invalid("its `privateKey` is not an unencrypted key in PEM")
+                .hint("To read it from a file, write ${file:PATH}."));
+        }
         if let Some(secret) = &secret {
             expansion.hide(secret);
         }
         let client_secret = secret.map(Secret::from);
-        Ok(Box::new(OAuth { client_id, client_secret, ..self.rest.clone() }))
+        let private_key = private_key.map(Secret::from);
+        Ok(Box::new(OAuth { client_id, client_secret, private_key, ..self.rest.clone() }))
     }
 }

@@ -4,21 +4,25 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bytes::Bytes;
+use futures::future::join_all;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
-use rmcp::model::ErrorCode;
+use rmcp::model::{ErrorCode, ProtocolVersion};
 use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
 use swb_protocol::{GatewayParams, Id, Json, Message};
+use tokio_util::sync::CancellationToken;
 
 use super::access;
 use super::reply::{self, Reply, Response};
 use super::sessions::{HttpSession, HttpSessions};
 use crate::config::Caller;
 use crate::gateway::era::{HostRequest, rpc_error_of};
+use crate::gateway::host::ReplyChannel;
 use crate::gateway::{Gateway, Host};
 use crate::registry::Project;
 use crate::secret::Secret;
@@ -42,8 +46,12 @@ pub struct HttpConnection {
 /// A status, and the JSON-RPC error that explains it.
 type Refusal = (StatusCode, Json);
 
-/// Takes a request out of its session's table when it ends, however it ends.
-struct Cancellable(Arc<HttpSession>, Id);
+/// A legacy request, which is in its session's table until it ends, however it ends.
+struct Running {
+    session: Arc<HttpSession>,
+    id: Id,
+    cancelled: CancellationToken,
+}
 
 impl Endpoint {
     pub fn new(gateway: Arc<Gateway>, caller: Caller, token: Secret) -> Arc<Self> {
@@ -122,7 +130,16 @@ impl HttpConnection {
             }
             _ => return Err(refused(StatusCode::METHOD_NOT_ALLOWED, "MCP messages are POSTed")),
         }
-        let message = self.read(body).await?;
+        let body = self.read(body).await?;
+        if body.trim_ascii_start().starts_with(b"[")
+            && let Ok(session) = endpoint.session(headers)
+            && session.host.revision() == ProtocolVersion::V_2025_03_26.as_str()
+            && let Ok(parts) = serde_json::from_slice::<Vec<Json>>(&body)
+            && !parts.is_empty()
+        {
+            return batch(&session, &parts);
+        }
+        let message = parse(&body)?;
         let declared = text(headers, HEADER_MCP_PROTOCOL_VERSION);
         let modern_header = declared.is_some_and(|declared| !revision::is_legacy(declared));
         match message {
@@ -143,7 +160,7 @@ impl HttpConnection {
         }
     }
 
-    async fn read(&self, body: Incoming) -> Result<Message, Refusal> {
+    async fn read(&self, body: Incoming) -> Result<Bytes, Refusal> {
         let limit = self.endpoint.gateway.settings.current().limits.message_bytes;
         let too_large = || {
             let message = format!("a message is larger than {limit} bytes (limits.messageBytes)");
@@ -152,8 +169,7 @@ impl HttpConnection {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        let bytes = Limited::new(body, limit).collect().await.map_err(|_| too_large())?.to_bytes();
-        wire::parse(&bytes).map_err(|(_, error)| (StatusCode::BAD_REQUEST, Json::of(&error)))
+        Ok(Limited::new(body, limit).collect().await.map_err(|_| too_large())?.to_bytes())
     }
 
     async fn modern(
@@ -206,7 +222,19 @@ impl HttpConnection {
         } else {
             (None, self.endpoint.session(headers)?)
         };
-        let limit = self.endpoint.gateway.settings.current().limits.requests_in_flight;
+        let request = Running::admit(&session, id, &call)?;
+        let reply = Reply::new(|channel| Box::pin(request.serve(call, channel)));
+        let mut response = reply.lasting().respond(false).await;
+        if let Some(id) = opened {
+            response.headers_mut().insert(HEADER_SESSION_ID, id);
+        }
+        Ok(response)
+    }
+}
+
+impl Running {
+    fn admit(session: &Arc<HttpSession>, id: Id, call: &HostRequest) -> Result<Self, Refusal> {
+        let limit = session.host.gateway.settings.current().limits.requests_in_flight;
         if session.running.lock().len() >= limit {
             let message =
                 format!("this session has {limit} requests in flight (limits.requestsInFlight)");
@@ -216,32 +244,62 @@ impl HttpConnection {
             let message = format!("a request with id {id} is still running");
             return Err(refused(StatusCode::BAD_REQUEST, &message));
         }
-        session.host.note(&call);
+        session.host.note(call);
         let cancelled = session.ended.child_token();
         session.running.lock().insert(id.clone(), cancelled.clone());
-        let request = Cancellable(session, id);
-        let reply = Reply::new(|channel| {
-            Box::pin(async move {
-                let Cancellable(session, id) = &request;
-                let work = Arc::clone(&session.host).serve(id.clone(), call, channel);
-                Some(Message::Response {
-                    outcome: cancelled.run_until_cancelled(work).await?,
-                    id: Some(id.clone()),
-                })
-            })
-        });
-        let mut response = reply.respond(false).await;
-        if let Some(id) = opened {
-            response.headers_mut().insert(HEADER_SESSION_ID, id);
-        }
-        Ok(response)
+        Ok(Self { session: Arc::clone(session), id, cancelled })
+    }
+
+    /// A request that is cancelled gets no reply.
+    async fn serve(self, call: HostRequest, channel: ReplyChannel) -> Option<Message> {
+        let work = Arc::clone(&self.session.host).serve(self.id.clone(), call, channel);
+        let outcome = self.cancelled.run_until_cancelled(work).await?;
+        Some(Message::Response { id: Some(self.id.clone()), outcome })
     }
 }
 
-impl Drop for Cancellable {
+impl Drop for Running {
     fn drop(&mut self) {
-        self.0.running.lock().remove(&self.1);
+        self.session.running.lock().remove(&self.id);
     }
+}
+
+/// Runs the requests of a batch side by side. Each reply is an event of one stream.
+fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal> {
+    let mut requests = Vec::new();
+    for part in parts {
+        match parse(part.text().as_bytes())? {
+            Message::Request { id, method, params } => {
+                let call = HostRequest::new(method, params.as_ref());
+                requests.push((Running::admit(session, id, &call)?, call));
+            }
+            other => take(session, other),
+        }
+    }
+    if requests.is_empty() {
+        return Ok(reply::empty(StatusCode::ACCEPTED));
+    }
+    let reply = Reply::new(|channel| {
+        let each = requests.into_iter().map(|(request, call)| {
+            let channel = channel.clone();
+            async move {
+                let reply = request.serve(call, channel.clone()).await;
+                if let (Some(reply), ReplyChannel::Stream(stream)) = (reply, channel) {
+                    let _ = stream.send(reply).await;
+                }
+            }
+        });
+        let all = join_all(each.collect::<Vec<_>>());
+        Box::pin(async {
+            all.await;
+            None
+        })
+    });
+    Ok(reply.lasting().stream_after(None))
+}
+
+fn parse(bytes: &[u8]) -> Result<Message, Refusal> {
+    wire::parse(bytes).map_err(|(_, error)| (StatusCode::BAD_REQUEST, Json::of(&error)))
 }
 
 /// The stream on which a legacy host hears what belongs to no request.

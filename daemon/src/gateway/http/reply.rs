@@ -1,5 +1,6 @@
 //! HTTP responses. A request that yields only its result gets plain JSON; one that has anything to
-//! say first gets an event stream. The response drives the work, so a host that hangs up cancels it.
+//! say first gets an event stream. The response drives the work, so a modern host that hangs up
+//! cancels it.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -31,6 +32,8 @@ pub struct Reply {
     messages: mpsc::Receiver<Message>,
     work: Fuse<BoxFuture<'static, Option<Message>>>,
     last: Option<Message>,
+    /// Whether the work goes on if the host hangs up.
+    is_lasting: bool,
 }
 
 enum Next {
@@ -42,7 +45,18 @@ enum Next {
 impl Reply {
     pub fn new(work: impl FnOnce(ReplyChannel) -> BoxFuture<'static, Option<Message>>) -> Self {
         let (sender, messages) = mpsc::channel(QUEUED_MESSAGES);
-        Self { messages, work: work(ReplyChannel::Stream(sender)).fuse(), last: None }
+        Self {
+            messages,
+            work: work(ReplyChannel::Stream(sender)).fuse(),
+            last: None,
+            is_lasting: false,
+        }
+    }
+
+    /// Up to 2025-11-25, a dropped connection is not a cancellation.
+    pub fn lasting(mut self) -> Self {
+        self.is_lasting = true;
+        self
     }
 
     /// Waits for the first message, since that decides the status and the type.
@@ -90,6 +104,14 @@ impl Reply {
             }
         }
         self.messages.try_recv().ok().or_else(|| self.last.take()).map_or(Next::End, Next::Message)
+    }
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        if self.is_lasting && !self.work.is_terminated() {
+            tokio::spawn(std::mem::replace(&mut self.work, Fuse::terminated()));
+        }
     }
 }
 

@@ -32,6 +32,8 @@ fn model(api: Api, base_url: &str) -> Model {
         system_prompt: None,
         stream: true,
         headers: Vec::new(),
+        tls: Default::default(),
+        ca_bundles: Vec::new(),
         extra_body: Default::default(),
     }
 }

@@ -31,7 +31,7 @@ pub async fn start_each(
         registry.attach(&guard.client, vec![Arc::clone(&entry)]);
         let who = NullObserver::requester(&guard.client);
         // The error's hint is left out, since it speaks of a server that we will not have.
-        let error = tools.list_afresh(&who, &entry).await.err()?;
+        let error = tools.list_afresh(&who, &entry, crate::tools::Kind::Tools).await.err()?;
         Some((name.clone(), format!("it failed its check: {}", error.message)))
     };
     let mut checks = Vec::new();

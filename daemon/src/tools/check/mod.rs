@@ -45,7 +45,7 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
 
     let mut errors = Vec::new();
     let mut warnings = Vec::new();
-    match tools.list_afresh(who, entry).await {
+    match tools.list_afresh(who, entry, Kind::Tools).await {
         Ok((session, list)) => {
             let offered = list.items().filter(|tool| entry.offers(&tool.key)).count();
             check.transport = Some(session.transport().into());

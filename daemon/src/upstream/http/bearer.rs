@@ -2,6 +2,8 @@
 //! once more if there is a newer token to send it with. The exception is a 401 that has no challenge
 //! and answers the request: that may be the error of a tool that ran.
 
+use reqwest::cookie::CookieStore;
+use reqwest::header::SET_COOKIE;
 use reqwest::{RequestBuilder, Response};
 use swb_protocol::{Error, ErrorKind};
 
@@ -110,6 +112,11 @@ impl Http {
             self.server_log.hide(token);
             request = request.bearer_auth(token.expose());
         }
-        request.send().await.map_err(Failure::Network)
+        let response = request.send().await.map_err(Failure::Network)?;
+        if response.headers().contains_key(SET_COOKIE) {
+            let mut cookies = response.headers().get_all(SET_COOKIE).iter();
+            self.cookies.set_cookies(&mut cookies, response.url());
+        }
+        Ok(response)
     }
 }

@@ -4,11 +4,13 @@ mod bearer;
 mod refusal;
 mod sse;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::StreamExt;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::cookie::{CookieStore, Jar};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, COOKIE, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use rmcp::transport::common::http_header::{
     EVENT_STREAM_MIME_TYPE, HEADER_LAST_EVENT_ID, HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID,
@@ -32,12 +34,19 @@ use crate::net::{self, BodyError};
 /// The wait for messages whose delivery nothing depends on.
 const BEST_EFFORT_TIMEOUT: Duration = Duration::from_secs(2);
 
-const RESUMES: usize = 5;
+/// How many attempts in a row to resume a reply's stream may fail.
+const FAILED_RESUMES: usize = 5;
+const USUAL_RETRY: Duration = Duration::from_millis(500);
+const SHORTEST_RETRY: Duration = Duration::from_millis(20);
 
 pub struct Http {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
+    /// A load balancer's cookie keeps this session on one replica.
+    cookies: Jar,
+    /// Whether a request has been answered with 401 or 403.
+    denied: AtomicBool,
     /// Whether the entry names its transport, so that no other is tried.
     has_type: bool,
     account: Option<Arc<Account>>,
@@ -56,7 +65,7 @@ struct Position {
 }
 
 impl Http {
-    pub fn new(
+    pub async fn new(
         options: &StartOptions<'_>,
         remote: &Remote,
         server_log: Arc<ServerLog>,
@@ -68,12 +77,15 @@ impl Http {
             value.set_sensitive(true);
             Some((name.parse().ok()?, value))
         });
-        let client = options.network.client(&url)?;
+        let network = options.network.using(&remote.tls, &net::ca_bundles(options.env));
+        let client = network.client(&url).await?;
         let headers = headers.collect();
         Ok(Self {
             client,
             url,
             headers,
+            cookies: Jar::default(),
+            denied: AtomicBool::new(false),
             has_type: remote.transport.is_some(),
             account: options.logins.account(remote, options.env),
             server_log,
@@ -93,6 +105,10 @@ impl Http {
 
     pub fn is_sse(&self) -> bool {
         self.endpoint.get().is_some()
+    }
+
+    pub fn was_denied(&self) -> bool {
+        self.denied.load(Ordering::Relaxed)
     }
 
     fn has_session(&self) -> bool {
@@ -122,7 +138,13 @@ impl Http {
     }
 
     /// Posts request `id`, and feeds the link whatever comes back until the reply has come.
-    pub async fn exchange(&self, link: &Arc<Link>, id: u64, post: RequestBuilder) -> Result<()> {
+    pub async fn exchange(
+        &self,
+        link: &Arc<Link>,
+        id: u64,
+        method: &str,
+        post: RequestBuilder,
+    ) -> Result<()> {
         let response =
             self.send_as(post, Some(id)).await.map_err(|failure| self.failed(link, failure))?;
         if !response.status().is_success() {
@@ -133,7 +155,9 @@ impl Http {
             let _ = net::body(response, 1 << 16).await;
             return Ok(());
         }
-        if let Some(session) = response.headers().get(HEADER_SESSION_ID) {
+        if method == "initialize"
+            && let Some(session) = response.headers().get(HEADER_SESSION_ID)
+        {
             self.session.get_or_init(|| session.clone());
         }
         let unanswered = |what: &str| match link.is_open(id) {
@@ -151,18 +175,22 @@ impl Http {
         let mut position = Position::default();
         let mut ending = read(link, response, Some(id), &mut position).await;
         // Resuming fetches the rest of the same reply. It never sends the request again.
-        for _ in 0..RESUMES {
+        let mut failures = 0;
+        while failures < FAILED_RESUMES {
             let too_large = matches!(ending, Err(BodyError::TooLarge));
             if !link.is_open(id) || position.last_id.is_none() || self.is_modern() || too_large {
                 break;
             }
-            sleep(position.retry.unwrap_or(Duration::from_millis(500)).min(LONGEST_PAUSE)).await;
+            let retry = position.retry.unwrap_or(USUAL_RETRY);
+            let least = if failures == 0 { SHORTEST_RETRY } else { USUAL_RETRY };
+            sleep(retry.clamp(least, LONGEST_PAUSE)).await;
             match self.send(self.stream(&position)).await {
                 Ok(response) if is_event_stream(&response) => {
+                    failures = 0;
                     ending = read(link, response, Some(id), &mut position).await;
                 }
-                Ok(_) => break,
-                Err(_) => {}
+                Ok(response) if !is_passing(response.status()) => break,
+                _ => failures += 1,
             }
         }
         ending.map_err(|error| broken(link, &error))?;
@@ -191,9 +219,7 @@ impl Http {
                     let _ = read(link, response, None, &mut position).await;
                     reconnect.ended(opened);
                 }
-                Ok(response) if response.status().is_server_error() => {}
-                // After a network break, the SDKs hold on to the old stream for a while.
-                Ok(response) if response.status() == StatusCode::CONFLICT => {}
+                Ok(response) if is_passing(response.status()) => {}
                 Ok(response)
                     if response.status() == StatusCode::UNAUTHORIZED
                         && let Some(account) = &self.account =>
@@ -219,7 +245,14 @@ impl Http {
 
     fn build(&self, method: Method) -> RequestBuilder {
         let url = self.endpoint.get().unwrap_or(&self.url).clone();
-        let mut request = self.client.request(method, url).headers(self.headers.clone());
+        let mut headers = self.headers.clone();
+        if let Some(kept) = self.cookies.cookies(&url) {
+            let all: Vec<_> =
+                headers.get(COOKIE).into_iter().chain([&kept]).map(HeaderValue::as_bytes).collect();
+            let joined = HeaderValue::from_bytes(&all.join(b"; ".as_slice()));
+            headers.insert(COOKIE, joined.unwrap_or(kept));
+        }
+        let mut request = self.client.request(method, url).headers(headers);
         if let Some(session) = self.session.get() {
             request = request.header(HEADER_SESSION_ID, session);
         }
@@ -258,6 +291,13 @@ async fn read(
         }
     }
     Ok(())
+}
+
+/// Whether a stream that was refused so may open later. After a network break, the SDKs answer 409
+/// while they hold on to the old one.
+fn is_passing(status: StatusCode) -> bool {
+    status.is_server_error()
+        || matches!(status, StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS)
 }
 
 fn is_event_stream(response: &Response) -> bool {

@@ -1,6 +1,8 @@
 //! What a failed HTTP request means. It counts as not sent only when no connection was made, or
 //! when the server refused it before running it.
 
+use std::sync::atomic::Ordering;
+
 use reqwest::{Response, StatusCode};
 use swb_protocol::{Error, ErrorKind, Json, Message, Object};
 
@@ -21,6 +23,11 @@ impl Http {
         };
         let url = net::shown(&self.url);
         let cause = net::cause(error);
+        if let Some(fault) = net::CertificateFault::of(&cause) {
+            return link
+                .error(ErrorKind::Unreachable, &format!("at {url} {}", fault.what))
+                .hint(fault.fix);
+        }
         if error.is_connect() || error.is_builder() {
             return link
                 .error(ErrorKind::Unreachable, &format!("cannot be reached at {url}: {cause}"))
@@ -37,6 +44,20 @@ impl Http {
         request: Option<u64>,
     ) -> Error {
         let status = response.status();
+        let place = net::shown(&self.url);
+        if let Some(target) = net::redirect_target(&response) {
+            // Once a session is open, a redirect may be the answer to a call that ran.
+            let is_open = self.revision.get().is_some();
+            let kind = if is_open { ErrorKind::ServerError } else { ErrorKind::Unreachable };
+            return link
+                .error(
+                    kind,
+                    &format!("at {place} answered HTTP {status}, and redirects to {target}"),
+                )
+                .hint("If that is the server, and may see its credentials, make that its url.");
+        }
+        let is_denied = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+        self.denied.fetch_or(is_denied, Ordering::Relaxed);
         let challenge = Challenge::of(&response);
         let body = net::body(response, REFUSAL_BYTES).await.unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
@@ -51,8 +72,13 @@ impl Http {
         if let Some(error) = challenge.and_then(|challenge| self.unmet(link, &challenge)) {
             return error;
         }
-        let what = format!("at {} answered HTTP {status}", net::shown(&self.url));
-        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && !answered {
+        if let Some(fault) = net::CertificateFault::of_page(status, &body) {
+            return link
+                .error(ErrorKind::Unreachable, &format!("at {place} {}", fault.what))
+                .hint(fault.fix);
+        }
+        let what = format!("at {place} answered HTTP {status}");
+        if is_denied && !answered {
             let hint = "Check the credentials in its \"headers\".";
             return link.error(ErrorKind::Unreachable, &what).hint(hint);
         }
