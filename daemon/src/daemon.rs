@@ -13,6 +13,7 @@ use crate::auth::Logins;
 use crate::config::{Caller, Env, Settings};
 use crate::gateway::{Gateway, http};
 use crate::logs::Logs;
+use crate::model::ModelClient;
 use crate::net::Network;
 use crate::process::Spawner;
 use crate::registry::{Event, Registry, Services};
@@ -51,14 +52,10 @@ impl Daemon {
             logs: logs.clone(),
             store: store.clone(),
         });
-        let tools = Tools::new(
-            Arc::clone(&settings),
-            Arc::clone(&registry),
-            network.clone(),
-            store.clone(),
-        );
-        let agent =
-            Agent::new(Arc::clone(&tools), Arc::clone(&settings), network.clone(), store.clone());
+        let models = ModelClient::new(network.clone());
+        let tools =
+            Tools::new(Arc::clone(&settings), Arc::clone(&registry), models.clone(), store.clone());
+        let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), models, store.clone());
         let gateway =
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
         let caller = Caller { env: Arc::clone(&env), ..Caller::default() };

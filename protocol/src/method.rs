@@ -68,6 +68,8 @@ macro_rules! with_methods {
             ServersCheck "servers/check" (CheckParams) -> Checked;
             /// Lists the configured models, and checks them on request.
             ModelsList "models/list" (ModelListParams) -> ModelList;
+            /// Adds a model to the config file, keeping its comments.
+            ModelsAdd "models/add" (ModelAddParams) -> Edited;
             /// Restarts a server once its running calls have finished.
             ServersRestart "servers/restart" (ServerParams) -> Empty;
             /// Begins a login to a remote server, and returns the page for the user to open.

@@ -443,3 +443,23 @@ fn acpx_runs_a_turn_and_its_answer_decides_the_call() {
     assert_mentions(run("--deny-all").stdout, &["declined", "Done.", "end_turn"]);
     assert_eq!(fixture.calls("counter"), 1);
 }
+
+#[test]
+fn a_sessions_servers_run_in_its_folder_and_it_is_listed_only_for_that() {
+    let model = Model::scripted([Reply::calls([("c", "own_cwd", json!({}))]), Reply::text("ok")]);
+    let world = World::new();
+    world.config(model.config(json!({})));
+    world.write("work/.git/HEAD", "");
+    let folder = world.write("work/app/README", "").parent().unwrap().to_owned();
+    let mut editor = Editor::start(&world, &["--yes", "--server", "own"]);
+    editor.cwd = json!(folder);
+    let mut server = world.fixture("own").entry();
+    (server["name"], server["env"]) = (json!("own"), json!([]));
+    let session = editor.open(json!([server]));
+    editor.turn(&session, "where?");
+    assert_eq!(model.tool_results()[0][1], folder.to_str().unwrap());
+    for (cwd, count) in [(json!(folder), 1), (json!(world.path("work")), 0), (Value::Null, 1)] {
+        let listed = editor.request("session/list", json!({"cwd": cwd}));
+        assert_eq!(strings(&listed["sessions"], "cwd"), vec![folder.to_str().unwrap(); count]);
+    }
+}

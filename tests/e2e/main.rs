@@ -25,6 +25,7 @@ mod limits;
 mod login;
 mod models;
 mod networks;
+mod providers;
 mod questions;
 mod real_servers;
 mod reload;

@@ -58,7 +58,7 @@ pub fn run_cli() -> Outcome {
         Command::Logs(args) => logs::run(args, format),
         Command::History(args) => history::run(args, format),
         Command::Doctor(args) => doctor::run(args, format),
-        Command::Models { name } => models::run(name, format),
+        Command::Models(args) => models::run(args, format),
         Command::Top => top::run(format),
         Command::Completions { shell } => completions::script(shell),
         Command::Complete(request) => completions::complete(Cli::command(), request),
@@ -187,11 +187,9 @@ enum Command {
     /// Watch servers, clients, calls and logs, live
     #[command(after_help = top::HELP)]
     Top,
-    /// List the models and check that each one answers
-    Models {
-        /// Check this model only
-        name: Option<String>,
-    },
+    /// List the models and check that each one answers, or add one
+    #[command(after_help = models::HELP, override_usage = models::USAGE)]
+    Models(models::Args),
     /// Show where the config, data, logs and socket are
     Paths,
     /// Restart a server once its running calls have finished

@@ -12,8 +12,9 @@ use super::content;
 use super::resets::ResetListener;
 use super::tool_messages::{answered, answering, arguments, unanswered};
 use super::tool_set::{Resolved, ToolSet};
+use crate::blocking;
 use crate::logs::spans;
-use crate::tools::{Item, Requester, Tools, checked_arguments, outcome_name};
+use crate::tools::{Item, Requester, Tools, checked_arguments, outcome_name, unquoted_arguments};
 
 /// Makes the calls of one turn.
 pub struct Runner<'a> {
@@ -37,9 +38,8 @@ impl<'a> Runner<'a> {
         Self { tools, who, tool_set, approval, json_depth, effects: AtomicUsize::new(0) }
     }
 
-    /// `cut` says that the token limit ended the reply at this call.
-    pub async fn run(&self, call: &ToolCall, cut: bool) -> ChatMessage {
-        let resolved = match arguments(&call.arguments, cut) {
+    pub async fn run(&self, call: &ToolCall) -> ChatMessage {
+        let resolved = match arguments(&call.arguments) {
             Ok(given) => self.tool_set.resolve(&call.name, given).await,
             Err(error) => Err(error),
         };
@@ -52,7 +52,13 @@ impl<'a> Runner<'a> {
         let who = Requester { observer: listener.clone(), ..self.who.clone() };
         let sending = self.send(&who, &call.id, server, tool, arguments);
         let mut message = match spans::traced(spans::agent_call(), outcome_name, sending).await {
-            Ok(result) => answering(call, content::tool_result(&result)),
+            Ok(result) => {
+                let size = result.text().len();
+                answering(
+                    call,
+                    blocking::compute(size, move || content::tool_result(&result)).await,
+                )
+            }
             Err(error) => unanswered(call, &error.to_string()),
         };
         if let Some(reason) = listener.reason() {
@@ -93,17 +99,21 @@ impl<'a> Runner<'a> {
         let call_id = call_id.to_owned();
         let name = tool.key.clone();
         let read_only = tool.is_read_only();
-        let params = CallParams {
+        let mut params = CallParams {
             server: Some(server.into()),
             name: name.clone(),
             arguments: Some(arguments),
             ..CallParams::default()
         };
-        let refused = |error: &Error| self.tools.history.refuse(&who.client, &params, error);
         // The user is not asked about a call that could not run.
-        let arguments = checked_arguments(server, Some(tool), &params, self.json_depth)
-            .await
-            .inspect_err(refused)?;
+        let mut checked = checked_arguments(server, Some(tool), &params, self.json_depth).await;
+        if checked.as_ref().is_err_and(|error| error.kind == ErrorKind::InvalidArguments) {
+            let given = params.arguments.take().unwrap_or_default();
+            params.arguments = Some(unquoted_arguments(tool, given).await);
+            checked = checked_arguments(server, Some(tool), &params, self.json_depth).await;
+        }
+        let refused = |error: &Error| self.tools.history.refuse(&who.client, &params, error);
+        let arguments = checked.inspect_err(refused)?;
         let request = ApprovalParams {
             server: server.into(),
             tool: name.clone(),

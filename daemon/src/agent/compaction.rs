@@ -5,8 +5,7 @@ use swb_protocol::{ChatMessage, ErrorKind, Result, Role, Usage};
 
 use super::transcript::Transcript;
 use crate::config::Model;
-use crate::model::{self, ModelMessage, Request, ToolSpec};
-use crate::net::Network;
+use crate::model::{Ending, ModelClient, ModelMessage, Request, ToolSpec};
 
 const IMAGE_TOKENS: usize = 1500;
 const QUESTION: &str = "\n\nThe user's latest message:\n";
@@ -48,7 +47,7 @@ pub fn cut(entries: &[ModelMessage], keep: usize) -> usize {
 
 /// Notes on the first `count` recent messages, written in as many steps as `window` demands.
 pub async fn summarise(
-    network: &Network,
+    models: &ModelClient,
     model: &Model,
     transcript: &Transcript,
     count: usize,
@@ -74,15 +73,11 @@ pub async fn summarise(
         let history =
             [ChatMessage::new(Role::System, INSTRUCTIONS), ChatMessage::new(Role::User, task)]
                 .map(ModelMessage::from);
-        let reply = model::complete(
-            network,
-            &Request { model, history: &history, tools: &[] },
-            &mut |_| (),
-        )
-        .await?;
+        let request = Request { model, history: &history, tools: &[] };
+        let reply = models.complete(&request, &mut |_| ()).await?;
         usage += reply.message.usage.unwrap_or_default();
         notes = abridged(reply.message.content.trim(), window / 2);
-        if notes.is_empty() {
+        if notes.is_empty() || !matches!(Ending::of(&reply.message), Ending::Whole | Ending::Cut) {
             let error = ErrorKind::ModelError
                 .error("the model wrote no summary, so the chat cannot be compacted");
             return Err(error.hint("Ask again, or with another --model."));

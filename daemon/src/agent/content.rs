@@ -3,10 +3,14 @@
 //! Base64 never reaches a model as text: an image stays an image, and other binary content
 //! becomes a line that says what was left out.
 
+use serde_json::Value;
 use swb_protocol::{ChatMessage, Image, Json, Object, Role};
 
 /// The formats that every provider with vision accepts.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/// How many of a structured result's values are looked for in its text.
+const VALUES_COMPARED: usize = 256;
 
 /// The result of `tools/call`.
 pub fn tool_result(result: &Json) -> ChatMessage {
@@ -16,12 +20,9 @@ pub fn tool_result(result: &Json) -> ChatMessage {
     for block in blocks.iter() {
         add_block(&mut message, block);
     }
-    // Servers are to repeat structured content as text, so it is needed only when they have not.
-    if !blocks.iter().any(|block| block.read("type") == Some("text")) {
-        let structured = result.get("structuredContent").filter(|json| json.text() != "null");
-        if let Some(json) = structured {
-            add_text(&mut message, json.text());
-        }
+    let structured = result.get("structuredContent").filter(|json| json.text() != "null");
+    if let Some(json) = structured.filter(|json| !is_repeated(json, &blocks)) {
+        add_text(&mut message, json.text());
     }
     if message.content.is_empty() {
         // Some providers refuse an empty message.
@@ -56,6 +57,43 @@ pub fn add_text(message: &mut ChatMessage, text: &str) {
         message.content.push_str("\n\n");
     }
     message.content.push_str(text);
+}
+
+/// Servers are to repeat structured content as text, but some write only a summary there.
+fn is_repeated(structured: &Json, blocks: &[Object]) -> bool {
+    let texts = blocks.iter().filter_map(|block| block.read::<String>("text"));
+    let mut said = String::new();
+    for text in texts {
+        // Python escapes what is not ASCII, so JSON is compared by its values.
+        match serde_json::from_str(&text) {
+            Ok(json) => said.extend(leaves(&json).flat_map(|leaf| [leaf, "\n".into()])),
+            Err(_) => said += &text,
+        }
+        said.push('\n');
+    }
+    let said = said.to_lowercase();
+    let Ok(structured) = structured.parse() else { return false };
+    let is_said = |leaf: String| {
+        let leaf = leaf.to_lowercase();
+        said.contains(leaf.strip_suffix(".0").unwrap_or(&leaf))
+    };
+    !said.is_empty() && leaves(&structured).take(VALUES_COMPARED).all(is_said)
+}
+
+fn leaves(value: &Value) -> Box<dyn Iterator<Item = String> + '_> {
+    match value {
+        Value::Array(items) => Box::new(items.iter().flat_map(leaves)),
+        Value::Object(members) => Box::new(members.values().flat_map(leaves)),
+        Value::Null => Box::new(None.into_iter()),
+        Value::String(text) => {
+            // A server that wraps a tool's own JSON has it as a string here, and as it is in the text.
+            let inner = serde_json::from_str::<Value>(text).ok().filter(|it| !it.is_string());
+            Box::new(
+                inner.map_or_else(|| vec![text.clone()], |it| leaves(&it).collect()).into_iter(),
+            )
+        }
+        other => Box::new([other.to_string()].into_iter()),
+    }
 }
 
 fn add_block(message: &mut ChatMessage, block: &Object) {
@@ -114,6 +152,14 @@ mod tests {
     fn every_result_becomes_text() {
         for (given, expected) in [
             (r#"{"content":[{"type":"text","text":"8"}],"structuredContent":{"n":8}}"#, "8"),
+            (
+                r#"{"content":[{"type":"text","text":"1 boat"}],"structuredContent":{"a":["Heron"]}}"#,
+                "1 boat\n\n{\"a\":[\"Heron\"]}",
+            ),
+            (
+                r#"{"content":[{"type":"text","text":"{\"a\": \"\\u8239\"}"}],"structuredContent":{"a":"船"}}"#,
+                r#"{"a": "\u8239"}"#,
+            ),
             (r#"{"content":[],"structuredContent":{"n":1.10}}"#, r#"{"n":1.10}"#),
             (r#"{"content":[{"type":"text","text":"a\ud83d"}]}"#, r#""a\ud83d""#),
             (r#"{"content":null,"structuredContent":null}"#, "[no output]"),

@@ -8,6 +8,7 @@ mod calls;
 mod compaction;
 mod content;
 mod live;
+mod mistakes;
 mod opening;
 mod paging;
 mod resets;
@@ -28,7 +29,7 @@ use self::live::LiveTurns;
 use self::transcript::Transcript;
 use self::turn::TurnServices;
 use crate::config::Settings;
-use crate::net::Network;
+use crate::model::ModelClient;
 use crate::store::Store;
 use crate::tools::{Requester, Tools};
 
@@ -41,9 +42,14 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(tools: Arc<Tools>, settings: Arc<Settings>, network: Network, store: Store) -> Self {
+    pub fn new(
+        tools: Arc<Tools>,
+        settings: Arc<Settings>,
+        models: ModelClient,
+        store: Store,
+    ) -> Self {
         Self {
-            services: TurnServices { tools, settings, network },
+            services: TurnServices { tools, settings, models },
             store,
             live: LiveTurns::default(),
         }

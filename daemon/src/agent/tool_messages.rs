@@ -19,11 +19,9 @@ pub fn answering(call: &ToolCall, message: ChatMessage) -> ChatMessage {
     ChatMessage { tool_call_id: Some(call.id.clone()), name: Some(call.name.clone()), ..message }
 }
 
-/// `cut` says that the token limit ended the reply at this call.
-pub fn arguments(text: &str, cut: bool) -> Result<Json> {
+pub fn arguments(text: &str) -> Result<Json> {
     let fault = match Json::from_text(text) {
         Ok(object) if object.is_object() => return Ok(object),
-        _ if cut => "were cut off at the token limit".into(),
         _ if matches!(text.trim(), "" | "null") => return Ok(Json::empty_object()),
         Ok(_) => "are not a JSON object".into(),
         Err(error) => format!("are not valid JSON ({error})"),
@@ -40,17 +38,15 @@ mod tests {
 
     #[test]
     fn only_a_whole_object_or_nothing_at_all_runs() {
-        for (text, cut, expected) in [
-            (" {\"z\": 1.10}\n", false, Some("{\"z\": 1.10}")),
-            ("{}", true, Some("{}")),
-            (" ", false, Some("{}")),
-            ("null", false, Some("{}")),
-            ("", true, None),
-            ("{\"a\":", false, None),
-            ("{}{}", false, None),
-            ("[1]", false, None),
+        for (text, expected) in [
+            (" {\"z\": 1.10}\n", Some("{\"z\": 1.10}")),
+            (" ", Some("{}")),
+            ("null", Some("{}")),
+            ("{\"a\":", None),
+            ("{}{}", None),
+            ("[1]", None),
         ] {
-            assert_eq!(arguments(text, cut).ok().as_ref().map(Json::text), expected, "{text:?}");
+            assert_eq!(arguments(text).ok().as_ref().map(Json::text), expected, "{text:?}");
         }
     }
 }

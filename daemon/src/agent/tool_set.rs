@@ -1,6 +1,7 @@
 //! The tools of one turn, under the names that the model knows them by. When there are too many to
 //! show, the model gets the three meta-tools in their place.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity, suggest};
@@ -9,7 +10,7 @@ use super::compaction::tokens;
 use super::warning::warning;
 use crate::blocking::{self, ANY_SIZE};
 use crate::config::Model;
-use crate::model::{self, MAX_TOOL_NAME, ToolSpec};
+use crate::model::{self, Aliases, MAX_TOOL_NAME, ToolSpec};
 use crate::tools::naming::Names;
 use crate::tools::{Item, Listing, MergedCatalog, meta_tools};
 
@@ -20,6 +21,7 @@ pub struct ToolSet {
     catalog: Arc<MergedCatalog>,
     /// `None` in search mode, where the names are the catalog's.
     names: Option<Names>,
+    aliases: HashMap<String, Aliases>,
 }
 
 /// What a model's call comes to.
@@ -62,30 +64,27 @@ impl ToolSet {
                 .into_iter()
                 .map(|tool| spec(&tool.read::<String>("name").unwrap_or_default(), tool));
             let specs = specs.filter_map(|spec| model::fit(model, spec).ok()).collect();
-            return (Self { catalog, names: None }, specs, problems);
+            return (Self { catalog, names: None, aliases: HashMap::new() }, specs, problems);
         }
         let names = Names::new(
             catalog.items().map(|(server, tool)| (server, tool.key.as_str())),
             MAX_TOOL_NAME,
         );
         let mut specs = Vec::new();
+        let mut aliases = HashMap::new();
         for (server, tool) in catalog.items() {
             let name = names.name(server, &tool.key).expect("every pair was given a name");
             match model::fit(model, spec(name, tool.raw.members())) {
-                Ok(spec) => specs.push(spec),
-                Err(why) => problems.push(warning(
-                    Some(server),
-                    format!(
-                        "{server}.{} is left out, since this model cannot take it: {why}",
-                        tool.key
-                    ),
-                    "It still works with `swb call`. excludeTools silences this warning.".into(),
-                )),
+                Ok(mut spec) => {
+                    aliases.insert(name.to_owned(), Aliases::apply(model, &mut spec));
+                    specs.push(spec);
+                }
+                Err(why) => problems.push(left_out(server, &tool.key, &why)),
             }
         }
         // A provider's prompt cache then outlives a server's change of order.
         specs.sort_by(|a, b| a.name.cmp(&b.name));
-        (Self { catalog, names: Some(names) }, specs, problems)
+        (Self { catalog, names: Some(names), aliases }, specs, problems)
     }
 
     /// The error is worded for the model.
@@ -109,7 +108,21 @@ impl ToolSet {
             _ => (name.to_owned(), arguments),
         };
         let (server, tool) = self.find(&name)?;
+        let arguments = match self.aliases.get(&name) {
+            Some(aliases) => aliases.restore(arguments),
+            None => arguments,
+        };
         Ok(Resolved::Tool { server, tool, arguments })
+    }
+
+    pub fn offers_tools_of(&self, server: &str) -> bool {
+        self.catalog.items().any(|(own, _)| own == server)
+    }
+
+    /// The warning for a tool that the provider has refused, by the name that the model had for it.
+    pub fn refused(&self, name: &str, why: &str) -> Problem {
+        let (server, tool) = self.names().resolve(name).unwrap_or(("switchboard", name));
+        left_out(server, tool, why)
     }
 
     fn names(&self) -> &Names {
@@ -139,6 +152,14 @@ impl ToolSet {
         };
         ErrorKind::UnknownName.error(format!("Not run: there is no tool {name:?}.")).hint(hint)
     }
+}
+
+fn left_out(server: &str, tool: &str, why: &str) -> Problem {
+    warning(
+        Some(server),
+        format!("{server}.{tool} is left out, since this model cannot take it: {why}"),
+        "It still works with `swb call`. excludeTools silences this warning.".into(),
+    )
 }
 
 fn spec(name: &str, mut tool: Object) -> ToolSpec {

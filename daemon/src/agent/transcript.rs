@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use swb_protocol::{ChatMessage, ErrorKind, Json, Result, Role};
 
 use super::{paging, tool_messages};
-use crate::model::ModelMessage;
+use crate::model::{Ending, ModelMessage};
 use crate::store::{ChatState, Row, Store};
 
 const INTERRUPTED: &str = "Outcome unknown: the turn was interrupted before this call's result was \
@@ -34,6 +34,39 @@ impl Transcript {
         let view = rows.iter().map(shown).collect();
         let home = Some((store.clone(), name.to_owned()));
         Ok(Self { state, rows, view, compacted_results: Vec::new(), home })
+    }
+
+    /// Makes ready to answer the last question again. The old answer is overwritten only once there
+    /// is a new one, and the calls that led to it stay, so that none is repeated unseen.
+    pub fn reopen(&mut self) -> Result<()> {
+        let is_answer = |row: &mut Row| {
+            row.message.role == Role::Assistant && row.message.tool_calls.is_empty()
+        };
+        if self.rows.is_empty() {
+            return Err(ErrorKind::InvalidParams.error("this chat has no question to answer again"));
+        }
+        if self.rows.pop_if(is_answer).is_some() {
+            self.view.pop();
+        }
+        Ok(())
+    }
+
+    /// Keeps each refused turn from the model, which would refuse every later one for it.
+    pub fn hide_refused_turns(&mut self) {
+        let start = self.preamble_length();
+        let role = |at: usize| self.rows[at].message.role;
+        let opens_turn =
+            |at: &usize| role(*at) == Role::User && (*at == 0 || role(at - 1) != Role::User);
+        let mut bounds: Vec<usize> = (0..self.rows.len()).filter(opens_turn).collect();
+        bounds.push(self.rows.len());
+        for turn in bounds.windows(2).map(|bounds| bounds[0]..bounds[1]) {
+            let last_reply =
+                self.rows[turn.clone()].iter().rfind(|row| row.message.role == Role::Assistant);
+            if last_reply.is_some_and(|row| Ending::of(&row.message) == Ending::Refused) {
+                // Nothing is sent for a blank system message.
+                self.view[start..][turn].fill(ChatMessage::new(Role::System, "").into());
+            }
+        }
     }
 
     /// The conversation as the model is to see it.
@@ -72,7 +105,7 @@ impl Transcript {
 
     /// Answers a call to the paging tool.
     pub async fn read_more(&self, arguments: &str, size: usize) -> Result<String> {
-        let arguments = tool_messages::arguments(arguments, false)?.members();
+        let arguments = tool_messages::arguments(arguments)?.members();
         let wrong = |what: &str| ErrorKind::InvalidArguments.error(what);
         let call_id: String =
             arguments.read("call_id").ok_or_else(|| wrong("call_id must be a string"))?;
@@ -165,7 +198,9 @@ impl Transcript {
     fn show(&mut self, at: usize, cap: Option<usize>) {
         self.rows[at].shown = cap.map(|cap| u32::try_from(cap).unwrap_or(u32::MAX));
         let in_view = self.preamble_length() + at;
-        self.view[in_view] = shown(&self.rows[at]);
+        if self.view[in_view].message.role != Role::System {
+            self.view[in_view] = shown(&self.rows[at]);
+        }
     }
 
     fn next_position(&self) -> u32 {

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use swb_protocol::{AskParams, AskResult, ChatMessage, ErrorKind, Progress, Result, Role, Usage};
+use swb_protocol::{
+    AskParams, AskResult, ChatMessage, ErrorKind, Progress, Result, Role, ToolCall, Usage,
+};
 
 use super::approval::{ApprovalGate, Approver};
 use super::calls::Runner;
+use super::mistakes::{self, Failures};
 use super::tool_set::ToolSet;
 use super::transcript::Transcript;
 use super::{compaction, opening, paging, tool_messages};
 use crate::config::{Model, Settings};
-use crate::model::{self, Delta, ModelMessage, Request, ToolSpec};
-use crate::net::Network;
-use crate::tools::{Kind, Requester, Tools};
+use crate::model::{Delta, Ending, ModelClient, ModelMessage, Request, ToolSpec};
+use crate::tools::{Kind, Requester, Tools, instructions};
 
 /// A model stuck in a loop can write thousands of calls in one reply.
 const CONCURRENT_CALLS: usize = 128;
@@ -21,12 +23,14 @@ const CONCURRENT_CALLS: usize = 128;
 const USUAL_WINDOW: usize = 128_000;
 const OVERFLOWS: usize = 3;
 const TITLE_LENGTH: usize = 80;
+/// For all servers' instructions together, in characters. A small window gives them less.
+const INSTRUCTIONS_ROOM: usize = 8000;
 
 /// What every turn draws on.
 pub struct TurnServices {
     pub tools: Arc<Tools>,
     pub settings: Arc<Settings>,
-    pub network: Network,
+    pub models: ModelClient,
 }
 
 struct Turn<'a> {
@@ -35,6 +39,7 @@ struct Turn<'a> {
     model: Model,
     /// In tokens.
     window: usize,
+    tool_set: &'a ToolSet,
     specs: Vec<ToolSpec>,
     transcript: Transcript,
     messages: Vec<ChatMessage>,
@@ -64,7 +69,11 @@ pub async fn run(
     let window = model.context_window.map_or(USUAL_WINDOW, |tokens| tokens as usize);
     let approval =
         ApprovalGate::new(&agent.settings, approver, &params, &transcript.state.allowed)?;
-    let opening = opening::messages(&agent.tools, who, &params).await?;
+    let opening = match params.retry {
+        true => transcript.reopen().map(|()| Vec::new())?,
+        false => opening::messages(&agent.tools, who, &params).await?,
+    };
+    transcript.hide_refused_turns();
 
     agent.tools.revalidate(who, Kind::Tools, &params.servers).await;
     let listing = agent.tools.list(who, Kind::Tools, &params.servers).await?;
@@ -78,6 +87,8 @@ pub async fn run(
     if transcript.state.title.is_empty() {
         transcript.state.title = title(&params.question, &opening);
     }
+    let folder = who.client.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into_owned());
+    transcript.state.folder = transcript.state.folder.take().or(folder);
     transcript.state.model.clone_from(&model.name);
     transcript.state.system = params.system.or(transcript.state.system.take());
     let system = transcript
@@ -86,12 +97,18 @@ pub async fn run(
         .clone()
         .or(model.system_prompt.clone())
         .filter(|text| !text.is_empty());
-    transcript.set_preamble(system.as_deref());
+    let sections = agent.tools.known_instructions(who, |it| tool_set.offers_tools_of(it)).await;
+    let guide = instructions::merged(&[], &sections, INSTRUCTIONS_ROOM.min(window / 4));
+    let guide = guide.map(|text| format!("# What the tools' servers say of their use\n\n{text}"));
+    let preamble =
+        system.clone().into_iter().chain(guide).reduce(|own, guide| own + "\n\n" + &guide);
+    transcript.set_preamble(preamble.as_deref());
     let mut turn = Turn {
         agent,
         who,
         model,
         window,
+        tool_set: &tool_set,
         specs,
         transcript,
         messages: Vec::new(),
@@ -114,51 +131,85 @@ impl Turn<'_> {
         most_rounds: usize,
         result_bytes: usize,
     ) -> Result<AskResult> {
-        for round in 1.. {
+        let mut failures = Failures::default();
+        // A paused reply's text is the start of the next one's.
+        let mut answer = String::new();
+        for round in 1..=most_rounds {
             let reply = self.next_reply().await?;
+            answer += &reply.content;
+            let ending = Ending::of(&reply);
             let calls = &reply.tool_calls;
-            let Some(last) = calls.last() else {
-                return Ok(self.finish(reply.content, reply.finish_reason.unwrap_or_default()));
-            };
             // A byte for each token of the window leaves a round's results about a quarter of it.
-            let cap = result_bytes.min(paging::share(self.window, calls.len()));
-            if round >= most_rounds {
-                let why = "Not run: this turn has reached its limit on rounds.";
-                for call in calls {
-                    self.settle(tool_messages::unanswered(call, why), cap).await?;
-                }
-                return Ok(self.finish(reply.content, "max_rounds".into()));
-            }
+            let cap = result_bytes.min(paging::share(self.window, calls.len().max(1)));
             let first = self.messages.len();
-            let cut = reply.finish_reason.as_deref() == Some("length");
-            let (pages, others): (Vec<_>, Vec<_>) =
-                calls.iter().partition(|call| call.name == paging::NAME);
-            for call in pages {
-                let page = self.transcript.read_more(&call.arguments, cap).await;
-                self.settle(tool_messages::answered(call, page), cap).await?;
+            match why_not_run(ending, round == most_rounds) {
+                None => self.run_calls(runner, calls, cap).await?,
+                Some(why) => {
+                    for call in calls {
+                        self.settle(tool_messages::unanswered(call, why), cap).await?;
+                    }
+                }
             }
-            let runs: Vec<_> = others
-                .into_iter()
-                .map(|call| runner.run(call, cut && call.id == last.id))
-                .collect();
-            let mut results = stream::iter(runs).buffer_unordered(CONCURRENT_CALLS);
-            while let Some(result) = results.next().await {
-                self.transcript.state.allowed = runner.approved_for_chat();
-                self.settle(result, cap).await?;
+            let goes_on = match ending {
+                Ending::Whole | Ending::Cut => !calls.is_empty(),
+                Ending::Paused => true,
+                Ending::Refused | Ending::Broken => false,
+            };
+            if !goes_on {
+                if let Some(problem) = mistakes::call_as_text(&answer, &self.specs) {
+                    self.who.observer.report(Progress::Warning { problem });
+                }
+                return Ok(self.finish(answer, reply.finish_reason.unwrap_or_default()));
             }
-            self.messages[first..].sort_by_cached_key(|result| {
-                calls.iter().position(|call| Some(&call.id) == result.tool_call_id.as_ref())
-            });
+            if failures.note(calls, &self.messages[first..]) {
+                return Ok(self.finish(answer, "repeated_failure".into()));
+            }
+            if !calls.is_empty() && round < most_rounds {
+                answer.clear();
+            }
         }
-        unreachable!("the rounds end at their limit")
+        Ok(self.finish(answer, "max_rounds".into()))
+    }
+
+    /// Leaves the results in the order of the calls.
+    async fn run_calls(
+        &mut self,
+        runner: &Runner<'_>,
+        calls: &[ToolCall],
+        cap: usize,
+    ) -> Result<()> {
+        let first = self.messages.len();
+        let (pages, others): (Vec<_>, Vec<_>) =
+            calls.iter().partition(|call| call.name == paging::NAME);
+        for call in pages {
+            let page = self.transcript.read_more(&call.arguments, cap).await;
+            self.settle(tool_messages::answered(call, page), cap).await?;
+        }
+        let runs: Vec<_> = others.into_iter().map(|call| runner.run(call)).collect();
+        let mut results = stream::iter(runs).buffer_unordered(CONCURRENT_CALLS);
+        while let Some(result) = results.next().await {
+            self.transcript.state.allowed = runner.approved_for_chat();
+            self.settle(result, cap).await?;
+        }
+        self.messages[first..].sort_by_cached_key(|result| {
+            calls.iter().position(|call| Some(&call.id) == result.tool_call_id.as_ref())
+        });
+        Ok(())
     }
 
     async fn next_reply(&mut self) -> Result<ChatMessage> {
         let observer = &self.who.observer;
+        let tool_set = self.tool_set;
+        let mut set_aside = Vec::new();
         let mut on_delta = |delta| {
             observer.report(match delta {
                 Delta::Text(delta) => Progress::Text { delta },
                 Delta::Thinking(delta) => Progress::Thinking { delta },
+                Delta::SetAside { tool, reason } => {
+                    let problem = tool_set.refused(&tool, &reason);
+                    set_aside.push(tool);
+                    Progress::Warning { problem }
+                }
                 Delta::Retrying { reason, wait } => {
                     Progress::Retrying { reason, seconds: wait.as_secs_f64() }
                 }
@@ -176,7 +227,7 @@ impl Turn<'_> {
             }
             let request =
                 Request { model: &self.model, history: self.transcript.view(), tools: &self.specs };
-            match model::complete(&self.agent.network, &request, &mut on_delta).await {
+            match self.agent.models.complete(&request, &mut on_delta).await {
                 Err(mut error) if error.kind == ErrorKind::Limit => {
                     overflows += 1;
                     self.window = self.window.min(self.size()) * 2 / 3;
@@ -191,6 +242,7 @@ impl Turn<'_> {
                 outcome => break outcome?,
             }
         };
+        self.specs.retain(|spec| !set_aside.contains(&spec.name));
         entry.message.model = Some(self.model.name.clone());
         self.usage += entry.message.usage.unwrap_or_default();
         let message = entry.message.clone();
@@ -223,7 +275,7 @@ impl Turn<'_> {
         self.who.observer.report(Progress::Compacting);
         loop {
             let Self { agent, model, transcript, window, .. } = &*self;
-            match compaction::summarise(&agent.network, model, transcript, count, *window).await {
+            match compaction::summarise(&agent.models, model, transcript, count, *window).await {
                 // The window is smaller still than was thought.
                 Err(error) if error.kind == ErrorKind::Limit && self.window > 1024 => {
                     self.window /= 2
@@ -259,6 +311,21 @@ impl Turn<'_> {
 
     fn finish(self, answer: String, finish_reason: String) -> AskResult {
         AskResult { answer, messages: self.messages, usage: self.usage, finish_reason }
+    }
+}
+
+/// What the model is told in place of the results, if its reply's calls must not run.
+fn why_not_run(ending: Ending, is_last_round: bool) -> Option<&'static str> {
+    match ending {
+        Ending::Whole if is_last_round => {
+            Some("Not run: this turn has reached its limit on rounds.")
+        }
+        Ending::Whole => None,
+        Ending::Cut => Some(
+            "Not run: the reply was cut off at the token limit, so none of its calls ran. \
+             Make fewer or smaller calls.",
+        ),
+        _ => Some("Not run: the reply with this call did not end normally."),
     }
 }
 

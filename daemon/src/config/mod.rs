@@ -10,6 +10,7 @@ mod attach;
 mod caller;
 pub mod files;
 pub mod load;
+pub mod misplaced_key;
 mod models;
 pub mod policy;
 mod problem;

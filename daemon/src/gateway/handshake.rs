@@ -6,12 +6,14 @@ use rmcp::model::{
 use serde_json::json;
 use swb_protocol::{Json, Object, Result};
 
+use super::Host;
 use super::era::HostRequest;
-use super::{Host, instructions};
-use crate::tools::{Kind, meta_tools};
+use crate::tools::{Kind, instructions, meta_tools};
 use crate::upstream::revision::{self, APPS_EXTENSION, META_SERVER};
 use crate::upstream::{Handshake, implementation};
 
+/// Claude Code cuts a server's instructions off after this many UTF-16 units.
+const INSTRUCTIONS_ROOM: usize = 2048;
 const FIRST_WITH_TASKS: &str = "2025-11-25";
 
 impl Host {
@@ -100,7 +102,7 @@ impl Host {
             true => vec![("Finding tools".to_owned(), meta_tools::INSTRUCTIONS.to_owned())],
             false => tools.known_instructions(&who, |server| self.sees(server)).await,
         };
-        instructions::merged(&problems, &sections)
+        instructions::merged(&problems, &sections, INSTRUCTIONS_ROOM)
     }
 }
 

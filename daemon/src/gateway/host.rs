@@ -10,12 +10,14 @@ use swb_protocol::{GatewayParams, Id, Json, Message, Object, Problem, Result};
 use tokio::sync::{Notify, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::Gateway;
 use super::elicitation::AwaitedCompletions;
 use super::observer::{reaches, warning};
 use super::project::HostProject;
-use super::{Gateway, instructions};
 use crate::registry::ClientGuard;
-use crate::tools::{Item, Kind, MergedCatalog, NullObserver, Requester, Subscription};
+use crate::tools::{
+    Item, Kind, MergedCatalog, NullObserver, Requester, Subscription, instructions,
+};
 use crate::upstream::revision;
 use crate::wire::{Peer, Questions};
 

@@ -11,7 +11,6 @@ mod handshake;
 mod host;
 pub mod http;
 mod inputs;
-mod instructions;
 mod lists;
 mod names;
 mod observer;

@@ -14,6 +14,7 @@ use rmcp::model::{self, ErrorCode, TASKS_EXTENSION_ID, TaskStatus};
 use serde_json::json;
 use swb_protocol::{Json, Object};
 use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -41,7 +42,10 @@ type Table = HashMap<String, (Arc<Task>, AbortOnDropHandle<()>)>;
 struct Task {
     id: String,
     created: SystemTime,
+    began: Instant,
     ttl: Duration,
+    /// Servers keep a modern task for as long as it is polled, so its `ttl` counts from this time.
+    renewed: Mutex<Instant>,
     state: watch::Sender<State>,
     cancelled: CancellationToken,
     /// Whether a host has been given its outcome.
@@ -85,9 +89,12 @@ impl Gateway {
     ) -> Json {
         observer.detach();
         let modern = observer.modern;
+        let now = Instant::now();
         let task = Arc::new(Task {
             id: Secret::random().expose().to_owned(),
             created: SystemTime::now(),
+            began: now,
+            renewed: Mutex::new(now),
             ttl: ttl.unwrap_or(LONGEST_TTL).min(LONGEST_TTL),
             state: watch::Sender::new(State::Running(Arc::clone(&observer))),
             cancelled: CancellationToken::new(),
@@ -100,13 +107,18 @@ impl Gateway {
         let gateway = Arc::clone(self);
         let running = Arc::clone(&task);
         let driver = tokio::spawn(async move {
-            let expiry = tokio::time::Instant::now() + running.ttl;
-            let work = tokio::time::timeout_at(expiry, work);
-            let outcome = running.cancelled.run_until_cancelled(work).await.and_then(Result::ok);
+            let outcome = tokio::select! {
+                outcome = work => Some(outcome),
+                () = running.cancelled.cancelled() => None,
+                () = running.expired() => None,
+            };
+            if modern && outcome.is_some() {
+                running.renew();
+            }
             running.end(outcome.map(|outcome| observer.conclude(outcome)));
             // The host may leave, and the result stays.
             drop(observer);
-            tokio::time::sleep_until(expiry).await;
+            running.expired().await;
             let _expired = gateway.tasks.0.lock().remove(&running.id);
         });
         self.tasks.0.lock().insert(task.id.clone(), (task, AbortOnDropHandle::new(driver)));
@@ -186,6 +198,20 @@ impl Host {
 }
 
 impl Task {
+    fn renew(&self) {
+        *self.renewed.lock() = Instant::now();
+    }
+
+    fn expiry(&self) -> Instant {
+        (*self.renewed.lock() + self.ttl).min(self.began + LONGEST_TTL)
+    }
+
+    async fn expired(&self) {
+        while self.expiry() > Instant::now() {
+            sleep_until(self.expiry()).await;
+        }
+    }
+
     /// The first end counts.
     fn end(&self, outcome: Option<Outcome>) -> bool {
         self.state.send_if_modified(|state| {
@@ -218,15 +244,18 @@ impl Task {
             State::Ended(at, outcome) => match outcome.as_deref() {
                 None => (TaskStatus::Cancelled, None, *at),
                 Some(Err(error)) => (TaskStatus::Failed, error.members().read("message"), *at),
+                // The TypeScript SDK shows only this of a task that failed.
                 Some(Ok(result)) if !modern && era::is_error(result) => {
-                    (TaskStatus::Failed, None, *at)
+                    let blocks: Vec<Object> = result.members().read("content").unwrap_or_default();
+                    let text = blocks.iter().find_map(|block| block.read::<String>("text"));
+                    (TaskStatus::Failed, text.map(|text| format!("{text:.1000}")), *at)
                 }
                 Some(Ok(_)) => (TaskStatus::Completed, None, *at),
             },
         };
         let time = |at| humantime::format_rfc3339_millis(at).to_string();
         let mut task = model::Task::new(&self.id, status, time(self.created), time(updated))
-            .with_ttl_ms(self.ttl.as_millis() as u64)
+            .with_ttl_ms((self.expiry() - self.began).as_millis() as u64)
             .with_poll_interval_ms(POLL_INTERVAL_MS);
         task.status_message = message;
         let mut members = Json::of(&task).members();
@@ -243,6 +272,7 @@ impl Task {
         let mut members = self.describe(true);
         match &*self.state.borrow() {
             State::Running(observer) => {
+                self.renew();
                 let requests = observer.inputs.requests();
                 if !requests.is_empty() {
                     members.set("inputRequests", &requests);

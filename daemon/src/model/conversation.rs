@@ -11,8 +11,9 @@ use swb_protocol::{ChatMessage, Image, Json, Role};
 use url::Url;
 
 use super::binding::Binding;
+use super::lessons::Lessons;
 use super::provider::Provider;
-use super::{ModelMessage, Native, Request, ToolSpec};
+use super::{Ending, ModelMessage, Native, Request, ToolSpec};
 use crate::config::{Api, Model};
 use crate::net;
 
@@ -35,6 +36,7 @@ pub struct Conversation<'a> {
     pub model: &'a Model,
     pub provider: Provider,
     pub omit: Omit,
+    pub output_cap: Option<u32>,
     pub system: String,
     pub turns: Vec<SentMessage<'a>>,
     /// In the order given, except where the API caches them by prefix on request.
@@ -53,16 +55,22 @@ pub struct SentMessage<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(&Request { model, history, tools }: &Request<'a>, url: &Url, omit: Omit) -> Self {
+    pub fn new(
+        &Request { model, history, tools }: &Request<'a>,
+        url: &Url,
+        lessons: &Lessons,
+    ) -> Self {
+        let is_refused = |tool: &ToolSpec| lessons.tools.iter().any(|(refused, _)| refused == tool);
         let system = history.iter().map(|entry| &entry.message);
         let system = system.filter(|it| it.role == Role::System && !is_blank(&it.content));
         let mut conversation = Self {
             model,
             provider: Provider::of(model),
-            omit,
+            omit: lessons.omit,
+            output_cap: lessons.output_cap,
             system: system.map(|it| it.content.as_str()).collect::<Vec<_>>().join("\n\n"),
             turns: Vec::with_capacity(history.len()),
-            tools: tools.iter().collect(),
+            tools: tools.iter().filter(|tool| !is_refused(tool)).collect(),
             endpoint: net::shown(url),
             binding: None,
         };
@@ -114,7 +122,7 @@ impl<'a> Conversation<'a> {
         let says_nothing = is_blank(&message.content) && message.tool_calls.is_empty();
         match message.role {
             Role::System => return,
-            Role::Assistant if says_nothing => return,
+            Role::Assistant if says_nothing && !self.resumes(message, native.as_ref()) => return,
             Role::Assistant => self.give_the_floor(),
             Role::User | Role::Tool => {}
         }
@@ -134,9 +142,19 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    /// Whether this reply was paused here, and so goes back as it is for the provider to go on.
+    fn resumes(&self, reply: &ChatMessage, native: Option<&Native>) -> bool {
+        let is_from_here = native.is_some_and(|native| native.endpoint == self.endpoint);
+        let has_content = is_from_here || !is_blank(&reply.content);
+        self.model.api == Api::Messages && Ending::of(reply) == Ending::Paused && has_content
+    }
+
     /// Makes sure that the assistant has something to answer.
     fn give_the_floor(&mut self) {
-        if self.turns.last().is_none_or(|turn| turn.message.role == Role::Assistant) {
+        let has_ended = |turn: &SentMessage| {
+            turn.message.role == Role::Assistant && !self.resumes(&turn.message, turn.native)
+        };
+        if self.turns.last().is_none_or(has_ended) {
             let message = Cow::Owned(ChatMessage::new(Role::User, "Continue."));
             self.turns.push(SentMessage { message, native: None, signed: false });
         }

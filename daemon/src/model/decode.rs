@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow;
 
-use swb_protocol::{ChatMessage, Json, Object, ToolCall, Usage};
+use swb_protocol::{ChatMessage, Json, Object, Usage};
 
 use super::Delta;
 use super::failure::Fault;
@@ -70,21 +70,4 @@ pub fn arguments(call: &Object) -> Result<String, Fault> {
 /// Servers that do not count tokens send zeros, or an empty object.
 pub fn counted(usage: Usage) -> Option<Usage> {
     (usage != Usage::default()).then_some(usage)
-}
-
-/// One set of words for every API. Servers say `stop` with calls and `tool_calls` without, so the
-/// calls decide between those.
-pub fn finish_reason<'a>(said: Option<&'a str>, calls: &[ToolCall]) -> &'a str {
-    match said.unwrap_or("stop") {
-        "stop" | "tool_calls" | "function_call" | "end_turn" | "tool_use" | "stop_sequence" => {
-            if calls.is_empty() {
-                "stop"
-            } else {
-                "tool_calls"
-            }
-        }
-        "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => "length",
-        "content_filter" => "refusal",
-        other => other,
-    }
 }

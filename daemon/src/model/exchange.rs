@@ -82,6 +82,13 @@ fn own_headers(model: &Model) -> Vec<(String, Secret)> {
         headers.push(("anthropic-version".into(), "2023-06-01".into()));
         headers.extend(model.api_key.clone().map(|key| ("x-api-key".into(), key)));
     }
+    // Azure takes a key in a header of its own, and only an Entra token, which is a JWT, as a bearer.
+    let is_azure = [".azure.com", "/openai/deployments/", "api-version="]
+        .iter()
+        .any(|it| model.base_url.contains(it));
+    let azure_key =
+        model.api_key.clone().filter(|key| is_azure && !key.expose().starts_with("eyJ"));
+    headers.extend(azure_key.map(|key| ("api-key".into(), key)));
     // Those who imitate Anthropic's API are split on which header holds the key.
     if model.api != Api::Messages || Provider::of(model) != Provider::Anthropic {
         let bearer = model.api_key.iter().map(|key| format!("Bearer {}", key.expose()));

@@ -6,6 +6,7 @@ use swb_protocol::{Error, ErrorKind};
 use tokio::time::error::Elapsed;
 use url::Url;
 
+use super::complaint::{Complaint, said};
 use super::exchange::{MAX_REPLY, MAX_SILENCE};
 use super::retry::RetryHeaders;
 use crate::config::{Api, Model};
@@ -13,29 +14,6 @@ use crate::net::{self, BodyError, CertificateFault};
 
 /// How much of a provider's own message is quoted, in characters.
 const MAX_QUOTE: usize = 600;
-
-/// How providers say that a request overflows the context, in lower case.
-const OVERFLOW: &[&str] = &[
-    "context_length_exceeded",
-    "exceed_context_size",
-    "maximum context length",
-    "maximum prompt length",
-    "maximum model length",
-    "prompt is too long",
-    "prompt too long",
-    "input is too long",
-    "exceed context limit",
-    "exceeds the context",
-    "exceeds the available context",
-    "exceeds the maximum number of tokens",
-    "exceeded model token limit",
-    "context size has been exceeded",
-    "context window exceeds",
-    "greater than the context length",
-    "context length of only",
-    "model's context length",
-    "reduce the length of the messages",
-];
 
 #[derive(Debug, PartialEq)]
 pub enum Fault {
@@ -54,18 +32,28 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// What the provider has against this request, in lower case. A refused key or a rate limit
+    /// What the provider has against this request. A refused key or a rate limit
     /// is about something else, whatever its words.
-    pub fn complaint(&self) -> Option<String> {
+    pub fn complaint(&self) -> Option<Complaint> {
         match self {
             Self::Status(status, ..) if matches!(status.as_u16(), 401 | 402 | 429) => None,
-            Self::Status(_, body, _) | Self::Reported(body) => Some(body.to_lowercase()),
+            Self::Status(_, body, _) | Self::Reported(body) => Some(Complaint::new(body)),
             _ => None,
         }
     }
 
     pub fn is_overflow(&self) -> bool {
-        self.complaint().is_some_and(|said| OVERFLOW.iter().any(|words| said.contains(words)))
+        self.complaint().is_some_and(|complaint| complaint.is_overflow())
+    }
+
+    /// The provider's own words, fit to be shown.
+    pub fn quoted(&self, model: &Model) -> String {
+        match self {
+            Self::Status(_, body, _) | Self::Reported(body) => {
+                quote(model, said(body).as_deref().unwrap_or(body))
+            }
+            _ => String::new(),
+        }
     }
 
     /// The server's answer to a TLS greeting was not TLS.
@@ -88,9 +76,9 @@ impl Fault {
         }
         let overflow = self.is_overflow();
         let plain_http = self.is_plain_http();
+        let said = self.quoted(model);
         match self {
-            Self::Status(_, body, _) | Self::Reported(body) if overflow => {
-                let said = quote(model, &said(&body).unwrap_or(body));
+            _ if overflow => {
                 ErrorKind::Limit.error(format!("the context of {who} is full: {said}")).hint(
                     "Offer fewer tools with --server, attach less, or give the model a larger context.",
                 )
@@ -121,9 +109,8 @@ impl Fault {
                 .hint("If that is the model's API, point its baseUrl there."),
             Self::Status(status, body, _) => refusal(model, url, &who, status, &body),
             Self::Reported(body) if !is_mcp(&body) => {
-                let said = said(&body).unwrap_or(body);
                 ErrorKind::ModelError
-                    .error(format!("{who} failed: {}", quote(model, &said)))
+                    .error(format!("{who} failed: {said}"))
                     .hint("Ask again, or see that server's log.")
             }
             Self::Reported(body) | Self::Foreign(body) => {
@@ -159,11 +146,11 @@ fn refusal(model: &Model, url: &Url, who: &str, status: StatusCode, body: &str) 
     let answered = format!("{who} answered HTTP {status}");
     if status == StatusCode::UNAUTHORIZED {
         // The body is left out, because providers quote parts of the key in it.
-        return ErrorKind::ModelError.error(answered).hint(match model.api_key {
-            Some(_) => {
+        return ErrorKind::ModelError.error(answered).hint(match model.api_key.is_some() || !model.headers.is_empty() {
+            true => {
                 "Its API key was refused. Check the model's apiKey, or the variable it comes from."
             }
-            None => {
+            false => {
                 r#"It needs an API key. Give the model an "apiKey", such as "${OPENAI_API_KEY}"."#
             }
         });
@@ -223,20 +210,6 @@ fn is_html(body: &str) -> bool {
 
 fn is_mcp(body: &str) -> bool {
     serde_json::from_str::<Value>(body).is_ok_and(|body| body.get("jsonrpc").is_some())
-}
-
-/// The message in an error's body. Gemini wraps it in an array, and mlx_lm sends a bare string.
-fn said(body: &str) -> Option<String> {
-    let body: Value = serde_json::from_str(body).ok()?;
-    let places = [
-        "/error/message",
-        "/0/error/message",
-        "/response/error/message",
-        "/error",
-        "/message",
-        "/detail",
-    ];
-    places.iter().find_map(|place| body.pointer(place)?.as_str()).map(str::to_owned)
 }
 
 /// A provider's words on one short line, without the secrets that were sent to it.

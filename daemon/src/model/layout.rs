@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use swb_protocol::{ChatMessage, Json, Object, Role, ToolCall, Usage};
 
 use super::Native;
-use super::decode::{Reply, finish_reason};
+use super::decode::Reply;
+use super::stop::finish_reason;
 
 /// One part of a reply. This is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -65,7 +66,7 @@ impl Layout {
         });
         let message = ChatMessage {
             thinking: Some(self.thinking).filter(|text| !text.is_empty()),
-            finish_reason: Some(finish_reason(said, &self.calls).into()),
+            finish_reason: Some(finish_reason(said, &self.calls)),
             tool_calls: self.calls,
             usage,
             ..ChatMessage::new(Role::Assistant, self.text)

@@ -1,39 +1,56 @@
 //! Talks to model APIs: a conversation goes in, and the assistant's next message comes out.
 //!
 //! Each API is a pure request builder and a pure decoder; `exchange` does the I/O for all of
-//! them. Nothing is remembered between requests, and nothing here knows of MCP.
+//! them. Only what an endpoint has refused is remembered, and nothing here knows of MCP.
 
 mod binding;
 mod check;
+mod complaint;
 mod completions;
 mod conversation;
 mod decode;
 mod exchange;
 mod failure;
+mod keys;
 mod layout;
+mod lessons;
 mod messages;
 mod provider;
 mod responses;
 mod retry;
 mod schema;
+mod stop;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
-use swb_protocol::{ChatMessage, Json, Result};
+use swb_protocol::{ChatMessage, Json, Object, Result};
 
 pub use self::check::list;
 use self::conversation::Conversation;
 use self::decode::Decode;
-use self::retry::Retries;
+pub use self::keys::Aliases;
+use self::lessons::Lessons;
+use self::retry::{Retries, Sent};
 pub use self::schema::fit;
+pub use self::stop::Ending;
 use crate::config::{Api, Model};
 use crate::net::Network;
 
 /// The longest tool name that every provider accepts.
 pub const MAX_TOOL_NAME: usize = 64;
+
+/// The way to every model. Clones share the connections, and what each endpoint has refused.
+#[derive(Clone)]
+pub struct ModelClient {
+    network: Network,
+    /// By the endpoint, and the provider's name for the model.
+    lessons: Arc<Mutex<HashMap<(String, String), Lessons>>>,
+}
 
 pub struct Request<'a> {
     pub model: &'a Model,
@@ -79,56 +96,92 @@ pub struct ToolSpec {
     pub parameters: Json,
 }
 
+impl ToolSpec {
+    /// `entry` with this tool's name, and its description unless that is blank.
+    fn introduced(&self, entry: Object) -> Object {
+        let entry = entry.with("name", &self.name);
+        match self.description.as_ref().filter(|text| !text.trim().is_empty()) {
+            Some(text) => entry.with("description", text),
+            None => entry,
+        }
+    }
+}
+
 /// The next piece of a reply.
 #[derive(Debug, PartialEq)]
 pub enum Delta {
     Text(String),
     Thinking(String),
-    /// The request failed before anything was shown, and is sent again after `wait`.
+    /// The provider refuses this tool, so it was not offered.
+    SetAside {
+        tool: String,
+        reason: String,
+    },
+    /// The request failed before any text was shown, and is sent again after `wait`.
     Retrying {
         reason: String,
         wait: Duration,
     },
 }
 
-/// The assistant's next message. Its calls have ids that no other call in the history has.
-///
-/// The error's kind is `Limit` exactly when the request overflows the model's context.
-pub async fn complete(
-    network: &Network,
-    request: &Request<'_>,
-    on_delta: &mut (dyn FnMut(Delta) + Send),
-) -> Result<ModelMessage> {
-    let model = request.model;
-    let url = exchange::endpoint(model, path(model.api))?;
-    let mut retries = Retries::default();
-    loop {
-        let conversation = Conversation::new(request, &url, retries.omit);
-        let (body, mut decoder) = open(&conversation);
-        let sent = exchange::request(network, model, Method::POST, &url).await?.body(body);
-        let mut shown = false;
-        let mut show = |delta| {
-            shown = true;
-            on_delta(delta);
-        };
-        let read = exchange::run(sent, model.stream, decoder.as_mut(), &mut show).await;
-        let fault = match read.and_then(|()| decoder.finish()) {
-            Ok((mut message, state)) => {
-                make_ids_unique(&mut message, request.history);
-                return Ok(ModelMessage { message, native: conversation.native(state) });
+impl ModelClient {
+    pub fn new(network: Network) -> Self {
+        Self { network, lessons: Arc::default() }
+    }
+
+    /// The assistant's next message. Its calls have ids that no other call in the history has.
+    ///
+    /// The error's kind is `Limit` exactly when the request overflows the model's context.
+    pub async fn complete(
+        &self,
+        request: &Request<'_>,
+        on_delta: &mut (dyn FnMut(Delta) + Send),
+    ) -> Result<ModelMessage> {
+        let model = request.model;
+        let url = exchange::endpoint(model, path(model.api))?;
+        let key = (url.to_string(), model.model.clone());
+        let mut retries = Retries::new(self.lessons.lock().get(&key).cloned().unwrap_or_default());
+        loop {
+            let conversation = Conversation::new(request, &url, &retries.lessons);
+            let (body, mut decoder) = open(&conversation, &retries.lessons);
+            let body = bytes::Bytes::from(body);
+            let post = exchange::request(&self.network, model, Method::POST, &url).await?;
+            let mut has_shown_text = false;
+            let mut show = |delta| {
+                has_shown_text |= matches!(delta, Delta::Text(_));
+                on_delta(delta);
+            };
+            let read =
+                exchange::run(post.body(body.clone()), model.stream, &mut *decoder, &mut show);
+            let fault = match read.await.and_then(|()| decoder.finish()) {
+                Ok((mut message, state)) => {
+                    make_ids_unique(&mut message, request.history);
+                    let refused = retries.lessons.tools.iter();
+                    for (tool, reason) in refused.filter(|(tool, _)| request.tools.contains(tool)) {
+                        on_delta(Delta::SetAside {
+                            tool: tool.name.clone(),
+                            reason: reason.clone(),
+                        });
+                    }
+                    self.lessons.lock().insert(key, retries.lessons.lasting());
+                    return Ok(ModelMessage { message, native: conversation.native(state) });
+                }
+                Err(fault) => fault,
+            };
+            if fault.certificate().is_some() {
+                self.network.reload_certificates();
             }
-            Err(fault) => fault,
-        };
-        let carried = conversation.carried();
-        let retry = retries.after(&fault, &url, carried, SystemTime::now()).filter(|_| !shown);
-        let error = fault.explain(model, &url);
-        let Some(retry) = retry else { return Err(error) };
-        let reason = match retry.without {
-            Some(part) => format!("model {:?} refused {part}", model.name),
-            None => error.message,
-        };
-        on_delta(Delta::Retrying { reason, wait: retry.wait });
-        tokio::time::sleep(retry.wait).await;
+            let sent = Sent { conversation: &conversation, body: &body };
+            let retry = retries.after(&fault, &url, &sent, SystemTime::now());
+            let error = fault.explain(model, &url);
+            let Some(retry) = retry.filter(|_| !has_shown_text) else { return Err(error) };
+            let reason = match retry.without {
+                Some(part) => format!("model {:?} refused {part}", model.name),
+                None => error.message,
+            };
+            on_delta(Delta::Retrying { reason, wait: retry.wait });
+            tokio::time::sleep(retry.wait).await;
+        }
     }
 }
 
@@ -163,13 +216,14 @@ fn path(api: Api) -> &'static str {
 }
 
 /// The body of the request, and the decoder for its reply.
-fn open(conversation: &Conversation) -> (String, Box<dyn Decode>) {
+fn open(conversation: &Conversation, lessons: &Lessons) -> (String, Box<dyn Decode>) {
     let model = conversation.model;
     let mut body = match model.api {
         Api::Chat => completions::build(conversation),
         Api::Responses => responses::build(conversation),
         Api::Messages => messages::build(conversation),
     };
+    lessons.apply_to(&mut body);
     body.set("model", &model.model);
     body.set("stream", &model.stream);
     if let Some(temperature) = &model.temperature {

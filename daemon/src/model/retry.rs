@@ -6,8 +6,12 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use url::Url;
 
-use super::conversation::{Omit, SAMPLING};
+use super::complaint::Complaint;
+use super::conversation::{Conversation, Omit, SAMPLING};
 use super::failure::Fault;
+use super::lessons::{Lessons, OPTIONAL_MEMBERS};
+use super::messages;
+use crate::config::Api;
 use crate::net;
 
 const MAX_RETRIES: u32 = 3;
@@ -15,8 +19,31 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// A provider that asks for more patience than this gets no retry.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-/// How errors inside a stream say that they will pass.
-const PASSING: [&str; 5] = ["overloaded", "rate_limit", "server_error", "api_error", "unavailable"];
+/// A provider that finds fault with more tools than this has something else against the request.
+const MOST_TOOLS_REFUSED: usize = 32;
+
+/// How errors inside a stream say that they will pass, if they have no status to say it with.
+const PASSING: &[&str] = &[
+    "overloaded",
+    "rate_limit",
+    "rate limit",
+    "server_error",
+    "api_error",
+    "internal",
+    "unavailable",
+    "timeout",
+    "timed out",
+    "try again",
+    "retry",
+    "capacity",
+    "too many requests",
+    "throttl",
+    "resource_exhausted",
+    "insufficient_system_resource",
+    "network",
+    "disconnect",
+    "connection",
+];
 const ABOUT_IMAGES: [&str; 3] = ["image", "vision", "multimodal"];
 const ABOUT_THINKING: [&str; 8] = [
     "signature",
@@ -32,18 +59,23 @@ const ABOUT_THINKING: [&str; 8] = [
 const NO_ENCRYPTION: &str = "encrypted content is not supported";
 
 /// What has been tried for one reply.
-#[derive(Default)]
 pub struct Retries {
-    /// The parts that were refused.
-    pub omit: Omit,
+    pub lessons: Lessons,
     count: u32,
+    tools_refused: usize,
+}
+
+/// The request that failed.
+pub struct Sent<'a> {
+    pub conversation: &'a Conversation<'a>,
+    pub body: &'a [u8],
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Retry {
     pub wait: Duration,
     /// The part that is left out from now on, in words.
-    pub without: Option<&'static str>,
+    pub without: Option<String>,
 }
 
 /// What a response's headers say about a retry.
@@ -55,18 +87,22 @@ pub struct RetryHeaders {
 }
 
 impl Retries {
-    /// The retry that `fault` calls for, in a request that had the parts `carried`.
+    pub fn new(lessons: Lessons) -> Self {
+        Self { lessons, count: 0, tools_refused: 0 }
+    }
+
+    /// The retry that `fault` calls for.
     pub fn after(
         &mut self,
         fault: &Fault,
         url: &Url,
-        carried: Omit,
+        sent: &Sent,
         now: SystemTime,
     ) -> Option<Retry> {
         if fault.is_overflow() {
             return None;
         }
-        if let Some(part) = self.leave_out(fault, carried) {
+        if let Some(part) = self.learn(fault, sent) {
             return Some(Retry { wait: Duration::ZERO, without: Some(part) });
         }
         if self.count == MAX_RETRIES || !will_pass(fault, url) {
@@ -84,20 +120,57 @@ impl Retries {
         (wait <= LONGEST_WAIT).then_some(Retry { wait, without: None })
     }
 
-    fn leave_out(&mut self, fault: &Fault, carried: Omit) -> Option<&'static str> {
+    /// Notes the part of the request that `fault` refuses, and returns it in words.
+    fn learn(&mut self, fault: &Fault, sent: &Sent) -> Option<String> {
         let complaint = fault.complaint()?;
-        let about = |words: &[&str]| words.iter().any(|word| has_word(&complaint, word));
+        let Conversation { model, tools, .. } = sent.conversation;
+        let is_ours = |member: &&str| {
+            let is_required = model.api == Api::Messages && *member == "max_tokens";
+            let is_settled =
+                self.lessons.members.contains(member) || model.extra_body.contains_key(*member);
+            let key = format!("\"{member}\":");
+            !is_required && !is_settled && memchr::memmem::find(sent.body, key.as_bytes()).is_some()
+        };
+        let member = complaint.unknown_member(OPTIONAL_MEMBERS.into_iter().filter(is_ours));
+        // A refusal that names a tool may hold any word, such as "image" in the tool's own name.
+        let tool =
+            complaint.refused_tool(tools).filter(|_| self.tools_refused < MOST_TOOLS_REFUSED);
+        if let Some(tool) = tool.filter(|_| !matches!(member, Some("strict" | "cache_control"))) {
+            self.tools_refused += 1;
+            self.lessons.tools.push((tool.clone(), fault.quoted(model)));
+            return Some(format!("the tool {}", tool.name));
+        }
+        if let Some(part) = self.leave_out(&complaint, sent.conversation.carried()) {
+            return Some(part.to_owned());
+        }
+        if let Some(member) = member {
+            self.lessons.members.push(member);
+            return Some(format!("the member {member}"));
+        }
+        (model.api == Api::Messages && model.max_tokens.is_none()).then_some(())?;
+        self.lessons.output_cap =
+            Some(complaint.output_cap(messages::max_tokens(sent.conversation))?);
+        Some("our default for max_tokens".to_owned())
+    }
+
+    pub(super) fn leave_out(
+        &mut self,
+        complaint: &Complaint,
+        carried: Omit,
+    ) -> Option<&'static str> {
+        let about = |words: &[&str]| complaint.is_about(words);
+        let omit = &mut self.lessons.omit;
         let (omitted, part) = if carried.encryption && about(&[NO_ENCRYPTION]) {
-            (&mut self.omit.encryption, "to encrypt its reasoning")
+            (&mut omit.encryption, "to encrypt its reasoning")
         } else if carried.thinking && about(&ABOUT_THINKING) {
-            (&mut self.omit.thinking, "its earlier thinking")
+            (&mut omit.thinking, "its earlier thinking")
         } else if carried.images && about(&ABOUT_IMAGES) {
-            (&mut self.omit.images, "the images")
+            (&mut omit.images, "the images")
         } else if carried.sampling && about(&SAMPLING) {
-            (&mut self.omit.sampling, "the temperature or another sampling setting")
+            (&mut omit.sampling, "the temperature or another sampling setting")
         } else if carried.breaks && about(&["alternat", "successive"]) {
             // Gemma's chat template, among others, insists that the roles take turns.
-            (&mut self.omit.breaks, "two messages in a row from the user")
+            (&mut omit.breaks, "two messages in a row from the user")
         } else {
             return None;
         };
@@ -133,10 +206,11 @@ fn will_pass(fault: &Fault, url: &Url) -> bool {
             false
         }
         Fault::Status(status, _, advice) => {
-            // 501 is how a plain web server refuses a POST.
-            advice.should_retry.unwrap_or(matches!(status.as_u16(), 408 | 409 | 429 | 500 | 502..))
+            advice.should_retry.unwrap_or(is_passing(status.as_u16()))
         }
-        Fault::Reported(body) => PASSING.iter().any(|word| body.contains(word)),
+        Fault::Reported(body) => {
+            status_in(body).map_or_else(|| Complaint::new(body).is_about(PASSING), is_passing)
+        }
         _ if fault.certificate().is_some() => false,
         Fault::Connect(_) => !net::is_loopback(url) && !fault.is_plain_http(),
         Fault::Cut(_) => true,
@@ -144,7 +218,18 @@ fn will_pass(fault: &Fault, url: &Url) -> bool {
     }
 }
 
-/// Whether a word of `text` starts with `word`, so that "provisioned" is not about vision.
-fn has_word(text: &str, word: &str) -> bool {
-    text.match_indices(word).any(|(at, _)| !text[..at].ends_with(char::is_alphabetic))
+/// 501 is how a plain web server refuses a POST.
+fn is_passing(status: u16) -> bool {
+    matches!(status, 408 | 409 | 429 | 500 | 502..)
+}
+
+/// The HTTP status that a router gives an error inside a stream.
+fn status_in(body: &str) -> Option<u16> {
+    let body: serde_json::Value = serde_json::from_str(body).ok()?;
+    let places =
+        ["/error/code", "/error/status", "/error/status_code", "/choices/0/error/code", "/code"];
+    let numbers = places
+        .iter()
+        .filter_map(|place| body.pointer(place)?.to_string().trim_matches('"').parse().ok());
+    numbers.into_iter().find(|number| (400..600).contains(number))
 }

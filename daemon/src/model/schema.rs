@@ -19,8 +19,19 @@ const REACHES: [usize; 3] = [16, 3, 1];
 const MAX_REPETITIONS: f64 = 1000.0;
 
 /// A part of a schema with none of these needs no change, except for Gemini.
-const SUSPECT: [&str; 8] =
-    ["$ref", "$defs", "definitions", "\"pattern\"", "\"array\"", "Length\"", "Items\"", "true"];
+const SUSPECT: [&str; 11] = [
+    "$ref",
+    "$defs",
+    "definitions",
+    "\"pattern\"",
+    "\"array\"",
+    "\"items\"",
+    "Length\"",
+    "Items\"",
+    "true",
+    "false",
+    "null",
+];
 const UNIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// The keywords that hold a schema or a list of them, and those that hold schemas by name.
 const NESTED: [&str; 14] = [
@@ -134,6 +145,7 @@ impl Walk<'_> {
                 _ => adapted.set(key, value),
             }
         }
+        modernise(&mut adapted);
         match self.provider {
             Provider::Gemini if depth == 0 => {
                 adapted = for_gemini(as_object(adapted).map_err(Stop::Unusable)?)
@@ -244,6 +256,40 @@ fn merged(mut schema: Object, depth: usize) -> Object {
     schema
 }
 
+/// Rewrites the forms of older drafts, which providers that check against 2020-12 refuse.
+fn modernise(schema: &mut Object) {
+    let mut is_tuple = false;
+    if let Some(mut kinds) = schema.read::<Vec<Json>>("items") {
+        is_tuple = true;
+        describe(schema, &format!("In this order: {}", Json::of(&kinds)));
+        kinds.extend(schema.remove("additionalItems").filter(Json::is_object));
+        kinds.dedup();
+        match &kinds[..] {
+            [] => drop(schema.remove("items")),
+            [only] => schema.set("items", only),
+            _ => schema.set("items", &Object::default().with("anyOf", &kinds)),
+        }
+    }
+    if is_tuple && types(schema).is_empty() {
+        schema.set("type", "array");
+    }
+    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        let Some(is_exclusive) = schema.read::<bool>(flag) else { continue };
+        schema.remove(flag);
+        if is_exclusive && let Some(limit) = schema.remove(bound) {
+            schema.insert(flag, limit);
+        }
+    }
+    if schema.read::<bool>("required").is_some() {
+        schema.remove("required");
+    }
+    let is_void = |(key, value): &(&str, &Json)| {
+        value.text() == "null" && !matches!(*key, "default" | "const")
+    };
+    let void: Vec<String> = schema.iter().filter(is_void).map(|(key, _)| key.to_owned()).collect();
+    schema.retain(|key| !void.iter().any(|it| it == key));
+}
+
 /// An unknown host may be llama.cpp, which compiles schemas into a grammar.
 fn for_grammars(schema: &mut Object) {
     if let Some(pattern) = schema.read::<String>("pattern") {
@@ -288,7 +334,14 @@ fn for_gemini(mut schema: Object) -> Object {
             _ => drop(schema.remove("type")),
         }
     }
-    if !schema.get("items").is_some_and(Json::is_object) {
+    let kind: Option<String> = schema.read("type");
+    if kind.as_ref().is_some_and(|kind| kind != "object") {
+        schema.retain(|key| !matches!(key, "properties" | "required"));
+    } else if schema.get("properties").is_some() {
+        schema.set("type", "object");
+    }
+    if kind.is_some_and(|kind| kind != "array") || !schema.get("items").is_some_and(Json::is_object)
+    {
         schema.remove("items");
     }
     if let Some(mut required) = schema.read::<Vec<String>>("required") {

@@ -11,7 +11,7 @@ mod tls;
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error as StdError;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,6 +67,11 @@ impl Network {
         Self { pools: Arc::clone(&self.pools), tls: tls.clone(), bundles }
     }
 
+    /// Has the next connection read the authorities anew, since the user may be about to add one.
+    pub fn reload_certificates(&self) {
+        self.pools.clients.lock().retain(|(route, ..), _| !route.https);
+    }
+
     /// The pooled client for `url` and other URLs of its origin.
     pub async fn client(&self, url: &Url) -> Result<Client> {
         let route = Proxying { https: url.scheme() == "https", loopback: is_loopback(url) };
@@ -91,7 +96,8 @@ impl Network {
 /// The files of CA certificates that the variables in `env` name.
 pub fn ca_bundles(env: &BTreeMap<String, String>) -> Vec<PathBuf> {
     let named = tls::CA_VARIABLES.iter().filter_map(|name| env.get(*name));
-    named.filter(|path| !path.is_empty()).map(PathBuf::from).collect()
+    let folder = Path::new(env.get("PWD").map_or("", String::as_str));
+    named.filter(|path| !path.is_empty()).map(|path| folder.join(path)).collect()
 }
 
 /// Where a redirect that was not followed leads.

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use reqwest::StatusCode;
+use rustls::InconsistentKeys::KeyMismatch;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::verify_server_name;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
@@ -61,7 +63,14 @@ impl Tls {
         let mut config = match self.identity.as_ref().map(Secret::expose) {
             Some(pem) => {
                 let key = private_key(pem).ok_or(Error::NoCertificatesPresented)?;
-                builder.with_client_auth_cert(certificates(pem), key)?
+                let key = rustls::crypto::ring::sign::any_supported_type(&key)?;
+                let identity = CertifiedKey::new(certificates(pem), key);
+                // rustls cannot read the version 1 certificates that `openssl x509 -req` makes.
+                if let Err(mismatch @ Error::InconsistentKeys(KeyMismatch)) = identity.keys_match()
+                {
+                    return Err(mismatch);
+                }
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }
             None => builder.with_no_client_auth(),
         };
@@ -87,7 +96,12 @@ impl CertificateFault {
     /// `cause` is that of a failed request. rustls's errors reach us only as text.
     pub fn of(cause: &str) -> Option<Self> {
         let says = |words: &[&str]| words.iter().any(|word| cause.contains(word));
-        let (what, fix) = if says(&["fatal alert"]) {
+        let (what, fix) = if says(&["fatal alert: HandshakeFailure"]) {
+            (
+                "refused the TLS handshake, perhaps for want of a client certificate",
+                Self::NO_IDENTITY.fix,
+            )
+        } else if says(&["fatal alert"]) {
             return says(&["Certificate", "UnknownCA", "AccessDenied"])
                 .then_some(Self::NO_IDENTITY);
         } else if !says(&["invalid peer certificate"]) {
@@ -106,7 +120,7 @@ impl CertificateFault {
             (
                 "has a certificate that is self-signed, or from an authority that is not trusted here",
                 "If you trust it, name the authority's PEM file as \"caFile\" in its entry, or in \
-                 SSL_CERT_FILE. After adding it to the system's store, run: swb daemon restart",
+                 SSL_CERT_FILE, or add it to the system's store.",
             )
         };
         Some(Self { what, fix })

@@ -36,6 +36,9 @@ impl Registry {
     /// What a server said of itself when it last started. For a client that has no project yet,
     /// that is in whichever project it last did.
     pub async fn known_handshake(&self, entry: &Entry, client: &Client) -> Option<Handshake> {
+        if let Some(session) = self.running_session(entry, client) {
+            return Some(session.handshake.clone());
+        }
         let caller = client.caller();
         let key = match caller.workspace {
             None if entry.is_per_project() && entry.is_allowed() => any_project(&entry.name),

@@ -9,7 +9,7 @@ use swb_protocol::*;
 
 use super::native::NativeClient;
 use super::observer::NativeObserver;
-use crate::config::{Caller, Settings};
+use crate::config::{Caller, Settings, misplaced_key};
 use crate::daemon::Daemon;
 use crate::setup;
 use crate::tools::Requester;
@@ -33,6 +33,16 @@ impl Context {
         // The edit stands even if some other file does not answer.
         let _ = self.daemon.registry.reload(Some(&self.who.client.caller())).await;
         Ok(edited)
+    }
+
+    /// Adds to the hint for a model's `fault`, if the key that it lacks is in the client's project.
+    pub async fn point_to_key(&self, fault: &str, hint: &mut Option<String>) {
+        let client = &self.who.client;
+        let folders = client.cwd.iter().cloned().chain(client.caller().workspace.clone()).collect();
+        let own_file = self.daemon.places.config.with_file_name(".env");
+        if let Some(found) = misplaced_key::hint(fault, folders, &own_file).await {
+            *hint = Some(hint.iter().fold(found, |found, usual| format!("{found}\n{usual}")));
+        }
     }
 
     /// Runs a job that reads the files of `subject` for this client.

@@ -90,10 +90,14 @@ handlers! {
         Ok(daemon.tools.catalog(who, kind).await)
     }
 
-    ChatsAsk(Context { daemon, who, connection }, params) {
+    ChatsAsk(cx @ Context { daemon, who, connection }, params) {
         let _running = daemon.tools.work.begin()?;
         let approver = |request| Arc::clone(connection).approve(request).boxed();
-        daemon.agent.ask(who, &approver, params).await
+        let mut outcome = daemon.agent.ask(who, &approver, params).await;
+        if let Err(error) = &mut outcome {
+            cx.point_to_key(&error.message, &mut error.hint).await;
+        }
+        outcome
     }
 
     ChatsList(Context { daemon, .. }, _) {
@@ -136,9 +140,20 @@ handlers! {
         crate::tools::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await
     }
 
-    ModelsList(Context { daemon, who, .. }, params) {
+    ModelsList(cx @ Context { daemon, who, .. }, params) {
         let config = daemon.settings.current();
-        crate::model::list(&daemon.network, &config, &who.client.caller(), params).await
+        let mut outcome = crate::model::list(&daemon.network, &config, &who.client.caller(), params).await;
+        match &mut outcome {
+            Ok(list) => for problem in list.models.iter_mut().filter_map(|it| it.problem.as_mut()) {
+                cx.point_to_key(&problem.message, &mut problem.hint).await;
+            },
+            Err(error) => cx.point_to_key(&error.message, &mut error.hint).await,
+        }
+        outcome
+    }
+
+    ModelsAdd(cx, params) {
+        cx.edit(|settings, _| setup::add_model(settings, params)).await
     }
 
     ServersRestart(Context { daemon, who, .. }, ServerParams { server }) {

@@ -61,6 +61,17 @@ impl Draft {
         }
     }
 
+    /// Sets the member at `path` from the top of the file, making the objects on the way.
+    pub fn set_at(&mut self, path: &[&str], value: &Value) {
+        let Some((key, parents)) = path.split_last() else { return };
+        let root = self.root.object_value_or_set();
+        let parent = parents.iter().fold(root, |object, key| object.object_value_or_set(key));
+        match named(&parent, key).pop() {
+            Some(property) => property.set_value(input(value)),
+            None => drop(parent.append(key, input(value))),
+        }
+    }
+
     /// Adds a glob to `approvals.allow`, which becomes a list if it was one string.
     pub fn allow(&mut self, glob: &str) {
         let approvals = self.root.object_value_or_set().object_value_or_set("approvals");

@@ -1,10 +1,13 @@
-//! `swb add`, `swb remove` and "always allow": single changes to the user's file.
+//! `swb add`, `swb remove`, `swb models add` and "always allow": single changes to the user's file.
 
 use serde_json::{Value, json};
-use swb_protocol::{AddParams, Edited, Error, ErrorKind, Problem, Result, Severity};
+use swb_protocol::{
+    AddParams, Edited, Error, ErrorKind, ModelAddParams, Problem, Result, Severity,
+};
 
-use super::draft::Draft;
+use super::draft::{Draft, unchanged};
 use crate::config::files::document::{Document, Format, TOO_DEEP};
+use crate::config::files::http_fields::http_url;
 use crate::config::files::outline::{self, CONTAINERS};
 use crate::config::files::table::with_suggestion;
 use crate::config::server_name::check_name;
@@ -45,15 +48,43 @@ pub fn remove(settings: &Settings, name: &str) -> Result<Edited> {
     Ok(Edited { file: settings.places.config.clone(), problems })
 }
 
+/// Writes a model's entry. Follow it with a reload.
+pub fn add_model(settings: &Settings, params: ModelAddParams) -> Result<Edited> {
+    let ModelAddParams { name, entry, replace } = params;
+    let file = settings.places.config.clone();
+    let body = entry.parse::<Value>().map_err(unparsed)?;
+    if name.trim().is_empty() || !body.is_object() {
+        return Err(
+            ErrorKind::InvalidParams.error("a model needs a name, and an object as its entry")
+        );
+    }
+    if let Some(url) = body["baseUrl"].as_str().filter(|url| !url.contains("${")) {
+        http_url(url).map_err(unchanged)?;
+    }
+    let mut draft = open_keeping_demo(settings)?;
+    if !replace && draft.document.value["models"].get(&name).is_some() {
+        return Err(invalid(format!("{} already has a model named {name:?}", file.display()))
+            .hint("Choose another name, or pass --replace."));
+    }
+    draft.set_at(&["models", &name], &body);
+    draft.save()?;
+    Ok(Edited { file, problems: Vec::new() })
+}
+
 /// Adds a glob to `approvals.allow`. The watcher applies it.
 pub fn allow(settings: &Settings, glob: &str) -> Result<()> {
+    let mut draft = open_keeping_demo(settings)?;
+    draft.allow(glob);
+    draft.save()
+}
+
+/// The built-in server would go with the first config file, which an edit of no server must not cause.
+fn open_keeping_demo(settings: &Settings) -> Result<Draft> {
     let mut draft = Draft::open(settings)?;
-    // The built-in server would go with the first config file, in the middle of a chat.
     if settings.current().user.get("demo").is_some_and(|entry| entry.source.is_none()) {
         draft.set("demo", &json!({"command": "swb", "args": ["demo-server"]}));
     }
-    draft.allow(glob);
-    draft.save()
+    Ok(draft)
 }
 
 /// The warning for whoever is about to write the first config file.

@@ -16,7 +16,7 @@ mod jobs;
 mod tests;
 mod trust;
 
-pub use edit::{add, allow, remove};
+pub use edit::{add, add_model, allow, remove};
 pub use import::import;
 pub use install::install;
 pub use jobs::{edit, look};

@@ -8,13 +8,14 @@ use swb_protocol::{Chat, ChatInfo, ChatMessage, Json, Result};
 use super::Store;
 
 const INFO: &str = "SELECT name, title, model, created_at, updated_at, system, summary, id, \
-    (SELECT max(position) + 1 FROM messages WHERE chat = id) FROM chats";
+    (SELECT max(position) + 1 FROM messages WHERE chat = id), folder FROM chats";
 
 /// All of a chat but its messages.
 #[derive(Clone, Default)]
 pub struct ChatState {
     pub title: String,
     pub model: String,
+    pub folder: Option<String>,
     pub system: Option<String>,
     /// The tools that the user approved for this chat, as `server.tool`.
     pub allowed: Vec<String>,
@@ -39,8 +40,8 @@ impl Store {
     pub async fn resume_chat(&self, name: &str) -> Result<Option<(ChatState, Vec<Row>)>> {
         let name = name.to_owned();
         self.read(move |database| {
-            let query = "SELECT id, title, model, system, allowed, summary, summary_ends, compacted_at \
-                         FROM chats WHERE name = ?";
+            let query = "SELECT id, title, model, system, allowed, summary, summary_ends, \
+                         compacted_at, folder FROM chats WHERE name = ?";
             let found = database.prepare_cached(query)?.query_row([name], |row| {
                 let state = ChatState {
                     title: row.get(1)?,
@@ -50,6 +51,7 @@ impl Store {
                     summary: row.get(5)?,
                     summary_ends: row.get(6)?,
                     compacted_at: row.get(7)?,
+                    folder: row.get(8)?,
                 };
                 Ok((row.get(0)?, state))
             });
@@ -67,14 +69,16 @@ impl Store {
         let name = name.to_owned();
         self.write(move |transaction| {
             let upsert = "INSERT INTO chats \
-                (name, title, model, system, allowed, summary, summary_ends, compacted_at) \
-                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (name) DO UPDATE SET \
+                (name, title, model, system, allowed, summary, summary_ends, compacted_at, folder) \
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (name) DO UPDATE SET \
                 model = ?3, system = ?4, allowed = ?5, summary = ?6, summary_ends = ?7, \
-                compacted_at = ?8, updated_at = excluded.updated_at RETURNING id";
-            let ChatState { title, model, system, allowed, summary, summary_ends, compacted_at } =
-                state;
-            let allowed = Json::of(&allowed).into_text();
-            let values = (name, title, model, system, allowed, summary, summary_ends, compacted_at);
+                compacted_at = ?8, folder = ?9, updated_at = excluded.updated_at RETURNING id";
+            let allowed = Json::of(&state.allowed).into_text();
+            let ChatState {
+                title, model, system, summary, summary_ends, compacted_at, folder, ..
+            } = state;
+            let values =
+                (name, title, model, system, allowed, summary, summary_ends, compacted_at, folder);
             let id: i64 =
                 transaction.prepare_cached(upsert)?.query_row(values, |row| row.get(0))?;
             for Row { position, message, native, shown } in rows {
@@ -164,6 +168,7 @@ fn info(row: &rusqlite::Row<'_>) -> rusqlite::Result<ChatInfo> {
         updated_at: row.get(4)?,
         message_count: row.get::<_, Option<u32>>(8)?.unwrap_or(0).into(),
         running: false,
+        folder: row.get::<_, Option<String>>(9)?.map(Into::into),
     })
 }
 

@@ -10,11 +10,13 @@ use serde_json::Value;
 use swb_protocol::{CallParams, Error, ErrorKind, Json, Object, Result, suggest};
 
 use super::signature::{self, branches, types};
-use crate::blocking::{self, SMALL_INPUT};
+use crate::blocking::{self, ANY_SIZE, SMALL_INPUT};
 use crate::upstream::Item;
 
 /// Looking for a slip compares each letter of the typed keys with each letter of the schema's.
 const MOST_COMPARISONS: usize = 1 << 20;
+/// How many values are looked at for a type that they should have had, which bounds the depth too.
+const MOST_RETYPED: usize = 1024;
 
 pub async fn for_tool(
     server: &str,
@@ -41,6 +43,17 @@ pub async fn for_tool(
     let described = Arc::clone(tool);
     let sign = move || signature::of_tool(&described.key, &described.schema());
     Err(invalid(server, &tool.key, &fault, &blocking::compute(size, sign).await))
+}
+
+/// A model's arguments, with each string that the schema wants as another type read as that type.
+/// The parsers of local model servers give numbers, lists and objects as strings.
+pub async fn unquoted(tool: &Arc<Item>, arguments: Json) -> Json {
+    let tool = Arc::clone(tool);
+    let convert = move || {
+        let schema = tool.schema();
+        retyped(&schema, &schema, arguments, &mut { MOST_RETYPED })
+    };
+    blocking::compute(ANY_SIZE, convert).await
 }
 
 /// A prompt's arguments are all strings.
@@ -174,6 +187,32 @@ fn value(root: &Value, schema: &Value, texts: &[&str]) -> Json {
     Json::of(&texts.iter().map(item).collect::<Vec<_>>())
 }
 
+fn retyped(root: &Value, schema: &Value, given: Json, budget: &mut usize) -> Json {
+    if *budget == 0 || !schema.is_object() {
+        return given;
+    }
+    *budget -= 1;
+    let branches = branches(root, schema);
+    let allowed: Vec<&str> = branches.iter().flat_map(|branch| types(branch)).collect();
+    let takes_text = allowed.contains(&"string") || branches.iter().any(|it| types(it).is_empty());
+    let text = given.parse::<String>().ok().filter(|_| !takes_text);
+    let value = text.and_then(|text| single(&allowed, &text)).unwrap_or(given);
+    let part = |find: &dyn Fn(&Value) -> &Value| {
+        branches.iter().map(|branch| find(branch)).find(|it| it.is_object()).unwrap_or(&Value::Null)
+    };
+    if let Ok(items) = value.parse::<Vec<Json>>() {
+        let schema = part(&|branch| &branch["items"]);
+        let items = items.into_iter().map(|item| retyped(root, schema, item, budget));
+        return Json::of(&items.collect::<Vec<_>>());
+    }
+    let Ok(mut members) = value.parse::<Object>() else { return value };
+    for (key, member) in members.clone().iter() {
+        let schema = part(&|it| it["properties"].get(key).unwrap_or(&it["additionalProperties"]));
+        members.insert(key, retyped(root, schema, member.clone(), budget));
+    }
+    members.to_json()
+}
+
 /// Reads `text` as one of the `allowed` types, or as any JSON if there are none.
 fn single(allowed: &[&str], text: &str) -> Option<Json> {
     let allows = |name: &str| allowed.is_empty() || allowed.contains(&name);
@@ -256,6 +295,25 @@ mod tests {
         ] {
             assert_eq!(value(&schema, &schema, &texts).text(), expected, "{schema} {texts:?}");
         }
+    }
+
+    #[test]
+    fn only_strings_that_the_schema_forbids_are_read_as_other_types() {
+        let schema = json!({"$defs": {"row": {"type": "object", "properties": {"n": {"type": "number"}}}},
+            "properties": {
+                "rows": {"type": "array", "items": {"$ref": "#/$defs/row"}},
+                "either": {"type": ["string", "integer"]},
+                "any": {},
+                "flag": {"anyOf": [{"type": "boolean"}, {"type": "null"}]},
+                "count": {"type": "integer"},
+        }});
+        let given =
+            r#"{"rows":"[{\"n\":\"1.10\"}]","either":"1","any":"2","flag":"True","count":"few"}"#;
+        let expected = r#"{"rows":[{"n":1.10}],"either":"1","any":"2","flag":true,"count":"few"}"#;
+        assert_eq!(
+            retyped(&schema, &schema, Json::from_text(given).unwrap(), &mut 99).text(),
+            expected
+        );
     }
 
     #[test]

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use swb_protocol::{Json, Listed, Object};
 use tokio::sync::OnceCell;
 
-use super::search::Index;
+use super::search::{Document, Index};
 use super::{permit, signature};
 use crate::blocking::{self, ANY_SIZE};
 use crate::config::{Config, Entry, ServerName};
@@ -161,14 +161,17 @@ pub fn listed(kind: Kind, server: &str, item: &Item) -> Listed {
     object.to_json()
 }
 
-fn document((server, tool): (&str, &Arc<Item>)) -> (String, String) {
+fn document<'a>((server, tool): (&'a str, &Arc<Item>)) -> Document<'a> {
     let members = tool.raw.members();
     let text = |key| members.read::<String>(key).unwrap_or_default();
     let open = |outer: &Object, key| outer.get(key).map(Json::members).unwrap_or_default();
-    let mut about = text("description");
-    for (parameter, _) in open(&open(&members, "inputSchema"), "properties").iter() {
-        about.extend([" ", parameter]);
-    }
+    let properties = open(&open(&members, "inputSchema"), "properties");
+    let parameters: Vec<&str> = properties.iter().map(|(name, _)| name).collect();
     let cut = |text: &str| text[..text.floor_char_boundary(INDEXED_BYTES)].to_owned();
-    (cut(&[server, &tool.key, &text("title")].join(" ")), cut(&about))
+    Document {
+        server,
+        name: cut(&format!("{} {}", tool.key, text("title"))),
+        description: cut(&text("description")),
+        parameters: cut(&parameters.join(" ")),
+    }
 }

@@ -4,6 +4,7 @@ mod arguments;
 pub mod check;
 mod drain;
 mod history;
+pub mod instructions;
 mod known;
 mod listing;
 mod lookup;
@@ -15,12 +16,13 @@ mod sampling;
 mod search;
 mod signature;
 mod subscription;
+mod terms;
 
 use std::sync::Arc;
 
 use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
-pub use self::arguments::for_tool as checked_arguments;
+pub use self::arguments::{for_tool as checked_arguments, unquoted as unquoted_arguments};
 use self::drain::Work;
 use self::history::History;
 pub use self::history::outcome_name;
@@ -30,7 +32,7 @@ use self::merged::{MergedCatalogs, listed};
 use self::route::Delivery;
 pub use self::subscription::{NullObserver, Subscription};
 use crate::config::{Config, Entry, Settings, Verdict};
-use crate::net::Network;
+use crate::model::ModelClient;
 pub use crate::registry::Client;
 use crate::registry::Registry;
 use crate::store::Store;
@@ -41,7 +43,7 @@ pub struct Tools {
     pub work: Work,
     settings: Arc<Settings>,
     registry: Arc<Registry>,
-    network: Network,
+    models: ModelClient,
     catalogs: MergedCatalogs,
 }
 
@@ -65,12 +67,12 @@ impl Tools {
     pub fn new(
         settings: Arc<Settings>,
         registry: Arc<Registry>,
-        network: Network,
+        models: ModelClient,
         store: Store,
     ) -> Arc<Self> {
         let history = History::new(store, Arc::clone(&settings));
         let catalogs = MergedCatalogs::default();
-        Arc::new(Self { history, work: Work::default(), settings, registry, network, catalogs })
+        Arc::new(Self { history, work: Work::default(), settings, registry, models, catalogs })
     }
 
     /// Calls a tool, after checking the arguments against its schema.

@@ -11,8 +11,7 @@ use swb_protocol::{ChatMessage, Image, Json, Object, Role};
 
 use super::{Observer, Requester, Tools};
 use crate::config::{Sampling, Settings};
-use crate::model::{self, ModelMessage};
-use crate::net::Network;
+use crate::model::{self, ModelClient, ModelMessage};
 use crate::upstream::revision::META_CAPABILITIES;
 use crate::upstream::{Question, rpc_error};
 use crate::wire::Outcome;
@@ -26,7 +25,7 @@ struct Sampler {
     who: Requester,
     allowance: Sampling,
     settings: Arc<Settings>,
-    network: Network,
+    models: ModelClient,
     requests: AtomicU32,
 }
 
@@ -54,12 +53,12 @@ impl Tools {
             meta.set(META_CAPABILITIES, &declared.with("sampling", &Object::default()));
         }
         let settings = Arc::clone(&self.settings);
-        let network = self.network.clone();
+        let models = self.models.clone();
         Arc::new(Sampler {
             who: who.clone(),
             allowance: allowance.clone(),
             settings,
-            network,
+            models,
             requests: AtomicU32::new(0),
         })
     }
@@ -98,10 +97,12 @@ impl Sampler {
         let history: Vec<ModelMessage> =
             system.into_iter().chain(messages).map(ModelMessage::from).collect();
         let request = model::Request { model: &model, history: &history, tools: &[] };
-        let reply =
-            model::complete(&self.network, &request, &mut |_| ()).await.map_err(failed)?.message;
-        let stop =
-            if reply.finish_reason.as_deref() == Some("length") { "maxTokens" } else { "endTurn" };
+        let reply = self.models.complete(&request, &mut |_| ()).await.map_err(failed)?.message;
+        let stop = match reply.finish_reason.as_deref() {
+            None | Some("stop") => "endTurn",
+            Some("length") => "maxTokens",
+            Some(other) => other,
+        };
         let content = json!({"type": "text", "text": reply.content});
         Ok(Json::of(
             &json!({"role": "assistant", "content": content, "model": model.model, "stopReason": stop}),

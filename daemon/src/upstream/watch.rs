@@ -167,10 +167,12 @@ async fn listen(
         let ties = Ties { role: Role::Listen(uri.clone()), ..Ties::default() };
         let opened = tokio::time::Instant::now();
         let error = link.request_with(request, ties).await.err();
-        if error.as_ref().is_some_and(|error| error.kind == ErrorKind::Unreachable) {
+        let is_denied = matches!(&link.transport, Transport::Http(http) if http.was_denied());
+        if !is_denied && error.as_ref().is_some_and(|error| error.kind == ErrorKind::Unreachable) {
             (link.on_notice)(Notice::Reachable(false));
         }
-        let refusal = error.filter(|it| it.kind == ErrorKind::ServerError || link.is_closed());
+        let refusal =
+            error.filter(|it| is_denied || it.kind == ErrorKind::ServerError || link.is_closed());
         let was_open = refusal.is_none() || opened.elapsed() > ACKNOWLEDGEMENT;
         if let Some(error) = refusal {
             let lasting = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS];

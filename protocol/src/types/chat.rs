@@ -1,6 +1,7 @@
 //! The agent's turns and messages, in one form for every model API.
 
 use std::ops::AddAssign;
+use std::path::PathBuf;
 
 use crate::{CallParams, Json};
 
@@ -28,6 +29,9 @@ wire! {
         pub yes: bool,
         /// Approves the tools whose `server.tool` matches one of these globs.
         pub allow: Vec<String>,
+        /// Answers the chat's last question again, in place of a new one. Its tool results are kept.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub retry: bool,
     }
 
     pub struct AskResult {
@@ -37,7 +41,8 @@ wire! {
         /// Left out if the provider counted nothing.
         #[serde(default, skip_serializing_if = "uncounted")]
         pub usage: Usage,
-        /// `stop`, `length`, `refusal`, `max_rounds`, or the provider's own word.
+        /// `stop` for a whole answer. Otherwise `length`, `refusal`, `max_rounds`,
+        /// `repeated_failure`, or the provider's own word.
         pub finish_reason: String,
     }
 
@@ -90,6 +95,8 @@ wire! {
         pub message_count: u64,
         /// Whether a turn is running, which `chats/attach` can follow.
         pub running: bool,
+        /// Where its first turn was asked, if that is known.
+        pub folder: Option<PathBuf>,
     }
 
     pub struct Chat {

@@ -1,6 +1,6 @@
 //! The configured models, and whether they answer.
 
-use crate::Problem;
+use crate::{Json, Problem};
 
 wire! {
     #[serde(default)]
@@ -9,6 +9,15 @@ wire! {
         pub name: Option<String>,
         /// Asks each model's server whether its address and key are good. It costs no tokens.
         pub check: bool,
+    }
+
+    pub struct ModelAddParams {
+        pub name: String,
+        /// The entry as it would be written under `models`.
+        pub entry: Json,
+        /// Replaces an entry of the same name.
+        #[serde(default)]
+        pub replace: bool,
     }
 
     pub struct ModelList {

@@ -23,6 +23,7 @@ use super::editor::{EditorConnection, SessionView, reply};
 use super::transcript::Transcript;
 use super::turn::{Cancellation, TurnObserver};
 use super::{prompt, servers};
+use crate::cli::commands::ask;
 use crate::client::Client;
 use crate::dial::AutoStart;
 use crate::observer::Observer;
@@ -71,8 +72,8 @@ impl AcpSession {
                 .hint("Open a folder in the editor, and start a session there."));
         }
         Ok(Self {
+            servers: servers::entries(mcp_servers, &cwd),
             client: client_in(cwd)?,
-            servers: servers::entries(mcp_servers),
             attached: None,
             flags: AskParams { chat: Some(id.to_string()), ..flags },
             view: SessionView { id, editor, transcript: Transcript::default() },
@@ -132,7 +133,7 @@ impl AcpSession {
         }
         let outcome = self.client.request_with::<ChatsAsk>(&params, &mut turn);
         self.view.show(Transcript::end_turn);
-        outcome.map(|result| stop_reason(&result.finish_reason))
+        outcome.and_then(|result| stop_reason(&result.finish_reason))
     }
 
     /// Attaching restarts the servers, so it is done once for each connection.
@@ -199,11 +200,12 @@ fn settle<T: JsonRpcResponse>(responder: Responder<T>, outcome: Result<T>) -> bo
     succeeded
 }
 
-fn stop_reason(finish_reason: &str) -> StopReason {
-    match finish_reason {
+fn stop_reason(finish_reason: &str) -> Result<StopReason> {
+    Ok(match finish_reason {
+        "stop" => StopReason::EndTurn,
         "length" => StopReason::MaxTokens,
-        "max_rounds" => StopReason::MaxTurnRequests,
+        "max_rounds" | "repeated_failure" => StopReason::MaxTurnRequests,
         "refusal" => StopReason::Refusal,
-        _ => StopReason::EndTurn,
-    }
+        other => return Err(ask::unfinished(other)),
+    })
 }

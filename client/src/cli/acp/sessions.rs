@@ -82,18 +82,25 @@ impl AcpSessions {
     }
 }
 
-/// A chat belongs to no folder, so all of them are offered in the one that the editor asks about.
+/// A chat whose folder is not known is offered in any.
 pub fn list(request: ListSessionsRequest, responder: Responder<ListSessionsResponse>) {
     thread::spawn(move || reply(responder, chats(request.cwd)));
 }
 
 fn chats(cwd: Option<PathBuf>) -> Result<ListSessionsResponse> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let wanted = cwd.as_deref().map(real);
     let cwd = cwd.map_or_else(env::current_dir, Ok).map_err(|error| {
         Error::new(ErrorKind::InvalidParams, format!("cannot find the current folder: {error}"))
     })?;
     let chats = session::client_in(cwd.clone())?.request::<ChatsList>(&Empty {})?.chats;
-    let sessions = chats.into_iter().map(|chat| {
-        SessionInfo::new(chat.name, cwd.clone()).title(chat.title).updated_at(chat.updated_at)
+    let sessions = chats.into_iter().filter_map(|chat| {
+        let folder = match (chat.folder, &wanted) {
+            (Some(folder), Some(wanted)) if real(&folder) != *wanted => return None,
+            (Some(folder), None) => folder,
+            _ => cwd.clone(),
+        };
+        Some(SessionInfo::new(chat.name, folder).title(chat.title).updated_at(chat.updated_at))
     });
     Ok(ListSessionsResponse::new(sessions.collect()))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, ErrorKind, Result};
+use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, Error, ErrorKind, Result};
 
 use super::Format;
 use crate::cli::client::CliClient;
@@ -112,10 +112,25 @@ pub fn judge(result: &AskResult) -> Result<()> {
             terminal::warn("the answer was cut at the token limit", Some("Raise --max-tokens."))
         }
         "refusal" => terminal::warn("the model declined to answer", None),
-        _ if result.answer.trim().is_empty() => terminal::warn("the model's answer is empty", None),
-        _ => {}
+        "stop" if result.answer.trim().is_empty() => {
+            terminal::warn("the model's answer is empty", None)
+        }
+        "stop" => {}
+        other => return Err(unfinished(other)),
     }
     Ok(())
+}
+
+/// The error for a turn that ended with no answer, or with only part of one.
+pub fn unfinished(finish_reason: &str) -> Error {
+    match finish_reason {
+        "repeated_failure" => ErrorKind::ModelError
+            .error("the model made the same failing call three times")
+            .hint("See the call with --trace. A larger model may do better."),
+        other => ErrorKind::ModelError
+            .error(format!("the model's reply did not end normally ({other}), so it is not whole"))
+            .hint("Ask again."),
+    }
 }
 
 impl AgentOptions {

@@ -2,13 +2,14 @@
 
 use swb_protocol::{
     AskParams, CallParams, Chat, ChatGetParams, ChatParams, ChatsAsk, ChatsAttach, ChatsGet,
-    ChatsList, Empty, Result, Role,
+    ChatsList, Empty, Result, Role, Usage,
 };
 
 use super::{lookup, name};
 use crate::cli::client::CliClient;
 use crate::cli::commands::ask;
 use crate::cli::ui::terminal::{self, BOLD, DIM, StyledText, quoted};
+use crate::cli::ui::trace;
 use crate::cli::ui::turn::TurnView;
 
 /// Resuming shows this many turns, as far as they lie within the last [`RECAP_MESSAGES`].
@@ -65,16 +66,25 @@ impl Conversation {
     }
 
     pub fn ask(&mut self, question: &str, prompt: Option<CallParams>) -> Result<()> {
+        self.turn(AskParams { question: question.to_owned(), prompt, ..self.next.clone() })
+    }
+
+    pub fn retry(&mut self) -> Result<()> {
+        let attached = std::mem::take(&mut self.next.resources);
+        let outcome = self.turn(AskParams { retry: true, ..self.next.clone() });
+        self.next.resources = attached;
+        outcome
+    }
+
+    fn turn(&mut self, params: AskParams) -> Result<()> {
         let mut turn = TurnView::conversation();
-        if prompt.is_some() && self.interactive {
+        if params.prompt.is_some() && self.interactive {
             turn = turn.with_questions();
         }
         if self.interactive {
             turn = turn.without_echo();
         }
-        let chat = Some(self.name.clone());
-        let question = question.to_owned();
-        let params = AskParams { chat, question, prompt, ..self.next.clone() };
+        let params = AskParams { chat: Some(self.name.clone()), ..params };
         self.space();
         let result = self.client.request_with::<ChatsAsk>(&params, &mut turn);
         if turn.began() {
@@ -87,7 +97,11 @@ impl Conversation {
             ));
         }
         turn.finish(result.as_ref().ok());
-        ask::judge(&result?)
+        let result = result?;
+        if result.usage != Usage::default() {
+            terminal::say(StyledText::of(DIM, trace::tokens(&result.usage)));
+        }
+        ask::judge(&result)
     }
 
     /// The model that the next turn will use, if there is one.

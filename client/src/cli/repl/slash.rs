@@ -1,9 +1,10 @@
 //! The slash commands. One table gives their dispatch, their help and their completion.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use swb_protocol::{ChatGetParams, ChatsGet, ErrorKind, Result, suggest};
+use swb_protocol::{ChatGetParams, ChatsGet, ErrorKind, Result, Usage, suggest};
 
 use super::conversation::Conversation;
 use super::lookup;
@@ -11,6 +12,7 @@ use crate::cli::commands::{Format, ask, catalog};
 use crate::cli::input::{self, usage};
 use crate::cli::ui::export::ExportFormat;
 use crate::cli::ui::terminal::{self, DIM, NAME, PLAIN, StyledText, Table};
+use crate::cli::ui::trace;
 
 const FOR_PEOPLE: Format = Format { json: false };
 const KEYS: &str = "\
@@ -20,7 +22,9 @@ Ctrl-C ends a turn. A leading space sends a line that starts with a slash.";
 type Handler = fn(&mut Conversation, &str) -> Result<()>;
 
 /// The name, the arguments, what it does, and how.
-const COMMANDS: [(&str, &str, &str, Handler); 11] = [
+const COMMANDS: [(&str, &str, &str, Handler); 13] = [
+    ("/retry", "", "Have the last question answered again", |chat, _| chat.retry()),
+    ("/usage", "", "Show the tokens that this chat has used", tokens_used),
     ("/model", "[NAME]", "List the models, or switch to one", model),
     ("/tools", "[WORDS]", "List the tools, or search them", tools),
     ("/prompts", "", "List the servers' prompts", |_, _| catalog::prompts(None, FOR_PEOPLE)),
@@ -72,6 +76,22 @@ pub fn complete(line: &str) -> (usize, Vec<String>) {
     (start, names)
 }
 
+fn tokens_used(chat: &mut Conversation, _: &str) -> Result<()> {
+    let messages = if chat.stored { chat.read(None)?.messages } else { Vec::new() };
+    let mut totals: BTreeMap<String, Usage> = BTreeMap::new();
+    for (model, usage) in messages.into_iter().filter_map(|it| it.model.zip(it.usage)) {
+        *totals.entry(model).or_default() += usage;
+    }
+    if totals.is_empty() {
+        note("No tokens have been counted in this chat.");
+    }
+    let mut table = Table::described();
+    for (model, usage) in &totals {
+        table.row([StyledText::of(NAME, model), StyledText::from(trace::tokens(usage))]);
+    }
+    table.print()
+}
+
 fn model(chat: &mut Conversation, name: &str) -> Result<()> {
     if name.is_empty() {
         return list_models(chat);
@@ -102,7 +122,7 @@ fn list_models(chat: &mut Conversation) -> Result<()> {
         Some(name) if models.iter().all(|model| model.name != name) => {
             table.row([StyledText::from("* ").styled(NAME, name)])
         }
-        None if models.is_empty() => note("No model is set up. See: swb models"),
+        None if models.is_empty() => note("No model is set up. See: swb models --help"),
         _ => {}
     }
     table.print()

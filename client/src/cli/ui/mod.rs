@@ -6,5 +6,5 @@ pub mod markdown;
 pub mod observer;
 pub mod results;
 pub mod terminal;
-mod trace;
+pub mod trace;
 pub mod turn;

@@ -1,7 +1,6 @@
 //! The `models` table, and the conventional variables that stand in for it.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -15,6 +14,7 @@ use crate::config::files::table::{Table, with_suggestion};
 use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::config::{Caller, invalid};
 use crate::net::{self, Tls};
+use crate::secret::Secret;
 
 #[derive(Clone, Debug, Default)]
 pub struct Models {
@@ -24,7 +24,6 @@ pub struct Models {
     /// for a local model would go to another provider.
     unreadable: Option<Error>,
     dotenv: Option<Arc<Document>>,
-    file: PathBuf,
 }
 
 impl Models {
@@ -47,10 +46,9 @@ impl Models {
 
     /// `broken` is the fault of a file that has no good content to fall back on.
     pub fn read(root: &Table, broken: Option<Error>, context: &mut TemplateContext) -> Self {
-        let file = root.document.path.clone();
         let dotenv = context.dotenv.clone();
         let unreadable = broken.or(root.table("models").err());
-        let mut models = Self { unreadable, dotenv, file, ..Self::default() };
+        let mut models = Self { unreadable, dotenv, ..Self::default() };
         if let Err(error) = models.fill_in(root, context) {
             context.problems.push(Problem::new(Severity::Error, None, error));
         }
@@ -132,37 +130,44 @@ impl Models {
         let openai = openai_url
             .or(openai_key.and(Some(OPENAI)))
             .map(|url| (usual_api(url), url.to_owned(), openai_key));
-        let anthropic = variable("ANTHROPIC_API_KEY").map(|key| {
+        let anthropic_key = variable("ANTHROPIC_API_KEY");
+        let token = variable(AUTH_TOKEN);
+        let anthropic = anthropic_key.or(token).map(|_| {
             let url = variable("ANTHROPIC_BASE_URL").unwrap_or(ANTHROPIC);
-            (Api::Messages, with_v1(url), Some(key))
+            (Api::Messages, with_v1(url), anthropic_key)
         });
         let ollama = variable("OLLAMA_HOST").map(|host| (Api::Chat, ollama_url(host), None));
         let provider = match name.unwrap_or_default() {
-            name if name.starts_with("claude") => anthropic.or(openai).or(ollama),
-            name if name.contains(':') && openai_url.is_none() => ollama.or(openai).or(anthropic),
-            _ => openai.or(ollama).or(anthropic),
+            name if name.starts_with("claude") => anthropic.clone().or(openai).or(ollama),
+            name if name.contains(':') && openai_url.is_none() => {
+                ollama.or(openai).or(anthropic.clone())
+            }
+            _ => openai.or(ollama).or(anthropic.clone()),
         };
+        let is_anthropic = provider == anthropic;
         let (api, url, key) = provider.ok_or_else(|| {
-            invalid("no model is set up").hint(format!(
-                "Set OPENAI_API_KEY, OPENAI_BASE_URL, ANTHROPIC_API_KEY or OLLAMA_HOST, and pass \
-                 --model NAME.\nOr add to {}: {}",
-                self.file.display(),
-                r#""models": {"local": {"baseUrl": "http://127.0.0.1:11434/v1", "model": "qwen3"}}"#
-            ))
+            invalid("no model is set up").hint(
+                "Add one: swb models add local --url http://127.0.0.1:11434/v1 --model qwen3\n\
+                 Or set OPENAI_API_KEY, OPENAI_BASE_URL, ANTHROPIC_API_KEY or OLLAMA_HOST, and \
+                 name the model in SWB_MODEL.",
+            )
         })?;
         let name = name.ok_or_else(|| {
-            invalid("a model provider is set up, but no model is named")
-                .hint("Pass --model NAME, or set SWB_MODEL.")
+            invalid("a model provider is set up, but no model is named").hint(
+                "Set SWB_MODEL, or name one, as in `swb ask --model NAME` or `swb models NAME`.",
+            )
         })?;
         Ok(Model {
             base_url: base_url(&url)?,
             api_key: key.map(|key| header_value("the API key", key)).transpose()?,
+            headers: Vec::from_iter(token.filter(|_| is_anthropic).map(bearer).transpose()?),
             ca_bundles: net::ca_bundles(&caller.env),
             ..plain_model(name, api)
         })
     }
 }
 
+const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 const OPENAI: &str = "https://api.openai.com/v1";
 const ANTHROPIC: &str = "https://api.anthropic.com/v1";
 
@@ -175,6 +180,8 @@ struct ModelTemplate {
     base_url: Template,
     model: Template,
     api_key: Template,
+    /// Stands in for Anthropic's usual key, in an entry that names none.
+    token: Option<Template>,
     headers: HeadersTemplate,
 }
 
@@ -199,6 +206,7 @@ impl ModelTemplate {
         let model = field("model")?;
         let key = field("apiKey")?;
         let model = model.unwrap_or_else(|| Template::literal(name));
+        let mut token = None;
         let (url, api_key) = match url {
             Some(url) => (url, key.unwrap_or_default()),
             None => {
@@ -213,6 +221,9 @@ impl ModelTemplate {
                     true => (ANTHROPIC, "${ANTHROPIC_API_KEY}"),
                     false => (OPENAI, "${OPENAI_API_KEY}"),
                 };
+                if url == ANTHROPIC && key.is_none() {
+                    token = Some(Template::parse(&format!("${{{AUTH_TOKEN}}}"), context)?);
+                }
                 (
                     Template::literal(url),
                     key.map_or_else(|| Template::parse(variable, context), Ok)?,
@@ -228,24 +239,35 @@ impl ModelTemplate {
             base_url: url,
             model,
             api_key,
+            token,
             headers: HeadersTemplate::read(table, context)?,
         })
     }
 
     fn resolve(&self, caller: &Caller) -> Result<Model> {
         let mut expansion = Expansion::new(caller);
-        let key = header_value("the API key", &expansion.fill(&self.api_key)?)?;
+        let token = self.token.as_ref().and_then(|token| expansion.fill(token).ok());
+        let key = match expansion.fill(&self.api_key) {
+            Err(_) if token.is_some() => Secret::default(),
+            key => header_value("the API key", &key?)?,
+        };
+        let mut headers = Vec::from_iter(token.as_deref().map(bearer).transpose()?);
+        headers.extend(self.headers.fill(&mut expansion)?);
         let base_url = base_url(&expansion.fill(&self.base_url)?)?;
         Ok(Model {
             api: self.api.unwrap_or_else(|| usual_api(&base_url)),
             base_url,
             model: expansion.fill(&self.model)?.trim().to_owned(),
             api_key: Some(key).filter(|key| !key.expose().is_empty()),
-            headers: self.headers.fill(&mut expansion)?,
+            headers,
             ca_bundles: net::ca_bundles(&caller.env),
             ..self.fixed.clone()
         })
     }
+}
+
+fn bearer(token: &str) -> Result<(String, Secret)> {
+    Ok(("authorization".to_owned(), header_value(AUTH_TOKEN, &format!("Bearer {token}"))?))
 }
 
 fn plain_model(name: &str, api: Api) -> Model {

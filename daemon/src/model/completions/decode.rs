@@ -6,10 +6,9 @@ use swb_protocol::{ChatMessage, Json, Object, Role, ToolCall, Usage};
 
 use super::State;
 use crate::model::Delta;
-use crate::model::decode::{
-    Decode, Reply, arguments, chunk, counted, finish_reason, present, string, unfinished,
-};
+use crate::model::decode::{Decode, Reply, arguments, chunk, counted, present, string, unfinished};
 use crate::model::failure::Fault;
+use crate::model::stop::finish_reason;
 
 /// vLLM renamed the first to the second, and may send both.
 const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -23,7 +22,8 @@ pub struct Decoder {
     /// By the names in [`REASONING`].
     reasoning: [Option<String>; 2],
     /// OpenRouter's signed reasoning.
-    reasoning_details: Vec<Json>,
+    reasoning_details: Vec<Detail>,
+    has_refused: bool,
     /// Gemini's signature on a reply without calls.
     extra_content: Option<Json>,
     calls: Vec<PartialCall>,
@@ -85,16 +85,18 @@ impl Decode for Decoder {
             }
         }
         if !self.reasoning_details.is_empty() {
-            state.message.set("reasoning_details", &self.reasoning_details);
+            let details = self.reasoning_details.into_iter().map(Detail::joined);
+            state.message.set("reasoning_details", &details.collect::<Vec<_>>());
         }
         if let Some(extra) = &self.extra_content {
             state.message.set("extra_content", extra);
         }
         let has_state = !state.message.is_empty() || !state.calls.iter().all(Object::is_empty);
 
+        let said = if self.has_refused { Some("refusal") } else { self.finish_reason.as_deref() };
         let message = ChatMessage {
             thinking: self.reasoning.into_iter().flatten().find(|text| !text.is_empty()),
-            finish_reason: Some(finish_reason(self.finish_reason.as_deref(), &tool_calls).into()),
+            finish_reason: Some(finish_reason(said, &tool_calls)),
             tool_calls,
             usage: self.usage,
             ..ChatMessage::new(Role::Assistant, self.text)
@@ -115,7 +117,9 @@ impl Decoder {
         match reason.as_deref() {
             None | Some("") => {}
             // What came before it is half a reply, which must not pass for an answer.
-            Some("error") => return Err(Fault::Reported(data.into())),
+            Some("error" | "network_error" | "insufficient_system_resource") => {
+                return Err(Fault::Reported(data.into()));
+            }
             Some(_) => self.finish_reason = reason,
         }
         Ok(choice)
@@ -132,8 +136,13 @@ impl Decoder {
         if let Some(piece) = thought {
             on_delta(Delta::Thinking(piece));
         }
-        self.reasoning_details
-            .extend(delta.read::<Vec<_>>("reasoning_details").unwrap_or_default());
+        for piece in delta.read::<Vec<Object>>("reasoning_details").unwrap_or_default() {
+            if !self.reasoning_details.last().is_some_and(|open| open.goes_on_in(&piece)) {
+                self.reasoning_details.push(Detail::default());
+            }
+            self.reasoning_details.last_mut().expect("one was just added").extend(piece)?;
+        }
+        self.has_refused |= string(delta, "refusal")?.is_some_and(|text| !text.is_empty());
         if let Some(extra) = present(delta, "extra_content") {
             self.extra_content = Some(extra.clone());
         }
@@ -165,6 +174,42 @@ impl Decoder {
         let starts_again =
             arguments.starts_with('{') && Json::from_text(open.call.arguments.as_str()).is_ok();
         (!other_id && !starts_again && open.call.name == *name).then_some(open)
+    }
+}
+
+/// One block of OpenRouter's reasoning. It is streamed in fragments, and signed as a whole.
+#[derive(Default)]
+struct Detail {
+    members: Object,
+    /// The member that holds its words, and those so far.
+    words: Option<(&'static str, String)>,
+}
+
+impl Detail {
+    fn goes_on_in(&self, piece: &Object) -> bool {
+        let is_set =
+            |object: &Object, key| object.read::<String>(key).is_some_and(|it| !it.is_empty());
+        let is_closed = is_set(&self.members, "data")
+            || is_set(&self.members, "signature") && is_set(piece, "text");
+        !is_closed && ["type", "index"].iter().all(|key| self.members.get(key) == piece.get(key))
+    }
+
+    fn extend(&mut self, piece: Object) -> Result<(), Fault> {
+        for key in ["text", "summary"] {
+            if let Some(text) = string(&piece, key)? {
+                self.words.get_or_insert((key, String::new())).1.push_str(&text);
+            }
+        }
+        for (key, value) in piece.iter() {
+            if self.members.get(key).is_none() || !matches!(value.text(), "null" | "\"\"") {
+                self.members.set(key, value);
+            }
+        }
+        Ok(())
+    }
+
+    fn joined(self) -> Object {
+        self.words.into_iter().fold(self.members, |members, (key, text)| members.with(key, &text))
     }
 }
 

@@ -28,10 +28,7 @@ pub fn build(conversation: &Conversation) -> Object {
 }
 
 fn tool(spec: &ToolSpec) -> Object {
-    let function = Object::default()
-        .with("name", &spec.name)
-        .with("description", spec.description.as_deref().unwrap_or_default())
-        .with("parameters", &spec.parameters);
+    let function = spec.introduced(Object::default()).with("parameters", &spec.parameters);
     Object::default().with("type", "function").with("function", &function)
 }
 
@@ -86,6 +83,12 @@ fn assistant(SentMessage { message, native, signed }: &SentMessage, provider: Pr
         state.calls.clear();
     }
     let mut reply = plain(Role::Assistant, &message.content);
+    if message.content.trim().is_empty() {
+        reply.set("content", &());
+    }
+    if state.message.read("reasoning") == Some("") {
+        state.message.remove("reasoning");
+    }
     if provider == Provider::DeepSeek {
         // It wants this member even on what another provider wrote.
         reply.set("reasoning_content", "");

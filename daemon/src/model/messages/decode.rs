@@ -136,6 +136,9 @@ impl Block {
             self.text.push_str(&text);
             on_delta(Delta::Text(text));
         }
+        if delta.read("type") == Some("compaction_delta") {
+            self.head.extend(delta.clone().with("type", "compaction"));
+        }
         self.signature.extend(piece("signature")?);
         self.input.extend(piece("partial_json")?);
         Ok(())

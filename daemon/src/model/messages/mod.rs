@@ -4,4 +4,4 @@ mod decode;
 mod request;
 
 pub use self::decode::Decoder;
-pub use self::request::build;
+pub use self::request::{build, max_tokens};

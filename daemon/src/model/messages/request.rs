@@ -33,10 +33,10 @@ pub fn build(conversation: &Conversation) -> Object {
 }
 
 /// The API has no default, and thinking counts towards it.
-fn max_tokens(Conversation { model, provider, .. }: &Conversation) -> u32 {
+pub fn max_tokens(Conversation { model, provider, output_cap, .. }: &Conversation) -> u32 {
     let usual = if *provider == Provider::Anthropic && model.stream { 32_000 } else { 8192 };
     let room = model.context_window.map_or(usual, |window| window.div_ceil(4));
-    model.max_tokens.unwrap_or(usual.min(room))
+    model.max_tokens.unwrap_or(output_cap.unwrap_or(usual).min(room))
 }
 
 fn cached(mut blocks: Vec<Object>) -> Vec<Object> {
@@ -47,10 +47,7 @@ fn cached(mut blocks: Vec<Object>) -> Vec<Object> {
 }
 
 fn tool(spec: &ToolSpec) -> Object {
-    Object::default()
-        .with("name", &spec.name)
-        .with("description", spec.description.as_deref().unwrap_or_default())
-        .with("input_schema", &spec.parameters)
+    spec.introduced(Object::default()).with("input_schema", &spec.parameters)
 }
 
 fn message(role: &str, blocks: &[impl serde::Serialize]) -> Object {

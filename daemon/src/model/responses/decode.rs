@@ -167,7 +167,14 @@ impl Decoder {
             self.show(kind, all.strip_prefix(shown).unwrap_or_default().into(), on_delta);
         }
         let details: Object = response.read("incomplete_details").unwrap_or_default();
-        let usual = if status == "incomplete" { "length" } else { "stop" };
+        let is_cut = |item: &Item| item.members.read("status") == Some("incomplete");
+        let usual = if status == "incomplete" || self.items.iter().any(is_cut) {
+            "length"
+        } else if self.items.iter().any(Item::is_refusal) {
+            "refusal"
+        } else {
+            "stop"
+        };
         self.ending = Some(details.read("reason").unwrap_or(usual).into());
         self.usage = response.read("usage").map(usage).and_then(counted);
         Ok(())
@@ -183,6 +190,11 @@ impl Item {
             }
         }
         Ok(Self { kind: members.read("type").unwrap_or_default(), index, members, body })
+    }
+
+    fn is_refusal(&self) -> bool {
+        let parts: Vec<Object> = self.members.read("content").unwrap_or_default();
+        parts.iter().any(|part| part.read("type") == Some("refusal"))
     }
 
     fn replace(&mut self, done: Self) {

@@ -48,9 +48,7 @@ fn item(kind: &str) -> Object {
 }
 
 fn tool(spec: &ToolSpec) -> Object {
-    item("function")
-        .with("name", &spec.name)
-        .with("description", spec.description.as_deref().unwrap_or_default())
+    spec.introduced(item("function"))
         .with("parameters", &spec.parameters)
         // Left out, it is taken as true where possible, which makes every argument required.
         .with("strict", &false)

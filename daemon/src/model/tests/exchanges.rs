@@ -13,13 +13,18 @@ use crate::net::scripted::{Scripted, reply};
 const STREAM: &str = "200 OK\r\ncontent-type: text/event-stream";
 const JSON: &str = "200 OK\r\ncontent-type: application/json";
 
-async fn ask(network: &Network, base_url: &str, history: &[ModelMessage]) -> Result<ModelMessage> {
-    complete(
-        network,
-        &Request { model: &model(Api::Chat, base_url), history, tools: &[] },
-        &mut drop,
-    )
-    .await
+fn client() -> ModelClient {
+    ModelClient::new(Network::new(&Default::default()))
+}
+
+async fn ask(
+    models: &ModelClient,
+    base_url: &str,
+    history: &[ModelMessage],
+) -> Result<ModelMessage> {
+    models
+        .complete(&Request { model: &model(Api::Chat, base_url), history, tools: &[] }, &mut drop)
+        .await
 }
 
 #[tokio::test]
@@ -29,10 +34,10 @@ async fn rounds_share_a_connection_and_never_a_call_id() {
     let whole = format!(r#"{{"choices":[{{"message":{call}}}]}}"#);
     let script = [reply(STREAM, &streamed), reply(JSON, &whole), reply(STREAM, &streamed)];
     let server = Scripted::start(script).await;
-    let network = Network::new(&Default::default());
+    let models = client();
     let mut history = Vec::new();
     for id in ["0", "call00002", "call00003"] {
-        let entry = ask(&network, &server.url, &history).await.unwrap();
+        let entry = ask(&models, &server.url, &history).await.unwrap();
         assert_eq!(entry.message.tool_calls[0].id, id);
         history.push(entry);
     }
@@ -80,8 +85,8 @@ async fn each_failure_names_its_cause_and_never_the_key() {
     ] {
         let head = format!("{head}\r\nx-should-retry: false");
         let server = Scripted::start([reply(&head, body)]).await;
-        let network = Network::new(&Default::default());
-        let error = ask(&network, &format!("{}{path}", server.url), &[]).await.unwrap_err();
+        let models = client();
+        let error = ask(&models, &format!("{}{path}", server.url), &[]).await.unwrap_err();
         let text = error.to_string();
         assert!(error.kind == kind && text.contains(words) && !text.contains(KEY), "{error:?}");
     }
@@ -93,7 +98,7 @@ async fn a_closed_port_is_unreachable() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://{}/v1", socket.local_addr().unwrap());
-    let error = ask(&Network::new(&Default::default()), &url, &[]).await.unwrap_err();
+    let error = ask(&client(), &url, &[]).await.unwrap_err();
     assert_eq!(error.kind, Unreachable, "{error}");
 }
 
@@ -107,7 +112,7 @@ async fn https_on_a_plain_port_suggests_http() {
         stream.write_all(reply("400 Bad Request", "").as_bytes()).await?;
         stream.read_to_end(&mut Vec::new()).await
     });
-    let error = ask(&Network::new(&Default::default()), &url, &[]).await.unwrap_err();
+    let error = ask(&client(), &url, &[]).await.unwrap_err();
     assert!(error.kind == Config && error.to_string().contains("with http://"), "{error:?}");
 }
 
@@ -125,7 +130,7 @@ async fn retried(
             reasons.push(reason);
         }
     };
-    (complete(&Network::new(&Default::default()), &request, &mut note).await, reasons)
+    (client().complete(&request, &mut note).await, reasons)
 }
 
 #[tokio::test]
@@ -176,6 +181,11 @@ fn an_overflow_and_nothing_else_is_a_limit() {
         "Your input exceeds the context window of this model",
         "prompt is too long: 210000 tokens > 200000 maximum",
         "input length and `max_tokens` exceed context limit",
+        "Too many tokens: the request has 9000, and 8192 are allowed",
+        "Range of input length should be [1, 30720]",
+        "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4097",
+        "the conversation does not fit in the model's window",
+        "输入长度超过了模型的上限",
         "The input token count (9) exceeds the maximum number of tokens allowed (8)",
     ]) {
         assert_eq!(
@@ -187,6 +197,8 @@ fn an_overflow_and_nothing_else_is_a_limit() {
     for (code, words) in [
         (429, "Too many tokens per minute. Reduce the length of the messages"),
         (500, "context canceled"),
+        (500, "context deadline exceeded"),
+        (400, "image exceeds 5 MB maximum in the input"),
         (400, "max_tokens is too large"),
         (413, "request_too_large"),
     ] {
@@ -198,7 +210,11 @@ fn an_overflow_and_nothing_else_is_a_limit() {
 fn retries_follow_the_status_and_the_headers() {
     let now = httpdate::parse_http_date("Sun, 06 Nov 1994 08:49:37 GMT").unwrap();
     let wait = |fault: &Fault, url: &str| {
-        let retry = Retries::default().after(fault, &url.parse().unwrap(), Omit::default(), now);
+        let model = model(Api::Chat, url);
+        let request = Request { model: &model, history: &[], tools: &[] };
+        let sent = Sent { conversation: &prepared(&request, Omit::default()), body: b"{}" };
+        let retry =
+            Retries::new(Lessons::default()).after(fault, &url.parse().unwrap(), &sent, now);
         retry.map(|retry| retry.wait.as_millis())
     };
     for code in [408, 409, 429, 500, 502, 503, 529] {
@@ -219,9 +235,14 @@ fn retries_follow_the_status_and_the_headers() {
         (status(400, "", &[("x-should-retry", "true"), ("retry-after", "0")]), Some(0)),
         (status(500, "", &[("x-should-retry", "false")]), None),
         (status(429, "insufficient_quota", &[]), None),
+        (Fault::Reported(r#"{"error":{"code":400,"message":"do not try again"}}"#.into()), None),
         (status(500, "Context size has been exceeded.", &[]), None),
     ] {
         assert_eq!(wait(&fault, ELSEWHERE), expected, "{fault:?}");
+    }
+    for inside in [r#"{"error":{"code":502,"message":"Oh"}}"#, r#"{"error":"Upstream timed out"}"#]
+    {
+        assert!(wait(&Fault::Reported(inside.into()), ELSEWHERE).is_some(), "{inside}");
     }
     let refused = Fault::Connect("Connection refused".into());
     assert!(wait(&refused, ELSEWHERE).is_some() && wait(&refused, "http://localhost/v1").is_none());
@@ -248,14 +269,9 @@ fn a_refused_part_is_left_out_if_the_request_had_it() {
         ("no provisioned throughput", Omit::default()),
     ] {
         for (carried, expected) in [(all, expected), (Omit::default(), Omit::default())] {
-            let mut retries = Retries::default();
-            retries.after(
-                &status(400, words, &[]),
-                &ELSEWHERE.parse().unwrap(),
-                carried,
-                SystemTime::now(),
-            );
-            assert_eq!(retries.omit, expected, "{words}");
+            let mut retries = Retries::new(Lessons::default());
+            retries.leave_out(&status(400, words, &[]).complaint().unwrap(), carried);
+            assert_eq!(retries.lessons.omit, expected, "{words}");
         }
     }
 }

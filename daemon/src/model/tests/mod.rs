@@ -45,11 +45,12 @@ fn recording(name: &str) -> String {
 
 fn prepared<'a>(request: &Request<'a>, omit: Omit) -> Conversation<'a> {
     let url = exchange::endpoint(request.model, path(request.model.api)).unwrap();
-    Conversation::new(request, &url, omit)
+    Conversation::new(request, &url, &Lessons { omit, ..Lessons::default() })
 }
 
 fn body(model: &Model, history: &[ModelMessage], tools: &[ToolSpec]) -> Value {
-    let (body, _) = open(&prepared(&Request { model, history, tools }, Omit::default()));
+    let (body, _) =
+        open(&prepared(&Request { model, history, tools }, Omit::default()), &Lessons::default());
     serde_json::from_str(&body).unwrap()
 }
 
@@ -62,7 +63,7 @@ fn decode(api: Api, stream: &[u8], chunk_size: usize) -> Result<Reply, Fault> {
         let _ = decoder.event(&data?, &mut |delta| match delta {
             Delta::Text(piece) => text += &piece,
             Delta::Thinking(piece) => thinking += &piece,
-            Delta::Retrying { .. } => unreachable!(),
+            Delta::Retrying { .. } | Delta::SetAside { .. } => unreachable!(),
         })?;
     }
     decoder.finish().inspect(|(message, _)| {

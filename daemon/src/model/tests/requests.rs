@@ -63,7 +63,10 @@ fn each<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
 fn any_history_is_valid_for_chat_completions() {
     let at = |url| {
         let request = Request { model: &model(Api::Chat, url), history: &untidy(), tools: &[] };
-        let (sent, _) = open(&prepared(&request, Omit { breaks: true, ..Omit::default() }));
+        let (sent, _) = open(
+            &prepared(&request, Omit { breaks: true, ..Omit::default() }),
+            &Lessons::default(),
+        );
         serde_json::from_str::<Value>(&sent).unwrap()["messages"].take()
     };
     let sent = &at(ELSEWHERE);
@@ -76,7 +79,7 @@ fn any_history_is_valid_for_chat_completions() {
         "Continue.",
         "So far",
         "One\n\nTwo",
-        "\n",
+        "-",
         "(image)",
         "Error: (empty)",
         "-",
@@ -137,7 +140,10 @@ fn any_history_is_valid_for_messages_and_is_marked_for_caching() {
 fn refused_images_become_placeholders() {
     for api in APIS {
         let request = Request { model: &model(api, ELSEWHERE), history: &untidy(), tools: &[] };
-        let (sent, _) = open(&prepared(&request, Omit { images: true, ..Omit::default() }));
+        let (sent, _) = open(
+            &prepared(&request, Omit { images: true, ..Omit::default() }),
+            &Lessons::default(),
+        );
         assert!(sent.contains("An image (image/png)") && !sent.contains("AA=="), "{sent}");
     }
 }

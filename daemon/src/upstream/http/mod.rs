@@ -29,7 +29,7 @@ use crate::auth::Account;
 use crate::blocking;
 use crate::config::Remote;
 use crate::logs::ServerLog;
-use crate::net::{self, BodyError};
+use crate::net::{self, BodyError, Network};
 
 /// The wait for messages whose delivery nothing depends on.
 const BEST_EFFORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -40,12 +40,12 @@ const USUAL_RETRY: Duration = Duration::from_millis(500);
 const SHORTEST_RETRY: Duration = Duration::from_millis(20);
 
 pub struct Http {
+    network: Network,
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
     /// A load balancer's cookie keeps this session on one replica.
     cookies: Jar,
-    /// Whether a request has been answered with 401 or 403.
     denied: AtomicBool,
     /// Whether the entry names its transport, so that no other is tried.
     has_type: bool,
@@ -81,6 +81,7 @@ impl Http {
         let client = network.client(&url).await?;
         let headers = headers.collect();
         Ok(Self {
+            network,
             client,
             url,
             headers,
@@ -107,8 +108,9 @@ impl Http {
         self.endpoint.get().is_some()
     }
 
+    /// Whether a request has been answered with 401 or 403 since this was last asked.
     pub fn was_denied(&self) -> bool {
-        self.denied.load(Ordering::Relaxed)
+        self.denied.swap(false, Ordering::Relaxed)
     }
 
     fn has_session(&self) -> bool {

@@ -24,6 +24,7 @@ impl Http {
         let url = net::shown(&self.url);
         let cause = net::cause(error);
         if let Some(fault) = net::CertificateFault::of(&cause) {
+            self.network.reload_certificates();
             return link
                 .error(ErrorKind::Unreachable, &format!("at {url} {}", fault.what))
                 .hint(fault.fix);
@@ -83,6 +84,9 @@ impl Http {
             return link.error(ErrorKind::Unreachable, &what).hint(hint);
         }
         match error {
+            _ if status == StatusCode::TOO_MANY_REQUESTS && !answered => {
+                link.error(ErrorKind::Unreachable, &what).hint("Wait, and try again.")
+            }
             Some(error) => link.refusal(error),
             None if status.is_server_error() => link.error(ErrorKind::OutcomeUnknown, &what),
             None => link.error(ErrorKind::ServerError, &what),

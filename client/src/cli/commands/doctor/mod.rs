@@ -137,7 +137,9 @@ fn models(
             let check = if named || std::env::var_os("SWB_MODEL").is_some() {
                 Check::new(Stage::Model, params.name.as_deref(), "").error(Some(error))
             } else {
-                Check::skipped(Stage::Model, None, &error.message)
+                let step = error.hint.as_deref().and_then(|hint| hint.lines().next());
+                let words = format!("{}. {}", error.message, step.unwrap_or_default());
+                Check::skipped(Stage::Model, None, &words)
             };
             return report.add(check).map(|()| None);
         }

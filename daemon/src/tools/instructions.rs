@@ -1,13 +1,12 @@
-//! The instructions of a merged view: which servers are missing and why, then each server's own.
+//! Several servers' instructions as one text of bounded length, for a merged view or the agent.
 
 use swb_protocol::{Problem, Severity};
 
-/// Claude Code cuts a server's instructions off after this many UTF-16 units.
-const LONGEST: usize = 2048;
 const LONGEST_PROBLEM: usize = 240;
 
-/// `None` if there is nothing to say. No server's text crowds out another's.
-pub fn merged(problems: &[Problem], sections: &[(String, String)]) -> Option<String> {
+/// Which servers are missing and why, then each server's own text, in `room` UTF-16 units. No
+/// server's text crowds out another's. `None` if there is nothing to say.
+pub fn merged(problems: &[Problem], sections: &[(String, String)], room: usize) -> Option<String> {
     let missing: Vec<String> =
         problems.iter().filter_map(missing_server).map(|line| format!("- {line}")).collect();
     let mut parts = Vec::new();
@@ -16,7 +15,7 @@ pub fn merged(problems: &[Problem], sections: &[(String, String)]) -> Option<Str
         parts.push(format!("{heading}\n{}", missing.join("\n")));
     }
     parts.extend(sections.iter().map(|(server, text)| format!("## {server}\n\n{}", text.trim())));
-    (!parts.is_empty()).then(|| fit(parts, LONGEST))
+    (!parts.is_empty()).then(|| fit(parts, room))
 }
 
 /// What the host is told of a server that is left out of its lists.
@@ -71,6 +70,8 @@ mod tests {
 
     #[test]
     fn long_instructions_share_the_room_and_short_ones_stay_whole() {
+        const LONGEST: usize = 2048;
+        let merged = |problems, sections: &[_]| merged(problems, sections, LONGEST);
         let section = |name: &str, text: String| (name.to_owned(), text);
         let sections = [
             section("a", "a".repeat(5000)),
