@@ -448,10 +448,12 @@ fn acpx_runs_a_turn_and_its_answer_decides_the_call() {
 fn a_sessions_servers_run_in_its_folder_and_it_is_listed_only_for_that() {
     let model = Model::scripted([Reply::calls([("c", "own_cwd", json!({}))]), Reply::text("ok")]);
     let world = World::new();
-    world.config(model.config(json!({})));
+    let mut config = model.config(json!({}));
+    config["approvals"] = json!({"allow": ["own.cwd"]});
+    world.config(config);
     world.write("work/.git/HEAD", "");
     let folder = world.write("work/app/README", "").parent().unwrap().to_owned();
-    let mut editor = Editor::start(&world, &["--yes", "--server", "own"]);
+    let mut editor = Editor::start(&world, &[]);
     editor.cwd = json!(folder);
     let mut server = world.fixture("own").entry();
     (server["name"], server["env"]) = (json!("own"), json!([]));
