@@ -108,11 +108,14 @@ class Home:
     def connect(self, process: Process, address: Path | int) -> socket.socket:
         """Waits until `process` listens on a Unix socket or a loopback port."""
         unix = isinstance(address, Path)
-        while process.poll() is None:
+        while True:
             client = socket.socket(socket.AF_UNIX if unix else socket.AF_INET)
             if client.connect_ex(str(address) if unix else (LOOPBACK, address)) == 0:
                 return self.rig.enter_context(client)
             client.close()
+            # Asked last, since to a forked copy of ours every process seems to have exited.
+            if process.poll() is not None:
+                break
             time.sleep(0.0002)
         raise RuntimeError(f"{process.args!r} exited: {(self.path / 'log').read_text()[-2000:]}")
 

@@ -265,7 +265,7 @@ fn encode(params: &impl serde::Serialize, token: Option<u64>) -> Result<Json> {
         .map_err(|error| ErrorKind::InvalidParams.error(format!("cannot encode params: {error}")))
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::io::{BufRead, BufReader, Write};
     use std::ops::ControlFlow;

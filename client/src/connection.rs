@@ -3,14 +3,14 @@
 //! A read gives up after a short tick, so that one thread can wait, animate and notice Ctrl-C.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::time::Duration;
 
 use interprocess::local_socket::Stream;
-use interprocess::local_socket::prelude::*;
+
 use swb_protocol::{Decoder, Error, Framing, Message};
 
-use crate::dial;
+use crate::{dial, os};
 
 const TICK: Duration = Duration::from_millis(80);
 const SMALLEST_READ: usize = 4 * 1024;
@@ -31,8 +31,6 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub fn new(stream: Stream) -> Self {
-        // macOS refuses this on a socket that is already closed, which the first read reports.
-        let _ = stream.set_recv_timeout(Some(TICK));
         // The daemon applies the configured limit before it relays anything.
         let decoder = Decoder::new(Some(Framing::Lines), usize::MAX);
         Self {
@@ -46,7 +44,7 @@ impl Connection {
     }
 
     pub fn not_answering(&self) -> Error {
-        dial::not_answering(dial::daemon_pid(&self.stream))
+        dial::not_answering(&self.stream)
     }
 
     /// Holds a message back, to go out in one write with the next.
@@ -61,23 +59,21 @@ impl Connection {
 
     /// The next message, or `None` after a tick or a signal. A closed connection is an error.
     pub fn receive(&mut self) -> io::Result<Option<Message>> {
-        self.read_ahead.pop_front().map_or_else(|| self.read(), |message| Ok(Some(message)))
+        self.read_ahead.pop_front().map_or_else(|| self.read(TICK), |message| Ok(Some(message)))
     }
 
     /// The messages that have arrived, without waiting. They are left for [`Connection::receive`].
     pub fn peek(&mut self) -> io::Result<&VecDeque<Message>> {
-        self.stream.set_nonblocking(true)?;
         while self.read_ahead.len() < MOST_READ_AHEAD
-            && let Some(message) = self.read()?
+            && let Some(message) = self.read(Duration::ZERO)?
         {
             self.read_ahead.push_back(message);
         }
         self.silence = Duration::ZERO;
-        self.stream.set_nonblocking(false)?;
         Ok(&self.read_ahead)
     }
 
-    fn read(&mut self) -> io::Result<Option<Message>> {
+    fn read(&mut self, limit: Duration) -> io::Result<Option<Message>> {
         use io::ErrorKind::UnexpectedEof;
         loop {
             if let Some(frame) = self.decoder.next_frame() {
@@ -86,7 +82,7 @@ impl Connection {
                 let message = Message::parse(text).map_err(|(_, error)| error.message);
                 return message.map(Some).map_err(io::Error::other);
             }
-            match self.fill() {
+            match self.fill(limit) {
                 Ok(0) => return Err(io::Error::new(UnexpectedEof, "it closed the connection")),
                 Ok(_) => {}
                 Err(error) if is_tick(&error) => return Ok(None),
@@ -102,7 +98,7 @@ impl Connection {
         if self.stream.write_all(&std::mem::take(&mut self.outbox)).is_err() {
             return true;
         }
-        while self.fill().is_err_and(|error| is_tick(&error)) {
+        while self.fill(TICK).is_err_and(|error| is_tick(&error)) {
             if self.silence > timeout {
                 return false;
             }
@@ -110,25 +106,24 @@ impl Connection {
         true
     }
 
-    fn fill(&mut self) -> io::Result<usize> {
+    fn fill(&mut self, limit: Duration) -> io::Result<usize> {
         let held = self.decoder.buffer().len();
         let more = held.clamp(SMALLEST_READ, LARGEST_READ);
         let buffer = self.decoder.room_for(more);
         buffer.resize(held + more, 0);
-        let read = self.stream.read(&mut buffer[held..]);
+        let read = os::socket::read_within(&self.stream, &mut buffer[held..], limit);
         buffer.truncate(held + read.as_ref().unwrap_or(&0));
         match &read {
             Ok(_) => {
                 self.is_greeted = true;
                 self.silence = Duration::ZERO;
             }
-            Err(_) => self.silence += TICK,
+            Err(_) => self.silence += limit,
         }
         read
     }
 }
 
 fn is_tick(error: &io::Error) -> bool {
-    use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
-    matches!(error.kind(), WouldBlock | TimedOut | Interrupted)
+    matches!(error.kind(), io::ErrorKind::TimedOut | io::ErrorKind::Interrupted)
 }

@@ -10,7 +10,9 @@ use std::{env, thread};
 
 use interprocess::local_socket::prelude::*;
 use interprocess::local_socket::{GenericFilePath, Stream};
-use swb_protocol::{Error, ErrorKind, Places, READY, Result, is_own_user};
+use swb_protocol::{Error, ErrorKind, Places, READY, Result};
+
+use crate::os;
 
 /// Someone may stop a new daemon before we connect to it, so starting is tried a few times.
 const STARTS: usize = 3;
@@ -72,9 +74,9 @@ impl Dialer {
             Err(error) if nobody_listens(&error) => return Ok(None),
             Err(error) => return Err(failed(error)),
         };
-        match stream.peer_creds().map_err(failed)?.euid() {
-            Some(uid) if is_own_user(uid) => Ok(Some(stream)),
-            _ => Err(ErrorKind::NotPermitted
+        match os::socket::is_own(&stream).map_err(failed)? {
+            true => Ok(Some(stream)),
+            false => Err(ErrorKind::NotPermitted
                 .error(format!("another user's program is listening on {}", socket.display()))
                 .hint("Point SWB_HOME at a folder of your own.")),
         }
@@ -134,28 +136,20 @@ pub(crate) fn keeps_hanging_up() -> Error {
         .hint("Its log may say why. To find it, run: swb paths")
 }
 
-pub(crate) fn daemon_pid(stream: &Stream) -> Option<i32> {
-    stream.peer_creds().ok()?.pid()
-}
-
 /// What to say of a daemon that has stayed silent for [`GREETING_TIMEOUT`].
-pub(crate) fn not_answering(pid: Option<i32>) -> Error {
-    let timeout = GREETING_TIMEOUT;
-    let silent = |who: &str| {
-        ErrorKind::Unreachable.error(format!("{who} did not answer in {} s", timeout.as_secs()))
-    };
-    match pid {
-        Some(pid) => silent(&format!("the daemon (pid {pid})")).hint(format!(
-            "If it is suspended, run: kill -CONT {pid}. To end it and its servers: kill -9 {pid}"
-        )),
-        None => silent("the daemon").hint("It may be suspended. Find it with: pgrep -l swb"),
-    }
+pub(crate) fn not_answering(stream: &Stream) -> Error {
+    let pid = os::socket::peer_pid(stream);
+    let which = pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+    ErrorKind::Unreachable
+        .error(format!("the daemon{which} did not answer in {} s", GREETING_TIMEOUT.as_secs()))
+        .hint(os::advice_on_silence(pid))
 }
 
 fn spawn_and_listen(program: &Path, home: Option<&Path>) -> io::Result<String> {
     let mut command = Command::new(program);
     command.args(["daemon", "run", "--detach"]);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    os::hide_window(&mut command);
     if let Some(home) = home {
         command.env("SWB_HOME", home);
     }

@@ -55,7 +55,9 @@ pub(crate) fn await_reply(
                 liveness = check_liveness(connection, liveness, observer)?;
                 continue;
             }
-            Err(error) if !heard && os::peer_left_data_unread(&error) => return Err(Ended::Unread),
+            Err(error) if !heard && os::socket::peer_left_data_unread(&error) => {
+                return Err(Ended::Unread);
+            }
             Err(error) => return Err(lost(&error)),
         };
         heard = true;

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use interprocess::local_socket::tokio::Listener;
+use futures::{Stream, StreamExt};
+use interprocess::local_socket::tokio::{Listener, prelude::*};
 use parking_lot::Mutex;
 use swb_protocol::{Places, READY, VERSION};
-use tokio::signal::unix::Signal;
+
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::config::env_of;
 use crate::daemon::Daemon;
 use crate::logs::{Logs, spans};
 use crate::ownership::{Ownership, Standing};
@@ -47,8 +49,7 @@ fn start(places: Places, detach: bool) -> anyhow::Result<()> {
         }
         return Ok(announce()?);
     };
-    os::raise_descriptor_limit();
-    os::return_large_allocations();
+    os::prepare();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ownership = Arc::new(Mutex::new(ownership));
     runtime.block_on(serve(places, &ownership, detach))?;
@@ -70,7 +71,7 @@ async fn serve(
         listener.with_context(|| format!("cannot listen on {}", places.socket.display()))?;
     let env = std::env::vars_os()
         .filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
-    let daemon = Daemon::new(places, env.collect(), logs).await?;
+    let daemon = Daemon::new(places, env_of(env), logs).await?;
     let socket = daemon.places.socket.display();
     tracing::info!("swb {VERSION} is listening on {socket}, pid {}", std::process::id());
     match detach {
@@ -107,7 +108,7 @@ async fn serve(
 async fn stay_owner(
     daemon: &Daemon,
     ownership: &Arc<Mutex<Ownership>>,
-    mut rebind_requests: Signal,
+    mut rebind_requests: impl Stream<Item = ()> + Unpin,
     rebound: mpsc::Sender<Listener>,
 ) {
     let disturbed = Arc::clone(&ownership.lock().disturbed);
@@ -121,7 +122,7 @@ async fn stay_owner(
         }
         tokio::select! {
             () = disturbed.settled() => {}
-            _ = rebind_requests.recv() => {}
+            _ = rebind_requests.next() => {}
         }
     }
     tracing::warn!("stopping, since {} is no longer ours", daemon.places.lock.display());
@@ -136,18 +137,15 @@ async fn accept(
     closing: &CancellationToken,
 ) {
     loop {
-        let Listener::UdSocket(socket) = &listener;
         let accepted = tokio::select! {
-            accepted = socket.inner().accept() => accepted,
+            accepted = listener.accept() => accepted,
             Some(next) = rebound.recv() => {
                 listener = next;
                 continue;
             }
         };
         match accepted {
-            Ok((stream, _))
-                if stream.peer_cred().is_ok_and(|peer| swb_protocol::is_own_user(peer.uid())) =>
-            {
+            Ok(stream) if os::socket::is_own(&stream) => {
                 connections.spawn(rpc::serve(Arc::clone(daemon), stream, closing.clone()));
             }
             Ok(_) => tracing::warn!("refused a connection from another user"),

@@ -5,17 +5,17 @@
 
 #![allow(clippy::disallowed_methods, reason = "it runs before the relay starts, or on a worker")]
 
-use std::fs::{self, File, Permissions, TryLockError};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use file_id::{FileId, get_file_id};
-use interprocess::local_socket::tokio::{Listener, prelude::*};
-use interprocess::local_socket::{GenericFilePath, ListenerOptions};
+use interprocess::local_socket::prelude::*;
+use interprocess::local_socket::tokio::Listener;
+use interprocess::local_socket::{GenericFilePath, Stream};
 use swb_protocol::Places;
 
 use crate::config::files::watch::{ChangeSignal, WatchList, Watcher};
@@ -63,10 +63,17 @@ impl Ownership {
                     watched: Arc::default(),
                 }));
             }
-            if std::os::unix::net::UnixStream::connect(&places.socket).is_ok() {
+            if places
+                .socket
+                .as_path()
+                .to_fs_name::<GenericFilePath>()
+                .and_then(Stream::connect)
+                .is_ok()
+            {
                 return Ok(None);
             }
-            let holder = fs::read_to_string(&places.lock).unwrap_or_default();
+            // On Windows a locked file cannot be read.
+            let holder = fs::read_to_string(&places.lock).unwrap_or("unknown".into());
             if Instant::now() > deadline {
                 let pid = holder.trim();
                 bail!(
@@ -82,19 +89,15 @@ impl Ownership {
     }
 
     pub fn bind(&mut self) -> io::Result<Listener> {
-        let socket = self.places.socket.as_path();
-        let _ = fs::remove_file(socket);
-        let name = socket.to_fs_name::<GenericFilePath>()?;
-        let listener = ListenerOptions::new().name(name).reclaim_name(false).create_tokio()?;
-        fs::set_permissions(socket, Permissions::from_mode(0o600))?;
-        self.socket_id = id(socket);
+        let listener = os::socket::listen(&self.places.socket)?;
+        self.socket_id = self.present_socket();
         Ok(listener)
     }
 
     /// Makes again what has gone, and watches for the next time.
     pub fn renew(&mut self) -> io::Result<Standing> {
         let standing = self.restore();
-        self.watched.set([&*self.places.lock, &*self.places.socket].into_iter());
+        self.watched.set(self.places.socket_file().into_iter().chain([&*self.places.lock]));
         // With no watch, a client that finds the lock but no socket still asks for a new one.
         let _ = self.watcher.watch(&self.watched);
         standing
@@ -102,9 +105,13 @@ impl Ownership {
 
     /// Removes the socket, unless it is another daemon's by now.
     pub fn unbind(&self) {
-        if id(&self.places.socket) == self.socket_id {
-            let _ = fs::remove_file(&self.places.socket);
+        if self.present_socket() == self.socket_id {
+            let _ = self.places.socket_file().map(fs::remove_file);
         }
+    }
+
+    fn present_socket(&self) -> Option<FileId> {
+        self.places.socket_file().and_then(id)
     }
 
     fn restore(&mut self) -> io::Result<Standing> {
@@ -117,7 +124,7 @@ impl Ownership {
             self._lock = lock;
             self.lock_id = id(&self.places.lock);
         }
-        if id(&self.places.socket) == self.socket_id {
+        if self.present_socket() == self.socket_id {
             return Ok(Standing::Kept);
         }
         self.places.create()?;
@@ -126,11 +133,11 @@ impl Ownership {
 }
 
 fn try_lock(places: &Places) -> io::Result<Option<File>> {
-    let lock = File::options().append(true).create(true).open(&places.lock)?;
+    let lock = File::options().write(true).create(true).truncate(false).open(&places.lock)?;
     match lock.try_lock() {
         Ok(()) => {
             // It only helps an error message, so a full disk must not stop the start.
-            let _ = fs::write(&places.lock, format!("{}\n", std::process::id()));
+            let _ = lock.set_len(0).and_then(|()| writeln!(&lock, "{}", std::process::id()));
             Ok(Some(lock))
         }
         Err(TryLockError::WouldBlock) => Ok(None),

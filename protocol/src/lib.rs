@@ -31,7 +31,7 @@ pub use {
     frame::{Decoder, FrameError, Framing},
     lossy::Lossy,
     message::Message,
-    os::{Places, WIDE_PIPE, is_own_user, widen_pipe, widen_socket},
+    os::*,
     scan::members as scan_members,
     suggest::suggest,
 };

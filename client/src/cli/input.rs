@@ -76,7 +76,11 @@ fn pair(word: &str) -> Result<(String, String)> {
 
 /// A path whose tilde no shell has expanded, as after an `@` or in a chat.
 pub fn path(given: &str) -> PathBuf {
-    match given.strip_prefix("~/").zip(std::env::home_dir()) {
+    match given
+        .strip_prefix('~')
+        .and_then(|rest| rest.strip_prefix(std::path::is_separator))
+        .zip(std::env::home_dir())
+    {
         Some((rest, home)) => home.join(rest),
         None => PathBuf::from(given),
     }
@@ -97,7 +101,7 @@ fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String> {
     }
     let mut text = String::from_utf8(bytes).map_err(|error| {
         usage(format!("{name} is not UTF-8 text (at byte {})", error.utf8_error().valid_up_to()))
-            .hint("Convert text with iconv, or encode binary data with base64.")
+            .hint("Convert text, such as Windows PowerShell's UTF-16, or encode binary data with base64.")
     })?;
     if text.starts_with('\u{feff}') {
         text.remove(0);

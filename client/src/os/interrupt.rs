@@ -1,11 +1,10 @@
-//! Signals. Ctrl-C exits with 130 at once, unless a running request has to be cancelled first.
+//! Ctrl-C exits with 130 at once, unless a running request has to be cancelled first.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::SIGINT;
 use signal_hook::{SigId, flag, low_level};
 use swb_protocol::ErrorKind;
 
@@ -42,21 +41,9 @@ pub fn requested() -> bool {
     EXITS.load(Ordering::SeqCst)
 }
 
-/// Catches the signals that would end the process, so that it can restore the terminal first.
-pub fn catch_termination() -> io::Result<Signals> {
-    let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    survive();
-    Ok(signals)
-}
-
 /// Ends the process as `signal` would have, had it not been caught.
 pub fn terminate(signal: i32) -> io::Result<()> {
     low_level::emulate_default_handler(signal)
-}
-
-/// Stops the process as Ctrl-Z does. Returns when the shell resumes it.
-pub fn suspend() -> io::Result<()> {
-    low_level::emulate_default_handler(SIGTSTP)
 }
 
 impl Drop for DeferGuard {

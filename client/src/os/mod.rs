@@ -1,20 +1,21 @@
-//! What depends on the operating system: signals, descriptors, the terminal and the desktop.
+//! What depends on the operating system: the socket, signals, stdio and the terminal.
 //!
-//! Only this module calls rustix or signal-hook. It knows nothing of the rest of the crate.
+//! `unix` and `windows` have the same interface. Neither knows the rest of the crate.
 
-#[cfg(feature = "cli")]
-pub mod desktop;
 #[cfg(feature = "cli")]
 pub mod interrupt;
-#[cfg(feature = "cli")]
-pub mod pipe;
-#[cfg(feature = "cli")]
-pub mod tty;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
 
-use std::io;
+pub use self::system::*;
 
-/// Whether a failed read proves that the peer never read what we sent last. Linux resets a local
-/// socket only when the peer closes it with our last bytes unread.
-pub fn peer_left_data_unread(error: &io::Error) -> bool {
-    cfg!(target_os = "linux") && error.kind() == io::ErrorKind::ConnectionReset
+/// Keeps a long wait from holding on to a process whose reader has gone.
+#[cfg(feature = "cli")]
+pub fn exit_when_stdout_closes() {
+    std::thread::spawn(|| {
+        if pipe::wait_for_stdout_to_close() {
+            std::process::exit(0);
+        }
+    });
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::servers::withholding::Withholding;
+use crate::os;
 
 /// The name of a workspace's own config file.
 pub const PROJECT_FILE: &str = ".mcp.json";
@@ -20,6 +21,11 @@ pub struct Caller {
     pub host_folder: Option<PathBuf>,
     /// Set behind a host that keeps variables from its bridge.
     pub withholding: Option<Arc<Withholding>>,
+}
+
+/// Variables under the names that the config looks them up by.
+pub fn env_of(variables: impl IntoIterator<Item = (String, String)>) -> Env {
+    variables.into_iter().map(|(name, value)| (os::variable_name(&name).into(), value)).collect()
 }
 
 /// The nearest folder at or above `cwd` that has a project file or a repository.

@@ -46,7 +46,7 @@ impl HostProject {
     pub fn new(client: &Client) -> Self {
         client.become_host();
         let caller = client.caller();
-        let home = caller.env.get("HOME").map(Path::new);
+        let home = caller.env.get(crate::os::HOME).map(Path::new);
         let from_cwd = match caller.workspace.as_deref() {
             Some(folder) if Some(folder) == home || folder.parent().is_none() => {
                 Project::Outside(None)

@@ -8,9 +8,9 @@ mod server_log;
 pub mod spans;
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -62,7 +62,10 @@ impl Logs {
     /// A server's log, or the daemon's.
     pub fn file(&self, server: Option<&str>) -> PathBuf {
         let Some(server) = server else { return self.folder.join("daemon.log") };
-        let mut name = server.replace('%', "%25").replace('/', "%2F").replace('\0', "%00");
+        let mut name = server.replace('%', "%25");
+        for reserved in crate::os::RESERVED_IN_FILE_NAMES.chars() {
+            name = name.replace(reserved, &format!("%{:02X}", reserved as u8));
+        }
         name.truncate(name.floor_char_boundary(LONGEST_FILE_NAME));
         self.folder.join(format!("server-{name}.log"))
     }
@@ -141,8 +144,7 @@ impl Write for DaemonLog {
 }
 
 fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let open = || File::options().append(true).create(true).mode(0o600).open(path);
-    let mut file = open().or_else(|_| crate::os::create_parent(path).and_then(|()| open()))?;
+    let mut file = crate::os::append_private(path)?;
     file.write_all(bytes)?;
     if file.metadata()?.len() >= ROTATE_AT {
         fs::rename(path, rotated(path))?;

@@ -14,7 +14,7 @@ use crate::{blocking, os};
 impl Registry {
     /// The servers that `caller` sees, in the config's order, then the instances of any others.
     pub async fn status(&self, caller: &Caller) -> Vec<ServerStatus> {
-        let memory = memory_by_group().await;
+        let memory = memory_by_tree().await;
         let config = self.services.settings.current();
         let mut others: HashMap<_, _> =
             self.all().into_iter().map(|i| (Arc::as_ptr(&i), i)).collect();
@@ -58,14 +58,14 @@ impl Registry {
 }
 
 /// Empty if the system is slow to tell, as it is while a process is stuck on a mount.
-async fn memory_by_group() -> HashMap<u32, u64> {
+async fn memory_by_tree() -> HashMap<u32, u64> {
     let read =
-        blocking::run_within(Duration::from_secs(1), "the list of processes", os::memory_by_group);
+        blocking::run_within(Duration::from_secs(1), "the list of processes", os::memory_by_tree);
     read.await.unwrap_or_default()
 }
 
 pub(super) async fn rows(instances: &[Arc<Instance>]) -> Vec<ServerStatus> {
-    let memory = memory_by_group().await;
+    let memory = memory_by_tree().await;
     instances.iter().map(|instance| row(instance, &memory)).collect()
 }
 

@@ -9,9 +9,9 @@ mod observer;
 
 use std::sync::Arc;
 
-use swb_protocol::{ErrorKind, FrameError, Json, widen_socket};
+use interprocess::local_socket::tokio::Stream;
+use swb_protocol::{ErrorKind, FrameError, Json};
 use tokio::io::AsyncRead;
-use tokio::net::UnixStream;
 use tokio_util::sync::CancellationToken;
 
 use self::native::Dispatcher;
@@ -20,21 +20,19 @@ use crate::wire::{self, Inbox, Peer};
 use crate::{blocking, os};
 
 /// Serves a client until it leaves, or until `closing`. Its requests end with it.
-pub async fn serve(daemon: Arc<Daemon>, mut stream: UnixStream, closing: CancellationToken) {
+pub async fn serve(daemon: Arc<Daemon>, mut stream: Stream, closing: CancellationToken) {
     let peer = Peer::new(daemon.settings.current().limits.unsent_bytes);
-    widen_socket(&stream);
-    let (mut reader, writer) = stream.split();
+    let (mut reader, writer) = os::socket::split(&mut stream);
     let mut dispatcher = Dispatcher::new(Arc::clone(&daemon), Arc::clone(&peer));
     let conversation = async {
         closing.run_until_cancelled(listen(&daemon, &peer, &mut dispatcher, &mut reader)).await;
-        // A late write must fail, so that its sender knows that it is safe to try the next daemon.
-        let _ = rustix::net::shutdown(reader.as_ref(), rustix::net::Shutdown::Read);
+        os::socket::refuse_input(&reader);
         // A script that has sent all it has, such as `echo ... | socat`, still gets its replies.
         dispatcher.stop_asking();
         tokio::select! {
             biased;
             () = peer.settled() => peer.outbox.close(),
-            Ok(()) = os::hung_up(reader.as_ref()) => return,
+            Ok(()) = os::socket::hung_up(&mut reader) => return,
         }
         std::future::pending().await
     };

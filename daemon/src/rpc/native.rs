@@ -123,7 +123,10 @@ impl Dispatcher {
 
     async fn introduce(&self, params: InitializeParams) -> Result<Arc<NativeClient>> {
         let name = params.client_info.map_or_else(|| "script".to_owned(), |info| info.name);
-        let env = params.env.map_or_else(|| Arc::clone(&self.daemon.env), Arc::new);
+        let env = params.env.map_or_else(
+            || Arc::clone(&self.daemon.env),
+            |env| Arc::new(crate::config::env_of(env)),
+        );
         let project = Project::find(params.cwd.clone()).await?;
         Ok(Arc::new(NativeClient {
             peer: Arc::clone(&self.peer),

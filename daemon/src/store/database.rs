@@ -4,8 +4,7 @@
 #![allow(clippy::disallowed_methods, reason = "it runs on the store's thread")]
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -132,9 +131,7 @@ fn identity(path: &Path) -> Identity {
 
 fn connect(path: &Path) -> Result<Connection> {
     let fail = |error: rusqlite::Error| explain(path, &error);
-    let file = crate::os::create_parent(path)
-        .and_then(|()| File::options().append(true).create(true).mode(0o600).open(path));
-    file.map(drop).map_err(|error| failure(path, &error))?;
+    crate::os::append_private(path).map_err(|error| failure(path, &error))?;
     let mut database = Connection::open(path).map_err(fail)?;
     database.busy_timeout(OPENING_WAIT).map_err(fail)?;
     // Closing a database that we refuse must not fold its write-ahead log into it.

@@ -1,25 +1,53 @@
-//! The Unix side of keeping other users out.
+//! Linux and macOS: a socket in a folder that other users cannot enter.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::places::fnv;
+
 /// The longest socket path that both Linux and macOS accept.
-pub(crate) const MAX_SOCKET_PATH: usize = 103;
+const MAX_SOCKET_PATH: usize = 103;
+const WIDE_SOCKET: usize = 1024 * 1024;
 
 /// Whether `uid` is the user that this process runs as.
 pub fn is_own_user(uid: u32) -> bool {
     uid == rustix::process::geteuid().as_raw()
 }
 
-/// A short folder for sockets. It ignores `TMPDIR`, which differs between a user's programs.
-pub(crate) fn short_socket_folder() -> PathBuf {
-    format!("/tmp/swb-{}", rustix::process::geteuid().as_raw()).into()
+/// The words of a command line, as a shell would split it. `None` if a quote is never closed.
+pub fn split_words(line: &str) -> Option<Vec<String>> {
+    shlex::split(line)
+}
+
+/// Lets the writer of a pipe run further ahead of its reader. A refusal costs only time.
+pub fn widen_pipe(_pipe: impl AsFd) {
+    #[cfg(target_os = "linux")]
+    if rustix::pipe::fcntl_getpipe_size(&_pipe).is_ok_and(|size| size < super::WIDE_PIPE) {
+        let _ = rustix::pipe::fcntl_setpipe_size(&_pipe, super::WIDE_PIPE);
+    }
+}
+
+/// The same for a socket. It takes no memory until it is used.
+pub fn widen_socket(socket: impl AsFd) {
+    let _ = rustix::net::sockopt::set_socket_send_buffer_size(socket, WIDE_SOCKET);
+}
+
+/// The socket of the daemon whose lock is in `run`. If that path is too long, it is in `/tmp`, and
+/// not in `TMPDIR`, which differs between a user's programs.
+pub(super) fn socket_for(run: &Path) -> PathBuf {
+    let socket = run.join("swb.sock");
+    if socket.as_os_str().len() <= MAX_SOCKET_PATH {
+        return socket;
+    }
+    let user = rustix::process::geteuid().as_raw();
+    format!("/tmp/swb-{user}/{:016x}.sock", fnv(run.as_os_str().as_encoded_bytes())).into()
 }
 
 /// Makes sure that `folder` exists, is this user's, and is closed to everyone else.
-pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+pub(super) fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let target = fs::metadata(folder)?;
     if !is_own_user(fs::symlink_metadata(folder)?.uid()) || !is_own_user(target.uid()) {
@@ -29,4 +57,18 @@ pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
         fs::set_permissions(folder, Permissions::from_mode(0o700))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Places;
+
+    #[test]
+    fn a_long_home_gets_a_short_socket_of_its_own() {
+        let socket = |name: &str| Places::within(&Path::new("/").join(name.repeat(120))).socket;
+        assert!(socket("a").as_os_str().len() <= MAX_SOCKET_PATH);
+        assert_ne!(socket("a"), socket("b"));
+        assert_eq!(Places::within(Path::new("/a/")).socket, Path::new("/a/swb.sock"));
+    }
 }

@@ -53,7 +53,8 @@ impl World {
 
     /// Saves a file in one step, by renaming, and makes its folder.
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let (path, draft) = (self.path(relative), self.path("draft"));
+        let draft = self.path(&format!("draft-{:?}", std::thread::current().id()));
+        let path = self.path(relative);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&draft, content).unwrap();
         fs::rename(draft, &path).unwrap();

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use swb_protocol::Framing::Lines;
 use swb_protocol::{Id, Message};
 
-use crate::os::pipe;
+use super::wire;
 
 /// The way to the host's stdin.
 #[derive(Default)]
@@ -35,13 +35,13 @@ impl HostOutput {
         let place = reply_to.and_then(|id| batches.iter_mut().position(|it| it.awaited.remove(id)));
         let Some(place) = place else {
             drop(batches);
-            return pipe::deliver(Lines, frame);
+            return wire::deliver(Lines, frame);
         };
         batches[place].replies.push(frame.to_vec());
         if batches[place].awaited.is_empty() {
             let replies = batches.remove(place).replies.join(&b',');
             drop(batches);
-            pipe::deliver(Lines, &[b"[", replies.as_slice(), b"]"].concat());
+            wire::deliver(Lines, &[b"[", replies.as_slice(), b"]"].concat());
         }
     }
 

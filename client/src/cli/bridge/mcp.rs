@@ -3,13 +3,13 @@
 //! Only a message from the host starts a daemon. The thread that reads stdin never writes to
 //! stdout, so a host may finish writing before it starts to read.
 
-use std::net::Shutdown;
 use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Scope};
 use std::{env, io};
 
+use interprocess::local_socket::Stream;
 use swb_protocol::Framing::Lines;
 use swb_protocol::{
     Decoder, ErrorKind, GatewayOpen, GatewayParams, Initialize, Json, Message, Method, Result,
@@ -20,11 +20,11 @@ use super::batch::HostOutput;
 use super::envelope::{self, Envelope};
 use super::in_flight::{CANCELLED, Disposition, InFlight};
 use super::replay::{HostSetup, INITIALIZE};
-use super::{LARGEST_MESSAGE, refusal, refuse_frame, request};
+use super::{LARGEST_MESSAGE, refusal, refuse_frame, request, wire};
 use crate::cli::ui::terminal;
 use crate::client;
 use crate::dial;
-use crate::os::pipe::{self, Socket};
+use crate::os::{self, socket};
 
 pub const HELP: &str = "\
 Give this command to an editor or agent as a stdio MCP server. Tools are named SERVER_TOOL, except \
@@ -87,17 +87,17 @@ struct McpBridge<'scope, 'env> {
 
 /// One connection. The lock is never held across a read or a write.
 struct DaemonConnection {
-    stream: Socket,
+    stream: Stream,
     in_flight: Mutex<InFlight>,
 }
 
 impl Gateway {
     /// A connection that speaks MCP, and what has been read from it so far.
-    fn open(&self) -> Result<(Socket, Decoder)> {
+    fn open(&self) -> Result<(Stream, Decoder)> {
         for _ in 0..ATTEMPTS {
-            let (stream, pid) = super::connect()?;
+            let stream = super::connect()?;
             let mut decoder = Decoder::new(Some(Lines), usize::MAX);
-            if let Some(opened) = self.handshake(&stream, pid, &mut decoder) {
+            if let Some(opened) = self.handshake(&stream, &mut decoder) {
                 return opened.map(|()| (stream, decoder));
             }
         }
@@ -105,23 +105,21 @@ impl Gateway {
     }
 
     /// `None` if the daemon hangs up.
-    fn handshake(
-        &self,
-        stream: &Socket,
-        pid: Option<i32>,
-        decoder: &mut Decoder,
-    ) -> Option<Result<()>> {
+    fn handshake(&self, stream: &Stream, decoder: &mut Decoder) -> Option<Result<()>> {
         let hello = request(0.into(), Initialize::NAME, Json::of(&client::hello("swb mcp")));
         let open = request(1.into(), GatewayOpen::NAME, Json::of(&self.view));
         send_all(stream, vec![hello, open]).ok()?;
         let mut awaited = 2;
         while awaited > 0 {
             let Some(frame) = decoder.next_frame() else {
-                if !pipe::is_readable_within(stream, dial::GREETING_TIMEOUT) {
-                    return Some(Err(dial::not_answering(pid)));
-                }
-                if !pipe::fill(stream, decoder) {
-                    return None;
+                let mut chunk = [0; 4096];
+                match socket::read_within(stream, &mut chunk, dial::GREETING_TIMEOUT) {
+                    Ok(count @ 1..) => decoder.buffer().extend(&chunk[..count]),
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                        return Some(Err(dial::not_answering(stream)));
+                    }
+                    _ => return None,
                 }
                 continue;
             };
@@ -139,10 +137,7 @@ impl McpBridge<'_, '_> {
         let mut decoder = Decoder::new(Some(Lines), LARGEST_MESSAGE);
         let mut more = true;
         while more {
-            more = pipe::fill(io::stdin(), &mut decoder);
-            if !more {
-                decoder.finish();
-            }
+            more = wire::fill_from_host(&mut decoder);
             while let Some(frame) = decoder.next_frame() {
                 match frame {
                     Ok(frame) if frame.starts_with(b"[") => self.take_batch(frame),
@@ -154,8 +149,8 @@ impl McpBridge<'_, '_> {
         // The daemon sends the replies that it still owes, then closes. It may be gone already.
         let cancellations = self.daemon.in_flight().stop_listening();
         let _ = send_all(&self.daemon.stream, cancellations);
-        let _ = self.daemon.stream.shutdown(Shutdown::Write);
-        pipe::exit_when_stdout_closes();
+        let _ = socket::end_input(&self.daemon.stream);
+        os::exit_when_stdout_closes();
     }
 
     /// What is no batch that this host may send is left for the daemon to refuse.
@@ -216,7 +211,7 @@ impl DaemonConnection {
     fn follow<'scope>(
         scope: &'scope Scope<'scope, '_>,
         output: &'scope HostOutput,
-        stream: Socket,
+        stream: Stream,
         decoder: Decoder,
         in_flight: InFlight,
     ) -> Arc<Self> {
@@ -231,7 +226,7 @@ impl DaemonConnection {
         let disposition = self.in_flight().track_from_host(envelope, frame);
         let tracked = disposition.is_some();
         let sent = match disposition {
-            Some(Disposition::Pass) => pipe::send(&self.stream, Lines, frame).is_ok(),
+            Some(Disposition::Pass) => wire::send(&self.stream, Lines, frame).is_ok(),
             Some(Disposition::Replace(messages)) => send_all(&self.stream, messages).is_ok(),
             None => false,
         };
@@ -256,7 +251,7 @@ impl DaemonConnection {
                     Disposition::Replace(messages) => output.deliver_own(messages),
                 }
             }
-            if !pipe::fill(&self.stream, &mut decoder) {
+            if !wire::fill_from_daemon(&self.stream, &mut decoder) {
                 let failures = self.in_flight().close();
                 return output.deliver_own(failures);
             }
@@ -268,8 +263,8 @@ impl DaemonConnection {
     }
 }
 
-fn send_all(stream: &Socket, messages: Vec<Message>) -> io::Result<()> {
-    messages.into_iter().try_for_each(|it| pipe::send(stream, Lines, it.into_text().as_bytes()))
+fn send_all(stream: &Stream, messages: Vec<Message>) -> io::Result<()> {
+    messages.into_iter().try_for_each(|it| wire::send(stream, Lines, it.into_text().as_bytes()))
 }
 
 /// The same socket can be spelled in several ways, as through a linked home folder.

@@ -10,23 +10,21 @@ mod batch;
 mod envelope;
 mod in_flight;
 mod replay;
+mod wire;
 
 use std::io::{self, IsTerminal};
 
+use interprocess::local_socket::Stream;
 use swb_protocol::{Error, ErrorKind, FrameError, Id, Json, Message, Result};
 
 use crate::cli::ui::terminal;
-use crate::dial::{self, AutoStart, Dialer};
-use crate::os::pipe::{self, Socket};
+use crate::dial::{AutoStart, Dialer};
 
 /// The most that a bridge holds of one message from stdin, and the daemon's default limit too.
 const LARGEST_MESSAGE: usize = 64 << 20;
 
-/// The socket, and the id of the daemon's process.
-fn connect() -> Result<(Socket, Option<i32>)> {
-    let stream = Dialer::new(None, AutoStart::ThisProgram)?.find_or_start()?;
-    let pid = dial::daemon_pid(&stream);
-    Ok((pipe::into_socket(stream), pid))
+fn connect() -> Result<Stream> {
+    Dialer::new(None, AutoStart::ThisProgram)?.find_or_start()
 }
 
 /// A person who runs a bridge by hand would otherwise take it for hung.

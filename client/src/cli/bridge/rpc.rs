@@ -4,20 +4,20 @@
 //! that only its client can rebuild, so this bridge ends with the daemon.
 
 use std::io;
-use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicIsize};
 use std::thread;
 
+use interprocess::local_socket::Stream;
 use swb_protocol::{
     Decoder, ErrorKind, FrameError, Id, Initialize, Json, Message, Method, Object, Result,
 };
 
 use super::envelope::{self, Envelope};
-use super::{LARGEST_MESSAGE, refuse_frame, request};
+use super::{LARGEST_MESSAGE, refuse_frame, request, wire};
 use crate::client;
-use crate::os::pipe::{self, Socket};
+use crate::os::{self, socket};
 
 pub const HELP: &str = r#"Messages are JSON-RPC 2.0, one per line or in Content-Length frames.
 
@@ -28,7 +28,7 @@ Example:
 const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 
 pub fn run() -> Result<()> {
-    let stream = super::connect()?.0;
+    let stream = super::connect()?;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
     let bridge = Arc::new(RpcBridge { stream, owed: 0.into(), input_ended: false.into() });
     let sender = Arc::clone(&bridge);
@@ -36,8 +36,8 @@ pub fn run() -> Result<()> {
         // A daemon that has gone is reported by the other direction.
         if sender.relay_input().is_ok() {
             sender.input_ended.store(true, SeqCst);
-            let _ = sender.stream.shutdown(Shutdown::Write);
-            pipe::exit_when_stdout_closes();
+            let _ = socket::end_input(&sender.stream);
+            os::exit_when_stdout_closes();
         }
     });
     bridge.relay_output();
@@ -53,7 +53,7 @@ pub fn run() -> Result<()> {
 }
 
 struct RpcBridge {
-    stream: Socket,
+    stream: Stream,
     /// Requests sent, less replies received.
     owed: AtomicIsize,
     input_ended: AtomicBool,
@@ -65,17 +65,14 @@ impl RpcBridge {
         let mut more = true;
         let mut introduced = false;
         while more {
-            more = pipe::fill(io::stdin(), &mut decoder);
-            if !more {
-                decoder.finish();
-            }
+            more = wire::fill_from_host(&mut decoder);
             // The frame is copied because the decoder knows the framing only once it has one.
             while let Some(frame) = decoder.next_frame().map(|frame| frame.map(<[u8]>::to_vec)) {
                 let framing = decoder.framing();
                 let mut frame = match frame {
                     Ok(frame) => frame,
                     Err(error) => {
-                        pipe::deliver_own(framing, refuse_frame(&error));
+                        wire::deliver_own(framing, refuse_frame(&error));
                         match error {
                             FrameError::TooLarge { .. } => continue,
                             _ => return Ok(()),
@@ -88,11 +85,11 @@ impl RpcBridge {
                         frame = completed(id, &frame).map_or(frame, |it| it.into_text().into());
                     } else if !introduced {
                         let hello = handshake(Id::Text(OWN_HANDSHAKE.into()), Object::default());
-                        pipe::send(&self.stream, framing, hello.into_text().as_bytes())?;
+                        wire::send(&self.stream, framing, hello.into_text().as_bytes())?;
                     }
                     introduced = true;
                 }
-                pipe::send(&self.stream, framing, &frame)?;
+                wire::send(&self.stream, framing, &frame)?;
             }
         }
         Ok(())
@@ -100,14 +97,14 @@ impl RpcBridge {
 
     fn relay_output(&self) {
         let mut decoder = Decoder::new(None, usize::MAX);
-        while pipe::fill(&self.stream, &mut decoder) {
+        while wire::fill_from_daemon(&self.stream, &mut decoder) {
             while let Some(Ok(frame)) = decoder.next_frame().map(|it| it.map(<[u8]>::to_vec)) {
                 match Envelope::of_daemon(&frame) {
                     Envelope { id: Some(Id::Text(id)), .. } if id == OWN_HANDSHAKE => continue,
                     Envelope { id: Some(_), method: None } => _ = self.owed.fetch_sub(1, SeqCst),
                     _ => {}
                 }
-                pipe::deliver(decoder.framing(), &frame);
+                wire::deliver(decoder.framing(), &frame);
             }
         }
     }

@@ -200,7 +200,7 @@ fn piped(wanted: bool, has_subject: bool) -> Result<Option<String>> {
 
 /// Reads `SERVER.NAME KEY=VALUE ...`, which was given to `what`.
 pub fn prompt(given: &str, what: &str, example: &str) -> Result<CallParams> {
-    let words = shlex::split(given).unwrap_or_default();
+    let words = swb_protocol::split_words(given).unwrap_or_default();
     let (name, pairs) = words.split_first().ok_or_else(|| {
         usage(format!("{what} is empty or has an unclosed quote"))
             .hint(format!("Write it as: {example}"))

@@ -10,7 +10,7 @@ use crate::cli::client::CliClient;
 use crate::cli::input;
 use crate::cli::ui::observer::TerminalObserver;
 use crate::cli::ui::results::{self, JsonView};
-use crate::os::pipe::exit_when_stdout_closes;
+use crate::os::exit_when_stdout_closes;
 
 pub const TOOL_HELP: &str = "\
 Values are typed by the tool's schema, so id=007 stays a string where a string is wanted. A repeated \

@@ -23,7 +23,7 @@ impl ShellContext {
         let words = match words {
             // A whole command line in quotes, as some READMEs give it.
             [line] if line.contains(' ') && !self.folder.join(line).exists() => {
-                shlex::split(line).unwrap_or_else(|| words.to_vec())
+                swb_protocol::split_words(line).unwrap_or_else(|| words.to_vec())
             }
             _ => words.to_vec(),
         };
@@ -46,7 +46,7 @@ impl ShellContext {
     }
 
     fn command(&self, word: &str) -> String {
-        let on_path = !word.contains('/')
+        let on_path = !word.contains(std::path::is_separator)
             && std::env::split_paths(&self.path).any(|folder| folder.join(word).is_file());
         self.anchored(word).filter(|_| !on_path).unwrap_or_else(|| word.to_owned())
     }
@@ -63,7 +63,7 @@ impl ShellContext {
     /// by a folder called `server`.
     fn anchored(&self, word: &str) -> Option<String> {
         let path = self.folder.join(word);
-        let written_as_path = word.contains('/') || word.starts_with('.');
+        let written_as_path = word.contains(std::path::is_separator) || word.starts_with('.');
         let names_something = path.is_file() || (written_as_path && path.is_dir());
         let found_in_cwd = self.cwd.iter().any(|cwd| self.folder.join(cwd).join(word).exists());
         let wanted = Path::new(word).is_relative() && names_something && !found_in_cwd;

@@ -14,7 +14,7 @@ use super::Format;
 use crate::cli::client::CliClient;
 use crate::cli::ui::terminal::{self, NAME, StyledText};
 use crate::observer::Observer;
-use crate::os::{self, interrupt};
+use crate::os::interrupt;
 
 pub const HELP: &str = "\
 Examples:
@@ -116,20 +116,32 @@ fn stdin_lines() -> Receiver<String> {
 
 /// Says whether a browser was started. No shell sees the address.
 fn open(page: &Url) -> bool {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let usual = || os::desktop::default_browser(variable).map(String::from);
-    let browsers = variable("BROWSER").or_else(usual).unwrap_or_default();
-    browsers.split(':').filter_map(|browser| words(browser, page.as_str())).any(|words| {
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        command.spawn().is_ok()
-    })
+    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
+    let Some(browsers) = variable("BROWSER") else {
+        let has_screen = match std::env::consts::OS {
+            "macos" | "windows" => variable("SSH_CONNECTION").is_none(),
+            _ => variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).is_some(),
+        };
+        return has_screen && webbrowser::open(page.as_str()).is_ok();
+    };
+    std::env::split_paths(&browsers).filter_map(|it| words(it.to_str()?, page.as_str())).any(
+        |words| {
+            let mut command = Command::new(&words[0]);
+            command
+                .args(&words[1..])
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
+            command.spawn().is_ok()
+        },
+    )
 }
 
 /// One item of `$BROWSER`: a program's path, or a command in which `%s` may stand for the page.
 fn words(browser: &str, page: &str) -> Option<Vec<String>> {
     let is_path = std::path::Path::new(browser).is_file();
-    let mut words = if is_path { vec![browser.to_owned()] } else { shlex::split(browser)? };
+    let mut words =
+        if is_path { vec![browser.to_owned()] } else { swb_protocol::split_words(browser)? };
     if !words.get(1..)?.iter().any(|word| word.contains("%s")) {
         words.push("%s".to_owned());
     }

@@ -23,7 +23,7 @@ use self::state::{KeyAction, TopState};
 use crate::cli::commands::Format;
 use crate::cli::input;
 use crate::cli::ui::terminal::{self};
-use crate::os::interrupt;
+use crate::os::{interrupt, signals};
 
 pub const HELP: &str = "\
 Keys:
@@ -69,10 +69,8 @@ pub fn run(format: Format) -> Result<()> {
 }
 
 fn forward_signals(updates: SyncSender<Update>) -> io::Result<()> {
-    let mut signals = interrupt::catch_termination()?;
-    thread::spawn(move || {
-        signals.forever().try_for_each(|it| updates.send(Update::Signal(it)).ok())
-    });
+    let mut signals = signals::catch_termination()?;
+    thread::spawn(move || signals.try_for_each(|it| updates.send(Update::Signal(it)).ok()));
     Ok(())
 }
 
@@ -80,7 +78,7 @@ fn forward_keys(updates: SyncSender<Update>) {
     thread::spawn(move || {
         loop {
             let input = match event::read() {
-                Ok(Event::Key(key)) => Update::Key(key),
+                Ok(Event::Key(key)) if !key.is_release() => Update::Key(key),
                 Ok(Event::Resize(..)) => Update::Resized,
                 Ok(_) => continue,
                 Err(error) => Update::Lost(error),

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use ratatui::crossterm::{cursor, execute};
 use ratatui::{DefaultTerminal, Frame};
 
-use crate::os::interrupt;
+use crate::os::signals;
 
 /// ratatui's own clean-up panics on a terminal that has hung up, so it is never run.
 pub struct Screen(ManuallyDrop<DefaultTerminal>);
@@ -23,7 +23,7 @@ impl Screen {
     /// Ctrl-Z, which is an ordinary key in raw mode. Returns when the shell resumes the job.
     pub fn suspend(self) -> io::Result<Self> {
         drop(self);
-        interrupt::suspend()?;
+        signals::suspend()?;
         Self::enter()
     }
 }

@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::document::{Document, is_toml};
 use super::table::fold;
 use crate::config::Env;
+use crate::os;
+
+const CLAUDE_PACKAGE: &str = "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Editor {
@@ -96,7 +99,7 @@ impl Editor {
             _ if is_toml(path) => Self::Codex,
             (".cursor", "mcp.json") => Self::Cursor,
             (".vscode" | "User", "mcp.json" | "settings.json") => Self::VsCode,
-            (".zed" | "zed", "settings.json") => Self::Zed,
+            (".zed" | "zed" | "Zed", "settings.json") => Self::Zed,
             (".gemini", "settings.json") => Self::Gemini,
             (".qwen", "settings.json") => Self::Qwen,
             (".copilot", "mcp-config.json") => Self::Copilot,
@@ -108,16 +111,26 @@ impl Editor {
     pub fn files(self, folders: &UserFolders) -> Vec<PathBuf> {
         let home = &folders.home;
         let xdg = folders.folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
-        let apps = match cfg!(target_os = "macos") {
-            true => home.join("Library/Application Support"),
-            false => xdg.clone(),
-        };
         let moved = |variable, usual: PathBuf| folders.folder(variable).unwrap_or(usual);
+        let (apps, zed) = match std::env::consts::OS {
+            "macos" => (home.join("Library/Application Support"), home.join(".config/zed")),
+            "windows" => {
+                let apps = moved("APPDATA", home.join("AppData/Roaming"));
+                (apps.clone(), apps.join("Zed"))
+            }
+            _ => (xdg.clone(), xdg.join("zed")),
+        };
         let in_vscode = |file: &str| {
             ["Code", "Code - Insiders"].map(|build| apps.join(build).join("User").join(file))
         };
-        match self {
-            Self::ClaudeDesktop => vec![apps.join("Claude/claude_desktop_config.json")],
+        let files = match self {
+            Self::ClaudeDesktop => {
+                // Windows gives the packaged build an AppData of its own.
+                let local = folders.folder("LOCALAPPDATA").filter(|_| cfg!(windows));
+                let packaged = local.map(|local| local.join(CLAUDE_PACKAGE));
+                let builds = [apps.clone()].into_iter().chain(packaged);
+                builds.map(|apps| apps.join("Claude/claude_desktop_config.json")).collect()
+            }
             Self::ClaudeCode => vec![moved("CLAUDE_CONFIG_DIR", home.clone()).join(".claude.json")],
             Self::Cursor => vec![home.join(".cursor/mcp.json")],
             Self::VsCode => [in_vscode("mcp.json"), in_vscode("settings.json")].concat(),
@@ -127,8 +140,7 @@ impl Editor {
                     xdg.join("devin/mcp_config.json"),
                 ]
             }
-            Self::Zed if cfg!(target_os = "macos") => vec![home.join(".config/zed/settings.json")],
-            Self::Zed => vec![xdg.join("zed/settings.json")],
+            Self::Zed => vec![zed.join("settings.json")],
             Self::Codex => vec![moved("CODEX_HOME", home.join(".codex")).join("config.toml")],
             Self::Gemini => {
                 vec![moved("GEMINI_CLI_HOME", home.clone()).join(".gemini/settings.json")]
@@ -147,13 +159,15 @@ impl Editor {
                 let usual = ["opencode.json", "opencode.jsonc"].map(|file| folder.join(file));
                 usual.into_iter().chain(folders.folder("OPENCODE_CONFIG")).collect()
             }
-        }
+        };
+        // With the system's own separators.
+        files.iter().map(|file| file.components().collect()).collect()
     }
 }
 
 impl UserFolders {
     pub fn new(env: Arc<Env>) -> Self {
-        let home = env.get("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        let home = env.get(os::HOME).filter(|home| !home.is_empty()).map(PathBuf::from);
         Self { home: home.or_else(std::env::home_dir).unwrap_or_else(|| "/".into()), env }
     }
 

@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -227,10 +227,10 @@ impl FileStamp {
     fn of(path: &Path) -> Option<Self> {
         let metadata = fs::metadata(path).ok()?;
         Some(Self {
-            file: (metadata.dev(), metadata.ino()),
+            file: crate::os::file_identity(&metadata),
             length: metadata.len(),
             modified: metadata.modified().ok()?,
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            changed: crate::os::change_time(&metadata),
         })
     }
 

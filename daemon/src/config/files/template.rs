@@ -3,7 +3,7 @@
 //! What the files say is fixed when a template is parsed, so two equal templates give the same
 //! text for every caller. A value that is filled in is never expanded again.
 
-use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use swb_protocol::{Error, Problem, Result};
@@ -12,6 +12,7 @@ use super::document::{Document, FileLimits, Format};
 use super::sources::Sources;
 use super::table::Table;
 use crate::config::{Caller, invalid};
+use crate::os;
 use crate::secret::Secret;
 
 const WORKSPACE_VARIABLES: [&str; 3] =
@@ -163,7 +164,18 @@ impl<'a> Expansion<'a> {
     }
 
     fn push(&mut self, part: &Part, text: &mut String) -> Result<()> {
-        const PUBLIC: [&str; 7] = ["HOME", "LANG", "PATH", "PWD", "SHELL", "TMPDIR", "USER"];
+        const PUBLIC: [&str; 10] = [
+            "APPDATA",
+            "HOME",
+            "LANG",
+            "LOCALAPPDATA",
+            "PATH",
+            "PWD",
+            "SHELL",
+            "TMPDIR",
+            "USER",
+            "USERPROFILE",
+        ];
         let caller = self.caller;
         self.varies |= !matches!(part, Part::Text(_) | Part::File(_));
         match part {
@@ -184,7 +196,7 @@ impl<'a> Expansion<'a> {
                 text.push_str(&inside.unwrap_or(project).to_string_lossy());
             }
             Part::Variable { name, stored, default, missing } => {
-                let given = caller.env.get(name).map(String::as_str);
+                let given = caller.env.get(&*os::variable_name(name)).map(String::as_str);
                 // Gemini CLI forwards an unset variable as an empty one, which is no value.
                 let given = given.filter(|value| !value.is_empty() || caller.withholding.is_none());
                 let mut values = given.into_iter().chain(stored.as_ref().map(Secret::expose));
@@ -218,7 +230,7 @@ pub fn escape(text: &str) -> String {
 /// A path as typed, with `~` for `home`, relative to `folder`.
 pub fn resolve(path: &str, home: &Path, folder: &Path) -> PathBuf {
     let path = match after_tilde(path) {
-        Some(rest) => home.join(rest.trim_start_matches('/')),
+        Some(rest) => home.join(rest.trim_start_matches(is_separator)),
         None => folder.join(path),
     };
     path.components().collect()
@@ -319,7 +331,7 @@ impl Part {
 }
 
 fn after_tilde(text: &str) -> Option<&str> {
-    text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(is_separator))
 }
 
 fn workspace_text(workspace: &Path, name_only: bool) -> String {

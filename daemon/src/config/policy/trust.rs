@@ -78,5 +78,5 @@ pub fn hash(name: &str, body: &Value) -> String {
 /// The real folder, so that re-pointing a link does not carry trust to another project.
 #[allow(clippy::disallowed_methods, reason = "the record is read and written on a worker")]
 fn key(workspace: &Path) -> String {
-    workspace.canonicalize().as_deref().unwrap_or(workspace).to_string_lossy().into_owned()
+    dunce::canonicalize(workspace).as_deref().unwrap_or(workspace).to_string_lossy().into_owned()
 }

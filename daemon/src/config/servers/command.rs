@@ -6,13 +6,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use swb_protocol::Result;
+use swb_protocol::{Result, split_words};
 
 use super::inheritance::Inheritance;
 use super::launch::Program;
 use crate::config::files::document::Format;
 use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, Template, TemplateContext};
+use crate::os::variable_name;
 use crate::secret::Secret;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,12 +44,12 @@ impl ProgramTemplate {
             words.iter().map(|word| Template::parse_path(word, context)).collect()
         };
         let args = match table.get("args").and_then(|args| args.as_str()) {
-            Some(line) => shlex::split(line)
+            Some(line) => split_words(line)
                 .ok_or_else(|| table.error("args", "a quote in `args` is never closed"))?,
             None => table.list("args")?.unwrap_or_default(),
         };
         let args = parse_all(&args).map_err(|error| table.place("args", error))?;
-        let split = shlex::split(written)
+        let split = split_words(written)
             .filter(|words| *words != [written])
             .and_then(|words| parse_all(&words).ok())
             .and_then(|words| words.split_first().map(|(one, rest)| (one.clone(), rest.to_vec())));
@@ -108,7 +109,7 @@ impl ProgramTemplate {
 pub fn words(table: &Table) -> Vec<String> {
     let command = table.text("command").ok().flatten().unwrap_or_default();
     let is_whole = Path::new(&command).is_absolute() && Path::new(&command).is_file();
-    let mut words = shlex::split(&command).filter(|_| !is_whole).unwrap_or_else(|| vec![command]);
+    let mut words = split_words(&command).filter(|_| !is_whole).unwrap_or_else(|| vec![command]);
     words.extend(table.list("args").ok().flatten().unwrap_or_default());
     words
 }
@@ -129,7 +130,10 @@ fn read_env(entry: &Table, context: &mut TemplateContext) -> Result<BTreeMap<Str
         let file = context.read(&path, Format::Dotenv);
         let file = file.map_err(|error| entry.place("envFile", error))?;
         for (name, value) in file.iter().filter_map(|file| file.value.as_object()).flatten() {
-            env.insert(name.clone(), Template::literal(value.as_str().unwrap_or_default()));
+            env.insert(
+                variable_name(name).into(),
+                Template::literal(value.as_str().unwrap_or_default()),
+            );
         }
     }
     let table = entry.table("env")?;
@@ -138,7 +142,7 @@ fn read_env(entry: &Table, context: &mut TemplateContext) -> Result<BTreeMap<Str
             return Err(table.error(name, "this is not a valid name for a variable"));
         }
         let value = Template::read_path(&table, name, context)?;
-        env.extend(value.map(|value| (name.clone(), value)));
+        env.extend(value.map(|value| (variable_name(name).into(), value)));
     }
     Ok(env)
 }

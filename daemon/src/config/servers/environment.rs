@@ -72,7 +72,9 @@ const HOSTS_OWN: &[&str] = &[
 /// Whether every server gets the variable.
 pub fn is_base(name: &str, value: &str) -> bool {
     let is_wanted = [SELECTORS, SERVICES].iter().any(|list| has(list, name)) || is_toolchain(name);
-    has(SYSTEM, name) || (is_wanted && url_credentials(value).is_empty())
+    has(SYSTEM, name)
+        || has(crate::os::SYSTEM_VARIABLES, name)
+        || (is_wanted && url_credentials(value).is_empty())
 }
 
 pub fn is_selector(name: &str) -> bool {

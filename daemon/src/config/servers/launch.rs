@@ -127,7 +127,7 @@ impl Program {
     pub fn resolved(&self, caller: &Env) -> Self {
         crate::blocking::assert_off_relay();
         let mut program = self.clone();
-        let exists = |line: &str| match line.contains('/') {
+        let exists = |line: &str| match line.contains(std::path::is_separator) {
             true => self.cwd.join(line).is_file(),
             false => which::which_in(line, caller.get("PATH"), &self.cwd).is_ok(),
         };
@@ -140,8 +140,7 @@ impl Program {
 
     /// The whole environment of the program, if `caller` starts it.
     pub fn variables<'a>(&'a self, caller: &'a Env) -> BTreeMap<&'a str, &'a str> {
-        // For a caller that has no PATH at all.
-        let mut variables = BTreeMap::from([("PATH", "/usr/local/bin:/usr/bin:/bin")]);
+        let mut variables = BTreeMap::from_iter(crate::os::DEFAULT_VARIABLES.iter().copied());
         variables.extend(self.inherited(caller));
         variables.extend(self.env.iter().map(|(name, value)| (name.as_str(), value.expose())));
         variables

@@ -3,7 +3,7 @@
 //! An entry gets a `cwd` only if it seems to depend on its folder. Otherwise no two editors'
 //! entries would ever be the same, and no two projects would share a server.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use serde_json::{Map, Value};
 
@@ -87,7 +87,7 @@ impl<'a> WorkingFolder<'a> {
 }
 
 fn is_relative(path: &str) -> bool {
-    !path.starts_with(['/', '~', '$'])
+    !path.starts_with(['~', '$']) && !Path::new(path).has_root()
 }
 
 fn replace_variable(text: &mut String, variable: &str, value: &str) {
@@ -104,7 +104,10 @@ fn make_file_paths_absolute(text: &mut String, base: &str) {
     let starts: Vec<_> = text.rmatch_indices(OPENING).map(|(start, _)| start).collect();
     for start in starts {
         let path = start + OPENING.len();
-        if !text[..start].ends_with('$') && !text[path..].starts_with(['/', '~']) {
+        if !text[..start].ends_with('$')
+            && !text[path..].starts_with('~')
+            && !Path::new(&text[path..]).has_root()
+        {
             text.insert_str(path, &format!("{base}/"));
         }
     }
@@ -119,14 +122,15 @@ fn needs_folder(entry: &Table, folder: &Path) -> bool {
     let is_there = |word: &str| {
         let package = word.split('.').next().filter(|package| !package.is_empty());
         let forms = [word, &format!("{word}.py"), package.unwrap_or(word)];
-        word.starts_with("./")
-            || word.starts_with("../")
+        [".", ".."]
+            .iter()
+            .any(|dots| word.strip_prefix(dots).is_some_and(|rest| rest.starts_with(is_separator)))
             || forms.iter().any(|f| folder.join(f).exists())
     };
     ["package.json", "pyproject.toml", "Cargo.toml"]
         .into_iter()
         .chain(values)
-        .any(|word| !word.is_empty() && !word.starts_with('/') && is_there(word))
+        .any(|word| !word.is_empty() && !Path::new(word).has_root() && is_there(word))
 }
 
 /// As [`needs_folder`], by the words alone, since the folder may differ for each caller.
@@ -135,7 +139,8 @@ fn has_relative_path(entry: &Table) -> bool {
         ["bun", "cargo", "dotnet", "go", "npm", "pnpm", "poetry", "uv", "yarn"];
     let words = command::words(entry);
     let has = |word: &str| words.iter().any(|written| written == word);
-    let program = words.first().and_then(|word| word.rsplit('/').next()).unwrap_or_default();
+    let program =
+        words.first().and_then(|word| Path::new(word).file_stem()?.to_str()).unwrap_or_default();
     if words.windows(2).any(|pair| pair[0] == "--directory" && !is_relative(&pair[1])) {
         return false;
     }
@@ -156,7 +161,7 @@ fn looks_like_relative_path(text: &str, slash_is_enough: bool) -> bool {
     paths.filter(|path| is_relative(path) && !path.starts_with('@')).any(|path| {
         let extension = path.rsplit_once('.').map(|(_, extension)| extension);
         path.starts_with('.')
-            || (slash_is_enough && path.contains('/'))
+            || (slash_is_enough && path.contains(is_separator))
             || EXTENSIONS.split(' ').any(|known| Some(known) == extension)
     })
 }

@@ -44,7 +44,7 @@ pub fn files(editor: Editor, folders: &UserFolders) -> Vec<PathBuf> {
 
 /// Whether the entry runs `swb mcp`.
 pub fn is_bridge(entry: &Value) -> bool {
-    matches!(words(entry)[..], [program, "mcp", ..] if Path::new(program).ends_with("swb"))
+    matches!(words(entry)[..], [program, "mcp", ..] if Path::new(program).file_stem() == Some("swb".as_ref()))
 }
 
 /// A looser test, for a file that we have written to: the binary may have another name.
@@ -113,8 +113,10 @@ impl Bridge {
     ) -> Result<Self> {
         let places = &settings.places;
         let command = params.command.clone().or_else(|| std::env::current_exe().ok());
-        let command =
-            command.filter(|path| path.is_absolute() && path.is_file()).ok_or_else(|| {
+        // A client that runs from a cache makes a lasting copy of itself only once the user agrees.
+        let command = command
+            .filter(|path| path.is_absolute() && (params.dry_run || path.is_file()))
+            .ok_or_else(|| {
                 ErrorKind::InvalidParams.error("`command` must be the absolute path of swb")
             })?;
         let home = places.config.parent().filter(|home| Places::within(home) == *places);

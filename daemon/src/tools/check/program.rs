@@ -31,9 +31,6 @@ const SHELL_FOLDERS: &[&str] = &[
     "go/bin",
 ];
 const HOMEBREW: [&str; 2] = ["/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin"];
-/// What a program that was started from the desktop can count on.
-const DESKTOP_PATH: &str =
-    "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin";
 
 pub struct ProgramCheck<'a> {
     server: &'a str,
@@ -61,7 +58,7 @@ impl<'a> ProgramCheck<'a> {
     pub fn hidden_from_editors(&self) -> Option<Error> {
         let Program { command, env, cwd, .. } = self.program;
         let found = self.located().filter(|_| self.is_bare() && !env.contains_key("PATH"))?;
-        if which::which_in(command, Some(DESKTOP_PATH), cwd).is_ok() {
+        if which::which_in(command, Some(crate::os::DESKTOP_PATH?), cwd).is_ok() {
             return None;
         }
         let message = format!(
@@ -113,11 +110,11 @@ impl<'a> ProgramCheck<'a> {
     }
 
     fn is_bare(&self) -> bool {
-        !self.program.command.contains('/')
+        !self.program.command.contains(std::path::is_separator)
     }
 
     fn home(&self) -> Option<&'a Path> {
-        self.caller.env.get("HOME").map(Path::new)
+        self.caller.env.get(crate::os::HOME).map(Path::new)
     }
 }
 

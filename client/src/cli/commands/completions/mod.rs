@@ -26,13 +26,15 @@ Server, tool, argument and chat names come from the running daemon. Completing s
 To set it up, add the line for your shell:
   ~/.bashrc                    eval \"$(swb completions bash)\"
   ~/.zshrc, after compinit     eval \"$(swb completions zsh)\"
-  ~/.config/fish/config.fish   eval \"$(swb completions fish)\"";
+  ~/.config/fish/config.fish   eval \"$(swb completions fish)\"
+  $PROFILE                     swb completions powershell | Out-String | Invoke-Expression";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Shell {
     Bash,
     Zsh,
     Fish,
+    Powershell,
 }
 
 #[derive(clap::Args)]
@@ -48,6 +50,7 @@ pub fn script(shell: Shell) -> Result<()> {
         Shell::Bash => include_str!("swb.bash"),
         Shell::Zsh => include_str!("swb.zsh"),
         Shell::Fish => include_str!("swb.fish"),
+        Shell::Powershell => include_str!("swb.ps1"),
     })
 }
 

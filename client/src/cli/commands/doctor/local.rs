@@ -1,13 +1,13 @@
 //! The checks that need no daemon: this shell's variables, and the files that a daemon starts from.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
-use std::{fs, io};
 
 use swb_protocol::{Error, ErrorKind, Places};
 
 use super::report::{Check, Diagnosis, Stage};
-use crate::os::desktop;
 
 /// A proxy that would be asked for loopback addresses. Its URL may hold a password, so is not shown.
 pub fn proxy(variable: &dyn Fn(&str) -> Option<String>) -> Option<Error> {
@@ -50,22 +50,19 @@ pub fn config(mut check: Check, file: &Path) -> Check {
 
 /// The daemon's own reason for not starting, and whatever stands in the way of its files.
 pub fn daemon(reason: Error, places: &Places) -> Check {
-    let files = [&places.lock, &places.socket, &places.database];
-    let folders = files.into_iter().filter_map(|file| file.parent()).chain([&*places.logs]);
+    let files = [&*places.lock, &places.database].into_iter().chain(places.socket_file());
+    let folders = files.filter_map(Path::parent).chain([&*places.logs]);
     let nearest = folders.filter_map(|folder| folder.ancestors().find(|path| path.exists()));
     let obstacles = nearest.collect::<BTreeSet<_>>().into_iter().filter_map(obstacle);
     Check::new(Stage::Daemon, None, "").error([reason].into_iter().chain(obstacles))
 }
 
 fn obstacle(folder: &Path) -> Option<Error> {
-    let (what, fix) = if !folder.is_dir() {
-        ("is a file, where a folder is needed", "Move it away")
-    } else if !desktop::is_writable(folder) {
-        ("cannot be written to", "Make it yours and writable, with chown and chmod")
-    } else if desktop::is_on_full_disk(folder) {
-        ("is on a full disk", "Free some space")
-    } else {
-        return None;
+    let written = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(b"swb"));
+    let (what, fix) = match written.err()?.kind() {
+        _ if !folder.is_dir() => ("is a file, where a folder is needed", "Move it away"),
+        io::ErrorKind::StorageFull => ("is on a full disk", "Free some space"),
+        _ => ("cannot be written to", "Make it yours and writable"),
     };
     let error = ErrorKind::Config.error(format!("{} {what}", folder.display()));
     Some(error.hint(format!("{fix}, or point SWB_HOME at another folder.")))

@@ -33,7 +33,7 @@ pub fn ask_line(prompt: &StyledText) -> Option<String> {
 
 /// As [`ask_line`], but gives up once `still_open` is false, or at a deferred Ctrl-C.
 pub fn ask_line_while(prompt: &StyledText, still_open: &mut dyn FnMut() -> bool) -> Option<String> {
-    let keyboard = Keyboard::open().ok()?;
+    let mut keyboard = Keyboard::open().ok()?;
     keyboard.discard_pending().ok()?;
     let _ = write!(anstream::stderr(), "{prompt}");
     let line = loop {

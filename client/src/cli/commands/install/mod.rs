@@ -2,11 +2,11 @@
 //!
 //! The write names the preview's hash, so what is written is what was shown.
 
-use std::env;
-use std::path::PathBuf;
+mod binary;
 
 use swb_protocol::{ConfigInstall, ErrorKind, InstallParams, InstallResult, MovedServer, Result};
 
+use self::binary::Binary;
 use super::Format;
 use crate::cli::client::CliClient;
 use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, GOOD, NAME, StyledText};
@@ -49,10 +49,10 @@ pub fn run(
     Args { editor, share, move_servers, search, undo, dry_run, yes }: Args,
     format: Format,
 ) -> Result<()> {
-    let command = own_path();
+    let binary = Binary::find()?;
     let params = InstallParams {
         editor,
-        command,
+        command: Some(binary.path.clone()),
         search,
         share,
         move_servers,
@@ -71,6 +71,12 @@ pub fn run(
         terminal::print(describe(&preview))?;
     }
     terminal::problems(&preview.problems);
+    if binary.cached.is_some() && !undo {
+        terminal::say("This swb is in a package cache, so the editor gets a copy of it.");
+    }
+    if preview.changes.is_empty() && !undo && !dry_run {
+        binary.keep()?;
+    }
     let editor = &preview.editor;
     if preview.changes.is_empty() && share {
         return format.done(&preview, &format!("Nothing to do: {editor} has no more to share."));
@@ -85,6 +91,9 @@ pub fn run(
     }
     if !yes && let Err(refusal) = ask(format) {
         return format.show(&preview, |_| Ok(())).and(Err(refusal));
+    }
+    if !undo {
+        binary.keep()?;
     }
     let params = InstallParams { dry_run: false, expect: Some(preview.hash.clone()), ..params };
     let has_checks = preview.servers.iter().any(|server| server.runs.is_some());
@@ -113,16 +122,6 @@ fn ask(format: Format) -> Result<()> {
         return Err(refusal.hint("To make the changes that are shown, add --yes."));
     }
     if terminal::confirm("Make these changes?") { Ok(()) } else { Err(refusal) }
-}
-
-/// A link on PATH is preferred to its target, which a package manager moves at each upgrade.
-fn own_path() -> Option<PathBuf> {
-    let real = env::current_exe().ok()?.canonicalize().ok()?;
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let mut links = env::split_paths(&folders).map(|folder| folder.join("swb"));
-    let client = links
-        .find(|client| client.is_absolute() && client.canonicalize().is_ok_and(|to| to == real));
-    Some(client.unwrap_or(real))
 }
 
 fn describe(preview: &InstallResult) -> Vec<StyledText> {

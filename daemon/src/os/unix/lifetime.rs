@@ -1,20 +1,12 @@
-//! Unix: detaching, signals and limits. Memory figures come from `/proc`, so they are missing
-//! where there is none.
+//! The daemon's own process: detaching, limits and signals.
 
-#![allow(clippy::disallowed_methods, reason = "it runs before the relay starts, or on a worker")]
-
-use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
 
+use futures::Stream;
 use rustix::fs::Mode;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, kill_process, setrlimit};
-use tokio::io::Interest;
-use tokio::net::UnixStream;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::{SignalKind, signal};
 
 /// Each server costs five descriptors and each client one, and the usual limit is 1,024.
 const WANTED_DESCRIPTORS: u64 = 10_240;
@@ -85,13 +77,13 @@ pub fn release_stdout() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
 }
 
-/// Makes the folder for one of our files, open to its owner alone, if someone has deleted it.
-pub fn create_parent(file: &Path) -> io::Result<()> {
-    file.parent()
-        .map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
+/// Sets the process up for a long life. It must run before any thread is started.
+pub fn prepare() {
+    raise_descriptor_limit();
+    return_large_allocations();
 }
 
-pub fn raise_descriptor_limit() {
+fn raise_descriptor_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_DESCRIPTORS);
     if current.is_some_and(|current| current < wanted) {
@@ -101,7 +93,7 @@ pub fn raise_descriptor_limit() {
 
 /// Makes glibc hand large buffers back at once. By default it learns to keep them after the first.
 #[allow(unsafe_code)]
-pub fn return_large_allocations() {
+fn return_large_allocations() {
     // SAFETY: mallopt only sets a number in the allocator, and no other thread exists yet.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
@@ -132,41 +124,7 @@ pub fn request_rebind(pid: i32) {
     }
 }
 
-pub fn rebind_requests() -> io::Result<Signal> {
-    signal(SignalKind::from_raw(libc::SIGURG))
-}
-
-/// Waits until a peer that has stopped sending has also stopped listening.
-pub async fn hung_up(socket: &UnixStream) -> io::Result<()> {
-    // A copy has a readiness of its own, which can be cleared without starving the writer.
-    let copy = UnixStream::from_std(socket.as_fd().try_clone_to_owned()?.into())?;
-    while !copy.ready(Interest::WRITABLE).await?.is_write_closed() {
-        let _ = copy.try_io(Interest::WRITABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
-    }
-    Ok(())
-}
-
-/// This process's resident memory, in bytes.
-pub fn own_memory() -> Option<u64> {
-    group_and_memory(&fs::read_to_string("/proc/self/stat").ok()?).map(|(_, bytes)| bytes)
-}
-
-/// The resident memory of each process group, in bytes.
-pub fn memory_by_group() -> HashMap<u32, u64> {
-    let mut groups = HashMap::new();
-    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let is_pid = process.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit);
-        let stat = is_pid.then(|| fs::read_to_string(process.path().join("stat")).ok()).flatten();
-        if let Some((group, bytes)) = stat.as_deref().and_then(group_and_memory) {
-            *groups.entry(group).or_default() += bytes;
-        }
-    }
-    groups
-}
-
-fn group_and_memory(stat: &str) -> Option<(u32, u64)> {
-    // The fields after the program's name, which may itself hold spaces and brackets.
-    let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    let pages: u64 = fields.get(21)?.parse().ok()?;
-    Some((fields.get(2)?.parse().ok()?, pages * rustix::param::page_size() as u64))
+pub fn rebind_requests() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    let mut requests = signal(SignalKind::from_raw(libc::SIGURG))?;
+    Ok(futures::stream::poll_fn(move |context| requests.poll_recv(context)))
 }

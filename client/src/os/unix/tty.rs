@@ -35,7 +35,7 @@ impl Keyboard {
     }
 
     /// Waits a moment for input, and says whether there is any.
-    pub fn poll(&self) -> bool {
+    pub fn poll(&mut self) -> bool {
         poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&POLL_INTERVAL)) == Ok(1)
     }
 

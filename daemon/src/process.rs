@@ -1,12 +1,6 @@
-//! Starts servers so that none can be left behind.
-//!
-//! Each server leads its own process group, and has a guard: a small shell that holds a pipe from
-//! the daemon and ends the group when the pipe closes. A normal stop and `kill -9` of the daemon
-//! thus take the same path.
+//! Finds and starts servers' programs, so that none can be left behind.
 
-use std::fs::{File, TryLockError};
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,15 +9,15 @@ use std::time::Duration;
 use futures::future::{Fuse, FusedFuture, FutureExt};
 use swb_protocol::{ErrorKind, Places, Result, SERVER_MARK};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::blocking;
 use crate::config::{Env, Launch, Program, Target};
 use crate::logs::ServerLog;
+use crate::os::{ProcessTree, ProcessTrees, exit_signal};
 
-const GUARD: &str = include_str!("guard.sh");
 const LONGEST_STOP: Duration = Duration::from_secs(6);
 /// A longer line on stderr is logged in pieces.
 const STDERR_PIECE: u64 = 64 * 1024;
@@ -34,15 +28,12 @@ pub struct Spawner {
     own_binary: PathBuf,
     socket: PathBuf,
     started: AtomicU64,
-    /// Each guard inherits this file, so its lock lasts until the last server is gone.
-    servers_lock: File,
+    trees: ProcessTrees,
     orphans_gone: OnceCell<()>,
 }
 
 pub struct Process {
-    pid: u32,
-    child: Child,
-    guard: Child,
+    tree: ProcessTree,
     stderr: Fuse<AbortOnDropHandle<()>>,
 }
 
@@ -58,28 +49,20 @@ pub enum Exit {
 }
 
 impl Spawner {
-    #[allow(clippy::disallowed_methods, reason = "it runs before the relay starts")]
     pub fn new(places: &Places) -> std::io::Result<Self> {
-        let lock = places.lock.with_extension("servers.lock");
         Ok(Self {
             own_binary: std::env::current_exe()?,
             socket: places.socket.clone(),
             started: AtomicU64::new(0),
-            servers_lock: File::options().append(true).create(true).open(lock)?,
+            trees: ProcessTrees::new(places)?,
             orphans_gone: OnceCell::new(),
         })
     }
 
-    /// Waits for the guards of a daemon that was killed, whose servers may still hold their ports.
+    /// Waits for the servers of a daemon that was killed, which may still hold their ports.
     pub async fn wait_for_orphans(&self) {
-        let locked = async {
-            while let Err(TryLockError::WouldBlock) = self.servers_lock.try_lock() {
-                tokio::time::sleep(Duration::from_millis(25)).await;
-            }
-        };
-        self.orphans_gone
-            .get_or_init(|| tokio::time::timeout(LONGEST_STOP, locked).map(drop))
-            .await;
+        let gone = || tokio::time::timeout(LONGEST_STOP, self.trees.wait_for_orphans()).map(drop);
+        self.orphans_gone.get_or_init(gone).await;
     }
 
     /// Starts a server, on a worker: finding and loading its program waits for the file system.
@@ -102,7 +85,7 @@ impl Spawner {
         caller: &Env,
         server_log: &Arc<ServerLog>,
     ) -> Result<Spawned> {
-        let mut command = match &launch.target {
+        let command = match &launch.target {
             Target::Program(program) => {
                 let program = &program.resolved(caller);
                 let mut command = Command::new(locate(server, program, caller)?);
@@ -116,8 +99,8 @@ impl Spawner {
                 command
             }
         };
-        self.start(&mut command, server_log).map_err(|error| {
-            let program = command.as_std().get_program().display();
+        let program = command.as_std().get_program().display().to_string();
+        self.start(command, server_log).map_err(|error| {
             let hint = match error.kind() {
                 std::io::ErrorKind::NotFound => "Check the interpreter that its first line names.",
                 _ => "Check that it is a program that this machine can run.",
@@ -127,54 +110,27 @@ impl Spawner {
         })
     }
 
-    #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
-    fn start(
-        &self,
-        command: &mut Command,
-        server_log: &Arc<ServerLog>,
-    ) -> std::io::Result<Spawned> {
+    fn start(&self, mut command: Command, server_log: &Arc<ServerLog>) -> std::io::Result<Spawned> {
         let serial = self.started.fetch_add(1, Ordering::Relaxed);
         let mark = format!("{}.{serial}:{}", std::process::id(), self.socket.display());
-        let guard = Command::new("/bin/sh")
-            .args(["-c", "eval \"$GUARD\"", "swb-guard", &format!("{SERVER_MARK}={mark}")])
-            .env_clear()
-            .envs([("GUARD", GUARD), ("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")])
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(self.servers_lock.try_clone()?)
-            .stderr(Stdio::null())
-            .spawn()?;
-        let mut child = command
-            .env(SERVER_MARK, mark)
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let (Some(pid), Some(stdin), Some(stdout), Some(stderr), Some(guard_input)) = (
-            child.id(),
-            child.stdin.take(),
-            child.stdout.take(),
-            child.stderr.take(),
-            &guard.stdin,
-        ) else {
-            unreachable!("a process that was just spawned has its id and its pipes");
-        };
-        rustix::io::write(guard_input, format!("{pid}\n").as_bytes())?;
-        server_log.record("swb", &format!("started, pid {pid}"));
+        command.env(SERVER_MARK, &mark);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut tree = self.trees.spawn(command, &mark)?;
+        let (stdin, stdout, stderr) = tree.take_stdio().expect("all three are piped");
+        server_log.record("swb", &format!("started, pid {}", tree.pid));
         let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Arc::clone(server_log))));
-        Ok((Process { pid, child, guard, stderr: stderr.fuse() }, stdin, stdout))
+        Ok((Process { tree, stderr: stderr.fuse() }, stdin, stdout))
     }
 }
 
 impl Process {
     pub fn pid(&self) -> u32 {
-        self.pid
+        self.tree.pid
     }
 
     /// Waits for the server's own process, and says how it ended.
     pub async fn exited(&mut self) -> Exit {
-        match self.child.wait().await.map(|status| (status.code(), status.signal())) {
+        match self.tree.wait().await.map(|status| (status.code(), exit_signal(status))) {
             Ok((Some(code), _)) => Exit::Status(code),
             Ok((_, Some(signal))) => Exit::Signal(signal),
             _ => Exit::Unknown,
@@ -189,16 +145,10 @@ impl Process {
         }
     }
 
-    /// Lets the guard go, and waits until it has ended the server and its descendants. The caller
-    /// has closed the server's stdin, which asks it to exit.
-    pub async fn stop(mut self) {
-        let reaped = self.child.wait().then(|_| std::future::pending());
-        tokio::select! {
-            _ = self.guard.wait() => {}
-            () = reaped => {}
-        }
-        // It is gone by now, unless someone killed its guard.
-        let _ = self.child.kill().await;
+    /// Ends the server and its descendants. The caller has closed the server's stdin, which asks it
+    /// to exit.
+    pub async fn stop(self) {
+        self.tree.stop().await;
     }
 }
 
@@ -226,7 +176,7 @@ pub fn locate(server: &str, program: &Program, caller: &Env) -> Result<PathBuf> 
     let path = program.variables(caller)["PATH"];
     which::which_in(command, Some(path), cwd).map_err(|_| {
         let file = cwd.join(command);
-        if !command.contains('/') {
+        if !command.contains(is_separator) {
             let what = format!("the command {command:?} was not found on PATH: {path}");
             fault(what, "Install it, or give its full path as \"command\".")
         } else if Path::is_file(&file) {

@@ -5,9 +5,15 @@
 trap '' HUP INT TERM
 read -r pid && read -r _
 
-# Descendants that left the group still carry the mark, where /proc shows it.
+# Descendants that left the group still carry the mark. macOS has no /proc, and its ps prints a
+# process's variables after its arguments. Our own arguments hold the mark too.
 strays() {
-    grep -lsaFxz -e "$mark" /proc/[0-9]*/environ | cut -d/ -f3
+    if [ -d /proc/self ]; then
+        grep -lsaFxz -e "$mark" /proc/[0-9]*/environ | cut -d/ -f3
+    else
+        ps -AEww -o pid= -o command= |
+            MARK=" $mark" awk 'index($0, ENVIRON["MARK"]) && !/swb-guard/ { print $1 }'
+    fi
 }
 
 # Succeeds if anything was there to take the signal.

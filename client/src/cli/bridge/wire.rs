@@ -1,0 +1,43 @@
+//! A bridge's two ends, the host's stdio and the daemon's socket, in terms of messages.
+
+use std::{io, process};
+
+use interprocess::local_socket::Stream;
+use swb_protocol::{Decoder, Framing, Message};
+
+use crate::os::pipe;
+
+const SMALLEST_READ: usize = 32 * 1024;
+
+/// Reads stdin once. `false` means that nothing more will come.
+pub fn fill_from_host(decoder: &mut Decoder) -> bool {
+    let more = pipe::read_stdin(decoder.room_for(SMALLEST_READ));
+    if !more {
+        decoder.finish();
+    }
+    more
+}
+
+/// Reads the socket once. A message that the daemon leaves unfinished is never given out.
+pub fn fill_from_daemon(socket: &Stream, decoder: &mut Decoder) -> bool {
+    pipe::read_socket(socket, decoder.room_for(SMALLEST_READ))
+}
+
+/// Sends the daemon one message that is already on one line, if `framing` needs that.
+pub fn send(socket: &Stream, framing: Framing, message: &[u8]) -> io::Result<()> {
+    let header = framing.header(message.len());
+    pipe::write_socket(socket, [header.as_bytes(), message, framing.trailer().as_bytes()])
+}
+
+/// Writes one whole message to stdout. With nobody left to read it, the bridge's work is over.
+pub fn deliver(framing: Framing, message: &[u8]) {
+    let header = framing.header(message.len());
+    if pipe::write_stdout([header.as_bytes(), message, framing.trailer().as_bytes()]).is_err() {
+        process::exit(0);
+    }
+}
+
+/// As [`deliver`], for a message that the bridge wrote itself.
+pub fn deliver_own(framing: Framing, message: Message) {
+    deliver(framing, message.into_text().as_bytes());
+}

@@ -1,0 +1,53 @@
+//! Linux and macOS.
+
+#![allow(clippy::disallowed_methods, reason = "it runs before the relay starts, or on a worker")]
+
+mod lifetime;
+mod process;
+pub mod socket;
+
+use std::borrow::Cow;
+use std::fs::{DirBuilder, File, Metadata};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+pub use self::lifetime::*;
+pub use self::process::{ProcessTree, ProcessTrees, exit_signal};
+
+/// The variable that names the user's home folder.
+pub const HOME: &str = "HOME";
+/// What a server gets from a caller that has no such variable.
+pub const DEFAULT_VARIABLES: &[(&str, &str)] = &[("PATH", "/usr/local/bin:/usr/bin:/bin")];
+/// What programs need on this system, beyond what they need on any.
+pub const SYSTEM_VARIABLES: &[&str] = &[];
+/// What a program that was started from the desktop can count on, if that is less than a shell has.
+pub const DESKTOP_PATH: Option<&str> =
+    Some("/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin");
+/// What no file's name can hold.
+pub const RESERVED_IN_FILE_NAMES: &str = "/\0";
+
+/// A variable's name, in the one spelling that we keep it in.
+pub fn variable_name(name: &str) -> Cow<'_, str> {
+    name.into()
+}
+
+/// Opens one of our files for appending. It and its folder are made, for their owner alone, if
+/// someone has deleted them.
+pub fn append_private(path: &Path) -> io::Result<File> {
+    let open = || File::options().append(true).create(true).mode(0o600).open(path);
+    open().or_else(|error| {
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().ok_or(error)?)?;
+        open()
+    })
+}
+
+/// What differs once another file has been renamed over this one.
+pub fn file_identity(file: &Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
+}
+
+/// When the file last changed in any way, which no program can set back.
+pub fn change_time(file: &Metadata) -> (i64, i64) {
+    (file.ctime(), file.ctime_nsec())
+}
