@@ -7,7 +7,6 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use interprocess::local_socket::Stream;
-
 use swb_protocol::{Decoder, Error, Framing, Message};
 
 use crate::{dial, os};

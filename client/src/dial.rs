@@ -2,7 +2,7 @@
 //!
 //! No byte goes to a socket that another user holds: the handshake carries the environment.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -154,8 +154,12 @@ fn spawn_and_listen(program: &Path, home: Option<&Path>) -> io::Result<String> {
         command.env("SWB_HOME", home);
     }
     let mut child = command.spawn()?;
+    let mut stdout = BufReader::new(child.stdout.take().expect("stdout is piped"));
     let mut said = Vec::new();
-    child.stdout.take().expect("stdout is piped").read_to_end(&mut said)?;
+    stdout.read_until(b'\n', &mut said)?;
+    if said.trim_ascii() != READY.as_bytes() {
+        stdout.read_to_end(&mut said)?;
+    }
     // The child has handed over to an orphan and exited, or, in an older release, is the daemon
     // itself. Either would stay a zombie for as long as this client runs.
     thread::Builder::new().spawn(move || child.wait())?;

@@ -10,7 +10,6 @@ use futures::{Stream, StreamExt};
 use interprocess::local_socket::tokio::{Listener, prelude::*};
 use parking_lot::Mutex;
 use swb_protocol::{Places, READY, VERSION};
-
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;

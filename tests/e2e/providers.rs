@@ -53,6 +53,41 @@ fn only_a_reply_that_ended_normally_runs_its_calls() {
 }
 
 #[test]
+fn a_stream_that_only_seems_to_end_well_runs_no_call() {
+    let function = json!({"name": "s_t", "arguments": ""});
+    let call = json!({"choices": [{"delta": {"tool_calls": [{"id": "c", "function": function}]}}]});
+    let end = |choice: Value| json!({"choices": [choice]});
+    let item = json!({"type": "function_call", "call_id": "c", "name": "s_t", "arguments": ""});
+    let block = json!({"type": "content_block_start", "content_block": uses("s_t", json!({}))});
+    let cut = end(json!({"finish_reason": "length"}));
+    for (api, events) in [
+        ("chat", vec![call.clone(), cut, end(json!({"finish_reason": "stop"}))]),
+        ("chat", vec![call, end(json!({"error": {"message": "gone"}}))]),
+        ("responses", vec![json!({"type": "response.incomplete", "response": {"output": [item]}})]),
+        ("messages", vec![block, json!({"type": "message_stop"})]),
+    ] {
+        let lines = events.iter().map(|event| format!("data: {event}\n\n"));
+        let body: String = lines.chain(["data: [DONE]\n\n".into()]).collect();
+        let model =
+            Model::scripted([Reply::http(200, "text/event-stream", body), Reply::error(400, "no")]);
+        let (world, server) = world_with(&model, api, &[tool("t", json!({}))]);
+        let output = world.run(&["ask", "--yes", "go"]);
+        assert_eq!((server.calls("t"), output.code), (0, Some(1)), "{api}: {output}");
+    }
+}
+
+#[test]
+fn a_prompt_that_a_filter_turns_away_is_not_sent_again() {
+    let filtered = json!({"error": {"code": "content_filter", "message": "Filtered."}});
+    let refusal = Reply::http(400, "application/json", filtered.to_string());
+    let model = Model::scripted([refusal, Reply::text("ok")]);
+    let (world, _server) = world_with(&model, "chat", &[]);
+    assert_eq!(world.run(&["ask", "--chat", "c", "FIRST"]).stdout.trim(), "Filtered.");
+    world.run(&["ask", "--chat", "c", "second"]).ok();
+    assert!(!model.requests()[1].body.to_string().contains("FIRST"));
+}
+
+#[test]
 fn a_paused_reply_goes_back_as_it_is_and_its_answer_is_whole() {
     let model =
         Model::scripted([claude(says("One, "), "pause_turn"), claude(says("two."), "end_turn")]);

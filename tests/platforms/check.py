@@ -134,7 +134,9 @@ class Checks(unittest.TestCase):
         self.config(s=entry())
         text = "报告\n" * 500_000
         call = {"name": "s_echo", "arguments": {"text": text}}
-        said = self.swb("mcp", stdin=request(1, "initialize", HELLO) + request(2, "tools/call", call))
+        said = self.swb(
+            "mcp", stdin=request(1, "initialize", HELLO) + request(2, "tools/call", call)
+        )
         replies = {it.get("id"): it for it in map(json.loads, said.splitlines())}
         self.assertEqual(json.loads(replies[2]["result"]["content"][0]["text"]), text)
         self.assertIn('"echo"', self.swb("rpc", stdin=request(1, "tools/list", {})))
@@ -169,14 +171,15 @@ class Checks(unittest.TestCase):
         script = SERVERS / "server-filesystem/dist/index.js"
         # As under the hosts that pass on only a few variables.
         self.env.pop("PATHEXT", None)
-        self.swb("add", "files", "--", "npx", "--offline", "--", "node", script, self.home)
+        npx = ["npx", "--offline", "--call", f"node {script} ."]
+        self.swb("add", "files", "--cwd", self.home, "--", *npx)
         read = self.swb("call", "files.read_text_file", f"path={self.home / 'note.txt'}")
         self.assertEqual(read, "hello")
 
     def test_a_scripts_arguments_stay_text(self):
         script = self.home / ("launch.cmd" if WINDOWS else "launch")
-        rest = "%*" if WINDOWS else '"$@"'
-        script.write_text(f'{"@" if WINDOWS else "#!/bin/sh"}\n"{sys.executable}" "{SERVER}" {rest}'.replace("@\n", "@"))
+        line = f'"{sys.executable}" "{SERVER}"'
+        script.write_text(f"@{line} %*" if WINDOWS else f'#!/bin/sh\n{line} "$@"')
         script.chmod(0o755)
         args = ["a b", "x & echo hacked > proof", "a|b", r"C:\dir\file", "^caret", "$(id)"]
         path = {"Path" if WINDOWS else "PATH": str(self.home)}
@@ -204,11 +207,10 @@ class Checks(unittest.TestCase):
         self.config(s=entry("old"))
         call = self.held_call()
         self.config(s=entry("new"))
-        wait_for(lambda: self.swb("logs", "s").count("started, pid") == 2)
-        self.assertEqual(self.facts()["args"], ["new"])
+        wait_for(lambda: "draining" in self.swb("status"))
         (self.home / "open").touch()
         old = json.loads(call.communicate(timeout=60)[0])
-        self.assertEqual(old["args"], ["old"])
+        self.assertEqual([old["args"], self.facts()["args"]], [["old"], ["new"]])
         wait_for(lambda: not any(map(is_running, old["pids"])))
 
     def test_a_crash_is_reported_and_leaves_nothing(self):
@@ -225,7 +227,7 @@ class Checks(unittest.TestCase):
         call = self.held_call()
         self.assertTrue(all(map(is_running, pids)))
         os.kill(self.daemon(), 9)
-        self.assertIn("unknown", call.communicate(timeout=60)[1])
+        self.assertIn("may have run", call.communicate(timeout=60)[1])
         wait_for(lambda: not any(map(is_running, pids)))
         self.assertNotEqual(self.facts()["pids"], pids)
 

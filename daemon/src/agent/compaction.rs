@@ -8,7 +8,7 @@ use crate::config::Model;
 use crate::model::{Ending, ModelClient, ModelMessage, Request, ToolSpec};
 
 const IMAGE_TOKENS: usize = 1500;
-const QUESTION: &str = "\n\nThe user's latest message:\n";
+pub const QUESTION: &str = "\n\nThe user's latest message:\n";
 const INSTRUCTIONS: &str = "You keep notes on a conversation between a user and an assistant that uses \
     tools. Rewrite the notes so that they also cover the new part. Keep the user's goals and wishes, \
     the facts learned, names, ids and paths, what was done and what is still open. Be brief. Reply \

@@ -75,7 +75,13 @@ fn is_repeated(structured: &Json, blocks: &[Object]) -> bool {
     let Ok(structured) = structured.parse() else { return false };
     let is_said = |leaf: String| {
         let leaf = leaf.to_lowercase();
-        said.contains(leaf.strip_suffix(".0").unwrap_or(&leaf))
+        let leaf = leaf.strip_suffix(".0").unwrap_or(&leaf);
+        // A 4 is not said by 10423.
+        let joins = |c: char| c.is_ascii_digit();
+        let is_whole = |(at, _): (usize, _)| {
+            !said[..at].ends_with(joins) && !said[at + leaf.len()..].starts_with(joins)
+        };
+        said.match_indices(leaf).any(is_whole)
     };
     !said.is_empty() && leaves(&structured).take(VALUES_COMPARED).all(is_said)
 }
@@ -159,6 +165,10 @@ mod tests {
             (
                 r#"{"content":[{"type":"text","text":"{\"a\": \"\\u8239\"}"}],"structuredContent":{"a":"船"}}"#,
                 r#"{"a": "\u8239"}"#,
+            ),
+            (
+                r#"{"content":[{"type":"text","text":"item 104"}],"structuredContent":[104,4]}"#,
+                "item 104\n\n[104,4]",
             ),
             (r#"{"content":[],"structuredContent":{"n":1.10}}"#, r#"{"n":1.10}"#),
             (r#"{"content":[{"type":"text","text":"a\ud83d"}]}"#, r#""a\ud83d""#),

@@ -11,7 +11,7 @@ use crate::model::ToolSpec;
 
 pub const MOST_FAILURES: usize = 3;
 /// What the chat templates of local models put around or inside a call.
-const CALL_MARKS: [&str; 9] = [
+const CALL_MARKS: [&str; 12] = [
     "<tool_call",
     "<function",
     "<invoke",
@@ -19,6 +19,9 @@ const CALL_MARKS: [&str; 9] = [
     "[TOOL_REQUEST]",
     "<|python_tag|>",
     "<|tool",
+    "｜tool▁call",
+    "to=functions.",
+    "```tool_code",
     "\"arguments\"",
     "\"parameters\"",
 ];

@@ -56,13 +56,21 @@ impl Transcript {
         let start = self.preamble_length();
         let role = |at: usize| self.rows[at].message.role;
         let opens_turn =
-            |at: &usize| role(*at) == Role::User && (*at == 0 || role(at - 1) != Role::User);
+            |at: &usize| *at == 0 || role(*at) == Role::User && role(at - 1) != Role::User;
         let mut bounds: Vec<usize> = (0..self.rows.len()).filter(opens_turn).collect();
         bounds.push(self.rows.len());
         for turn in bounds.windows(2).map(|bounds| bounds[0]..bounds[1]) {
             let last_reply =
                 self.rows[turn.clone()].iter().rfind(|row| row.message.role == Role::Assistant);
             if last_reply.is_some_and(|row| Ending::of(&row.message) == Ending::Refused) {
+                // A turn that was compacted while it ran has its question in the summary.
+                if self.rows[turn.start].message.role != Role::User
+                    && let Some(summary) = &mut self.state.summary
+                {
+                    summary.truncate(
+                        summary.find(super::compaction::QUESTION).unwrap_or(summary.len()),
+                    );
+                }
                 // Nothing is sent for a blank system message.
                 self.view[start..][turn].fill(ChatMessage::new(Role::System, "").into());
             }

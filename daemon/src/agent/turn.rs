@@ -162,7 +162,8 @@ impl Turn<'_> {
                 return Ok(self.finish(answer, reply.finish_reason.unwrap_or_default()));
             }
             if failures.note(calls, &self.messages[first..]) {
-                return Ok(self.finish(answer, "repeated_failure".into()));
+                let reason = if ending == Ending::Cut { "length" } else { "repeated_failure" };
+                return Ok(self.finish(answer, reason.into()));
             }
             if !calls.is_empty() && round < most_rounds {
                 answer.clear();

@@ -10,7 +10,6 @@ pub mod spans;
 use std::collections::HashMap;
 use std::fs;
 use std::io::{self, Write};
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -22,6 +22,7 @@ const OVERFLOW: &[&str] = &[
     "model's context length",
     "reduce the length of the messages",
     "max_new_tokens` must be <=",
+    "`inputs` must have less than",
 ];
 /// Any other overflow names one of the first and one of the second, and none of the third.
 const SIZES: &[&str] =
@@ -49,6 +50,9 @@ const OTHER_LIMITS: &[&str] = &[
     "rate_limit",
     "quota",
     "deadline",
+    "timeout",
+    "timed out",
+    "please wait",
     "image",
     "schema",
     "input[",
@@ -57,13 +61,25 @@ const OTHER_LIMITS: &[&str] = &[
     "too many tools",
     "credit",
 ];
-const OUTPUT_CAPS: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens"];
+const OUTPUT_CAPS: &[&str] =
+    &["max_tokens", "max_completion_tokens", "max_output_tokens", "maximum tokens you requested"];
+/// These are about a call that the model wrote, and not about the tool that it names.
+const OF_A_CALL: &[&str] = &[
+    "tool_use_failed",
+    "failed_generation",
+    "failed to parse",
+    "parsing tool call",
+    "messages.",
+    "messages[",
+    "input[",
+];
 
 /// How a member is said to be unknown, as against having a wrong value.
 const UNKNOWN: &[&str] = &[
     "unsupported",
     "not support",
     "unknown",
+    "invalid parameter",
     "unrecogni",
     "unexpected",
     "extra",
@@ -104,6 +120,11 @@ impl Complaint {
             || says(SIZES) && says(EXCESSES) && !says(OTHER_LIMITS) && !is_of_output
     }
 
+    /// Whether a content filter turned the prompt away, before any reply.
+    pub fn is_filtered(&self) -> bool {
+        self.is_about(&["content_filter", "content_policy_violation", "data_inspection_failed"])
+    }
+
     /// The first of `members` that it calls unknown.
     pub fn unknown_member<'a>(&self, members: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         UNKNOWN.iter().any(|word| self.body.contains(word)).then_some(())?;
@@ -113,7 +134,7 @@ impl Complaint {
 
     /// The highest cap on output that it allows, if it finds `sent` too high.
     pub fn output_cap(&self, sent: u32) -> Option<u32> {
-        find_name(&self.said, "max_tokens")?;
+        OUTPUT_CAPS.iter().find_map(|name| find_name(&self.said, name))?;
         let numbers = self.said.split([' ', ',', '[', ']', '(', ')', '`']);
         let numbers = numbers.filter_map(|word| word.trim_end_matches('.').parse().ok());
         numbers.filter(|cap| (1024..sent).contains(cap)).max()
@@ -121,14 +142,7 @@ impl Complaint {
 
     /// The tool whose definition it refuses, by its name or by its place in `sent`.
     pub fn refused_tool<'a>(&self, sent: &[&'a ToolSpec]) -> Option<&'a ToolSpec> {
-        // These are about a call that the model wrote.
-        if self.is_about(&[
-            "tool_use_failed",
-            "failed_generation",
-            "messages.",
-            "messages[",
-            "input[",
-        ]) {
+        if self.is_about(OF_A_CALL) {
             return None;
         }
         let is_named =
@@ -245,6 +259,7 @@ mod tests {
             ("* tools[0].function_declarations[1].parameters: bad", Some("a_getAll")),
             (r#"{"error":{"message":"Bad.","param":"tools[0].parameters"}}"#, Some("a_get")),
             ("tool_use_failed: parameters for tool a_get did not match schema", None),
+            (r#"Failed to parse input at pos 0: {"name": "a_get", "parameters": {"#, None),
             ("this model does not support tools", None),
         ] {
             let found = Complaint::new(words).refused_tool(&[&tools[0], &tools[1]]);
@@ -257,5 +272,12 @@ mod tests {
         let words = "max_tokens: 32000 > 8192, which is the maximum for claude-3-5-haiku-20241022";
         assert_eq!(Complaint::new(words).output_cap(32_000), Some(8192));
         assert!(!Complaint::new(words).is_overflow());
+        let words = "The maximum tokens you requested exceeds the model limit of 4096";
+        assert_eq!(Complaint::new(words).output_cap(32_000), Some(4096));
+        for words in
+            [words, "Too many tokens, please wait.", "Timeout exceeded for the first token"]
+        {
+            assert!(!Complaint::new(words).is_overflow(), "{words}");
+        }
     }
 }

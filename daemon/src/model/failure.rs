@@ -32,11 +32,13 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// What the provider has against this request. A refused key or a rate limit
-    /// is about something else, whatever its words.
+    /// What the provider has against this request. A refused key, a rate limit or a gateway's
+    /// failure is about something else, whatever its words.
     pub fn complaint(&self) -> Option<Complaint> {
         match self {
-            Self::Status(status, ..) if matches!(status.as_u16(), 401 | 402 | 429) => None,
+            Self::Status(status, ..) if matches!(status.as_u16(), 401 | 402 | 408 | 429 | 504) => {
+                None
+            }
             Self::Status(_, body, _) | Self::Reported(body) => Some(Complaint::new(body)),
             _ => None,
         }

@@ -28,7 +28,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
-use swb_protocol::{ChatMessage, Json, Object, Result};
+use swb_protocol::{ChatMessage, Json, Object, Result, Role};
 
 pub use self::check::list;
 use self::conversation::Conversation;
@@ -168,6 +168,12 @@ impl ModelClient {
                 }
                 Err(fault) => fault,
             };
+            if fault.complaint().is_some_and(|complaint| complaint.is_filtered()) {
+                let words = fault.quoted(model);
+                on_delta(Delta::Text(words.clone()));
+                let reply = ChatMessage::new(Role::Assistant, words);
+                return Ok(ChatMessage { finish_reason: Some("refusal".into()), ..reply }.into());
+            }
             if fault.certificate().is_some() {
                 self.network.reload_certificates();
             }

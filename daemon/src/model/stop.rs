@@ -31,7 +31,8 @@ impl Ending {
 /// Servers say `stop` with calls and `tool_calls` without, so the calls decide between those.
 pub fn finish_reason(said: Option<&str>, calls: &[ToolCall]) -> String {
     let said = said.filter(|said| !said.is_empty()).unwrap_or("stop").to_lowercase();
-    let word = match said.as_str() {
+    // Gemini adds the filter's category, as in `content_filter: PROHIBITED_CONTENT`.
+    let word = match said.split(':').next().unwrap_or_default() {
         "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "tool_calls"
         | "tool_call" | "function_call" | "tool_use" => match calls.is_empty() {
             true => "stop",

@@ -4,7 +4,6 @@
 #![allow(clippy::disallowed_methods, reason = "it runs on the store's thread")]
 
 use std::collections::VecDeque;
-
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;

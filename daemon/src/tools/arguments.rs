@@ -201,8 +201,9 @@ fn retyped(root: &Value, schema: &Value, given: Json, budget: &mut usize) -> Jso
         branches.iter().map(|branch| find(branch)).find(|it| it.is_object()).unwrap_or(&Value::Null)
     };
     if let Ok(items) = value.parse::<Vec<Json>>() {
-        let schema = part(&|branch| &branch["items"]);
-        let items = items.into_iter().map(|item| retyped(root, schema, item, budget));
+        let schema = |at: usize| part(&|it| it["prefixItems"].get(at).unwrap_or(&it["items"]));
+        let items = items.into_iter().enumerate();
+        let items = items.map(|(at, item)| retyped(root, schema(at), item, budget));
         return Json::of(&items.collect::<Vec<_>>());
     }
     let Ok(mut members) = value.parse::<Object>() else { return value };

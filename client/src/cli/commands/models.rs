@@ -65,7 +65,11 @@ pub fn run(
 /// A key that is pasted here by mistake must not be written to the config as a variable's name.
 fn variable(name: &str) -> Result<String, &'static str> {
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name.then(|| name.to_owned()).ok_or("expected a variable's name, such as OPENAI_API_KEY")
+    let is_key =
+        name.len() >= 24 && name.contains(char::is_lowercase) && name.contains(char::is_numeric);
+    (is_name && !is_key)
+        .then(|| name.to_owned())
+        .ok_or("expected a variable's name, such as OPENAI_API_KEY")
 }
 
 fn check(name: Option<String>, format: Format) -> Result<()> {

@@ -23,7 +23,7 @@ use self::state::{KeyAction, TopState};
 use crate::cli::commands::Format;
 use crate::cli::input;
 use crate::cli::ui::terminal::{self};
-use crate::os::{interrupt, signals};
+use crate::os::signals;
 
 pub const HELP: &str = "\
 Keys:
@@ -57,7 +57,7 @@ pub fn run(format: Format) -> Result<()> {
             },
             Ok(Update::Signal(signal)) => {
                 drop(screen);
-                return interrupt::terminate(signal).map_err(broken);
+                return signals::terminate(signal).map_err(broken);
             }
             Ok(Update::Sample(sample)) => state.absorb(sample),
             Ok(Update::Restarted(server, outcome)) => state.restarted(&server, outcome),

@@ -32,9 +32,8 @@ pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
         return Err(too_large(path, limit));
     }
     String::from_utf8(bytes).map(Some).map_err(|_| {
-        invalid(format!("{} is not UTF-8 text", path.display())).hint(
-            "Save it as UTF-8. Windows PowerShell's > writes UTF-16: use Out-File -Encoding utf8.",
-        )
+        let what = "is not UTF-8 text; it may be UTF-16, which Windows PowerShell's > writes";
+        invalid(format!("{} {what}", path.display())).hint("Save it as UTF-8.")
     })
 }
 

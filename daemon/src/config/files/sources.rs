@@ -7,7 +7,6 @@
 
 use std::collections::HashMap;
 use std::fs;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};

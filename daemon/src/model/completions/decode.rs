@@ -114,12 +114,16 @@ impl Decoder {
         self.begun |= choices.is_some();
         let choice = choices.into_iter().flatten().next();
         let reason = choice.as_ref().and_then(|choice| choice.read::<String>("finish_reason"));
-        match reason.as_deref() {
+        let has_error = choice.as_ref().is_some_and(|it| it.read::<Object>("error").is_some());
+        let so_far = finish_reason(self.finish_reason.as_deref(), &[]);
+        match reason.as_deref().filter(|_| !has_error).or(has_error.then_some("error")) {
             None | Some("") => {}
             // What came before it is half a reply, which must not pass for an answer.
             Some("error" | "network_error" | "insufficient_system_resource") => {
                 return Err(Fault::Reported(data.into()));
             }
+            // Some routers say `stop` again with the usage, however the reply ended.
+            Some(_) if so_far != "stop" => {}
             Some(_) => self.finish_reason = reason,
         }
         Ok(choice)

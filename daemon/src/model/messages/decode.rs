@@ -14,6 +14,7 @@ use crate::model::layout::Layout;
 pub struct Decoder {
     begun: bool,
     stopped: bool,
+    in_block: bool,
     blocks: Vec<Block>,
     stop_reason: Option<String>,
     /// The latest value of each count.
@@ -46,7 +47,11 @@ impl Decode for Decoder {
         let inner = |key| event.read(key).unwrap_or_default();
         match event.read("type").unwrap_or_default() {
             "message_start" => self.note(&inner("message")),
-            "content_block_start" => self.open(index, inner("content_block"), on_delta)?,
+            "content_block_start" => {
+                self.in_block = true;
+                self.open(index, inner("content_block"), on_delta)?;
+            }
+            "content_block_stop" => self.in_block = false,
             "content_block_delta" => {
                 let in_place = |block: &&mut Block| index.is_none() || block.index == index;
                 let block = self.blocks.iter_mut().rfind(in_place);
@@ -79,7 +84,7 @@ impl Decode for Decoder {
     }
 
     fn is_complete(&self) -> bool {
-        self.stopped || self.stop_reason.is_some()
+        self.stopped && !self.in_block || self.stop_reason.is_some()
     }
 
     fn finish(self: Box<Self>) -> Result<Reply, Fault> {

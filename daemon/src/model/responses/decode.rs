@@ -68,8 +68,12 @@ impl Decode for Decoder {
             "failed" => {
                 return Err(Fault::Reported(failure(&event.read("response").unwrap_or_default())));
             }
-            "completed" | "incomplete" | "done" => {
-                self.end(&event.read("response").unwrap_or_default(), on_delta)?;
+            kind @ ("completed" | "incomplete" | "done") => {
+                let mut response: Object = event.read("response").unwrap_or_default();
+                if kind == "incomplete" {
+                    response.set("status", kind);
+                }
+                self.end(&response, on_delta)?;
                 return Ok(ControlFlow::Break(()));
             }
             _ => {}

@@ -2,15 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::CommandExt;
 use std::process::{self, Command, Stdio};
 use std::{env, io, ptr};
 
 use futures::Stream;
 use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
-use windows_sys::Win32::Foundation::{CloseHandle, HANDLE_FLAG_INHERIT, SetHandleInformation};
-use windows_sys::Win32::System::Console::{STD_OUTPUT_HANDLE, SetStdHandle};
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW};
 
 /// Tells the second process of [`detach`] that it is the daemon.
@@ -45,14 +43,9 @@ pub fn detach() -> io::Result<()> {
     process::exit(0)
 }
 
-/// Closes stdout, which is how the client that started us knows that we have had our say.
+/// No client here waits for stdout to close.
 pub fn release_stdout() -> io::Result<()> {
-    let stdout = io::stdout().as_raw_handle();
-    // SAFETY: the standard library looks the handle up anew for each write, and now finds none.
-    let closed = unsafe {
-        SetStdHandle(STD_OUTPUT_HANDLE, ptr::null_mut()) != 0 && CloseHandle(stdout) != 0
-    };
-    if closed { Ok(()) } else { Err(io::Error::last_os_error()) }
+    Ok(())
 }
 
 /// Sets the process up for a long life.
