@@ -1,4 +1,4 @@
-"""Installs each package that packaging/run left in FOLDER, offline, and runs the main job with it."""
+"""Installs each package that packaging/run left in FOLDER, offline, and runs the main job."""
 
 import json
 import os
