@@ -32,7 +32,7 @@ def turn(rig: Rig) -> Iterator[Row]:
     }
     for warm_up in samplers.values():
         warm_up()
-    yield faster("Three-call agent turn, server-everything", 3, *rig.compare("ms", samplers))
+    yield faster("Three-call agent turn, server-everything", 10, *rig.compare("ms", samplers))
 
 
 def turns(rig: Rig) -> Iterator[Row]:

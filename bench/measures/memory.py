@@ -14,6 +14,8 @@ LARGE_MB = 10
 HOSTS = 10
 # Time for the history to be written and for spare memory to be returned.
 SETTLE_SECONDS = 2
+# The daemon keeps a worker thread for this long after its last job.
+WORKERS_LINGER_SECONDS = 10
 
 
 def large(rig: Rig) -> Iterator[Row]:
@@ -53,7 +55,7 @@ def idle(rig: Rig) -> Iterator[Row]:
     swb = Swb(rig, {f"s{index}": ECHO for index in range(10)})
     for tool in swb.list_tools():
         swb.rpc.echo(tool)
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(WORKERS_LINGER_SECONDS + SETTLE_SECONDS)
     pid, name = swb.process.pid, "Idle daemon with 10 servers"
     before = procfs.context_switches(pid)
     time.sleep(rig.pace.idle_seconds)

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use interprocess::local_socket::Stream;
 use swb_protocol::{
-    ErrorKind, Implementation, Initialize, InitializeParams, Json, Message, Method, Result,
+    ErrorKind, Implementation, Initialize, InitializeParams, Json, Message, Method, ProfileParams,
+    ProfilesUse, Result,
 };
 
 use crate::connection::Connection;
@@ -16,6 +17,8 @@ use crate::observer::{NullObserver, Observer};
 use crate::reply::{Ended, HANDSHAKE, await_reply, decode_error, unreadable};
 
 const ATTEMPTS: usize = 3;
+/// The id of the request that picks a profile, which counting never reaches.
+const PROFILE: u64 = u32::MAX as u64 * 2;
 
 /// A blocking client of the user's daemon.
 ///
@@ -34,6 +37,7 @@ const ATTEMPTS: usize = 3;
 pub struct Client {
     dialer: Dialer,
     hello: InitializeParams,
+    profile: Option<String>,
     connection: Option<Connection>,
     last_id: u64,
     dials: u64,
@@ -54,6 +58,7 @@ pub struct ClientBuilder {
     home: Option<PathBuf>,
     auto_start: AutoStart,
     hello: InitializeParams,
+    profile: Option<String>,
 }
 
 impl Client {
@@ -69,6 +74,7 @@ impl Client {
             home: None,
             auto_start: AutoStart::Program("swb".into()),
             hello: hello(name),
+            profile: None,
         }
     }
 
@@ -103,7 +109,19 @@ impl Client {
     }
 
     fn dial(&self) -> Result<Connection> {
-        self.dialer.find_or_start().map(|stream| self.introduce(stream))
+        let mut connection = self.introduce(self.dialer.find_or_start()?);
+        let Some(profile) = self.profile.clone() else { return Ok(connection) };
+        // Its reply is awaited, or a daemon that has no profiles would run the next request anyway.
+        let params = Json::of(&ProfileParams { profile });
+        connection
+            .send(request(PROFILE, ProfilesUse::NAME, params))
+            .map_err(|_| dial::keeps_hanging_up())?;
+        match await_reply(&mut connection, PROFILE, &mut NullObserver) {
+            Ok(reply) => {
+                reply.map(|_| connection).map_err(|it| decode_error(ProfilesUse::NAME, &it))
+            }
+            Err(_) => Err(dial::keeps_hanging_up()),
+        }
     }
 
     /// The handshake travels with the first request, which saves a round trip.
@@ -157,6 +175,12 @@ impl ClientBuilder {
         self
     }
 
+    /// Limits the client to the tools of this key of `profiles` in the config.
+    pub fn profile(mut self, name: impl Into<String>) -> Self {
+        self.profile = Some(name.into());
+        self
+    }
+
     /// Whether a model's tool calls that need approval go to [`Observer::approve`]. By default
     /// the daemon refuses them without asking.
     pub fn approvals(mut self, answers: bool) -> Self {
@@ -190,7 +214,14 @@ impl ClientBuilder {
                 .hint("Rename it, or work in another folder."));
         }
         let dialer = Dialer::new(self.home, self.auto_start)?;
-        Ok(Client { dialer, hello: self.hello, connection: None, last_id: 0, dials: 0 })
+        Ok(Client {
+            dialer,
+            hello: self.hello,
+            profile: self.profile,
+            connection: None,
+            last_id: 0,
+            dials: 0,
+        })
     }
 }
 

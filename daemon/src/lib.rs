@@ -21,6 +21,7 @@ mod net;
 mod os;
 mod ownership;
 mod process;
+mod public_registry;
 mod registry;
 mod rpc;
 mod secret;

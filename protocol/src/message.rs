@@ -15,7 +15,7 @@ pub enum Id {
     Text(String),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     Request {
         id: Id,

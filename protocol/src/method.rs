@@ -72,6 +72,16 @@ macro_rules! with_methods {
             ModelsAdd "models/add" (ModelAddParams) -> Edited;
             /// Restarts a server once its running calls have finished.
             ServersRestart "servers/restart" (ServerParams) -> Empty;
+            /// Stops a server once its running calls have finished. The next call starts it again.
+            ServersStop "servers/stop" (ServerParams) -> Empty;
+            /// Describes a server: its version, revision, instructions, folder, scope and counts.
+            ServersInfo "servers/info" (InfoParams) -> ServerInfo;
+            /// Limits this connection to a profile's tools, for good. Await it before sending more.
+            ProfilesUse "profiles/use" (ProfileParams) -> Empty;
+            /// Searches the MCP registry.
+            RegistryFind "registry/find" (FindParams) -> Found;
+            /// Makes a pinned entry from the MCP registry's record of a server. It writes nothing.
+            RegistryPropose "registry/propose" (ProposalParams) -> Proposal;
             /// Begins a login to a remote server, and returns the page for the user to open.
             LoginsStart "logins/start" (ServerParams) -> LoginStarted;
             /// Waits for the browser to come back, or takes the address that it ended on.
@@ -86,6 +96,10 @@ macro_rules! with_methods {
             ConfigAdd "config/add" (AddParams) -> Edited;
             /// Removes a server from the config file, keeping its comments.
             ConfigRemove "config/remove" (ServerParams) -> Edited;
+            /// Turns a server or a tool on, in the config.
+            ConfigEnable "config/enable" (SwitchParams) -> Edited;
+            /// Turns a server or a tool off, in the config.
+            ConfigDisable "config/disable" (SwitchParams) -> Edited;
             /// Copies servers from other programs' config files.
             ConfigImport "config/import" (ImportParams) -> ImportResult;
             /// Adds the bridge to an editor's config, or takes it out again.

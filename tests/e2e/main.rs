@@ -10,6 +10,7 @@ mod commands;
 mod compatibility;
 mod completions;
 mod daemon;
+mod daily;
 mod doctor;
 mod environment;
 mod extensions;

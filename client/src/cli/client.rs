@@ -1,6 +1,8 @@
 //! The library's [`Client`] as the commands use it: with a spinner, warnings and Ctrl-C.
 
-use swb_protocol::{Event, Method, Result};
+use std::sync::OnceLock;
+
+use swb_protocol::{Error, ErrorKind, Event, Method, Result};
 
 use super::ui::observer::TerminalObserver;
 use super::ui::terminal;
@@ -10,6 +12,22 @@ use crate::observer::Observer;
 use crate::os::interrupt;
 
 pub struct CliClient(Client);
+
+/// The command line's `--profile`, which holds for every connection that the command makes.
+static PROFILE: OnceLock<String> = OnceLock::new();
+
+#[derive(clap::Args, Default)]
+pub struct ProfileOption {
+    /// Use only the tools of this key of "profiles" in the config
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+}
+
+impl ProfileOption {
+    pub fn apply(&self) {
+        self.profile.iter().for_each(|name| _ = PROFILE.set(name.clone()));
+    }
+}
 
 impl CliClient {
     /// A client that starts the daemon, if need be, with its first request.
@@ -46,7 +64,7 @@ impl CliClient {
         observer: &mut dyn Observer,
     ) -> Result<M::Result> {
         let _deferred = interrupt::defer();
-        self.0.request_with::<M>(params, observer)
+        self.0.request_with::<M>(params, observer).map_err(explain_older_daemon)
     }
 
     /// Returns when a resource that this client subscribes to has changed.
@@ -65,5 +83,21 @@ impl CliClient {
 }
 
 fn builder() -> ClientBuilder {
-    Client::builder("swb").auto_start(AutoStart::ThisProgram)
+    builder_named("swb")
+}
+
+pub fn builder_named(name: &str) -> ClientBuilder {
+    let builder = Client::builder(name).auto_start(AutoStart::ThisProgram);
+    PROFILE.get().into_iter().fold(builder, ClientBuilder::profile)
+}
+
+/// A daemon refuses a method or a parameter that it does not know.
+pub fn explain_older_daemon(mut error: Error) -> Error {
+    let is_unknown_key =
+        error.kind == ErrorKind::InvalidParams && error.message.contains("are wrong: there is no");
+    if error.kind != ErrorKind::UnknownMethod && !is_unknown_key {
+        return error;
+    }
+    error.message = format!("the running daemon is too old for this: {}", error.message);
+    error.hint("Run `swb daemon restart`, and try again.")
 }

@@ -24,16 +24,21 @@ pub fn pairs(words: &[String]) -> Result<Vec<(String, String)>> {
 
 /// A JSON object, given in place, as `@FILE`, or as `-` for stdin.
 pub fn json_object(given: &str, what: &str) -> Result<Json> {
-    let text = match given.strip_prefix('@') {
-        Some(path) => file(path)?,
-        None if given == "-" => stdin()?,
-        None => given.to_owned(),
-    };
+    let text = text_of(given)?;
     let hint = r#"Put it in single quotes, as in '{"key": "value"}'."#;
     match Json::from_text(text) {
         Ok(json) if json.is_object() => Ok(json),
         Ok(_) => Err(usage(format!("{what} must be a JSON object")).hint(hint)),
         Err(error) => Err(usage(format!("{what} is not JSON: {error}")).hint(hint)),
+    }
+}
+
+/// A text that is given in place, as `@FILE`, or as `-` for stdin.
+pub fn text_of(given: &str) -> Result<String> {
+    match given.strip_prefix('@') {
+        Some(path) => file(path),
+        None if given == "-" => stdin(),
+        None => Ok(given.to_owned()),
     }
 }
 

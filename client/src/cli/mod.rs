@@ -9,6 +9,7 @@ mod outcome;
 mod repl;
 mod top;
 pub(crate) mod ui;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -20,22 +21,31 @@ pub use self::outcome::Outcome;
 
 use self::bridge::{mcp, rpc};
 use self::commands::{
-    Format, add, ask, call, catalog, chats, completions, config, daemon, doctor, history, install,
-    login, logs, manual, models, servers, status, trust,
+    Format, add, ask, call, catalog, chats, completions, config, daemon, doctor, history, info,
+    install, login, logs, manual, models, servers, status, trust,
 };
 use self::ui::terminal::{self, BOLD, NAME};
 use crate::os::interrupt;
 
 /// Runs the process's command line. Wrong usage and `--help` end the process here.
 pub fn run_cli() -> Outcome {
-    let Cli { command, json } = Cli::parse();
+    let Cli { command, json } = Cli::try_parse().unwrap_or_else(|error| usage::exit_with(error));
     let format = Format { json };
     // The daemon and the demo server handle their own signals.
     if !matches!(command, Command::Daemon(daemon::Action::Run { .. }) | Command::DemoServer) {
         interrupt::install();
     }
     let finished = match command {
+        Command::Call(args) if args.names_no_tool() => usage::exit_with(
+            Cli::command().try_get_matches_from(["swb", "help", "call"]).expect_err("it is help"),
+        ),
         Command::Call(args) => call::tool(args, format),
+        Command::Info(args) => info::run(args, format),
+        Command::Find { words } => add::find(words, format),
+        Command::Enable { name } => config::enable(name, format),
+        Command::Disable { name } => config::disable(name, format),
+        Command::Stop { server } => servers::stop(server, format),
+        Command::Skill => manual::skill(format),
         Command::Tools(args) => catalog::tools(args, format),
         Command::Resources { server } => catalog::resources(server, format),
         Command::Read(args) => call::resource(args, format),
@@ -74,13 +84,14 @@ pub fn run_cli() -> Outcome {
 }
 
 fn fail(error: Error) -> Outcome {
-    terminal::error(&error);
+    usage::report(&error);
     Outcome::Exit(error.kind.exit_code().into())
 }
 
 /// One daemon for your MCP servers and models, shared by every shell, editor and agent
 #[derive(Parser)]
 #[command(name = "swb", version, max_term_width = 100, after_help = OVERVIEW)]
+#[command(help_template = COMMANDS_BY_TASK)]
 #[command(styles = Styles::plain().header(BOLD).usage(BOLD).literal(NAME).error(terminal::BAD))]
 struct Cli {
     #[command(subcommand)]
@@ -89,6 +100,23 @@ struct Cli {
     #[arg(long, global = true, display_order = 100)]
     json: bool,
 }
+
+const COMMANDS_BY_TASK: &str = "\
+{about}
+
+{usage-heading} {usage}
+
+Commands, each with its own --help:
+  Use tools          call, tools, resources, read, prompts, prompt
+  Use a model        ask, chat, chats, models
+  Add servers        find, add, remove, import, trust, login, logout
+  Control servers    status, info, enable, disable, stop, restart, reload, sessions
+  Connect programs   install, mcp, acp, rpc, skill
+  Find a fault       doctor, logs, history, top
+  Set up             daemon, paths, completions, man
+
+Options:
+{options}{after-help}";
 
 const OVERVIEW: &str = "\
 Examples:
@@ -110,7 +138,7 @@ Exit status:
 #[command(defer = true)]
 enum Command {
     /// Call a tool
-    #[command(after_help = call::TOOL_HELP)]
+    #[command(after_help = call::TOOL_HELP, disable_help_flag = true)]
     Call(call::ToolArgs),
     /// List tools, or describe one in full
     Tools(catalog::ToolsArgs),
@@ -150,6 +178,14 @@ enum Command {
     /// Speak Switchboard's own protocol on stdio
     #[command(after_help = rpc::HELP)]
     Rpc,
+    /// Print a SKILL.md that teaches a coding agent to use the tools through swb
+    Skill,
+    /// Search the MCP registry for servers
+    Find {
+        /// Words of a server's name
+        #[arg(required = true)]
+        words: Vec<String>,
+    },
     /// Add a server to the config
     #[command(after_help = add::HELP, override_usage = add::USAGE)]
     Add(add::Args),
@@ -157,6 +193,18 @@ enum Command {
     Remove {
         /// Its name in the config
         server: String,
+    },
+    /// Turn a server, or one of its tools, back on
+    Enable {
+        /// The server, or the tool
+        #[arg(value_name = "SERVER[.TOOL]")]
+        name: String,
+    },
+    /// Turn a server, or one of its tools, off
+    Disable {
+        /// The server, or the tool
+        #[arg(value_name = "SERVER[.TOOL]")]
+        name: String,
     },
     /// Copy servers from other programs' configs
     #[command(after_help = config::IMPORT_HELP)]
@@ -176,6 +224,8 @@ enum Command {
     },
     /// Show the daemon, its servers and any problems
     Status,
+    /// Show a server's version, instructions, folder, scope and counts
+    Info(info::Args),
     /// Show the end of the daemon's log, or of a server's
     Logs(logs::Args),
     /// Show past tool calls: who made them, when, and how they ended
@@ -192,6 +242,12 @@ enum Command {
     Models(models::Args),
     /// Show where the config, data, logs and socket are
     Paths,
+    /// Stop a server once its running calls have finished, until its next call
+    #[command(after_help = "To stop the daemon with all its servers, run:\n  swb daemon stop")]
+    Stop {
+        /// Its name, as in `swb status`
+        server: String,
+    },
     /// Restart a server once its running calls have finished
     Restart {
         /// Its name, as in `swb status`
@@ -225,6 +281,14 @@ enum Command {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_help_names_every_command() {
+        let words: Vec<_> = COMMANDS_BY_TASK.split([' ', ',', '\n']).collect();
+        for command in Cli::command().get_subcommands().filter(|it| !it.is_hide_set()) {
+            assert!(words.contains(&command.get_name()), "{command}");
+        }
+    }
 
     #[test]
     fn every_example_in_the_help_parses() {

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use swb_protocol::{Json, Places, Problem, Severity, TrustEntry};
+use swb_protocol::{Json, Places, Problem, Result, Severity, TrustEntry};
 
 use super::caller::PROJECT_FILE;
 use super::files::document::{Document, Format};
 use super::files::editors::UserFolders;
+use super::files::http_fields::http_url;
 use super::files::outline::{self, Declaration, TOP_LEVEL_KEYS};
 use super::files::sources::Sources;
 use super::files::table::Table;
@@ -17,6 +18,7 @@ use super::policy::approvals::Approvals;
 use super::policy::history::Retention;
 use super::policy::http::HttpTemplate;
 use super::policy::limits::Limits;
+use super::policy::profiles::Profiles;
 use super::policy::report::SectionReport;
 use super::policy::trust::{self, TrustStore};
 use super::problem::{invalid, warning};
@@ -58,6 +60,9 @@ impl Loader<'_> {
 
         let mut report = SectionReport::default();
         config.approvals = Approvals::read(&root, &mut report);
+        config.profiles = Profiles::read(&root, &mut report);
+        config.registry = read_registry(&root);
+        report.errors.extend(config.registry.clone().and_then(Result::err));
         config.history = Retention::read(&root, &mut report);
         config.limits = Limits::read(&root, &mut report);
         problems.extend(report.into_problems());
@@ -147,7 +152,8 @@ impl Loader<'_> {
             let name = &declared.name;
             let table = declared.table(&document);
             let hash = trust::hash(name, &declared.body);
-            let trusted = approved.get(name) == Some(&hash);
+            let trusted =
+                approved.get(name).is_some_and(|it| trust::covers(it, name, &declared.body));
             let Some(entry) = Entry::read(name, &table, trusted, timeouts, &mut context) else {
                 continue;
             };
@@ -251,6 +257,13 @@ impl Loader<'_> {
             }
         }
     }
+}
+
+/// In a bare map of servers, `registry` may be a server's name.
+fn read_registry(root: &Table) -> Option<Result<url::Url>> {
+    root.get("registry").filter(|value| !outline::is_entry(value))?;
+    let text = root.text("registry").transpose()?;
+    Some(text.and_then(|text| http_url(&text).map_err(|error| root.place("registry", error))))
 }
 
 /// The servers of a file, with warnings for what is ignored around them.

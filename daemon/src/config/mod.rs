@@ -23,7 +23,7 @@ mod snapshot;
 pub mod tests;
 
 pub use attach::attach;
-pub use caller::{Caller, Env, env_of, project_of, workspace_of};
+pub use caller::{Caller, Env, PROJECT_FILE, env_of, project_of, workspace_of};
 pub use files::disk::write_atomically;
 pub use models::model::{Api, Model};
 pub use policy::approvals::{Globs, Verdict};

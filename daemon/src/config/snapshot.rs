@@ -14,6 +14,7 @@ use super::policy::approvals::Approvals;
 use super::policy::history::Retention;
 use super::policy::http::{Http, HttpTemplate};
 use super::policy::limits::Limits;
+use super::policy::profiles::Profiles;
 use super::server_name::ServerName;
 use super::servers::entry::Entry;
 
@@ -21,6 +22,9 @@ use super::servers::entry::Entry;
 pub struct Config {
     pub limits: Limits,
     pub approvals: Approvals,
+    pub profiles: Profiles,
+    /// The MCP registry to use in place of the official one.
+    pub registry: Option<Result<url::Url>>,
     pub history: Retention,
     pub models: Models,
     pub http: Option<Result<HttpTemplate>>,

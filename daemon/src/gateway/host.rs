@@ -63,6 +63,9 @@ impl Host {
         guard: Arc<ClientGuard>,
         mut view: GatewayParams,
     ) -> Result<Arc<Self>> {
+        if let Some(profile) = &view.profile {
+            guard.client.use_profile(&gateway.settings.current(), profile)?;
+        }
         let who = NullObserver::requester(&guard.client);
         for server in &mut view.servers {
             *server = gateway.tools.entry(&who, server)?.name.to_string();

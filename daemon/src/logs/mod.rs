@@ -11,12 +11,12 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-pub use self::server_log::ServerLog;
+pub use self::server_log::{ServerLog, Tracer};
 use crate::worker::Worker;
 
 const ROTATE_AT: u64 = 2 * 1024 * 1024;
@@ -31,6 +31,7 @@ pub struct Logs {
     folder: Arc<Path>,
     writer: Worker<Followers>,
     unwritten: Arc<Mutex<HashMap<PathBuf, Unwritten>>>,
+    tracers: Arc<Mutex<Vec<Weak<Tracer>>>>,
 }
 
 #[derive(Default)]
@@ -51,6 +52,7 @@ impl Logs {
             folder: folder.into(),
             writer: Worker::spawn("logs", Vec::new)?,
             unwritten: Arc::default(),
+            tracers: Arc::default(),
         })
     }
 

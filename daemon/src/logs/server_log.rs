@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use swb_protocol::Progress;
 
 use super::Logs;
 use crate::secret::Secret;
@@ -27,7 +28,45 @@ pub struct ServerLog {
     tail: Mutex<VecDeque<String>>,
 }
 
+/// A client that is shown a server's messages, for as long as this lives.
+pub struct Tracer {
+    file: PathBuf,
+    client: u64,
+    show: Box<dyn Fn(Progress) + Send + Sync>,
+}
+
+impl Logs {
+    pub fn trace(
+        &self,
+        server: &str,
+        client: u64,
+        show: impl Fn(Progress) + Send + Sync + 'static,
+    ) -> Arc<Tracer> {
+        let tracer =
+            Arc::new(Tracer { file: self.file(Some(server)), client, show: Box::new(show) });
+        self.tracers.lock().push(Arc::downgrade(&tracer));
+        tracer
+    }
+}
+
 impl ServerLog {
+    pub fn is_traced(&self) -> bool {
+        let mut tracers = self.logs.tracers.lock();
+        tracers.retain(|tracer| tracer.strong_count() > 0);
+        !tracers.is_empty()
+    }
+
+    /// Shows a message to `client` if it traces this server, or to all that do.
+    pub fn trace(&self, client: Option<u64>, sent: bool, text: &str) {
+        let tracers: Vec<_> =
+            self.logs.tracers.lock().iter().filter_map(|it| it.upgrade()).collect();
+        for tracer in tracers.iter().filter(|it| it.file == self.file) {
+            if client.is_none_or(|client| client == tracer.client) {
+                (tracer.show)(Progress::Wire { sent, text: text.to_owned() });
+            }
+        }
+    }
+
     pub fn new(logs: &Logs, server: &str, secrets: Vec<Secret>) -> Arc<Self> {
         // Output arrives a line at a time, so each line of a key is a secret of its own.
         let lines = secrets.iter().flat_map(|secret| secret.expose().split(['\n', '\r']));

@@ -1,11 +1,12 @@
 //! The connected clients, as far as servers are concerned.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use swb_protocol::{ErrorKind, Result};
 
 use super::instance::Owner;
 use super::{Project, Registry};
@@ -25,6 +26,8 @@ pub struct Client {
     origin: Mutex<Arc<Origin>>,
     /// The servers that it brought itself, which come before the config's.
     attached: Mutex<Vec<Arc<Entry>>>,
+    /// The profile that it is limited to.
+    profile: OnceLock<Arc<str>>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
     pub(super) owns_instances: AtomicBool,
 }
@@ -74,18 +77,39 @@ impl Client {
         }
     }
 
+    /// Limits the client to a profile. It cannot take another later.
+    pub fn use_profile(&self, config: &Config, name: &str) -> Result<()> {
+        config.profiles.get(name)?;
+        match &**self.profile.get_or_init(|| name.into()) {
+            own if own == name => Ok(()),
+            own => Err(ErrorKind::NotPermitted
+                .error(format!("this connection is already limited to the profile {own:?}"))),
+        }
+    }
+
+    pub fn profile(&self) -> Option<&Arc<str>> {
+        self.profile.get()
+    }
+
+    /// Whether its profile leaves it any use of `server`. One that has left the config leaves none.
+    pub fn may_use(&self, config: &Config, server: &str) -> bool {
+        self.profile()
+            .is_none_or(|name| config.profiles.get(name).is_ok_and(|it| it.has_server(server)))
+    }
+
     pub fn server(&self, config: &Config, name: &str) -> Option<Arc<Entry>> {
         let attached = self.attached.lock();
         let own = attached.iter().find(|entry| &*entry.name == name);
         own.or_else(|| config.server(name, self.caller().workspace.as_deref())).cloned()
     }
 
-    /// Every server that this client can name, in the config's order.
+    /// Every server that this client may use, in the config's order.
     pub fn servers(&self, config: &Config) -> Vec<Arc<Entry>> {
         let attached = self.attached.lock();
         let mut shared = config.servers(self.caller().workspace.as_deref());
         shared.retain(|entry| attached.iter().all(|own| own.name != entry.name));
-        shared.into_iter().chain(attached.iter()).cloned().collect()
+        let all = shared.into_iter().chain(attached.iter());
+        all.filter(|entry| self.may_use(config, &entry.name)).cloned().collect()
     }
 }
 
@@ -115,6 +139,7 @@ impl Registry {
             place: Mutex::new((Arc::clone(&caller), project)),
             origin,
             attached: Mutex::default(),
+            profile: OnceLock::new(),
             owns_instances: AtomicBool::new(false),
         });
         self.clients.lock().insert(client.id, Arc::clone(&client));

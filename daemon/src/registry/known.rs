@@ -20,7 +20,8 @@ impl Registry {
         kind: Kind,
     ) -> Result<Option<Arc<List>>> {
         let launch = entry.launch(&client.caller())?;
-        if self.is_running(entry, client) {
+        // A client's own server may be one that its author has just edited.
+        if entry.attached || self.is_running(entry, client) {
             return Ok(None);
         }
         Ok(self.catalogs.get(launch.fingerprint, kind).await)

@@ -125,6 +125,10 @@ impl Registry {
         Ok(InstanceHandle { registry: self, instance })
     }
 
+    pub fn logs(&self) -> &Logs {
+        &self.services.logs
+    }
+
     pub fn events(&self) -> broadcast::Receiver<Event> {
         self.events.subscribe()
     }

@@ -120,6 +120,18 @@ impl Registry {
         Ok(())
     }
 
+    /// Stops every instance of `entry` but those of named sessions, and waits until they are gone.
+    pub async fn stop_server(&self, entry: &Entry) {
+        let mut instances = self.of_entry(entry);
+        instances.retain(|instance| !matches!(instance.owner, Owner::Session(_)));
+        for instance in &instances {
+            instance.retire("was stopped with swb stop");
+        }
+        for instance in instances {
+            instance.until(|state| matches!(state.phase, Phase::Gone)).await;
+        }
+    }
+
     async fn could_start_held_back(&self, caller: &Caller) -> bool {
         let held_back = self.held_back.lock().clone();
         let mut located = Located::default();

@@ -112,12 +112,13 @@ pub fn params<M: Method>(params: Option<&Json>) -> Result<(M::Params, Option<Id>
     Ok((read, token))
 }
 
-pub fn handshake() -> InitializeResult {
+pub fn handshake(daemon: &Daemon) -> InitializeResult {
     InitializeResult {
         protocol_version: PROTOCOL_VERSION,
         server_info: Implementation { name: "switchboard".into(), version: Some(VERSION.into()) },
         capabilities: DaemonCapabilities {
             methods: METHODS.iter().map(|&name| name.into()).collect(),
+            requests_in_flight: Some(daemon.settings.current().limits.requests_in_flight),
         },
     }
 }

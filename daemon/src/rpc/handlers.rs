@@ -6,6 +6,7 @@ use futures::FutureExt;
 use swb_protocol::*;
 
 use super::dispatch::{Context, Handle};
+use crate::public_registry::PublicRegistry;
 use crate::tools::Kind;
 use crate::{blocking, config, os, setup};
 
@@ -160,6 +161,29 @@ handlers! {
         daemon.tools.restart(who, &server).await.map(|()| Empty {})
     }
 
+    ServersStop(Context { daemon, who, .. }, ServerParams { server }) {
+        daemon.registry.stop_server(&*daemon.tools.entry(who, &server)?).await;
+        Ok(Empty {})
+    }
+
+    ServersInfo(Context { daemon, who, .. }, params) {
+        daemon.tools.info(who, params).await
+    }
+
+    ProfilesUse(Context { daemon, who, .. }, ProfileParams { profile }) {
+        who.client.use_profile(&daemon.settings.current(), &profile).map(|()| Empty {})
+    }
+
+    RegistryFind(Context { daemon, .. }, FindParams { words }) {
+        let registry = PublicRegistry::new(&daemon.network, &daemon.settings.current())?;
+        Ok(Found { servers: registry.find(&words).await? })
+    }
+
+    RegistryPropose(Context { daemon, .. }, params) {
+        let registry = PublicRegistry::new(&daemon.network, &daemon.settings.current())?;
+        registry.propose(params).await
+    }
+
     LoginsStart(Context { daemon, who, .. }, ServerParams { server }) {
         daemon.registry.start_login(&*daemon.tools.entry(who, &server)?, &who.client.caller()).await
     }
@@ -186,7 +210,18 @@ handlers! {
     }
 
     ConfigRemove(cx, ServerParams { server }) {
-        cx.edit(move |settings, _| setup::remove(settings, &server)).await
+        cx.edit(move |settings, caller| setup::remove(settings, &server, caller)).await
+    }
+
+    ConfigEnable(cx, SwitchParams { name }) {
+        cx.edit(move |settings, caller| setup::switch(settings, &name, true, caller)).await
+    }
+
+    ConfigDisable(cx @ Context { daemon, who, .. }, SwitchParams { name }) {
+        let doubt = daemon.tools.doubt_about(who, &name).await;
+        let mut edited = cx.edit(move |settings, caller| setup::switch(settings, &name, false, caller)).await?;
+        edited.problems.extend(doubt.map(|error| Problem::new(Severity::Warning, None, error)));
+        Ok(edited)
     }
 
     ConfigImport(cx, params) {

@@ -87,7 +87,7 @@ impl Dispatcher {
                     Ok((params, _)) => Box::pin(self.introduce(params)).await.map(Stage::Native),
                     Err(error) => Err(error),
                 };
-                return self.open(id, opened, &Json::of(&dispatch::handshake()));
+                return self.open(id, opened, &Json::of(&dispatch::handshake(&self.daemon)));
             }
             (Stage::Native(connection), false) => Arc::clone(connection),
             (Stage::Refused(error), false) => return Err(error.clone()),

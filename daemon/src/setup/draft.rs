@@ -1,8 +1,10 @@
-//! The user's file, open for changes. Comments and layout are kept, and a broken file is left
+//! The user's file or a project's, open for changes. Comments and layout are kept, and a broken file is left
 //! alone.
 
+use std::path::Path;
+
 use jsonc_parser::cst::{CstObject, CstObjectProp, CstRootNode};
-use serde_json::Value;
+use serde_json::{Value, json};
 use swb_protocol::{Error, Result};
 
 use super::cst::{input, named};
@@ -10,13 +12,14 @@ use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, FileLimits, Format, syntax, without_bom};
 use crate::config::files::outline::{self, CONTAINERS, TOP_LEVEL_KEYS};
 use crate::config::files::sources;
-use crate::config::{Settings, invalid, write_atomically};
+use crate::config::{PROJECT_FILE, Settings, invalid, write_atomically};
 
 pub struct Draft {
     /// The content before any change.
     pub document: Document,
     root: CstRootNode,
     has_bom: bool,
+    format: Format,
     limits: FileLimits,
 }
 
@@ -34,11 +37,26 @@ impl Draft {
             }
             _ => "{\n}\n".to_owned(),
         };
-        let document =
-            sources::parse(path, &text, Format::UserConfig, &limits).map_err(unchanged)?;
-        let root = CstRootNode::parse(without_bom(&text), &syntax())
+        Self::of(path, &text, Format::UserConfig, limits)
+    }
+
+    pub fn open_project(settings: &Settings, workspace: &Path) -> Result<Self> {
+        let (path, limits) = (workspace.join(PROJECT_FILE), settings.current().limits.for_files());
+        let text = read_text(&path, limits.config_bytes).map_err(unchanged)?;
+        let text = text.filter(|text| !sources::is_blank(text));
+        Self::of(&path, text.as_deref().unwrap_or("{\n}\n"), Format::Servers, limits)
+    }
+
+    /// This draft, with its changes so far as part of [`Draft::document`].
+    pub fn reread(self) -> Result<Self> {
+        Self::of(&self.document.path, &self.text()?, self.format, self.limits)
+    }
+
+    fn of(path: &Path, text: &str, format: Format, limits: FileLimits) -> Result<Self> {
+        let document = sources::parse(path, text, format, &limits).map_err(unchanged)?;
+        let root = CstRootNode::parse(without_bom(text), &syntax())
             .map_err(|error| unchanged(invalid(format!("{}: {error}", path.display()))))?;
-        Ok(Self { document, root, has_bom: without_bom(&text).len() < text.len(), limits })
+        Ok(Self { document, root, has_bom: without_bom(text).len() < text.len(), format, limits })
     }
 
     pub fn set(&mut self, name: &str, body: &Value) {
@@ -72,14 +90,38 @@ impl Draft {
         }
     }
 
-    /// Adds a glob to `approvals.allow`, which becomes a list if it was one string.
-    pub fn allow(&mut self, glob: &str) {
-        let approvals = self.root.object_value_or_set().object_value_or_set("approvals");
-        let list = approvals.array_value_or_set("allow");
-        if let Some(only @ Value::String(_)) = self.document.value["approvals"].get("allow") {
-            list.append(input(only));
+    pub fn remove_at(&mut self, path: &[&str]) {
+        if let Some(property) = self.property_at(path) {
+            property.remove();
         }
-        list.append(input(&glob.into()));
+    }
+
+    /// Adds `item` to the list at `path`, unless it is there. One string becomes a list.
+    pub fn add_to_list(&mut self, path: &[&str], item: &str) {
+        match self.value_at(path).clone() {
+            Value::Array(items) if items.iter().any(|it| it == item) => {}
+            Value::Array(_) => {
+                let list = self.property_at(path).and_then(|property| property.array_value());
+                list.inspect(|list| drop(list.append(input(&item.into()))));
+            }
+            Value::String(only) if only != item => self.set_at(path, &json!([only, item])),
+            _ => self.set_at(path, &json!([item])),
+        }
+    }
+
+    /// Takes `item` out of the list at `path`, and the list too if that leaves it empty.
+    pub fn remove_from_list(&mut self, path: &[&str], item: &str) {
+        let value = self.value_at(path).clone();
+        let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        if !items.is_empty() && items.iter().all(|it| it == item) {
+            return self.remove_at(path);
+        }
+        let list = self.property_at(path).and_then(|property| property.array_value());
+        for (element, _) in
+            list.iter().flat_map(|list| list.elements()).zip(items).filter(|(_, it)| *it == item)
+        {
+            element.remove();
+        }
     }
 
     pub fn save(&mut self) -> Result<()> {
@@ -90,12 +132,26 @@ impl Draft {
     pub fn text(&self) -> Result<String> {
         let path = &self.document.path;
         let text = format!("{}{}", if self.has_bom { "\u{feff}" } else { "" }, self.root);
-        sources::parse(path, &text, Format::UserConfig, &self.limits)?;
+        sources::parse(path, &text, self.format, &self.limits)?;
         Ok(text)
     }
 
     pub fn declares(&self, name: &str) -> bool {
         outline::servers(&self.document).0.iter().any(|declared| declared.name == name)
+    }
+
+    fn value_at(&self, path: &[&str]) -> &Value {
+        path.iter().fold(&self.document.value, |value, key| &value[key])
+    }
+
+    fn property_at(&self, path: &[&str]) -> Option<CstObjectProp> {
+        let (key, parents) = path.split_last()?;
+        named(&self.object_at(parents)?, key).pop()
+    }
+
+    fn object_at(&self, path: &[&str]) -> Option<CstObject> {
+        let descend = |object: CstObject, key: &&str| named(&object, key).pop()?.object_value();
+        path.iter().try_fold(self.root.object_value()?, descend)
     }
 
     /// Every declaration of `name`. The last is the one in force.
@@ -106,9 +162,7 @@ impl Draft {
     }
 
     fn containers(&self) -> Vec<CstObject> {
-        let descend = |object: CstObject, key: &&str| named(&object, key).pop()?.object_value();
-        let find = |path: &&[&str]| path.iter().try_fold(self.root.object_value()?, descend);
-        CONTAINERS.iter().filter_map(find).collect()
+        CONTAINERS.iter().filter_map(|path| self.object_at(path)).collect()
     }
 }
 

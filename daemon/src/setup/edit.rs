@@ -1,11 +1,14 @@
 //! `swb add`, `swb remove`, `swb models add` and "always allow": single changes to the user's file.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use swb_protocol::{
-    AddParams, Edited, Error, ErrorKind, ModelAddParams, Problem, Result, Severity,
+    AddParams, Edited, Error, ErrorKind, ModelAddParams, Problem, Result, Severity, TrustParams,
 };
 
 use super::draft::{Draft, unchanged};
+use super::trust;
 use crate::config::files::document::{Document, Format, TOO_DEEP};
 use crate::config::files::http_fields::http_url;
 use crate::config::files::outline::{self, CONTAINERS};
@@ -16,11 +19,14 @@ use crate::secret::Secret;
 
 /// Writes an entry, unless it could never work. Follow it with a reload.
 pub fn add(settings: &Settings, params: AddParams, caller: &Caller) -> Result<Edited> {
-    let AddParams { server: name, entry, replace } = params;
+    let AddParams { server: name, entry, replace, project } = params;
     check_name(&name)?;
-    let mut draft = Draft::open(settings)?;
+    let workspace = project.then(|| trust::workspace(caller)).transpose()?;
+    let mut draft =
+        workspace.map_or_else(|| Draft::open(settings), |it| Draft::open_project(settings, it))?;
+    let file = draft.document.path.clone();
     if !replace && draft.declares(&name) {
-        let file = settings.places.config.display();
+        let file = file.display();
         return Err(invalid(format!("{file} already has a server named {name:?}"))
             .hint("Choose another name, or pass --replace."));
     }
@@ -28,19 +34,26 @@ pub fn add(settings: &Settings, params: AddParams, caller: &Caller) -> Result<Ed
         let message = "`entry` must be an object with a `command` or a `url`";
         return Err(ErrorKind::InvalidParams.error(message));
     }
-    let body = entry.parse::<Value>().map_err(unparsed)?;
+    let mut body = entry.parse::<Value>().map_err(unparsed)?;
     let mut problems = review(settings, &name, &body, caller)?;
-    problems.extend(demo_removal_warning(settings).filter(|_| name != "demo"));
+    match workspace {
+        Some(workspace) => make_portable(&mut body, workspace),
+        None => problems.extend(demo_removal_warning(settings).filter(|_| name != "demo")),
+    }
     draft.set(&name, &body);
     draft.save()?;
-    Ok(Edited { file: settings.places.config.clone(), problems })
+    if project {
+        let approve = vec![crate::config::policy::trust::hash(&name, &body)];
+        trust::trust(settings, TrustParams { approve, revoke: false }, caller)?;
+    }
+    Ok(Edited { file, problems })
 }
 
 /// Deletes an entry. Follow it with a reload.
-pub fn remove(settings: &Settings, name: &str) -> Result<Edited> {
+pub fn remove(settings: &Settings, name: &str, caller: &Caller) -> Result<Edited> {
     let mut draft = Draft::open(settings)?;
     if !draft.declares(name) {
-        return Err(unknown_server(settings, name));
+        return Err(unknown_server(settings, name, caller));
     }
     draft.remove(name);
     draft.save()?;
@@ -74,12 +87,12 @@ pub fn add_model(settings: &Settings, params: ModelAddParams) -> Result<Edited> 
 /// Adds a glob to `approvals.allow`. The watcher applies it.
 pub fn allow(settings: &Settings, glob: &str) -> Result<()> {
     let mut draft = open_keeping_demo(settings)?;
-    draft.allow(glob);
+    draft.add_to_list(&["approvals", "allow"], glob);
     draft.save()
 }
 
 /// The built-in server would go with the first config file, which an edit of no server must not cause.
-fn open_keeping_demo(settings: &Settings) -> Result<Draft> {
+pub(super) fn open_keeping_demo(settings: &Settings) -> Result<Draft> {
     let mut draft = Draft::open(settings)?;
     if settings.current().user.get("demo").is_some_and(|entry| entry.source.is_none()) {
         draft.set("demo", &json!({"command": "swb", "args": ["demo-server"]}));
@@ -123,12 +136,30 @@ fn review(settings: &Settings, name: &str, body: &Value, caller: &Caller) -> Res
     Ok(problems)
 }
 
-fn unknown_server(settings: &Settings, name: &str) -> Error {
+/// A project's file goes to other machines, so a path into the project starts at its folder.
+fn make_portable(body: &mut Value, workspace: &Path) {
+    let keys: &[&str] = if body.get("cwd").is_some() { &["cwd"] } else { &["command", "args"] };
+    let members = body.as_object_mut().into_iter().flatten();
+    for (_, value) in members.filter(|(key, _)| keys.contains(&key.as_str())) {
+        let words = match value {
+            Value::Array(words) => words.as_mut_slice(),
+            word => std::slice::from_mut(word),
+        };
+        for word in words {
+            if let Some(inside) =
+                word.as_str().and_then(|it| Path::new(it).strip_prefix(workspace).ok())
+            {
+                *word = Path::new(".").join(inside).to_string_lossy().into();
+            }
+        }
+    }
+}
+
+fn unknown_server(settings: &Settings, name: &str, caller: &Caller) -> Error {
     let config = settings.current();
     let file = settings.places.config.display();
     let error = ErrorKind::UnknownName.error(format!("{file} has no server named {name:?}"));
-    let mut layers = [&config.user].into_iter().chain(config.projects.values());
-    match layers.find_map(|layer| layer.get(name)).map(|entry| &entry.source) {
+    match config.server(name, caller.workspace.as_deref()).map(|entry| &entry.source) {
         Some(Some(source)) => error.hint(format!("It comes from {}", source.display())),
         Some(None) => error.hint("It is built in, and goes once there is a config file."),
         None => with_suggestion(error, name, config.user.entries.keys().map(|name| &**name)),

@@ -12,6 +12,7 @@ mod edit;
 mod import;
 mod install;
 mod jobs;
+mod switch;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -20,4 +21,5 @@ pub use edit::{add, add_model, allow, remove};
 pub use import::import;
 pub use install::install;
 pub use jobs::{edit, look};
+pub use switch::switch;
 pub use trust::trust;

@@ -8,11 +8,7 @@ use crate::config::{Caller, Settings, invalid, write_atomically};
 
 /// Reports on the caller's project after any approvals. Follow it with a reload.
 pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Result<TrustReport> {
-    let workspace = caller.workspace.clone().ok_or_else(|| {
-        ErrorKind::InvalidParams
-            .error("trust is given to a workspace, and this client gave no folder")
-            .hint("Send `cwd` with `initialize`.")
-    })?;
+    let workspace = workspace(caller)?.to_owned();
     let project =
         || settings.with_loader(|loader| loader.project_for_review(&workspace)).unwrap_or_default();
     if params.revoke || !params.approve.is_empty() {
@@ -35,4 +31,12 @@ pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Resul
     }
     let project = project();
     Ok(TrustReport { workspace, entries: project.for_review, problems: project.problems })
+}
+
+pub(super) fn workspace(caller: &Caller) -> Result<&std::path::Path> {
+    caller.workspace.as_deref().ok_or_else(|| {
+        ErrorKind::InvalidParams
+            .error("a project is a workspace, and this client gave no folder")
+            .hint("Send `cwd` with `initialize`.")
+    })
 }

@@ -15,6 +15,8 @@ use crate::upstream::Item;
 
 /// Looking for a slip compares each letter of the typed keys with each letter of the schema's.
 const MOST_COMPARISONS: usize = 1 << 20;
+/// The most dots in a key such as `size.width`.
+const DEEPEST_KEY: usize = 16;
 /// How many values are looked at for a type that they should have had, which bounds the depth too.
 const MOST_RETYPED: usize = 1024;
 
@@ -115,7 +117,7 @@ async fn with_typed(
         if !no_check {
             check_keys(&schema, &pairs)?;
         }
-        Ok(typed(&schema, given.members(), &pairs))
+        Ok(typed(&schema, &schema, given.members(), &pairs, DEEPEST_KEY))
     };
     blocking::compute(size, add).await
 }
@@ -129,17 +131,22 @@ fn shallow(arguments: Json, max_depth: usize) -> Result<Json> {
     Ok(arguments)
 }
 
-fn properties(schema: &Value) -> Vec<(&String, &Value)> {
+fn properties<'a>(root: &'a Value, schema: &'a Value) -> Vec<(&'a String, &'a Value)> {
     let mut seen = HashSet::new();
-    let roots = branches(schema, schema).into_iter();
+    let roots = branches(root, schema).into_iter();
     let roots = roots.filter(|root| seen.insert(std::ptr::from_ref(*root)));
     roots.filter_map(|root| root["properties"].as_object()).flatten().collect()
 }
 
 /// Refuses a key that is a slip away from one in the schema.
 fn check_keys(schema: &Value, pairs: &[(String, String)]) -> Result<(), String> {
-    let known: IndexSet<&str> = properties(schema).iter().map(|(name, _)| name.as_str()).collect();
-    let keys: IndexSet<&str> = pairs.iter().map(|(key, _)| key.as_str()).collect();
+    let known: IndexSet<&str> =
+        properties(schema, schema).iter().map(|(name, _)| name.as_str()).collect();
+    let outermost = |key: &'_ str| key.split('.').next().and_then(|head| known.get(head).copied());
+    let keys = pairs
+        .iter()
+        .map(|(key, _)| outermost(key).filter(|_| !known.contains(&**key)).unwrap_or(key));
+    let keys: IndexSet<&str> = keys.collect();
     let unused: Vec<&str> = known.difference(&keys).copied().collect();
     // One letter is always one slip away from another, which says nothing.
     let unknown: Vec<&str> = keys.difference(&known).copied().filter(|key| key.len() > 1).collect();
@@ -155,17 +162,39 @@ fn check_keys(schema: &Value, pairs: &[(String, String)]) -> Result<(), String> 
     Ok(())
 }
 
-fn typed(schema: &Value, mut object: Object, pairs: &[(String, String)]) -> Json {
-    let mut texts: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for (key, text) in pairs.iter() {
-        texts.entry(key).or_default().push(text);
-    }
+/// `size.width` is a member of `size` where that is an object, unless it is a key of its own.
+fn typed(
+    root: &Value,
+    schema: &Value,
+    mut object: Object,
+    pairs: &[(String, String)],
+    depth: usize,
+) -> Json {
     // Reversed, so that the first branch to name a property decides.
     let known: HashMap<&str, &Value> =
-        properties(schema).into_iter().rev().map(|(name, it)| (name.as_str(), it)).collect();
+        properties(root, schema).into_iter().rev().map(|(name, it)| (name.as_str(), it)).collect();
+    let is_object = |key: &str| {
+        let mut branches = known.get(key).into_iter().flat_map(|it| branches(root, it));
+        branches.any(|it| types(it).contains(&"object") || it["properties"].is_object())
+    };
+    let mut texts: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    let mut nested: IndexMap<&str, Vec<(String, String)>> = IndexMap::new();
+    for (key, text) in pairs {
+        match key.split_once('.').filter(|_| depth > 0 && !known.contains_key(&**key)) {
+            Some((outer, rest)) if is_object(outer) => {
+                nested.entry(outer).or_default().push((rest.to_owned(), text.clone()));
+            }
+            _ => texts.entry(key).or_default().push(text),
+        }
+    }
+    let others = branches(root, schema).into_iter().find_map(|it| it.get("additionalProperties"));
     for (key, values) in &texts {
-        let property = known.get(key).copied().unwrap_or(&schema["additionalProperties"]);
-        object.insert(key, value(schema, property, values));
+        let property = known.get(key).copied().or(others).unwrap_or(&Value::Null);
+        object.insert(key, value(root, property, values));
+    }
+    for (key, pairs) in &nested {
+        let given = object.get(key).map(Json::members).unwrap_or_default();
+        object.insert(key, typed(root, known[key], given, pairs, depth - 1));
     }
     object.to_json()
 }
@@ -296,6 +325,22 @@ mod tests {
         ] {
             assert_eq!(value(&schema, &schema, &texts).text(), expected, "{schema} {texts:?}");
         }
+    }
+
+    #[test]
+    fn a_dotted_key_goes_inside_an_object_unless_it_is_a_key_itself() {
+        let size = json!({"type": "object", "properties": {"width": {"type": "integer"}, "id": {"type": "string"}}});
+        let schema = json!({"$defs": {"size": size}, "properties": {
+            "size": {"$ref": "#/$defs/size"}, "size.unit": {"type": "string"}, "name": {"type": "string"},
+        }});
+        let pairs =
+            [("size.width", "3"), ("size.id", "7"), ("size.unit", "1"), ("name.first", "a")];
+        let pairs = pairs.map(|(key, text)| (key.to_owned(), text.to_owned()));
+        let given = Json::from_text(r#"{"size":{"depth":1.10}}"#).unwrap().members();
+        assert_eq!(
+            typed(&schema, &schema, given, &pairs, DEEPEST_KEY).text(),
+            r#"{"size":{"depth":1.10,"width":3,"id":"7"},"size.unit":"1","name.first":"a"}"#
+        );
     }
 
     #[test]

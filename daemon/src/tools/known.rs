@@ -17,11 +17,12 @@ impl Tools {
         let client = &who.client;
         let entries = client.servers(&config);
         let servers = entries.iter().map(|entry| entry.name.to_string()).collect();
+        let profiles = config.profiles.names().map(str::to_owned).collect();
         let kind = match kind {
             Some(CatalogKind::Tools) => Kind::Tools,
             Some(CatalogKind::Prompts) => Kind::Prompts,
             Some(CatalogKind::Resources) => Kind::Resources,
-            _ => return Catalog { servers, items: Vec::new() },
+            _ => return Catalog { servers, profiles, items: Vec::new() },
         };
         let lists = entries.into_iter().filter(|entry| !entry.disabled).map(|entry| async move {
             let asked = self.registry.list_if_running(&entry, client, kind);
@@ -32,8 +33,8 @@ impl Tools {
             Some((entry.clone(), list))
         });
         let lists = join_all(lists.collect::<Vec<_>>()).await.into_iter().flatten().collect();
-        let catalog = self.catalogs.get(kind, config, lists);
+        let catalog = self.catalogs.get(kind, config, client.profile(), lists);
         let items = catalog.listed(None, usize::MAX).await;
-        Catalog { servers, items }
+        Catalog { servers, profiles, items }
     }
 }

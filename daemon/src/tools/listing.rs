@@ -43,7 +43,7 @@ impl Tools {
         let config = self.settings.current();
         let fetched = join_all(entries.iter().map(|entry| self.list_of(who, entry, kind))).await;
         let lists = entries.into_iter().zip(fetched).map(|(entry, list)| Ok((entry, list?)));
-        Ok(self.listing(kind, config, lists.collect::<Result<_>>()?))
+        Ok(self.listing(who, kind, config, lists.collect::<Result<_>>()?))
     }
 
     /// Lists the servers that `wanted` accepts and that are ready in time.
@@ -76,7 +76,7 @@ impl Tools {
         }
         let of_files = |p: &Problem| p.server.is_none() && p.severity == Severity::Error;
         problems.extend(config.problems(workspace).into_iter().filter(of_files));
-        let listing = self.listing(kind, config, lists);
+        let listing = self.listing(who, kind, config, lists);
         Listing {
             pending,
             problems: [problems, listing.problems].concat(),
@@ -125,11 +125,11 @@ impl Tools {
         let (server, name) =
             self.split(who, Kind::Tools, params.server.as_deref(), &params.name).await?;
         let entry = self.entry(who, server)?;
-        permit(&self.settings.current(), &entry, name)?;
+        permit(&self.settings.current(), who.client.profile(), &entry, name)?;
         let list = self.list_of(who, &entry, Kind::Tools).await?;
         let tool =
             list.get(name).ok_or_else(|| lookup::unknown(&entry, Kind::Tools, &list, name))?;
-        let tool = Arc::clone(tool);
+        let tool = tool.overridden(entry.override_of(name));
         let size = tool.raw.text().len();
         Ok(crate::blocking::compute(size, move || listed(Kind::Tools, &entry.name, &tool)).await)
     }
@@ -193,6 +193,7 @@ impl Tools {
 
     fn listing(
         &self,
+        who: &Requester,
         kind: Kind,
         config: Arc<Config>,
         lists: Vec<(Arc<Entry>, Arc<List>)>,
@@ -206,7 +207,11 @@ impl Tools {
                     .map(|reason| Problem::new(Severity::Warning, Some(name), error(reason))),
             );
         }
-        Listing { catalog: self.catalogs.get(kind, config, lists), pending: Vec::new(), problems }
+        Listing {
+            catalog: self.catalogs.get(kind, config, who.client.profile(), lists),
+            pending: Vec::new(),
+            problems,
+        }
     }
 
     async fn list_of(&self, who: &Requester, entry: &Entry, kind: Kind) -> Result<Arc<List>> {

@@ -10,9 +10,16 @@ use crate::upstream::{Item, Kind, List, Session};
 
 impl Tools {
     pub fn entry(&self, who: &Requester, server: &str) -> Result<Arc<Entry>> {
-        who.client
-            .server(&self.settings.current(), server)
-            .ok_or_else(|| self.unknown_server(who, server))
+        let config = self.settings.current();
+        let entry =
+            who.client.server(&config, server).ok_or_else(|| self.unknown_server(who, server))?;
+        match who.client.profile() {
+            Some(profile) if !who.client.may_use(&config, &entry.name) => {
+                Err(ErrorKind::NotPermitted
+                    .error(format!("server {server:?} is outside the profile {profile:?}")))
+            }
+            _ => Ok(entry),
+        }
     }
 
     /// Looks for a project file that has appeared since the client connected.
@@ -60,6 +67,15 @@ impl Tools {
             Some(halves) => Ok(halves),
             None => Err(Box::pin(self.unqualified(who, kind, name)).await),
         }
+    }
+
+    /// Says so if `name` is `server.tool`, and that server is known to have no such tool.
+    pub async fn doubt_about(&self, who: &Requester, name: &str) -> Option<Error> {
+        let is_one_tool = self.entry(who, name).is_err() && !name.contains('*');
+        let (server, tool) = self.split(who, Kind::Tools, None, name).await.ok()?;
+        let entry = self.entry(who, server).ok().filter(|_| is_one_tool)?;
+        let list = self.registry.known_list(&entry, &who.client, Kind::Tools).await?;
+        list.get(tool).is_none().then(|| unknown(&entry, Kind::Tools, &list, tool))
     }
 
     /// The error for a name with no dot, which may be `add` or `demo_add` for `demo.add`.

@@ -23,6 +23,7 @@ const INDEXED_BYTES: usize = 16 << 10;
 pub struct MergedCatalog {
     pub kind: Kind,
     config: Arc<Config>,
+    profile: Option<Arc<str>>,
     lists: Vec<(Arc<Entry>, Arc<List>)>,
     items: Vec<(ServerName, Arc<Item>)>,
     names: OnceLock<Names>,
@@ -41,13 +42,17 @@ impl MergedCatalogs {
         &self,
         kind: Kind,
         config: Arc<Config>,
+        profile: Option<&Arc<str>>,
         lists: Vec<(Arc<Entry>, Arc<List>)>,
     ) -> Arc<MergedCatalog> {
         let mut catalogs = self.0.lock();
         catalogs.retain(|catalog| Arc::ptr_eq(&catalog.config, &config));
-        let catalog = match catalogs.iter().position(|catalog| catalog.holds(kind, &lists)) {
+        let catalog = match catalogs
+            .iter()
+            .position(|it| it.profile.as_ref() == profile && it.holds(kind, &lists))
+        {
             Some(at) => catalogs.remove(at),
-            None => Arc::new(MergedCatalog::new(kind, config, lists)),
+            None => Arc::new(MergedCatalog::new(kind, config, profile.cloned(), lists)),
         };
         catalogs.insert(0, Arc::clone(&catalog));
         catalogs.truncate(CATALOGS_KEPT);
@@ -67,7 +72,11 @@ impl MergedCatalog {
     }
 
     pub fn get(&self, server: &str, key: &str) -> Option<&Arc<Item>> {
-        self.lists.iter().find(|(entry, _)| &*entry.name == server)?.1.get(key)
+        let (entry, list) = self.lists.iter().find(|(entry, _)| &*entry.name == server)?;
+        let overridden = entry.override_of(key).and_then(|_| {
+            self.with_app_tools().find(|(of, item)| *of == server && item.key == key)
+        });
+        overridden.map(|(_, item)| item).or_else(|| list.get(key))
     }
 
     /// The names that MCP hosts know the tools or prompts by.
@@ -120,19 +129,26 @@ impl MergedCatalog {
         std::ptr::eq(self, other) || self.items == other.items
     }
 
-    fn new(kind: Kind, config: Arc<Config>, lists: Vec<(Arc<Entry>, Arc<List>)>) -> Self {
+    fn new(
+        kind: Kind,
+        config: Arc<Config>,
+        profile: Option<Arc<str>>,
+        lists: Vec<(Arc<Entry>, Arc<List>)>,
+    ) -> Self {
         let mut items = Vec::new();
         for (entry, list) in &lists {
             let allowed = |item: &&Arc<Item>| {
-                kind != Kind::Tools || permit(&config, entry, &item.key).is_ok()
+                kind != Kind::Tools || permit(&config, profile.as_ref(), entry, &item.key).is_ok()
             };
-            items.extend(
-                list.items().filter(allowed).map(|item| (entry.name.clone(), Arc::clone(item))),
-            );
+            let shown = |item: &Arc<Item>| {
+                item.overridden(entry.override_of(&item.key).filter(|_| kind == Kind::Tools))
+            };
+            items.extend(list.items().filter(allowed).map(|it| (entry.name.clone(), shown(it))));
         }
         Self {
             kind,
             config,
+            profile,
             lists,
             bytes: items.iter().map(|(_, item)| item.raw.text().len()).sum(),
             items,

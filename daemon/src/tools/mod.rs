@@ -4,6 +4,7 @@ mod arguments;
 pub mod check;
 mod drain;
 mod history;
+mod info;
 pub mod instructions;
 mod known;
 mod listing;
@@ -11,6 +12,7 @@ mod lookup;
 mod merged;
 pub mod meta_tools;
 pub mod naming;
+mod results;
 mod route;
 mod sampling;
 mod search;
@@ -79,6 +81,10 @@ impl Tools {
     pub async fn call(&self, who: &Requester, params: CallParams) -> Result<Json> {
         let (server, name) =
             self.split(who, Kind::Tools, params.server.as_deref(), &params.name).await?;
+        let _tracer = params.trace.then(|| {
+            let observer = Arc::clone(&who.observer);
+            self.registry.logs().trace(server, who.client.id, move |it| observer.report(it))
+        });
         self.route(who, server, params.session.as_deref()).send(Delivery::Tool(name, &params)).await
     }
 
@@ -113,16 +119,22 @@ impl Tools {
     }
 }
 
-fn permit(config: &Config, entry: &Entry, tool: &str) -> Result<()> {
+fn permit(config: &Config, profile: Option<&Arc<str>>, entry: &Entry, tool: &str) -> Result<()> {
     let server = &entry.name;
     let rule = if !entry.offers(tool) {
         "includeTools or excludeTools"
     } else if matches!(config.approvals.verdict(server, tool), Some(Verdict::Deny)) {
         "approvals.deny"
+    } else if let Some(name) = profile
+        && !config.profiles.get(name)?.has_tool(server, tool)
+    {
+        &format!("the profile {name:?}")
     } else {
         return Ok(());
     };
     Err(ErrorKind::NotPermitted
         .error(format!("the tool {server}.{tool} is ruled out by {rule}"))
-        .hint("Change that rule in the config file to use it. See: swb paths"))
+        .hint(
+            "To use it, change that rule in the config file, as `swb enable` can. See: swb paths",
+        ))
 }

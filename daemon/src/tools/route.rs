@@ -2,10 +2,11 @@
 //! never sent.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use swb_protocol::{CallParams, ErrorKind, Json, Object, Result};
+use swb_protocol::{CallParams, ErrorKind, Json, Object, Problem, Progress, Result, Severity};
 
-use super::{Relayed, Requester, Tools, arguments, lookup, permit};
+use super::{Relayed, Requester, Tools, arguments, lookup, permit, results};
 use crate::config::{Config, Entry};
 use crate::logs::spans;
 use crate::registry::Lease;
@@ -28,6 +29,7 @@ pub struct Route<'a> {
     server: &'a str,
     session: Option<&'a str>,
     tried: usize,
+    is_sent: bool,
 }
 
 /// The method and params to send, and the tool that they are for.
@@ -40,18 +42,21 @@ impl Tools {
         server: &'a str,
         session: Option<&'a str>,
     ) -> Route<'a> {
-        Route { tools: self, who, server, session, tried: 0 }
+        Route { tools: self, who, server, session, tried: 0, is_sent: false }
     }
 }
 
 impl<'a> Route<'a> {
-    pub async fn send(self, job: Delivery<'_>) -> Result<Json> {
+    pub async fn send(mut self, job: Delivery<'_>) -> Result<Json> {
         let Self { tools, who, server, .. } = self;
         spans::record_target(Some(server), job.tool());
         let record = job
             .tool()
             .map(|tool| tools.history.begin(&who.client, server, tool, || job.arguments()));
-        let outcome = self.deliver(&job).await;
+        let outcome = match job.timeout() {
+            Some(limit) => Box::pin(self.deliver_within(limit, &job)).await,
+            None => self.deliver(&job).await,
+        };
         if let (Err(error), Some(_)) = (&outcome, job.tool()) {
             spans::record_failure(error.kind);
         }
@@ -61,7 +66,19 @@ impl<'a> Route<'a> {
         outcome
     }
 
-    async fn deliver(mut self, job: &Delivery<'_>) -> Result<Json> {
+    async fn deliver_within(&mut self, limit: Duration, job: &Delivery<'_>) -> Result<Json> {
+        tokio::time::timeout(limit, self.deliver(job)).await.unwrap_or_else(|_| {
+            let late = format!("server {:?} timed out after {limit:?}", self.server);
+            Err(match self.is_sent {
+                true => ErrorKind::OutcomeUnknown
+                    .error(format!("{late}, so the outcome is unknown"))
+                    .hint("The call was cancelled, but it may have run."),
+                false => ErrorKind::Unreachable.error(format!("{late}, before the call was sent")),
+            })
+        })
+    }
+
+    async fn deliver(&mut self, job: &Delivery<'_>) -> Result<Json> {
         let _running = self.tools.work.begin()?;
         loop {
             let config = self.tools.settings.current();
@@ -77,6 +94,7 @@ impl<'a> Route<'a> {
                     if !Arc::ptr_eq(&config, &now) {
                         self.permitted(&now, job)?.launch(&self.who.client.caller())?;
                     }
+                    self.is_sent = true;
                     self.call(&lease, &entry, job, prepared).await
                 }
                 Err(error) => Err(error),
@@ -105,24 +123,31 @@ impl<'a> Route<'a> {
             .sampling
             .as_ref()
             .map(|allowance| self.tools.sampler(who, allowance, &mut meta, once));
+        let checked = tool
+            .as_ref()
+            .filter(|_| matches!(job, Delivery::Tool(..)) && who.observer.is_listening());
         let tool = tool.as_deref();
         let observer = sampler.as_ref().or(Some(&who.observer));
         let timeouts = lease.timeouts();
-        let timeout = timeouts.call;
+        let timeout = job.timeout().map_or(timeouts.call, |_| Duration::MAX);
         let timeout_is_default = !timeouts.call_is_written;
-        lease
-            .session()
-            .relay(
-                Request { method, params, meta, tool, observer, timeout, timeout_is_default },
-                once,
-            )
-            .await
+        let request = Request { method, params, meta, tool, observer, timeout, timeout_is_default };
+        let result = lease.session().relay(request, once).await?;
+        if let Some(tool) = checked
+            && let Some(fault) = Box::pin(results::fault(tool, &result)).await
+        {
+            let message = format!("the result of {}.{} {fault}", entry.name, tool.key);
+            let error = ErrorKind::ServerError.error(message);
+            let problem = Problem::new(Severity::Warning, Some(&entry.name), error);
+            who.observer.report(Progress::Warning { problem });
+        }
+        Ok(result)
     }
 
     fn permitted(&self, config: &Config, job: &Delivery<'_>) -> Result<Arc<Entry>> {
         let entry = self.tools.entry(self.who, self.server)?;
         if let Some(tool) = job.tool() {
-            permit(config, &entry, tool)?;
+            permit(config, self.who.client.profile(), &entry, tool)?;
         }
         Ok(entry)
     }
@@ -153,6 +178,12 @@ impl<'a> Delivery<'a> {
             Self::Tool(tool, _) | Self::Relayed(Some(tool), _) => Some(tool),
             _ => None,
         }
+    }
+
+    /// The caller's own limit on the whole call.
+    fn timeout(&self) -> Option<Duration> {
+        let Self::Tool(_, params) = self else { return None };
+        Some(Duration::try_from_secs_f64(params.timeout_seconds?.max(0.0)).unwrap_or(Duration::MAX))
     }
 
     /// The arguments as the caller gave them.

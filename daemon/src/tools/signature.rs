@@ -17,20 +17,18 @@ const STEPS: usize = 512;
 /// No more than this many of an `enum`'s choices are read for their types.
 const CHOICES: usize = 256;
 
-/// For example `add(a: integer, b?: integer)`.
+/// How many levels of objects and arrays a signature opens.
+const LEVELS: usize = 4;
+/// An object with more members than this shows the first of them.
+const MEMBERS: usize = 12;
+const LONGEST_DEFAULT: usize = 24;
+
+/// For example `add(a: integer, b?: integer = 1)`.
 pub fn of_tool(name: &str, schema: &Value) -> String {
-    let required = schema["required"].as_array().map(Vec::as_slice).unwrap_or_default();
-    let required: HashSet<&str> = required.iter().filter_map(Value::as_str).collect();
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    let mut steps = STEPS + properties.clone().count() * STEPS / 16;
-    let parameters: Vec<String> = properties
-        .map(|(key, property)| {
-            let is_required = required.contains(key.as_str());
-            let optional = if is_required && property.get("default").is_none() { "" } else { "?" };
-            format!("{key}{optional}: {}", type_name(schema, property, true, &mut steps))
-        })
-        .collect();
-    format!("{name}({})", parameters.join(", "))
+    let count = schema["properties"].as_object().map_or(0, |properties| properties.len());
+    let mut steps = STEPS + count * STEPS / 16;
+    let parameters = members(schema, schema, LEVELS, &mut steps);
+    format!("{name}({})", parameters.collect::<Vec<_>>().join(", "))
 }
 
 /// A tool in one line for a model that is choosing among many, under the name that it knows.
@@ -85,7 +83,30 @@ fn collect<'a>(
     }
 }
 
-fn type_name(root: &Value, schema: &Value, with_items: bool, steps: &mut usize) -> String {
+/// Each property of an object. Inside a parameter, one that is a string goes by its key alone.
+fn members<'a>(
+    root: &'a Value,
+    object: &'a Value,
+    levels: usize,
+    steps: &'a mut usize,
+) -> impl Iterator<Item = String> + 'a {
+    let required = object["required"].as_array().map(Vec::as_slice).unwrap_or_default();
+    spend(steps, if levels < LEVELS { required.len() } else { 0 });
+    let required: HashSet<&str> = required.iter().filter_map(Value::as_str).collect();
+    object["properties"].as_object().into_iter().flatten().map(move |(key, property)| {
+        let default = property.get("default");
+        let optional = if required.contains(key.as_str()) && default.is_none() { "" } else { "?" };
+        let is_scalar = |it: &&Value| it.is_boolean() || it.is_number() || it.is_string();
+        let default = default.filter(is_scalar).map(|it| format!(" = {it}"));
+        let default = default.filter(|it| it.len() <= LONGEST_DEFAULT).unwrap_or_default();
+        match type_name(root, property, levels, steps) {
+            name if name == "string" && levels < LEVELS => format!("{key}{optional}{default}"),
+            name => format!("{key}{optional}: {name}{default}"),
+        }
+    })
+}
+
+fn type_name(root: &Value, schema: &Value, levels: usize, steps: &mut usize) -> String {
     let mut branches = Vec::new();
     collect(root, schema, DEPTH, steps, &mut branches);
     let mut names: Vec<String> = Vec::new();
@@ -95,7 +116,22 @@ fn type_name(root: &Value, schema: &Value, with_items: bool, steps: &mut usize) 
             choices.iter().map(Value::to_string).collect()
         } else {
             let name = |name| match name {
-                "array" if with_items => match type_name(root, &branch["items"], false, steps) {
+                "object"
+                    if levels > 0
+                        && let Some(all) =
+                            branch["properties"].as_object().filter(|it| !it.is_empty()) =>
+                {
+                    let shown: Vec<_> =
+                        members(root, branch, levels - 1, steps).take(MEMBERS).collect();
+                    format!(
+                        "{{{}{}}}",
+                        shown.join(", "),
+                        if all.len() > MEMBERS { ", …" } else { "" }
+                    )
+                }
+                "array" if levels > 0 => match type_name(root, &branch["items"], levels - 1, steps)
+                {
+                    item if item.ends_with('}') && !item.contains("}|") => format!("{item}[]"),
                     item if item.contains('|') => format!("({item})[]"),
                     item => format!("{item}[]"),
                 },
@@ -157,6 +193,19 @@ mod tests {
         let expected = r#"find(id: string, limit?: integer, tags?: ("a"|"b")[], loop?: any)"#;
         assert_eq!(of_tool("find", &schema), expected);
         assert_eq!(of_tool("now", &Value::Null), "now()");
+    }
+
+    #[test]
+    fn nested_shapes_and_defaults_are_shown_in_short() {
+        let strings = json!({"type": "array", "items": {"type": "string"}});
+        let properties = json!({"name": {"type": "string"}, "observations": strings});
+        let entity = json!({"type": "object", "properties": properties, "required": ["name", "observations"]});
+        let schema = json!({"required": ["entities"], "properties": {
+            "entities": {"type": "array", "items": entity},
+            "limit": {"type": "integer", "default": 10},
+        }});
+        let expected = "f(entities: {name, observations: string[]}[], limit?: integer = 10)";
+        assert_eq!(of_tool("f", &schema), expected);
     }
 
     #[test]

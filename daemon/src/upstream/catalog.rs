@@ -32,8 +32,12 @@ pub struct Item {
     pub raw: Json,
     pub task_support: TaskSupport,
     pub app: AppUse,
-    checker: OnceCell<Option<Arc<Checker>>>,
+    pub has_output_schema: bool,
+    input_checker: LazyChecker,
+    output_checker: LazyChecker,
 }
+
+type LazyChecker = OnceCell<Option<Arc<Checker>>>;
 
 /// Whether a tool may be called as a task, in revision 2025-11-25.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -107,14 +111,7 @@ impl List {
                 list.set_aside.push(format!("a {noun} with no {} is left out", kind.key()));
                 continue;
             };
-            let execution: Object = members.read("execution").unwrap_or_default();
-            let item = Item {
-                key: key.clone(),
-                raw,
-                task_support: execution.read("taskSupport").unwrap_or_default(),
-                app: AppUse::read(&members.read("_meta").unwrap_or_default()),
-                checker: OnceCell::new(),
-            };
+            let item = Item::new(key.clone(), raw, &members);
             if let Some(reason) = rejection(&item) {
                 list.set_aside.push(format!("the {noun} {key:?} is left out: {reason}"));
             } else if list.items.contains_key(&key) {
@@ -146,6 +143,27 @@ impl List {
 }
 
 impl Item {
+    fn new(key: String, raw: Json, members: &Object) -> Self {
+        let execution: Object = members.read("execution").unwrap_or_default();
+        Self {
+            key,
+            raw,
+            task_support: execution.read("taskSupport").unwrap_or_default(),
+            app: AppUse::read(&members.read("_meta").unwrap_or_default()),
+            has_output_schema: members.get("outputSchema").is_some_and(Json::is_object),
+            input_checker: OnceCell::new(),
+            output_checker: OnceCell::new(),
+        }
+    }
+
+    /// This item, with any `members` in place of its own.
+    pub fn overridden(self: &Arc<Self>, members: Option<&Object>) -> Arc<Self> {
+        let Some(members) = members else { return Arc::clone(self) };
+        let mut all = self.raw.members();
+        all.extend(members.clone());
+        Arc::new(Self::new(self.key.clone(), all.to_json(), &all))
+    }
+
     pub fn description(&self) -> Option<String> {
         self.raw.members().read("description")
     }
@@ -162,12 +180,26 @@ impl Item {
 
     /// What is certainly wrong with `arguments` for this tool.
     pub async fn faults(self: &Arc<Self>, arguments: &Json) -> Option<String> {
-        if !self.checker.initialized() {
+        self.check(&self.input_checker, "inputSchema", arguments).await
+    }
+
+    /// What is certainly wrong with a result's `structuredContent`.
+    pub async fn output_faults(self: &Arc<Self>, structured: &Json) -> Option<String> {
+        self.check(&self.output_checker, "outputSchema", structured).await
+    }
+
+    async fn check(
+        self: &Arc<Self>,
+        checker: &LazyChecker,
+        schema: &'static str,
+        value: &Json,
+    ) -> Option<String> {
+        if !checker.initialized() {
             let tool = Arc::clone(self);
-            let build = move || Checker::new(tool.raw.members().get("inputSchema")?).map(Arc::new);
-            Box::pin(self.checker.get_or_init(|| blocking::compute(ANY_SIZE, build))).await;
+            let build = move || Checker::new(tool.raw.members().get(schema)?).map(Arc::new);
+            Box::pin(checker.get_or_init(|| blocking::compute(ANY_SIZE, build))).await;
         }
-        self.checker.get()?.as_ref()?.faults(arguments).await
+        checker.get()?.as_ref()?.faults(value).await
     }
 }
 

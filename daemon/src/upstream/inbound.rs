@@ -13,7 +13,7 @@ use super::task::{related_task, without_task_tag};
 use super::{AskedOf, Kind, Observer, Question, rpc_error};
 
 /// Who a question or a log message belongs to.
-enum Addressee {
+pub(super) enum Addressee {
     One(u64, Arc<dyn Observer>),
     Nobody,
     Several,
@@ -48,13 +48,20 @@ impl Link {
     }
 
     pub fn dispatch(self: &Arc<Self>, message: Message, parent: Option<u64>) {
+        self.trace(false, &message, parent);
         match message {
             Message::Response { id, outcome } => {
                 // An error with no id can only be about the request that carried it, or the only one.
                 let unnamed = id.is_none() && outcome.is_err();
                 let implied = || parent.or_else(|| self.only_request().filter(|_| unnamed));
-                if let Some(id) = id.and_then(|id| id.as_u64()).or_else(implied) {
-                    self.finish(id, outcome.map_err(|error| self.refusal(error)));
+                match id.as_ref().and_then(Id::as_u64).or_else(implied) {
+                    Some(id) if self.has_issued(id) => {
+                        self.finish(id, outcome.map_err(|error| self.refusal(error)));
+                    }
+                    _ => {
+                        let what = format!("ignored a reply with an unknown id: {}", Json::of(&id));
+                        self.server_log.record("swb", &what);
+                    }
                 }
             }
             Message::Notification { method, params } => {
@@ -222,7 +229,7 @@ impl Link {
     }
 
     /// With no `parent` to go by, the one client that has requests open. Never a guess.
-    fn addressee(&self, parent: Option<u64>) -> Addressee {
+    pub(super) fn addressee(&self, parent: Option<u64>) -> Addressee {
         let requests = self.open.lock();
         let candidates =
             requests.iter().filter(|(id, _)| parent.is_none_or(|parent| parent == **id));

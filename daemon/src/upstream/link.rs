@@ -206,6 +206,7 @@ impl Link {
             method: method.to_owned(),
             params: Some(params.to_json()),
         };
+        self.trace_for(observer.map(|observer| observer.client_id()), true, &message);
         let post = match &self.transport {
             Transport::Stdio(outbox) => {
                 open.offset = Some(outbox.send(message).map_err(|error| self.refused(error))?);
@@ -261,6 +262,7 @@ impl Link {
 
     /// Sends a notification or a response. Nothing confirms that it arrived.
     pub async fn send(&self, message: Message) {
+        self.trace(true, &message, None);
         match &self.transport {
             Transport::Stdio(outbox) => drop(outbox.send(message)),
             Transport::Http(http) => http.send_message(message).await,
@@ -270,7 +272,10 @@ impl Link {
     /// As [`Link::send`], without waiting.
     pub fn send_detached(self: &Arc<Self>, message: Message) {
         match &self.transport {
-            Transport::Stdio(outbox) => drop(outbox.send(message)),
+            Transport::Stdio(outbox) => {
+                self.trace(true, &message, None);
+                drop(outbox.send(message));
+            }
             Transport::Http(_) if self.is_closed() => {}
             Transport::Http(_) => {
                 let link = Arc::clone(self);
@@ -294,6 +299,11 @@ impl Link {
             Some(open) => drop(open.reply.send(outcome)),
             None => self.abandoned.lock().remove(id),
         }
+    }
+
+    /// Whether a request with this id was ever sent.
+    pub fn has_issued(&self, id: u64) -> bool {
+        (1..self.next_id.load(Ordering::Relaxed)).contains(&id)
     }
 
     pub fn is_open(&self, id: u64) -> bool {

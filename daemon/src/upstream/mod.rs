@@ -25,6 +25,7 @@ mod roots;
 mod session;
 mod stdio;
 mod task;
+mod trace;
 mod watch;
 
 pub use catalog::{Item, Kind, List, TaskSupport};

@@ -35,6 +35,8 @@ wire! {
         pub servers: Vec<String>,
         /// Offers three tools that find, describe and call the others.
         pub search: bool,
+        /// Only the tools of this profile.
+        pub profile: Option<String>,
     }
 
     pub struct ToolList {
@@ -66,6 +68,8 @@ wire! {
     pub struct Catalog {
         /// Every configured server, whether or not it has run.
         pub servers: Vec<String>,
+        #[serde(default)]
+        pub profiles: Vec<String>,
         pub items: Vec<Listed>,
     }
 
@@ -98,6 +102,11 @@ wire! {
         /// Sends a tool's arguments without checking them against its schema.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub no_check: bool,
+        /// The longest that a tool's call may take in all, in place of the entry's `callTimeout`.
+        pub timeout_seconds: Option<f64>,
+        /// Reports the messages to and from the server as progress of the kind `wire`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub trace: bool,
         /// Uses a private instance of the server that lives until `sessions/close`.
         pub session: Option<String>,
     }

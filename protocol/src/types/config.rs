@@ -12,6 +12,9 @@ wire! {
         /// Replaces an entry of the same name.
         #[serde(default)]
         pub replace: bool,
+        /// Writes it to the workspace's `.mcp.json`, and trusts it there.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub project: bool,
     }
 
     pub struct AttachParams {

@@ -53,6 +53,8 @@ wire! {
     #[serde(default)]
     pub struct DaemonCapabilities {
         pub methods: Vec<String>,
+        /// How many requests a connection may have running. One more is refused.
+        pub requests_in_flight: Option<usize>,
     }
 }
 
@@ -92,6 +94,11 @@ pub enum Progress {
     },
     /// A line of the log that is being followed.
     Line {
+        text: String,
+    },
+    /// A message to or from the server of a traced call, with its secrets blanked.
+    Wire {
+        sent: bool,
         text: String,
     },
     /// The server has restarted, so what it remembered from earlier calls is gone.

@@ -13,6 +13,8 @@ wire! {
         /// Gives the bridge `--search`.
         #[serde(default)]
         pub search: bool,
+        /// Gives the bridge `--profile`.
+        pub profile: Option<String>,
         /// Moves the editor's servers into Switchboard's config.
         #[serde(default)]
         pub move_servers: bool,

@@ -20,6 +20,8 @@ mod history;
 mod install;
 mod login;
 mod models;
+mod registry;
+mod servers;
 mod status;
 
 pub use catalog::*;
@@ -31,6 +33,8 @@ pub use history::*;
 pub use install::*;
 pub use login::*;
 pub use models::*;
+pub use registry::*;
+pub use servers::*;
 pub use status::*;
 
 wire! {

@@ -42,10 +42,13 @@ pub struct Args {
     /// Offer only this server's tools (repeatable)
     #[arg(long = "server", value_name = "NAME")]
     servers: Vec<String>,
+    #[command(flatten)]
+    profile: crate::cli::client::ProfileOption,
 }
 
 /// Serves until the editor closes stdin. The daemon then cancels what was running.
-pub fn run(Args { model, servers }: Args) -> Result<()> {
+pub fn run(Args { model, servers, profile }: Args) -> Result<()> {
+    profile.apply();
     let sessions = AcpSessions::new(AskParams { model, servers, ..AskParams::default() });
     let executor = tokio::runtime::Builder::new_current_thread().build();
     let executor = executor

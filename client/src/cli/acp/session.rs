@@ -25,7 +25,6 @@ use super::turn::{Cancellation, TurnObserver};
 use super::{prompt, servers};
 use crate::cli::commands::ask;
 use crate::client::Client;
-use crate::dial::AutoStart;
 use crate::observer::Observer;
 
 const WAITING_PROMPTS: usize = 16;
@@ -184,7 +183,7 @@ impl Drop for SessionHandle {
 
 /// A client that works in `cwd`, with our environment, and answers approvals.
 pub fn client_in(cwd: PathBuf) -> Result<Client> {
-    Client::builder("swb acp").auto_start(AutoStart::ThisProgram).cwd(cwd).approvals(true).build()
+    crate::cli::client::builder_named("swb acp").cwd(cwd).approvals(true).build()
 }
 
 pub fn not_open(id: &SessionId) -> Error {

@@ -21,6 +21,7 @@ use super::envelope::{self, Envelope};
 use super::in_flight::{CANCELLED, Disposition, InFlight};
 use super::replay::{HostSetup, INITIALIZE};
 use super::{LARGEST_MESSAGE, refusal, refuse_frame, request, wire};
+use crate::cli::client::{ProfileOption, explain_older_daemon};
 use crate::cli::ui::terminal;
 use crate::client;
 use crate::dial;
@@ -48,16 +49,18 @@ pub struct Args {
     /// Offer three tools that find, describe and call the others
     #[arg(long)]
     search: bool,
+    #[command(flatten)]
+    profile: ProfileOption,
 }
 
-pub fn run(Args { servers, search }: Args) -> Result<()> {
+pub fn run(Args { servers, search, profile }: Args) -> Result<()> {
     let socket = dial::places()?.socket;
     if env::var(SERVER_MARK).is_ok_and(|mark| is_mark_of(&mark, &socket)) {
         return Err(ErrorKind::Config
             .error("swb mcp was started by the daemon that it would connect to, which is a loop")
             .hint("Remove this entry from Switchboard's config. It belongs in an editor's."));
     }
-    let gateway = Gateway { view: GatewayParams { servers, search } };
+    let gateway = Gateway { view: GatewayParams { servers, search, profile: profile.profile } };
     let (stream, decoder) = gateway.open()?;
     super::explain_on_a_terminal("This is an MCP server, for an editor or agent to run.");
     let output = &HostOutput::default();
@@ -124,7 +127,7 @@ impl Gateway {
                 continue;
             };
             if let Message::Response { outcome: Err(error), .. } = envelope::open(frame.ok()?)? {
-                return Some(Err(error.parse().ok()?));
+                return Some(Err(explain_older_daemon(error.parse().ok()?)));
             }
             awaited -= 1;
         }

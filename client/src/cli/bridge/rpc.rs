@@ -4,14 +4,15 @@
 //! that only its client can rebuild, so this bridge ends with the daemon.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicIsize};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
 use interprocess::local_socket::Stream;
 use swb_protocol::{
-    Decoder, ErrorKind, FrameError, Id, Initialize, Json, Message, Method, Object, Result,
+    Decoder, ErrorKind, FrameError, Id, Initialize, InitializeResult, Json, Message, Method,
+    Object, Result,
 };
 
 use super::envelope::{self, Envelope};
@@ -27,10 +28,18 @@ Example:
 /// The id of the `initialize` that is sent for a client that sends none.
 const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 
+/// What a daemon allows if it is too old to say.
+const USUAL_IN_FLIGHT: usize = 1024;
+
 pub fn run() -> Result<()> {
     let stream = super::connect()?;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
-    let bridge = Arc::new(RpcBridge { stream, owed: 0.into(), input_ended: false.into() });
+    let bridge = Arc::new(RpcBridge {
+        stream,
+        window: Mutex::default(),
+        replied: Condvar::new(),
+        input_ended: false.into(),
+    });
     let sender = Arc::clone(&bridge);
     thread::spawn(move || {
         // A daemon that has gone is reported by the other direction.
@@ -41,7 +50,8 @@ pub fn run() -> Result<()> {
         }
     });
     bridge.relay_output();
-    match (bridge.owed.load(SeqCst) > 0, bridge.input_ended.load(SeqCst)) {
+    let owed = bridge.window().owed;
+    match (owed > 0, bridge.input_ended.load(SeqCst)) {
         (true, _) => Err(ErrorKind::OutcomeUnknown
             .error("the daemon hung up before it replied: it stopped, or too much output went unread (limits.unsentBytes)")
             .hint("The request may have run, so check before you repeat it. See: swb logs")),
@@ -54,9 +64,18 @@ pub fn run() -> Result<()> {
 
 struct RpcBridge {
     stream: Stream,
-    /// Requests sent, less replies received.
-    owed: AtomicIsize,
+    window: Mutex<Window>,
+    replied: Condvar,
     input_ended: AtomicBool,
+}
+
+/// A pipe cannot slow itself down, so stdin is not read while the daemon would refuse a request.
+#[derive(Default)]
+struct Window {
+    /// Requests sent, less replies received.
+    owed: usize,
+    /// Known from the first reply, which is to `initialize`.
+    size: Option<usize>,
 }
 
 impl RpcBridge {
@@ -80,7 +99,11 @@ impl RpcBridge {
                     }
                 };
                 if let Envelope { id: Some(id), method: Some(method) } = Envelope::of(&frame) {
-                    self.owed.fetch_add(1, SeqCst);
+                    let is_full = |window: &mut Window| window.owed >= window.size.unwrap_or(1);
+                    self.replied
+                        .wait_while(self.window(), is_full)
+                        .expect("nothing panics under this lock")
+                        .owed += 1;
                     if !introduced && method == Initialize::NAME {
                         frame = completed(id, &frame).map_or(frame, |it| it.into_text().into());
                     } else if !introduced {
@@ -95,19 +118,35 @@ impl RpcBridge {
         Ok(())
     }
 
+    fn window(&self) -> MutexGuard<'_, Window> {
+        self.window.lock().expect("nothing panics under this lock")
+    }
+
     fn relay_output(&self) {
         let mut decoder = Decoder::new(None, usize::MAX);
         while wire::fill_from_daemon(&self.stream, &mut decoder) {
             while let Some(Ok(frame)) = decoder.next_frame().map(|it| it.map(<[u8]>::to_vec)) {
-                match Envelope::of_daemon(&frame) {
-                    Envelope { id: Some(Id::Text(id)), .. } if id == OWN_HANDSHAKE => continue,
-                    Envelope { id: Some(_), method: None } => _ = self.owed.fetch_sub(1, SeqCst),
-                    _ => {}
+                if let Envelope { id: Some(id), method: None } = Envelope::of_daemon(&frame) {
+                    let is_own = matches!(id, Id::Text(id) if id == OWN_HANDSHAKE);
+                    let mut window = self.window();
+                    window.size.get_or_insert_with(|| {
+                        allowed_in_flight(&frame).unwrap_or(USUAL_IN_FLIGHT)
+                    });
+                    window.owed = window.owed.saturating_sub(usize::from(!is_own));
+                    self.replied.notify_one();
+                    if is_own {
+                        continue;
+                    }
                 }
                 wire::deliver(decoder.framing(), &frame);
             }
         }
     }
+}
+
+fn allowed_in_flight(handshake: &[u8]) -> Option<usize> {
+    let Message::Response { outcome, .. } = envelope::open(handshake)? else { return None };
+    outcome.ok()?.parse::<InitializeResult>().ok()?.capabilities.requests_in_flight
 }
 
 /// The client's own `initialize`, unless it is so wrong that the daemon should see it as it is.

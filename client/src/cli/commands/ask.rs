@@ -5,7 +5,7 @@ use std::time::Duration;
 use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, Error, ErrorKind, Result};
 
 use super::Format;
-use crate::cli::client::CliClient;
+use crate::cli::client::{CliClient, ProfileOption};
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal::{self, quoted};
 use crate::cli::ui::turn::TurnView;
@@ -65,6 +65,8 @@ pub struct AgentOptions {
     /// Offer only this server's tools (repeatable)
     #[arg(long, value_name = "NAME")]
     server: Vec<String>,
+    #[command(flatten)]
+    pub profile: ProfileOption,
     /// Approve every tool that no rule denies
     #[arg(short, long)]
     yes: bool,
@@ -76,6 +78,7 @@ pub struct AgentOptions {
 pub fn run(args: Args, format: Format) -> Result<()> {
     let streams = !format.json && !args.trace && terminal::stdout_is_terminal();
     let trace = args.trace;
+    args.options.profile.apply();
     let requoted = args.requoted_prompt();
     let params = args.into_params()?;
     let mut client = CliClient::with_approvals()?;

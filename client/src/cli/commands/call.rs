@@ -1,12 +1,16 @@
 //! `call`, `read` and `prompt`: one request to one server, and its result.
 
+use std::time::Duration;
+
 use swb_protocol::{
-    CallParams, Error, ErrorKind, PromptsGet, ReadParams, ResourceParams, ResourcesRead,
-    ResourcesSubscribe, Result, ToolsCall,
+    CallParams, PromptsGet, ReadParams, ResourceParams, ResourcesRead, ResourcesSubscribe, Result,
+    ToolsCall,
 };
 
-use super::Format;
-use crate::cli::client::CliClient;
+use super::call_output::Output;
+use super::once::Once;
+use super::{Format, catalog};
+use crate::cli::client::{CliClient, ProfileOption};
 use crate::cli::input;
 use crate::cli::ui::observer::TerminalObserver;
 use crate::cli::ui::results::{self, JsonView};
@@ -14,10 +18,11 @@ use crate::os::exit_when_stdout_closes;
 
 pub const TOOL_HELP: &str = "\
 Values are typed by the tool's schema, so id=007 stays a string where a string is wanted. A repeated \
-key builds an array. Images, audio and blobs are saved in this folder, and their paths printed.
+key builds an array, and size.width=3 sets a member of an object. Images, audio and blobs are saved in this folder, and their paths printed.
 
 Examples:
   swb call demo.add a=18 b=24
+  swb call add a=1 b=2 --once 'python server.py' --trace
   swb call demo.add --args '{\"a\": 18, \"b\": 24}' --json
   swb call files.write_file path=/tmp/copy.md content=@notes.md
   swb call browser.browser_navigate url=https://example.com --session work";
@@ -25,13 +30,28 @@ Examples:
 #[derive(clap::Args)]
 pub struct ToolArgs {
     /// The tool, as `swb tools` lists it
-    #[arg(value_name = "SERVER.TOOL")]
-    name: String,
+    #[arg(value_name = "SERVER.TOOL", required_unless_present = "help")]
+    name: Option<String>,
     #[command(flatten)]
     given: CallArguments,
     /// Send the arguments without checking them against the tool's schema
     #[arg(long)]
     no_check: bool,
+    #[command(flatten)]
+    output: Output,
+    /// Give up after this long, as in 30s or 5m
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// Show the messages to and from the server on stderr, with secrets blanked
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    profile: ProfileOption,
+    #[command(flatten)]
+    once: Once,
+    /// Describe the tool, or without one this command
+    #[arg(short, long)]
+    help: bool,
 }
 
 #[derive(clap::Args)]
@@ -70,18 +90,26 @@ struct CallArguments {
     session: Option<String>,
 }
 
-pub fn tool(ToolArgs { name, given, no_check }: ToolArgs, format: Format) -> Result<()> {
-    let params = CallParams { no_check, ..given.into_params(&name)? };
-    let result = CliClient::with_questions()?
-        .request::<ToolsCall>(&format!("Calling {name}"), &params)
-        .map_err(explain_older_daemon)?;
-    let view = JsonView::of(&result);
-    format.show(&result, |_| results::show(results::of_tool(&view)))?;
-    if view.is_true("isError") {
-        Err(ErrorKind::ServerError.error(format!("{name} answered with an error")))
-    } else {
-        Ok(())
+impl ToolArgs {
+    pub fn names_no_tool(&self) -> bool {
+        self.name.is_none()
     }
+}
+
+pub fn tool(args: ToolArgs, format: Format) -> Result<()> {
+    let ToolArgs { name, given, no_check, output, timeout, trace, profile, once, help } = args;
+    let name = once.qualify(name).unwrap_or_default();
+    profile.apply();
+    let mut client = CliClient::with_questions()?;
+    once.attach(&mut client)?;
+    if help {
+        return catalog::describe(&mut client, &name, format);
+    }
+    output.check()?;
+    let timeout_seconds = timeout.map(|timeout| timeout.as_secs_f64());
+    let params = CallParams { no_check, timeout_seconds, trace, ..given.into_params(&name)? };
+    let result = client.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
+    output.deliver(&name, &result, format)
 }
 
 pub fn prompt(PromptArgs { name, given }: PromptArgs, format: Format) -> Result<()> {
@@ -115,13 +143,11 @@ pub fn resource(args: ResourceArgs, format: Format) -> Result<()> {
     }
 }
 
-/// A daemon refuses a parameter that it does not know, by its name on the wire.
-fn explain_older_daemon(mut error: Error) -> Error {
-    if !error.message.contains("there is no \"noCheck\"") {
-        return error;
-    }
-    error.message = "the running daemon is too old for --no-check".to_owned();
-    error.hint("Run `swb stop`, and the next command starts a new one.")
+/// A bare number is seconds, as for `curl` and `timeout`.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
+    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
+    duration.filter(|it| !it.is_zero()).ok_or("expected a duration above zero, such as 30s or 5m")
 }
 
 impl CallArguments {
@@ -132,12 +158,11 @@ impl CallArguments {
                 .hint(format!("Did you mean {name}.{word}?")));
         }
         Ok(CallParams {
-            server: None,
             name: name.to_owned(),
             arguments: self.args.map(|args| input::json_object(&args, "--args")).transpose()?,
             text_arguments: input::pairs(&self.pairs)?,
-            no_check: false,
             session: self.session,
+            ..CallParams::default()
         })
     }
 }

@@ -10,11 +10,12 @@ use swb_protocol::{
 };
 
 use super::Format;
-use crate::cli::client::CliClient;
+use super::once::Once;
+use crate::cli::client::{CliClient, ProfileOption};
 use crate::cli::ui::results::JsonView;
 use crate::cli::ui::terminal::{self, BOLD, DIM, NAME, PLAIN, StyledText, Table, quoted};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct ToolsArgs {
     /// Only this server's tools, or this one tool
     #[arg(value_name = "SERVER[.TOOL]")]
@@ -25,17 +26,23 @@ pub struct ToolsArgs {
     /// Show at most this many
     #[arg(long, value_name = "COUNT")]
     pub limit: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub profile: ProfileOption,
+    #[command(flatten)]
+    pub once: Once,
 }
 
-pub fn tools(ToolsArgs { name, search, limit }: ToolsArgs, format: Format) -> Result<()> {
+pub fn tools(args: ToolsArgs, format: Format) -> Result<()> {
+    let ToolsArgs { name, search, limit, profile, once } = args;
+    profile.apply();
     let mut client = CliClient::open()?;
+    once.attach(&mut client)?;
+    let name = once.qualify(name);
     let search = (!search.is_empty()).then(|| search.join(" "));
     let params = ToolListParams { server: name, search, limit: limit.map(usize::from) };
     let list = match (client.request::<ToolsList>("Listing tools", &params), &params.server) {
         (Err(error), Some(name)) if error.kind == ErrorKind::UnknownName && name.contains('.') => {
-            let name = ToolName { server: None, name: name.clone() };
-            let tool = client.request::<ToolsGet>("Listing tools", &name)?;
-            return format.show(&tool, |tool| terminal::print(in_full(&JsonView::of(tool))));
+            return describe(&mut client, name, format);
         }
         (list, _) => list?,
     };
@@ -51,6 +58,13 @@ pub fn tools(ToolsArgs { name, search, limit }: ToolsArgs, format: Format) -> Re
         &list.problems,
     );
     Ok(())
+}
+
+/// Shows one tool in full.
+pub fn describe(client: &mut CliClient, name: &str, format: Format) -> Result<()> {
+    let name = ToolName { server: None, name: name.to_owned() };
+    let tool = client.request::<ToolsGet>("Listing tools", &name)?;
+    format.show(&tool, |tool| terminal::print(in_full(&JsonView::of(tool))))
 }
 
 pub fn resources(server: Option<String>, format: Format) -> Result<()> {

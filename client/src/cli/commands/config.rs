@@ -1,10 +1,11 @@
-//! `remove`, `reload` and `import`. The daemon edits the file; these report what it did.
+//! `remove`, `enable`, `disable`, `reload` and `import`. The daemon edits the file; these report what it did.
 
 use std::path::Path;
 
 use swb_protocol::{
-    ConfigImport, ConfigReload, ConfigRemove, Empty, ErrorKind, ImportParams, ImportResult,
-    Problem, ReloadReport, Result, ServerParams, Severity,
+    ConfigDisable, ConfigEnable, ConfigImport, ConfigReload, ConfigRemove, Edited, Empty,
+    ErrorKind, ImportParams, ImportResult, Method, Problem, ReloadReport, Result, ServerParams,
+    Severity, SwitchParams,
 };
 
 use super::Format;
@@ -34,6 +35,25 @@ pub fn remove(server: String, format: Format) -> Result<()> {
     let edited = CliClient::open()?.request::<ConfigRemove>("Removing the server", &params)?;
     format
         .done(&edited, &format!("Removed \"{}\" from {}.", params.server, edited.file.display()))?;
+    terminal::problems(&edited.problems);
+    Ok(())
+}
+
+pub fn enable(name: String, format: Format) -> Result<()> {
+    switch::<ConfigEnable>("Enabled", name, format)
+}
+
+pub fn disable(name: String, format: Format) -> Result<()> {
+    switch::<ConfigDisable>("Disabled", name, format)
+}
+
+fn switch<M>(verb: &str, name: String, format: Format) -> Result<()>
+where
+    M: Method<Params = SwitchParams, Result = Edited>,
+{
+    let params = SwitchParams { name };
+    let edited = CliClient::open()?.request::<M>("Editing the config", &params)?;
+    format.done(&edited, &format!("{verb} \"{}\" in {}.", params.name, edited.file.display()))?;
     terminal::problems(&edited.problems);
     Ok(())
 }

@@ -18,7 +18,22 @@ pub struct ShellContext {
     pub cwd: Option<PathBuf>,
 }
 
+pub fn is_url(word: &str) -> bool {
+    let scheme = word.split_once("://").map(|(scheme, _)| scheme);
+    scheme.is_some_and(|scheme| scheme.chars().all(|c| c.is_ascii_alphabetic()))
+}
+
 impl ShellContext {
+    pub fn current(cwd: Option<PathBuf>) -> Self {
+        let folder = std::env::current_dir().unwrap_or_default();
+        Self { folder, path: std::env::var_os("PATH").unwrap_or_default(), cwd }
+    }
+
+    /// A variable's value, which is a path only if it is written as one.
+    pub fn variable(&self, value: &str) -> String {
+        self.anchored(value).filter(|_| starts_here(value)).unwrap_or_else(|| value.to_owned())
+    }
+
     pub fn command_entry(&self, words: &[String]) -> Result<Object> {
         let words = match words {
             // A whole command line in quotes, as some READMEs give it.
@@ -64,7 +79,9 @@ impl ShellContext {
     fn anchored(&self, word: &str) -> Option<String> {
         let path = self.folder.join(word);
         let written_as_path = word.contains(std::path::is_separator) || word.starts_with('.');
-        let names_something = path.is_file() || (written_as_path && path.is_dir());
+        let is_yet_to_be_made = starts_here(word) && self.cwd.is_none();
+        let names_something =
+            path.is_file() || (written_as_path && path.is_dir()) || is_yet_to_be_made;
         let found_in_cwd = self.cwd.iter().any(|cwd| self.folder.join(cwd).join(word).exists());
         let wanted = Path::new(word).is_relative() && names_something && !found_in_cwd;
         wanted.then(|| self.in_full(word))?
@@ -74,6 +91,12 @@ impl ShellContext {
         let path: PathBuf = self.folder.join(word).components().collect();
         path.into_os_string().into_string().ok()
     }
+}
+
+/// Whether it begins with `./` or `../`.
+fn starts_here(word: &str) -> bool {
+    let rest = word.strip_prefix("..").or(word.strip_prefix('.'));
+    rest.is_some_and(|rest| rest.starts_with(std::path::is_separator))
 }
 
 #[cfg(test)]

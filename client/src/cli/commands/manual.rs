@@ -1,4 +1,5 @@
-//! `swb man`: one manual page in roff, made by clap_mangen from the command line's own definition.
+//! `swb man`, one page in roff that clap_mangen makes from the command line's own definition, and
+//! `swb skill`.
 
 use std::io::{self, Write};
 
@@ -23,6 +24,12 @@ Files:
   config.json   The servers, models and approvals. `swb paths` shows where it is
   .env          Beside the config: values for its variables
   .mcp.json     A project's own servers, used once `swb trust` has approved them";
+
+/// The same in short, for a coding agent.
+pub fn skill(format: super::Format) -> Result<()> {
+    const SKILL: &str = include_str!("SKILL.md");
+    format.show(&serde_json::json!({"skill": SKILL}), |_| terminal::data(SKILL))
+}
 
 pub fn print(cli: Command) -> Result<()> {
     let mut cli = cli.disable_help_subcommand(true);

@@ -10,6 +10,7 @@ pub mod config;
 pub mod daemon;
 pub mod doctor;
 pub mod history;
+pub mod info;
 pub mod install;
 pub mod login;
 pub mod logs;
@@ -19,7 +20,9 @@ pub mod servers;
 pub mod status;
 pub mod trust;
 
+mod call_output;
 mod entry;
+mod once;
 
 use serde::Serialize;
 use swb_protocol::Result;

@@ -1,8 +1,8 @@
-//! `restart` and `sessions`: control over running servers.
+//! `stop`, `restart` and `sessions`: control over running servers.
 
 use swb_protocol::{
-    Empty, Result, ServerParams, ServersRestart, SessionList, SessionParams, SessionsClose,
-    SessionsList,
+    Empty, Result, ServerParams, ServersRestart, ServersStop, SessionList, SessionParams,
+    SessionsClose, SessionsList,
 };
 
 use super::{Format, status};
@@ -21,6 +21,14 @@ pub enum SessionAction {
         #[arg(long, value_name = "NAME")]
         server: Option<String>,
     },
+}
+
+pub fn stop(server: String, format: Format) -> Result<()> {
+    let label = format!("Stopping {server}");
+    let done =
+        format!("Stopped \"{server}\". Its next call starts it; `swb disable` prevents that.");
+    format
+        .done(&CliClient::open()?.request::<ServersStop>(&label, &ServerParams { server })?, &done)
 }
 
 pub fn restart(server: String, format: Format) -> Result<()> {

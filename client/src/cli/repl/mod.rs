@@ -44,6 +44,7 @@ pub fn run(Args { name, options }: Args, format: Format) -> Result<()> {
             .hint("For one turn as JSON, run: swb ask --chat NAME --json QUESTION"));
     }
     let mut input = LineSource::open(dial::places()?.data.join("chat-history"))?;
+    options.profile.apply();
     let client = CliClient::with_approvals()?;
     let next = options.into_params();
     let interactive = input.is_keyboard();

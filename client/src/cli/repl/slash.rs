@@ -131,7 +131,10 @@ fn list_models(chat: &mut Conversation) -> Result<()> {
 fn tools(chat: &mut Conversation, words: &str) -> Result<()> {
     let search: Vec<_> = words.split_whitespace().map(String::from).collect();
     let list = |name| {
-        catalog::tools(catalog::ToolsArgs { name, search: search.clone(), limit: None }, FOR_PEOPLE)
+        catalog::tools(
+            catalog::ToolsArgs { name, search: search.clone(), ..Default::default() },
+            FOR_PEOPLE,
+        )
     };
     match chat.next.servers.as_slice() {
         [] => list(None),

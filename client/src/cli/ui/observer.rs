@@ -63,6 +63,10 @@ impl Observer for TerminalObserver {
                     StyledText::of(DIM, format!("{server} {level}: ")).block(DIM, message),
                 );
             }
+            Progress::Wire { sent, text } => {
+                self.spinner.clear();
+                terminal::say(StyledText::of(DIM, if sent { "-> " } else { "<- " }).plain(text));
+            }
             Progress::Reset { server, reason } => {
                 self.spinner.clear();
                 let message =

@@ -1,6 +1,8 @@
 //! The console as a device: its width, its keyboard and its echo.
 
 use std::io::{self, IsTerminal};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use ratatui::crossterm::event::{self, Event, KeyCode};
@@ -13,7 +15,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(80);
 /// own editing cannot be broken off when a question is withdrawn.
 pub struct Keyboard(String);
 
-/// The console echoes keys only while a program reads a line, so there is nothing to turn off.
+/// The console echoes nothing by itself here, so only [`Keyboard`] has to know.
+static ECHOES: AtomicBool = AtomicBool::new(true);
+
+/// While it lives, keys are not echoed.
 pub struct EchoOff;
 
 /// The width of `stream`, if it is a console.
@@ -41,16 +46,16 @@ impl Keyboard {
             match key.code {
                 _ if key.is_release() => {}
                 KeyCode::Enter => {
-                    eprintln!();
+                    echo("\n");
                     return true;
                 }
                 KeyCode::Backspace => {
                     let width = self.0.pop().and_then(char::width).unwrap_or(0);
-                    eprint!("{}", "\x08 \x08".repeat(width));
+                    echo(&"\x08 \x08".repeat(width));
                 }
                 KeyCode::Char(c) => {
                     self.0.push(c);
-                    eprint!("{c}");
+                    echo(&c.to_string());
                 }
                 _ => {}
             }
@@ -65,6 +70,18 @@ impl Keyboard {
 
 impl EchoOff {
     pub fn begin() -> Option<Self> {
-        Some(Self)
+        ECHOES.swap(false, Relaxed).then(|| Self)
+    }
+}
+
+impl Drop for EchoOff {
+    fn drop(&mut self) {
+        ECHOES.store(true, Relaxed);
+    }
+}
+
+fn echo(text: &str) {
+    if ECHOES.load(Relaxed) {
+        eprint!("{text}");
     }
 }

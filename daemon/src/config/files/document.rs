@@ -204,11 +204,15 @@ fn syntax_error(path: &Path, text: &str, offset: usize, what: &str) -> Error {
     let mut at = Position::START;
     let Position { line, column, .. } = at.advance(text, offset);
     let step = match text.get(offset..).and_then(|rest| rest.chars().next()) {
+        Some('#') => "Start a comment with //, or remove it, at",
+        Some('T' | 'F' | 'N') => "Write true, false or null, or put text in quotes, at",
         Some('`') => "Remove the Markdown fence at",
         Some('“' | '”' | '‘' | '’') => "Use a straight quote at",
         Some('，' | '：' | '｛' | '｝') => "Use ASCII punctuation at",
         _ => "Fix",
     };
+    let is_python = text.get(offset..).is_some_and(|rest| rest.starts_with('#'));
+    let what = if is_python { "a # comment is Python's, and not JSON" } else { what };
     invalid(format!("{}:{line}:{column}: {what}", path.display()))
         .hint(format!("{step} line {line}, column {column}, and save the file."))
 }

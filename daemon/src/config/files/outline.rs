@@ -18,6 +18,8 @@ pub const TOP_LEVEL_KEYS: &[&str] = &[
     "limits",
     "http",
     "history",
+    "profiles",
+    "registry",
 ];
 
 /// The keys that give a remote server's address. The first is ours.

@@ -5,6 +5,7 @@ pub mod approvals;
 pub mod history;
 pub mod http;
 pub mod limits;
+pub mod profiles;
 pub mod report;
 pub mod sampling;
 pub mod trust;

@@ -75,6 +75,41 @@ pub fn hash(name: &str, body: &Value) -> String {
     digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Whether `body` is the entry that was approved, or that entry with less on offer: disabled, with
+/// an `includeTools` that it lacked, or with more at the end of `excludeTools`.
+pub fn covers(approved: &str, name: &str, body: &Value) -> bool {
+    /// Only the hash is stored, so each earlier form is tried, within bounds.
+    const MOST_ADDED: usize = 64;
+    const LARGEST: usize = 16 << 10;
+    if hash(name, body) == approved {
+        return true;
+    }
+    let excluded = body["excludeTools"].as_array().map(Vec::as_slice).unwrap_or_default();
+    let shorter =
+        (0..excluded.len()).rev().take(MOST_ADDED).map(|end| Some(json!(excluded[..end])));
+    let earlier_values = [
+        (
+            "disabled",
+            if body["disabled"] == true { vec![None, Some(false.into())] } else { vec![] },
+        ),
+        ("includeTools", vec![None]),
+        ("excludeTools", shorter.chain([None]).collect()),
+    ];
+    let mut forms =
+        Vec::from_iter(body.as_object().filter(|_| body.to_string().len() <= LARGEST).cloned());
+    for (key, values) in earlier_values.iter().filter(|(key, _)| body.get(key).is_some()) {
+        for form in forms.clone() {
+            forms.extend(values.iter().map(|value| {
+                let mut form = form.clone();
+                form.remove(*key);
+                form.extend(value.clone().map(|value| (key.to_string(), value)));
+                form
+            }));
+        }
+    }
+    forms.into_iter().any(|form| hash(name, &form.into()) == approved)
+}
+
 /// The real folder, so that re-pointing a link does not carry trust to another project.
 #[allow(clippy::disallowed_methods, reason = "the record is read and written on a worker")]
 fn key(workspace: &Path) -> String {

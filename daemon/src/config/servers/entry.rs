@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
+use swb_protocol::{Error, ErrorKind, Object, Problem, Result, Severity};
 
 use super::command;
 use super::launch::{CommonLaunch, Launch};
 use super::launch_template::LaunchTemplate;
+use super::tool_rules::ToolRules;
 use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, TemplateContext};
-use crate::config::policy::approvals::reject_misspelling;
 use crate::config::policy::trust;
 use crate::config::server_name::check_name;
-use crate::config::{Caller, Globs, Sampling, ServerName, Timeouts, invalid};
+use crate::config::{Caller, Sampling, ServerName, Timeouts, invalid};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -32,7 +32,8 @@ pub struct Entry {
     /// Brought by a client for its own connection, so no edit of the config touches it.
     pub attached: bool,
     pub timeouts: Timeouts,
-    filter: Option<Filter>,
+    /// `None` if they cannot be read, and then no tool is offered.
+    tool_rules: Option<Arc<ToolRules>>,
     launch_template: Result<LaunchTemplate>,
     /// The launch, once it is known to be the same for every caller.
     shared: OnceLock<Arc<CommonLaunch>>,
@@ -48,9 +49,12 @@ pub enum Scope {
 
 impl Entry {
     pub fn offers(&self, tool: &str) -> bool {
-        self.filter.as_ref().is_some_and(|Filter { include, exclude }| {
-            include.iter().all(|include| include.matches(tool)) && !exclude.matches(tool)
-        })
+        self.tool_rules.as_ref().is_some_and(|rules| rules.offers(tool))
+    }
+
+    /// The members that are to replace the tool's own.
+    pub fn override_of(&self, tool: &str) -> Option<&Object> {
+        self.tool_rules.as_ref()?.override_of(tool)
     }
 
     pub fn launch(&self, caller: &Caller) -> Result<Arc<Launch>> {
@@ -94,6 +98,8 @@ impl Entry {
         "disabled",
         "includeTools",
         "excludeTools",
+        "toolOverrides",
+        "watch",
         "exclusive",
         "sampling",
         "protocol",
@@ -121,7 +127,7 @@ impl Entry {
             sampling: None,
             attached: false,
             timeouts,
-            filter: Some(Filter::default()),
+            tool_rules: Some(Arc::default()),
             launch_template: Ok(LaunchTemplate::DEMO),
             shared: OnceLock::new(),
         }
@@ -147,7 +153,7 @@ impl Entry {
             project: context.project.map(Path::to_owned),
             scope: if context.project.is_some() { Scope::Workspace } else { Scope::User },
             trusted,
-            filter: None,
+            tool_rules: None,
             ..Self::demo(default_timeouts)
         };
         entry.launch_template = entry.fill_in(table, context);
@@ -184,14 +190,14 @@ impl Entry {
 
     /// This entry under the tool filters and `sampling` of its replacement.
     pub fn with_policy_of(&self, new: &Self) -> Self {
-        let filter = new.filter.clone().or_else(|| self.filter.clone());
-        Self { filter, sampling: new.sampling.clone(), ..self.clone() }
+        let tool_rules = new.tool_rules.clone().or_else(|| self.tool_rules.clone());
+        Self { tool_rules, sampling: new.sampling.clone(), ..self.clone() }
     }
 
     fn fill_in(&mut self, table: &Table, context: &mut TemplateContext) -> Result<LaunchTemplate> {
         self.disabled =
             table.flag("disabled")? == Some(true) || table.flag("enabled")? == Some(false);
-        self.filter = Some(Filter::read(table)?);
+        self.tool_rules = Some(Arc::new(ToolRules::read(table, Self::KEYS)?));
         check_name(&self.name).map_err(|error| table.error("", error.message))?;
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);
         self.sampling = Sampling::read(table)?;
@@ -219,7 +225,7 @@ impl Entry {
         let file = self.source.as_deref().unwrap_or(Path::new("")).display();
         if self.disabled {
             return Err(invalid(format!("server {name:?} is disabled"))
-                .hint(format!("Enable it in {file}")));
+                .hint(format!("Enable it in {file}, or run: swb enable {name}")));
         }
         if !self.trusted {
             return Err(ErrorKind::NotPermitted
@@ -251,31 +257,6 @@ pub fn is_own_bridge(table: &Table, own_home: Option<&Path>) -> bool {
         _ => false,
     };
     is_bridge && (home.is_none() || home == own_home)
-}
-
-#[derive(Clone, Debug, Default)]
-struct Filter {
-    /// A tool must be in each of these lists.
-    include: Vec<Globs>,
-    exclude: Globs,
-}
-
-impl Filter {
-    fn read(table: &Table) -> Result<Self> {
-        let mut excluded = table.list("excludeTools")?.unwrap_or_default();
-        excluded.extend(table.list("disabledTools")?.unwrap_or_default());
-        reject_misspelling(table, "excludeTools", Entry::KEYS)?;
-        reject_misspelling(table, "includeTools", Entry::KEYS)?;
-        let mut include = Vec::from_iter(Globs::read(table, "includeTools")?);
-        // Copilot CLI's allow-list. Other programs keep other things under this key.
-        if table.list("tools").is_ok() {
-            include.extend(Globs::read(table, "tools")?);
-        }
-        Ok(Self {
-            include,
-            exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,
-        })
-    }
 }
 
 fn ignored_keys(table: &Table) -> Vec<Error> {

@@ -17,10 +17,12 @@ use crate::net::Tls;
 pub struct LaunchTemplate {
     kind: Kind,
     protocol: Option<String>,
+    /// The state of the files in `watch`.
+    watched: Option<Fingerprint>,
 }
 
 impl LaunchTemplate {
-    pub const DEMO: Self = Self { kind: Kind::Demo, protocol: None };
+    pub const DEMO: Self = Self { kind: Kind::Demo, protocol: None, watched: None };
 
     pub fn read(table: &Table, context: &mut TemplateContext) -> Result<Self> {
         const TRANSPORTS: [(&str, Option<RemoteTransport>); 5] = [
@@ -63,7 +65,7 @@ impl LaunchTemplate {
         if protocol.as_deref().is_some_and(|protocol| !is_date(protocol)) {
             return Err(table.error("protocol", "`protocol` must be a revision, as in 2025-06-18"));
         }
-        Ok(Self { kind, protocol })
+        Ok(Self { kind, protocol, watched: super::watched::read(table, context)? })
     }
 
     pub fn uses_workspace(&self) -> bool {
@@ -101,8 +103,15 @@ impl LaunchTemplate {
             }
             Kind::Demo => Target::Demo,
         };
+        let mut fingerprint = fingerprint(&target, self.protocol.as_deref());
+        if let Some(watched) = self.watched {
+            let mut both = Fingerprinter::new();
+            both.field(b'f', &fingerprint.0);
+            both.field(b'w', &watched.0);
+            fingerprint = both.finish();
+        }
         Ok(Launch {
-            fingerprint: fingerprint(&target, self.protocol.as_deref()),
+            fingerprint,
             target,
             protocol: self.protocol.clone(),
             secrets: std::mem::take(&mut expansion.secrets),

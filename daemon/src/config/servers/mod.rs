@@ -10,6 +10,8 @@ pub mod inheritance;
 pub mod launch;
 pub mod launch_template;
 pub mod oauth;
+pub mod tool_rules;
 pub mod variables;
+mod watched;
 pub mod withholding;
 mod working_folder;

@@ -125,7 +125,7 @@ impl BridgeEntry {
         if !program.starts_with("swb") || args.next() != Some("mcp") || body["enabled"] == false {
             return None;
         }
-        // `--server` is the only option of `swb mcp` that takes values.
+        // A profile's name is no server's, so at worst it is one more that matches nothing.
         let servers = args.map(|arg| arg.strip_prefix("--server=").unwrap_or(arg));
         let servers = servers.filter(|arg| !arg.starts_with('-')).map(str::to_owned).collect();
         let by_name = body["env_vars"].as_array().into_iter().flatten();

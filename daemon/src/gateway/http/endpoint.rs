@@ -323,7 +323,7 @@ fn take(session: &HttpSession, message: Message) {
     }
 }
 
-/// What a path asks to see. `?search` stands for `swb mcp --search`.
+/// What a path asks to see. `?search` and `?profile=NAME` stand for the flags of `swb mcp`.
 fn view(uri: &hyper::Uri) -> Option<GatewayParams> {
     let servers = match uri.path().strip_prefix("/mcp")?.trim_end_matches('/') {
         "" => Vec::new(),
@@ -332,7 +332,9 @@ fn view(uri: &hyper::Uri) -> Option<GatewayParams> {
     let mut query = uri.query().unwrap_or_default().split('&');
     let search =
         query.any(|part| matches!(part, "search" | "search=" | "search=true" | "search=1"));
-    Some(GatewayParams { servers, search })
+    let mut pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let profile = pairs.find(|(key, _)| key == "profile").map(|(_, name)| name.into_owned());
+    Some(GatewayParams { servers, search, profile })
 }
 
 /// Checks that a header repeats what the body says.

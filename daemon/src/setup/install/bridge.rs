@@ -21,6 +21,8 @@ pub struct Bridge {
     /// Absolute, because a program started from a desktop has no shell's PATH.
     command: String,
     search: bool,
+    /// The flag that limits it to a profile.
+    profile: Option<String>,
     home: Option<String>,
     /// The variables of the shell that installs.
     env: Arc<Env>,
@@ -79,7 +81,8 @@ pub fn replaceable(editor: Editor, file: &EditorFile, rules: &Rules) -> Option<D
         ours.is_ok_and(|ours| keys.iter().any(|key| ours.body.contains_key(*key)))
     };
     bridge_entry(editor, file).filter(|Declaration { body, .. }| {
-        let is_whole = has_mcp_argument(body) && named_servers(body).is_empty();
+        let is_whole =
+            has_mcp_argument(body) && words(body).iter().skip(2).all(|word| *word == "--search");
         is_whole && !has_limits(body) && rules.on_bridge().is_none()
     })
 }
@@ -119,6 +122,9 @@ impl Bridge {
             .ok_or_else(|| {
                 ErrorKind::InvalidParams.error("`command` must be the absolute path of swb")
             })?;
+        if let Some(profile) = &params.profile {
+            settings.current().profiles.get(profile)?;
+        }
         let home = places.config.parent().filter(|home| Places::within(home) == *places);
         Ok(Self {
             editor,
@@ -128,6 +134,7 @@ impl Bridge {
             }),
             command: text(&command)?,
             search: params.search,
+            profile: params.profile.as_ref().map(|name| format!("--profile={name}")),
             home: home.map(text).transpose()?,
         })
     }
@@ -187,6 +194,10 @@ impl Bridge {
     fn merged(&self, old: &Value, known: &KnownServers) -> Value {
         let mut flags: Vec<_> = words(old).into_iter().skip(2).collect();
         flags.retain(|word| *word != "--search");
+        if let Some(profile) = &self.profile {
+            flags = without_profile(flags);
+            flags.push(profile);
+        }
         flags.extend(self.search.then_some("--search"));
         let named = named_servers(old);
         let is_offered = |server: &&KnownServer| {
@@ -249,9 +260,19 @@ fn container(editor: Editor, content: &Value) -> &'static [&'static str] {
 
 /// The servers that a bridge is limited to.
 fn named_servers(entry: &Value) -> Vec<&str> {
-    let flags = words(entry).into_iter().skip(2);
+    let flags = without_profile(words(entry)).into_iter().skip(2);
     let names = flags.map(|word| word.strip_prefix("--server=").unwrap_or(word));
     names.filter(|word| !["--server", "--search"].contains(word)).collect()
+}
+
+fn without_profile(mut words: Vec<&str>) -> Vec<&str> {
+    let mut is_value = false;
+    words.retain(|word| {
+        let is_dropped = is_value || word.starts_with("--profile");
+        is_value = *word == "--profile";
+        !is_dropped
+    });
+    words
 }
 
 fn words(entry: &Value) -> Vec<&str> {

@@ -239,6 +239,7 @@ fn redact(key: &str, value: &Value) -> Value {
         }
         (_, Value::Bool(_)) | ("type" | "transport", _) => value.clone(),
         ("word", _) if *value == "mcp" || *value == "--search" => value.clone(),
+        ("word", Value::String(text)) if text.starts_with("--profile=") => value.clone(),
         ("command", Value::String(text)) if !text.contains([' ', '=']) => value.clone(),
         ("url" | "serverUrl" | "httpUrl", Value::String(text)) => match Url::parse(text) {
             Ok(url) if url.has_host() => {

@@ -92,6 +92,11 @@ fn make_plan(
         return Err(ErrorKind::InvalidParams
             .error("`undo` cannot be combined with `moveServers` or `search`"));
     }
+    if params.profile.is_some() && (params.undo || params.share) {
+        return Err(
+            ErrorKind::InvalidParams.error("`profile` cannot be combined with `undo` or `share`")
+        );
+    }
     if params.share && (params.undo || params.move_servers || params.search) {
         return Err(ErrorKind::InvalidParams
             .error("`share` cannot be combined with `undo`, `moveServers` or `search`"));
@@ -123,10 +128,12 @@ impl Installer<'_> {
         let rules = Rules::read(editor, &self.folders, self.caller.workspace.as_deref(), limits);
         let earlier: Vec<_> = files.iter().map(|file| self.state.earlier(file)).collect();
         let is_sharing = params.share || earlier.iter().any(|earlier| earlier.is_sharing);
-        if is_sharing && params.search {
+        if is_sharing && (params.search || params.profile.is_some()) {
             let name = editor.name();
             return Err(ErrorKind::InvalidParams
-                .error(format!("{name} shares its servers, so --search would offer them twice"))
+                .error(format!(
+                    "{name} shares its servers, so --search or --profile would offer them twice"
+                ))
                 .hint(format!("First run: swb install {name} --undo")));
         }
         let mut known = self.known_servers();

@@ -8,7 +8,8 @@ use super::*;
 
 impl Home {
     fn add(&self, name: &str, entry: Value, replace: bool) -> Result<Edited> {
-        let params = AddParams { server: name.into(), entry: Json::of(&entry), replace };
+        let params =
+            AddParams { server: name.into(), entry: Json::of(&entry), replace, project: false };
         let edited = setup::add(&self.settings, params, &self.caller(&[]));
         self.reload();
         edited
@@ -25,7 +26,7 @@ fn adding_and_removing_leave_a_file_as_it_was() {
         let home = Home::with(&[(CONFIG, &sample(name))]);
         home.add("new", json!({"command": "x", "args": ["a\\b\n\"c\""]}), false).unwrap();
         assert_eq!(home.runs("new", &[]), "x|a\\b\n\"c\"");
-        setup::remove(&home.settings, "new").unwrap();
+        setup::remove(&home.settings, "new", &Default::default()).unwrap();
         assert_eq!(home.read(CONFIG), sample(name));
     }
 }
@@ -38,7 +39,7 @@ fn a_new_file_is_private_and_its_last_server_can_go() {
     assert_has(&home.add("a", json!({"command": "y"}), false).unwrap_err().message, "already");
     let edited = home.add("a", json!({"command": "${NO}"}), true).unwrap();
     assert_has(&edited.problems[0].message, "NO is not set");
-    setup::remove(&home.settings, "a").unwrap();
+    setup::remove(&home.settings, "a", &Default::default()).unwrap();
     assert_eq!(home.reload().removed, ["a"]);
     assert_eq!((home.names().len(), home.problems()), (0, String::new()));
 }

@@ -87,14 +87,11 @@ fn values(path: &[&str], arg: &Arg, operands: &[&str], current: &str) -> Expecte
         (["prompt"], "pairs", [name, given @ ..]) => arguments(Prompts, name, given),
         (["call"], "name", _) | (_, "allow" | "tool", _) => Subject::Names(Tools),
         (["prompt"], "name", _) | (_, "prompt", _) => Subject::Names(Prompts),
-        (["tools"], "name", _) | (["history"], "pattern", _) => {
-            if current.contains('.') {
-                Subject::Names(Tools)
-            } else {
-                Subject::Servers
-            }
+        (["tools" | "enable" | "disable"], "name", _) | (["history"], "pattern", _) => {
+            if current.contains('.') { Subject::Names(Tools) } else { Subject::Servers }
         }
         (_, "server" | "servers", _) => Subject::Servers,
+        (_, "profile", _) => Subject::Profiles,
         (["read"], "uri", [server]) => Subject::Resources((*server).to_owned()),
         (["chat" | "chats", ..], "name", _) | (_, "chat", _) => Subject::Chats,
         (["models"], "name", _) | (_, "model", _) => Subject::Models,

@@ -19,6 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(1);
 
 pub enum Subject {
     Servers,
+    Profiles,
     Names(CatalogKind),
     /// The `key=` words of `name` that are not yet `given`, or the values of the `current` key.
     Arguments {
@@ -51,6 +52,7 @@ fn ask(subject: Subject) -> Result<Vec<Candidate>> {
             item.map(|item| arguments(&JsonView::of(&item), &given, &current)).unwrap_or_default()
         }
         Subject::Servers => catalog(None)?.servers.into_iter().map(Candidate::bare).collect(),
+        Subject::Profiles => catalog(None)?.profiles.into_iter().map(Candidate::bare).collect(),
         Subject::Resources(server) => (offered(CatalogKind::Resources)?.iter().map(JsonView::of))
             .filter(|item| item.text("server").as_ref() == Some(&server))
             .filter_map(|item| Some(Candidate::new(item.text("uri")?, item.text("name"))))

@@ -34,6 +34,9 @@ pub struct Args {
     /// Offer the editor three tools that find, describe and call the rest
     #[arg(long)]
     search: bool,
+    /// Offer the editor only the tools of this key of "profiles" in the config
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["share", "undo"])]
+    profile: Option<String>,
     /// Remove the bridge, and return the servers that were moved
     #[arg(long, conflicts_with_all = ["move_servers", "search"])]
     undo: bool,
@@ -46,7 +49,7 @@ pub struct Args {
 }
 
 pub fn run(
-    Args { editor, share, move_servers, search, undo, dry_run, yes }: Args,
+    Args { editor, share, move_servers, search, profile, undo, dry_run, yes }: Args,
     format: Format,
 ) -> Result<()> {
     let binary = Binary::find()?;
@@ -54,6 +57,7 @@ pub fn run(
         editor,
         command: Some(binary.path.clone()),
         search,
+        profile,
         share,
         move_servers,
         undo,

@@ -77,7 +77,7 @@ pub fn quoted(word: &str) -> String {
     }
 }
 
-pub(super) fn escape_block(text: &str) -> String {
+pub fn escape_block(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
 

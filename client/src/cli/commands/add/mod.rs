@@ -1,12 +1,17 @@
 //! `add`: from a command, a URL or JSON to an entry in the config.
 
+mod registry;
+
 use std::path::PathBuf;
 
 use clap::Parser;
-use swb_protocol::{AddParams, ConfigAdd, Object, Result};
+use swb_protocol::{AddParams, ConfigAdd, InfoParams, Json, Object, Result, ServersInfo};
 
-use super::Format;
-use super::entry::ShellContext;
+pub use self::registry::find;
+
+use self::registry::RegistryOptions;
+use super::entry::{ShellContext, is_url};
+use super::{Format, info};
 use crate::cli::client::CliClient;
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal::{self, quoted};
@@ -14,10 +19,11 @@ use crate::cli::ui::terminal::{self, quoted};
 pub const USAGE: &str = "\
 swb add [OPTIONS] <NAME> [--] <COMMAND> [ARGS]...
        swb add [OPTIONS] <NAME> <URL>
-       swb add [OPTIONS] <NAME> <JSON>";
+       swb add [OPTIONS] <NAME> <JSON>
+       swb add [OPTIONS] <NAME> --registry <ID>";
 
 pub const HELP: &str = "\
-Everything after a command belongs to that command. Paths that exist here are stored in full, \
+Everything after a command belongs to that command. Paths from here are stored in full, \
 because servers run in the config's folder. A '${VAR}' is filled in at each start, and keeps a \
 secret out of the file.
 
@@ -32,10 +38,16 @@ pub struct Args {
     /// What to call the server
     name: String,
     /// A command and its arguments, a URL, or an entry as JSON (also @FILE, or - for stdin)
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND|URL|JSON")]
+    #[arg(
+        required_unless_present = "registry",
+        trailing_var_arg = true,
+        value_name = "COMMAND|URL|JSON"
+    )]
     target: Vec<String>,
     #[command(flatten)]
     options: EntryOptions,
+    #[command(flatten)]
+    registry: RegistryOptions,
 }
 
 #[derive(clap::Args)]
@@ -52,6 +64,9 @@ struct EntryOptions {
     /// Who shares an instance [default: user]
     #[arg(long, value_parser = ["user", "workspace", "client", "call"])]
     scope: Option<String>,
+    /// Add it to this project's .mcp.json, and trust it
+    #[arg(long)]
+    project: bool,
     /// Replace a server of the same name
     #[arg(short, long)]
     force: bool,
@@ -68,20 +83,19 @@ struct Rest {
     json: bool,
 }
 
-pub fn run(Args { name, target, mut options }: Args, mut format: Format) -> Result<()> {
-    let here = ShellContext {
-        folder: std::env::current_dir().unwrap_or_default(),
-        path: std::env::var_os("PATH").unwrap_or_default(),
-        cwd: options.cwd.as_ref().map(PathBuf::from),
-    };
-    let first = target[0].trim();
+pub fn run(Args { name, target, mut options, registry }: Args, mut format: Format) -> Result<()> {
+    let here = ShellContext::current(options.cwd.as_ref().map(PathBuf::from));
+    let mut client = CliClient::open()?;
+    let first = target.first().map_or("", |word| word.trim());
     let is_json = first.starts_with(['{', '@']) || first == "-";
-    let entry = if is_json || is_url(first) {
+    let entry = if let Some(id) = &registry.registry {
+        registry.entry(id, &mut client)?
+    } else if is_json || is_url(first) {
         let rest = Rest::parse_from(&target[1..]);
         options.extend(rest.options);
         format.json |= rest.json;
         if is_json {
-            unwrap_block(input::json_object(first, "the entry")?.members(), &name)?
+            unwrap_block(read_json(first)?, &name)?
         } else {
             Object::default().with("url", first)
         }
@@ -95,15 +109,43 @@ pub fn run(Args { name, target, mut options }: Args, mut format: Format) -> Resu
     let params = AddParams {
         server: name,
         replace: options.force,
+        project: options.project,
         entry: options.apply(entry, &here)?.to_json(),
     };
-    let edited = CliClient::open()?.request::<ConfigAdd>("Adding the server", &params)?;
+    let edited = client.request::<ConfigAdd>("Adding the server", &params)?;
     let name = &params.server;
     let file = edited.file.display();
     format
         .done(&edited, &format!("Added \"{name}\" to {file}. Try: swb tools {}", quoted(name)))?;
+    // It fails for an entry that cannot run yet, which the problems explain.
+    let asked = InfoParams { server: name.clone(), no_start: true };
+    if !format.json
+        && let Ok(info) = client.request::<ServersInfo>("Adding the server", &asked)
+    {
+        let place =
+            info.folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();
+        let verb = if info.url.is_some() { "is used" } else { "will run" };
+        terminal::say(format!("It {verb}{place}, as {}.", info::sharing(&info.scope)));
+    }
     terminal::problems(&edited.problems);
     Ok(())
+}
+
+/// Takes what the config does: comments, trailing commas and single quotes.
+fn read_json(given: &str) -> Result<Object> {
+    let text = input::text_of(given)?;
+    let syntax = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
+    let value: serde_json::Value =
+        jsonc_parser::parse_to_serde_value(&text, &syntax).map_err(|error| {
+            let hint = match text.get(error.range().start..).and_then(|rest| rest.chars().next()) {
+                Some('#') => "A # comment is Python's. Start it with //, or remove it.",
+                Some('T' | 'F' | 'N') => "Write true, false or null, or put text in quotes.",
+                _ => r#"Put it in single quotes, as in '{"key": "value"}'."#,
+            };
+            usage(format!("the entry is not JSON: {error}")).hint(hint)
+        })?;
+    let entry = value.is_object().then(|| Json::of(&value).members());
+    entry.ok_or_else(|| usage("the entry must be a JSON object"))
 }
 
 impl EntryOptions {
@@ -113,6 +155,7 @@ impl EntryOptions {
         self.cwd = later.cwd.or(self.cwd.take());
         self.scope = later.scope.or(self.scope.take());
         self.force |= later.force;
+        self.project |= later.project;
     }
 
     fn apply(self, mut entry: Object, here: &ShellContext) -> Result<Object> {
@@ -125,12 +168,15 @@ impl EntryOptions {
                 .hint("To pass a token, use: --env 'TOKEN=${TOKEN}'"));
         }
         // These messages leave the value out, because it may be a secret.
-        let env = self.env.iter().map(|it| it.split_once('='));
+        let env = self
+            .env
+            .iter()
+            .map(|it| it.split_once('=').map(|(key, value)| (key, here.variable(value))));
         merge(&mut entry, "env", env).ok_or_else(|| usage("--env takes KEY=VALUE"))?;
         let headers = self
             .header
             .iter()
-            .map(|it| it.split_once(':').map(|(key, value)| (key.trim(), value.trim())));
+            .map(|it| it.split_once(':').map(|(key, value)| (key.trim(), value.trim().to_owned())));
         merge(&mut entry, "headers", headers)
             .ok_or_else(|| usage("--header takes 'KEY: VALUE'"))?;
         if let Some(cwd) = &self.cwd {
@@ -147,18 +193,13 @@ impl EntryOptions {
 fn merge<'a>(
     entry: &mut Object,
     member: &str,
-    pairs: impl Iterator<Item = Option<(&'a str, &'a str)>>,
+    pairs: impl Iterator<Item = Option<(&'a str, String)>>,
 ) -> Option<()> {
     for pair in pairs {
         let (key, value) = pair.filter(|(key, _)| !key.is_empty())?;
-        entry.set(member, &entry.read::<Object>(member).unwrap_or_default().with(key, value));
+        entry.set(member, &entry.read::<Object>(member).unwrap_or_default().with(key, &value));
     }
     Some(())
-}
-
-fn is_url(word: &str) -> bool {
-    let scheme = word.split_once("://").map(|(scheme, _)| scheme);
-    scheme.is_some_and(|scheme| scheme.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
 /// `host:port`, or a host with a path, as in `example.com/mcp`.
@@ -171,7 +212,7 @@ fn is_bare_address(word: &str) -> bool {
 
 /// After `--` the user has said whose the flags are. clap does not tell whether there was one.
 fn warn_of_swallowed_flag(command: &[String]) {
-    const OURS: [&str; 5] = ["--env", "--cwd", "--header", "--scope", "--force"];
+    const OURS: [&str; 6] = ["--project", "--env", "--cwd", "--header", "--scope", "--force"];
     let mut flags = command.iter().filter_map(|word| word.split('=').next());
     let Some(flag) = flags.find(|flag| OURS.contains(flag)) else { return };
     if std::env::args_os().nth_back(command.len()).is_none_or(|word| word != "--") {

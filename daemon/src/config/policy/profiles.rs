@@ -1,0 +1,76 @@
+//! Named sets of tools, one of which a client may be limited to.
+
+use indexmap::IndexMap;
+use swb_protocol::{ErrorKind, Result};
+
+use super::approvals::Globs;
+use super::report::SectionReport;
+use crate::config::files::outline::is_entry;
+use crate::config::files::table::{Table, with_suggestion};
+
+#[derive(Clone, Debug, Default)]
+pub struct Profiles(IndexMap<String, Result<Profile>>);
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    tools: Globs,
+    /// Each pattern up to its first wildcard.
+    beginnings: Vec<String>,
+}
+
+impl Profiles {
+    pub fn read(root: &Table, report: &mut SectionReport) -> Self {
+        // In a bare map of servers, this is a server's name.
+        if root.get("profiles").is_some_and(is_entry) {
+            return Self::default();
+        }
+        let table = root.table("profiles").map(Some);
+        let table = report.or_default(table.map(Some), None);
+        let names = table.iter().flat_map(|table| table.map.keys().map(move |name| (table, name)));
+        let read = |(table, name): (_, &String)| {
+            let profile = Profile::read(table, name);
+            report.errors.extend(profile.as_ref().err().cloned());
+            (name.clone(), profile)
+        };
+        Self(names.map(read).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Profile> {
+        let unknown = || {
+            let error = ErrorKind::UnknownName.error(format!("there is no profile named {name:?}"));
+            let error = error.hint(r#"Add it to the config: "profiles": {"NAME": ["SERVER.*"]}"#);
+            with_suggestion(error, name, self.names())
+        };
+        self.0.get(name).ok_or_else(unknown)?.as_ref().map_err(Clone::clone)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+}
+
+impl Profile {
+    pub fn has_tool(&self, server: &str, tool: &str) -> bool {
+        self.tools.matches(&format!("{server}.{tool}"))
+    }
+
+    /// Whether any tool of `server` could be in it.
+    pub fn has_server(&self, server: &str) -> bool {
+        let prefix = format!("{server}.");
+        self.beginnings.iter().any(|it| it.starts_with(&prefix) || prefix.starts_with(it))
+    }
+
+    fn read(table: &Table, name: &str) -> Result<Self> {
+        let whole = |pattern: &String| match pattern.trim() {
+            server if !server.contains(['.', '*']) => format!("{server}.*"),
+            pattern => pattern.to_owned(),
+        };
+        let patterns: Vec<String> = table.list(name)?.iter().flatten().map(whole).collect();
+        let beginning =
+            |it: &String| it.split(['*', '?', '[', '{', '\\']).next().map(str::to_owned);
+        Ok(Self {
+            tools: Globs::new(&patterns).map_err(|error| table.place(name, error))?,
+            beginnings: patterns.iter().filter_map(beginning).collect(),
+        })
+    }
+}

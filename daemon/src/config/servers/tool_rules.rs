@@ -1,0 +1,67 @@
+//! What an entry says of its server's tools: which are offered, and in what words.
+
+use std::collections::HashMap;
+
+use swb_protocol::{Object, Result};
+
+use crate::config::Globs;
+use crate::config::files::table::Table;
+use crate::config::policy::approvals::reject_misspelling;
+
+/// The keys that list tools to leave out. The first is ours.
+pub const EXCLUDE_KEYS: [&str; 2] = ["excludeTools", "disabledTools"];
+
+#[derive(Clone, Debug, Default)]
+pub struct ToolRules {
+    /// A tool must be in each of these lists.
+    include: Vec<Globs>,
+    exclude: Globs,
+    /// The members that replace a tool's own, by its name.
+    overrides: HashMap<String, Object>,
+}
+
+impl ToolRules {
+    /// `keys` are all that an entry may have.
+    pub fn read(table: &Table, keys: &[&str]) -> Result<Self> {
+        let mut excluded = Vec::new();
+        for key in EXCLUDE_KEYS {
+            excluded.extend(table.list(key)?.unwrap_or_default());
+        }
+        reject_misspelling(table, "excludeTools", keys)?;
+        reject_misspelling(table, "includeTools", keys)?;
+        let mut include = Vec::from_iter(Globs::read(table, "includeTools")?);
+        // Copilot CLI's allow-list. Other programs keep other things under this key.
+        if table.list("tools").is_ok() {
+            include.extend(Globs::read(table, "tools")?);
+        }
+        let overrides = table.table("toolOverrides")?;
+        let read = |tool: &String| Ok((tool.clone(), read_override(&overrides.table(tool)?)?));
+        Ok(Self {
+            include,
+            exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,
+            overrides: overrides.map.keys().map(read).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn offers(&self, tool: &str) -> bool {
+        self.include.iter().all(|include| include.matches(tool)) && !self.exclude.matches(tool)
+    }
+
+    pub fn override_of(&self, tool: &str) -> Option<&Object> {
+        self.overrides.get(tool)
+    }
+}
+
+fn read_override(table: &Table) -> Result<Object> {
+    if let Some(unknown) = table.unknown_keys(|_| false, &["description", "annotations"]).pop() {
+        return Err(unknown);
+    }
+    let mut members = Object::default();
+    if let Some(description) = table.text("description")? {
+        members.set("description", &description);
+    }
+    if table.get("annotations").is_some() {
+        members.set("annotations", table.table("annotations")?.map);
+    }
+    Ok(members)
+}

@@ -1,0 +1,52 @@
+//! Describing and switching one server, and narrowing what a connection may use.
+
+use std::path::PathBuf;
+
+use crate::Json;
+
+wire! {
+    pub struct InfoParams {
+        pub server: String,
+        /// Reports only what the config says, and starts nothing.
+        #[serde(default)]
+        pub no_start: bool,
+    }
+
+    #[serde(default)]
+    pub struct ServerInfo {
+        pub name: String,
+        /// The file that declares it.
+        pub source: Option<PathBuf>,
+        /// `user`, `workspace`, `client` or `call`.
+        pub scope: String,
+        /// Where a local server runs.
+        pub folder: Option<PathBuf>,
+        /// A remote server's address, without its credentials.
+        pub url: Option<String>,
+        /// Its own `name`, `version` and so on, as it sent them.
+        pub server_info: Option<Json>,
+        /// The MCP revision that it speaks.
+        pub revision: Option<String>,
+        pub instructions: Option<String>,
+        pub counts: Option<Counts>,
+    }
+
+    /// How much of each kind a server offers this client. A list that failed has no count.
+    #[serde(default)]
+    pub struct Counts {
+        pub tools: Option<usize>,
+        pub resources: Option<usize>,
+        pub resource_templates: Option<usize>,
+        pub prompts: Option<usize>,
+    }
+
+    pub struct SwitchParams {
+        /// `server` or `server.tool`.
+        pub name: String,
+    }
+
+    pub struct ProfileParams {
+        /// A key of `profiles` in the config.
+        pub profile: String,
+    }
+}

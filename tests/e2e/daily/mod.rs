@@ -1,0 +1,7 @@
+//! A day's work without editing JSON.
+
+mod authors;
+mod profiles;
+mod registry;
+mod scripts;
+mod switches;
