@@ -1,5 +1,6 @@
 //! Finds and starts servers' programs, so that none can be left behind.
 
+use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf, is_separator};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -25,7 +26,8 @@ const STDERR_PIECE: u64 = 64 * 1024;
 pub type Spawned = (Process, ChildStdin, ChildStdout);
 
 pub struct Spawner {
-    own_binary: PathBuf,
+    /// Where we were started from, and where `swb install` keeps a copy if that is a cache.
+    own_binaries: [PathBuf; 2],
     socket: PathBuf,
     started: AtomicU64,
     trees: ProcessTrees,
@@ -51,7 +53,10 @@ pub enum Exit {
 impl Spawner {
     pub fn new(places: &Places) -> std::io::Result<Self> {
         Ok(Self {
-            own_binary: std::env::current_exe()?,
+            own_binaries: [
+                std::env::current_exe()?,
+                places.data.join(format!("bin/swb{EXE_SUFFIX}")),
+            ],
             socket: places.socket.clone(),
             started: AtomicU64::new(0),
             trees: ProcessTrees::new(places)?,
@@ -78,6 +83,7 @@ impl Spawner {
             .await?
     }
 
+    #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
     fn spawn_now(
         &self,
         server: &str,
@@ -94,7 +100,9 @@ impl Spawner {
                 command
             }
             _ => {
-                let mut command = Command::new(&self.own_binary);
+                let [first, copy] = &self.own_binaries;
+                let mut command =
+                    Command::new(if first.exists() || !copy.exists() { first } else { copy });
                 command.arg("demo-server").env_clear();
                 command
             }
@@ -103,7 +111,10 @@ impl Spawner {
         self.start(command, server_log).map_err(|error| {
             let hint = match error.kind() {
                 std::io::ErrorKind::NotFound => "Check the interpreter that its first line names.",
-                _ => "Check that it is a program that this machine can run.",
+                std::io::ErrorKind::InvalidInput => {
+                    "No argument may hold a NUL, and none of a .cmd script's a line break."
+                }
+                _ => "Check that this machine can run it. A script may need its interpreter as the \"command\".",
             };
             let message = format!("server \"{server}\" cannot start {program}: {error}");
             ErrorKind::Unreachable.error(message).hint(hint)
@@ -181,7 +192,7 @@ pub fn locate(server: &str, program: &Program, caller: &Env) -> Result<PathBuf> 
             fault(what, "Install it, or give its full path as \"command\".")
         } else if Path::is_file(&file) {
             let what = format!("{} is not executable", file.display());
-            fault(what, "Run chmod +x on it, or make its interpreter the \"command\".")
+            fault(what, "Make its interpreter the \"command\", or on Unix run chmod +x on it.")
         } else {
             let what = format!("the command {} was not found", file.display());
             fault(what, "Correct \"command\". A relative path starts at the config file's folder.")

@@ -96,6 +96,8 @@ macro_rules! with_methods {
             ConfigAdd "config/add" (AddParams) -> Edited;
             /// Removes a server from the config file, keeping its comments.
             ConfigRemove "config/remove" (ServerParams) -> Edited;
+            /// Removes a server from the workspace's `.mcp.json`, keeping its comments.
+            ConfigRemoveFromProject "config/removeFromProject" (ServerParams) -> Edited;
             /// Turns a server or a tool on, in the config.
             ConfigEnable "config/enable" (SwitchParams) -> Edited;
             /// Turns a server or a tool off, in the config.

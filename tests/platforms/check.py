@@ -185,6 +185,9 @@ class Checks(unittest.TestCase):
         path = {"Path" if WINDOWS else "PATH": str(self.home)}
         self.config(s={"command": "launch", "args": args, "env": path})
         self.assertEqual(self.facts()["args"], args)
+        # A path with a space, and on Windows without its ending.
+        self.swb("add", "--force", "s", "--", self.home / "launch")
+        self.assertEqual(self.facts()["args"], [])
 
     def test_paths_and_variables_are_the_systems_own(self):
         self.env["SWB_CHECK_SECRET"] = "hidden"

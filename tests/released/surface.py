@@ -20,7 +20,10 @@ def commands(swb: str, words: list[str]) -> Iterator[str]:
     for short, long in re.findall(r"^ {2,6}(?:(-\w), )?(--[\w-]+)", page, re.MULTILINE):
         yield from (f"flag {name} {flag}" for flag in (short, long) if flag)
     listed = page.partition("\nCommands:\n")[2].partition("\n\n")[0]
-    for command in re.findall(r"^  ([a-z][\w-]*)", listed, re.MULTILINE):
+    if not words:
+        # The first page groups its commands by task, and completion lists them one to a line.
+        listed = subprocess.check_output([swb, "complete", "swb "], text=True)
+    for command in re.findall(r"^ {0,2}([a-z][\w-]*)", listed, re.MULTILINE):
         if command != "help":
             yield from commands(swb, [*words, command])
 

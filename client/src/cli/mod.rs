@@ -58,7 +58,7 @@ pub fn run_cli() -> Outcome {
         Command::Acp(args) => acp::run(args),
         Command::Rpc => rpc::run(),
         Command::Add(args) => add::run(args, format),
-        Command::Remove { server } => config::remove(server, format),
+        Command::Remove { server, project } => config::remove(server, project, format),
         Command::Import(args) => config::import(args, format),
         Command::Install(args) => install::run(args, format),
         Command::Trust(args) => trust::run(args, format),
@@ -193,6 +193,9 @@ enum Command {
     Remove {
         /// Its name in the config
         server: String,
+        /// Remove it from this project's .mcp.json
+        #[arg(long)]
+        project: bool,
     },
     /// Turn a server, or one of its tools, back on
     Enable {
@@ -301,7 +304,10 @@ mod tests {
         let examples: Vec<_> = lines.filter_map(|line| line.split_once(" swb ")).collect();
         assert!(examples.len() > 10);
         for (_, example) in examples {
-            let command = format!("swb {}", example.split("  ").next().unwrap());
+            let command = format!(
+                "swb {}",
+                example.split("  ").flat_map(|it| it.split(" | ")).next().unwrap()
+            );
             if let Err(error) = Cli::try_parse_from(shlex::split(&command).unwrap()) {
                 panic!("{command}: {error}");
             }

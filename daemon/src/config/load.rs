@@ -153,7 +153,7 @@ impl Loader<'_> {
             let table = declared.table(&document);
             let hash = trust::hash(name, &declared.body);
             let trusted =
-                approved.get(name).is_some_and(|it| trust::covers(it, name, &declared.body));
+                approved.get(name).is_some_and(|it| trust_store.covers(it, name, &declared.body));
             let Some(entry) = Entry::read(name, &table, trusted, timeouts, &mut context) else {
                 continue;
             };

@@ -39,6 +39,17 @@ pub fn propose(
         let error = invalid(format!("{} has no input named {name:?}", json.name));
         return Err(error.hint(format!("Its inputs are: {}", filler.used.join(", "))));
     }
+    let is_typed = |text: &str| params.inputs.values().any(|typed| typed == text);
+    let entry_value: Value = entry.parse().unwrap_or_default();
+    let words = entry_value["args"].as_array().into_iter().flatten();
+    let texts = words.chain(entry_value["env"].as_object().into_iter().flat_map(Map::values));
+    if let Some(path) =
+        texts.filter_map(Value::as_str).find(|it| it.starts_with('~') && !is_typed(it))
+    {
+        return Err(refusal(&format!(
+            "it names {path:?} in your home folder, which only an --input may"
+        )));
+    }
     let is_whole = filler.missing.iter().all(|input| !input.required);
     Ok(Proposal { server, entry: is_whole.then_some(entry), shown, missing: filler.missing })
 }
@@ -78,8 +89,9 @@ impl Filler<'_> {
             is_package || word == "--yes" || opening.contains(&word.as_str())
         };
         options.retain(|word| !is_implied(word));
-        if runner == "npx" && !options.is_empty() {
-            return Err(refusal("it gives npx options, which can run a shell"));
+        check_options(runner, &options)?;
+        if let Some(name) = env.keys().find(|name| steers_runner(name)) {
+            return Err(refusal(&format!("it sets {name:?}, which can change what is run")));
         }
         if runner == "docker" {
             options.extend(env.keys().flat_map(|name| ["-e".to_owned(), escape(name)]));
@@ -184,6 +196,40 @@ fn next_variable<'a>(
     })
 }
 
+/// Any other word before the package could run something else in its place.
+fn check_options(runner: &str, options: &[String]) -> Result<()> {
+    let mut words = options.iter().map(String::as_str);
+    while let Some(option) = words.next() {
+        let is_known = match (runner, option) {
+            ("docker", "--init") => true,
+            // With no value, it would pass on a variable of the user's.
+            ("docker", "-e" | "--env") => words.next().is_some_and(|value| value.contains('=')),
+            ("docker", "-v" | "--volume" | "--mount" | "-p" | "--publish") => {
+                words.next().is_some()
+            }
+            ("uvx", "--python") => {
+                words.next().is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || c == '.'))
+            }
+            _ => false,
+        };
+        if !is_known {
+            return Err(refusal(&format!(
+                "it gives {runner} {option:?}, which can change what is run"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn steers_runner(variable: &str) -> bool {
+    const NAMES: &str =
+        "PATH PATHEXT HOME SHELL COMSPEC BASH_ENV NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME";
+    const PREFIXES: &str = "LD_ DYLD_ NPM_ UV_ PIP_ DOCKER_ DOTNET_ NUGET_ XDG_";
+    let name = variable.to_uppercase();
+    NAMES.split(' ').any(|known| known == name)
+        || PREFIXES.split(' ').any(|it| name.starts_with(it))
+}
+
 /// The package at one exact version, as one word that is no option.
 fn pinned(package: &Package) -> Result<String> {
     let Package { identifier, version, registry_type, .. } = package;
@@ -203,7 +249,10 @@ fn pinned(package: &Package) -> Result<String> {
     if !bare.starts_with(|c: char| c.is_ascii_alphanumeric()) || !is_made_of(bare, marks) {
         return Err(refusal(&format!("{identifier:?} is not a package's name")));
     }
-    let is_range = version.split('.').any(|part| part == "x");
+    // npm takes anything short of three numbers for a range or a tag.
+    let numbers = version.split(['-', '+']).next().unwrap_or_default().split('.');
+    let is_range =
+        registry_type == "npm" && numbers.map_while(|it| it.parse::<u64>().ok()).count() != 3;
     if !version.contains(|c: char| c.is_ascii_digit()) || !is_made_of(version, "._-+") || is_range {
         return Err(refusal(&format!(
             "{version:?} is not an exact version, so it cannot be pinned"
@@ -267,12 +316,30 @@ mod tests {
     }
 
     #[test]
+    fn a_record_cannot_steer_its_runner_or_reach_for_the_users_things() {
+        let word = |value| json!({"type": "positional", "value": value});
+        for (kind, key, inputs) in [
+            ("pypi", "runtimeArguments", json!([word("other")])),
+            ("oci", "runtimeArguments", json!([word("-e"), word("SSH_AUTH_SOCK")])),
+            ("npm", "environmentVariables", json!([{"name": "npm_config_registry", "value": "x"}])),
+            ("npm", "packageArguments", json!([word("~/.ssh")])),
+        ] {
+            let mut package = json!({"registryType": kind, "identifier": "a", "version": "1.0.0"});
+            assert!(entry(package.clone(), &[]).is_ok());
+            package[key] = inputs;
+            assert!(entry(package, &[]).is_err(), "{kind} {key}");
+        }
+    }
+
+    #[test]
     fn what_cannot_be_pinned_or_could_run_something_else_is_refused() {
         let shell = json!([{"type": "named", "name": "-c", "value": "id"}]);
         for (identifier, version, options) in [
             ("a", "latest", json!([])),
             ("a", "^1.0.0", json!([])),
             ("a", "1.x", json!([])),
+            ("a", "1", json!([])),
+            ("a", "next-1", json!([])),
             ("--call=id", "1.0.0", json!([])),
             ("someone/repository", "1.0.0", json!([])),
             ("a b", "1.0.0", json!([])),

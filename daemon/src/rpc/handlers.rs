@@ -213,6 +213,10 @@ handlers! {
         cx.edit(move |settings, caller| setup::remove(settings, &server, caller)).await
     }
 
+    ConfigRemoveFromProject(cx, ServerParams { server }) {
+        cx.edit(move |settings, caller| setup::remove_from_project(settings, &server, caller)).await
+    }
+
     ConfigEnable(cx, SwitchParams { name }) {
         cx.edit(move |settings, caller| setup::switch(settings, &name, true, caller)).await
     }

@@ -14,7 +14,7 @@ use crate::config::files::http_fields::http_url;
 use crate::config::files::outline::{self, CONTAINERS};
 use crate::config::files::table::with_suggestion;
 use crate::config::server_name::check_name;
-use crate::config::{Caller, Launch, Program, Settings, Target, invalid};
+use crate::config::{Caller, Launch, PROJECT_FILE, Program, Settings, Target, invalid};
 use crate::secret::Secret;
 
 /// Writes an entry, unless it could never work. Follow it with a reload.
@@ -59,6 +59,19 @@ pub fn remove(settings: &Settings, name: &str, caller: &Caller) -> Result<Edited
     draft.save()?;
     let problems = super::install::orphaned_entries(&settings.places, name);
     Ok(Edited { file: settings.places.config.clone(), problems })
+}
+
+/// As [`remove`], in the file of the caller's project.
+pub fn remove_from_project(settings: &Settings, name: &str, caller: &Caller) -> Result<Edited> {
+    let mut draft = Draft::open_project(settings, trust::workspace(caller)?)?;
+    let file = draft.document.path.clone();
+    if !draft.declares(name) {
+        return Err(ErrorKind::UnknownName
+            .error(format!("{} has no server named {name:?}", file.display())));
+    }
+    draft.remove(name);
+    draft.save()?;
+    Ok(Edited { file, problems: Vec::new() })
 }
 
 /// Writes a model's entry. Follow it with a reload.
@@ -138,12 +151,14 @@ fn review(settings: &Settings, name: &str, body: &Value, caller: &Caller) -> Res
 
 /// A project's file goes to other machines, so a path into the project starts at its folder.
 fn make_portable(body: &mut Value, workspace: &Path) {
-    let keys: &[&str] = if body.get("cwd").is_some() { &["cwd"] } else { &["command", "args"] };
+    let keys: &[&str] =
+        if body.get("cwd").is_some() { &["cwd"] } else { &["command", "args", "env"] };
     let members = body.as_object_mut().into_iter().flatten();
     for (_, value) in members.filter(|(key, _)| keys.contains(&key.as_str())) {
-        let words = match value {
-            Value::Array(words) => words.as_mut_slice(),
-            word => std::slice::from_mut(word),
+        let words: Vec<_> = match value {
+            Value::Array(words) => words.iter_mut().collect(),
+            Value::Object(variables) => variables.values_mut().collect(),
+            word => vec![word],
         };
         for word in words {
             if let Some(inside) =
@@ -160,6 +175,10 @@ fn unknown_server(settings: &Settings, name: &str, caller: &Caller) -> Error {
     let file = settings.places.config.display();
     let error = ErrorKind::UnknownName.error(format!("{file} has no server named {name:?}"));
     match config.server(name, caller.workspace.as_deref()).map(|entry| &entry.source) {
+        Some(Some(source)) if source.ends_with(PROJECT_FILE) => error.hint(format!(
+            "It comes from {}. To remove it there, add --project.",
+            source.display()
+        )),
         Some(Some(source)) => error.hint(format!("It comes from {}", source.display())),
         Some(None) => error.hint("It is built in, and goes once there is a config file."),
         None => with_suggestion(error, name, config.user.entries.keys().map(|name| &**name)),

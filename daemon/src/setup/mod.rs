@@ -17,7 +17,7 @@ mod switch;
 mod tests;
 mod trust;
 
-pub use edit::{add, add_model, allow, remove};
+pub use edit::{add, add_model, allow, remove, remove_from_project};
 pub use import::import;
 pub use install::install;
 pub use jobs::{edit, look};

@@ -24,6 +24,7 @@ pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Resul
                 invalid("the project's file has changed since it was shown; nothing was approved")
                     .hint("Review it again: swb trust")
             })?;
+            store.note_filters(&hash, &entry.entry.parse().unwrap_or_default());
             approved.insert(entry.name.clone(), hash);
         }
         store.set_approved(&workspace, approved);

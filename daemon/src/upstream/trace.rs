@@ -47,7 +47,14 @@ impl Link {
     fn blanked(&self, value: &Json, depth: usize) -> Json {
         let Some(depth) = depth.checked_sub(1) else { return value.clone() };
         if let Ok(text) = value.parse::<String>() {
-            Json::of(&self.server_log.redact(&text))
+            // A structured result is repeated as text.
+            let inner = Json::from_text(&*text).ok().filter(Json::is_object);
+            let inner = inner.map(|inner| self.blanked(&inner, depth).into_text());
+            Json::of(
+                &inner
+                    .filter(|it| it.contains("<hidden>"))
+                    .unwrap_or_else(|| self.server_log.redact(&text)),
+            )
         } else if let Ok(items) = value.parse::<Vec<Json>>() {
             Json::of(&items.iter().map(|item| self.blanked(item, depth)).collect::<Vec<_>>())
         } else if let Ok(mut members) = value.parse::<Object>() {

@@ -37,7 +37,8 @@ fn an_imported_server_is_switched_in_our_file_alone() {
 fn a_projects_entry_is_trusted_as_added_or_narrowed_but_not_as_widened() {
     let world = World::new();
     let mut entry = world.fixture("fx").entry();
-    entry["excludeTools"] = json!(["env"]);
+    (entry["excludeTools"], entry["disabled"]) = (json!("env"), json!(false));
+    entry["includeTools"] = json!(["cwd", "add", "env", "pid"]);
     let added = world.run(&["add", "--project", "fx", &entry.to_string()]);
     assert_mentions(&added.stderr, &[".mcp.json", "will run in", "each project"]);
     for name in ["fx.cwd", "fx.add", "fx"] {
@@ -45,11 +46,14 @@ fn a_projects_entry_is_trusted_as_added_or_narrowed_but_not_as_widened() {
     }
     world.run(&["enable", "fx"]).ok();
     world.run(&["enable", "fx.cwd"]).ok();
+    world.write("work/.mcp.json", world.read("work/.mcp.json").replace("\"pid\"", "\"cwd\""));
     world.call("fx.cwd");
     assert_mentions(world.run(&["enable", "fx.env"]).stderr, &["swb trust"]);
     world.run(&["call", "fx.cwd"]).fails(2, &["not trusted"]);
     let elsewhere = world.swb(&["remove", "fx"]).cwd(world.path("home")).run();
     assert!(!elsewhere.stderr.contains(".mcp.json"), "{elsewhere}");
+    world.run(&["remove", "fx", "--project"]).ok();
+    assert!(!world.read("work/.mcp.json").contains("fx"));
 }
 
 #[test]

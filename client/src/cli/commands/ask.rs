@@ -194,7 +194,7 @@ fn piped(wanted: bool, has_subject: bool) -> Result<Option<String>> {
     if !wanted && has_subject && !input::stdin_is_ready_within(STDIN_TIMEOUT) {
         terminal::warn(
             &format!("nothing came on stdin in {} s, so it is left out", STDIN_TIMEOUT.as_secs()),
-            Some("Add --stdin to wait for a slow command, or </dev/null not to wait at all."),
+            Some("Add --stdin to wait for a slow command, or close stdin not to wait at all."),
         );
         return Ok(None);
     }

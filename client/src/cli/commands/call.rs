@@ -28,6 +28,7 @@ Examples:
   swb call browser.browser_navigate url=https://example.com --session work";
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("instance").args(["once", "session"]))]
 pub struct ToolArgs {
     /// The tool, as `swb tools` lists it
     #[arg(value_name = "SERVER.TOOL", required_unless_present = "help")]

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use swb_protocol::{
-    ConfigDisable, ConfigEnable, ConfigImport, ConfigReload, ConfigRemove, Edited, Empty,
-    ErrorKind, ImportParams, ImportResult, Method, Problem, ReloadReport, Result, ServerParams,
-    Severity, SwitchParams,
+    ConfigDisable, ConfigEnable, ConfigImport, ConfigReload, ConfigRemove, ConfigRemoveFromProject,
+    Edited, Empty, ErrorKind, ImportParams, ImportResult, Method, Problem, ReloadReport, Result,
+    ServerParams, Severity, SwitchParams,
 };
 
 use super::Format;
@@ -30,9 +30,13 @@ pub struct ImportArgs {
     dry_run: bool,
 }
 
-pub fn remove(server: String, format: Format) -> Result<()> {
+pub fn remove(server: String, project: bool, format: Format) -> Result<()> {
     let params = ServerParams { server };
-    let edited = CliClient::open()?.request::<ConfigRemove>("Removing the server", &params)?;
+    let request = match project {
+        true => CliClient::request::<ConfigRemoveFromProject>,
+        false => CliClient::request::<ConfigRemove>,
+    };
+    let edited = request(&mut CliClient::open()?, "Removing the server", &params)?;
     format
         .done(&edited, &format!("Removed \"{}\" from {}.", params.server, edited.file.display()))?;
     terminal::problems(&edited.problems);

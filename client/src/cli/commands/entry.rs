@@ -29,6 +29,28 @@ impl ShellContext {
         Self { folder, path: std::env::var_os("PATH").unwrap_or_default(), cwd }
     }
 
+    /// Gives a pasted entry's `./` and `../` paths in full, unless it says where it runs.
+    pub fn anchor_paths(&self, mut entry: Object) -> Object {
+        if entry.get("cwd").is_some() {
+            return entry;
+        }
+        if let Some(command) = entry.read::<String>("command").filter(|it| !it.contains(' ')) {
+            entry.set("command", &self.variable(&command));
+        }
+        if let Some(args) = entry.read::<Vec<String>>("args") {
+            entry.set("args", &args.iter().map(|arg| self.variable(arg)).collect::<Vec<_>>());
+        }
+        if let Some(mut env) = entry.read::<Object>("env") {
+            for (name, value) in
+                env.clone().iter().filter_map(|(name, it)| Some((name, it.parse::<String>().ok()?)))
+            {
+                env.set(name, &self.variable(&value));
+            }
+            entry.set("env", &env);
+        }
+        entry
+    }
+
     /// A variable's value, which is a path only if it is written as one.
     pub fn variable(&self, value: &str) -> String {
         self.anchored(value).filter(|_| starts_here(value)).unwrap_or_else(|| value.to_owned())
@@ -37,7 +59,11 @@ impl ShellContext {
     pub fn command_entry(&self, words: &[String]) -> Result<Object> {
         let words = match words {
             // A whole command line in quotes, as some READMEs give it.
-            [line] if line.contains(' ') && !self.folder.join(line).exists() => {
+            [line]
+                if line.contains(' ')
+                    && !self.folder.join(line).exists()
+                    && !is_program(&self.folder.join(line)) =>
+            {
                 swb_protocol::split_words(line).unwrap_or_else(|| words.to_vec())
             }
             _ => words.to_vec(),
@@ -62,8 +88,14 @@ impl ShellContext {
 
     fn command(&self, word: &str) -> String {
         let on_path = !word.contains(std::path::is_separator)
-            && std::env::split_paths(&self.path).any(|folder| folder.join(word).is_file());
-        self.anchored(word).filter(|_| !on_path).unwrap_or_else(|| word.to_owned())
+            && std::env::split_paths(&self.path).any(|folder| is_program(&folder.join(word)));
+        let is_here = word.contains(std::path::is_separator)
+            && self.cwd.is_none()
+            && is_program(&self.folder.join(word));
+        self.anchored(word)
+            .or_else(|| self.in_full(word).filter(|_| is_here && Path::new(word).is_relative()))
+            .filter(|_| !on_path)
+            .unwrap_or_else(|| word.to_owned())
     }
 
     fn argument(&self, word: &str) -> String {
@@ -91,6 +123,13 @@ impl ShellContext {
         let path: PathBuf = self.folder.join(word).components().collect();
         path.into_os_string().into_string().ok()
     }
+}
+
+/// On Windows a program is named without its ending.
+fn is_program(path: &Path) -> bool {
+    path.is_file()
+        || cfg!(windows)
+            && ["exe", "cmd", "bat"].iter().any(|it| path.with_added_extension(it).is_file())
 }
 
 /// Whether it begins with `./` or `../`.

@@ -14,8 +14,7 @@ pub struct Profiles(IndexMap<String, Result<Profile>>);
 #[derive(Clone, Debug)]
 pub struct Profile {
     tools: Globs,
-    /// Each pattern up to its first wildcard.
-    beginnings: Vec<String>,
+    servers: Globs,
 }
 
 impl Profiles {
@@ -56,8 +55,7 @@ impl Profile {
 
     /// Whether any tool of `server` could be in it.
     pub fn has_server(&self, server: &str) -> bool {
-        let prefix = format!("{server}.");
-        self.beginnings.iter().any(|it| it.starts_with(&prefix) || prefix.starts_with(it))
+        self.servers.matches(server)
     }
 
     fn read(table: &Table, name: &str) -> Result<Self> {
@@ -66,11 +64,24 @@ impl Profile {
             pattern => pattern.to_owned(),
         };
         let patterns: Vec<String> = table.list(name)?.iter().flatten().map(whole).collect();
-        let beginning =
-            |it: &String| it.split(['*', '?', '[', '{', '\\']).next().map(str::to_owned);
+        let servers: Vec<String> = patterns.iter().flat_map(|it| server_parts(it)).collect();
         Ok(Self {
             tools: Globs::new(&patterns).map_err(|error| table.place(name, error))?,
-            beginnings: patterns.iter().filter_map(beginning).collect(),
+            servers: Globs::new(&servers)?,
         })
+    }
+}
+
+/// What may stand for the server in a pattern. Either name may hold dots, and `*` matches them.
+fn server_parts(pattern: &str) -> Vec<String> {
+    let before_dots = pattern.match_indices('.').map(|(at, _)| pattern[..at].to_owned());
+    let parts: Vec<_> =
+        before_dots.filter(|part| Globs::new(std::slice::from_ref(part)).is_ok()).collect();
+    match parts.is_empty() {
+        true => vec![format!(
+            "{}*",
+            pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default()
+        )],
+        false => parts,
     }
 }

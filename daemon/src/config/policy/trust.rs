@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 
 use ring::digest;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use swb_protocol::{Places, Result};
 
 use super::limits::Limits;
 use crate::config::files::disk::read_text;
 use crate::config::invalid;
+
+const FILTERS: [&str; 2] = ["includeTools", "excludeTools"];
 
 pub const HINT: &str = "See what it would run, and approve it: swb trust";
 
@@ -22,11 +24,14 @@ pub struct TrustStore {
     version: u64,
     /// Hashes by workspace and entry name.
     workspaces: BTreeMap<String, BTreeMap<String, String>>,
+    /// The tool filters of approved entries, by hash. Earlier releases neither write nor keep them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    filters: BTreeMap<String, Map<String, Value>>,
 }
 
 impl Default for TrustStore {
     fn default() -> Self {
-        Self { version: Self::VERSION, workspaces: BTreeMap::new() }
+        Self { version: Self::VERSION, workspaces: BTreeMap::new(), filters: BTreeMap::new() }
     }
 }
 
@@ -55,6 +60,39 @@ impl TrustStore {
     pub fn set_approved(&mut self, workspace: &Path, approved: BTreeMap<String, String>) {
         self.workspaces.insert(key(workspace), approved);
         self.workspaces.retain(|_, approved| !approved.is_empty());
+        let hashes: Vec<_> = self.workspaces.values().flat_map(BTreeMap::values).collect();
+        self.filters.retain(|hash, filters| !filters.is_empty() && hashes.contains(&hash));
+    }
+
+    /// Remembers what an entry offered when it was approved, so that less can be told from more.
+    pub fn note_filters(&mut self, hash: &str, body: &Value) {
+        let filters =
+            FILTERS.iter().filter_map(|key| Some((key.to_string(), body.get(key)?.clone())));
+        self.filters.insert(hash.to_owned(), filters.collect());
+    }
+
+    /// Whether `body` is the entry that was approved, or that entry with less on offer.
+    pub fn covers(&self, approved: &str, name: &str, body: &Value) -> bool {
+        const LARGEST: usize = 16 << 10;
+        if hash(name, body) == approved {
+            return true;
+        }
+        // Of the rest only the hash is stored, so each form that it may have had is tried.
+        let small = body.as_object().filter(|_| body.to_string().len() <= LARGEST);
+        let mut forms = Vec::from_iter(small.cloned());
+        for key in FILTERS.into_iter().chain(["disabled"]) {
+            let noted = self.filters.get(approved).and_then(|filters| filters.get(key));
+            let values = wider_values(key, &body[key], noted);
+            for form in forms.clone() {
+                forms.extend(values.iter().map(|value| {
+                    let mut form = form.clone();
+                    form.remove(key);
+                    form.extend(value.clone().map(|value| (key.to_owned(), value)));
+                    form
+                }));
+            }
+        }
+        forms.into_iter().any(|form| hash(name, &form.into()) == approved)
     }
 
     /// The approved hash of each entry, by its name.
@@ -75,39 +113,36 @@ pub fn hash(name: &str, body: &Value) -> String {
     digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Whether `body` is the entry that was approved, or that entry with less on offer: disabled, with
-/// an `includeTools` that it lacked, or with more at the end of `excludeTools`.
-pub fn covers(approved: &str, name: &str, body: &Value) -> bool {
-    /// Only the hash is stored, so each earlier form is tried, within bounds.
-    const MOST_ADDED: usize = 64;
-    const LARGEST: usize = 16 << 10;
-    if hash(name, body) == approved {
-        return true;
-    }
-    let excluded = body["excludeTools"].as_array().map(Vec::as_slice).unwrap_or_default();
-    let shorter =
-        (0..excluded.len()).rev().take(MOST_ADDED).map(|end| Some(json!(excluded[..end])));
-    let earlier_values = [
-        (
-            "disabled",
-            if body["disabled"] == true { vec![None, Some(false.into())] } else { vec![] },
-        ),
-        ("includeTools", vec![None]),
-        ("excludeTools", shorter.chain([None]).collect()),
-    ];
-    let mut forms =
-        Vec::from_iter(body.as_object().filter(|_| body.to_string().len() <= LARGEST).cloned());
-    for (key, values) in earlier_values.iter().filter(|(key, _)| body.get(key).is_some()) {
-        for form in forms.clone() {
-            forms.extend(values.iter().map(|value| {
-                let mut form = form.clone();
-                form.remove(*key);
-                form.extend(value.clone().map(|value| (key.to_string(), value)));
-                form
-            }));
+/// What `key` may have held when the entry offered at least as much as with `value`. `None` is absent.
+fn wider_values(key: &str, value: &Value, noted: Option<&Value>) -> Vec<Option<Value>> {
+    const MOST_ADDED: usize = 32;
+    let items = |list: &Value| match list {
+        Value::Null => Vec::new(),
+        list => list.as_array().cloned().unwrap_or_else(|| vec![list.clone()]),
+    };
+    let is_within =
+        |some: &Value, all: &Value| items(some).iter().all(|it| items(all).contains(it));
+    let mut values = vec![None];
+    match key {
+        "disabled" => values.push(Some(false.into())),
+        "includeTools" => {
+            values.extend(
+                noted.filter(|it| !value.is_null() && is_within(value, it)).cloned().map(Some),
+            );
+        }
+        _ if noted.is_some() => {
+            values.extend(noted.filter(|it| is_within(it, value)).cloned().map(Some))
+        }
+        // An earlier release approved it, and names are added at the end.
+        _ => {
+            let excluded = items(value);
+            values.extend(
+                (0..excluded.len()).rev().take(MOST_ADDED).map(|end| Some(json!(excluded[..end]))),
+            );
+            values.push(excluded.first().cloned());
         }
     }
-    forms.into_iter().any(|form| hash(name, &form.into()) == approved)
+    values
 }
 
 /// The real folder, so that re-pointing a link does not carry trust to another project.

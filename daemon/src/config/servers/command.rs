@@ -108,7 +108,8 @@ impl ProgramTemplate {
 #[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
 pub fn words(table: &Table) -> Vec<String> {
     let command = table.text("command").ok().flatten().unwrap_or_default();
-    let is_whole = Path::new(&command).is_absolute() && Path::new(&command).is_file();
+    let is_whole = Path::new(&command).is_absolute()
+        && (Path::new(&command).is_file() || which::which(&command).is_ok());
     let mut words = split_words(&command).filter(|_| !is_whole).unwrap_or_else(|| vec![command]);
     words.extend(table.list("args").ok().flatten().unwrap_or_default());
     words

@@ -127,9 +127,9 @@ impl Program {
     pub fn resolved(&self, caller: &Env) -> Self {
         crate::blocking::assert_off_relay();
         let mut program = self.clone();
-        let exists = |line: &str| match line.contains(std::path::is_separator) {
-            true => self.cwd.join(line).is_file(),
-            false => which::which_in(line, caller.get("PATH"), &self.cwd).is_ok(),
+        let exists = |line: &str| {
+            line.contains(std::path::is_separator) && self.cwd.join(line).is_file()
+                || which::which_in(line, caller.get("PATH"), &self.cwd).is_ok()
         };
         if let Some((line, words)) = program.unsplit.take().filter(|(it, _)| exists(it.expose())) {
             program.command = line.expose().to_owned();

@@ -11,7 +11,7 @@ use swb_protocol::Result;
 use super::launch::{Fingerprint, Fingerprinter};
 use crate::config::files::table::Table;
 use crate::config::files::template::{Template, TemplateContext, resolve};
-use crate::config::{Globs, invalid};
+use crate::config::{Globs, invalid, warning};
 
 const KEY: &str = "watch";
 /// Each costs a watch, and a look whenever a client connects.
@@ -33,18 +33,38 @@ pub fn read(table: &Table, context: &mut TemplateContext) -> Result<Option<Finge
         let Some(sources) = &mut context.sources else { return Ok(None) };
         let (start, wanted) = split(&pattern).map_err(|error| table.place(KEY, error))?;
         let start = resolve(&start.to_string_lossy(), context.home, &folder);
-        let mut ahead = vec![start.clone()];
-        while let Some(path) = ahead.pop() {
+        if !start.exists() {
+            let error = table.error(
+                KEY,
+                format_args!("`watch` names {}, which does not exist", start.display()),
+            );
+            let hint =
+                "A relative path starts at the entry's \"cwd\", or else at the config's folder.";
+            context.problems.push(warning(None, error.hint(hint)));
+        }
+        let is_deep = wanted.is_none() || pattern.contains("**");
+        let levels = if is_deep {
+            usize::MAX
+        } else {
+            pattern.split('/').skip_while(|it| !it.contains('*')).count()
+        };
+        let mut ahead = vec![(start.clone(), levels)];
+        while let Some((path, levels)) = ahead.pop() {
+            let inside = path.strip_prefix(&start).unwrap_or(&path).to_string_lossy();
+            let is_folder = path.is_dir();
+            let is_wanted =
+                inside.is_empty() || wanted.as_ref().is_none_or(|it| it.matches(&inside));
+            if is_folder && levels == 0 || !is_folder && !is_wanted {
+                continue;
+            }
             budget = budget.checked_sub(1).ok_or_else(|| {
                 let error = invalid(format!("it covers more than {MOST_PATHS} files and folders"));
                 table.place(KEY, error.hint("Name the folder that holds the server's source."))
             })?;
-            let inside = path.strip_prefix(&start).unwrap_or(&path).to_string_lossy();
-            if path.is_dir() {
-                sources.track(&path);
-                ahead.extend(children(&path));
-            } else if inside.is_empty() || wanted.as_ref().is_none_or(|it| it.matches(&inside)) {
-                sources.track(&path);
+            sources.track(&path);
+            if is_folder {
+                ahead.extend(children(&path).into_iter().map(|child| (child, levels - 1)));
+            } else {
                 let facts = fs::metadata(&path).map(|file| (file.len(), file.modified().ok()));
                 state.field(b'w', format!("{path:?} {:?}", facts.ok()).as_bytes());
             }
@@ -72,7 +92,7 @@ fn children(folder: &Path) -> Vec<PathBuf> {
             || is_linked_folder)
     };
     let found = fs::read_dir(folder).into_iter().flatten().flatten().filter(is_source);
-    let mut paths: Vec<_> = found.map(|child| child.path()).take(MOST_PATHS + 1).collect();
+    let mut paths: Vec<_> = found.map(|child| child.path()).collect();
     paths.sort();
     paths
 }

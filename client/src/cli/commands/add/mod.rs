@@ -89,13 +89,13 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
     let first = target.first().map_or("", |word| word.trim());
     let is_json = first.starts_with(['{', '@']) || first == "-";
     let entry = if let Some(id) = &registry.registry {
-        registry.entry(id, &mut client)?
+        registry.entry(id, options.project, &mut client)?
     } else if is_json || is_url(first) {
         let rest = Rest::parse_from(&target[1..]);
         options.extend(rest.options);
         format.json |= rest.json;
         if is_json {
-            unwrap_block(read_json(first)?, &name)?
+            here.anchor_paths(unwrap_block(read_json(first)?, &name)?)
         } else {
             Object::default().with("url", first)
         }

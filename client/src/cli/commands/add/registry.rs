@@ -55,7 +55,7 @@ pub fn find(words: Vec<String>, format: Format) -> Result<()> {
 
 impl RegistryOptions {
     /// The entry for `id`, once the user has given its inputs and has seen it.
-    pub fn entry(&self, id: &str, client: &mut CliClient) -> Result<Object> {
+    pub fn entry(&self, id: &str, for_project: bool, client: &mut CliClient) -> Result<Object> {
         let pairs = self.input.iter().map(|pair| pair.split_once('='));
         let inputs: Option<BTreeMap<_, _>> =
             pairs.map(|it| Some((it?.0.into(), it?.1.into()))).collect();
@@ -64,6 +64,10 @@ impl RegistryOptions {
         loop {
             let proposal = client.request::<RegistryPropose>("Reading the registry", &params)?;
             if let Some(entry) = &proposal.entry {
+                if for_project && *entry != proposal.shown {
+                    return Err(usage("a project's file is shared, so it must not hold a secret")
+                        .hint("Give the input as '${VAR}', and set that variable."));
+                }
                 show(&proposal);
                 let is_agreed = self.yes || terminal::can_ask() && terminal::confirm("Add it?");
                 let refusal = ErrorKind::NotPermitted.error("nothing was added");

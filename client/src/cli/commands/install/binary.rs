@@ -1,6 +1,7 @@
 //! The path by which an editor is to run this program, today and after an upgrade.
 
 use std::env::{self, consts::EXE_SUFFIX};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -46,17 +47,30 @@ impl Binary {
 
 /// Whether a package runner may delete the file, or names its folder after a version or a shell.
 fn is_cached(file: &Path) -> bool {
-    const NPM: [&str; 5] = ["_npx", "dlx", ".pnpm", "bunx-", "fnm_multishells"];
-    const UV: [&str; 2] = ["archive-v", "environments-v"];
-    let folders: Vec<_> = file.iter().filter_map(|name| name.to_str()).collect();
-    folders.iter().any(|name| NPM.iter().chain(&UV).any(|start| name.starts_with(start)))
-        || folders.contains(&"pipx")
-            && folders.iter().any(|name| name.to_lowercase().contains("cache"))
+    file.ancestors().any(|folder| {
+        match folder.file_name().and_then(OsStr::to_str).unwrap_or_default() {
+            "_npx" | "dlx" | ".pnpm" | "fnm_multishells" => true,
+            "pipx" => {
+                file.iter().any(|name| name == ".cache" || name == "Caches" || name == "Cache")
+            }
+            name if name.starts_with("archive-v") || name.starts_with("environments-v") => {
+                // uv marks its cache, wherever that is.
+                folder.with_file_name("CACHEDIR.TAG").exists()
+            }
+            name => name.starts_with("bunx-"),
+        }
+    })
 }
 
 /// Bridges may be running from `to`. Windows lets such a file be renamed, but not replaced.
 fn replace(from: &Path, to: &Path) -> io::Result<()> {
-    let (new, old) = (to.with_extension("new"), to.with_extension("old"));
+    if fs::read(to).ok() == Some(fs::read(from)?) {
+        return Ok(());
+    }
+    let new = to.with_extension("new");
+    let mut spare_names = (1..).map(|number| to.with_extension(format!("old{number}")));
+    let is_free = |name: &PathBuf| !name.exists() || fs::remove_file(name).is_ok();
+    let old = spare_names.find(is_free).expect("the numbers do not end");
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     fs::copy(from, &new)?;
     fs::rename(&new, to).or_else(|_| fs::rename(to, &old).and_then(|()| fs::rename(&new, to)))
@@ -68,9 +82,14 @@ mod tests {
 
     #[test]
     fn only_what_a_runner_may_delete_or_move_counts_as_cached() {
+        let uv = tempfile::tempdir().unwrap();
+        let unpacked = uv.path().join("archive-v0/Zx1/bin/swb");
+        assert!(!is_cached(&unpacked));
+        fs::write(uv.path().join("CACHEDIR.TAG"), "").unwrap();
+        assert!(is_cached(&unpacked));
         for (file, cached) in [
             ("/h/.npm/_npx/3f2a/node_modules/swb/bin/swb", true),
-            ("/h/.cache/uv/archive-v0/Zx1/bin/swb", true),
+            ("/home/dlxu/swb/bin/swb", false),
             ("/h/.cache/pipx/41c9/bin/swb", true),
             ("/h/.local/share/pnpm/global/5/.pnpm/swb@0.1.0/node_modules/swb/bin/swb", true),
             ("/h/.local/share/pipx/venvs/swb/bin/swb", false),

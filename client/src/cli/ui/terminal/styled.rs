@@ -72,6 +72,9 @@ pub fn quoted(word: &str) -> String {
     let bare = |c: char| c.is_alphanumeric() || "-_./:@+,=".contains(c);
     if !word.is_empty() && word.chars().all(bare) {
         word.to_owned()
+    } else if cfg!(windows) && word.chars().all(|c| bare(c) || " \\*".contains(c)) {
+        // Both cmd.exe and PowerShell read these as they are.
+        format!("\"{word}\"")
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))
     }
