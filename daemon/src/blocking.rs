@@ -31,6 +31,7 @@ static LANES: Mutex<BTreeMap<String, Weak<Lane>>> = Mutex::new(BTreeMap::new());
 static COMPUTING: Semaphore = Semaphore::const_new(2);
 
 thread_local! {
+    #[cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "it is const"))]
     static IS_RELAY: Cell<bool> = const { Cell::new(false) };
 }
 

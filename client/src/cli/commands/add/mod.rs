@@ -123,9 +123,9 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
         && let Ok(info) = client.request::<ServersInfo>("Adding the server", &asked)
     {
         let place =
-            info.folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();
-        let verb = if info.url.is_some() { "is used" } else { "will run" };
-        terminal::say(format!("It {verb}{place}, as {}.", info::sharing(&info.scope)));
+            info.folder.map(|folder| format!(" in {},", folder.display())).unwrap_or_default();
+        let verb = if info.url.is_some() { "is remote, and will serve" } else { "will run" };
+        terminal::say(format!("It {verb}{place} as {}.", info::sharing(&info.scope)));
     }
     terminal::problems(&edited.problems);
     Ok(())
