@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use swb_client::Outcome;
 
 fn main() -> ExitCode {
+    swb_daemon::enter_sandbox_if_asked();
     match swb_client::run_cli() {
         Outcome::Exit(code) => code,
         Outcome::RunDaemon { places, detach } => swb_daemon::run(places, detach),

@@ -7,18 +7,19 @@ use std::path::PathBuf;
 
 use interprocess::local_socket::Stream;
 use swb_protocol::{
-    ErrorKind, Implementation, Initialize, InitializeParams, Json, Message, Method, ProfileParams,
-    ProfilesUse, Result,
+    DaemonStatus, Empty, ErrorKind, Implementation, Initialize, InitializeParams, Json, Message,
+    Method, ProfileParams, ProfilesUse, Result,
 };
 
 use crate::connection::Connection;
 use crate::dial::{self, AutoStart, Dialer};
 use crate::observer::{NullObserver, Observer};
+use crate::older_daemon;
 use crate::reply::{Ended, HANDSHAKE, await_reply, decode_error, unreadable};
 
 const ATTEMPTS: usize = 3;
-/// The id of the request that picks a profile, which counting never reaches.
-const PROFILE: u64 = u32::MAX as u64 * 2;
+/// The id of a request that goes ahead of the caller's, which counting never reaches.
+const AHEAD: u64 = u32::MAX as u64 * 2;
 
 /// A blocking client of the user's daemon.
 ///
@@ -112,21 +113,15 @@ impl Client {
         let mut connection = self.introduce(self.dialer.find_or_start()?);
         let Some(profile) = self.profile.clone() else { return Ok(connection) };
         // Its reply is awaited, or a daemon that has no profiles would run the next request anyway.
-        let params = Json::of(&ProfileParams { profile });
-        connection
-            .send(request(PROFILE, ProfilesUse::NAME, params))
-            .map_err(|_| dial::keeps_hanging_up())?;
-        match await_reply(&mut connection, PROFILE, &mut NullObserver) {
-            Ok(reply) => {
-                reply.map(|_| connection).map_err(|it| decode_error(ProfilesUse::NAME, &it))
-            }
-            Err(_) => Err(dial::keeps_hanging_up()),
-        }
+        ask_ahead::<ProfilesUse>(&mut connection, &ProfileParams { profile }, &mut NullObserver)?;
+        Ok(connection)
     }
 
     /// The handshake travels with the first request, which saves a round trip.
     fn introduce(&self, stream: Stream) -> Connection {
+        let has_sandbox = !self.dialer.may_be_older(&stream);
         let mut connection = Connection::new(stream);
+        connection.has_sandbox = has_sandbox;
         connection.queue(request(HANDSHAKE, Initialize::NAME, Json::of(&self.hello)));
         connection
     }
@@ -140,6 +135,7 @@ impl Client {
         for _ in 0..ATTEMPTS {
             self.dials += u64::from(self.connection.is_none());
             let mut connection = self.connection.take().map_or_else(|| self.dial(), Ok)?;
+            vet(&mut connection, method, params, observer)?;
             if connection.send(request(self.last_id, method, params.clone())).is_err() {
                 continue;
             }
@@ -233,6 +229,11 @@ impl Client {
         self.dials
     }
 
+    /// Fails if the daemon is one that must not be given this request by a bridge.
+    pub(crate) fn vet(&mut self, method: &str, params: &Json) -> Result<()> {
+        vet(&mut self.dial()?, method, params, &mut NullObserver)
+    }
+
     /// Connects if a daemon is running, and says whether one is.
     pub(crate) fn attach(&mut self) -> Result<bool> {
         let Some(stream) = self.dialer.find()? else { return Ok(false) };
@@ -275,6 +276,36 @@ pub(crate) fn hello(name: &str) -> InitializeParams {
         cwd: env::current_dir().ok().filter(|cwd| cwd.to_str().is_some()),
         env: Some(env.collect()),
         ..Default::default()
+    }
+}
+
+fn vet(
+    connection: &mut Connection,
+    method: &str,
+    params: &Json,
+    observer: &mut dyn Observer,
+) -> Result<()> {
+    if connection.has_sandbox || !older_daemon::is_at_risk(method) {
+        return Ok(());
+    }
+    let status = ask_ahead::<DaemonStatus>(connection, &Empty {}, observer)?;
+    if connection.has_sandbox { Ok(()) } else { older_daemon::check(&status, method, params) }
+}
+
+/// Makes a request that has no effect of its own, before the caller's is sent.
+fn ask_ahead<M: Method>(
+    connection: &mut Connection,
+    params: &M::Params,
+    observer: &mut dyn Observer,
+) -> Result<M::Result> {
+    connection
+        .send(request(AHEAD, M::NAME, Json::of(params)))
+        .map_err(|_| dial::keeps_hanging_up())?;
+    match await_reply(connection, AHEAD, observer) {
+        Ok(Ok(result)) => result.parse().map_err(|error| unreadable(M::NAME, &error)),
+        Ok(Err(error)) => Err(decode_error(M::NAME, &error)),
+        Err(Ended::Failed(error)) if error.kind != ErrorKind::OutcomeUnknown => Err(error),
+        Err(_) => Err(dial::keeps_hanging_up()),
     }
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct Connection {
     read_ahead: VecDeque<Message>,
     /// Whether the daemon has sent anything.
     pub is_greeted: bool,
+    /// Whether the daemon is known to honour `sandbox` and `pin`.
+    pub has_sandbox: bool,
     /// How long we have listened and heard nothing. It is counted in ticks, so that the time for
     /// which this process was suspended is not held against the daemon.
     pub silence: Duration,
@@ -38,6 +40,7 @@ impl Connection {
             outbox: Vec::new(),
             read_ahead: VecDeque::new(),
             is_greeted: false,
+            has_sandbox: false,
             silence: Duration::ZERO,
         }
     }

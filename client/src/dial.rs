@@ -37,7 +37,7 @@ pub(crate) enum AutoStart {
 
 /// Where one daemon listens, and how to start it.
 pub(crate) struct Dialer {
-    socket: PathBuf,
+    places: Places,
     /// The daemon's `SWB_HOME`, if it has one.
     home: Option<PathBuf>,
     auto_start: AutoStart,
@@ -58,12 +58,12 @@ impl Dialer {
         };
         #[cfg(feature = "cli")]
         std::sync::LazyLock::force(&THIS_PROGRAM);
-        Ok(Self { socket: places.socket, home, auto_start })
+        Ok(Self { places, home, auto_start })
     }
 
     /// Connects to the daemon, if one is running.
     pub fn find(&self) -> Result<Option<Stream>> {
-        let socket = self.socket.as_path();
+        let socket = self.places.socket.as_path();
         let failed = |error: io::Error| {
             ErrorKind::Unreachable
                 .error(format!("cannot connect to {}: {error}", socket.display()))
@@ -80,6 +80,14 @@ impl Dialer {
                 .error(format!("another user's program is listening on {}", socket.display()))
                 .hint("Point SWB_HOME at a folder of your own.")),
         }
+    }
+
+    /// Whether the daemon has to be asked if it has the sandbox. One that has leaves a mark.
+    pub fn may_be_older(&self, stream: &Stream) -> bool {
+        let marked = std::fs::read_to_string(self.places.sandbox_mark())
+            .ok()
+            .and_then(|pid| pid.parse().ok());
+        (marked.is_none() || marked != os::socket::peer_pid(stream)) && self.places.lock.exists()
     }
 
     /// Connects to the daemon, and starts one if there is none.

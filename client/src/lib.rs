@@ -16,6 +16,7 @@ mod client;
 mod connection;
 mod dial;
 mod observer;
+mod older_daemon;
 mod os;
 mod reply;
 

@@ -67,6 +67,11 @@ pub(crate) fn await_reply(
             Message::Response { id: Some(answered), outcome } if answered == HANDSHAKE.into() => {
                 let refused = |error| Ended::Failed(decode_error(Initialize::NAME, &error));
                 if let Ok(greeting) = outcome.map_err(refused)?.parse::<InitializeResult>() {
+                    connection.has_sandbox |= greeting
+                        .capabilities
+                        .methods
+                        .iter()
+                        .any(|it| it == crate::older_daemon::PROOF);
                     observer.connected(greeting.server_info);
                 }
             }

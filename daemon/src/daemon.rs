@@ -9,7 +9,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
-use crate::auth::Logins;
+use crate::auth::{Logins, SecretStore};
 use crate::config::{Caller, Env, Settings};
 use crate::gateway::{Gateway, http};
 use crate::logs::Logs;
@@ -28,6 +28,7 @@ pub struct Daemon {
     pub settings: Arc<Settings>,
     pub logs: Logs,
     pub store: Store,
+    pub secrets: Arc<SecretStore>,
     pub network: Network,
     pub registry: Arc<Registry>,
     pub tools: Arc<Tools>,
@@ -44,7 +45,9 @@ impl Daemon {
         let network = Network::new(&env);
         let env = Arc::new(env);
         let settings = Settings::open(&places, Arc::clone(&env));
+        let secrets = Arc::new(SecretStore::new(&places, &env, settings.vault()));
         let registry = Registry::new(Services {
+            secrets: Arc::clone(&secrets),
             settings: Arc::clone(&settings),
             spawner: Arc::new(Spawner::new(&places)?),
             network: network.clone(),
@@ -70,6 +73,7 @@ impl Daemon {
             settings,
             logs,
             store,
+            secrets,
             network,
             registry,
             tools,

@@ -33,6 +33,7 @@ pub fn expand(text: &str) -> swb_protocol::Result<String> {
         home: Path::new("/"),
         env_file: Path::new("/.env"),
         dotenv: None,
+        vault: &Arc::default(),
         folder: "/".into(),
         project: None,
         limits: Limits::default().for_files(),

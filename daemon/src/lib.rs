@@ -24,6 +24,7 @@ mod process;
 mod public_registry;
 mod registry;
 mod rpc;
+mod sandbox;
 mod secret;
 mod setup;
 mod store;
@@ -33,4 +34,6 @@ mod wire;
 mod worker;
 
 #[doc(hidden)]
-pub use {demo::run as demo_server, lifecycle::run};
+pub use {
+    demo::run as demo_server, lifecycle::run, os::confine::enter_if_asked as enter_sandbox_if_asked,
+};

@@ -18,6 +18,7 @@ use crate::blocking;
 use crate::config::{Env, Launch, Program, Target};
 use crate::logs::ServerLog;
 use crate::os::{ProcessTree, ProcessTrees, exit_signal};
+use crate::sandbox::{Confined, Confinement};
 
 const LONGEST_STOP: Duration = Duration::from_secs(6);
 /// A longer line on stderr is logged in pieces.
@@ -28,7 +29,7 @@ pub type Spawned = (Process, ChildStdin, ChildStdout);
 pub struct Spawner {
     /// Where we were started from, and where `swb install` keeps a copy if that is a cache.
     own_binaries: [PathBuf; 2],
-    socket: PathBuf,
+    places: Places,
     started: AtomicU64,
     trees: ProcessTrees,
     orphans_gone: OnceCell<()>,
@@ -37,6 +38,8 @@ pub struct Spawner {
 pub struct Process {
     tree: ProcessTree,
     stderr: Fuse<AbortOnDropHandle<()>>,
+    /// A confined server's way out.
+    proxy: Option<AbortOnDropHandle<()>>,
 }
 
 /// How a server's process ended. It displays as a phrase that follows the server's name.
@@ -57,7 +60,7 @@ impl Spawner {
                 std::env::current_exe()?,
                 places.data.join(format!("bin/swb{EXE_SUFFIX}")),
             ],
-            socket: places.socket.clone(),
+            places: places.clone(),
             started: AtomicU64::new(0),
             trees: ProcessTrees::new(places)?,
             orphans_gone: OnceCell::new(),
@@ -68,6 +71,49 @@ impl Spawner {
     pub async fn wait_for_orphans(&self) {
         let gone = || tokio::time::timeout(LONGEST_STOP, self.trees.wait_for_orphans()).map(drop);
         self.orphans_gone.get_or_init(gone).await;
+    }
+
+    /// Makes the download that a confined `npx` or `uvx` needs first, unless it has been made.
+    #[allow(clippy::disallowed_methods, reason = "the file is written on a worker")]
+    pub async fn fetch(
+        self: Arc<Self>,
+        server: String,
+        launch: Arc<Launch>,
+        caller: Arc<Env>,
+        server_log: Arc<ServerLog>,
+    ) -> Result<()> {
+        if !matches!(&launch.target, Target::Program(Program { sandbox: Some(_), .. })) {
+            return Ok(());
+        }
+        let (subject, name, log) =
+            (subject(&server, &launch), server.clone(), Arc::clone(&server_log));
+        let start = move || {
+            let Target::Program(program) = &launch.target else { return Ok(None) };
+            let program = &program.resolved(&caller);
+            let Some(confinement) = self.confinement(&name, program, &caller, &log)? else {
+                return Ok(None);
+            };
+            let Some((confined, done)) = confinement.pending_fetch()? else { return Ok(None) };
+            log.record("swb", "downloading its package, confined");
+            self.start_confined(&name, confined, &log).map(|spawned| Some((spawned, done)))
+        };
+        let Some(((mut process, stdin, mut stdout), done)) =
+            blocking::run(subject.clone(), start).await??
+        else {
+            return Ok(());
+        };
+        drop(stdin);
+        let _ = tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await;
+        process.exited_and_drained().await;
+        let exit = process.exited().await;
+        process.stop().await;
+        if !matches!(exit, Exit::Status(0)) {
+            let message = format!("the download for server {server:?} {exit}{}", server_log.tail());
+            return Err(ErrorKind::Unreachable
+                .error(message)
+                .hint(format!("See: swb logs {server}")));
+        }
+        blocking::run(subject, || drop(std::fs::write(done, ""))).await
     }
 
     /// Starts a server, on a worker: finding and loading its program waits for the file system.
@@ -94,6 +140,9 @@ impl Spawner {
         let command = match &launch.target {
             Target::Program(program) => {
                 let program = &program.resolved(caller);
+                if let Some(confinement) = self.confinement(server, program, caller, server_log)? {
+                    return self.start_confined(server, confinement.server()?, server_log);
+                }
                 let mut command = Command::new(locate(server, program, caller)?);
                 command.args(program.args.iter().map(|arg| arg.expose())).current_dir(&program.cwd);
                 command.env_clear().envs(program.variables(caller));
@@ -121,16 +170,48 @@ impl Spawner {
         })
     }
 
+    fn confinement<'a>(
+        &'a self,
+        server: &'a str,
+        program: &'a Program,
+        caller: &'a Env,
+        log: &'a Arc<ServerLog>,
+    ) -> Result<Option<Confinement<'a>>> {
+        let Some(policy) = &program.sandbox else { return Ok(None) };
+        if !cfg!(target_os = "linux") {
+            let message = format!(
+                "server {server:?} asks for a sandbox, which only Linux has, so it is not started"
+            );
+            return Err(ErrorKind::Config.error(message));
+        }
+        let file = locate(server, program, caller)?;
+        Ok(Some(Confinement { places: &self.places, server, program, file, policy, caller, log }))
+    }
+
+    fn start_confined(
+        &self,
+        server: &str,
+        Confined { command, proxy }: Confined,
+        log: &Arc<ServerLog>,
+    ) -> Result<Spawned> {
+        let mut spawned = self.start(command, log).map_err(|error| {
+            ErrorKind::Unreachable
+                .error(format!("server {server:?} cannot start bubblewrap: {error}"))
+        })?;
+        spawned.0.proxy = Some(proxy);
+        Ok(spawned)
+    }
+
     fn start(&self, mut command: Command, server_log: &Arc<ServerLog>) -> std::io::Result<Spawned> {
         let serial = self.started.fetch_add(1, Ordering::Relaxed);
-        let mark = format!("{}.{serial}:{}", std::process::id(), self.socket.display());
+        let mark = format!("{}.{serial}:{}", std::process::id(), self.places.socket.display());
         command.env(SERVER_MARK, &mark);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tree = self.trees.spawn(command, &mark)?;
         let (stdin, stdout, stderr) = tree.take_stdio().expect("all three are piped");
         server_log.record("swb", &format!("started, pid {}", tree.pid));
         let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Arc::clone(server_log))));
-        Ok((Process { tree, stderr: stderr.fuse() }, stdin, stdout))
+        Ok((Process { tree, stderr: stderr.fuse(), proxy: None }, stdin, stdout))
     }
 }
 

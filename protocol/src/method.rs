@@ -88,6 +88,16 @@ macro_rules! with_methods {
             LoginsFinish "logins/finish" (LoginFinishParams) -> LoggedIn;
             /// Logs out of a remote server, and ends its sessions.
             LoginsDelete "logins/delete" (ServerParams) -> LoggedOut;
+            /// Stores a secret, and restarts the servers that use it.
+            SecretsSet "secrets/set" (SetSecretParams) -> SecretInfo;
+            /// Lists the secrets' names.
+            SecretsList "secrets/list" (Empty) -> SecretList;
+            /// Deletes a secret, and stops the servers that use it.
+            SecretsDelete "secrets/delete" (SecretParams) -> Empty;
+            /// Turns the keys that stand in the config as plain text into secrets.
+            SecretsMove "secrets/move" (MoveKeysParams) -> MovedKeys;
+            /// Shows or accepts how servers differ from their pinned definitions.
+            PinsReview "pins/review" (ReviewParams) -> Reviews;
             /// Lists the named sessions.
             SessionsList "sessions/list" (Empty) -> SessionList;
             /// Closes a named session and stops its servers.

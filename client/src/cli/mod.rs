@@ -22,7 +22,7 @@ pub use self::outcome::Outcome;
 use self::bridge::{mcp, rpc};
 use self::commands::{
     Format, add, ask, call, catalog, chats, completions, config, daemon, doctor, history, info,
-    install, login, logs, manual, models, servers, status, trust,
+    install, login, logs, manual, models, review, secret, servers, status, trust,
 };
 use self::ui::terminal::{self, BOLD, NAME};
 use crate::os::interrupt;
@@ -45,6 +45,8 @@ pub fn run_cli() -> Outcome {
         Command::Enable { name } => config::enable(name, format),
         Command::Disable { name } => config::disable(name, format),
         Command::Stop { server } => servers::stop(server, format),
+        Command::Secret { action } => secret::run(action, format),
+        Command::Review(args) => review::run(args, format),
         Command::Skill => manual::skill(format),
         Command::Tools(args) => catalog::tools(args, format),
         Command::Resources { server } => catalog::resources(server, format),
@@ -109,7 +111,8 @@ const COMMANDS_BY_TASK: &str = "\
 Commands, each with its own --help:
   Use tools          call, tools, resources, read, prompts, prompt
   Use a model        ask, chat, chats, models
-  Add servers        find, add, remove, import, trust, login, logout
+  Add servers        find, add, remove, import, login, logout
+  Keep them safe     secret, trust, review
   Control servers    status, info, enable, disable, stop, restart, reload, sessions
   Connect programs   install, mcp, acp, rpc, skill
   Find a fault       doctor, logs, history, top
@@ -217,6 +220,14 @@ enum Command {
     Install(install::Args),
     /// Review and approve the servers in this project's files
     Trust(trust::Args),
+    /// Store, list or delete the secrets that the config names
+    #[command(after_help = secret::HELP)]
+    Secret {
+        #[command(subcommand)]
+        action: Option<secret::Action>,
+    },
+    /// Show how servers' tools have changed since they were pinned, and accept that
+    Review(review::Args),
     /// Log in to a remote server, for every editor at once
     #[command(after_help = login::HELP)]
     Login(login::Args),

@@ -98,7 +98,7 @@ impl<'a> Runner<'a> {
     ) -> Result<Json> {
         let call_id = call_id.to_owned();
         let name = tool.key.clone();
-        let read_only = tool.is_read_only();
+        let read_only = self.tools.is_read_only(who, server, tool).await;
         let mut params = CallParams {
             server: Some(server.into()),
             name: name.clone(),

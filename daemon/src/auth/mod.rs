@@ -13,6 +13,7 @@ mod issuers;
 mod keyring;
 mod login;
 mod registration;
+mod secrets;
 mod token_store;
 
 use std::collections::HashMap;
@@ -24,7 +25,9 @@ use swb_protocol::{ErrorKind, Places, Result};
 use url::Url;
 
 pub use self::account::{Account, Challenge};
+pub use self::secrets::SecretStore;
 use self::token_store::TokenStore;
+pub use self::token_store::file_name;
 use crate::config::{Env, Grant, Launch, OAuth, Remote, Target};
 use crate::net::{self, Network};
 use crate::secret::Secret;

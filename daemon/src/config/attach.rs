@@ -44,6 +44,7 @@ pub fn attach(
     let Some(mut entry) = entry else { return Ok(None) };
     entry.scope = Scope::Client;
     entry.attached = true;
+    entry.pin = super::Pin::Off;
     entry.source = None;
     let launch = entry.launch(caller)?;
     let namesake =
@@ -51,6 +52,7 @@ pub fn attach(
     let is_shared = namesake.is_some_and(|shared| match (&shared.target, &launch.target) {
         (Target::Program(a), Target::Program(b)) => {
             (&a.command, &a.args, &a.env) == (&b.command, &b.args, &b.env)
+                && (b.sandbox.is_none() || a.sandbox == b.sandbox)
         }
         _ => shared.fingerprint == launch.fingerprint,
     });

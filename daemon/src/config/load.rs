@@ -26,11 +26,13 @@ use super::server_name::BRIDGE_NAME;
 use super::servers::entry::Entry;
 use super::servers::imports::{self, Importer, Placement, TakenNames};
 use super::snapshot::{Config, Layer};
+use super::vault::{SecretsFile, Vault};
 
 /// One pass over the files.
 pub struct Loader<'a> {
     pub places: &'a Places,
     pub folders: &'a UserFolders,
+    pub vault: &'a Arc<Vault>,
     pub sources: &'a mut Sources,
     pub limits: Limits,
     pub dotenv: Option<Arc<Document>>,
@@ -74,6 +76,12 @@ impl Loader<'_> {
         let dotenv =
             self.sources.read(&self.places.env_file, Format::Dotenv, &self.limits.for_files());
         self.dotenv = dotenv.report(&mut problems);
+        let secrets = SecretsFile::path(self.places);
+        self.sources.track(&secrets);
+        match SecretsFile::read(&secrets) {
+            Ok(secrets) => self.vault.sync(secrets),
+            Err(error) => problems.push(Problem::new(Severity::Error, None, error)),
+        }
         let mut context = self.context(&document, None, &mut problems);
         config.models = Models::read(&root, broken, &mut context);
         config.http = HttpTemplate::read(&root, &mut self.context(&document, None, &mut problems));
@@ -184,6 +192,7 @@ impl Loader<'_> {
             home: &self.folders.home,
             env_file: &self.places.env_file,
             dotenv: self.dotenv.clone(),
+            vault: self.vault,
             folder: document.folder().to_owned(),
             project,
             limits: self.limits.for_files(),

@@ -21,6 +21,7 @@ mod settings;
 mod snapshot;
 #[cfg(test)]
 pub mod tests;
+pub mod vault;
 
 pub use attach::attach;
 pub use caller::{Caller, Env, PROJECT_FILE, env_of, project_of, workspace_of};
@@ -34,8 +35,9 @@ pub use policy::sampling::Sampling;
 pub use problem::{invalid, warning};
 pub use reader::Reread;
 pub use server_name::ServerName;
-pub use servers::entry::{Entry, Scope};
+pub use servers::entry::{Entry, Pin, Scope};
 pub use servers::launch::{Fingerprint, Launch, Program, Remote, RemoteTransport, Target};
 pub use servers::oauth::{Grant, OAuth};
+pub use servers::sandbox::Sandbox;
 pub use settings::{ProjectWatch, Settings};
 pub use snapshot::Config;

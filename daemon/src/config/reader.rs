@@ -29,6 +29,7 @@ pub struct Reader {
     pub has_read: Notify,
     /// Never held while a file is touched, so the relay thread may take it.
     pub latest: Mutex<Latest>,
+    pub vault: Arc<super::vault::Vault>,
     places: Places,
     folders: UserFolders,
     closed: Arc<ClosedFiles>,
@@ -84,6 +85,7 @@ impl Reader {
         Self {
             has_read: Notify::new(),
             latest: Mutex::default(),
+            vault: Arc::default(),
             places: places.clone(),
             folders: UserFolders::new(env),
             user_files: Mutex::default(),
@@ -163,6 +165,7 @@ impl Reader {
             read(&mut Loader {
                 places: &self.places,
                 folders: &self.folders,
+                vault: &self.vault,
                 sources,
                 limits,
                 dotenv,

@@ -44,6 +44,10 @@ impl Settings {
         Arc::new(settings)
     }
 
+    pub fn vault(&self) -> Arc<super::vault::Vault> {
+        Arc::clone(&self.reader.vault)
+    }
+
     pub fn current(&self) -> Arc<Config> {
         self.current.read().clone()
     }

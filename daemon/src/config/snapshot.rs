@@ -132,6 +132,8 @@ impl Layer {
                 Some(old) if old.runs_like(new) => &mut report.kept,
                 // Disabling an entry or withdrawing trust is never overruled.
                 Some(old) if !old.is_allowed() || !new.is_allowed() => &mut report.changed,
+                // Nor is the wish for a sandbox.
+                Some(_) if new.sandboxed => &mut report.changed,
                 Some(old) => match keep(old, new) {
                     None => &mut report.changed,
                     Some(mut error) => {

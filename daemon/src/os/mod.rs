@@ -1,5 +1,6 @@
 //! What only the operating system can do or tell. `unix` and `windows` have the same interface.
 
+pub mod confine;
 #[cfg_attr(all(unix, not(target_os = "macos")), path = "keyring/secret_service.rs")]
 #[cfg_attr(any(windows, target_os = "macos"), path = "keyring/native.rs")]
 pub mod keyring;

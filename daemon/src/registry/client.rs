@@ -145,6 +145,7 @@ impl Registry {
         self.clients.lock().insert(client.id, Arc::clone(&client));
         let guard = ClientGuard { registry: Arc::clone(self), client };
         self.catch_up(&caller).await;
+        self.services.secrets.unlock(&caller.env).await;
         guard
     }
 

@@ -14,6 +14,7 @@ mod located;
 mod logins;
 mod losses;
 mod pile;
+pub mod pins;
 mod project;
 mod reconcile;
 mod roots;
@@ -53,6 +54,7 @@ use crate::upstream::{Kind, List};
 const QUEUED_EVENTS: usize = 512;
 
 pub struct Registry {
+    pub pins: Arc<pins::Pins>,
     services: Services,
     /// Retired instances stay here until their processes are gone.
     instances: Mutex<HashMap<ServerName, Vec<Arc<Instance>>>>,
@@ -76,6 +78,7 @@ pub struct Services {
     pub spawner: Arc<Spawner>,
     pub network: Network,
     pub logins: Logins,
+    pub secrets: Arc<crate::auth::SecretStore>,
     pub logs: Logs,
     pub store: Store,
 }
@@ -83,6 +86,7 @@ pub struct Services {
 impl Registry {
     pub fn new(services: Services) -> Arc<Self> {
         Arc::new(Self {
+            pins: pins::Pins::new(&services.settings.places),
             catalogs: Catalogs::new(services.store.clone()),
             reported: Mutex::new(services.settings.current()),
             services,

@@ -22,6 +22,7 @@ impl Registry {
         settings.forget_projects(|root| in_use.contains(&Some(root.to_owned())));
         let read =
             settings.read(Reread::Always, asker.and_then(|it| it.workspace.as_deref())).await;
+        self.services.secrets.unlock(&Default::default()).await;
         self.apply(asker).await;
         read.inspect_err(|error| tracing::warn!("{}", error.message))
     }

@@ -95,6 +95,7 @@ fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
         in_flight: state.leases,
         calls: state.stats.calls,
         restarts: state.stats.restarts,
+        sandboxed: matches!(&instance.launch.target, Target::Program(it) if it.sandbox.is_some()),
         last_error: state.stats.last_error.clone(),
     }
 }
@@ -129,6 +130,7 @@ fn not_running(entry: &Entry, caller: &Caller) -> ServerStatus {
         transport: launch.as_deref().ok().map(|launch| transport(launch).to_owned()),
         scope: entry.scope.as_str().to_owned(),
         source: entry.source.clone(),
+        sandboxed: entry.sandboxed,
         last_error: launch.err().filter(|_| !entry.disabled).map(|error| error.message),
         ..ServerStatus::default()
     }

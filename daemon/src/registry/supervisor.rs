@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::instance::{Instance, Phase, State};
 use super::project::{Roots, names_a_folder};
 use super::{Registry, ServerEvent, known, status};
-use crate::config::Target;
+use crate::config::{Pin, Target};
 use crate::logs::{ServerLog, spans};
 use crate::upstream::{AskedOf, Kind, Notice, Session, StartOptions, Upstream};
 use crate::{blocking, process};
@@ -306,6 +306,14 @@ impl Supervisor {
                         && let Ok(list) = session.list(kind).await
                     {
                         self.registry.cache_list(&self.instance, kind, &list);
+                        let entry = Arc::clone(&self.instance.state.borrow().entry);
+                        if kind == Kind::Tools && entry.pin != Pin::Off {
+                            let _ = self
+                                .registry
+                                .pins
+                                .compare(&entry, &list, &session.handshake.instructions)
+                                .await;
+                        }
                     }
                 }
                 catalogs.put_expiring(fingerprint, session.tools_expire()).await;

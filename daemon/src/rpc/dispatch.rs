@@ -35,6 +35,21 @@ impl Context {
         Ok(edited)
     }
 
+    pub async fn plain_keys(&self) -> Result<Vec<setup::plain_keys::FoundKey>> {
+        self.look("the keys in the config".to_owned(), |settings, _| {
+            setup::plain_keys::find(settings)
+        })
+        .await
+    }
+
+    /// Drops the pin of a server that the user has just added: they have chosen it anew.
+    pub async fn unpin(&self, server: &str, is_of_project: bool) {
+        let workspace = self.who.client.caller().workspace.clone().filter(|_| is_of_project);
+        if let Some(entry) = self.daemon.settings.current().server(server, workspace.as_deref()) {
+            self.daemon.registry.pins.forget(entry).await;
+        }
+    }
+
     /// Adds to the hint for a model's `fault`, if the key that it lacks is in the client's project.
     pub async fn point_to_key(&self, fault: &str, hint: &mut Option<String>) {
         let client = &self.who.client;

@@ -7,6 +7,7 @@ use swb_protocol::*;
 
 use super::dispatch::{Context, Handle};
 use crate::public_registry::PublicRegistry;
+use crate::setup::plain_keys;
 use crate::tools::Kind;
 use crate::{blocking, config, os, setup};
 
@@ -137,8 +138,13 @@ handlers! {
         Ok(Attached { problems })
     }
 
-    ServersCheck(Context { daemon, who, .. }, params) {
-        crate::tools::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await
+    ServersCheck(cx @ Context { daemon, who, .. }, params) {
+        let mut checked = crate::tools::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await?;
+        for found in cx.plain_keys().await.unwrap_or_default() {
+            let check = checked.servers.iter_mut().find(|it| Some(&it.name) == found.key.server.as_ref());
+            check.into_iter().for_each(|check| check.problems.push(plain_keys::problem(&found.key)));
+        }
+        Ok(checked)
     }
 
     ModelsList(cx @ Context { daemon, who, .. }, params) {
@@ -197,6 +203,44 @@ handlers! {
         daemon.registry.log_out(&*daemon.tools.entry(who, &server)?, &who.client.caller()).await
     }
 
+    SecretsSet(Context { daemon, who, .. }, SetSecretParams { name, value }) {
+        let info = daemon.secrets.set(&name, value).await?;
+        let _ = daemon.registry.reload(Some(&who.client.caller())).await;
+        Ok(info)
+    }
+
+    SecretsList(Context { daemon, .. }, _) {
+        Ok(SecretList { secrets: daemon.secrets.list().await? })
+    }
+
+    SecretsDelete(Context { daemon, who, .. }, SecretParams { name }) {
+        daemon.secrets.delete(&name).await?;
+        let _ = daemon.registry.reload(Some(&who.client.caller())).await;
+        Ok(Empty {})
+    }
+
+    SecretsMove(cx, MoveKeysParams { dry_run }) {
+        let found = cx.plain_keys().await?;
+        let keys = found.iter().map(|it| it.key.clone()).collect();
+        if !dry_run && !found.is_empty() {
+            for it in &found {
+                cx.daemon.secrets.set(&it.key.secret, it.value.expose().to_owned()).await?;
+            }
+            cx.edit(move |settings, _| plain_keys::replace(settings, &found)).await?;
+        }
+        Ok(MovedKeys { keys })
+    }
+
+    PinsReview(Context { daemon, who, .. }, params) {
+        let is_accepting = !params.accept.is_empty();
+        let servers = daemon.tools.review(who, params).await?;
+        if is_accepting {
+            // Hosts look at their lists again.
+            daemon.registry.apply(None).await;
+        }
+        Ok(Reviews { servers })
+    }
+
     SessionsList(Context { daemon, .. }, _) {
         Ok(SessionList { sessions: daemon.registry.sessions().await })
     }
@@ -206,7 +250,10 @@ handlers! {
     }
 
     ConfigAdd(cx, params) {
-        cx.edit(|settings, caller| setup::add(settings, params, caller)).await
+        let (server, project) = (params.server.clone(), params.project);
+        let edited = cx.edit(|settings, caller| setup::add(settings, params, caller)).await?;
+        cx.unpin(&server, project).await;
+        Ok(edited)
     }
 
     ConfigRemove(cx, ServerParams { server }) {
@@ -265,6 +312,7 @@ handlers! {
     DaemonStatus(Context { daemon, who, .. }, _) {
         let caller = &who.client.caller();
         let mut problems = daemon.settings.current().problems(caller.workspace.as_deref());
+        problems.extend(daemon.tools.drift_problems(who).await);
         let stored = daemon.store.check().await;
         let http = daemon.http.status().transpose();
         let faults = [stored.err(), http.clone().err()].into_iter().flatten();

@@ -12,6 +12,7 @@ mod edit;
 mod import;
 mod install;
 mod jobs;
+pub mod plain_keys;
 mod switch;
 #[cfg(test)]
 mod tests;

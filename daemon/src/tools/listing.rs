@@ -8,7 +8,7 @@ use swb_protocol::{ErrorKind, Listed, Problem, Result, Severity, ToolName};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{MergedCatalog, Requester, Tools, listed, lookup, permit};
-use crate::config::{Config, Entry, Scope};
+use crate::config::{Config, Entry, Pin, Scope, warning};
 use crate::upstream::{Handshake, Item, Kind, List, Session};
 
 /// How long a server gets to do better than what is already known of it.
@@ -59,9 +59,13 @@ impl Tools {
         let config = self.settings.current();
         let mut entries = who.client.servers(&config);
         entries.retain(|entry| !entry.disabled && wanted(&entry.name));
-        let fetches = entries
-            .iter()
-            .map(|entry| self.list_in_time(who, entry, kind, config.limits.list_wait));
+        let list_wait = config.limits.list_wait;
+        let fetches = entries.iter().map(|entry| async move {
+            Some(match self.list_in_time(who, entry, kind, list_wait).await? {
+                Ok(list) => self.vet_list(who, entry, kind, list).await,
+                failure => failure,
+            })
+        });
         let mut lists = Vec::new();
         let mut pending = Vec::new();
         let mut problems = Vec::new();
@@ -140,13 +144,20 @@ impl Tools {
         let entry = self.entry(who, server)?;
         entry.launch(&who.client.caller())?;
         let route = self.route(who, server, None);
-        let live = async { Ok(route.lease().await?.session().handshake.clone()) };
+        let live = async { Result::<_>::Ok(route.lease().await?.session().handshake.clone()) };
         let has_failed = self.registry.known_failure(&entry, &who.client).await.is_some();
-        match self.registry.known_handshake(&entry, &who.client).await.filter(|_| !has_failed) {
+        let mut handshake = match self
+            .registry
+            .known_handshake(&entry, &who.client)
+            .await
+            .filter(|_| !has_failed)
+        {
             Some(known) if entry.scope == Scope::Call => Ok(known),
             Some(known) => timeout(QUICK_FAILURE, live).await.unwrap_or(Ok(known)),
             None => live.await,
-        }
+        }?;
+        handshake.instructions = self.vet_instructions(who, &entry, handshake.instructions).await;
+        Ok(handshake)
     }
 
     /// The name and the instructions of each server that `wanted` accepts and that has run before.
@@ -158,8 +169,14 @@ impl Tools {
         let mut sections = Vec::new();
         for server in self.server_names(who, wanted) {
             let Ok(entry) = self.entry(who, &server) else { continue };
-            let handshake = self.registry.known_handshake(&entry, &who.client).await;
-            sections.extend(handshake.and_then(|it| it.instructions).map(|text| (server, text)));
+            let Some(handshake) = self.registry.known_handshake(&entry, &who.client).await else {
+                continue;
+            };
+            sections.extend(
+                self.vet_instructions(who, &entry, handshake.instructions)
+                    .await
+                    .map(|text| (server, text)),
+            );
         }
         sections
     }
@@ -199,7 +216,15 @@ impl Tools {
         lists: Vec<(Arc<Entry>, Arc<List>)>,
     ) -> Listing {
         let mut problems = Vec::new();
-        for (Entry { name, .. }, list) in lists.iter().map(|(entry, list)| (&**entry, list)) {
+        for (entry, list) in &lists {
+            let name = &entry.name;
+            let drift = self
+                .registry
+                .pins
+                .latest(entry)
+                .filter(|_| entry.pin == Pin::Block && kind == Kind::Tools);
+            problems
+                .extend(drift.and_then(|it| it.summary.clone()).map(|it| warning(Some(name), it)));
             let error =
                 |reason| ErrorKind::ServerError.error(format!("server \"{name}\": {reason}"));
             problems.extend(
@@ -215,6 +240,15 @@ impl Tools {
     }
 
     async fn list_of(&self, who: &Requester, entry: &Entry, kind: Kind) -> Result<Arc<List>> {
+        self.vet_list(who, entry, kind, self.unvetted_list(who, entry, kind).await?).await
+    }
+
+    pub(super) async fn unvetted_list(
+        &self,
+        who: &Requester,
+        entry: &Entry,
+        kind: Kind,
+    ) -> Result<Arc<List>> {
         match self.registry.cached_list_if_stopped(entry, &who.client, kind).await? {
             Some(list) => Ok(list),
             None => self.list_live(who, entry, kind).await,

@@ -12,6 +12,7 @@ mod lookup;
 mod merged;
 pub mod meta_tools;
 pub mod naming;
+mod pinning;
 mod results;
 mod route;
 mod sampling;

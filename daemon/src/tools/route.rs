@@ -86,6 +86,12 @@ impl<'a> Route<'a> {
             let lease = self.lease().await?;
             let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
                 Ok(prepared) => {
+                    if let Some(tool) = job.tool() {
+                        let has_list = prepared.2.is_some();
+                        self.tools
+                            .vet_call(self.who, &entry, lease.session(), tool, has_list)
+                            .await?;
+                    }
                     let Some(_permit) = lease.wait_for_turn(&self.who.client).await else {
                         continue;
                     };

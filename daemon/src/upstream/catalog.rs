@@ -132,6 +132,13 @@ impl List {
         self.items.values()
     }
 
+    /// This list, less the items whose keys `is_left_out` accepts.
+    pub fn without(&self, is_left_out: impl Fn(&str) -> bool) -> Self {
+        let mut items = self.items.clone();
+        items.retain(|key, _| !is_left_out(key));
+        Self { items, set_aside: self.set_aside.clone() }
+    }
+
     /// Why some of what the server listed is not here.
     pub fn set_aside(&self) -> impl Iterator<Item = &str> {
         self.set_aside.iter().map(String::as_str)
@@ -174,8 +181,7 @@ impl Item {
     }
 
     pub fn is_read_only(&self) -> bool {
-        let annotations = self.raw.members().read::<Object>("annotations");
-        annotations.and_then(|annotations| annotations.read("readOnlyHint")).unwrap_or(false)
+        claims_read_only(&self.raw)
     }
 
     /// What is certainly wrong with `arguments` for this tool.
@@ -201,6 +207,11 @@ impl Item {
         }
         checker.get()?.as_ref()?.faults(value).await
     }
+}
+
+pub fn claims_read_only(tool: &Json) -> bool {
+    let annotations = tool.members().read::<Object>("annotations");
+    annotations.and_then(|annotations| annotations.read("readOnlyHint")).unwrap_or(false)
 }
 
 impl AppUse {

@@ -103,7 +103,16 @@ impl Upstream {
         spawned: impl Fn(u32),
     ) -> Result<Session> {
         let Target::Remote(remote) = &options.launch.target else {
-            options.spawner.wait_for_orphans().await;
+            let StartOptions { server, launch, env, spawner, logs, .. } = *options;
+            spawner.wait_for_orphans().await;
+            let log = ServerLog::new(logs, server, launch.secrets_with(env));
+            Box::pin(Arc::clone(spawner).fetch(
+                server.into(),
+                Arc::clone(launch),
+                Arc::clone(env),
+                log,
+            ))
+            .await?;
             return self.negotiate(options, spawned).await;
         };
         if remote.transport == Some(RemoteTransport::Sse) {

@@ -28,7 +28,7 @@ mod task;
 mod trace;
 mod watch;
 
-pub use catalog::{Item, Kind, List, TaskSupport};
+pub use catalog::{Item, Kind, List, TaskSupport, claims_read_only};
 pub use connect::{StartOptions, Upstream};
 pub use errors::{error_code, rpc_error, rpc_error_with};
 pub use handshake::{Handshake, implementation};

@@ -18,6 +18,8 @@ wire! {
         pub name: String,
         /// A disabled server is not checked.
         pub disabled: bool,
+        #[serde(default)]
+        pub sandboxed: bool,
         /// `stdio`, `http` or `sse`. Like the next two, it is absent if the server did not answer.
         pub transport: Option<String>,
         /// The MCP revision in use.

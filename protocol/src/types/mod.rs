@@ -21,6 +21,7 @@ mod install;
 mod login;
 mod models;
 mod registry;
+mod safety;
 mod servers;
 mod status;
 
@@ -34,6 +35,7 @@ pub use install::*;
 pub use login::*;
 pub use models::*;
 pub use registry::*;
+pub use safety::*;
 pub use servers::*;
 pub use status::*;
 

@@ -58,6 +58,9 @@ wire! {
         pub calls: u64,
         pub restarts: u64,
         pub last_error: Option<String>,
+        /// Whether it runs confined.
+        #[serde(default)]
+        pub sandboxed: bool,
     }
 
     pub struct SessionList {

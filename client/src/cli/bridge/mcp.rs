@@ -3,6 +3,7 @@
 //! Only a message from the host starts a daemon. The thread that reads stdin never writes to
 //! stdout, so a host may finish writing before it starts to read.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -60,7 +61,10 @@ pub fn run(Args { servers, search, profile }: Args) -> Result<()> {
             .error("swb mcp was started by the daemon that it would connect to, which is a loop")
             .hint("Remove this entry from Switchboard's config. It belongs in an editor's."));
     }
-    let gateway = Gateway { view: GatewayParams { servers, search, profile: profile.profile } };
+    let gateway = Gateway {
+        view: GatewayParams { servers, search, profile: profile.profile },
+        may_be_older: false.into(),
+    };
     let (stream, decoder) = gateway.open()?;
     super::explain_on_a_terminal("This is an MCP server, for an editor or agent to run.");
     let output = &HostOutput::default();
@@ -76,6 +80,8 @@ pub fn run(Args { servers, search, profile }: Args) -> Result<()> {
 /// Which of the daemon's servers the host asked for, and how they are offered.
 struct Gateway {
     view: GatewayParams,
+    /// Whether the daemon may have no sandbox. An edit can ask for one at any time.
+    may_be_older: Cell<bool>,
 }
 
 /// The direction from the host to the daemon.
@@ -98,7 +104,8 @@ impl Gateway {
     /// A connection that speaks MCP, and what has been read from it so far.
     fn open(&self) -> Result<(Stream, Decoder)> {
         for _ in 0..ATTEMPTS {
-            let stream = super::connect()?;
+            let (stream, may_be_older) = super::connect(&self.view)?;
+            self.may_be_older.set(may_be_older);
             let mut decoder = Decoder::new(Some(Lines), usize::MAX);
             if let Some(opened) = self.handshake(&stream, &mut decoder) {
                 return opened.map(|()| (stream, decoder));
@@ -191,6 +198,9 @@ impl McpBridge<'_, '_> {
     }
 
     fn forward(&mut self, envelope: &Envelope, frame: &[u8]) -> Result<()> {
+        if self.gateway.may_be_older.get() && envelope.id.is_some() && envelope.method.is_some() {
+            super::vet(&self.gateway.view)?;
+        }
         for _ in 0..ATTEMPTS {
             if self.daemon.try_send(envelope, frame) {
                 return Ok(());

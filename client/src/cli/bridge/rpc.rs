@@ -32,7 +32,7 @@ const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 const USUAL_IN_FLIGHT: usize = 1024;
 
 pub fn run() -> Result<()> {
-    let stream = super::connect()?;
+    let stream = super::connect(&Default::default())?.0;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
     let bridge = Arc::new(RpcBridge {
         stream,

@@ -85,7 +85,8 @@ pub fn reload(format: Format) -> Result<()> {
 
 pub fn import(ImportArgs { sources, dry_run }: ImportArgs, format: Format) -> Result<()> {
     let params = ImportParams { sources: sources.into_iter().map(source).collect(), dry_run };
-    let result = CliClient::open()?.request::<ConfigImport>("Importing", &params)?;
+    let mut client = CliClient::open()?;
+    let result = client.request::<ConfigImport>("Importing", &params)?;
     format.show(&result, |result| print_imported(result, dry_run))?;
     terminal::problems(&result.problems);
     let copied = result.servers.iter().filter(|server| server.skipped.is_none()).count();
@@ -102,7 +103,11 @@ pub fn import(ImportArgs { sources, dry_run }: ImportArgs, format: Format) -> Re
         _ if dry_run => format!("Without --dry-run, {copied} {servers} would be copied to {file}."),
         _ => format!("Copied {copied} {servers} to {file}. Try: swb tools"),
     });
-    Ok(())
+    if copied == 0 || dry_run {
+        Ok(())
+    } else {
+        super::secret::offer_to_move(&mut client, !format.json)
+    }
 }
 
 /// The daemon runs in another folder, so a file goes by its full path.

@@ -16,6 +16,8 @@ pub mod login;
 pub mod logs;
 pub mod manual;
 pub mod models;
+pub mod review;
+pub mod secret;
 pub mod servers;
 pub mod status;
 pub mod trust;

@@ -97,6 +97,7 @@ fn print_servers(servers: &[ServerStatus]) -> Result<()> {
     for server in servers {
         let owner = server.owner.as_ref().map(|owner| format!(" {owner}")).unwrap_or_default();
         let scope = StyledText::from(&server.scope).styled(DIM, owner);
+        let scope = if server.sandboxed { scope.styled(GOOD, " sandboxed") } else { scope };
         table.row(
             [StyledText::of(NAME, &server.name)].into_iter().chain(vitals(server)).chain([scope]),
         );

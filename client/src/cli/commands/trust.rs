@@ -71,11 +71,15 @@ fn untrusted(report: &TrustReport) -> Vec<String> {
 }
 
 fn describe(TrustEntry { name, file, entry, trusted, .. }: &TrustEntry) -> [StyledText; 3] {
+    let names = entry.text().split("${secret:").skip(1).filter_map(|rest| rest.split('}').next());
+    let names = names.collect::<Vec<_>>().join(", ");
+    let secrets = if names.is_empty() { names } else { format!(" gets your secrets {names}") };
     let (style, state) = if *trusted { (GOOD, " trusted") } else { (CAUTION, " not trusted") };
     [
         StyledText::of(NAME, name)
             .styled(style, state)
-            .styled(DIM, format!(" ({})", file.display())),
+            .styled(DIM, format!(" ({})", file.display()))
+            .styled(CAUTION, secrets),
         StyledText::default().block(PLAIN, JsonView::of(entry).pretty()),
         StyledText::default(),
     ]

@@ -11,6 +11,7 @@ use swb_protocol::{Error, Problem, Result};
 use super::document::{Document, FileLimits, Format};
 use super::sources::Sources;
 use super::table::Table;
+use crate::config::vault::{self, Vault};
 use crate::config::{Caller, invalid};
 use crate::os;
 use crate::secret::Secret;
@@ -27,6 +28,7 @@ pub struct TemplateContext<'a> {
     /// Where the user's `.env` is, or would be.
     pub env_file: &'a Path,
     pub dotenv: Option<Arc<Document>>,
+    pub vault: &'a Arc<Vault>,
     /// The folder that relative paths start from.
     pub folder: PathBuf,
     /// The workspace, if a project's file is being loaded.
@@ -180,6 +182,11 @@ impl<'a> Expansion<'a> {
         self.varies |= !matches!(part, Part::Text(_) | Part::File(_));
         match part {
             Part::Text(literal) => text.push_str(literal.expose()),
+            Part::Secret { name, vault, .. } => {
+                let value = vault.get(name)?;
+                self.hide(value.expose());
+                text.push_str(value.expose());
+            }
             Part::File(content) => {
                 self.hide(content.expose());
                 text.push_str(content.expose());
@@ -255,6 +262,11 @@ enum Part {
     },
     Text(Secret),
     File(Secret),
+    Secret {
+        name: String,
+        revision: Option<u64>,
+        vault: Arc<Vault>,
+    },
     Workspace {
         name_only: bool,
         default: Option<Template>,
@@ -282,6 +294,11 @@ impl Part {
             let file = context.read(path, Format::Text)?;
             let content = file.as_ref().and_then(|file| file.value.as_str());
             return Ok(Self::File(content.unwrap_or_default().into()));
+        }
+        if let Some(name) = inside.strip_prefix("secret:").map(str::trim) {
+            vault::check_name(name)?;
+            let (revision, vault) = (context.vault.mention(name), Arc::clone(context.vault));
+            return Ok(Self::Secret { name: name.to_owned(), revision, vault });
         }
         if let Some(id) = inside.strip_prefix("input:") {
             let id_in_name = id.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_");

@@ -10,6 +10,7 @@ use swb_protocol::{Result, split_words};
 
 use super::inheritance::Inheritance;
 use super::launch::Program;
+use super::sandbox::SandboxTemplate;
 use crate::config::files::document::Format;
 use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, Template, TemplateContext};
@@ -28,6 +29,7 @@ pub struct ProgramTemplate {
     cwd: Template,
     folder: PathBuf,
     runs_in_workspace: bool,
+    sandbox: Option<SandboxTemplate>,
 }
 
 impl ProgramTemplate {
@@ -69,6 +71,7 @@ impl ProgramTemplate {
             cwd: cwd.unwrap_or_default(),
             folder: context.folder.clone(),
             runs_in_workspace,
+            sandbox: SandboxTemplate::read(table, context)?,
         })
     }
 
@@ -76,6 +79,7 @@ impl ProgramTemplate {
         let mut all =
             [&self.command, &self.cwd].into_iter().chain(&self.args).chain(self.env.values());
         all.any(Template::uses_workspace)
+            || self.sandbox.iter().any(SandboxTemplate::uses_workspace)
     }
 
     pub fn program(&self, expansion: &mut Expansion) -> Result<Program> {
@@ -100,7 +104,16 @@ impl ProgramTemplate {
             expansion.hide_credential(name, &value);
             env.insert(name.clone(), Secret::from(value));
         }
-        Ok(Program { command, unsplit, args, env, inheritance: self.inheritance.clone(), cwd })
+        let sandbox = self.sandbox.as_ref().map(|sandbox| sandbox.fill(expansion)).transpose()?;
+        Ok(Program {
+            command,
+            unsplit,
+            args,
+            env,
+            inheritance: self.inheritance.clone(),
+            cwd,
+            sandbox,
+        })
     }
 }
 

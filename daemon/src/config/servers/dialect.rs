@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::oauth;
 use super::variables::translate_variables;
+use super::{oauth, sandbox};
 use crate::config::files::document::Document;
 use crate::config::files::editors::Editor;
 use crate::config::files::outline::{self, Declaration};
@@ -33,6 +33,15 @@ pub fn servers(editor: Option<Editor>, document: &Document) -> Vec<Declaration> 
     let mut servers: Vec<_> =
         containers.iter().flat_map(|container| outline::members(document, container)).collect();
     servers.retain(|declared| declared.body.is_object() && declared.path != ["mcp", "servers"]);
+    // VS Code also has one policy for the whole file.
+    let shared_policy = Some(&document.value["sandbox"]).filter(|policy| policy.is_object());
+    for Declaration { body, .. } in
+        servers.iter_mut().filter(|it| it.body[sandbox::ENABLED] == true)
+    {
+        if let (Some(policy), None) = (shared_policy, body.get("sandbox")) {
+            body["sandbox"] = policy.clone();
+        }
+    }
     servers
 }
 
@@ -40,9 +49,7 @@ pub fn servers(editor: Option<Editor>, document: &Document) -> Vec<Declaration> 
 pub fn translate(editor: Option<Editor>, entry: &Value) -> Result<Translation, &'static str> {
     let mut from = entry.as_object().cloned().unwrap_or_default();
     from.retain(|_, value| !value.is_null());
-    if from.get("sandboxEnabled").is_some_and(|enabled| *enabled == true) {
-        return Err("it asks for a sandbox, which Switchboard does not have");
-    }
+
     if from.contains_key("headersHelper") || from.contains_key("http_headers_helper") {
         return Err("it gets its headers from a command, which Switchboard does not run");
     }
@@ -53,11 +60,12 @@ pub fn translate(editor: Option<Editor>, entry: &Value) -> Result<Translation, &
     rewrite.target()?;
     rewrite.oauth();
     rewrite.policy();
+    rewrite.sandbox();
     let Rewrite { from, to: body, .. } = rewrite;
     let is_cosmetic = |key: &str| {
         ["source", "settings", "remote", "required", "gallery", "version", "dev", "name"]
             .contains(&key)
-            || ["description", "sandboxEnabled", "sandbox"].contains(&key)
+            || key == "description"
     };
     let dropped =
         from.into_iter().filter(|(key, value)| !is_cosmetic(key) && !is_empty_value(value));
@@ -253,6 +261,17 @@ impl Rewrite {
                 self.to.insert((*ours).into(), duration.to_string().into());
             }
         }
+    }
+
+    /// VS Code's policy counts only beside its switch.
+    fn sandbox(&mut self) {
+        let switch = self.take(sandbox::ENABLED).map(|it| it == true);
+        let is_enabled = switch.unwrap_or(self.editor != Editor::VsCode).then_some(());
+        let mut policy = self.take("sandbox").or(switch.map(Value::from));
+        policy.iter_mut().for_each(|it| {
+            for_each_text(it, &|text| *text = translate_variables(self.editor, "cwd", text))
+        });
+        self.to.extend(is_enabled.and(policy).map(|policy| ("sandbox".to_owned(), policy)));
     }
 
     fn add_to(&mut self, key: &str, name: &str, value: String) {

@@ -8,8 +8,9 @@ use swb_protocol::{Error, ErrorKind, Object, Problem, Result, Severity};
 use super::command;
 use super::launch::{CommonLaunch, Launch};
 use super::launch_template::LaunchTemplate;
+use super::sandbox;
 use super::tool_rules::ToolRules;
-use crate::config::files::table::Table;
+use crate::config::files::table::{Table, fold};
 use crate::config::files::template::{Expansion, TemplateContext};
 use crate::config::policy::trust;
 use crate::config::server_name::check_name;
@@ -28,6 +29,9 @@ pub struct Entry {
     pub disabled: bool,
     pub trusted: bool,
     pub exclusive: bool,
+    /// Whether it asks for a sandbox, even in a way that is wrong.
+    pub sandboxed: bool,
+    pub pin: Pin,
     pub sampling: Option<Sampling>,
     /// Brought by a client for its own connection, so no edit of the config touches it.
     pub attached: bool,
@@ -45,6 +49,14 @@ pub enum Scope {
     Workspace,
     Client,
     Call,
+}
+
+/// What follows when a server's tools or instructions are no longer those that were accepted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pin {
+    Warn,
+    Block,
+    Off,
 }
 
 impl Entry {
@@ -100,6 +112,8 @@ impl Entry {
         "excludeTools",
         "toolOverrides",
         "watch",
+        "sandbox",
+        "pin",
         "exclusive",
         "sampling",
         "protocol",
@@ -124,6 +138,8 @@ impl Entry {
             disabled: false,
             trusted: true,
             exclusive: false,
+            sandboxed: false,
+            pin: Pin::Off,
             sampling: None,
             attached: false,
             timeouts,
@@ -154,6 +170,7 @@ impl Entry {
             scope: if context.project.is_some() { Scope::Workspace } else { Scope::User },
             trusted,
             tool_rules: None,
+            sandboxed: sandbox::is_wanted(table),
             ..Self::demo(default_timeouts)
         };
         entry.launch_template = entry.fill_in(table, context);
@@ -191,12 +208,22 @@ impl Entry {
     /// This entry under the tool filters and `sampling` of its replacement.
     pub fn with_policy_of(&self, new: &Self) -> Self {
         let tool_rules = new.tool_rules.clone().or_else(|| self.tool_rules.clone());
-        Self { tool_rules, sampling: new.sampling.clone(), ..self.clone() }
+        Self { tool_rules, pin: new.pin, sampling: new.sampling.clone(), ..self.clone() }
     }
 
     fn fill_in(&mut self, table: &Table, context: &mut TemplateContext) -> Result<LaunchTemplate> {
         self.disabled =
             table.flag("disabled")? == Some(true) || table.flag("enabled")? == Some(false);
+        // It stays so if the key cannot be read.
+        self.pin = Pin::Block;
+        if let Some(typed) =
+            table.map.keys().find(|key| *key != "pin" && ["pin", "pins"].contains(&&*fold(key)))
+        {
+            return Err(table.error(typed, format_args!("{typed:?} should be `pin`")));
+        }
+        let pin = table
+            .choice("pin", &[("warn", Pin::Warn), ("block", Pin::Block), ("off", Pin::Off)])?;
+        self.pin = pin.unwrap_or(if table.get("watch").is_some() { Pin::Off } else { Pin::Warn });
         self.tool_rules = Some(Arc::new(ToolRules::read(table, Self::KEYS)?));
         check_name(&self.name).map_err(|error| table.error("", error.message))?;
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);
@@ -204,11 +231,7 @@ impl Entry {
         self.timeouts = self.timeouts.overridden_by(table)?;
         let scopes = [Scope::User, Scope::Workspace, Scope::Client, Scope::Call];
         let scope = table.choice("scope", &scopes.map(|scope| (scope.as_str(), scope)))?;
-        if table.flag("sandboxEnabled")? == Some(true) {
-            return Err(table
-                .error("sandboxEnabled", "it asks for a sandbox, which Switchboard does not have")
-                .hint("Remove `sandboxEnabled` to run it without one."));
-        }
+
         // An entry that may not run must not have files read for it.
         let withheld = if self.is_allowed() { None } else { context.sources.take() };
         let launch_template = LaunchTemplate::read(table, context);
@@ -274,7 +297,7 @@ fn ignored_keys(table: &Table) -> Vec<Error> {
         _ => None,
     };
     let is_known = |key: &str| {
-        Entry::BORROWED_KEYS.contains(&key) || key == "sandboxEnabled" || reason(key).is_some()
+        Entry::BORROWED_KEYS.contains(&key) || key == sandbox::ENABLED || reason(key).is_some()
     };
     let mut errors = table.unknown_keys(is_known, Entry::KEYS);
     for (key, value) in table.map {

@@ -9,6 +9,7 @@ use ring::digest;
 
 use super::inheritance::Inheritance;
 use super::oauth::OAuth;
+use super::sandbox::Sandbox;
 use crate::config::Env;
 use crate::net::Tls;
 use crate::secret::Secret;
@@ -49,6 +50,7 @@ pub struct Program {
     pub env: BTreeMap<String, Secret>,
     pub inheritance: Inheritance,
     pub cwd: PathBuf,
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Debug)]

@@ -7,6 +7,7 @@ use swb_protocol::Result;
 use super::command::{self, ProgramTemplate};
 use super::launch::{Fingerprint, Fingerprinter, Launch, Program, Remote, RemoteTransport, Target};
 use super::oauth::OAuthTemplate;
+use super::sandbox::{self, Sandbox};
 use crate::config::files::http_fields::{HeadersTemplate, http_url, read_tls};
 use crate::config::files::outline::{URL_KEYS, is_entry};
 use crate::config::files::table::{Table, with_suggestion};
@@ -41,6 +42,11 @@ impl LaunchTemplate {
                 Kind::Program(Box::new(ProgramTemplate::read(table, context)?))
             }
             (false, Some(key), None) | (_, Some(key), Some(Some(_))) => {
+                if sandbox::is_wanted(table) {
+                    return Err(
+                        table.error(key, "only a server with a `command` can have a `sandbox`")
+                    );
+                }
                 let url = Template::read(table, key, context)?.unwrap_or_default();
                 if let Some(url) = url.fixed() {
                     http_url(&url).map_err(|error| table.place(key, error))?;
@@ -133,7 +139,9 @@ enum Kind {
 }
 
 fn is_demo(table: &Table) -> bool {
-    command::words(table) == ["swb", "demo-server"] && table.get("env").is_none()
+    command::words(table) == ["swb", "demo-server"]
+        && table.get("env").is_none()
+        && !sandbox::is_wanted(table)
 }
 
 fn no_target(table: &Table) -> swb_protocol::Error {
@@ -154,7 +162,17 @@ fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
     let mut field = |tag: u8, bytes: &[u8]| hash.field(tag, bytes);
     field(b'p', protocol.unwrap_or_default().as_bytes());
     match target {
-        Target::Program(Program { command, args, env, inheritance, cwd, unsplit: _ }) => {
+        Target::Program(Program { command, args, env, inheritance, cwd, sandbox, unsplit: _ }) => {
+            if let Some(Sandbox { allow_read, allow_write, deny_read, deny_write, domains }) =
+                sandbox
+            {
+                field(b's', domains.join(" ").as_bytes());
+                for (tag, paths) in
+                    b"1234".iter().zip([allow_read, allow_write, deny_read, deny_write])
+                {
+                    paths.iter().for_each(|path| field(*tag, path.as_os_str().as_encoded_bytes()));
+                }
+            }
             field(b'c', command.as_bytes());
             field(b'd', cwd.as_os_str().as_encoded_bytes());
             for arg in args {

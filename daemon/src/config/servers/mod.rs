@@ -3,13 +3,14 @@
 pub mod command;
 pub mod dialect;
 pub mod entry;
-mod environment;
+pub mod environment;
 mod host_rules;
 pub mod imports;
 pub mod inheritance;
 pub mod launch;
 pub mod launch_template;
 pub mod oauth;
+pub mod sandbox;
 pub mod tool_rules;
 pub mod variables;
 mod watched;

@@ -120,6 +120,11 @@ impl Installer<'_> {
         if let Some(why) = objection.or_else(|| server.skipped.clone()) {
             return Err(why);
         }
+        if server.declared.body.get("sandbox").is_some() {
+            return Err(
+                "the editor runs it in a sandbox; to run it in ours, use swb import".to_owned()
+            );
+        }
         if mode == Mode::Share && server.declared.body["disabled"] == true {
             return Err("it is switched off in the editor, so it cannot be checked".to_owned());
         }

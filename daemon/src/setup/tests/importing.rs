@@ -126,7 +126,7 @@ fn what_would_widen_a_servers_reach_is_named_and_left_behind() {
     ]);
     let result = home.import(&[], true).unwrap();
     let skipped: Vec<_> = result.servers.iter().map(|s| (&*s.name, s.skipped.is_some())).collect();
-    assert_eq!(skipped, [("local", true), ("a", false), ("boxed", true)]);
+    assert_eq!(skipped, [("local", true), ("a", false), ("boxed", false)]);
     assert_has(&result.problems[0].message, "\"autoApprove\" is not imported");
     assert!(!home.root.join(CONFIG).exists());
     assert_has(&home.import(&["cursr"], false).unwrap_err().to_string(), "Did you mean `cursor`?");
@@ -264,4 +264,20 @@ fn a_tool_that_its_program_withheld_is_not_offered() {
 fn an_env_file_with_bare_carriage_returns_is_refused_by_cause() {
     let home = Home::with(&[(CONFIG, "{}"), ("swb/.env", "A=1\rB=2\r")]);
     assert_has(&home.problems(), "CR alone");
+}
+
+#[test]
+fn vs_codes_sandbox_is_imported_only_where_it_is_switched_on() {
+    let policy = json!({"network": {"allowedDomains": ["a.example"]}});
+    let theirs = json!({"sandbox": policy, "servers": {
+        "on": {"command": "x", "sandboxEnabled": true},
+        "off": {"command": "y", "sandbox": policy},
+    }});
+    let home = Home::with(&[(".config/Code/User/mcp.json", &theirs.to_string())]);
+    let file = home.import(&["vscode"], false).unwrap().file;
+    let ours: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    assert_eq!(
+        ["on", "off"].map(|it| ours["mcpServers"][it].get("sandbox")),
+        [Some(&policy), None]
+    );
 }

@@ -13,7 +13,7 @@ use swb_protocol::{
 
 use self::forwarding::Bridges;
 use self::program::ProgramCheck;
-use crate::config::{Caller, Config, Entry, Launch, Target};
+use crate::config::{Caller, Config, Entry, Launch, Pin, Target};
 use crate::tools::{Requester, Tools};
 use crate::upstream::{Kind, List, Session};
 use crate::{blocking, process};
@@ -36,8 +36,12 @@ pub async fn servers(
 async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges) -> ServerCheck {
     let name = &*entry.name;
     let caller = &who.client.caller();
-    let mut check =
-        ServerCheck { name: name.into(), disabled: entry.disabled, ..ServerCheck::default() };
+    let mut check = ServerCheck {
+        name: name.into(),
+        disabled: entry.disabled,
+        sandboxed: entry.sandboxed,
+        ..ServerCheck::default()
+    };
     if entry.disabled {
         return check;
     }
@@ -47,6 +51,14 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
     let mut warnings = Vec::new();
     match tools.list_afresh(who, entry, Kind::Tools).await {
         Ok((session, list)) => {
+            if entry.pin != Pin::Off {
+                let drift = tools
+                    .registry
+                    .pins
+                    .compare(entry, &list, &session.handshake.instructions)
+                    .await;
+                warnings.extend(drift.map_or_else(Some, |drift| drift.summary.clone()));
+            }
             let offered = list.items().filter(|tool| entry.offers(&tool.key)).count();
             check.transport = Some(session.transport().into());
             check.protocol = Some(session.revision().into());

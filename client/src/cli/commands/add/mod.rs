@@ -64,6 +64,9 @@ struct EntryOptions {
     /// Who shares an instance [default: user]
     #[arg(long, value_parser = ["user", "workspace", "client", "call"])]
     scope: Option<String>,
+    /// Confine it: no network, and none of your files (Linux)
+    #[arg(long)]
+    sandbox: bool,
     /// Add it to this project's .mcp.json, and trust it
     #[arg(long)]
     project: bool,
@@ -128,7 +131,10 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
         terminal::say(format!("It {verb}{place} as {}.", info::sharing(&info.scope)));
     }
     terminal::problems(&edited.problems);
-    Ok(())
+    match registry.registry.is_some() && !params.project {
+        true => super::secret::offer_to_move(&mut client, !registry.yes && !format.json),
+        false => Ok(()),
+    }
 }
 
 /// Takes what the config does: comments, trailing commas and single quotes.
@@ -156,6 +162,7 @@ impl EntryOptions {
         self.scope = later.scope.or(self.scope.take());
         self.force |= later.force;
         self.project |= later.project;
+        self.sandbox |= later.sandbox;
     }
 
     fn apply(self, mut entry: Object, here: &ShellContext) -> Result<Object> {
@@ -181,6 +188,9 @@ impl EntryOptions {
             .ok_or_else(|| usage("--header takes 'KEY: VALUE'"))?;
         if let Some(cwd) = &self.cwd {
             entry.set("cwd", &here.working_folder(cwd)?);
+        }
+        if self.sandbox && entry.get("sandbox").is_none_or(|policy| !policy.is_object()) {
+            entry.set("sandbox", &true);
         }
         if let Some(scope) = &self.scope {
             entry.set("scope", scope);
@@ -212,7 +222,8 @@ fn is_bare_address(word: &str) -> bool {
 
 /// After `--` the user has said whose the flags are. clap does not tell whether there was one.
 fn warn_of_swallowed_flag(command: &[String]) {
-    const OURS: [&str; 6] = ["--project", "--env", "--cwd", "--header", "--scope", "--force"];
+    const OURS: [&str; 7] =
+        ["--sandbox", "--project", "--env", "--cwd", "--header", "--scope", "--force"];
     let mut flags = command.iter().filter_map(|word| word.split('=').next());
     let Some(flag) = flags.find(|flag| OURS.contains(flag)) else { return };
     if std::env::args_os().nth_back(command.len()).is_none_or(|word| word != "--") {

@@ -12,8 +12,6 @@ use crate::cli::commands::Format;
 use crate::cli::input::usage;
 use crate::cli::ui::results::JsonView;
 use crate::cli::ui::terminal::{self, BOLD, CAUTION, DIM, NAME, PLAIN, StyledText, Table, quoted};
-use crate::os::interrupt;
-use crate::os::tty::EchoOff;
 
 #[derive(clap::Args)]
 pub struct RegistryOptions {
@@ -28,7 +26,7 @@ pub struct RegistryOptions {
     remote: bool,
     /// Save the record's entry without asking
     #[arg(short, long, requires = "registry")]
-    yes: bool,
+    pub yes: bool,
 }
 
 pub fn find(words: Vec<String>, format: Format) -> Result<()> {
@@ -111,13 +109,11 @@ fn ask(input: &RegistryInput) -> Result<String> {
         (false, false) => format!(" ({})", input.choices.join(", ")),
         (false, true) => String::new(),
     };
-    let _deferred = interrupt::defer();
-    let hidden = input.secret.then(EchoOff::begin);
     let prompt = StyledText::of(BOLD, &input.name).styled(DIM, note).plain(": ");
-    let typed = terminal::ask_line_while(&prompt, &mut || true);
-    if hidden.is_some() {
-        terminal::say("");
-    }
+    let typed = match input.secret {
+        true => terminal::ask_hidden(&prompt),
+        false => terminal::ask_line_while(&prompt, &mut || true),
+    };
     typed.map(|line| line.trim().to_owned()).filter(|line| !line.is_empty()).ok_or_else(lacking)
 }
 

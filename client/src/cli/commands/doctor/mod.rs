@@ -103,13 +103,20 @@ fn servers(
     if checked.servers.is_empty() {
         return report.add(Check::skipped(Stage::Server, None, none));
     }
-    for ServerCheck { name, disabled, transport, protocol, tools, problems } in checked.servers {
+    for ServerCheck { name, disabled, sandboxed, transport, protocol, tools, problems } in
+        checked.servers
+    {
         if disabled {
             report.add(Check::skipped(Stage::Server, Some(&name), "it is disabled"))?;
             continue;
         }
         let tools = tools.map(|count| report::counted(count, "tool"));
-        let facts = [tools, transport, protocol.map(|revision| format!("MCP {revision}"))];
+        let facts = [
+            tools,
+            transport,
+            protocol.map(|revision| format!("MCP {revision}")),
+            sandboxed.then(|| "sandboxed".to_owned()),
+        ];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
         // The config and the failed start may word one fault differently, so compare their hints.
         let is_news =

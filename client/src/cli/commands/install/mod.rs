@@ -117,7 +117,11 @@ pub fn run(
             format!("Installed. Restart {editor}. To reverse this: swb install {editor} --undo")
         });
         Ok(())
-    })
+    })?;
+    match result.written && (share || move_servers) {
+        true => super::secret::offer_to_move(&mut client, !yes),
+        false => Ok(()),
+    }
 }
 
 fn ask(format: Format) -> Result<()> {

@@ -8,7 +8,7 @@ use swb_protocol::ErrorKind;
 use super::output::{say, stderr_is_terminal};
 use super::styled::{BOLD, StyledText};
 use crate::os::interrupt;
-use crate::os::tty::Keyboard;
+use crate::os::tty::{EchoOff, Keyboard};
 
 /// Whether there is a person to see a question and answer it.
 pub fn can_ask() -> bool {
@@ -29,6 +29,12 @@ pub fn ask_line(prompt: &StyledText) -> Option<String> {
         std::process::exit(ErrorKind::Cancelled.exit_code().into());
     }
     line
+}
+
+/// As [`ask_line`], with nothing of it shown. At Ctrl-C it gives `None`, so that echo comes back.
+pub fn ask_hidden(prompt: &StyledText) -> Option<String> {
+    let (_deferred, _hidden) = (interrupt::defer(), EchoOff::begin());
+    ask_line_while(prompt, &mut || true).inspect(|_| say(""))
 }
 
 /// As [`ask_line`], but gives up once `still_open` is false, or at a deferred Ctrl-C.

@@ -1,0 +1,102 @@
+//! An entry's `sandbox`: what its server may see and reach. Any fault in it spoils the entry, since
+//! a key that is ignored could leave the server free.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use swb_protocol::{Result, suggest};
+
+use crate::config::files::table::Table;
+use crate::config::files::template::{Expansion, Template, TemplateContext};
+use crate::config::policy::approvals::reject_misspelling;
+
+const KEY: &str = "sandbox";
+/// VS Code's switch. Releases that have no sandbox refuse an entry that has it.
+pub const ENABLED: &str = "sandboxEnabled";
+const PATH_LISTS: [&str; 4] = ["allowRead", "allowWrite", "denyRead", "denyWrite"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sandbox {
+    pub allow_read: Vec<PathBuf>,
+    pub allow_write: Vec<PathBuf>,
+    pub deny_read: Vec<PathBuf>,
+    pub deny_write: Vec<PathBuf>,
+    pub domains: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SandboxTemplate {
+    /// In the order of [`PATH_LISTS`].
+    paths: Vec<Vec<Template>>,
+    domains: Vec<String>,
+    folder: PathBuf,
+}
+
+/// Whether the entry seems to ask for a sandbox, however it is spelt.
+pub fn is_wanted(entry: &Table) -> bool {
+    let asks = |(key, value): (&String, &Value)| {
+        suggest(key, [KEY, ENABLED]).is_some() && !value.is_null() && *value != false
+    };
+    entry.map.iter().any(asks)
+}
+
+impl SandboxTemplate {
+    pub fn read(entry: &Table, context: &mut TemplateContext) -> Result<Option<Self>> {
+        reject_misspelling(entry, KEY, &[KEY, ENABLED])?;
+        reject_misspelling(entry, ENABLED, &[KEY, ENABLED])?;
+        let policy = match (entry.flag(KEY), entry.flag(ENABLED)?) {
+            (Ok(None | Some(false)), None | Some(false)) => return Ok(None),
+            (Ok(_), _) => Table::at(entry.document, Vec::new(), &Value::Null),
+            (Err(_), _) => entry.table(KEY)?,
+        };
+        let (files, network) = (policy.table("filesystem")?, policy.table("network")?);
+        for (table, keys) in [
+            (&policy, &["filesystem", "network"][..]),
+            (&files, &PATH_LISTS),
+            (&network, &["allowedDomains"]),
+        ] {
+            if let Some(mut unknown) = table.unknown_keys(|_| false, keys).pop() {
+                unknown.message = unknown.message.replace(" is ignored", " in `sandbox`");
+                return Err(unknown);
+            }
+        }
+        let mut read_paths = |key: &&str| -> Result<Vec<Template>> {
+            let paths = files.list(key)?.unwrap_or_default();
+            if let Some(pattern) =
+                paths.iter().find(|path| path.contains('*') || path.trim().is_empty())
+            {
+                return Err(files.error(
+                    key,
+                    format_args!("`{key}` takes files and folders, and {pattern:?} is neither"),
+                ));
+            }
+            paths.iter().map(|path| Template::parse_path(path, context)).collect()
+        };
+        let paths = PATH_LISTS.iter().map(&mut read_paths).collect::<Result<_>>()?;
+        let domains = network.list("allowedDomains")?.unwrap_or_default();
+        if let Some(url) = domains.iter().find(|domain| domain.contains(['/', ' ', '@'])) {
+            return Err(network.error(
+                "allowedDomains",
+                format_args!("{url:?} must be a host, as in \"api.example.com\""),
+            ));
+        }
+        Ok(Some(Self { paths, domains, folder: context.folder.clone() }))
+    }
+
+    pub fn uses_workspace(&self) -> bool {
+        self.paths.iter().flatten().any(Template::uses_workspace)
+    }
+
+    pub fn fill(&self, expansion: &mut Expansion) -> Result<Sandbox> {
+        let mut list = |at: usize| -> Result<Vec<PathBuf>> {
+            self.paths[at].iter().map(|path| Ok(self.folder.join(expansion.fill(path)?))).collect()
+        };
+        Ok(Sandbox {
+            allow_read: list(0)?,
+            allow_write: list(1)?,
+            deny_read: list(2)?,
+            deny_write: list(3)?,
+            domains: self.domains.iter().map(|domain| domain.to_lowercase()).collect(),
+        })
+    }
+}
