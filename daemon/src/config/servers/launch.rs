@@ -32,6 +32,7 @@ pub struct Launch {
 pub struct Fingerprint(pub [u8; 16]);
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "most servers are programs")]
 pub enum Target {
     Program(Program),
     Remote(Remote),
