@@ -1,0 +1,82 @@
+// Add Server and Open Config. The daemon edits the file and supplies its schema, so both always
+// match the `swb` that runs.
+
+import { existsSync } from "node:fs";
+import * as vscode from "vscode";
+import { type Daemon, project } from "../daemon/daemon";
+import { line, withHint } from "../text";
+import { answered } from "./pick";
+
+/** The manifest ties this schema to the config file in its usual place. */
+const SCHEMA = vscode.Uri.parse("switchboard-schema:/config.schema.json");
+const USUAL_PLACE = "/swb/config.json";
+
+export async function addServer(daemon: Daemon): Promise<void> {
+  const target = await askText("The command that starts the server, or its URL");
+  const server = await askText("A name for the server");
+  const places = [
+    { label: "For every project", description: "your config", project: false },
+    { label: "For this project", description: ".mcp.json", project: true },
+  ];
+  const place = project()
+    ? await answered(vscode.window.showQuickPick(places, { title: "Add Server" }))
+    : undefined;
+  const entry = /^https?:\/\//i.test(target) ? { url: target } : { command: target };
+  const { problems } = await daemon.request("config/add", {
+    server,
+    entry,
+    project: place?.project,
+  });
+  for (const { message, hint } of problems) {
+    void vscode.window.showWarningMessage(line(withHint(message, hint), 900));
+  }
+}
+
+export async function openConfig(daemon: Daemon): Promise<void> {
+  const { file } = await daemon.request("config/describe", {});
+  const uri = vscode.Uri.file(file);
+  if (!uri.path.endsWith(USUAL_PLACE)) {
+    await tieSchemaTo(uri);
+  }
+  await vscode.window.showTextDocument(existsSync(file) ? uri : uri.with({ scheme: "untitled" }));
+}
+
+export function provideSchema(daemon: Daemon): vscode.Disposable {
+  const changes = new vscode.EventEmitter<vscode.Uri>();
+  daemon.onDidChangeState((state) => {
+    if (state === "connected") {
+      changes.fire(SCHEMA);
+    }
+  });
+  return vscode.workspace.registerTextDocumentContentProvider(SCHEMA.scheme, {
+    onDidChange: changes.event,
+    async provideTextDocumentContent(): Promise<string> {
+      const described =
+        daemon.state === "connected" ? await daemon.request("config/describe", {}) : undefined;
+      const schema = described?.schema as object | undefined;
+      return JSON.stringify({ ...schema, allowComments: true, allowTrailingCommas: true });
+    },
+  });
+}
+
+/** For a config that `SWB_HOME` has moved, a setting is the only way to name its schema. */
+async function tieSchemaTo(file: vscode.Uri): Promise<void> {
+  const settings = vscode.workspace.getConfiguration("json");
+  const ties = settings.inspect<{ fileMatch?: string[] }[]>("schemas")?.globalValue ?? [];
+  if (!ties.some(({ fileMatch }) => fileMatch?.includes(file.path))) {
+    const tie = { fileMatch: [file.path], url: SCHEMA.toString() };
+    await settings.update("schemas", [...ties, tie], vscode.ConfigurationTarget.Global);
+  }
+}
+
+async function askText(prompt: string): Promise<string> {
+  const text = await answered(
+    vscode.window.showInputBox({
+      title: "Add Server",
+      prompt,
+      ignoreFocusOut: true,
+      validateInput: (text) => (text.trim() ? undefined : prompt),
+    }),
+  );
+  return text.trim();
+}
