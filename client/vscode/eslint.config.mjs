@@ -5,6 +5,7 @@ import typescript from "typescript-eslint";
 export default defineConfig(
   { ignores: ["dist", "src/daemon/protocol.ts"] },
   js.configs.recommended,
+  { files: ["**/*.cjs"], languageOptions: { sourceType: "commonjs" } },
   {
     files: ["**/*.ts", "**/*.mts"],
     extends: [typescript.configs.strictTypeChecked],
@@ -16,6 +17,10 @@ export default defineConfig(
       "@typescript-eslint/switch-exhaustiveness-check": [
         "error",
         { considerDefaultExhaustiveForUnions: true },
+      ],
+      "@typescript-eslint/no-floating-promises": [
+        "error",
+        { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: "test" }] },
       ],
       "no-restricted-properties": [
         "error",

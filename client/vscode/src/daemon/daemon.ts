@@ -98,9 +98,9 @@ export class Daemon implements vscode.Disposable {
     }
     const connection = new Connection(this.program, flags);
     this.connection = connection;
-    let last: Event | undefined;
+    const heard = new Set<Event["kind"]>();
     connection.onEvent((event) => {
-      last = event;
+      heard.add(event.kind);
       this.events.fire(event);
     });
     connection.answer("approval/request", this.approve);
@@ -113,7 +113,7 @@ export class Daemon implements vscode.Disposable {
     if (this.connection !== connection) {
       return;
     }
-    if (last?.kind === "stopping") {
+    if (heard.has("stopping")) {
       this.enter("stopped");
       void this.run(["--wait"]);
       return;

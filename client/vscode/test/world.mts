@@ -1,0 +1,126 @@
+// A private home with a code-server that has the packaged extension, and a browser to open it in.
+
+import { type ChildProcess, execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { type Browser, chromium } from "playwright-core";
+import { Window } from "./window.mts";
+
+const { SWB = "", CHROMIUM = "", PATH = "" } = process.env;
+const FIXTURES = resolve("../../tests/fixtures");
+const run = promisify(execFile);
+
+/** An entry for the fixture server, whose `tag` tool answers with `tag`. */
+export function fixture(tag: string, ...flags: string[]): { command: string; args: string[] } {
+  return { command: "python3", args: [join(FIXTURES, "server.py"), "--tag", tag, ...flags] };
+}
+
+export class World {
+  readonly home = mkdtempSync("/tmp/swb-");
+  /** A path in the home, like `config`. */
+  readonly userData = ".config/Code";
+  readonly config = "own/config.json";
+
+  private readonly env = {
+    HOME: this.home,
+    SWB_HOME: this.path("own"),
+    PATH: `${this.path("bin")}:${PATH}`,
+  };
+  private readonly children: ChildProcess[] = [];
+  private browser: Browser | undefined;
+  private url = "";
+
+  async start(...flags: string[]): Promise<void> {
+    this.write(`${this.userData}/User/settings.json`, {
+      "workbench.startupEditor": "none",
+      "workbench.secondarySideBar.defaultVisibility": "hidden",
+      "security.workspace.trust.startupPrompt": "never",
+      "files.autoSave": "off",
+    });
+    const probe = this.path("probe.vsix");
+    const vsce = resolve("node_modules/.bin/vsce");
+    const quietly = ["--no-dependencies", "--allow-missing-repository", "--skip-license"];
+    await run(vsce, ["package", ...quietly, "--out", probe], { cwd: "test/probe", env: this.env });
+    const folders = ["--user-data-dir", this.path(this.userData), "--extensions-dir", this.path("x")];
+    const packages = [probe, "dist/switchboard.vsix"].flatMap((it) => ["--install-extension", it]);
+    await run("code-server", [...folders, ...packages], { env: this.env });
+
+    const quiet = ["--auth", "none", "--disable-telemetry", "--disable-update-check"];
+    const args = [...folders, ...quiet, ...flags, "--bind-addr", "127.0.0.1:0"];
+    this.url = await this.serve("code-server", args);
+    this.browser = await chromium.launch({ executablePath: CHROMIUM, env: this.env });
+  }
+
+  /** Puts the debug build on the editor's PATH. */
+  installSwb(): void {
+    mkdirSync(this.path("bin"), { recursive: true });
+    rmSync(this.path("bin/swb"), { force: true });
+    symlinkSync(SWB, this.path("bin/swb"));
+  }
+
+  path(inHome: string): string {
+    return join(this.home, inHome);
+  }
+
+  write(inHome: string, content: string | object, mode = 0o600): void {
+    mkdirSync(dirname(this.path(inHome)), { recursive: true, mode: 0o700 });
+    const text = typeof content === "string" ? content : JSON.stringify(content, null, 2);
+    writeFileSync(this.path(inHome), text, { mode });
+  }
+
+  swb(...args: string[]): Promise<string> {
+    return this.swbIn(".", ...args);
+  }
+
+  async swbIn(folder: string, ...args: string[]): Promise<string> {
+    const { stdout } = await run(SWB, args, { cwd: this.path(folder), env: this.env });
+    return stdout.trim();
+  }
+
+  async daemonPid(): Promise<number> {
+    const status = JSON.parse(await this.swb("status", "--json")) as { daemon: { pid: number } };
+    return status.daemon.pid;
+  }
+
+  async open(project: string): Promise<Window> {
+    if (!this.browser) {
+      throw new Error("The world has not been started.");
+    }
+    mkdirSync(this.path(project), { recursive: true });
+    const page = await this.browser.newPage({ viewport: { width: 1280, height: 760 } });
+    return Window.open(page, this.url, this.path(project));
+  }
+
+  /** Starts a server behind OAuth, and returns its address. */
+  serveProtected(): Promise<string> {
+    return this.serve("python3", [join(FIXTURES, "oauth_server.py"), "--log", this.path("oauth")]);
+  }
+
+  async stop(): Promise<void> {
+    await this.browser?.close();
+    for (const child of this.children) {
+      child.kill();
+      await once(child, "exit");
+    }
+    await this.swb("daemon", "stop");
+    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  /** Starts a program, and returns the first address that it prints. */
+  private serve(program: string, args: string[]): Promise<string> {
+    const child = spawn(program, args, { env: this.env, stdio: ["ignore", "pipe", "ignore"] });
+    this.children.push(child);
+    return new Promise((found, failed) => {
+      child.on("exit", () => failed(new Error(`${program} ended.`)));
+      createInterface(child.stdout).on("line", (line) => {
+        const url = /http:\/\/127\.0\.0\.1:\S+/.exec(line);
+        if (url) {
+          found(url[0]);
+        }
+      });
+    });
+  }
+}
