@@ -74,6 +74,8 @@ macro_rules! with_methods {
             ServersRestart "servers/restart" (ServerParams) -> Empty;
             /// Stops a server once its running calls have finished. The next call starts it again.
             ServersStop "servers/stop" (ServerParams) -> Empty;
+            /// Lists the servers that this connection sees, one row for each. It starts nothing.
+            ServersList "servers/list" (ServerListParams) -> ServerList;
             /// Describes a server: its version, revision, instructions, folder, scope and counts.
             ServersInfo "servers/info" (InfoParams) -> ServerInfo;
             /// Limits this connection to a profile's tools, for good. Await it before sending more.
@@ -116,18 +118,22 @@ macro_rules! with_methods {
             ConfigImport "config/import" (ImportParams) -> ImportResult;
             /// Adds the bridge to an editor's config, or takes it out again.
             ConfigInstall "config/install" (InstallParams) -> InstallResult;
+            /// Returns the path of the config file, and its JSON Schema.
+            ConfigDescribe "config/describe" (Empty) -> ConfigDescription;
             /// Reads the config files now and reports what that changed.
             ConfigReload "config/reload" (Empty) -> ReloadReport;
             /// Shows, approves or revokes what the workspace's files would run.
             ConfigTrust "config/trust" (TrustParams) -> TrustReport;
             /// Sends news of servers and the config to this connection, as `events/event`.
             EventsSubscribe "events/subscribe" (Empty) -> Empty;
-            /// Undoes `events/subscribe`.
+            /// Undoes `events/subscribe` and `history/subscribe`.
             EventsUnsubscribe "events/unsubscribe" (Empty) -> Empty;
             /// Turns this connection into an MCP server. Every later message is MCP.
             GatewayOpen "gateway/open" (GatewayParams) -> Empty;
             /// Returns past tool calls.
             HistoryList "history/list" (HistoryParams) -> History;
+            /// Sends the event `historyChanged` after calls end, until `events/unsubscribe`.
+            HistorySubscribe "history/subscribe" (Empty) -> Empty;
             /// Reports on the daemon, each server and the config.
             DaemonStatus "daemon/status" (Empty) -> Status;
             /// Returns the end of the daemon's log, or of one server's.

@@ -58,7 +58,7 @@ pub fn run_cli() -> Outcome {
         Command::Chats { action } => chats::run(action, format),
         Command::Mcp(args) => mcp::run(args),
         Command::Acp(args) => acp::run(args),
-        Command::Rpc => rpc::run(),
+        Command::Rpc(args) => rpc::run(args),
         Command::Add(args) => add::run(args, format),
         Command::Remove { server, project } => config::remove(server, project, format),
         Command::Import(args) => config::import(args, format),
@@ -180,7 +180,7 @@ enum Command {
     Acp(acp::Args),
     /// Speak Switchboard's own protocol on stdio
     #[command(after_help = rpc::HELP)]
-    Rpc,
+    Rpc(rpc::Args),
     /// Print a SKILL.md that teaches a coding agent to use the tools through swb
     Skill,
     /// Search the MCP registry for servers

@@ -177,6 +177,7 @@ impl ChangeListener {
                     (None, !Arc::ptr_eq(&before, &self.config))
                 }
                 Some(Err(RecvError::Lagged(_))) => (None, true),
+                Some(Ok(Event::Stopping)) => continue,
                 Some(Err(RecvError::Closed)) => return,
             };
             if let Some(ServerEvent::Log(params)) = &change {

@@ -13,6 +13,7 @@ use crate::upstream::Kind;
 #[derive(Clone)]
 pub enum Event {
     ConfigRead(Arc<ReloadReport>),
+    Stopping,
     Server { server: ServerName, recipients: Recipients, change: ServerEvent },
 }
 

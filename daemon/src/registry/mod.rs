@@ -147,6 +147,7 @@ impl Registry {
     /// Stops every server, and waits until all their processes are gone.
     pub async fn stop(&self) {
         self.stopping.cancel();
+        let _ = self.events.send(Event::Stopping);
         for instance in self.all().iter() {
             instance.retire("was stopped with the daemon");
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use swb_protocol::{ClientInfo, ServerState, ServerStatus};
 
 use super::instance::{Instance, Owner, Phase, State};
-use super::{Client, Registry};
+use super::{Client, Registry, owner};
 use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Scope, Target};
 use crate::{blocking, os};
 
@@ -33,6 +33,20 @@ impl Registry {
         others.sort_by(|a, b| (&a.name, &a.owner).cmp(&(&b.name, &b.owner)));
         table.extend(others);
         table
+    }
+
+    /// One row for each server that `client` sees: that of the instance which takes its calls.
+    pub async fn status_for(&self, client: &Client) -> Vec<ServerStatus> {
+        let memory = memory_by_tree().await;
+        let config = self.services.settings.current();
+        let caller = client.caller();
+        let own_row = |entry: &Arc<Entry>| {
+            let launch = entry.launch(&caller).ok()?;
+            let instance = self.find(entry, &launch, &owner(entry, client), client)?;
+            Some(row(&instance, &memory))
+        };
+        let entries = config.servers(caller.workspace.as_deref()).into_iter();
+        entries.map(|entry| own_row(entry).unwrap_or_else(|| not_running(entry, &caller))).collect()
     }
 
     pub fn client_status(&self) -> Vec<ClientInfo> {

@@ -17,6 +17,7 @@ use crate::wire::Peer;
 #[derive(Default)]
 pub struct Subscriptions {
     events: Mutex<Option<AbortOnDropHandle<()>>>,
+    history: Mutex<Option<AbortOnDropHandle<()>>>,
     resources: Mutex<HashMap<(String, String), Subscription>>,
 }
 
@@ -44,8 +45,20 @@ impl Subscriptions {
         *self.events.lock() = Some(AbortOnDropHandle::new(tokio::spawn(forward)));
     }
 
+    pub fn follow_history(&self, tools: &Tools, peer: &Arc<Peer>) {
+        let mut changes = tools.history.changes();
+        let peer = Arc::clone(peer);
+        let forward = async move {
+            while changes.changed().await.is_ok() {
+                peer.send(notification::<EventReport>(&Wire::HistoryChanged));
+            }
+        };
+        *self.history.lock() = Some(AbortOnDropHandle::new(tokio::spawn(forward)));
+    }
+
     pub fn leave_events(&self) {
         self.events.lock().take();
+        self.history.lock().take();
     }
 
     pub async fn follow_resource(
@@ -74,6 +87,7 @@ fn shown(event: Event, client: &Client) -> Option<Wire> {
         Event::ConfigRead(report) => {
             return Some(Wire::ConfigReloaded { report: (*report).clone() });
         }
+        Event::Stopping => return Some(Wire::Stopping),
         Event::Server { recipients, .. } if !recipients.includes(client) => return None,
         Event::Server { server, change, .. } => (server.to_string(), change),
     };

@@ -12,6 +12,7 @@ use crate::tools::Kind;
 use crate::{blocking, config, os, setup};
 
 const DEFAULT_LOG_LINES: usize = 100;
+const CONFIG_SCHEMA: &str = include_str!("../../../docs/config.schema.json");
 
 macro_rules! handlers {
     ($($method:ident($cx:pat, $params:pat) $body:block)*) => {$(
@@ -141,8 +142,9 @@ handlers! {
     ServersCheck(cx @ Context { daemon, who, .. }, params) {
         let mut checked = crate::tools::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await?;
         for found in cx.plain_keys().await.unwrap_or_default() {
-            let check = checked.servers.iter_mut().find(|it| Some(&it.name) == found.key.server.as_ref());
-            check.into_iter().for_each(|check| check.problems.push(plain_keys::problem(&found.key)));
+            if let Some(check) = checked.servers.iter_mut().find(|it| Some(&it.name) == found.key.server.as_ref()) {
+                check.problems.push(plain_keys::problem(&found.key));
+            }
         }
         Ok(checked)
     }
@@ -170,6 +172,16 @@ handlers! {
     ServersStop(Context { daemon, who, .. }, ServerParams { server }) {
         daemon.registry.stop_server(&*daemon.tools.entry(who, &server)?).await;
         Ok(Empty {})
+    }
+
+    ServersList(cx @ Context { daemon, who, .. }, ServerListParams { host_files }) {
+        let subject = format!("the files {host_files:?}");
+        let host = cx.look(subject, move |settings, _| Ok(setup::HostEntries::read(settings, &host_files))).await?;
+        let servers = daemon.registry.status_for(&who.client).await;
+        let listed = |status| ListedServer { host_entry: host.giving(&status), status };
+        let mut problems = daemon.settings.current().problems(who.client.caller().workspace.as_deref());
+        problems.extend(daemon.tools.drift_problems(who).await);
+        Ok(ServerList { servers: servers.into_iter().map(listed).collect(), problems })
     }
 
     ServersInfo(Context { daemon, who, .. }, params) {
@@ -300,6 +312,11 @@ handlers! {
         cx.edit(|settings, caller| setup::trust(settings, params, caller)).await
     }
 
+    ConfigDescribe(Context { daemon, .. }, _) {
+        let schema: serde_json::Value = serde_json::from_str(CONFIG_SCHEMA).expect("a test reads it");
+        Ok(ConfigDescription { file: daemon.places.config.clone(), schema: Json::of(&schema) })
+    }
+
     ConfigReload(Context { daemon, who, .. }, _) {
         daemon.registry.reload(Some(&who.client.caller())).await?;
         Ok(daemon.registry.report_changes())
@@ -307,6 +324,11 @@ handlers! {
 
     HistoryList(Context { daemon, .. }, params) {
         Ok(History { calls: daemon.tools.history.list(params).await? })
+    }
+
+    HistorySubscribe(Context { daemon, connection, .. }, _) {
+        connection.subscriptions.follow_history(&daemon.tools, &connection.peer);
+        Ok(Empty {})
     }
 
     DaemonStatus(Context { daemon, who, .. }, _) {

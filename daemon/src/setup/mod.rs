@@ -20,7 +20,7 @@ mod trust;
 
 pub use edit::{add, add_model, allow, remove, remove_from_project};
 pub use import::import;
-pub use install::install;
+pub use install::{HostEntries, install};
 pub use jobs::{edit, look};
 pub use switch::switch;
 pub use trust::trust;

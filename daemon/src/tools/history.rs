@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use swb_protocol::{
     CallParams, CallRecord, Error, ErrorKind, HistoryParams, Json, Result, RunningCall,
 };
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::Client;
 use crate::config::Settings;
@@ -25,6 +25,7 @@ pub struct History {
     settings: Arc<Settings>,
     calls: Mutex<Calls>,
     ended: Notify,
+    saved: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -43,7 +44,18 @@ pub struct CallGuard<'a> {
 
 impl History {
     pub fn new(store: Store, settings: Arc<Settings>) -> Self {
-        Self { store, settings, calls: Mutex::default(), ended: Notify::new() }
+        Self {
+            store,
+            settings,
+            calls: Mutex::default(),
+            ended: Notify::new(),
+            saved: watch::Sender::default(),
+        }
+    }
+
+    /// Changes once for each batch of calls that is saved.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.saved.subscribe()
     }
 
     /// `arguments` is called only if they are to be recorded.
@@ -104,6 +116,7 @@ impl History {
             }
             tokio::time::sleep(GATHERING).await;
             self.save();
+            self.saved.send_replace(());
         }
     }
 

@@ -27,6 +27,12 @@ wire! {
         pub problems: Vec<Problem>,
     }
 
+    pub struct ConfigDescription {
+        /// It may not exist yet.
+        pub file: PathBuf,
+        pub schema: Json,
+    }
+
     pub struct Edited {
         pub file: PathBuf,
         /// What is wrong with the entry that was written, if anything.

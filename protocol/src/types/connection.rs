@@ -166,6 +166,10 @@ pub enum Event {
         level: String,
         message: String,
     },
+    /// Calls have ended since the last such event. Sent after `history/subscribe`.
+    HistoryChanged,
+    /// The daemon was told to stop, so the end of the connection that follows is no crash.
+    Stopping,
     /// Events came too fast and some were dropped, so read again whatever you keep.
     Missed,
     /// A kind that a later release added.

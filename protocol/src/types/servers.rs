@@ -1,10 +1,30 @@
-//! Describing and switching one server, and narrowing what a connection may use.
+//! Listing, describing and switching servers, and narrowing what a connection may use.
 
 use std::path::PathBuf;
 
-use crate::Json;
+use crate::{Json, Problem, ServerStatus};
 
 wire! {
+    #[serde(default)]
+    pub struct ServerListParams {
+        /// The client's own config files for MCP servers, as absolute paths.
+        pub host_files: Vec<PathBuf>,
+    }
+
+    pub struct ServerList {
+        pub servers: Vec<ListedServer>,
+        /// What is wrong with the config, or with a server's pinned definitions.
+        pub problems: Vec<Problem>,
+    }
+
+    pub struct ListedServer {
+        /// Of the instance that this connection's calls go to.
+        #[serde(flatten)]
+        pub status: ServerStatus,
+        /// The entry of `hostFiles` that gives the client this server already.
+        pub host_entry: Option<String>,
+    }
+
     pub struct InfoParams {
         pub server: String,
         /// Reports only what the config says, and starts nothing.

@@ -8,16 +8,18 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
+use std::time::Duration;
 
 use interprocess::local_socket::Stream;
 use swb_protocol::{
     Decoder, ErrorKind, FrameError, Id, Initialize, InitializeResult, Json, Message, Method,
-    Object, Result,
+    Object, Result, backoff,
 };
 
 use super::envelope::{self, Envelope};
 use super::{LARGEST_MESSAGE, refuse_frame, request, wire};
 use crate::client;
+use crate::dial::{AutoStart, Dialer};
 use crate::os::{self, socket};
 
 pub const HELP: &str = r#"Messages are JSON-RPC 2.0, one per line or in Content-Length frames.
@@ -31,7 +33,20 @@ const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 /// What a daemon allows if it is too old to say.
 const USUAL_IN_FLIGHT: usize = 1024;
 
-pub fn run() -> Result<()> {
+const FIRST_LOOK: Duration = Duration::from_millis(50);
+const SLOWEST_LOOK: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Wait until a daemon runs, instead of starting one
+    #[arg(long)]
+    wait: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if args.wait {
+        wait_for_daemon()?;
+    }
     let stream = super::connect(&Default::default())?.0;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
     let bridge = Arc::new(RpcBridge {
@@ -60,6 +75,18 @@ pub fn run() -> Result<()> {
             .hint("Running swb rpc again starts it.")),
         (false, true) => Ok(()),
     }
+}
+
+fn wait_for_daemon() -> Result<()> {
+    // Nobody reads stdin yet, so this is how a client that has gone is noticed.
+    thread::spawn(os::exit_when_stdout_closes);
+    let dialer = Dialer::new(None, AutoStart::Never)?;
+    let mut looks = 0;
+    while dialer.find()?.is_none() {
+        thread::sleep(backoff(FIRST_LOOK, SLOWEST_LOOK, looks));
+        looks = looks.saturating_add(1);
+    }
+    Ok(())
 }
 
 struct RpcBridge {

@@ -60,6 +60,12 @@ pub fn is_bridge_to(name: &str, entry: &Value) -> bool {
     has_mcp_argument(entry) && has_flag && named_servers(entry).contains(&name)
 }
 
+/// Whether the entry runs `swb mcp` for our server `name`, alone or among others.
+pub fn offers(name: &str, entry: &Value) -> bool {
+    let named = named_servers(entry);
+    is_bridge(entry) && (named.is_empty() || named.contains(&name))
+}
+
 /// The entry that has the bridge's name.
 pub fn bridge_entry(editor: Editor, file: &EditorFile) -> Option<Declaration> {
     dialect::servers(Some(editor), &file.document)
@@ -95,11 +101,9 @@ pub fn lasting_route_to(
     rules: &Rules,
 ) -> Option<String> {
     let replaced = replaceable(editor, file, rules).map(|entry| entry.path);
-    let other = dialect::servers(Some(editor), &file.document).into_iter().find(|entry| {
-        let named = named_servers(&entry.body);
-        let offers_it = is_bridge(&entry.body) && (named.is_empty() || named.contains(&name));
-        offers_it && Some(&entry.path) != replaced.as_ref()
-    })?;
+    let other = dialect::servers(Some(editor), &file.document)
+        .into_iter()
+        .find(|entry| offers(name, &entry.body) && Some(&entry.path) != replaced.as_ref())?;
     let why = match rules.on_bridge().filter(|_| other.name == BRIDGE_NAME) {
         Some(rule) => format!("is kept for {rule}"),
         None => "you have set up yourself".to_owned(),

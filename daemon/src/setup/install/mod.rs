@@ -7,6 +7,7 @@
 mod bridge;
 mod check;
 mod file;
+mod host_entries;
 mod job;
 mod json;
 mod launch;
@@ -26,6 +27,7 @@ use swb_protocol::{ErrorKind, InstallParams, InstallResult, Places, Problem, Res
 
 use self::bridge::Bridge;
 use self::check::Failures;
+pub use self::host_entries::HostEntries;
 use self::job::{Installer, Mode};
 use self::plan::Plan;
 use self::rules::Rules;
