@@ -20,7 +20,8 @@ const ADVICE: Partial<Record<State, { message: string; button: string; command: 
     command: "switchboard.setPath",
   },
   outdated: {
-    message: "Switchboard is too old for this extension. Install a newer swb, then restart the daemon.",
+    message:
+      "Switchboard is too old for this extension. Install a newer swb, then restart the daemon.",
     button: "Restart Daemon",
     command: "switchboard.restartDaemon",
   },

@@ -75,7 +75,10 @@ export class Trust {
     // What cannot be shown whole cannot be trusted from here.
     const choice = await (whole.length <= LONGEST_NOTIFICATION
       ? vscode.window.showWarningMessage(whole, "Trust", "Review")
-      : vscode.window.showWarningMessage(`${opening}. Review them to see what would run.`, "Review"));
+      : vscode.window.showWarningMessage(
+          `${opening}. Review them to see what would run.`,
+          "Review",
+        ));
     if (choice === "Trust") {
       await this.approve(entries);
     } else if (choice === "Review") {

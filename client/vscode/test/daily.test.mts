@@ -46,7 +46,10 @@ test("VS Code's tool API and swb call advance one counter", async () => {
   assert.equal(await world.swb("call", "notes", "counter"), "2");
   assert.equal(await window.invoke("notes", "counter"), "3");
   await window.row(/^notesready · \d+ MB · \d+ tools$/).waitFor();
-  await window.row(/^notes · counter/).nth(2).waitFor();
+  await window
+    .row(/^notes · counter/)
+    .nth(2)
+    .waitFor();
   await window.status(/swb 1\/1/).waitFor();
 });
 
@@ -80,7 +83,10 @@ test("two windows get their own projects, once trusted", async () => {
   world.write("blog/.mcp.json", { mcpServers: { local: entries.blog, drafts: entries.blog } });
   const blog = await world.open("blog");
   await assertOffered(blog, ["notes"]);
-  for (const [where, entry] of [[window, entries.shop], [blog, entries.blog]] as const) {
+  for (const [where, entry] of [
+    [window, entries.shop],
+    [blog, entries.blog],
+  ] as const) {
     const notification = where.notification(/wants to run/);
     assert.ok((await notification.innerText()).includes(JSON.stringify(entry)));
     await where.screenshot("trust");
@@ -140,7 +146,10 @@ test("servers are added, stopped, disabled and enabled", async () => {
   await window.row(/^extradisabled/).waitFor();
   await assertOffered(window, ["notes"]);
   await window.row(/^extra[a-z]/).hover();
-  await window.row(/^extra[a-z]/).getByRole("button", { name: "Enable Server" }).click();
+  await window
+    .row(/^extra[a-z]/)
+    .getByRole("button", { name: "Enable Server" })
+    .click();
   await assertOffered(window, ["extra", "notes"]);
 });
 
@@ -207,7 +216,10 @@ test("what a server says is never markup or a link", async () => {
   await window.row(/^sly/).waitFor();
 
   await window.run("runTool", "sly", "bait");
-  await window.page.locator(".quick-input-message").getByText(/command:workbench/).waitFor();
+  await window.page
+    .locator(".quick-input-message")
+    .getByText(/command:workbench/)
+    .waitFor();
   assert.equal(await window.page.locator(".quick-input-message :is(a, .codicon-bug)").count(), 0);
   await window.page.keyboard.press("Escape");
 
@@ -245,12 +257,18 @@ test("the agent is asked about the selection", async () => {
 });
 
 test("the view is drawn in a light and a dark theme", async () => {
-  configure({ off: { ...fixture("off"), disabled: true }, missing: { command: "no-such-program" } });
+  configure({
+    off: { ...fixture("off"), disabled: true },
+    missing: { command: "no-such-program" },
+  });
   await window.row(/^missing/).waitFor();
   await assert.rejects(world.swb("tools", "missing"));
   await window.row(/^missing[a-z]/).click();
   await window.run("runTool", "notes", "counter");
-  for (const [theme, className] of [["Dark Modern", "vs-dark"], ["Light Modern", "vs"]] as const) {
+  for (const [theme, className] of [
+    ["Dark Modern", "vs-dark"],
+    ["Light Modern", "vs"],
+  ] as const) {
     await window.evaluate(
       (api, theme) => api.workspace.getConfiguration().update("workbench.colorTheme", theme, true),
       theme,

@@ -40,7 +40,10 @@ test("with an old daemon, it says what to do, and that works", async () => {
   await window.page.getByRole("button", { name: "Try Again" }).click();
   await window.status(/swb too old/).waitFor();
   world.installSwb();
-  await window.notification(/too old/).getByRole("button", { name: "Restart Daemon" }).click();
+  await window
+    .notification(/too old/)
+    .getByRole("button", { name: "Restart Daemon" })
+    .click();
   await window.row(/^notes/).waitFor();
 });
 
@@ -56,7 +59,12 @@ test("nothing of the project is offered until VS Code trusts it", async () => {
   assert.ok(!existsSync(log));
 
   await window.command("workbench.trust.manage");
-  await window.page.getByRole("button", { name: /^Trust/ }).first().click();
+  await window.page
+    .getByRole("button", { name: /^Trust/ })
+    .first()
+    .click();
   await window.row(/^local/).waitFor();
-  await eventually(async () => assert.deepEqual(await window.offered(), ["later", "local", "notes"]));
+  await eventually(async () =>
+    assert.deepEqual(await window.offered(), ["later", "local", "notes"]),
+  );
 });

@@ -28,7 +28,9 @@ export class Model {
     this.requests.push(completion);
     response.writeHead(200, { "content-type": "text/event-stream", connection: "close" });
     const send = (delta: object, finish_reason?: string): void => {
-      response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`);
+      response.write(
+        `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`,
+      );
     };
     if (completion.messages.at(-1)?.role === "tool") {
       send({ content: "The first part." });

@@ -7,7 +7,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Locator, Page } from "playwright-core";
 import type * as vscode from "vscode";
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 15_000;
 
 /** Repeats `check` until it stops throwing. */
 export async function eventually<Value>(check: () => Value | Promise<Value>): Promise<Value> {
@@ -70,26 +70,28 @@ export class Window {
     const names = await rows.allInnerTexts();
     await this.page.keyboard.press("Escape");
     await rows.first().waitFor({ state: "hidden" });
-    return names.map((name) => name.trim()).filter((name) => name !== "Add Server").sort();
+    return names
+      .map((name) => name.trim())
+      .filter((name) => name !== "Add Server")
+      .sort();
   }
 
   /** Calls a tool that takes no arguments as VS Code's agent would, and returns its text. */
   async invoke(server: string, tool: string): Promise<string> {
     const name = `mcp_${server}_${tool}`;
-    const accept = this.page.locator(".monaco-dialog-box .monaco-button").getByText(/^(Yes|Trust|Allow)/);
+    const accept = this.page
+      .locator(".monaco-dialog-box .monaco-button")
+      .getByText(/^(Yes|Trust|Allow)/);
     const result = eventually(() =>
-      this.evaluate(
-        async (api, name) => {
-          if (!api.lm.tools.some((tool) => tool.name === name)) {
-            await api.commands.executeCommand("workbench.mcp.startServer", "*");
-            throw new Error(`${name} is not among ${api.lm.tools.map((it) => it.name).join()}`);
-          }
-          const call = { input: {}, toolInvocationToken: undefined };
-          const { content } = await api.lm.invokeTool(name, call);
-          return (content[0] as vscode.LanguageModelTextPart).value;
-        },
-        name,
-      ),
+      this.evaluate(async (api, name) => {
+        if (!api.lm.tools.some((tool) => tool.name === name)) {
+          await api.commands.executeCommand("workbench.mcp.startServer", "*");
+          throw new Error(`${name} is not among ${api.lm.tools.map((it) => it.name).join()}`);
+        }
+        const call = { input: {}, toolInvocationToken: undefined };
+        const { content } = await api.lm.invokeTool(name, call);
+        return (content[0] as vscode.LanguageModelTextPart).value;
+      }, name),
     );
     while ((await Promise.race([result, setTimeout(200)])) === undefined) {
       if (await accept.first().isVisible()) {
@@ -133,7 +135,9 @@ export class Window {
   async pick(...labels: string[]): Promise<void> {
     for (const label of labels) {
       await eventually(async () => {
-        const row = this.page.locator(".quick-input-list .label-name").getByText(label, { exact: true });
+        const row = this.page
+          .locator(".quick-input-list .label-name")
+          .getByText(label, { exact: true });
         await this.page.locator(".quick-input-box input").fill(label);
         await row.click({ timeout: 1000 });
       });

@@ -40,11 +40,18 @@ export class World {
       "security.workspace.trust.startupPrompt": "never",
       "files.autoSave": "off",
     });
+    // The editor takes its PATH from a login shell.
+    this.write(".profile", `PATH=${this.env.PATH}`);
     const probe = this.path("probe.vsix");
     const vsce = resolve("node_modules/.bin/vsce");
     const quietly = ["--no-dependencies", "--allow-missing-repository", "--skip-license"];
     await run(vsce, ["package", ...quietly, "--out", probe], { cwd: "test/probe", env: this.env });
-    const folders = ["--user-data-dir", this.path(this.userData), "--extensions-dir", this.path("x")];
+    const folders = [
+      "--user-data-dir",
+      this.path(this.userData),
+      "--extensions-dir",
+      this.path("x"),
+    ];
     const packages = [probe, "dist/switchboard.vsix"].flatMap((it) => ["--install-extension", it]);
     await run("code-server", [...folders, ...packages], { env: this.env });
 

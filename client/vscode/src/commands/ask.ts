@@ -55,8 +55,8 @@ export async function approve(
   if (text.length > DIALOG_CHARACTERS || text.split("\n").length > DIALOG_LINES) {
     page = new Page(title);
     page.add({ style: "heading", text: title }, { style: "code", text });
-    // A dialog would keep the user from scrolling through the page.
   }
+  // A dialog would keep the user from scrolling through that page.
   const choice = await vscode.window.showWarningMessage(
     page ? `${title} Its arguments are open beside the editor.` : title,
     { modal: !page, detail: plain(text) },
@@ -98,7 +98,10 @@ function show(page: Page, progress: Progress): void {
       break;
     case "retrying":
       page.retract();
-      page.add({ style: "note", text: `Trying again in ${progress.seconds} s: ${progress.reason}` });
+      page.add({
+        style: "note",
+        text: `Trying again in ${progress.seconds} s: ${progress.reason}`,
+      });
       break;
     case "warning":
       page.add({ style: "note", text: withHint(progress.problem.message, progress.problem.hint) });

@@ -54,7 +54,10 @@ async function askValue(
   property: Schema,
   earlier?: string,
 ): Promise<string> {
-  const type = [property.type].flat().filter((type) => type !== "null").join(" or ");
+  const type = [property.type]
+    .flat()
+    .filter((type) => type !== "null")
+    .join(" or ");
   const label = type ? `${name} (${type})` : name;
   const prompt = line(property.description ? `${label}: ${property.description}` : label, 400);
   const choices = property.enum ?? (type === "boolean" ? [true, false] : undefined);
@@ -70,7 +73,8 @@ async function askValue(
       value: earlier ?? asText(property.default ?? ""),
       placeHolder: type === "array" || type === "object" ? `A JSON ${type}` : "",
       ignoreFocusOut: true,
-      validateInput: (text) => (text === "" || isOfType(text, type) ? undefined : `Not a JSON ${type}.`),
+      validateInput: (text) =>
+        text === "" || isOfType(text, type) ? undefined : `Not a JSON ${type}.`,
     }),
   );
 }

@@ -44,7 +44,8 @@ export function registerCommands(
     refresh: () => servers.refresh(),
     connect: () => daemon.connect(),
     restartDaemon: () => daemon.restart(),
-    setPath: () => vscode.commands.executeCommand("workbench.action.openSettings", "switchboard.path"),
+    setPath: () =>
+      vscode.commands.executeCommand("workbench.action.openSettings", "switchboard.path"),
     showOutput: () => output.show(),
   };
   const registered = Object.entries(commands).map(([name, command]) =>

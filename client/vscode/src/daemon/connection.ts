@@ -10,6 +10,7 @@ import type { ErrorData, Event, Methods, Progress, Questions } from "./protocol"
 
 /** How much of the end of standard error is kept, to say why the program ended. */
 const LAST_WORDS = 2000;
+const PROGRESS = new rpc.ProgressType<Progress>();
 
 export interface RequestOptions {
   cancellation?: rpc.CancellationToken;
@@ -54,7 +55,7 @@ export class Connection {
       return this.peer.sendRequest(method, params, cancellation);
     }
     const progressToken = randomUUID();
-    const listener = this.peer.onProgress(new rpc.ProgressType(), progressToken, onProgress);
+    const listener = this.peer.onProgress(PROGRESS, progressToken, onProgress);
     try {
       return await this.peer.sendRequest(method, { ...params, progressToken }, cancellation);
     } finally {
@@ -91,6 +92,7 @@ export function explain(error: unknown): string {
 
 export function isCancellation(error: unknown): boolean {
   return (
-    error instanceof rpc.ResponseError && (error.data as ErrorData | undefined)?.kind === "cancelled"
+    error instanceof rpc.ResponseError &&
+    (error.data as ErrorData | undefined)?.kind === "cancelled"
   );
 }

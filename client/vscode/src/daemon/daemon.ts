@@ -130,7 +130,7 @@ export class Daemon implements vscode.Disposable {
       cwd: project()?.fsPath ?? "",
       capabilities: { approvals: true },
     });
-    const isRecent = capabilities.methods.includes(NEWEST_METHOD);
+    const isRecent = capabilities.methods?.includes(NEWEST_METHOD);
     if (isRecent) {
       await connection.request("events/subscribe", {});
       await connection.request("history/subscribe", {});

@@ -47,7 +47,9 @@ export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Di
     const duration = `${call.durationMs.toFixed(call.durationMs < 10 ? 1 : 0)} ms`;
     item.id = String(call.id);
     item.iconPath =
-      call.outcome === "ok" ? icon("check", look("ready").color) : icon("close", look("failed").color);
+      call.outcome === "ok"
+        ? icon("check", look("ready").color)
+        : icon("close", look("failed").color);
     item.description = line(`${duration} · ${started.toLocaleTimeString()} · ${call.client}`);
     item.tooltip = visible(
       [
