@@ -43,7 +43,7 @@ after(() => world.stop());
 test("VS Code's tool API and swb call advance one counter", async () => {
   await window.row(/^notesstopped$/).waitFor();
   assert.equal(await window.invoke("notes", "counter"), "1");
-  assert.equal(await world.swb("call", "notes", "counter"), "2");
+  assert.equal(await world.swb("call", "notes.counter"), "2");
   assert.equal(await window.invoke("notes", "counter"), "3");
   await window.row(/^notesready · \d+ MB · \d+ tools$/).waitFor();
   await window
@@ -104,9 +104,9 @@ test("two windows get their own projects, once trusted", async () => {
 test("a crash shows, and so does the recovery", async () => {
   configure({ flaky: fixture("flaky", "--exit-if", world.path("broken")) });
   await window.row(/^flaky/).waitFor();
-  await world.swb("call", "flaky", "tag");
+  await world.swb("call", "flaky.tag");
   world.write("broken", "");
-  await assert.rejects(world.swb("call", "flaky", "crash"));
+  await assert.rejects(world.swb("call", "flaky.crash"));
   await window.status(/flaky: (crashed|failed)/).waitFor();
   await window.row(/^flaky(crashed|failed)/).waitFor();
   await window.screenshot("crash");
@@ -122,7 +122,7 @@ test("a stopped daemon is waited for, and a killed one is replaced", async () =>
   await window.screenshot("stopped");
   await setTimeout(1500);
   assert.ok(await window.status(/swb stopped/).isVisible());
-  assert.equal(await world.swb("call", "notes", "counter"), "1");
+  assert.equal(await world.swb("call", "notes.counter"), "1");
   await window.row(/^notesready/).waitFor();
   assert.equal(await window.invoke("notes", "counter"), "2");
 
@@ -138,7 +138,7 @@ test("servers are added, stopped, disabled and enabled", async () => {
   await window.type(/A name/, "extra");
   await window.pick("For every project");
   await window.row(/^extra/).waitFor();
-  assert.equal(await world.swb("call", "extra", "tag"), "typed");
+  assert.equal(await world.swb("call", "extra.tag"), "typed");
   await window.row(/^extraready/).waitFor();
   await window.run("stop", "extra");
   await window.row(/^extrastopped/).waitFor();
@@ -155,7 +155,7 @@ test("servers are added, stopped, disabled and enabled", async () => {
 
 test("a log is followed", async () => {
   await window.run("followLog", "notes");
-  await world.swb("call", "notes", "noise", "stream=stderr", "line=spoken", "times=1");
+  await world.swb("call", "notes.noise", "stream=stderr", "line=spoken", "times=1");
   await window.page.locator(".panel .view-line").getByText("spoken").waitFor();
   await window.command("workbench.action.closePanel");
 });
@@ -239,7 +239,7 @@ test("the agent is asked about the selection", async () => {
   await window.evaluate(async (api, path) => {
     await api.window.showTextDocument(api.Uri.file(path), { selection: new api.Range(1, 0, 2, 0) });
   }, world.path("shop/cart.py"));
-  const count = Number(await world.swb("call", "notes", "counter"));
+  const count = Number(await world.swb("call", "notes.counter"));
   await window.run("ask");
   await window.type(/The agent/, "What is this?");
   const dialog = window.page.locator(".monaco-dialog-box");

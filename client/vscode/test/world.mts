@@ -109,8 +109,9 @@ export class World {
   async stop(): Promise<void> {
     await this.browser?.close();
     for (const child of this.children) {
-      child.kill();
-      await once(child, "exit");
+      // The whole group: code-server is a script that starts others.
+      process.kill(-Number(child.pid));
+      await once(child, "close");
     }
     await this.swb("daemon", "stop");
     rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
@@ -118,7 +119,8 @@ export class World {
 
   /** Starts a program, and returns the first address that it prints. */
   private serve(program: string, args: string[]): Promise<string> {
-    const child = spawn(program, args, { env: this.env, stdio: ["ignore", "pipe", "ignore"] });
+    const child = spawn(program, args, { env: this.env, detached: true });
+    child.stderr.resume();
     this.children.push(child);
     return new Promise((found, failed) => {
       child.on("exit", () => failed(new Error(`${program} ended.`)));
