@@ -63,7 +63,7 @@ test("an edit of the config shows", async () => {
   await window.status(/1 problem/).waitFor();
   await window.row(/config\.json/).waitFor();
   configure();
-  await window.row(/^added/).waitFor({ state: "detached" });
+  await window.row(/^added[a-z]/).waitFor({ state: "detached" });
   await assertOffered(window, ["notes"]);
 });
 
@@ -160,12 +160,33 @@ test("a log is followed", async () => {
   await window.command("workbench.action.closePanel");
 });
 
-test("a login goes through the browser", async () => {
-  configure({ vault: { url: await world.serveProtected() } });
+test("a login ends by redirect, or by a pasted address", async () => {
+  // code-server rewrites loopback addresses, so the page has a name that the test resolves.
+  const url = await world.serveProtected("https://login.test/authorize");
+  const queries: string[] = [];
+  await window.page.context().route("https://login.test/**", async (route) => {
+    queries.push(new URL(route.request().url()).search);
+    await route.fulfill({ body: "" });
+  });
+  const begin = async (): Promise<string> => {
+    const opened = window.page.context().waitForEvent("page");
+    await window.run("logIn", "vault");
+    await window.page.getByRole("button", { name: "Open", exact: true }).click();
+    const query = await eventually(() => queries.pop() ?? assert.fail("No page was opened."));
+    await (await opened).close();
+    const reply = await fetch(new URL(`/authorize${query}`, url), { redirect: "manual" });
+    return reply.headers.get("location") ?? "";
+  };
+  configure({ vault: { url } });
   await window.row(/^vault/).waitFor();
   await assert.rejects(world.swb("tools", "vault"));
   await window.status(/vault: needs login/).waitFor();
-  await window.run("logIn", "vault");
+  await fetch(await begin());
+  await window.notification(/Logged in to vault/).waitFor();
+  await window.command("notifications.clearAll");
+
+  await world.swb("logout", "vault");
+  await window.type(/paste its address/, await begin());
   await window.notification(/Logged in to vault/).waitFor();
   await world.swb("tools", "vault");
   await window.row(/^vaultready/).waitFor();

@@ -139,7 +139,7 @@ export class Window {
           .locator(".quick-input-list .label-name")
           .getByText(label, { exact: true });
         await this.page.locator(".quick-input-box input").fill(label);
-        await row.click({ timeout: 1000 });
+        await row.first().click({ timeout: 1000 });
       });
     }
   }

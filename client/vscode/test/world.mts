@@ -101,9 +101,10 @@ export class World {
     return Window.open(page, this.url, this.path(project));
   }
 
-  /** Starts a server behind OAuth, and returns its address. */
-  serveProtected(): Promise<string> {
-    return this.serve("python3", [join(FIXTURES, "oauth_server.py"), "--log", this.path("oauth")]);
+  /** Starts a server behind OAuth that names `page` as its login page, and returns its address. */
+  serveProtected(page: string): Promise<string> {
+    const flags = ["--log", this.path("oauth"), "--page", page];
+    return this.serve("python3", [join(FIXTURES, "oauth_server.py"), ...flags]);
   }
 
   async stop(): Promise<void> {
