@@ -12,6 +12,7 @@ mod completions;
 mod daemon;
 mod daily;
 mod doctor;
+mod editor_protocol;
 mod environment;
 mod extensions;
 mod fidelity;

@@ -47,7 +47,7 @@ test("VS Code's tool API and swb call advance one counter", async () => {
   assert.equal(await window.invoke("notes", "counter"), "3");
   await window.row(/^notesready · \d+ MB · \d+ tools$/).waitFor();
   await window
-    .row(/^notes · counter/)
+    .row(/^notes\.counter/)
     .nth(2)
     .waitFor();
   await window.status(/swb 1\/1/).waitFor();
@@ -264,7 +264,7 @@ test("the agent is asked about the selection", async () => {
   await window.run("ask");
   await window.type(/The agent/, "What is this?");
   const dialog = window.page.locator(".monaco-dialog-box");
-  await dialog.getByText("Allow counter of notes?").waitFor();
+  await dialog.getByText("Allow the agent to call notes.counter?").waitFor();
   await window.screenshot("approval");
   await dialog.getByRole("button", { name: "Allow Once" }).click();
 
@@ -279,13 +279,23 @@ test("the agent is asked about the selection", async () => {
 
 test("the view is drawn in a light and a dark theme", async () => {
   configure({
-    off: { ...fixture("off"), disabled: true },
-    missing: { command: "no-such-program" },
+    demo: { command: "swb", args: ["demo-server"] },
+    archive: { ...fixture("archive"), disabled: true },
+    search: { command: "search-mcp" },
   });
-  await window.row(/^missing/).waitFor();
-  await assert.rejects(world.swb("tools", "missing"));
-  await window.row(/^missing[a-z]/).click();
-  await window.run("runTool", "notes", "counter");
+  await window.row(/^search/).waitFor();
+  await assert.rejects(world.swb("tools", "search"));
+  await world.swb("call", "demo.multiply", "a=6", "b=7");
+  for (const row of [/^demoready.*tools/, /^searchfailed/]) {
+    await window.row(row).click();
+  }
+  await window.row(/^add[A-Z]/).hover();
+  await window
+    .row(/^add[A-Z]/)
+    .getByRole("button", { name: "Run Tool" })
+    .click();
+  await window.type(/^a /, "18");
+  await window.type(/^b /, "24");
   for (const [theme, className] of [
     ["Dark Modern", "vs-dark"],
     ["Light Modern", "vs"],
@@ -295,7 +305,8 @@ test("the view is drawn in a light and a dark theme", async () => {
       theme,
     );
     await window.page.locator(`.monaco-workbench.${className}`).waitFor();
-    await window.shown().getByText("notes · counter").waitFor();
+    await window.shown().getByText("42", { exact: true }).waitFor();
+    await setTimeout(1000);
     await window.screenshot(theme.replace(" ", "-"));
   }
 });

@@ -49,7 +49,7 @@ export async function ask(daemon: Daemon): Promise<void> {
 export async function approve(
   request: Questions["approval/request"]["params"],
 ): Promise<ApprovalResult> {
-  const title = `Allow ${line(request.tool)} of ${line(request.server)}?`;
+  const title = `Allow the agent to call ${line(`${request.server}.${request.tool}`)}?`;
   const text = pretty(request.arguments);
   let page: Page | undefined;
   if (text.length > DIALOG_CHARACTERS || text.split("\n").length > DIALOG_LINES) {
@@ -91,7 +91,7 @@ function show(page: Page, progress: Progress): void {
       page.retract();
       break;
     case "call":
-      page.add({ style: "note", text: `Calling ${progress.tool} of ${progress.server}` });
+      page.add({ style: "note", text: `Calling ${progress.server}.${progress.tool}` });
       break;
     case "message":
       showResult(page, progress.message);

@@ -15,7 +15,7 @@ let lastPage: Page | undefined;
 
 export async function runTool(daemon: Daemon, row?: Row): Promise<void> {
   const { server, name, inputSchema = {} } = await pickTool(daemon, row);
-  const title = `${server} · ${name}`;
+  const title = `${server}.${name}`;
   const textArguments = await askArguments(line(title), inputSchema);
   const result = (await vscode.window.withProgress(
     { location: vscode.ProgressLocation.Notification, title: line(title), cancellable: true },

@@ -42,7 +42,7 @@ export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Di
   }
 
   getTreeItem(call: CallRecord): vscode.TreeItem {
-    const item = new vscode.TreeItem(line(`${call.server} · ${call.tool}`));
+    const item = new vscode.TreeItem(line(`${call.server}.${call.tool}`));
     const started = new Date(call.startedAt);
     const duration = `${call.durationMs.toFixed(call.durationMs < 10 ? 1 : 0)} ms`;
     item.id = String(call.id);
@@ -53,7 +53,7 @@ export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Di
     item.description = line(`${duration} · ${started.toLocaleTimeString()} · ${call.client}`);
     item.tooltip = visible(
       [
-        `${call.tool} of ${call.server}: ${call.outcome} after ${duration}`,
+        `${call.server}.${call.tool}: ${call.outcome} after ${duration}`,
         `Called by ${call.client}${call.workspace ? ` in ${call.workspace}` : ""}`,
         started.toLocaleString(),
       ].join("\n"),
