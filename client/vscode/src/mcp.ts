@@ -1,5 +1,5 @@
 // The parts of MCP's own objects that the extension reads. The daemon passes them on as the server
-// wrote them, so docs/openrpc.json leaves them untyped.
+// wrote them, so docs/openrpc.json leaves them untyped. Some servers write null for what is absent.
 
 export interface Schema {
   $ref?: string;
@@ -19,21 +19,21 @@ export interface Schema {
 export interface Tool {
   server: string;
   name: string;
-  description?: string;
-  inputSchema?: Schema;
+  description?: string | null;
+  inputSchema?: Schema | null;
 }
 
 export interface Content {
   type: string;
-  text?: string;
-  data?: string;
-  blob?: string;
-  mimeType?: string;
+  text?: string | null;
+  data?: string | null;
+  blob?: string | null;
+  mimeType?: string | null;
   resource?: Omit<Content, "type">;
 }
 
 export interface ToolResult {
-  content?: Content[];
+  content?: Content[] | null;
   structuredContent?: unknown;
   isError?: boolean;
 }

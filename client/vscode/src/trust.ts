@@ -5,6 +5,7 @@ import * as vscode from "vscode";
 import { coalesce } from "./coalesce";
 import { type Daemon, project } from "./daemon/daemon";
 import type { TrustEntry } from "./daemon/protocol";
+import { showingFailure } from "./failure";
 import { count, line, plain, pretty } from "./text";
 import { Page } from "./webview/panel";
 
@@ -18,7 +19,7 @@ export class Trust {
     const asked = this.memory.get<string[]>(ASKED_KEY, []);
     if (entries.some(({ hash }) => !asked.includes(hash))) {
       await this.memory.update(ASKED_KEY, hashes(entries));
-      this.daemon.inBackground(this.ask(entries));
+      void showingFailure(() => this.ask(entries));
     }
   });
 
@@ -38,25 +39,29 @@ export class Trust {
     });
   }
 
-  /** Shows the untrusted entries in full, and trusts those that the user picks. */
+  /** Shows each untrusted entry in full, and asks whether to trust it. */
   async review(): Promise<void> {
     const entries = await this.untrusted();
     if (entries.length === 0) {
       void vscode.window.showInformationMessage("No server of this project waits for your trust.");
       return;
     }
-    const page = new Page("Project Servers");
-    for (const { name, file, entry } of entries) {
-      page.add({ style: "heading", text: name }, { style: "note", text: file });
-      page.add({ style: "code", text: pretty(entry) });
-    }
-    const picked = await vscode.window.showQuickPick(
-      entries.map((entry) => ({ label: line(entry.name), entry })),
-      { title: "Servers to trust: they run as you", canPickMany: true, ignoreFocusOut: true },
-    );
-    page.dispose();
-    if (picked?.length) {
-      await this.approve(picked.map(({ entry }) => entry));
+    // One at a time: a list of them all would cover the top of the page.
+    for (const entry of entries) {
+      const page = new Page(entry.name);
+      page.add({ style: "heading", text: entry.name }, { style: "note", text: entry.file });
+      page.add({ style: "code", text: pretty(entry.entry) });
+      const choice = await vscode.window.showQuickPick(["Skip", "Trust"], {
+        title: `Let ${line(entry.name)} run as you?`,
+        ignoreFocusOut: true,
+      });
+      page.dispose();
+      if (choice === undefined) {
+        return;
+      }
+      if (choice === "Trust") {
+        await this.approve([entry]);
+      }
     }
   }
 

@@ -1,7 +1,7 @@
 // A day's use of the extension, in one window that stays open. Each test leaves `notes` working.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { after, afterEach, before, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { Model } from "./model.mts";
@@ -77,6 +77,22 @@ test("no server appears twice beside swb install", async () => {
   await assertOffered(window, ["notes"]);
 });
 
+test("a server that VS Code's own files name is left to them", async () => {
+  world.write("shop/.vscode/mcp.json", {
+    servers: { notes: fixture("own"), till: fixture("till") },
+  });
+  await assertOffered(window, ["notes", "till"]);
+  world.write(`${world.userData}/User/mcp.json`, { servers: { mine: fixture("mine") } });
+  await world.swb("install", "vscode", "--share", "--yes");
+  await window.row(/^mine/).waitFor();
+  await assertOffered(window, ["mine", "notes", "till"]);
+  await world.swb("install", "vscode", "--undo", "--yes");
+  world.write(`${world.userData}/User/mcp.json`, {});
+  rmSync(world.path("shop/.vscode"), { recursive: true });
+  configure();
+  await assertOffered(window, ["notes"]);
+});
+
 test("two windows get their own projects, once trusted", async () => {
   const entries = { shop: fixture("of the shop"), blog: fixture("of the blog") };
   world.write("shop/.mcp.json", { mcpServers: { local: entries.shop } });
@@ -97,6 +113,29 @@ test("two windows get their own projects, once trusted", async () => {
   await assertOffered(window, ["local", "notes"]);
   await assertOffered(blog, ["drafts", "local", "notes"]);
   await blog.page.close();
+  world.write("shop/.mcp.json", {});
+  await assertOffered(window, ["notes"]);
+});
+
+test("trust goes only to what was shown, and a long entry needs a review", async () => {
+  world.write("shop/.mcp.json", { mcpServers: { long: fixture("short") } });
+  const outdated = window.notification(/"short"/);
+  await outdated.waitFor();
+  const tag = "word ".repeat(200);
+  world.write("shop/.mcp.json", { mcpServers: { long: fixture(tag), other: fixture("other") } });
+  const current = window.notification(/Review them/);
+  await current.waitFor();
+  assert.equal(await current.getByRole("button", { name: "Trust", exact: true }).count(), 0);
+  await outdated.getByRole("button", { name: "Trust", exact: true }).click();
+  await window.notification(/has changed since it was shown/).waitFor();
+
+  await current.getByRole("button", { name: "Review", exact: true }).click();
+  await window.shown().getByText(tag).waitFor();
+  await window.screenshot("review");
+  await window.pick("Trust");
+  await window.page.getByText("Let other run as you?").waitFor();
+  await window.pick("Skip");
+  await assertOffered(window, ["long", "notes"]);
   world.write("shop/.mcp.json", {});
   await assertOffered(window, ["notes"]);
 });
@@ -131,7 +170,7 @@ test("a stopped daemon is waited for, and a killed one is replaced", async () =>
   assert.equal(await window.invoke("notes", "counter"), "1");
 });
 
-test("servers are added, stopped, disabled and enabled", async () => {
+test("servers are added, stopped, restarted, disabled and enabled", async () => {
   const { command, args } = fixture("typed");
   await window.run("addServer");
   await window.type(/command that starts/, [command, ...args].join(" "));
@@ -142,6 +181,8 @@ test("servers are added, stopped, disabled and enabled", async () => {
   await window.row(/^extraready/).waitFor();
   await window.run("stop", "extra");
   await window.row(/^extrastopped/).waitFor();
+  await window.run("restart", "extra");
+  await window.row(/^extraready/).waitFor();
   await window.run("disable", "extra");
   await window.row(/^extradisabled/).waitFor();
   await assertOffered(window, ["notes"]);
@@ -155,8 +196,11 @@ test("servers are added, stopped, disabled and enabled", async () => {
 
 test("a log is followed", async () => {
   await window.run("followLog", "notes");
-  await world.swb("call", "notes.noise", "stream=stderr", "line=spoken", "times=1");
-  await window.page.locator(".panel .view-line").getByText("spoken").waitFor();
+  // The first line may be among those that the log opens with.
+  for (const word of ["spoken", "followed"]) {
+    await world.swb("call", "notes.noise", "stream=stderr", `line=${word}`, "times=1");
+    await window.page.locator(".panel .view-line").getByText(word).waitFor();
+  }
   await window.command("workbench.action.closePanel");
 });
 
@@ -228,6 +272,21 @@ test("a tool runs from prompts, and its result shows", async () => {
   });
 });
 
+test("null stands for what is absent, in a tool and in a result", async () => {
+  const tool = { name: "bare", description: null, inputSchema: { type: "object" } };
+  configure({ sloppy: fixture("sloppy", "--extra-tool", JSON.stringify(tool)) });
+  await window.row(/^sloppy/).waitFor();
+  const resource = { uri: "note://1", text: null, blob: "AAAA", mimeType: null };
+  const result = { content: [{ type: "resource", resource }], structuredContent: null };
+  await window.run("runTool", "sloppy", "raw");
+  await window.type(/^members/, `"result": ${JSON.stringify(result)}`);
+  await window.shown().getByText("3 bytes of unknown type").waitFor();
+  await window.row(/^sloppyready.*tools/).click();
+  await window.row(/^add[A-Z]/).waitFor();
+  await window.page.keyboard.press("End");
+  await window.row(/^bare$/).waitFor();
+});
+
 test("what a server says is never markup or a link", async () => {
   const bait = "<img src=x> [run](command:workbench.action.closeWindow) $(bug)";
   const field = { type: "string", description: bait };
@@ -275,6 +334,18 @@ test("the agent is asked about the selection", async () => {
   assert.match(question?.content ?? "", /cart\.py, line 2:\nsecond = 2/);
   assert.doesNotMatch(question?.content ?? "", /first = 1/);
   assert.equal(result?.content, String(count + 1));
+});
+
+test("a denied tool does not run", async () => {
+  const count = Number(await world.swb("call", "notes.counter"));
+  await window.run("ask");
+  await window.type(/The agent/, "Count.");
+  await window.page.locator(".monaco-dialog-box").getByRole("button", { name: "Deny" }).click();
+  await window
+    .shown()
+    .getByText(/declined/)
+    .waitFor();
+  assert.equal(await world.swb("call", "notes.counter"), String(count + 1));
 });
 
 test("the view is drawn in a light and a dark theme", async () => {

@@ -22,7 +22,6 @@ const world = new World();
 let window: Window;
 
 before(async () => {
-  world.write(world.config, { mcpServers: { notes: fixture("notes") } });
   await world.start();
   window = await world.open("stranger");
 });
@@ -44,7 +43,15 @@ test("with an old daemon, it says what to do, and that works", async () => {
     .notification(/too old/)
     .getByRole("button", { name: "Restart Daemon" })
     .click();
-  await window.row(/^notes/).waitFor();
+  await window.row(/^demo/).waitFor();
+});
+
+test("with no config file, Open Config starts one that is valid", async () => {
+  await window.run("openConfig");
+  await window.page.locator(".view-line").getByText("mcpServers").waitFor();
+  assert.ok(!existsSync(world.path(world.config)));
+  await window.command("workbench.action.files.save");
+  await window.page.getByText("No servers yet.").waitFor();
 });
 
 test("nothing of the project is offered until VS Code trusts it", async () => {

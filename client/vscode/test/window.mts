@@ -65,7 +65,8 @@ export class Window {
   /** The names of the servers in VS Code's own list. */
   async offered(): Promise<string[]> {
     await this.command("workbench.mcp.listServer");
-    const rows = this.page.locator(".quick-input-list .label-name");
+    // A row that is used again keeps the hidden detail of its last use.
+    const rows = this.page.locator(".quick-input-list .label-name").filter({ visible: true });
     await rows.getByText("Add Server").waitFor();
     const names = await rows.allInnerTexts();
     await this.page.keyboard.press("Escape");

@@ -10,6 +10,8 @@ import { answered } from "./pick";
 /** The manifest ties this schema to the config file in its usual place. */
 const SCHEMA = vscode.Uri.parse("switchboard-schema:/config.schema.json");
 const USUAL_PLACE = "/swb/config.json";
+/** An empty file is not a valid config. `$0` is where the cursor goes. */
+const NEW_CONFIG = '{\n\t"mcpServers": {\n\t\t$0\n\t}\n}\n';
 
 export async function addServer(daemon: Daemon): Promise<void> {
   const target = await askText("The command that starts the server, or its URL");
@@ -38,7 +40,12 @@ export async function openConfig(daemon: Daemon): Promise<void> {
   if (!uri.path.endsWith(USUAL_PLACE)) {
     await tieSchemaTo(uri);
   }
-  await vscode.window.showTextDocument(existsSync(file) ? uri : uri.with({ scheme: "untitled" }));
+  const editor = await vscode.window.showTextDocument(
+    existsSync(file) ? uri : uri.with({ scheme: "untitled" }),
+  );
+  if (editor.document.isUntitled && editor.document.getText() === "") {
+    await editor.insertSnippet(new vscode.SnippetString(NEW_CONFIG));
+  }
 }
 
 export function provideSchema(daemon: Daemon): vscode.Disposable {

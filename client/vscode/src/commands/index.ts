@@ -1,11 +1,10 @@
-// The table of commands. Each failure is reported here, as text.
+// The table of commands. Each failure is shown as text.
 
 import * as vscode from "vscode";
-import { explain, isCancellation } from "../daemon/connection";
 import type { Daemon } from "../daemon/daemon";
 import type { ListedServer } from "../daemon/protocol";
+import { showingFailure } from "../failure";
 import { isUsable, type Servers } from "../servers";
-import { line } from "../text";
 import type { Trust } from "../trust";
 import type { Row } from "../views/servers";
 import { ask } from "./ask";
@@ -49,20 +48,11 @@ export function registerCommands(
     showOutput: () => output.show(),
   };
   const registered = Object.entries(commands).map(([name, command]) =>
-    vscode.commands.registerCommand(`switchboard.${name}`, (row?: Row) => run(command, row)),
+    vscode.commands.registerCommand(`switchboard.${name}`, (row?: Row) =>
+      showingFailure(() => command(row)),
+    ),
   );
   return vscode.Disposable.from(logs, ...registered);
-}
-
-/** An error left to VS Code would be shown with its links alive. */
-async function run(command: Command, row?: Row): Promise<void> {
-  try {
-    await command(row);
-  } catch (error) {
-    if (!(error instanceof vscode.CancellationError || isCancellation(error))) {
-      void vscode.window.showErrorMessage(line(explain(error).replace("\n", " — "), 900));
-    }
-  }
 }
 
 function isDisabled({ state }: ListedServer): boolean {

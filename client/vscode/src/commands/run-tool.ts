@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Daemon } from "../daemon/daemon";
+import type { Progress } from "../daemon/protocol";
 import type { Content, ToolResult } from "../mcp";
 import { line, pretty } from "../text";
 import type { Row } from "../views/servers";
@@ -14,9 +15,9 @@ import { pickTool } from "./pick";
 let lastPage: Page | undefined;
 
 export async function runTool(daemon: Daemon, row?: Row): Promise<void> {
-  const { server, name, inputSchema = {} } = await pickTool(daemon, row);
+  const { server, name, inputSchema } = await pickTool(daemon, row);
   const title = `${server}.${name}`;
-  const textArguments = await askArguments(line(title), inputSchema);
+  const textArguments = await askArguments(line(title), inputSchema ?? {});
   const result = (await vscode.window.withProgress(
     { location: vscode.ProgressLocation.Notification, title: line(title), cancellable: true },
     (notification, cancellation) =>
@@ -27,7 +28,7 @@ export async function runTool(daemon: Daemon, row?: Row): Promise<void> {
           cancellation,
           onProgress: (progress) => {
             if (progress.kind === "report") {
-              notification.report({ message: line(progress.message ?? String(progress.progress)) });
+              notification.report({ message: line(progressText(progress)) });
             }
           },
         },
@@ -43,10 +44,14 @@ export async function runTool(daemon: Daemon, row?: Row): Promise<void> {
   lastPage.add(...resultBlocks(result));
 }
 
-function resultBlocks({ content = [], structuredContent, isError }: ToolResult): Block[] {
-  const blocks = content.map(contentBlock);
+function progressText({ message, progress, total }: Progress & { kind: "report" }): string {
+  return message ?? (total ? `${progress} of ${total}` : String(progress));
+}
+
+function resultBlocks({ content, structuredContent, isError }: ToolResult): Block[] {
+  const blocks = content?.map(contentBlock) ?? [];
   // A server that gives structured content usually repeats it as text.
-  if (structuredContent !== undefined && !content.some(({ type }) => type === "text")) {
+  if (structuredContent && !content?.some(({ type }) => type === "text")) {
     blocks.push({ style: "code", text: pretty(structuredContent) });
   }
   if (isError) {
@@ -56,16 +61,17 @@ function resultBlocks({ content = [], structuredContent, isError }: ToolResult):
 }
 
 function contentBlock(content: Content): Block {
-  const { text, data, blob, mimeType = "unknown type" } = content.resource ?? content;
+  const { text, data, blob, mimeType } = content.resource ?? content;
   const base64 = data ?? blob;
-  if (text !== undefined) {
+  if (typeof text === "string") {
     return { style: "code", text };
   }
-  if (base64 === undefined) {
+  if (typeof base64 !== "string") {
     return { style: "code", text: pretty(content) };
   }
-  if (mimeType.startsWith("image/")) {
+  if (mimeType?.startsWith("image/")) {
     return { style: "image", mimeType, data: base64 };
   }
-  return { style: "note", text: `${Buffer.byteLength(base64, "base64")} bytes of ${mimeType}` };
+  const size = Buffer.byteLength(base64, "base64");
+  return { style: "note", text: `${size} bytes of ${mimeType ?? "unknown type"}` };
 }

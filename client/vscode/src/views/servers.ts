@@ -88,11 +88,11 @@ function problemRow(problem: Problem): Row {
   return { kind: "problem", problem };
 }
 
-function toolItem({ name, description = "" }: Tool): vscode.TreeItem {
+function toolItem({ name, description }: Tool): vscode.TreeItem {
   const item = new vscode.TreeItem(line(name));
   item.iconPath = icon("tools");
   item.contextValue = "tool";
-  item.description = line(description);
+  item.description = line(description ?? "");
   item.tooltip = visible(description || name);
   return item;
 }
