@@ -33,6 +33,9 @@ export function activate(context: vscode.ExtensionContext): void {
   const daemon = new Daemon(version, output, approve);
   const servers = new Servers(daemon, () => hostFiles(context));
   const trust = new Trust(daemon, context.workspaceState);
+  // A new connection ends what runs on the old one, so it takes a new project.
+  const followWorkspace = (): void =>
+    daemon.hasCurrentProject() ? servers.refreshStatus() : daemon.connect();
 
   context.subscriptions.push(
     output,
@@ -45,8 +48,8 @@ export function activate(context: vscode.ExtensionContext): void {
     showStatus(daemon, servers),
     provideSchema(daemon),
     registerCommands(daemon, servers, trust, output),
-    vscode.workspace.onDidGrantWorkspaceTrust(() => daemon.connect()),
-    vscode.workspace.onDidChangeWorkspaceFolders(() => daemon.connect()),
+    vscode.workspace.onDidGrantWorkspaceTrust(followWorkspace),
+    vscode.workspace.onDidChangeWorkspaceFolders(followWorkspace),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("switchboard.path")) {
         daemon.connect();

@@ -41,6 +41,8 @@ export class Daemon implements vscode.Disposable {
   private connection: Connection | undefined;
   private retry: NodeJS.Timeout | undefined;
   private failures = 0;
+  /** The project that the daemon was told of. */
+  private cwd: string | undefined;
 
   constructor(
     private readonly version: string,
@@ -51,6 +53,10 @@ export class Daemon implements vscode.Disposable {
   /** Connects anew, and starts the daemon if none runs. */
   connect(): void {
     void this.run([]);
+  }
+
+  hasCurrentProject(): boolean {
+    return this.cwd === project()?.fsPath;
   }
 
   /** Replaces the daemon with one started from the `swb` that is installed now. */
@@ -125,9 +131,10 @@ export class Daemon implements vscode.Disposable {
   }
 
   private async initialize(connection: Connection): Promise<void> {
+    this.cwd = project()?.fsPath;
     const { capabilities } = await connection.request("initialize", {
       clientInfo: { name: "switchboard-vscode", version: this.version },
-      cwd: project()?.fsPath ?? "",
+      cwd: this.cwd ?? "",
       capabilities: { approvals: true },
     });
     const isRecent = capabilities.methods?.includes(NEWEST_METHOD);
