@@ -26,7 +26,7 @@ class Route:
     target: Command
     tools: Sequence[str] = ("echo",)
     bare: bool = False
-    # A floor has one stream, so its clients are calls in flight on that.
+    # With one stream, the clients are calls in flight on that.
     one_stream: bool = False
     fds: Sequence[int] = ()
 
@@ -69,7 +69,7 @@ class Swb:
         return Route(self.home, ["socket", self.socket], tools, bare=True)
 
     def bridge(self) -> Route:
-        return Route(self.home, ["stdio", self.binary, "mcp"], ["ev_echo"])
+        return Route(self.home, ["stdio", self.binary, "mcp", "--server", "ev"])
 
 
 def swb_http(rig: Rig, upstream: Command) -> Route:
@@ -88,12 +88,20 @@ def direct(rig: Rig, upstream: Command) -> Route:
     return Route(home, target, bare=True, one_stream=True, fds=fds)
 
 
-def relay(rig: Rig, upstream: Command) -> Route:
+def byte_relay(rig: Rig, upstream: Command) -> Route:
+    return replace(floor(rig, "relay", upstream), one_stream=True)
+
+
+def id_relay(rig: Rig, upstream: Command) -> Route:
+    return floor(rig, "multiplex", upstream)
+
+
+def floor(rig: Rig, tool: str, upstream: Command) -> Route:
     home = rig.home()
     socket = home.path / "relay.sock"
-    with home.connect(home.start([CACHE / "bin/relay", socket, *upstream]), socket) as client:
+    with home.connect(home.start([CACHE / "bin" / tool, socket, *upstream]), socket) as client:
         on_socket(client).shake_hands()
-    return Route(home, ["socket", socket], bare=True, one_stream=True)
+    return Route(home, ["socket", socket], bare=True)
 
 
 def rmcp_mux(rig: Rig, upstream: Command) -> Route:

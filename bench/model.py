@@ -27,6 +27,7 @@ class Model(socketserver.ThreadingTCPServer):
         """Answers only when `together` requests are open, which proves that turns overlap."""
         super().__init__((LOOPBACK, 0), Connection)
         self.barrier = threading.Barrier(together)
+        self.last_request_bytes = 0
         self.url = f"http://{LOOPBACK}:{self.server_address[1]}/v1"
         threading.Thread(target=self.serve_forever, daemon=True).start()
         rig.enter_context(self)
@@ -47,6 +48,7 @@ class Connection(socketserver.StreamRequestHandler):
                 length = int(line.partition(b":")[2])
             elif line == b"\r\n":
                 request = self.rfile.read(length)
+                self.server.last_request_bytes = length
                 self.server.barrier.wait()
                 self.wfile.write(response(message(request), b'"stream":true' in request))
 

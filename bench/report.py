@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 HEADER = "| Measure | swb | Beside | Result | Target | |\n|---|---|---|---|---|---|"
 
@@ -47,17 +47,20 @@ def at_most(measure: str, limit: float, ours: Figure, *beside: Figure) -> Row:
     return Row(measure, ours, beside, "", target, ours.median <= limit)
 
 
-def within(measure: str, factor: float, ours: Figure, peer: Figure, *floors: Figure) -> Row:
-    """Our cost is at most `factor` times the peer's."""
+def cost(measure: str, figures: Sequence[Figure], target: float | None = None) -> Row:
+    """Our cost as a multiple of the peer's. `figures` are ours, the peer's and any others."""
+    ours, peer, *_ = figures
     ratio = ours.median / peer.median
-    return Row(measure, ours, [peer, *floors], f"{ratio:.2f}x", f"≤ {factor:g}x", ratio <= factor)
+    row = Row(measure, ours, figures[1:], f"{ratio:.2f}x")
+    return row if target is None else replace(row, target=f"≤ {target:g}x", met=ratio <= target)
 
 
-def faster(measure: str, factor: float, ours: Figure, peer: Figure, *floors: Figure) -> Row:
-    """We are at least `factor` times as fast, whether the figures are rates or times."""
+def speed(measure: str, figures: Sequence[Figure], target: float | None = None) -> Row:
+    """As `cost`, for how many times as fast we are, whether the figures are rates or times."""
+    ours, peer, *_ = figures
     ratio = ours.median / peer.median if ours.unit.endswith("/s") else peer.median / ours.median
-    result = f"{number(ratio)}x as fast"
-    return Row(measure, ours, [peer, *floors], result, f"≥ {factor:g}x", ratio >= factor)
+    row = Row(measure, ours, figures[1:], f"{number(ratio)}x as fast")
+    return row if target is None else replace(row, target=f"≥ {target:g}x", met=ratio >= target)
 
 
 def number(value: float) -> str:

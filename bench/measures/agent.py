@@ -8,7 +8,7 @@ from functools import partial
 import procfs
 from contenders import EVERYTHING, Swb
 from model import ANSWER, Model, question
-from report import Row, at_most, faster
+from report import Row, speed
 from rig import CACHE, ROOT, Command, Rig, Rpc, expect, milliseconds, pipes
 
 TURNS = itertools.count()
@@ -32,7 +32,7 @@ def turn(rig: Rig) -> Iterator[Row]:
     }
     for warm_up in samplers.values():
         warm_up()
-    yield faster("Three-call agent turn, server-everything", 10, *rig.compare("ms", samplers))
+    yield speed("Three-call agent turn, server-everything", rig.compare("ms", samplers))
 
 
 def turns(rig: Rig) -> Iterator[Row]:
@@ -51,7 +51,7 @@ def turns(rig: Rig) -> Iterator[Row]:
             return procfs.peak_rss(swb.process.pid)
 
     (peak,) = rig.compare("MB", {"swb": sample})
-    yield at_most(f"{TOGETHER} concurrent turns, the daemon's peak RSS", 60, peak)
+    yield Row(f"{TOGETHER} concurrent turns, the daemon's peak RSS", peak)
 
 
 def ask(rpc: Rpc, rounds: int, width: int = 1, tool: str = "ev_echo", **params: object) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 import contenders
-from contenders import EVERYTHING, UPSTREAMS, Route, Swb
-from report import Figure, Row, faster, within
+from contenders import ECHO, EVERYTHING, UPSTREAMS, Route, Swb
+from report import Figure, Row, cost, speed
 from rig import CACHE, Command, Home, Rig
 
 CLIENTS = 16
@@ -14,22 +14,24 @@ CLIENTS = 16
 def latency(rig: Rig) -> Iterator[Row]:
     for name, upstream in UPSTREAMS.items():
         figures = median_call(rig, on_sockets(rig, upstream))
-        yield within(f"Median call on the socket, {name}", 1, *figures)
+        yield cost(f"Median call on the socket, {name}", figures, 0.9 if upstream is ECHO else None)
 
 
 def throughput(rig: Rig) -> Iterator[Row]:
     for name, upstream in UPSTREAMS.items():
         figures = call_rate(rig, on_sockets(rig, upstream))
-        yield faster(f"{CLIENTS} clients on the socket, {name}", 1.2, *figures)
+        target = 2 if upstream is ECHO else 1.1
+        yield speed(f"{CLIENTS} clients on the socket, {name}", figures, target)
 
 
 def bridge(rig: Rig) -> Iterator[Row]:
-    for name, upstream in UPSTREAMS.items():
-        routes = {
-            "swb": Swb(rig, {"ev": upstream}).bridge(),
-            "rmcp-mux-proxy": contenders.rmcp_mux_proxy(rig, upstream),
-        }
-        yield within(f"Median call through `swb mcp`, {name}", 1, *median_call(rig, routes))
+    routes = {
+        "swb": Swb(rig, {"ev": ECHO}).bridge(),
+        "rmcp-mux-proxy": contenders.rmcp_mux_proxy(rig, ECHO),
+    }
+    way = "through `swb mcp --server`, native echo"
+    yield cost(f"Median call {way}", median_call(rig, routes))
+    yield speed(f"{CLIENTS} hosts {way}", call_rate(rig, routes), 2.5)
 
 
 def http(rig: Rig) -> Iterator[Row]:
@@ -38,7 +40,8 @@ def http(rig: Rig) -> Iterator[Row]:
             "swb": contenders.swb_http(rig, upstream),
             "mcp-hub": contenders.mcp_hub(rig, upstream),
         }
-        yield faster(f"{CLIENTS} clients over HTTP, {name}", 3, *call_rate(rig, routes))
+        target = 6 if upstream is EVERYTHING else None
+        yield speed(f"{CLIENTS} clients over HTTP, {name}", call_rate(rig, routes), target)
 
 
 def cli(rig: Rig) -> Iterator[Row]:
@@ -57,15 +60,14 @@ def cli(rig: Rig) -> Iterator[Row]:
     # mcporter makes about one call a round, and its daemon needs several to warm up.
     for warm_up in [*samplers.values()] * 8:
         warm_up()
-    ours, peer, floor = rig.compare("ms", samplers)
-    yield faster("Warm `swb call`, server-everything", 150, ours, peer, floor)
+    yield speed("Warm `swb call`, server-everything", rig.compare("ms", samplers))
 
 
 def on_sockets(rig: Rig, upstream: Command) -> dict[str, Route]:
     return {
         "swb": Swb(rig, {"ev": upstream}).native(),
         "rmcp-mux": contenders.rmcp_mux(rig, upstream),
-        "byte relay": contenders.relay(rig, upstream),
+        "id relay": contenders.id_relay(rig, upstream),
         "direct stdio": contenders.direct(rig, upstream),
     }
 

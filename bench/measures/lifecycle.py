@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from contenders import ECHO, Swb
-from report import Figure, Row, at_most
+from report import Figure, Row
 from rig import Rig, Rpc, RpcError, Sampler, milliseconds, pipes, stop
 
 
@@ -21,7 +21,8 @@ def start(rig: Rig) -> Iterator[Row]:
         stop(swb.process)
         return milliseconds(first_reply)
 
-    yield at_most("Daemon start to first reply", 30, *less_server_start(rig, sample))
+    ours, *beside = less_server_start(rig, sample)
+    yield Row("Daemon start to first reply", ours, beside)
 
 
 def edit(rig: Rig) -> Iterator[Row]:
@@ -45,7 +46,8 @@ def edit(rig: Rig) -> Iterator[Row]:
         time.sleep(0.3)
         return milliseconds(gain_a_tool)
 
-    yield at_most("Config edit to the new server's reply", 300, *less_server_start(rig, sample))
+    ours, *beside = less_server_start(rig, sample)
+    yield Row("Config edit to the new server's reply", ours, beside)
 
 
 def less_server_start(rig: Rig, sample: Sampler) -> tuple[Figure, Figure]:

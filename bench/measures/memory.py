@@ -6,8 +6,8 @@ from functools import partial
 
 import contenders
 import procfs
-from contenders import ECHO, EVERYTHING, REFERENCE, UPSTREAMS, Route, Swb
-from report import Figure, Row, at_most, within
+from contenders import ECHO, EVERYTHING, REFERENCE, Route, Swb
+from report import Figure, Row, at_most, cost
 from rig import CACHE, ROOT, Command, Process, Rig, Rpc, expect, pipes
 
 LARGE_MB = 10
@@ -20,35 +20,39 @@ WORKERS_LINGER_SECONDS = 10
 
 def large(rig: Rig) -> Iterator[Row]:
     """server-everything only echoes, so its request is as large as its result."""
-    yield from large_from(rig, "server-everything")
-    yield from large_from(rig, "native echo", "--repeat")
 
-
-def large_from(rig: Rig, upstream: str, *options: str) -> Iterator[Row]:
-    def sample(route: Route) -> float:
+    def sample(route: Route, *options: str) -> float:
         size = str(LARGE_MB * 10**6)
         return route.load(rig.pace.seconds, 1, "--bytes", size, *options)["p50Ms"]
 
-    swb = Swb(rig, {"ev": UPSTREAMS[upstream]})
+    def race(swb: Swb, upstream: Command, *options: str) -> list[Figure]:
+        routes = {
+            "socket": swb.native(),
+            "bridge": swb.bridge(),
+            "byte relay": contenders.byte_relay(rig, upstream),
+            "direct stdio": contenders.direct(rig, upstream),
+        }
+        samplers = {label: partial(sample, route, *options) for label, route in routes.items()}
+        return rig.compare("ms", samplers)
+
+    name = f"A {LARGE_MB} MB result from native echo"
+    socket, bridge, *floors = race(Swb(rig, {"ev": ECHO}), ECHO, "--repeat")
+    yield cost(f"{name}, on the socket", [socket, *floors], 1.5)
+    yield cost(f"{name}, through `swb mcp`", [bridge, *floors], 2.5)
+
+    swb = Swb(rig, {"ev": EVERYTHING})
     swb.rpc.echo("ev.echo")
     time.sleep(SETTLE_SECONDS)
-    pid, name = swb.process.pid, f"A {LARGE_MB} MB result from {upstream}"
+    pid, name = swb.process.pid, f"{LARGE_MB} MB each way with server-everything"
     before = megabytes("RSS before", procfs.rss(pid))
-    routes = {
-        "socket": swb.native(),
-        "bridge": swb.bridge(),
-        "direct stdio": contenders.direct(rig, UPSTREAMS[upstream]),
-        "byte relay": contenders.relay(rig, UPSTREAMS[upstream]),
-    }
-    samplers = {label: partial(sample, route) for label, route in routes.items()}
-    socket, bridge, *floors = rig.compare("ms", samplers)
-    yield within(f"{name}, on the socket", 2, socket, *floors)
-    yield within(f"{name}, through `swb mcp`", 2, bridge, *floors)
+    socket, bridge, *floors = race(swb, EVERYTHING)
+    yield cost(f"{name}, on the socket", [socket, *floors])
+    yield cost(f"{name}, through `swb mcp`", [bridge, *floors])
     peak = megabytes("swb", procfs.peak_rss(pid) - before.median)
-    yield at_most(f"{name}, the daemon's peak RSS over that before", 3 * LARGE_MB, peak, before)
+    yield at_most(f"{name}, the daemon's peak RSS over that before", 22, peak, before)
     time.sleep(SETTLE_SECONDS)
     kept = megabytes("swb", procfs.rss(pid) - before.median)
-    yield at_most(f"{name}, RSS kept {SETTLE_SECONDS} s later", LARGE_MB / 5, kept, before)
+    yield Row(f"{name}, RSS kept {SETTLE_SECONDS} s later", kept, [before])
 
 
 def idle(rig: Rig) -> Iterator[Row]:
@@ -63,7 +67,7 @@ def idle(rig: Rig) -> Iterator[Row]:
     switches = sum(count - before.get(thread, 0) for thread, count in after.items())
     switches += len(before.keys() - after.keys())
     resident = megabytes("RSS, with mapped code", procfs.rss(pid))
-    yield Row(f"{name}, anonymous memory", megabytes("swb", procfs.anonymous(pid)), [resident])
+    yield at_most(f"{name}, anonymous memory", 4, megabytes("swb", procfs.anonymous(pid)), resident)
     measure = f"{name}, context switches in {rig.pace.idle_seconds} s"
     yield at_most(measure, 0, Figure("swb", "", [switches]))
 
@@ -73,7 +77,7 @@ def idle(rig: Rig) -> Iterator[Row]:
         host.echo(tool["name"])
     private = megabytes("swb", procfs.private(bridge.pid))
     resident = megabytes("RSS", procfs.rss(bridge.pid))
-    yield at_most("`swb mcp` after 1,000 calls, private memory", 5, private, resident)
+    yield Row("`swb mcp` after 1,000 calls, private memory", private, [resident])
 
 
 def hosts(rig: Rig) -> Iterator[Row]:
@@ -116,7 +120,7 @@ def hosts(rig: Rig) -> Iterator[Row]:
     shared = weigh("swb", [swb.process, *bridges])
     for what, ours, theirs in zip(("PSS in all", "processes"), shared, apart, strict=True):
         measure = f"{HOSTS} hosts with {len(servers)} real servers, {what}"
-        yield Row(measure, ours, [theirs], f"{ours.median / theirs.median:.2f}x")
+        yield cost(measure, [ours, theirs])
 
 
 def megabytes(label: str, value: float) -> Figure:

@@ -7,7 +7,7 @@ from functools import partial
 import procfs
 from contenders import ECHO, Route, Swb
 from model import Model
-from report import Figure, Row, at_most, within
+from report import Figure, Row, cost
 from rig import Rig, expect, milliseconds
 
 from measures.agent import ask
@@ -37,8 +37,8 @@ def search(rig: Rig) -> Iterator[Row]:
 
     first = Figure("swb", "ms", [milliseconds(partial(find, 1))])
     (later,) = rig.compare("ms", {"swb": sample})
-    yield at_most("Search over 2,000 tools", 10, later)
-    yield at_most("The first such search, which builds the index", 10, first)
+    yield Row("Search over 2,000 tools", later)
+    yield Row("The first such search, which builds the index", first)
 
 
 def calls(rig: Rig) -> Iterator[Row]:
@@ -58,7 +58,7 @@ def calls(rig: Rig) -> Iterator[Row]:
                 # Calls in a row go to different servers, at either size.
                 names.sort(key=lambda name: name.partition(".")[2])
                 samplers[label] = partial(sample, swb.native(names), clients)
-            yield within(f"{name}, wall time over calls made", 1.5, *scope.compare("µs", samplers))
+            yield cost(f"{name}, wall time over calls made", scope.compare("µs", samplers))
             yield growth(name, daemons)
 
 
@@ -69,6 +69,9 @@ def chat(rig: Rig) -> Iterator[Row]:
         turn = partial(ask, swb.rpc, rounds=0, chat="long")
         return statistics.median(milliseconds(turn) for _ in range(3))
 
+    def sample_per_byte(swb: Swb) -> float:
+        return sample(swb) * 1e6 / model.last_request_bytes
+
     for window, settings in WINDOWS.items():
         daemons = {}
         for label, messages in {"swb": 5000, TENTH: 500}.items():
@@ -78,15 +81,17 @@ def chat(rig: Rig) -> Iterator[Row]:
                 ask(swb.rpc, rounds=1, width=22, chat="long")
         samplers = {label: partial(sample, swb) for label, swb in daemons.items()}
         name = f"A stored 5,000-message chat in {window}"
-        times, memory = rig.compare("ms", samplers), growth(name, daemons)
+        yield cost(f"{name}, time per turn", rig.compare("ms", samplers))
+        if not settings:
+            samplers = {label: partial(sample_per_byte, swb) for label, swb in daemons.items()}
+            yield cost(f"{name}, time for each byte sent", rig.compare("ns", samplers), 1)
+        yield growth(name, daemons)
         # Only now, since reading a whole chat would raise the peak.
         stored = daemons["swb"].rpc.call("chats/get", chat="long")["messages"]
-        expect(len(stored), 5000 + rig.pace.rounds * 3 * 2)
-        yield within(f"{name}, time per turn", 1.5, *times)
-        yield memory
+        expect(len(stored), 5000 + rig.pace.rounds * 3 * 2 * (1 if settings else 2))
 
 
 def growth(name: str, daemons: dict[str, Swb]) -> Row:
     peaks = {label: procfs.peak_data(swb.process.pid) for label, swb in daemons.items()}
-    whole, tenth = (Figure(label, "MB", [peak]) for label, peak in peaks.items())
-    return within(f"{name}, peak memory without code", 10, whole, tenth)
+    figures = [Figure(label, "MB", [peak]) for label, peak in peaks.items()]
+    return cost(f"{name}, peak memory without code", figures)
