@@ -6,13 +6,16 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
+use std::task::Poll;
 use std::time::Duration;
 
+use futures::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 /// How long a file, a folder or a program's start may take to answer.
 pub const DEADLINE: Duration = Duration::from_secs(5);
@@ -89,6 +92,21 @@ pub async fn share(size: usize) {
     for _ in 0..(MESSAGE_UNITS + size / 1024).min(128) {
         tokio::task::coop::consume_budget().await;
     }
+}
+
+/// As tokio's `timeout`, for work that is nearly always ready at once. Only a wait costs a timer.
+pub async fn within<F: Future>(limit: Duration, work: F) -> Option<F::Output> {
+    let mut work = pin!(work);
+    match futures::poll!(&mut work) {
+        Poll::Ready(output) => Some(output),
+        Poll::Pending => Box::pin(timeout(limit, work)).await.ok(),
+    }
+}
+
+/// Polls `event` only when it has itself been woken. A `select!` polls every branch for each
+/// message, so one that waits for the end of a stream goes in this.
+pub async fn rare<F: Future>(event: F) -> F::Output {
+    FuturesUnordered::from_iter([event]).next().await.expect("it holds one future")
 }
 
 /// Waits for `deadline`. If that finds the daemon was suspended meanwhile, it waits a little more,

@@ -3,24 +3,35 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
+use compact_str::CompactString;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::Lossy;
 use crate::scan::{self, Span};
 
-/// One valid JSON value, verbatim.
+/// A value of this size or more is shared by its clones.
+const LARGE: usize = 1024;
+
+/// One valid JSON value, verbatim. It is cheap to clone, whatever its size.
 ///
 /// It cannot be read from inside a `#[serde(flatten)]`, `untagged` or `tag` container, because
 /// those buffer their input and lose the text.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Json(Box<RawValue>);
+#[derive(Clone)]
+pub struct Json(Text);
+
+#[derive(Clone)]
+enum Text {
+    /// A name or a number takes no allocation.
+    Small(CompactString),
+    Large(Arc<Box<RawValue>>),
+}
 
 /// A JSON object opened one level deep: its keys keep their order and its values their text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -30,21 +41,17 @@ pub struct Object(#[schemars(with = "IndexMap<String, Json>")] IndexMap<Lossy, J
 impl Json {
     /// Checks that `text` is JSON, without building a tree.
     pub fn from_text(text: impl Into<String>) -> serde_json::Result<Self> {
-        RawValue::from_string(text.into()).map(Self)
+        RawValue::from_string(text.into()).map(Self::from_raw)
     }
 
     /// # Panics
     /// If `value` has no JSON form, such as a map whose keys are not strings.
-    #[allow(unsafe_code)]
     pub fn of<T: Serialize + ?Sized>(value: &T) -> Self {
-        let text = serde_json::to_string(value).expect("wire types have a JSON form");
-        // SAFETY: serde_json has just written it. `to_raw_value` would read it all again.
-        Self(unsafe { RawValue::from_string_unchecked(text) })
+        Self::from_valid(serde_json::to_string(value).expect("wire types have a JSON form"))
     }
 
     /// Cuts `text` down, in place, to the value that `pick` finds in it. If `pick` finds none, the
     /// text is given back.
-    #[allow(unsafe_code)]
     pub(crate) fn cut_from(
         mut text: String,
         pick: impl FnOnce(&str) -> Option<Span<'_>>,
@@ -56,20 +63,25 @@ impl Json {
         let Some(value) = pick(&text).and_then(place) else { return Err(text) };
         text.truncate(value.end);
         text.drain(..value.start);
-        // SAFETY: what is left is the text of a span, which is one valid value with no space around it.
-        Ok(Self(unsafe { RawValue::from_string_unchecked(text) }))
+        Ok(Self::from_valid(text))
     }
 
     pub fn empty_object() -> Self {
-        Self::of(&Object::default())
+        Self::from_valid("{}")
     }
 
     pub fn text(&self) -> &str {
-        self.0.get()
+        match &self.0 {
+            Text::Small(text) => text,
+            Text::Large(raw) => raw.get(),
+        }
     }
 
     pub fn into_text(self) -> String {
-        Box::<str>::from(self.0).into_string()
+        match self.0 {
+            Text::Small(text) => text.into_string(),
+            Text::Large(raw) => Box::<str>::from(Arc::unwrap_or_clone(raw)).into_string(),
+        }
     }
 
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
@@ -89,6 +101,18 @@ impl Json {
             Some(())
         });
         read.map(|()| Object(members)).unwrap_or_default()
+    }
+
+    /// `text` must be one valid value with no space around it: a span, or what a serializer wrote.
+    fn from_valid(text: impl AsRef<str> + Into<String> + Into<CompactString>) -> Self {
+        match text.as_ref().len() < LARGE {
+            true => Self(Text::Small(text.into())),
+            false => Self(Text::Large(Arc::new(raw(text.into())))),
+        }
+    }
+
+    fn from_raw(raw: Box<RawValue>) -> Self {
+        Self::from_valid(Box::<str>::from(raw))
     }
 }
 
@@ -138,7 +162,49 @@ impl Object {
     }
 
     pub fn to_json(&self) -> Json {
-        Json::of(self)
+        let size = |(key, value): (&str, &Json)| key.len() + value.text().len() + r#""":,"#.len();
+        let mut text = String::with_capacity(self.iter().map(size).sum::<usize>() + "{}".len());
+        text.push('{');
+        for (key, value) in self.iter() {
+            if text.len() > 1 {
+                text.push(',');
+            }
+            push_quoted(&mut text, key);
+            text.push(':');
+            text.push_str(value.text());
+        }
+        text.push('}');
+        Json::from_valid(text)
+    }
+}
+
+/// Appends `text` as a JSON string.
+pub(crate) fn push_quoted(out: &mut String, text: &str) {
+    match text.bytes().all(scan::is_plain) {
+        true => out.extend(["\"", text, "\""]),
+        false => out.push_str(Json::of(text).text()),
+    }
+}
+
+/// For the text of a [`Json`] alone. The checked constructor would read all of it again.
+#[allow(unsafe_code)]
+fn raw(text: String) -> Box<RawValue> {
+    // SAFETY: a `Json` is one valid value with no space around it.
+    unsafe { RawValue::from_string_unchecked(text) }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Text::Small(text) => raw(text.as_str().to_owned()).serialize(out),
+            Text::Large(raw) => raw.serialize(out),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(input).map(Self::from_raw)
     }
 }
 
@@ -151,15 +217,13 @@ impl<'de> Deserialize<'de> for Object {
 
 impl Default for Json {
     fn default() -> Self {
-        Self(RawValue::NULL.to_owned())
+        Self::from_valid("null")
     }
 }
 
 impl From<Span<'_>> for Json {
-    #[allow(unsafe_code)]
     fn from(span: Span<'_>) -> Self {
-        // SAFETY: a span is one valid value with no space around it.
-        Self(unsafe { RawValue::from_string_unchecked(span.text().to_owned()) })
+        Self::from_valid(span.text())
     }
 }
 

@@ -1,10 +1,11 @@
 //! The JSON-RPC 2.0 envelope. Only the envelope is read: params, results and errors stay text.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::json::push_quoted;
 use crate::scan::{self, Span};
 use crate::{Error, ErrorKind, Json};
 
@@ -79,36 +80,43 @@ impl Message {
         Ok(Self::Response { id: reply_id, outcome: Ok(result) })
     }
 
-    /// Splits the message around its payload, so that a large one can be sent without a copy.
-    /// The whole is the first part, the payload and a closing brace.
-    pub fn into_parts(self) -> (String, String) {
-        let mut head = Vec::with_capacity(64);
-        head.extend_from_slice(br#"{"jsonrpc":"2.0""#);
-        let payload = match self {
+    /// Appends what stands before the payload to `head`, and returns the payload, so that a large
+    /// one can be sent without a copy. The whole is those two and a closing brace.
+    pub fn split(self, head: &mut String) -> Option<Json> {
+        let (id, method, payload) = match self {
             Self::Request { id, method, params } => {
-                member(&mut head, "id", &id);
-                member(&mut head, "method", &method);
-                params.map(|params| ("params", params))
+                (Some(Some(id)), Some(method), params.map(|params| ("params", params)))
             }
             Self::Notification { method, params } => {
-                member(&mut head, "method", &method);
-                params.map(|params| ("params", params))
+                (None, Some(method), params.map(|params| ("params", params)))
             }
-            Self::Response { id, outcome } => {
-                member(&mut head, "id", &id);
-                Some(outcome.map_or_else(|error| ("error", error), |result| ("result", result)))
+            Self::Response { id, outcome: Ok(result) } => {
+                (Some(id), None, Some(("result", result)))
             }
+            Self::Response { id, outcome: Err(error) } => (Some(id), None, Some(("error", error))),
         };
-        let payload = payload.map(|(name, json)| {
-            key(&mut head, name);
-            json.into_text()
-        });
-        (String::from_utf8(head).expect("JSON is UTF-8"), payload.unwrap_or_default())
+        head.push_str(r#"{"jsonrpc":"2.0""#);
+        if let Some(id) = id {
+            head.push_str(r#","id":"#);
+            match id {
+                Some(Id::Number(number)) => _ = write!(head, "{number}"),
+                Some(Id::Text(text)) => push_quoted(head, &text),
+                None => head.push_str("null"),
+            }
+        }
+        if let Some(method) = method {
+            head.push_str(r#","method":"#);
+            push_quoted(head, &method);
+        }
+        let (name, payload) = payload?;
+        head.extend([",\"", name, "\":"]);
+        Some(payload)
     }
 
     pub fn into_text(self) -> String {
-        let (head, payload) = self.into_parts();
-        [head.as_str(), &payload, "}"].concat()
+        let mut head = String::with_capacity(64);
+        let payload = self.split(&mut head);
+        [head.as_str(), payload.as_ref().map_or("", Json::text), "}"].concat()
     }
 }
 
@@ -125,8 +133,8 @@ impl<'a> Envelope<'a> {
         let [id, method, params, result, error] = found;
         let not_null = |span: &Span<'_>| span.text() != "null";
         Some(Self {
-            id: id.map(|id| serde_json::from_str(id.text())).transpose().ok()?,
-            method: method.map_or(Ok(None), |name| serde_json::from_str(name.text())).ok()?,
+            id: id.map(read_id).transpose().ok()?,
+            method: method.map_or(Ok(None), read_method).ok()?,
             params: params.filter(not_null),
             result,
             error: error.filter(not_null),
@@ -162,15 +170,18 @@ fn unpadded(text: &str) -> &str {
     text.trim_start_matches('\u{feff}').trim_start()
 }
 
-fn key(out: &mut Vec<u8>, name: &str) {
-    for part in [",\"", name, "\":"] {
-        out.extend_from_slice(part.as_bytes());
+fn read_id(id: Span<'_>) -> serde_json::Result<Option<Id>> {
+    match id.text().parse::<u64>() {
+        Ok(number) => Ok(Some(number.into())),
+        Err(_) => serde_json::from_str(id.text()),
     }
 }
 
-fn member(out: &mut Vec<u8>, name: &str, value: &impl Serialize) {
-    key(out, name);
-    serde_json::to_writer(out, value).expect("ids and names have a JSON form");
+fn read_method(name: Span<'_>) -> serde_json::Result<Option<String>> {
+    match name.plain_string() {
+        Some(name) => Ok(Some(name.to_owned())),
+        None => serde_json::from_str(name.text()),
+    }
 }
 
 fn diagnose(text: &str) -> (Option<Id>, Error) {

@@ -1,11 +1,14 @@
-//! Finds the members of a JSON object, reading each byte once. serde_json checks every value.
-//! Its own `RawValue` would read each value twice.
+//! Finds the members of a JSON object, reading each byte once. serde_json checks every value but a
+//! short string with no escapes, which most of an envelope is.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
 use crate::Lossy;
+
+/// serde_json is slower to start on a string, and faster on a longer one than this.
+const SHORT: usize = 48;
 
 /// A piece of text that is one valid JSON value, with no space around it.
 #[derive(Clone, Copy)]
@@ -14,6 +17,11 @@ pub struct Span<'a>(&'a str);
 impl<'a> Span<'a> {
     pub fn text(self) -> &'a str {
         self.0
+    }
+
+    /// What it says, if it is a string that needs no unescaping.
+    pub(crate) fn plain_string(self) -> Option<&'a str> {
+        plain_string(self.0)
     }
 }
 
@@ -26,9 +34,15 @@ pub fn members<'a>(
     let mut rest = after('{', text)?;
     if !rest.starts_with('}') {
         loop {
-            let (key, length) = first(rest)?;
+            let (key, length) = match plain_string(rest) {
+                Some(key) => (key.into(), key.len() + 2),
+                None => first(rest)?,
+            };
             rest = after(':', &rest[length..])?;
-            let (IgnoredAny, length) = first(rest)?;
+            let length = match plain_string(rest) {
+                Some(value) => value.len() + 2,
+                None => first::<IgnoredAny>(rest)?.1,
+            };
             visit(key, Span(&rest[..length]))?;
             rest = &rest[length..];
             let Some(next) = after(',', rest) else { break };
@@ -36,6 +50,18 @@ pub fn members<'a>(
         }
     }
     after('}', rest)?.is_empty().then_some(())
+}
+
+/// Whether `byte` stands for itself in a JSON string.
+pub fn is_plain(byte: u8) -> bool {
+    byte >= b' ' && byte != b'"' && byte != b'\\'
+}
+
+/// The inside of the string that `text` starts with, if that is short and has no escapes.
+fn plain_string(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix('"')?;
+    let end = rest.bytes().take(SHORT).position(|byte| !is_plain(byte))?;
+    (rest.as_bytes()[end] == b'"').then(|| &rest[..end])
 }
 
 /// The value that `text` starts with, and its length.

@@ -1,7 +1,6 @@
 //! What differs for a host between MCP's eras: how a request declares itself, and the shape of
 //! results and errors.
 
-use memchr::memmem;
 use rmcp::model::{ErrorCode, TASKS_EXTENSION_ID};
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Object};
@@ -100,7 +99,7 @@ impl HostRequest {
 pub fn shape_result(result: Json, method: &str, revision: &str) -> Json {
     let modern = revision::is_modern(revision);
     let result = with_known_blocks(result, method, revision);
-    let is_modern_result = memmem::find(result.text().as_bytes(), b"\"resultType\"").is_some();
+    let is_modern_result = result.text().contains("\"resultType\"");
     let cacheable = CACHEABLE.contains(&method);
     if !result.is_object() || !modern && !is_modern_result {
         return result;

@@ -202,6 +202,10 @@ impl Observer for HostObserver {
             || !self.host.questions.is_closed() && !self.request.lock().channel.is_closed()
     }
 
+    fn wants_progress(&self) -> bool {
+        self.request.lock().progress_token.is_some()
+    }
+
     fn takes_tasks(&self) -> bool {
         self.request.lock().takes_tasks
     }

@@ -92,7 +92,7 @@ impl Host {
             .workspace()
             .filter(|it| first.starts_with(it) && config.projects.contains_key(*it));
         let workspace = around.unwrap_or(first).to_owned();
-        Project::Named(roots, workspace)
+        Project::Named(roots, workspace.into())
     }
 
     /// Whether this entry cannot start before the host has named its project.

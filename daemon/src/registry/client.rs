@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
 
 use super::instance::Owner;
 use super::{Project, Registry};
 use crate::config::servers::withholding::Withholding;
-use crate::config::{Caller, Config, Entry, Env, ProjectWatch};
+use crate::config::{Caller, Config, Entry, Env, Launch, ProjectWatch, ServerName};
 use crate::store::Origin;
 
 const LONGEST_NAME: usize = 100;
@@ -23,6 +24,7 @@ pub struct Client {
     pub cwd: Option<PathBuf>,
     /// The caller's workspace is always the project's.
     place: Mutex<(Arc<Caller>, Project)>,
+    launches: Mutex<HashMap<ServerName, KnownLaunch>>,
     origin: Mutex<Arc<Origin>>,
     /// The servers that it brought itself, which come before the config's.
     attached: Mutex<Vec<Arc<Entry>>>,
@@ -30,6 +32,13 @@ pub struct Client {
     profile: OnceLock<Arc<str>>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
     pub(super) owns_instances: AtomicBool,
+}
+
+/// A launch, and what it was made from. A change to either makes a new `Arc`.
+struct KnownLaunch {
+    entry: Weak<Entry>,
+    caller: Arc<Caller>,
+    launch: Arc<Launch>,
 }
 
 /// Keeps a client registered. Dropping it stops the instances that are private to that client.
@@ -45,6 +54,23 @@ impl Client {
 
     pub fn project(&self) -> Project {
         self.place.lock().1.clone()
+    }
+
+    /// The entry with this client's values filled in, which is done once and not for each call.
+    pub fn launch(&self, entry: &Arc<Entry>) -> Result<Arc<Launch>> {
+        let caller = self.caller();
+        let mut launches = self.launches.lock();
+        if let Some(known) = launches.get(&entry.name)
+            && known.entry.as_ptr() == Arc::as_ptr(entry)
+            && Arc::ptr_eq(&known.caller, &caller)
+        {
+            return Ok(Arc::clone(&known.launch));
+        }
+        let launch = entry.launch(&caller)?;
+        let known =
+            KnownLaunch { entry: Arc::downgrade(entry), caller, launch: Arc::clone(&launch) };
+        launches.insert(entry.name.clone(), known);
+        Ok(launch)
     }
 
     pub(super) fn set_project(&self, project: Project) {
@@ -137,6 +163,7 @@ impl Registry {
             since: Instant::now(),
             cwd: cwd.filter(|cwd| cwd.is_absolute()),
             place: Mutex::new((Arc::clone(&caller), project)),
+            launches: Mutex::default(),
             origin,
             attached: Mutex::default(),
             profile: OnceLock::new(),

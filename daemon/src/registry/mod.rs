@@ -110,7 +110,7 @@ impl Registry {
         if self.stopping.is_cancelled() {
             return Err(ErrorKind::Unreachable.error("the daemon is stopping").hint("Try again."));
         }
-        let launch = entry.launch(&client.caller())?;
+        let launch = client.launch(entry)?;
         let owner =
             session.map_or_else(|| owner(entry, client), |name| Owner::Session(name.into()));
         if let Owner::Client(_) = owner {

@@ -17,18 +17,19 @@ use crate::config::{Launch, Target, project_of};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Project {
     /// A host has named it in its roots. The folder is their first, or the project around that.
-    Named(Roots, PathBuf),
+    Named(Roots, Arc<Path>),
     /// This folder has a repository or a project file.
-    Found(PathBuf),
+    Found(Arc<Path>),
     /// The client is outside any project, in this folder if it gave one.
-    Outside(Option<PathBuf>),
+    Outside(Option<Arc<Path>>),
 }
 
 /// A `roots/list` result. Two are equal if they name the same places, whatever they call them.
 #[derive(Clone, Debug)]
 pub struct Roots {
     places: Arc<[Result<PathBuf, String>]>,
-    result: Arc<Json>,
+    /// A host's answer. Ours is written only when a server asks, since each call compares roots.
+    answer: Option<Json>,
 }
 
 /// What an instance's server was told when it asked for roots.
@@ -45,7 +46,8 @@ impl Project {
         let Some(cwd) = cwd.filter(|cwd| cwd.is_absolute()) else { return Ok(Self::Outside(None)) };
         let subject = format!("the folder {}", cwd.display());
         blocking::run(subject, move || {
-            project_of(&cwd).map_or(Self::Outside(Some(cwd)), Self::Found)
+            project_of(&cwd)
+                .map_or(Self::Outside(Some(cwd.into())), |root| Self::Found(root.into()))
         })
         .await
     }
@@ -72,13 +74,8 @@ impl Project {
 
 impl Roots {
     pub fn of(folder: Option<&Path>) -> Self {
-        let uris = folder.and_then(|folder| Url::from_file_path(folder).ok());
-        let roots: Vec<_> = uris.iter().map(|uri| json!({"uri": uri.as_str()})).collect();
-        let places = uris.and(folder).map(|folder| Ok(folder.to_owned()));
-        Self {
-            places: places.into_iter().collect(),
-            result: Arc::new(Json::of(&json!({"roots": roots}))),
-        }
+        let places = folder.map_or_else(Arc::default, |folder| Arc::from([Ok(folder.to_owned())]));
+        Self { places, answer: None }
     }
 
     /// A host's answer, kept as it was sent. `None` if it is not a list of roots.
@@ -90,7 +87,7 @@ impl Roots {
             folder.map(|folder| folder.components().collect()).ok_or(uri)
         };
         let places = roots.iter().filter_map(|root| root.read("uri")).map(place).collect();
-        Some(Self { places, result: Arc::new(result) })
+        Some(Self { places, answer: Some(result) })
     }
 
     pub fn first_folder(&self) -> Option<&Path> {
@@ -98,7 +95,11 @@ impl Roots {
     }
 
     pub fn to_json(&self) -> Json {
-        Json::clone(&self.result)
+        self.answer.clone().unwrap_or_else(|| {
+            let uri = self.first_folder().and_then(|folder| Url::from_file_path(folder).ok());
+            let roots: Vec<_> = uri.iter().map(|uri| json!({"uri": uri.as_str()})).collect();
+            Json::of(&json!({"roots": roots}))
+        })
     }
 }
 

@@ -25,7 +25,11 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: Stream, closing: Cancellatio
     let (mut reader, writer) = os::socket::split(&mut stream);
     let mut dispatcher = Dispatcher::new(Arc::clone(&daemon), Arc::clone(&peer));
     let conversation = async {
-        closing.run_until_cancelled(listen(&daemon, &peer, &mut dispatcher, &mut reader)).await;
+        tokio::select! {
+            biased;
+            () = blocking::rare(closing.cancelled()) => {}
+            () = listen(&daemon, &peer, &mut dispatcher, &mut reader) => {}
+        }
         os::socket::refuse_input(&reader);
         // A script that has sent all it has, such as `echo ... | socat`, still gets its replies.
         dispatcher.stop_asking();
@@ -40,7 +44,7 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: Stream, closing: Cancellatio
         biased;
         () = conversation => {}
         () = peer.outbox.write_to(writer) => {}
-        () = peer.overflowed() => {
+        () = blocking::rare(peer.overflowed()) => {
             tracing::warn!("disconnected a client that stopped reading (limits.unsentBytes)");
         }
     }
@@ -58,9 +62,9 @@ async fn listen(
     let mut inbox = Inbox::new(reader, None, limit());
     while inbox.fill().await {
         inbox.decoder.set_limit(limit());
-        while let Some(frame) = inbox.decoder.next_frame() {
+        while let Some(frame) = inbox.decoder.take_frame() {
             let size = frame.as_ref().map_or(0, |frame| frame.len());
-            let message = frame.map(wire::parse);
+            let message = frame.map(|frame| wire::parse(&frame));
             peer.outbox.set_framing(inbox.decoder.framing());
             match message {
                 Ok(message) => dispatcher.receive(message).await,

@@ -77,6 +77,10 @@ impl Observer for NativeObserver {
         self.token.is_some()
     }
 
+    fn wants_progress(&self) -> bool {
+        self.is_listening()
+    }
+
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         Box::pin(self.input(question))
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use compact_str::CompactString;
 use rusqlite::{Connection, params};
 use swb_protocol::{CallRecord, HistoryParams, Result};
 
@@ -11,6 +12,8 @@ use super::Store;
 use crate::config::Retention;
 
 const DEFAULT_LIMIT: u32 = 50;
+/// Each statement also updates the table's last id, which costs more than a row does.
+const ROWS_PER_INSERT: usize = 32;
 
 /// Who made a call.
 pub struct Origin {
@@ -23,8 +26,8 @@ pub struct CallRow {
     pub started: SystemTime,
     pub took: Duration,
     pub origin: Arc<Origin>,
-    pub server: String,
-    pub tool: String,
+    pub server: CompactString,
+    pub tool: CompactString,
     pub outcome: &'static str,
     pub arguments: Option<String>,
 }
@@ -33,25 +36,9 @@ impl Store {
     /// Adds `calls`, and drops those that `retention` no longer covers.
     pub fn record_calls(&self, calls: Vec<CallRow>, retention: Retention) {
         self.post(move |transaction| {
-            let mut insert = transaction
-                .prepare_cached("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-            for CallRow { started, took, origin, server, tool, outcome, arguments } in calls {
-                let workspace = origin.workspace.as_ref().map(|path| path.to_string_lossy());
-                let started = millis(started);
-                let micros = took.as_micros() as i64;
-                let id = origin.id as i64;
-                insert.execute(params![
-                    started,
-                    micros,
-                    origin.name,
-                    id,
-                    workspace,
-                    server,
-                    tool,
-                    outcome,
-                    arguments
-                ])?;
-            }
+            let (batches, rest) = calls.as_chunks::<ROWS_PER_INSERT>();
+            insert(transaction, batches)?;
+            insert(transaction, rest.as_chunks::<1>().0)?;
             prune(transaction, retention)
         });
     }
@@ -74,6 +61,39 @@ impl Store {
         calls.reverse();
         Ok(calls)
     }
+}
+
+fn insert<const ROWS: usize>(
+    database: &Connection,
+    batches: &[[CallRow; ROWS]],
+) -> rusqlite::Result<()> {
+    if batches.is_empty() {
+        return Ok(());
+    }
+    let rows = ["(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"; ROWS].join(", ");
+    let mut statement = database.prepare_cached(&format!("INSERT INTO calls VALUES {rows}"))?;
+    for batch in batches {
+        let mut place = 0;
+        for CallRow { started, took, origin, server, tool, outcome, arguments } in batch {
+            let workspace = origin.workspace.as_ref().map(|path| path.to_string_lossy());
+            for value in params![
+                millis(*started),
+                took.as_micros() as i64,
+                origin.name,
+                origin.id as i64,
+                workspace,
+                server.as_str(),
+                tool.as_str(),
+                outcome,
+                arguments
+            ] {
+                place += 1;
+                statement.raw_bind_parameter(place, value)?;
+            }
+        }
+        statement.raw_execute()?;
+    }
+    Ok(())
 }
 
 /// Only the oldest rows are looked at, so the cost does not grow with the table.

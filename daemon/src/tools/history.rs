@@ -1,11 +1,11 @@
 //! Notes every tool call, however it ends. A call only adds to a list in memory, which goes to the
 //! database a moment later, so `kill -9` loses that moment's calls.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use memchr::memmem;
+use foldhash::HashMap;
+use memchr::memmem::Finder;
 use parking_lot::Mutex;
 use swb_protocol::{
     CallParams, CallRecord, Error, ErrorKind, HistoryParams, Json, Result, RunningCall,
@@ -31,7 +31,7 @@ pub struct History {
 #[derive(Default)]
 struct Calls {
     serial: u64,
-    running: BTreeMap<u64, (Instant, CallRow)>,
+    running: HashMap<u64, (Instant, CallRow)>,
     unsaved: Vec<CallRow>,
 }
 
@@ -71,10 +71,10 @@ impl History {
             started: SystemTime::now(),
             took: Duration::ZERO,
             origin: client.origin(),
-            server: clipped(server, LONGEST_NAME),
-            tool: clipped(tool, LONGEST_NAME),
+            server: clipped(server, LONGEST_NAME).into(),
+            tool: clipped(tool, LONGEST_NAME).into(),
             outcome: "",
-            arguments: wanted.then(|| clipped(arguments().text(), LONGEST_ARGUMENTS)),
+            arguments: wanted.then(|| clipped(arguments().text(), LONGEST_ARGUMENTS).into()),
         };
         let mut calls = self.calls.lock();
         calls.serial += 1;
@@ -95,11 +95,14 @@ impl History {
             |(since, CallRow { origin, server, tool, .. }): &(Instant, CallRow)| RunningCall {
                 client: origin.name.clone(),
                 client_id: origin.id,
-                server: server.clone(),
-                tool: tool.clone(),
+                server: server.to_string(),
+                tool: tool.to_string(),
                 duration_ms: since.elapsed().as_micros() as f64 / 1000.0,
             };
-        self.calls.lock().running.values().map(shown).collect()
+        let calls = self.calls.lock();
+        let mut running: Vec<_> = calls.running.iter().collect();
+        running.sort_by_key(|(serial, _)| **serial);
+        running.into_iter().map(|(_, call)| shown(call)).collect()
     }
 
     pub async fn list(&self, filter: HistoryParams) -> Result<Vec<CallRecord>> {
@@ -169,16 +172,17 @@ fn check_outcome(name: &str) -> Result<()> {
 /// A result may be large, so it is parsed only if its text holds `"isError": true` somewhere.
 fn is_error(result: &Json) -> bool {
     const KEY: &str = "\"isError\"";
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(KEY));
     let text = result.text();
     let says_true = |at: usize| {
         text[at + KEY.len()..].trim_start_matches([':', ' ', '\n', '\r', '\t']).starts_with("true")
     };
-    memmem::find_iter(text.as_bytes(), KEY).any(says_true)
+    FINDER.find_iter(text.as_bytes()).any(says_true)
         && result.members().read("isError") == Some(true)
 }
 
-fn clipped(text: &str, most_bytes: usize) -> String {
-    text[..text.floor_char_boundary(most_bytes)].to_owned()
+fn clipped(text: &str, most_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(most_bytes)]
 }
 
 #[cfg(test)]

@@ -142,7 +142,7 @@ impl Tools {
     /// broken fails here. One that is only slow is answered for from the cache.
     pub async fn handshake(&self, who: &Requester, server: &str) -> Result<Handshake> {
         let entry = self.entry(who, server)?;
-        entry.launch(&who.client.caller())?;
+        who.client.launch(&entry)?;
         let route = self.route(who, server, None);
         let live = async { Result::<_>::Ok(route.lease().await?.session().handshake.clone()) };
         let has_failed = self.registry.known_failure(&entry, &who.client).await.is_some();
@@ -185,7 +185,7 @@ impl Tools {
     async fn list_in_time(
         &self,
         who: &Requester,
-        entry: &Entry,
+        entry: &Arc<Entry>,
         kind: Kind,
         list_wait: Duration,
     ) -> Option<Result<Arc<List>>> {
@@ -239,14 +239,14 @@ impl Tools {
         }
     }
 
-    async fn list_of(&self, who: &Requester, entry: &Entry, kind: Kind) -> Result<Arc<List>> {
+    async fn list_of(&self, who: &Requester, entry: &Arc<Entry>, kind: Kind) -> Result<Arc<List>> {
         self.vet_list(who, entry, kind, self.unvetted_list(who, entry, kind).await?).await
     }
 
     pub(super) async fn unvetted_list(
         &self,
         who: &Requester,
-        entry: &Entry,
+        entry: &Arc<Entry>,
         kind: Kind,
     ) -> Result<Arc<List>> {
         match self.registry.cached_list_if_stopped(entry, &who.client, kind).await? {

@@ -50,20 +50,18 @@ impl Tools {
         server: Option<&'a str>,
         name: &'a str,
     ) -> Result<(&'a str, &'a str)> {
-        let named = server.or(name.split_once('.').map(|(server, _)| server));
-        if named.is_some_and(|server| who.client.server(&self.settings.current(), server).is_none())
-        {
-            self.find_project_file(who).await;
+        let given = server.map(|server| (server, name));
+        let known = || {
+            let config = self.settings.current();
+            let exists = |(server, _): &(&str, &str)| who.client.server(&config, server).is_some();
+            let mut halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
+            if given.is_some() { given.filter(exists) } else { halves.find(exists) }
+        };
+        if let Some(halves) = known() {
+            return Ok(halves);
         }
-        if let Some(server) = server {
-            return Ok((server, name));
-        }
-        let config = self.settings.current();
-        let mut halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
-        match halves
-            .find(|(server, _)| who.client.server(&config, server).is_some())
-            .or(name.split_once('.'))
-        {
+        self.find_project_file(who).await;
+        match known().or(given).or(name.split_once('.')) {
             Some(halves) => Ok(halves),
             None => Err(Box::pin(self.unqualified(who, kind, name)).await),
         }

@@ -8,6 +8,7 @@ use swb_protocol::{Problem, Progress, Result, Review, ReviewParams};
 use tokio::time::timeout;
 
 use super::{Item, Kind, Requester, Tools};
+use crate::blocking;
 use crate::config::{Entry, Pin, warning};
 use crate::registry::pins::{Drift, summary};
 use crate::upstream::{List, Session};
@@ -33,7 +34,9 @@ impl Tools {
         let drift = match entry.pin {
             Pin::Off => None,
             Pin::Block => Some(compare.await?),
-            Pin::Warn if has_list => timeout(WARNING_WAIT, compare).await.ok().and_then(Result::ok),
+            Pin::Warn if has_list => {
+                blocking::within(WARNING_WAIT, compare).await.and_then(Result::ok)
+            }
             Pin::Warn => self.registry.pins.latest(entry),
         };
         let Some(drift) = drift else { return Ok(()) };
@@ -53,7 +56,7 @@ impl Tools {
     pub(super) async fn vet_list(
         &self,
         who: &Requester,
-        entry: &Entry,
+        entry: &Arc<Entry>,
         kind: Kind,
         list: Arc<List>,
     ) -> Result<Arc<List>> {
@@ -71,7 +74,7 @@ impl Tools {
     pub(super) async fn vet_instructions(
         &self,
         who: &Requester,
-        entry: &Entry,
+        entry: &Arc<Entry>,
         given: Option<String>,
     ) -> Option<String> {
         if entry.pin != Pin::Block {
@@ -135,7 +138,7 @@ impl Tools {
     async fn drift_of(
         &self,
         who: &Requester,
-        entry: &Entry,
+        entry: &Arc<Entry>,
         list: &Arc<List>,
     ) -> Result<Arc<Drift>> {
         let handshake = self.registry.known_handshake(entry, &who.client).await;

@@ -83,7 +83,7 @@ impl<'a> Route<'a> {
         loop {
             let config = self.tools.settings.current();
             let entry = self.permitted(&config, job)?;
-            let lease = self.lease().await?;
+            let Some(lease) = self.lease_of(&entry).await? else { continue };
             let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
                 Ok(prepared) => {
                     if let Some(tool) = job.tool() {
@@ -160,13 +160,17 @@ impl<'a> Route<'a> {
 
     /// Waits for the server as the config now has it, however often that changes meanwhile.
     pub async fn lease(&self) -> Result<Lease<'a>> {
-        let Self { tools, who, server, session, .. } = *self;
         loop {
-            let claim = tools.registry.claim(&tools.entry(who, server)?, &who.client, session)?;
-            if let Some(lease) = claim.lease(&who.client, &*who.observer).await? {
+            if let Some(lease) = self.lease_of(&self.tools.entry(self.who, self.server)?).await? {
                 return Ok(lease);
             }
         }
+    }
+
+    /// `None` means that the entry's instance was replaced meanwhile.
+    async fn lease_of(&self, entry: &Arc<Entry>) -> Result<Option<Lease<'a>>> {
+        let Self { tools, who, session, .. } = *self;
+        tools.registry.claim(entry, &who.client, session)?.lease(&who.client, &*who.observer).await
     }
 
     /// `None` means that the session ended before the request was sent, and it should go again.

@@ -132,6 +132,14 @@ impl<'a> Request<'a> {
             timeout_is_default: false,
         }
     }
+
+    /// Whether progress would be shown, or would put off a time-out. Asking for it slows a server.
+    fn needs_progress(&self) -> bool {
+        self.observer.is_some_and(|observer| {
+            let host_waits = self.timeout_is_default && observer.keeps_time();
+            observer.wants_progress() || self.timeout != Duration::MAX && !host_waits
+        })
+    }
 }
 
 impl Open {
@@ -187,17 +195,18 @@ impl Link {
     }
 
     pub async fn request_with(self: &Arc<Self>, request: Request<'_>, ties: Ties) -> Result<Json> {
+        let needs_progress = request.needs_progress();
         let Request { method, mut params, mut meta, tool, observer, timeout, timeout_is_default } =
             request;
         if self.is_closed() {
             return Err(self.lost(false));
         }
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        if observer.is_some() {
-            meta.set("progressToken", &ties.progress_token.unwrap_or(id));
+        if let Some(token) = ties.progress_token.or(needs_progress.then_some(id)) {
+            meta.set("progressToken", &token);
         }
         if !meta.is_empty() {
-            params.set("_meta", &meta);
+            params.insert("_meta", meta.to_json());
         }
         let (reply, mut replied) = oneshot::channel();
         let mut open = Open::new(observer, ties.role, reply);

@@ -34,6 +34,11 @@ pub trait Observer: Send + Sync {
         self.behind().is_some_and(Observer::keeps_time)
     }
 
+    /// Whether it would pass a server's progress on to anyone.
+    fn wants_progress(&self) -> bool {
+        self.behind().is_none_or(Observer::wants_progress)
+    }
+
     /// Whether this is a host that can be given a task in place of a result.
     fn takes_tasks(&self) -> bool {
         self.behind().is_some_and(Observer::takes_tasks)

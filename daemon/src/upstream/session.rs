@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde::Deserialize;
 use swb_protocol::{ErrorKind, Json, Object, Result};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::handshake::{self, Handshake};
 use super::link::{Link, Request, Transport};
@@ -182,7 +182,7 @@ impl Session {
         let list = match self.mirrors_arguments() {
             true => self.list(Kind::Tools).await,
             false if self.has_tasks && !self.is_modern() => {
-                timeout(TASK_LIST_WAIT, self.list(Kind::Tools)).await.ok()?
+                blocking::within(TASK_LIST_WAIT, self.list(Kind::Tools)).await?
             }
             false => return None,
         };
@@ -310,6 +310,6 @@ impl Session {
 }
 
 fn input_required(result: &Json) -> Option<InputRequired> {
-    memchr::memmem::find(result.text().as_bytes(), b"input_required")?;
+    result.text().contains("input_required").then_some(())?;
     result.parse().ok().filter(|input: &InputRequired| input.result_type == "input_required")
 }

@@ -26,12 +26,18 @@ pub async fn run(link: Arc<Link>, mut process: Process, stdin: ChildStdin, stdou
     let Transport::Stdio(outbox) = &link.transport else { return };
     // It goes on while the server stops, or a last log line would kill that with SIGPIPE.
     let mut reading = AbortOnDropHandle::new(tokio::spawn(read(Arc::clone(&link), stdout))).fuse();
+    let ended = async {
+        tokio::select! {
+            biased;
+            _ = link.closed() => false,
+            _ = &mut reading => true,
+            _ = process.exited() => true,
+        }
+    };
     let died = tokio::select! {
         biased;
-        _ = link.closed() => false,
-        _ = &mut reading => true,
-        () = outbox.write_to(stdin) => true,
-        _ = process.exited() => true,
+        died = blocking::rare(ended) => died,
+        () = outbox.write_to(stdin) => !link.is_closed(),
     };
     if died {
         let settled = async {

@@ -5,18 +5,21 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use swb_protocol::{Framing, Message};
+use swb_protocol::{Framing, Json, Message};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
-use tokio::time::timeout;
 
 use super::budget::{self, Backlog};
+use crate::blocking;
 
 /// A reader that takes nothing for this long has stalled.
 const STALL: Duration = Duration::from_millis(250);
 
 /// A payload past this size is queued as it is, not copied.
 const CHUNK: usize = 64 * 1024;
+
+/// A chunk up to this size is used again once it is written.
+const KEPT_CHUNK: usize = 4096;
 
 pub struct Outbox {
     queue: Mutex<Queue>,
@@ -33,6 +36,9 @@ pub enum SendError {
 
 struct Queue {
     chunks: VecDeque<Vec<u8>>,
+    /// Empty buffers, kept for their room: for the next chunk, and for a message's head.
+    spare: Vec<u8>,
+    head: String,
     framing: Framing,
     /// Bytes accepted and bytes written, since the stream began.
     queued: u64,
@@ -44,11 +50,11 @@ struct Queue {
 
 impl Outbox {
     pub fn new(limit: usize) -> Self {
-        let chunks = VecDeque::new();
-        let framing = Framing::Lines;
         let queue = Queue {
-            chunks,
-            framing,
+            chunks: VecDeque::new(),
+            spare: Vec::new(),
+            head: String::new(),
+            framing: Framing::Lines,
             queued: 0,
             written: 0,
             backlog: Backlog::new(limit),
@@ -64,29 +70,16 @@ impl Outbox {
 
     /// Queues a message, and returns where in the stream it will start.
     pub fn send(&self, message: Message) -> Result<u64, SendError> {
-        let (head, payload) = message.into_parts();
-        let length = head.len() + payload.len() + 1;
         let mut queue = self.queue.lock();
-        let offset = queue.queued;
-        let framing = queue.framing;
         if queue.closed {
             return Err(SendError::Closed);
         }
-        if !queue.backlog.has_room(length) || queue.is_over_budget() {
-            return Err(SendError::Full);
+        let offset = queue.queued;
+        let was_empty = queue.chunks.is_empty();
+        queue.push(message)?;
+        if was_empty {
+            self.wake.notify_one();
         }
-        let mut payload = payload.into_bytes();
-        framing.flatten(&mut payload);
-        queue.copy(&[framing.header(length).as_bytes(), head.as_bytes()], length.min(CHUNK));
-        if payload.len() < CHUNK {
-            queue.copy(&[&payload], 0);
-        } else {
-            queue.queued += payload.len() as u64;
-            queue.chunks.push_back(payload);
-        }
-        queue.copy(&[b"}", framing.trailer().as_bytes()], 0);
-        queue.account();
-        self.wake.notify_one();
         Ok(offset)
     }
 
@@ -131,7 +124,7 @@ impl Outbox {
                 let mut queue = self.queue.lock();
                 (queue.chunks.pop_front(), queue.closed)
             };
-            let Some(chunk) = chunk else {
+            let Some(mut chunk) = chunk else {
                 if closed {
                     return;
                 }
@@ -140,9 +133,9 @@ impl Outbox {
             };
             let mut rest = chunk.as_slice();
             while !rest.is_empty() {
-                let written = match timeout(STALL, writer.write(rest)).await {
-                    Ok(written) => written,
-                    Err(_) => {
+                let written = match blocking::within(STALL, writer.write(rest)).await {
+                    Some(written) => written,
+                    None => {
                         self.queue.lock().is_stalled = true;
                         self.stalled.notify_one();
                         writer.write(rest).await
@@ -155,29 +148,57 @@ impl Outbox {
                 queue.account();
                 rest = &rest[count..];
             }
+            if chunk.capacity() <= KEPT_CHUNK {
+                chunk.clear();
+                self.queue.lock().spare = chunk;
+            }
         }
     }
 }
 
 impl Queue {
+    fn push(&mut self, message: Message) -> Result<(), SendError> {
+        self.head.clear();
+        self.head.shrink_to(KEPT_CHUNK);
+        let payload = message.split(&mut self.head);
+        let text = payload.as_ref().map_or("", Json::text);
+        let length = self.head.len() + text.len() + "}".len();
+        if !self.backlog.has_room(length) || self.is_over_budget() {
+            return Err(SendError::Full);
+        }
+        let framing = self.framing;
+        let header = framing.header(length);
+        let mut chunk = self.take_open_chunk();
+        chunk.extend_from_slice(header.as_bytes());
+        chunk.extend_from_slice(self.head.as_bytes());
+        if text.len() < CHUNK {
+            let start = chunk.len();
+            chunk.extend_from_slice(text.as_bytes());
+            framing.flatten(&mut chunk[start..]);
+        } else {
+            let mut large = payload.unwrap_or_default().into_text().into_bytes();
+            framing.flatten(&mut large);
+            self.chunks.extend([std::mem::take(&mut chunk), large]);
+        }
+        chunk.push(b'}');
+        chunk.extend_from_slice(framing.trailer().as_bytes());
+        self.chunks.push_back(chunk);
+        self.queued += (header.len() + length + framing.trailer().len()) as u64;
+        self.account();
+        Ok(())
+    }
+
+    /// The last chunk if it has room for more, or else an empty one.
+    fn take_open_chunk(&mut self) -> Vec<u8> {
+        let last = self.chunks.pop_back_if(|chunk| chunk.len() < CHUNK);
+        last.unwrap_or_else(|| std::mem::take(&mut self.spare))
+    }
+
     fn account(&mut self) {
         self.backlog.set((self.queued - self.written) as usize);
     }
 
     fn is_over_budget(&self) -> bool {
         self.is_stalled && self.backlog.is_excessive()
-    }
-
-    /// Appends to the last chunk, or to a new one with `room` for what will follow.
-    fn copy(&mut self, parts: &[&[u8]], room: usize) {
-        if self.chunks.back().is_none_or(|chunk| chunk.len() >= CHUNK) {
-            self.chunks.push_back(Vec::with_capacity(room + 32));
-        }
-        if let Some(chunk) = self.chunks.back_mut() {
-            for part in parts {
-                chunk.extend_from_slice(part);
-                self.queued += part.len() as u64;
-            }
-        }
     }
 }

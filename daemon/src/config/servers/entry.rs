@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use swb_protocol::{Error, ErrorKind, Object, Problem, Result, Severity};
 
 use super::command;
-use super::launch::{CommonLaunch, Launch};
+use super::launch::Launch;
 use super::launch_template::LaunchTemplate;
 use super::sandbox;
 use super::tool_rules::ToolRules;
@@ -40,7 +40,7 @@ pub struct Entry {
     tool_rules: Option<Arc<ToolRules>>,
     launch_template: Result<LaunchTemplate>,
     /// The launch, once it is known to be the same for every caller.
-    shared: OnceLock<Arc<CommonLaunch>>,
+    shared: OnceLock<Arc<Launch>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -88,7 +88,7 @@ impl Entry {
         if expansion.varies {
             return Ok(launch.inheriting(&caller.env));
         }
-        Ok(self.shared.get_or_init(|| CommonLaunch::new(launch)).inheriting(&caller.env))
+        Ok(self.shared.get_or_init(|| launch).inheriting(&caller.env))
     }
 
     pub const KEYS: &[&str] = &[

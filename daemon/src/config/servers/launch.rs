@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use ring::digest;
 
 use super::inheritance::Inheritance;
@@ -71,14 +70,6 @@ pub struct Remote {
 pub enum RemoteTransport {
     StreamableHttp,
     Sse,
-}
-
-/// A launch that is the same for all callers, apart from what it inherits from them.
-#[derive(Debug)]
-pub struct CommonLaunch {
-    launch: Arc<Launch>,
-    /// The launches of the latest callers, so that a call need not go through their variables.
-    recent: Mutex<Vec<(Weak<Env>, Arc<Launch>)>>,
 }
 
 /// Makes a [`Fingerprint`]. Each field goes in with a tag and its length, so no two launches give
@@ -152,27 +143,6 @@ impl Program {
     fn inherited<'a>(&'a self, caller: &'a Env) -> impl Iterator<Item = (&'a str, &'a str)> {
         let all = caller.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         all.filter(|(name, value)| self.inheritance.passes(name, value))
-    }
-}
-
-impl CommonLaunch {
-    const RECENT_CALLERS: usize = 64;
-
-    pub fn new(launch: Arc<Launch>) -> Arc<Self> {
-        Arc::new(Self { launch, recent: Mutex::default() })
-    }
-
-    pub fn inheriting(&self, caller: &Arc<Env>) -> Arc<Launch> {
-        let mut recent = self.recent.lock();
-        let known = recent.iter().find(|(env, _)| env.as_ptr() == Arc::as_ptr(caller));
-        if let Some((_, launch)) = known {
-            return Arc::clone(launch);
-        }
-        let launch = self.launch.inheriting(caller);
-        recent.retain(|(env, _)| env.strong_count() > 0);
-        recent.truncate(Self::RECENT_CALLERS - 1);
-        recent.insert(0, (Arc::downgrade(caller), Arc::clone(&launch)));
-        launch
     }
 }
 
