@@ -116,14 +116,19 @@ impl Decoder {
     pub fn buffer(&mut self) -> &mut Vec<u8> {
         self.buffer.drain(..self.start);
         self.start = 0;
-        if self.buffer.len() < KEPT_CAPACITY / 2 && self.buffer.capacity() > KEPT_CAPACITY * 2 {
-            self.buffer.shrink_to(KEPT_CAPACITY);
-        }
         &mut self.buffer
     }
 
-    /// As [`Decoder::buffer`], with room for at least `bytes` more.
+    /// Whether the buffer still has the size that an earlier, large message gave it.
+    pub fn has_spare_room(&self) -> bool {
+        self.unread().len() < KEPT_CAPACITY / 2 && self.buffer.capacity() > KEPT_CAPACITY * 2
+    }
+
+    /// As [`Decoder::buffer`], with room for at least `bytes` more, and no spare room.
     pub fn room_for(&mut self, bytes: usize) -> &mut Vec<u8> {
+        if self.has_spare_room() {
+            self.buffer().shrink_to(KEPT_CAPACITY);
+        }
         let buffer = self.buffer();
         buffer.reserve(bytes);
         buffer

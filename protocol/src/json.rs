@@ -6,14 +6,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::Lossy;
+use crate::Object;
 use crate::scan::{self, Span};
 
 /// A value of this size or more is shared by its clones.
@@ -32,11 +29,6 @@ enum Text {
     Small(CompactString),
     Large(Arc<Box<RawValue>>),
 }
-
-/// A JSON object opened one level deep: its keys keep their order and its values their text.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-#[serde(transparent)]
-pub struct Object(#[schemars(with = "IndexMap<String, Json>")] IndexMap<Lossy, Json, RandomState>);
 
 impl Json {
     /// Checks that `text` is JSON, without building a tree.
@@ -95,16 +87,16 @@ impl Json {
     /// The members of an object. Any other value has none. Half a surrogate pair in a key becomes
     /// replacement characters.
     pub fn members(&self) -> Object {
-        let mut members = IndexMap::default();
+        let mut members = Object::default();
         let read = scan::members(self.text(), |key, value| {
             members.insert(key, value.into());
             Some(())
         });
-        read.map(|()| Object(members)).unwrap_or_default()
+        read.map(|()| members).unwrap_or_default()
     }
 
     /// `text` must be one valid value with no space around it: a span, or what a serializer wrote.
-    fn from_valid(text: impl AsRef<str> + Into<String> + Into<CompactString>) -> Self {
+    pub(crate) fn from_valid(text: impl AsRef<str> + Into<String> + Into<CompactString>) -> Self {
         match text.as_ref().len() < LARGE {
             true => Self(Text::Small(text.into())),
             false => Self(Text::Large(Arc::new(raw(text.into())))),
@@ -116,72 +108,14 @@ impl Json {
     }
 }
 
-impl Object {
-    pub fn get(&self, key: &str) -> Option<&Json> {
-        self.0.get(key)
-    }
-
-    /// The member `key`, if it is there and has the type `T`.
-    pub fn read<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Option<T> {
-        self.get(key)?.parse().ok()
-    }
-
-    /// Replaces a member where it stands, or adds it at the end.
-    pub fn set<T: Serialize + ?Sized>(&mut self, key: &str, value: &T) {
-        self.insert(key, Json::of(value));
-    }
-
-    pub fn with<T: Serialize + ?Sized>(mut self, key: &str, value: &T) -> Self {
-        self.set(key, value);
-        self
-    }
-
-    pub fn insert(&mut self, key: &str, value: Json) {
-        self.0.insert(key.into(), value);
-    }
-
-    pub fn remove(&mut self, key: &str) -> Option<Json> {
-        self.0.shift_remove(key)
-    }
-
-    pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
-        self.0.retain(|key, _| keep(key.as_str()));
-    }
-
-    /// Adds the members of `other`, which win.
-    pub fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Json)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn to_json(&self) -> Json {
-        let size = |(key, value): (&str, &Json)| key.len() + value.text().len() + r#""":,"#.len();
-        let mut text = String::with_capacity(self.iter().map(size).sum::<usize>() + "{}".len());
-        text.push('{');
-        for (key, value) in self.iter() {
-            if text.len() > 1 {
-                text.push(',');
-            }
-            push_quoted(&mut text, key);
-            text.push(':');
-            text.push_str(value.text());
-        }
-        text.push('}');
-        Json::from_valid(text)
-    }
-}
-
 /// Appends `text` as a JSON string.
 pub(crate) fn push_quoted(out: &mut String, text: &str) {
     match text.bytes().all(scan::is_plain) {
-        true => out.extend(["\"", text, "\""]),
+        true => {
+            out.push('"');
+            out.push_str(text);
+            out.push('"');
+        }
         false => out.push_str(Json::of(text).text()),
     }
 }
@@ -205,13 +139,6 @@ impl Serialize for Json {
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Box::<RawValue>::deserialize(input).map(Self::from_raw)
-    }
-}
-
-impl<'de> Deserialize<'de> for Object {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let json = Json::deserialize(input)?;
-        json.is_object().then(|| json.members()).ok_or_else(|| Error::custom("expected an object"))
     }
 }
 
@@ -256,25 +183,5 @@ impl JsonSchema for Json {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({})
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn editing_one_member_leaves_the_others_as_they_came() {
-        let text = r#"{"z":1.10,"name":"a","big":123456789012345678901234567890,"cut":"\ud83d"}"#;
-        let edited = Json::from_text(text).unwrap().members().with("name", "b");
-        assert_eq!(edited.to_json().text(), text.replace(r#""a""#, r#""b""#));
-    }
-
-    #[test]
-    fn half_an_emoji_in_a_key_costs_no_member() {
-        let json = Json::from_text(r#"{"a":1,"cut\ud83d":2,"z":3}"#).unwrap();
-        for members in [json.members(), json.parse().unwrap()] {
-            assert_eq!(members.to_json().text(), r#"{"a":1,"cut���":2,"z":3}"#);
-        }
     }
 }

@@ -13,15 +13,17 @@ mod json;
 mod lossy;
 mod message;
 mod method;
+mod object;
 mod os;
 mod scan;
 mod suggest;
 mod types;
 
 pub use error::{Error, ErrorKind, Result};
-pub use json::{Json, Object};
+pub use json::Json;
 pub use message::Id;
 pub use method::*;
+pub use object::Object;
 pub use types::*;
 
 // Internal: public only because both sides of the socket use them.

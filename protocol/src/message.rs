@@ -85,15 +85,17 @@ impl Message {
     pub fn split(self, head: &mut String) -> Option<Json> {
         let (id, method, payload) = match self {
             Self::Request { id, method, params } => {
-                (Some(Some(id)), Some(method), params.map(|params| ("params", params)))
+                (Some(Some(id)), Some(method), params.map(|params| (r#","params":"#, params)))
             }
             Self::Notification { method, params } => {
-                (None, Some(method), params.map(|params| ("params", params)))
+                (None, Some(method), params.map(|params| (r#","params":"#, params)))
             }
             Self::Response { id, outcome: Ok(result) } => {
-                (Some(id), None, Some(("result", result)))
+                (Some(id), None, Some((r#","result":"#, result)))
             }
-            Self::Response { id, outcome: Err(error) } => (Some(id), None, Some(("error", error))),
+            Self::Response { id, outcome: Err(error) } => {
+                (Some(id), None, Some((r#","error":"#, error)))
+            }
         };
         head.push_str(r#"{"jsonrpc":"2.0""#);
         if let Some(id) = id {
@@ -108,8 +110,8 @@ impl Message {
             head.push_str(r#","method":"#);
             push_quoted(head, &method);
         }
-        let (name, payload) = payload?;
-        head.extend([",\"", name, "\":"]);
+        let (key, payload) = payload?;
+        head.push_str(key);
         Some(payload)
     }
 
@@ -123,14 +125,18 @@ impl Message {
 impl<'a> Envelope<'a> {
     /// `None` if it is not an object, or a member is repeated or has the wrong type.
     fn read(text: &'a str) -> Option<Self> {
-        let mut found = [None; 5];
+        let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
         scan::members(text, |key, value| {
-            let slot = ["id", "method", "params", "result", "error"]
-                .iter()
-                .position(|k| key.as_str() == *k);
-            slot.and_then(|slot| found[slot].replace(value)).is_none().then_some(())
+            let slot = match key {
+                "id" => &mut id,
+                "method" => &mut method,
+                "params" => &mut params,
+                "result" => &mut result,
+                "error" => &mut error,
+                _ => return Some(()),
+            };
+            slot.replace(value).is_none().then_some(())
         })?;
-        let [id, method, params, result, error] = found;
         let not_null = |span: &Span<'_>| span.text() != "null";
         Some(Self {
             id: id.map(read_id).transpose().ok()?,

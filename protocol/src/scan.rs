@@ -29,14 +29,18 @@ impl<'a> Span<'a> {
 /// `visit` gave up.
 pub fn members<'a>(
     text: &'a str,
-    mut visit: impl FnMut(Lossy, Span<'a>) -> Option<()>,
+    mut visit: impl FnMut(&str, Span<'a>) -> Option<()>,
 ) -> Option<()> {
     let mut rest = after('{', text)?;
     if !rest.starts_with('}') {
         loop {
+            let unescaped: (Lossy, usize);
             let (key, length) = match plain_string(rest) {
-                Some(key) => (key.into(), key.len() + 2),
-                None => first(rest)?,
+                Some(key) => (key, key.len() + 2),
+                None => {
+                    unescaped = first(rest)?;
+                    (unescaped.0.as_str(), unescaped.1)
+                }
             };
             rest = after(':', &rest[length..])?;
             let length = match plain_string(rest) {
@@ -71,12 +75,16 @@ fn first<'a, T: Deserialize<'a>>(text: &'a str) -> Option<(T, usize)> {
 }
 
 /// What follows `mark`, if that comes next.
+#[inline]
 fn after(mark: char, text: &str) -> Option<&str> {
     unpadded(text).strip_prefix(mark).map(unpadded)
 }
 
 fn unpadded(text: &str) -> &str {
-    &text[text.bytes().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n')).count()..]
+    match text.as_bytes() {
+        [first, ..] if *first > b' ' => text,
+        _ => text.trim_start_matches([' ', '\t', '\r', '\n']),
+    }
 }
 
 #[cfg(test)]
@@ -112,7 +120,7 @@ mod tests {
 
             let mut found = Object::default();
             let whole = super::members(&text, |key, value| {
-                found.insert(key.as_str(), value.into());
+                found.insert(key, value.into());
                 Some(())
             });
             let expected = serde_json::from_str::<IndexMap<Lossy, Json>>(&text).ok();

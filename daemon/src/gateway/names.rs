@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use futures::future::join_all;
 use rmcp::model::ErrorCode;
 use swb_protocol::{ErrorKind, Json, Object, suggest};
@@ -15,7 +16,7 @@ use crate::upstream::rpc_error;
 impl Host {
     /// Turns the `name` in `params` into the server's own, and returns the server.
     pub(super) async fn unprefix(&self, kind: Kind, params: &mut Object) -> Result<String, Json> {
-        let name: String = params
+        let name: CompactString = params
             .read("name")
             .ok_or_else(|| rpc_error(ErrorCode::INVALID_PARAMS, "the name is missing"))?;
         if let Some(server) = self.only_server() {

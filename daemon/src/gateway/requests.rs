@@ -28,7 +28,8 @@ impl Host {
         channel: ReplyChannel,
     ) -> impl Future<Output = Outcome> {
         let span = spans::request(self.guard.client.id, &id, &call.method);
-        spans::traced(span, spans::reply_outcome, self.respond(id, call, channel))
+        // Its state is large, and each future around it would hold a copy.
+        spans::traced(span, spans::reply_outcome, Box::pin(self.respond(id, call, channel)))
     }
 
     async fn respond(self: Arc<Self>, id: Id, call: HostRequest, channel: ReplyChannel) -> Outcome {
@@ -225,7 +226,7 @@ impl Host {
         let HostRequest { method, params, mut meta, modern } = call;
         if !modern {
             if let Some(declared) = self.capabilities.get() {
-                meta.set(META_CAPABILITIES, declared);
+                meta.insert(META_CAPABILITIES, declared.clone());
             }
             if let Some(level) = &*self.log_level.lock() {
                 meta.set(META_LOG_LEVEL, level);

@@ -33,7 +33,7 @@ impl SocketHost {
                     call,
                     ReplyChannel::Socket(Arc::clone(peer)),
                 );
-                peer.run(id, limit, Box::pin(work));
+                peer.run(id, limit, work);
             }
             // Unlike a native request, a cancelled MCP request gets no reply.
             other => {

@@ -23,6 +23,7 @@ mod terms;
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
 pub use self::arguments::{for_tool as checked_arguments, unquoted as unquoted_arguments};
@@ -108,7 +109,7 @@ impl Tools {
     }
 
     pub async fn relay(&self, who: &Requester, server: &str, request: Relayed<'_>) -> Result<Json> {
-        let tool: Option<String> = (request.method == "tools/call")
+        let tool: Option<CompactString> = (request.method == "tools/call")
             .then(|| request.params.read("name").unwrap_or_default());
         self.route(who, server, None).send(Delivery::Relayed(tool.as_deref(), &request)).await
     }

@@ -3,6 +3,8 @@
 use swb_protocol::{Decoder, Error, ErrorKind, Framing, Id, Message};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::spare;
+
 const SMALLEST_READ: usize = 2048;
 
 pub struct Inbox<R> {
@@ -24,6 +26,9 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
     pub async fn fill(&mut self) -> bool {
         let Some(reader) = &mut self.reader else { return false };
         let buffer = self.decoder.room_for(SMALLEST_READ);
+        if buffer.len() > spare::LARGE {
+            spare::move_into(buffer);
+        }
         if !reader.read_buf(buffer).await.is_ok_and(|count| count > 0) {
             self.decoder.finish();
             self.reader = None;

@@ -6,6 +6,7 @@ mod inbox;
 mod outbox;
 mod peer;
 mod questions;
+mod spare;
 
 use swb_protocol::Json;
 

@@ -10,6 +10,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 
 use super::budget::{self, Backlog};
+use super::spare;
 use crate::blocking;
 
 /// A reader that takes nothing for this long has stalled.
@@ -36,8 +37,8 @@ pub enum SendError {
 
 struct Queue {
     chunks: VecDeque<Vec<u8>>,
-    /// Empty buffers, kept for their room: for the next chunk, and for a message's head.
-    spare: Vec<u8>,
+    /// These two are kept only for their room.
+    next_chunk: Vec<u8>,
     head: String,
     framing: Framing,
     /// Bytes accepted and bytes written, since the stream began.
@@ -52,7 +53,7 @@ impl Outbox {
     pub fn new(limit: usize) -> Self {
         let queue = Queue {
             chunks: VecDeque::new(),
-            spare: Vec::new(),
+            next_chunk: Vec::new(),
             head: String::new(),
             framing: Framing::Lines,
             queued: 0,
@@ -150,7 +151,9 @@ impl Outbox {
             }
             if chunk.capacity() <= KEPT_CHUNK {
                 chunk.clear();
-                self.queue.lock().spare = chunk;
+                self.queue.lock().next_chunk = chunk;
+            } else if chunk.len() > spare::LARGE {
+                spare::keep(chunk);
             }
         }
     }
@@ -191,7 +194,7 @@ impl Queue {
     /// The last chunk if it has room for more, or else an empty one.
     fn take_open_chunk(&mut self) -> Vec<u8> {
         let last = self.chunks.pop_back_if(|chunk| chunk.len() < CHUNK);
-        last.unwrap_or_else(|| std::mem::take(&mut self.spare))
+        last.unwrap_or_else(|| std::mem::take(&mut self.next_chunk))
     }
 
     fn account(&mut self) {

@@ -1,5 +1,6 @@
 //! A bridge's two ends, the host's stdio and the daemon's socket, in terms of messages.
 
+use std::time::Duration;
 use std::{io, process};
 
 use interprocess::local_socket::Stream;
@@ -8,6 +9,8 @@ use swb_protocol::{Decoder, Framing, Message};
 use crate::os::pipe;
 
 const SMALLEST_READ: usize = 32 * 1024;
+/// Large results tend to come in a row, and fresh memory costs more than filling it does.
+const ROOM_KEPT_FOR: Duration = Duration::from_secs(1);
 
 /// Reads stdin once. `false` means that nothing more will come.
 pub fn fill_from_host(decoder: &mut Decoder) -> bool {
@@ -20,7 +23,9 @@ pub fn fill_from_host(decoder: &mut Decoder) -> bool {
 
 /// Reads the socket once. A message that the daemon leaves unfinished is never given out.
 pub fn fill_from_daemon(socket: &Stream, decoder: &mut Decoder) -> bool {
-    pipe::read_socket(socket, decoder.room_for(SMALLEST_READ))
+    let reuses_room = decoder.has_spare_room() && pipe::is_readable_within(socket, ROOM_KEPT_FOR);
+    let buffer = if reuses_room { decoder.buffer() } else { decoder.room_for(SMALLEST_READ) };
+    pipe::read_socket(socket, buffer)
 }
 
 /// Sends the daemon one message that is already on one line, if `framing` needs that.

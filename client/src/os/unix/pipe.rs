@@ -4,6 +4,7 @@
 
 use std::io::{self, IoSlice};
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use interprocess::local_socket::Stream;
 use rustix::buffer::spare_capacity;
@@ -20,7 +21,13 @@ pub fn read_stdin(buffer: &mut Vec<u8>) -> bool {
 
 /// As [`read_stdin`].
 pub fn read_socket(socket: &Stream, buffer: &mut Vec<u8>) -> bool {
+    // A thread that waits in `read` is also woken each time that the daemon reads a request.
+    wait(descriptor(socket), PollFlags::IN, None);
     read(descriptor(socket), buffer)
+}
+
+pub fn is_readable_within(socket: &Stream, limit: Duration) -> bool {
+    !wait(descriptor(socket), PollFlags::IN, Timespec::try_from(limit).ok().as_ref()).is_empty()
 }
 
 /// Writes all of `parts`, with nothing of another thread's between them.

@@ -24,6 +24,11 @@ pub fn read_socket(socket: &Stream, buffer: &mut Vec<u8>) -> bool {
     read(socket, buffer)
 }
 
+/// A pipe cannot be waited on without reading it, so it is never known to be.
+pub fn is_readable_within(_: &Stream, _: Duration) -> bool {
+    false
+}
+
 /// Writes all of `parts`, with nothing of another thread's between them.
 pub fn write_stdout(parts: [&[u8]; 3]) -> io::Result<()> {
     let mut stdout = io::stdout().lock();

@@ -83,7 +83,7 @@ impl<'a> JsonView<'a> {
     pub(super) fn open(raw: &'a str) -> Self {
         let mut members = Vec::new();
         let read = scan_members(raw, |key, value| {
-            members.push((key, value.text()));
+            members.push((key.into(), value.text()));
             Some(())
         });
         Self { raw, members: read.map(|()| members).unwrap_or_default() }
