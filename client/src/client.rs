@@ -18,7 +18,7 @@ use crate::older_daemon;
 use crate::reply::{Ended, HANDSHAKE, await_reply, decode_error, unreadable};
 
 const ATTEMPTS: usize = 3;
-/// The id of a request that goes ahead of the caller's, which counting never reaches.
+/// The id of a request that goes ahead of the caller's. `last_id` never gets this high.
 const AHEAD: u64 = u32::MAX as u64 * 2;
 
 /// A blocking client of the user's daemon.
@@ -229,7 +229,8 @@ impl Client {
         self.dials
     }
 
-    /// Fails if the daemon is one that must not be given this request by a bridge.
+    /// For a bridge, which sends its own bytes: fails if the daemon would ignore a `sandbox` or a
+    /// `pin` that this request depends on.
     pub(crate) fn vet(&mut self, method: &str, params: &Json) -> Result<()> {
         vet(&mut self.dial()?, method, params, &mut NullObserver)
     }
@@ -279,6 +280,7 @@ pub(crate) fn hello(name: &str) -> InitializeParams {
     }
 }
 
+/// Fails if the daemon would ignore a `sandbox` or a `pin` that this request depends on.
 fn vet(
     connection: &mut Connection,
     method: &str,
@@ -289,6 +291,7 @@ fn vet(
         return Ok(());
     }
     let status = ask_ahead::<DaemonStatus>(connection, &Empty {}, observer)?;
+    // The handshake's reply has been read by now, and may have settled it.
     if connection.has_sandbox { Ok(()) } else { older_daemon::check(&status, method, params) }
 }
 

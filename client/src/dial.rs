@@ -82,7 +82,8 @@ impl Dialer {
         }
     }
 
-    /// Whether the daemon has to be asked if it has the sandbox. One that has leaves a mark.
+    /// Whether the daemon has to be asked if it has the sandbox. One that has it writes its pid to
+    /// [`Places::sandbox_mark`].
     pub fn may_be_older(&self, stream: &Stream) -> bool {
         let marked = std::fs::read_to_string(self.places.sandbox_mark())
             .ok()

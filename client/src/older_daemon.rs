@@ -3,19 +3,20 @@
 
 use swb_protocol::{ErrorKind, Json, Object, Problem, Result, Status, suggest};
 
-/// A method that came with the sandbox.
-pub(crate) const PROOF: &str = "pins/review";
+/// A daemon that lists this method has the sandbox and pins.
+pub(crate) const SANDBOX_METHOD: &str = "pins/review";
 const KEYS: [&str; 2] = ["sandbox", "pin"];
 /// The beginnings of the methods that start servers.
-const USING: [&str; 7] =
+const STARTS_SERVERS: [&str; 7] =
     ["tools/", "resources/", "prompts/", "chats/ask", "servers/", "gateway/", "logins/"];
 
 /// Whether a request could start or write a server.
 pub(crate) fn is_at_risk(method: &str) -> bool {
-    method == "config/add" || USING.iter().any(|start| method.starts_with(start))
+    method == "config/add" || STARTS_SERVERS.iter().any(|start| method.starts_with(start))
 }
 
-/// Judges a request by the daemon's own warnings.
+/// Fails if the request would write or use an entry with one of [`KEYS`]. An entry in the config is
+/// known by the daemon's "unknown key" warning about it.
 pub(crate) fn check(status: &Status, method: &str, params: &Json) -> Result<()> {
     let params = params.members();
     let is_wanted = |server: &str| {

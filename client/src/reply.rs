@@ -28,7 +28,7 @@ enum Liveness {
     Alive,
     Pinged,
     /// The observer has been told that the daemon does not answer.
-    Named,
+    Reported,
 }
 
 /// Why a connection is of no more use.
@@ -71,7 +71,7 @@ pub(crate) fn await_reply(
                         .capabilities
                         .methods
                         .iter()
-                        .any(|it| it == crate::older_daemon::PROOF);
+                        .any(|it| it == crate::older_daemon::SANDBOX_METHOD);
                     observer.connected(greeting.server_info);
                 }
             }
@@ -102,8 +102,9 @@ pub(crate) fn await_reply(
     }
 }
 
-/// Asks a silent daemon for a sign of life. One that never greeted us is given up. One that froze
-/// during the request is named and waited for, since the reply comes when it resumes.
+/// Asks a silent daemon for a sign of life. If it has never sent anything, the request fails. If
+/// it froze during the request, the observer is warned and the wait goes on, since the reply comes
+/// when it resumes.
 fn check_liveness(
     connection: &mut Connection,
     liveness: Liveness,
@@ -118,7 +119,7 @@ fn check_liveness(
             return Err(Ended::Failed(error));
         }
         Liveness::Alive if connection.is_greeted && connection.silence > PING_AFTER => {
-            // No release has this method, and every one answers so at once.
+            // No release has this method, so any live daemon refuses it at once.
             let id = Id::Text(PING.into());
             let _ = connection.send(Message::Request { id, method: PING.into(), params: None });
             Liveness::Pinged
@@ -126,7 +127,7 @@ fn check_liveness(
         Liveness::Pinged if is_frozen => {
             let problem = Problem::new(Severity::Warning, None, connection.not_answering());
             observer.progress(Progress::Warning { problem });
-            Liveness::Named
+            Liveness::Reported
         }
         unchanged => unchanged,
     })

@@ -25,7 +25,9 @@ pub struct ProfileOption {
 
 impl ProfileOption {
     pub fn apply(&self) {
-        self.profile.iter().for_each(|name| _ = PROFILE.set(name.clone()));
+        if let Some(name) = &self.profile {
+            let _ = PROFILE.set(name.clone());
+        }
     }
 }
 
@@ -88,7 +90,10 @@ fn builder() -> ClientBuilder {
 
 pub fn builder_named(name: &str) -> ClientBuilder {
     let builder = Client::builder(name).auto_start(AutoStart::ThisProgram);
-    PROFILE.get().into_iter().fold(builder, ClientBuilder::profile)
+    match PROFILE.get() {
+        Some(name) => builder.profile(name),
+        None => builder,
+    }
 }
 
 /// A daemon refuses a method or a parameter that it does not know.

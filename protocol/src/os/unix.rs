@@ -30,7 +30,7 @@ pub fn widen_pipe(_pipe: impl AsFd) {
     }
 }
 
-/// The same for a socket. It takes no memory until it is used.
+/// As [`widen_pipe`], for a socket. It takes no memory until it is used.
 pub fn widen_socket(socket: impl AsFd) {
     let _ = rustix::net::sockopt::set_socket_send_buffer_size(socket, WIDE_SOCKET);
 }

@@ -22,7 +22,8 @@ use super::places::fnv;
 pub fn own_sid() -> io::Result<String> {
     // The record, and the identifier of at most 68 bytes that it points to.
     let mut buffer = [0u64; 16];
-    let (mut token, mut length) = (ptr::null_mut(), size_of_val(&buffer) as u32);
+    let mut token = ptr::null_mut();
+    let mut length = size_of_val(&buffer) as u32;
     // SAFETY: the token is ours to close, and the buffer is aligned and as long as we say.
     unsafe {
         succeeded(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
@@ -35,7 +36,8 @@ pub fn own_sid() -> io::Result<String> {
 
 /// The SID of a pipe's owner. A user cannot make a pipe that another one owns.
 pub fn owner_sid(pipe: BorrowedHandle) -> io::Result<String> {
-    let (mut owner, mut descriptor) = (ptr::null_mut(), ptr::null_mut());
+    let mut owner = ptr::null_mut();
+    let mut descriptor = ptr::null_mut();
     // SAFETY: `owner` points into `descriptor`, which is freed after its last use.
     unsafe {
         let status = GetSecurityInfo(
@@ -63,7 +65,9 @@ pub const END_OF_INPUT: u8 = 0x04;
 /// The words of a command line. Double quotes group them, and a backslash is part of a path. `None`
 /// if a quote is never closed.
 pub fn split_words(line: &str) -> Option<Vec<String>> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), None::<String>, false);
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut quoted = false;
     for c in line.chars() {
         match c {
             '"' => {

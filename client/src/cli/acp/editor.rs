@@ -18,8 +18,8 @@ pub struct SessionView {
 }
 
 impl SessionView {
-    pub fn show(&mut self, news: impl FnOnce(&mut Transcript) -> Vec<SessionUpdate>) {
-        for update in news(&mut self.transcript) {
+    pub fn show(&mut self, updates: impl FnOnce(&mut Transcript) -> Vec<SessionUpdate>) {
+        for update in updates(&mut self.transcript) {
             // This fails only when the editor has gone, which ends the process.
             let _ =
                 self.editor.send_notification(SessionNotification::new(self.id.clone(), update));

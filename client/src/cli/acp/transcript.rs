@@ -12,6 +12,8 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 use swb_protocol::{ApprovalParams, ChatMessage, Image, Problem, Progress, Role};
 
+use crate::cli::ui::export::fence_for;
+
 const LONGEST_RESULT: usize = 64 * 1024;
 const UNFINISHED: &str = "The turn ended before this call's outcome was known.";
 
@@ -176,8 +178,7 @@ fn verbatim(result: &str) -> String {
 }
 
 fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
+    let fence = fence_for(text);
     format!("{fence}\n{text}\n{fence}")
 }
 

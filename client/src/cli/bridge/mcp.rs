@@ -150,8 +150,8 @@ impl McpBridge<'_, '_> {
             more = wire::fill_from_host(&mut decoder);
             while let Some(frame) = decoder.next_frame() {
                 match frame {
-                    Ok(frame) if frame.starts_with(b"[") => self.take_batch(frame),
-                    Ok(frame) => self.take(frame),
+                    Ok(frame) if frame.starts_with(b"[") => self.handle_batch(frame),
+                    Ok(frame) => self.handle_message(frame),
                     Err(error) => _ = self.refusals.send(refuse_frame(&error)),
                 }
             }
@@ -163,19 +163,22 @@ impl McpBridge<'_, '_> {
         os::exit_when_stdout_closes();
     }
 
-    /// What is no batch that this host may send is left for the daemon to refuse.
-    fn take_batch(&mut self, frame: &[u8]) {
+    /// An empty or broken batch is passed on whole for the daemon to refuse, and so is any batch
+    /// from a host whose revision has none.
+    fn handle_batch(&mut self, frame: &[u8]) {
         let parts: Vec<Json> = serde_json::from_slice(frame).unwrap_or_default();
         if parts.is_empty() || !self.setup.takes_batches() {
-            return self.take(frame);
+            return self.handle_message(frame);
         }
         let frames = parts.iter().map(|part| part.text().as_bytes());
         let requests = frames.clone().map(Envelope::of).filter(|it| it.method.is_some());
         self.output.expect_batch(requests.filter_map(|request| request.id).collect());
-        frames.for_each(|frame| self.take(frame));
+        for frame in frames {
+            self.handle_message(frame);
+        }
     }
 
-    fn take(&mut self, frame: &[u8]) {
+    fn handle_message(&mut self, frame: &[u8]) {
         let envelope = Envelope::of(frame);
         // The daemon does not answer a cancelled request, and the rest of its batch must not wait.
         if envelope.method.as_deref() == Some(CANCELLED)
@@ -212,7 +215,7 @@ impl McpBridge<'_, '_> {
             let (in_flight, opening) = self.daemon.in_flight().carry_over(&self.setup);
             self.daemon =
                 DaemonConnection::follow(self.scope, self.output, stream, decoder, in_flight);
-            // If this fails, so does the offer behind it.
+            // If this fails, so does the next `try_send`.
             let _ = send_all(&self.daemon.stream, opening);
         }
         Err(dial::keeps_hanging_up())

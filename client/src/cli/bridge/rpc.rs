@@ -33,8 +33,8 @@ const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 /// What a daemon allows if it is too old to say.
 const USUAL_IN_FLIGHT: usize = 1024;
 
-const FIRST_LOOK: Duration = Duration::from_millis(50);
-const SLOWEST_LOOK: Duration = Duration::from_secs(1);
+const FIRST_POLL: Duration = Duration::from_millis(50);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -79,12 +79,12 @@ pub fn run(args: Args) -> Result<()> {
 
 fn wait_for_daemon() -> Result<()> {
     // Nobody reads stdin yet, so this is how a client that has gone is noticed.
-    thread::spawn(os::exit_when_stdout_closes);
+    os::exit_when_stdout_closes();
     let dialer = Dialer::new(None, AutoStart::Never)?;
-    let mut looks = 0;
+    let mut polls = 0;
     while dialer.find()?.is_none() {
-        thread::sleep(backoff(FIRST_LOOK, SLOWEST_LOOK, looks));
-        looks = looks.saturating_add(1);
+        thread::sleep(backoff(FIRST_POLL, SLOWEST_POLL, polls));
+        polls = polls.saturating_add(1);
     }
     Ok(())
 }

@@ -112,7 +112,7 @@ fn show(chat: &Chat) -> Result<()> {
     if !terminal::stdout_is_terminal() {
         return terminal::data(&ExportFormat::Markdown.document(chat));
     }
-    TurnView::conversation().with_questions().replay(&chat.messages);
+    TurnView::conversation().with_user_messages().replay(&chat.messages);
     Ok(())
 }
 
@@ -121,7 +121,7 @@ fn attach(client: &mut CliClient, chat: String, format: Format) -> Result<()> {
     let mut turn = if format.json {
         TurnView::new(false, false)
     } else {
-        TurnView::conversation().with_questions()
+        TurnView::conversation().with_user_messages()
     };
     let end = client.request_with::<ChatsAttach>(&params, &mut turn);
     turn.finish(None);

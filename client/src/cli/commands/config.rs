@@ -1,4 +1,5 @@
-//! `remove`, `enable`, `disable`, `reload` and `import`. The daemon edits the file; these report what it did.
+//! `remove`, `enable`, `disable`, `reload` and `import`. The daemon edits the file; these report
+//! what it did.
 
 use std::path::Path;
 

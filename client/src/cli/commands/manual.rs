@@ -25,7 +25,7 @@ Files:
   .env          Beside the config: values for its variables
   .mcp.json     A project's own servers, used once `swb trust` has approved them";
 
-/// The same in short, for a coding agent.
+/// Prints the short guide that teaches a coding agent to use `swb`.
 pub fn skill(format: super::Format) -> Result<()> {
     const SKILL: &str = include_str!("SKILL.md");
     format.show(&serde_json::json!({"skill": SKILL}), |_| terminal::data(SKILL))

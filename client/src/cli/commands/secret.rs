@@ -95,7 +95,9 @@ pub fn offer_to_move(client: &mut CliClient, may_ask: bool) -> Result<()> {
         );
         return Ok(());
     }
-    keys.iter().map(describe).for_each(terminal::say);
+    for key in &keys {
+        terminal::say(describe(key));
+    }
     if terminal::confirm("These keys are in plain text in the config. Keep them as secrets?") {
         client.request::<SecretsMove>("Moving keys", &MoveKeysParams::default())?;
     }

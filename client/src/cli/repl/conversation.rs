@@ -50,7 +50,7 @@ impl Conversation {
     }
 
     fn catch_up(&mut self, running: bool) -> Result<()> {
-        let mut turn = TurnView::conversation().with_questions();
+        let mut turn = TurnView::conversation().with_user_messages();
         if running {
             terminal::say(StyledText::of(DIM, "A turn is running. Ctrl-C stops following it."));
             let params = ChatParams { chat: self.name.clone() };
@@ -79,7 +79,7 @@ impl Conversation {
     fn turn(&mut self, params: AskParams) -> Result<()> {
         let mut turn = TurnView::conversation();
         if params.prompt.is_some() && self.interactive {
-            turn = turn.with_questions();
+            turn = turn.with_user_messages();
         }
         if self.interactive {
             turn = turn.without_echo();

@@ -190,6 +190,7 @@ fn new(chat: &mut Conversation, name: &str) -> Result<()> {
     chat.enter(name)
 }
 
+/// Asks for a chat without its messages.
 fn head(name: &str) -> ChatGetParams {
     ChatGetParams { chat: name.to_owned(), last: Some(0) }
 }

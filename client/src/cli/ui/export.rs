@@ -35,6 +35,12 @@ impl ExportFormat {
     }
 }
 
+/// A Markdown code fence that no run of backticks in `text` can close.
+pub fn fence_for(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(longest_run.max(2) + 1)
+}
+
 fn markdown(Chat { chat, system, messages, .. }: &Chat) -> String {
     let mut out = format!("# {}\n\nStarted {}.\n", literal(&chat.name), chat.created_at);
     if let Some(text) = system {
@@ -60,7 +66,7 @@ fn section(message: &ChatMessage, out: &mut String) {
     match message.role {
         Role::Tool => out.push_str(&fenced("", &message.content)),
         _ if message.content.trim().is_empty() => {}
-        _ => out.push_str(&quoted(&message.content)),
+        _ => out.push_str(&block_quote(&message.content)),
     }
     for image in &message.images {
         let _ = write!(out, "\nImage ({}), kept in the JSON export.\n", literal(&image.mime_type));
@@ -71,7 +77,7 @@ fn section(message: &ChatMessage, out: &mut String) {
     }
 }
 
-fn quoted(text: &str) -> String {
+fn block_quote(text: &str) -> String {
     // Markdown ends a line at a lone carriage return too.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let lines = text.trim_matches('\n').lines();
@@ -80,8 +86,7 @@ fn quoted(text: &str) -> String {
 }
 
 fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = fence_for(text);
     format!("\n{fence}{language}\n{}\n{fence}\n", text.strip_suffix('\n').unwrap_or(text))
 }
 
@@ -101,7 +106,7 @@ mod tests {
     #[test]
     fn content_stays_inside_its_container() {
         assert_eq!(fenced("", "a\n````\n# b\n"), "\n`````\na\n````\n# b\n`````\n");
-        assert_eq!(quoted("```\r## User\r\n\nx"), "\n> ```\n> ## User\n>\n> x\n");
+        assert_eq!(block_quote("```\r## User\r\n\nx"), "\n> ```\n> ## User\n>\n> x\n");
         assert_eq!(literal("<b>\n# x_y"), r"\<b\> \# x_y");
     }
 }

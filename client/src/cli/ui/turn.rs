@@ -24,7 +24,7 @@ pub struct TurnView {
     answer: Answer,
     trace: bool,
     shows_calls: bool,
-    shows_questions: bool,
+    shows_user_messages: bool,
     echo_off: Option<EchoOff>,
     began: bool,
     /// The text of the latest reply, as far as it has been shown.
@@ -67,7 +67,7 @@ impl TurnView {
             answer: if streams { Answer::Verbatim } else { Answer::Withheld },
             trace,
             shows_calls: terminal::stderr_is_terminal(),
-            shows_questions: false,
+            shows_user_messages: false,
             echo_off: None,
             began: false,
             shown: String::new(),
@@ -86,8 +86,8 @@ impl TurnView {
     }
 
     /// Shows the user's messages too, for a reader who has not just typed them.
-    pub fn with_questions(self) -> Self {
-        Self { shows_questions: true, ..self }
+    pub fn with_user_messages(self) -> Self {
+        Self { shows_user_messages: true, ..self }
     }
 
     pub fn without_echo(self) -> Self {
@@ -166,7 +166,7 @@ impl TurnView {
                     terminal::say(line);
                 }
             }
-            Role::User if self.shows_questions => {
+            Role::User if self.shows_user_messages => {
                 self.begin(Part::Question);
                 for line in message.content.trim().lines() {
                     terminal::say(StyledText::of(NAME.bold(), "> ").block(BOLD, line));

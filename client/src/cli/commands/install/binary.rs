@@ -39,7 +39,8 @@ impl Binary {
 
     /// Makes the copy, or brings it up to date, if one is needed.
     pub fn keep(&self) -> Result<()> {
-        self.cached.iter().try_for_each(|cached| replace(cached, &self.path)).map_err(|error| {
+        let Some(cached) = &self.cached else { return Ok(()) };
+        replace(cached, &self.path).map_err(|error| {
             ErrorKind::Config.error(format!("cannot write {}: {error}", self.path.display()))
         })
     }

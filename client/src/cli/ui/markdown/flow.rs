@@ -86,8 +86,16 @@ impl Spans {
 
 impl Flow {
     pub fn new(width: usize) -> Self {
-        let (out, indent, word, gap) = Default::default();
-        Self { out, width, indent, column: 0, word, gap, joined: false, last: ' ' }
+        Self {
+            out: Spans::default(),
+            width,
+            indent: Spans::default(),
+            column: 0,
+            word: Spans::default(),
+            gap: None,
+            joined: false,
+            last: ' ',
+        }
     }
 
     /// Starts a line with `marker`. The lines that it wraps into start with `indent`.

@@ -46,10 +46,16 @@ enum ParseState {
 impl Markdown {
     /// `base` is the style of ordinary text.
     pub fn new(width: usize, base: Style) -> Self {
-        let (held, fence, table, began, owes_blank) = Default::default();
-        let flow = Flow::new(width);
-        let state = ParseState::LineStart;
-        Self { flow, base, state, held, fence, table, began, owes_blank }
+        Self {
+            flow: Flow::new(width),
+            base,
+            state: ParseState::LineStart,
+            held: Vec::new(),
+            fence: None,
+            table: Vec::new(),
+            began: false,
+            owes_blank: false,
+        }
     }
 
     /// Returns what can now be shown.

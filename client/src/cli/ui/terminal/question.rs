@@ -33,7 +33,8 @@ pub fn ask_line(prompt: &StyledText) -> Option<String> {
 
 /// As [`ask_line`], with nothing of it shown. At Ctrl-C it gives `None`, so that echo comes back.
 pub fn ask_hidden(prompt: &StyledText) -> Option<String> {
-    let (_deferred, _hidden) = (interrupt::defer(), EchoOff::begin());
+    let _deferred = interrupt::defer();
+    let _hidden = EchoOff::begin();
     ask_line_while(prompt, &mut || true).inspect(|_| say(""))
 }
 
