@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 use crate::config::env_of;
 use crate::daemon::Daemon;
 use crate::logs::{Logs, spans};
-use crate::ownership::{Ownership, Standing};
+use crate::ownership::{Ownership, Renewal};
 use crate::{blocking, os, rpc};
 
 const OWN_FILES: &str = "the folder of the daemon's socket";
@@ -114,10 +114,10 @@ async fn stay_owner(
     loop {
         let owner = Arc::clone(ownership);
         match blocking::run(OWN_FILES, move || owner.lock().renew()).await {
-            Ok(Ok(Standing::Lost)) => break,
-            Ok(Ok(Standing::Rebound(listener))) => drop(rebound.send(listener).await),
+            Ok(Ok(Renewal::Lost)) => break,
+            Ok(Ok(Renewal::Rebound(listener))) => drop(rebound.send(listener).await),
             Ok(Err(error)) => tracing::warn!("cannot make the lock and the socket again: {error}"),
-            Ok(Ok(Standing::Kept)) | Err(_) => {}
+            Ok(Ok(Renewal::Kept)) | Err(_) => {}
         }
         tokio::select! {
             () = disturbed.settled() => {}

@@ -36,7 +36,7 @@ pub struct Ownership {
     watched: Arc<WatchList>,
 }
 
-pub enum Standing {
+pub enum Renewal {
     Kept,
     /// The socket was made again.
     Rebound(Listener),
@@ -95,7 +95,7 @@ impl Ownership {
     }
 
     /// Makes again what has gone, and watches for the next time.
-    pub fn renew(&mut self) -> io::Result<Standing> {
+    pub fn renew(&mut self) -> io::Result<Renewal> {
         let standing = self.restore();
         self.watched.set(self.places.socket_file().into_iter().chain([&*self.places.lock]));
         // With no watch, a client that finds the lock but no socket still asks for a new one.
@@ -114,21 +114,21 @@ impl Ownership {
         self.places.socket_file().and_then(id)
     }
 
-    fn restore(&mut self) -> io::Result<Standing> {
+    fn restore(&mut self) -> io::Result<Renewal> {
         if id(&self.places.lock) != self.lock_id {
             if !self.places.lock.ancestors().nth(2).is_none_or(Path::exists) {
-                return Ok(Standing::Lost);
+                return Ok(Renewal::Lost);
             }
             self.places.create()?;
-            let Some(lock) = try_lock(&self.places)? else { return Ok(Standing::Lost) };
+            let Some(lock) = try_lock(&self.places)? else { return Ok(Renewal::Lost) };
             self._lock = lock;
             self.lock_id = id(&self.places.lock);
         }
         if self.present_socket() == self.socket_id {
-            return Ok(Standing::Kept);
+            return Ok(Renewal::Kept);
         }
         self.places.create()?;
-        self.bind().map(Standing::Rebound)
+        self.bind().map(Renewal::Rebound)
     }
 }
 

@@ -85,8 +85,9 @@ impl Spawner {
         if !matches!(&launch.target, Target::Program(Program { sandbox: Some(_), .. })) {
             return Ok(());
         }
-        let (subject, name, log) =
-            (subject(&server, &launch), server.clone(), Arc::clone(&server_log));
+        let subject = subject(&server, &launch);
+        let name = server.clone();
+        let log = Arc::clone(&server_log);
         let start = move || {
             let Target::Program(program) = &launch.target else { return Ok(None) };
             let program = &program.resolved(&caller);

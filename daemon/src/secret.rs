@@ -5,6 +5,9 @@ use std::fmt;
 use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
 
+/// What is shown in place of a secret.
+pub const HIDDEN: &str = "<hidden>";
+
 /// Prints as `<hidden>`. Every use of the real text goes through [`Secret::expose`].
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Secret(String);
@@ -35,6 +38,6 @@ impl<T: Into<String>> From<T> for Secret {
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<hidden>")
+        f.write_str(HIDDEN)
     }
 }

@@ -17,7 +17,7 @@ use crate::logs::spans;
 use crate::tools::{Item, Requester, Tools, checked_arguments, outcome_name, unquoted_arguments};
 
 /// Makes the calls of one turn.
-pub struct Runner<'a> {
+pub struct CallRunner<'a> {
     tools: &'a Tools,
     who: &'a Requester,
     tool_set: &'a ToolSet,
@@ -27,7 +27,7 @@ pub struct Runner<'a> {
     effects: AtomicUsize,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> CallRunner<'a> {
     pub fn new(
         tools: &'a Tools,
         who: &'a Requester,

@@ -76,7 +76,7 @@ fn is_repeated(structured: &Json, blocks: &[Object]) -> bool {
     let is_said = |leaf: String| {
         let leaf = leaf.to_lowercase();
         let leaf = leaf.strip_suffix(".0").unwrap_or(&leaf);
-        // A 4 is not said by 10423.
+        // The number 4 must not match inside 10423.
         let joins = |c: char| c.is_ascii_digit();
         let is_whole = |(at, _): (usize, _)| {
             !said[..at].ends_with(joins) && !said[at + leaf.len()..].starts_with(joins)

@@ -28,9 +28,9 @@ const CALL_MARKS: [&str; 12] = [
 
 /// In how many rounds each call has failed, by its name and its arguments.
 #[derive(Default)]
-pub struct Failures(HashMap<(String, String), usize>);
+pub struct FailureCounts(HashMap<(String, String), usize>);
 
-impl Failures {
+impl FailureCounts {
     /// Takes a round's calls and their results, and says whether one has now failed too often.
     pub fn note(&mut self, calls: &[ToolCall], results: &[ChatMessage]) -> bool {
         let failed = calls.iter().zip(results).filter(|(_, result)| result.is_error);
@@ -40,7 +40,7 @@ impl Failures {
             (key, before + 1)
         };
         let failed: HashMap<_, _> = failed.map(count).collect();
-        // A test that fails again after each edit is work, and no loop.
+        // A test that fails again after each edit is progress, not a loop.
         if results.iter().any(|result| !result.is_error) {
             self.0.clear();
         }
@@ -90,7 +90,7 @@ mod tests {
             ("A b A b A", false),
             ("AAA", false),
         ] {
-            let mut failures = Failures::default();
+            let mut failures = FailureCounts::default();
             let found = rounds.split(' ').any(|round| {
                 let call = |name: char| ToolCall { name: name.into(), ..ToolCall::default() };
                 let result = |name: char| ChatMessage {

@@ -8,8 +8,8 @@ use swb_protocol::{
 };
 
 use super::approval::{ApprovalGate, Approver};
-use super::calls::Runner;
-use super::mistakes::{self, Failures};
+use super::calls::CallRunner;
+use super::mistakes::{self, FailureCounts};
 use super::tool_set::ToolSet;
 use super::transcript::Transcript;
 use super::{compaction, opening, paging, tool_messages};
@@ -82,7 +82,7 @@ pub async fn run(
     for problem in warnings {
         who.observer.report(Progress::Warning { problem });
     }
-    let runner = Runner::new(&agent.tools, who, &tool_set, approval, config.limits.json_depth);
+    let runner = CallRunner::new(&agent.tools, who, &tool_set, approval, config.limits.json_depth);
 
     if transcript.state.title.is_empty() {
         transcript.state.title = title(&params.question, &opening);
@@ -127,11 +127,11 @@ pub async fn run(
 impl Turn<'_> {
     async fn rounds(
         mut self,
-        runner: &Runner<'_>,
+        runner: &CallRunner<'_>,
         most_rounds: usize,
         result_bytes: usize,
     ) -> Result<AskResult> {
-        let mut failures = Failures::default();
+        let mut failures = FailureCounts::default();
         // A paused reply's text is the start of the next one's.
         let mut answer = String::new();
         for round in 1..=most_rounds {
@@ -175,7 +175,7 @@ impl Turn<'_> {
     /// Leaves the results in the order of the calls.
     async fn run_calls(
         &mut self,
-        runner: &Runner<'_>,
+        runner: &CallRunner<'_>,
         calls: &[ToolCall],
         cap: usize,
     ) -> Result<()> {

@@ -16,7 +16,7 @@ use super::assertion::{ASSERTION_TYPE, SigningKey};
 use super::discovery::{REPLY_BYTES, TIMEOUT};
 use super::registration::OAuthClient;
 use crate::net::{self, Network};
-use crate::secret::Secret;
+use crate::secret::{HIDDEN, Secret};
 
 /// How many seconds before its end a token is renewed, at most.
 const RENEWAL_MARGIN: u64 = 30;
@@ -180,7 +180,7 @@ impl Login {
         let Secrets { client_secret, access_token, refresh_token, .. } = &self.secrets;
         let secrets = client_secret.iter().chain(refresh_token).chain([access_token]);
         let secrets = secrets.filter(|secret| !secret.is_empty());
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "<hidden>"))
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
     }
 
     async fn request_token<'a>(

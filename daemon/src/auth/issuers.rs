@@ -21,7 +21,7 @@ pub struct Issuers {
 /// This is a stored format.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Binding {
+struct IssuerBinding {
     version: u64,
     server: String,
     client_id: String,
@@ -29,7 +29,7 @@ struct Binding {
 }
 
 /// A binding that is to be kept once the issuer has accepted the client.
-pub struct NewBinding(PathBuf, Binding);
+pub struct NewBinding(PathBuf, IssuerBinding);
 
 #[allow(clippy::disallowed_methods, reason = "the files are read and written on a worker")]
 impl Issuers {
@@ -51,7 +51,7 @@ impl Issuers {
         let stored = blocking::run(subject(&file), move || std::fs::read(path)).await;
         let stored = stored.map_err(|error| error.message)?.unwrap_or_default();
         let issuer = found.issuer();
-        match serde_json::from_slice::<Binding>(&stored) {
+        match serde_json::from_slice::<IssuerBinding>(&stored) {
             Ok(known) if known.issuer == issuer => Ok(None),
             // Discovery has already held the server to an issuer that the user wrote.
             Ok(known) if oauth.issuer.is_none() => Err(format!(
@@ -59,7 +59,9 @@ impl Issuers {
                  sent there. If that is right, make it the \"issuer\" in its \"oauth\"",
                 known.issuer
             )),
-            _ => Ok(Some(NewBinding(file, Binding { version: 1, server, client_id, issuer }))),
+            _ => {
+                Ok(Some(NewBinding(file, IssuerBinding { version: 1, server, client_id, issuer })))
+            }
         }
     }
 }

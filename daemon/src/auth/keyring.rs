@@ -40,7 +40,8 @@ impl Keyring {
 
     /// Says whether the keyring now holds `secret`. That of Windows refuses a long one.
     pub async fn set(&self, item: &str, label: &str, secret: &[u8]) -> bool {
-        let (bus, text) = (self.bus(), BASE64_STANDARD.encode(secret));
+        let bus = self.bus();
+        let text = BASE64_STANDARD.encode(secret);
         self.attempt(keyring::set(bus.as_deref(), item, label, text.as_bytes())).await.is_some()
     }
 

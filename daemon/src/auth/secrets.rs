@@ -29,7 +29,8 @@ pub struct SecretStore {
 
 impl SecretStore {
     pub fn new(places: &Places, env: &Env, vault: Arc<Vault>) -> Self {
-        let (file, keyring) = (SecretsFile::path(places), Arc::new(Keyring::new(env)));
+        let file = SecretsFile::path(places);
+        let keyring = Arc::new(Keyring::new(env));
         Self { file, keyring, vault, fetch: Mutex::default() }
     }
 
@@ -88,7 +89,8 @@ impl SecretStore {
 
     /// It goes on whether or not anyone waits for it.
     fn fetch(&self, lacking: Vec<(String, u64)>) -> Shared<BoxFuture<'static, ()>> {
-        let (keyring, vault) = (Arc::clone(&self.keyring), Arc::clone(&self.vault));
+        let keyring = Arc::clone(&self.keyring);
+        let vault = Arc::clone(&self.vault);
         let fetch = async move {
             for (name, revision) in lacking {
                 let value =

@@ -33,7 +33,8 @@ pub async fn hint(fault: &str, folders: Vec<PathBuf>, own_file: &Path) -> Option
         files.find_map(|file| {
             let values = dotenv::parse(&file, &read_text(&file, LARGEST_FILE).ok()??).ok()?;
             let name = wanted.iter().find(|name| values.contains_key(*name))?;
-            let (file, own_file) = (file.display(), own_file.display());
+            let file = file.display();
+            let own_file = own_file.display();
             Some(format!(
                 "{file} has {name}, but a project's .env is not read for models. \
                  Export it, or put it in {own_file}"

@@ -27,7 +27,7 @@ pub struct Host {
     pub(super) view: GatewayParams,
     pub(super) questions: Arc<Questions>,
     pub(super) project: HostProject,
-    /// Raised when its project changes, which may change what it sees.
+    /// Notified when its project changes, which may change what it sees.
     pub(super) moved: Arc<Notify>,
     /// The missing servers that it has been told of.
     warned_of: Mutex<Vec<String>>,

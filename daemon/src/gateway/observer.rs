@@ -29,7 +29,7 @@ pub struct HostObserver {
     pub(super) request: Mutex<RequestContext>,
     /// The questions of a task, and a legacy server's questions for a modern host.
     pub(super) inputs: Inputs,
-    /// Raised for each of those, and when the server makes a task of the call.
+    /// Notified for each of those questions, and when the server makes a task of the call.
     pub(super) news: Notify,
     /// Whether the host has been given a task for this call.
     is_detached: AtomicBool,

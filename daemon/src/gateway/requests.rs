@@ -149,7 +149,7 @@ impl Host {
         ResumableCall::new(observer, subject, work).drive(&self.gateway).await
     }
 
-    /// A legacy host asks for a task. Where it was offered none, the wish must be ignored.
+    /// A legacy host asks for a task. Where it was offered none, the request runs as a plain call.
     async fn call_as_task(
         self: Arc<Self>,
         who: Requester,

@@ -34,10 +34,10 @@ const LONGEST_TTL: Duration = Duration::from_secs(24 * 3600);
 const POLL_INTERVAL_MS: u64 = 250;
 
 #[derive(Default)]
-pub struct Tasks(Mutex<Table>);
+pub struct Tasks(Mutex<TasksById>);
 
 /// Each task by its id, with what runs its call and then lets it expire.
-type Table = HashMap<String, (Arc<Task>, AbortOnDropHandle<()>)>;
+type TasksById = HashMap<String, (Arc<Task>, AbortOnDropHandle<()>)>;
 
 struct Task {
     id: String,
@@ -63,7 +63,7 @@ impl Tasks {
     /// Whether another task may start. Those whose outcome has been collected make way for it.
     pub fn has_room(&self) -> bool {
         let mut tasks = self.0.lock();
-        let fits = |tasks: &Table| {
+        let fits = |tasks: &TasksById| {
             let bytes: usize = tasks.values().map(|(task, _)| task.size()).sum();
             tasks.len() < MOST_TASKS && bytes < MOST_RESULT_BYTES
         };

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use swb_protocol::Progress;
 
 use super::Logs;
-use crate::secret::Secret;
+use crate::secret::{HIDDEN, Secret};
 
 const TAIL_LINES: usize = 8;
 const TOKENS_KEPT: usize = 4;
@@ -126,6 +126,6 @@ impl ServerLog {
             .lock()
             .iter()
             .chain(&self.secrets)
-            .fold(text.to_owned(), |text, secret| text.replace(secret.expose(), "<hidden>"))
+            .fold(text.to_owned(), |text, secret| text.replace(secret.expose(), HIDDEN))
     }
 }

@@ -10,9 +10,9 @@ use swb_protocol::{ChatMessage, Role};
 
 use super::ToolSpec;
 
-pub struct Binding(Context);
+pub struct BindingHasher(Context);
 
-impl Binding {
+impl BindingHasher {
     /// `tools` are sorted by name, because their order is not signed.
     pub fn new(system: &str, tools: &[&ToolSpec]) -> Self {
         let mut binding = Self(Context::new(&SHA256));

@@ -127,7 +127,9 @@ impl Complaint {
 
     /// The first of `members` that it calls unknown.
     pub fn unknown_member<'a>(&self, members: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-        UNKNOWN.iter().any(|word| self.body.contains(word)).then_some(())?;
+        if !UNKNOWN.iter().any(|word| self.body.contains(word)) {
+            return None;
+        }
         let place = |member| find_name(&self.said, member).or(self.parameter(member));
         members.filter_map(|member| Some((place(member)?, member))).min().map(|(_, member)| member)
     }

@@ -10,7 +10,7 @@ use ring::digest::{SHA256, digest};
 use swb_protocol::{ChatMessage, Image, Json, Role};
 use url::Url;
 
-use super::binding::Binding;
+use super::binding::BindingHasher;
 use super::lessons::Lessons;
 use super::provider::Provider;
 use super::{Ending, ModelMessage, Native, Request, ToolSpec};
@@ -213,13 +213,13 @@ impl<'a> Conversation<'a> {
     fn drop_stale_thinking(&mut self) {
         // DeepSeek binds nothing, and refuses a history that lacks any of its thinking.
         let binds = self.model.api == Api::Messages && self.provider != Provider::DeepSeek;
-        let mut binding = binds.then(|| Binding::new(&self.system, &self.tools));
+        let mut binding = binds.then(|| BindingHasher::new(&self.system, &self.tools));
         let any_model = matches!(self.provider, Provider::Anthropic | Provider::DeepSeek);
         let mut start = if self.omit.thinking { self.turns.len() } else { 0 };
         for (at, turn) in self.turns.iter().enumerate() {
             if let Some(native) = turn.native {
                 let holds = (any_model || native.model == self.model.model)
-                    && native.binding == binding.as_ref().map(Binding::hash);
+                    && native.binding == binding.as_ref().map(BindingHasher::hash);
                 if !holds {
                     start = start.max(at + 1);
                 } else if native.restart {
@@ -233,7 +233,7 @@ impl<'a> Conversation<'a> {
         for turn in &mut self.turns[start..] {
             turn.signed = turn.native.is_some();
         }
-        self.binding = binding.as_ref().map(Binding::hash);
+        self.binding = binding.as_ref().map(BindingHasher::hash);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Says why an exchange with a model failed, and what to do next. No secret gets into the words.
+//! Says why an exchange with a model failed, and what to do next. No secret gets into the message.
 
 use reqwest::StatusCode;
 use serde_json::Value;
@@ -11,6 +11,7 @@ use super::exchange::{MAX_REPLY, MAX_SILENCE};
 use super::retry::RetryHeaders;
 use crate::config::{Api, Model};
 use crate::net::{self, BodyError, CertificateFault};
+use crate::secret::HIDDEN;
 
 /// How much of a provider's own message is quoted, in characters.
 const MAX_QUOTE: usize = 600;
@@ -221,6 +222,6 @@ fn quote(model: &Model, said: &str) -> String {
         .filter_map(|secret| secret.expose().split_whitespace().last())
         // Hiding a placeholder such as "x" would only garble the text.
         .filter(|secret| secret.len() > 4)
-        .fold(said.to_owned(), |said, secret| said.replace(secret, "<hidden>"));
+        .fold(said.to_owned(), |said, secret| said.replace(secret, HIDDEN));
     said.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_QUOTE).collect()
 }

@@ -61,7 +61,9 @@ impl Lessons {
         object.retain(|key| !self.members.contains(&key));
         for key in LISTS {
             let Some(mut items) = object.read::<Vec<Object>>(key) else { continue };
-            items.iter_mut().for_each(|item| self.strip(item));
+            for item in &mut items {
+                self.strip(item);
+            }
             object.insert(key, Json::of(&items));
         }
     }

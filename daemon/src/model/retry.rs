@@ -147,7 +147,9 @@ impl Retries {
             self.lessons.members.push(member);
             return Some(format!("the member {member}"));
         }
-        (model.api == Api::Messages && model.max_tokens.is_none()).then_some(())?;
+        if model.api != Api::Messages || model.max_tokens.is_some() {
+            return None;
+        }
         self.lessons.output_cap =
             Some(complaint.output_cap(messages::max_tokens(sent.conversation))?);
         Some("our default for max_tokens".to_owned())

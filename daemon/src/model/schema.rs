@@ -83,8 +83,8 @@ pub fn fit(model: &Model, tool: ToolSpec) -> Result<ToolSpec, String> {
     };
     for reach in REACHES {
         let (targets, open) = Default::default();
-        let mut walk = Walk { provider, root, reach, room: MAX_INLINED, targets, open };
-        match walk.schema(root, 0) {
+        let mut adapter = Adapter { provider, root, reach, room: MAX_INLINED, targets, open };
+        match adapter.schema(root, 0) {
             Ok(schema) => {
                 return Ok(ToolSpec { parameters: as_object(schema.members())?.to_json(), ..tool });
             }
@@ -100,7 +100,7 @@ enum Stop {
     Unusable(String),
 }
 
-struct Walk<'a> {
+struct Adapter<'a> {
     provider: Provider,
     root: &'a Json,
     reach: usize,
@@ -110,7 +110,7 @@ struct Walk<'a> {
     open: Vec<String>,
 }
 
-impl Walk<'_> {
+impl Adapter<'_> {
     /// Adapts a schema, or each of a list.
     fn schema(&mut self, schema: &Json, depth: usize) -> Result<Json, Stop> {
         let text = schema.text();

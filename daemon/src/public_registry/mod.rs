@@ -76,7 +76,8 @@ impl<'a> PublicRegistry<'a> {
     }
 
     async fn search(&self, word: &str) -> Result<Vec<FoundServer>> {
-        let (mut found, mut cursor) = (Vec::new(), None::<String>);
+        let mut found = Vec::new();
+        let mut cursor: Option<String> = None;
         for _ in 0..MOST_PAGES {
             let mut url = self.url(&[]);
             let query = [("search", word), ("version", "latest"), ("limit", "100")];

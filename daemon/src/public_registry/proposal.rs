@@ -11,6 +11,7 @@ use swb_protocol::{Error, FoundServer, Json, Proposal, ProposalParams, RegistryI
 use super::server_json::{Input, Package, ServerJson, Transport};
 use crate::config::files::template::escape;
 use crate::config::invalid;
+use crate::secret::HIDDEN;
 
 /// Each kind of package, and the program that runs it.
 const RUNNERS: [(&str, &str); 4] =
@@ -34,7 +35,8 @@ pub fn propose(
         let mut filler = Filler { given, hides_secrets, missing: Vec::new(), used: Vec::new() };
         filler.entry(json, params.remote).map(|entry| (Json::of(&entry), filler))
     };
-    let ((entry, filler), (shown, _)) = (fill(false)?, fill(true)?);
+    let (entry, filler) = fill(false)?;
+    let (shown, _) = fill(true)?;
     if let Some(name) = params.inputs.keys().find(|name| !filler.used.contains(name)) {
         let error = invalid(format!("{} has no input named {name:?}", json.name));
         return Err(error.hint(format!("Its inputs are: {}", filler.used.join(", "))));
@@ -146,7 +148,9 @@ impl Filler<'_> {
             };
         };
         // The registry's pieces are escaped together, since two of them could make a `${`.
-        let (mut value, mut foreign, mut is_whole) = (String::new(), String::new(), true);
+        let mut value = String::new();
+        let mut foreign = String::new();
+        let mut is_whole = true;
         let mut rest = template.as_str();
         while let Some((before, key, variable)) = next_variable(rest, &input.variables) {
             foreign += before;
@@ -166,7 +170,7 @@ impl Filler<'_> {
         self.used.push(name.to_owned());
         let typed = self.given.get(name)?;
         let is_hidden = is_secret && self.hides_secrets && !typed.starts_with("${");
-        Some(if is_hidden { "<hidden>".to_owned() } else { typed.clone() })
+        Some(if is_hidden { HIDDEN.to_owned() } else { typed.clone() })
     }
 
     /// An optional input is left to the server's own default.

@@ -36,7 +36,7 @@ impl Catalogs {
         Some(Arc::clone(self.lists.lock().entry((fingerprint, kind)).or_insert(Arc::new(list))))
     }
 
-    /// Returns whether the list is news.
+    /// Returns whether the list differs from the cached one.
     pub fn put(&self, fingerprint: Fingerprint, kind: Kind, list: &Arc<List>) -> bool {
         let known = self.lists.lock().insert((fingerprint, kind), Arc::clone(list));
         let is_news = known.is_none_or(|known| !Arc::ptr_eq(&known, list) && known != *list);
@@ -74,7 +74,7 @@ impl Catalogs {
         }
     }
 
-    /// Frees the memory of the others. The database still has them.
+    /// Drops from memory the lists of launches that are not in use. The database still has them.
     pub fn keep_only(&self, in_use: impl Fn(Fingerprint) -> bool) {
         self.lists.lock().retain(|(fingerprint, _), _| in_use(*fingerprint));
     }

@@ -208,7 +208,7 @@ impl Drop for ClientGuard {
                 instance.retire("was stopped, since its client left");
             }
         }
-        registry.trim_piles();
+        registry.evict_excess();
     }
 }
 

@@ -62,9 +62,9 @@ pub struct State {
     pub first_call: Option<(Instant, Project)>,
     /// Why the instance takes no new leases, as a phrase that follows the server's name.
     pub retired: Option<&'static str>,
-    /// Whether its end is no news to a later instance's callers.
+    /// Whether it ends without leaving a note of lost state for a later instance.
     pub is_released: bool,
-    /// Where the database says that it holds state.
+    /// The key of the database's note that it holds state.
     pub loss_key: Option<Fingerprint>,
     pub pid: Option<u32>,
     pub leases: usize,

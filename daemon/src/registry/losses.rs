@@ -42,7 +42,7 @@ impl ClientKey {
 impl Registry {
     /// Notes that an instance holds state, in case this daemon is killed.
     pub(super) fn note_state_held(&self, instance: &Instance, state: &mut State) {
-        // A client's own instance is worth no write for each shell command.
+        // Skipped for a client's own instance, or each shell command would cost a write.
         if !matches!(instance.owner, Owner::Client(_)) {
             let reason = "it ended with an earlier daemon".to_owned();
             let loss = Loss { reason, users: state.stats.past_users(), held_by: Some(*THIS_RUN) };
@@ -51,7 +51,7 @@ impl Registry {
         }
     }
 
-    /// Notes what an instance that has ended leaves untold.
+    /// Notes any loss of state that the callers of an ended instance have not been told of.
     pub(super) fn note_end(&self, instance: &Instance) {
         let state = instance.state.borrow();
         let reason = match state.retired.filter(|_| state.used) {

@@ -6,15 +6,15 @@
 mod catalogs;
 mod client;
 mod events;
+mod eviction;
 mod folders;
 mod instance;
 mod known;
 mod lease;
-mod located;
 mod logins;
 mod losses;
-mod pile;
 pub mod pins;
+mod program_lookups;
 mod project;
 mod reconcile;
 mod roots;
@@ -64,7 +64,7 @@ pub struct Registry {
     /// The config as of the last reload that was asked for.
     reported: Mutex<Arc<Config>>,
     events: broadcast::Sender<Event>,
-    /// Changed by each reload. It spares the supervisors the servers' events.
+    /// Changed by each reload. Supervisors watch this, so that other `events` do not wake them.
     reloads: watch::Sender<()>,
     catalogs: Catalogs,
     supervisors: TaskTracker,
@@ -123,7 +123,7 @@ impl Registry {
                 binding: None,
             };
             let instance = self.create(entry, launch, owner, starter);
-            self.trim_piles();
+            self.evict_excess();
             instance
         });
         Ok(InstanceHandle { registry: self, instance })

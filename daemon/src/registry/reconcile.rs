@@ -7,7 +7,7 @@ use std::sync::Arc;
 use swb_protocol::{Error, ErrorKind, ReloadReport, Result, ServerStatus, SessionParams};
 
 use super::instance::{Instance, Owner, Phase, Starter};
-use super::located::Located;
+use super::program_lookups::ProgramLookups;
 use super::{Client, Event, Registry};
 use crate::config::{Caller, Config, Entry, Launch, Reread, Scope};
 
@@ -39,10 +39,10 @@ impl Registry {
 
     /// Puts what the files last said in force.
     pub async fn apply(self: &Arc<Self>, asker: Option<&Caller>) {
-        let mut located = Located::default();
-        // The files or the instances may change during a look-up, so the last round has none.
-        while located.look_up(self.restarts_ahead(asker)).await {}
-        self.switch(asker, &located);
+        let mut lookups = ProgramLookups::default();
+        // The files or the instances may change during a look-up, so repeat until none is needed.
+        while lookups.look_up(self.restarts_ahead(asker)).await {}
+        self.switch(asker, &lookups);
     }
 
     /// The edited entries of instances, each with a caller that may have to start it.
@@ -63,10 +63,10 @@ impl Registry {
     }
 
     /// There is no await in this, so no caller sees the new config with the old instances.
-    fn switch(self: &Arc<Self>, asker: Option<&Caller>, located: &Located) {
+    fn switch(self: &Arc<Self>, asker: Option<&Caller>, lookups: &ProgramLookups) {
         let settings = &self.services.settings;
         self.held_back.lock().clear();
-        let report = settings.publish(|old, new| self.rejection(old, new, asker, located));
+        let report = settings.publish(|old, new| self.rejection(old, new, asker, lookups));
 
         let config = settings.current();
         // All retire first, so that a renamed server finds its predecessor.
@@ -77,7 +77,7 @@ impl Registry {
         for instance in
             instances.iter().filter(|i| !i.is_retired() && !i.state.borrow().entry.attached)
         {
-            self.reconcile(instance, &config, asker, located);
+            self.reconcile(instance, &config, asker, lookups);
         }
         let in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
         self.catalogs.keep_only(|fingerprint| in_use.contains(&fingerprint));
@@ -89,7 +89,7 @@ impl Registry {
         }
         let _ = self.events.send(Event::ConfigRead(Arc::new(report)));
         self.reloads.send_replace(());
-        self.trim_piles();
+        self.evict_excess();
     }
 
     /// What has changed since this was last asked. The watcher has usually applied it already.
@@ -135,11 +135,11 @@ impl Registry {
 
     async fn could_start_held_back(&self, caller: &Caller) -> bool {
         let held_back = self.held_back.lock().clone();
-        let mut located = Located::default();
-        located
+        let mut lookups = ProgramLookups::default();
+        lookups
             .look_up(held_back.iter().map(|entry| (Arc::clone(entry), caller.clone())).collect())
             .await;
-        held_back.iter().any(|entry| located.startable(entry, caller).is_ok())
+        held_back.iter().any(|entry| lookups.startable(entry, caller).is_ok())
     }
 
     /// Stops a named session's servers once their calls finish, and returns what they were.
@@ -179,13 +179,13 @@ impl Registry {
         old: &Entry,
         new: &Entry,
         asker: Option<&Caller>,
-        located: &Located,
+        lookups: &ProgramLookups,
     ) -> Option<Error> {
         let mut rejection = None;
         for instance in self.of_entry(old) {
             let state = instance.state.borrow();
             if state.session().is_some() && state.retired.is_none() {
-                rejection = Some(starter(new, &state.caller, asker, located).err()?);
+                rejection = Some(starter(new, &state.caller, asker, lookups).err()?);
             }
         }
         let rejection = rejection?;
@@ -198,7 +198,7 @@ impl Registry {
         instance: &Arc<Instance>,
         config: &Config,
         asker: Option<&Caller>,
-        located: &Located,
+        lookups: &ProgramLookups,
     ) {
         const WHY: &str = "was stopped, since the config no longer runs it";
         let (project, caller) = {
@@ -213,7 +213,7 @@ impl Registry {
         };
         let (launch, caller) = match entry.launch(&caller) {
             Ok(launch) if launch.fingerprint == instance.launch.fingerprint => (launch, caller),
-            _ => match starter(entry, &caller, asker, located) {
+            _ => match starter(entry, &caller, asker, lookups) {
                 Ok(start) => start,
                 Err(_) => return instance.retire(WHY),
             },
@@ -295,9 +295,9 @@ fn starter(
     entry: &Entry,
     own: &Caller,
     asker: Option<&Caller>,
-    located: &Located,
+    lookups: &ProgramLookups,
 ) -> Result<(Arc<Launch>, Caller)> {
     let attempts =
-        candidates(own, asker).map(|caller| Ok((located.startable(entry, &caller)?, caller)));
+        candidates(own, asker).map(|caller| Ok((lookups.startable(entry, &caller)?, caller)));
     attempts.reduce(Result::or).expect("an instance has a caller")
 }

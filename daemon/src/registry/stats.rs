@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use super::Client;
 use super::losses::ClientKey;
 
-/// Of those that have left, only the latest are known again.
+/// How many of the clients that have left are recognised if they come back.
 const PAST_USERS: usize = 32;
 
 #[derive(Clone, Default)]

@@ -109,7 +109,7 @@ impl Supervisor {
             let state = instance.state.borrow();
             (state.entry.timeouts, Arc::clone(&state.caller.env))
         };
-        // Only a process can be harmed by the probe, so a remote server is always probed.
+        // The probe for a server's era can harm only a process, so a remote one is always probed.
         let known = match launch.target {
             Target::Program(_) => registry.catalogs.handshake(launch.fingerprint).await,
             _ => None,

@@ -128,7 +128,9 @@ handlers! {
         let mut problems = Vec::new();
         for (name, body) in servers.iter() {
             let subject = format!("the entry of server {name:?}");
-            let (own_name, body, caller) = (name.to_owned(), body.clone(), who.client.caller());
+            let own_name = name.to_owned();
+            let body = body.clone();
+            let caller = who.client.caller();
             let read = move |settings: &_| config::attach(settings, &own_name, &body, &caller);
             match setup::look(&daemon.settings, subject, read).await {
                 Ok(entry) => entries.extend(entry),
@@ -262,7 +264,8 @@ handlers! {
     }
 
     ConfigAdd(cx, params) {
-        let (server, project) = (params.server.clone(), params.project);
+        let server = params.server.clone();
+        let project = params.project;
         let edited = cx.edit(|settings, caller| setup::add(settings, params, caller)).await?;
         cx.unpin(&server, project).await;
         Ok(edited)

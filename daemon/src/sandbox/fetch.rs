@@ -17,7 +17,7 @@ pub struct Fetch {
     pub offline_variable: &'static str,
 }
 
-struct Runner {
+struct PackageRunner {
     /// The option that names a package apart from its command.
     package_options: &'static [&'static str],
     /// The other options that take a value.
@@ -28,7 +28,7 @@ struct Runner {
     offline_variable: &'static str,
 }
 
-const NPX: Runner = Runner {
+const NPX: PackageRunner = PackageRunner {
     package_options: &["--package", "-p"],
     valued_options: &["--registry", "--loglevel"],
     idle_command: &["--yes", "--call", "true"],
@@ -37,7 +37,7 @@ const NPX: Runner = Runner {
     offline_variable: "npm_config_offline",
 };
 
-const UVX: Runner = Runner {
+const UVX: PackageRunner = PackageRunner {
     package_options: &["--from"],
     valued_options: &[
         "--with",

@@ -110,11 +110,11 @@ impl Mounts {
                 }
                 continue;
             };
-            let inside = self
-                .mounts
-                .iter_mut()
-                .filter(|(at, it)| at.starts_with(&real) && **it == Mount::Write);
-            inside.for_each(|(_, mount)| *mount = Mount::Read);
+            for (at, mount) in &mut self.mounts {
+                if at.starts_with(&real) && *mount == Mount::Write {
+                    *mount = Mount::Read;
+                }
+            }
             if self.cover_of(&real) == Some(&Mount::Write) {
                 self.mounts.insert(real, Mount::Read);
             }
@@ -201,16 +201,18 @@ impl Mounts {
 
     /// The real path. The links on the way are noted.
     fn resolve(&mut self, path: &Path) -> Result<PathBuf, String> {
-        let (mut real, mut ahead, mut links) = (PathBuf::new(), path.to_owned(), 0);
+        let mut real = PathBuf::new();
+        let mut rest = path.to_owned();
+        let mut links = 0;
         loop {
-            let mut components = ahead.components();
+            let mut components = rest.components();
             match components.next() {
                 None => return Ok(real),
                 Some(Component::ParentDir) => _ = real.pop(),
                 Some(Component::CurDir) => {}
                 Some(component) => real.push(component),
             }
-            ahead = components.as_path().to_owned();
+            rest = components.as_path().to_owned();
             if let Ok(target) = fs::read_link(&real) {
                 links += 1;
                 if links > MOST_LINKS || self.is_writable(&real) {
@@ -219,7 +221,7 @@ impl Mounts {
                         real.display()
                     ));
                 }
-                ahead = target.join(ahead);
+                rest = target.join(rest);
                 self.links.insert(real.clone(), target);
                 real.pop();
             }

@@ -29,7 +29,8 @@ pub struct Proxy {
 impl Proxy {
     pub async fn serve(self, handover: Handover) {
         let Ok(listener) = handover.listener().await else { return };
-        let (proxy, mut connections) = (Arc::new(self), JoinSet::new());
+        let proxy = Arc::new(self);
+        let mut connections = JoinSet::new();
         loop {
             while connections.try_join_next().is_some() {}
             if connections.len() >= MOST_CONNECTIONS {
@@ -61,7 +62,8 @@ impl Proxy {
 
     /// Reads one request's head, and connects to its host. Whatever follows goes to that host alone.
     async fn open(&self, client: &mut BufReader<TcpStream>) -> io::Result<TcpStream> {
-        let (mut head, mut limited) = (String::new(), (&mut *client).take(LARGEST_HEAD));
+        let mut head = String::new();
+        let mut limited = (&mut *client).take(LARGEST_HEAD);
         while limited.read_line(&mut head).await? > "\r\n".len() {}
         let mut lines = head.lines().filter(|line| !line.is_empty());
         let unreadable =

@@ -20,22 +20,24 @@ pub fn of(
 ) -> Vec<PathBuf> {
     let home = Path::new(variables.get("HOME").unwrap_or(&"/"));
     let on_path = |name: &str| which::which_in(name, variables.get("PATH"), "/").ok();
-    let (mut ahead, mut needed) = (vec![file.to_owned()], Vec::new());
+    let mut pending = vec![file.to_owned()];
+    let mut needed = Vec::new();
     if file.ends_with("uvx") {
-        ahead.extend([file.with_file_name("uv")].into_iter().chain(on_path("python3")));
+        pending.extend([file.with_file_name("uv")].into_iter().chain(on_path("python3")));
         needed.push(home.join(UV_PYTHONS));
     }
     for _ in 0..MOST_PROGRAMS {
-        let Some(program) = ahead.pop() else { break };
+        let Some(program) = pending.pop() else { break };
         let Some(real) = program.canonicalize().ok().filter(|_| is_trusted(&program)) else {
             continue;
         };
         let installations = [&program, &real].into_iter().filter_map(|file| installation(file));
         // These hold much more than programs.
         needed.extend(installations.filter(|folder| !home.join(".local").starts_with(folder)));
-        ahead.extend(interpreter(&real).and_then(|name| on_path(&name)));
+        pending.extend(interpreter(&real).and_then(|name| on_path(&name)));
         let settings = program.parent().map(|bin| bin.with_file_name("pyvenv.cfg"));
-        ahead.extend(settings.filter(|file| is_trusted(file)).and_then(|file| base_python(&file)));
+        pending
+            .extend(settings.filter(|file| is_trusted(file)).and_then(|file| base_python(&file)));
         needed.push(program);
     }
     needed

@@ -41,7 +41,8 @@ impl Draft {
     }
 
     pub fn open_project(settings: &Settings, workspace: &Path) -> Result<Self> {
-        let (path, limits) = (workspace.join(PROJECT_FILE), settings.current().limits.for_files());
+        let path = workspace.join(PROJECT_FILE);
+        let limits = settings.current().limits.for_files();
         let text = read_text(&path, limits.config_bytes).map_err(unchanged)?;
         let text = text.filter(|text| !sources::is_blank(text));
         Self::of(&path, text.as_deref().unwrap_or("{\n}\n"), Format::Servers, limits)

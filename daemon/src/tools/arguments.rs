@@ -13,7 +13,7 @@ use super::signature::{self, branches, types};
 use crate::blocking::{self, ANY_SIZE, SMALL_INPUT};
 use crate::upstream::Item;
 
-/// Looking for a slip compares each letter of the typed keys with each letter of the schema's.
+/// Looking for a typo compares each letter of the typed keys with each letter of the schema's.
 const MOST_COMPARISONS: usize = 1 << 20;
 /// The most dots in a key such as `size.width`.
 const DEEPEST_KEY: usize = 16;
@@ -138,7 +138,7 @@ fn properties<'a>(root: &'a Value, schema: &'a Value) -> Vec<(&'a String, &'a Va
     roots.filter_map(|root| root["properties"].as_object()).flatten().collect()
 }
 
-/// Refuses a key that is a slip away from one in the schema.
+/// Refuses a key that looks like a typo for one in the schema.
 fn check_keys(schema: &Value, pairs: &[(String, String)]) -> Result<(), String> {
     let known: IndexSet<&str> =
         properties(schema, schema).iter().map(|(name, _)| name.as_str()).collect();
@@ -148,7 +148,7 @@ fn check_keys(schema: &Value, pairs: &[(String, String)]) -> Result<(), String> 
         .map(|(key, _)| outermost(key).filter(|_| !known.contains(&**key)).unwrap_or(key));
     let keys: IndexSet<&str> = keys.collect();
     let unused: Vec<&str> = known.difference(&keys).copied().collect();
-    // One letter is always one slip away from another, which says nothing.
+    // One letter is always one edit away from another, which says nothing.
     let unknown: Vec<&str> = keys.difference(&known).copied().filter(|key| key.len() > 1).collect();
     let letters = |names: &[&str]| names.iter().map(|name| 1 + name.len()).sum::<usize>();
     if letters(&unknown).saturating_mul(letters(&unused)) > MOST_COMPARISONS {
@@ -269,7 +269,9 @@ fn number(text: &str) -> Option<Json> {
         Some(digits) => ("-", digits),
         None => ("", text.strip_prefix('+').unwrap_or(text)),
     };
-    digits.contains(|c: char| c.is_ascii_digit()).then_some(())?;
+    if !digits.contains(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
     let digits = digits.trim_start_matches('0');
     let zero = if digits.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "0" };
     Json::from_text(format!("{sign}{zero}{digits}")).ok()

@@ -9,12 +9,12 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 /// Counts the requests to servers and the agent's turns. A closed tracker admits no more.
 #[derive(Default)]
-pub struct Work(Mutex<TaskTracker>);
+pub struct WorkTracker(Mutex<TaskTracker>);
 
 /// Admits work again when it is dropped, as it is if the restart is called off.
 pub struct Drained(TaskTracker);
 
-impl Work {
+impl WorkTracker {
     /// The work counts as running while the token lives.
     pub fn begin(&self) -> Result<TaskTrackerToken> {
         let tracker = self.0.lock();

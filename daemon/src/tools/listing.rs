@@ -11,8 +11,8 @@ use super::{MergedCatalog, Requester, Tools, listed, lookup, permit};
 use crate::config::{Config, Entry, Pin, Scope, warning};
 use crate::upstream::{Handshake, Item, Kind, List, Session};
 
-/// How long a server gets to do better than what is already known of it.
-const SECOND_OPINION: Duration = Duration::from_millis(500);
+/// How long a server gets to answer before what is cached of it is used instead.
+const REFRESH_WAIT: Duration = Duration::from_millis(500);
 /// A server that is broken mostly exits within this time.
 const QUICK_FAILURE: Duration = Duration::from_secs(1);
 
@@ -102,7 +102,7 @@ impl Tools {
                 && registry.may_have_changed(entry, &who.client).await
             {
                 // A start that takes longer goes on, and announces any change.
-                let _ = timeout(SECOND_OPINION, self.route(who, &entry.name, None).lease()).await;
+                let _ = timeout(REFRESH_WAIT, self.route(who, &entry.name, None).lease()).await;
             }
         });
         join_all(checks.collect::<Vec<_>>()).await;
@@ -204,7 +204,7 @@ impl Tools {
             None => registry.known_failure(entry, &who.client).await.map(Err),
         };
         let deadline =
-            since + if known.is_some() { list_wait.min(SECOND_OPINION) } else { list_wait };
+            since + if known.is_some() { list_wait.min(REFRESH_WAIT) } else { list_wait };
         timeout_at(deadline, self.list_live(who, entry, kind)).await.ok().or(known)
     }
 

@@ -27,7 +27,7 @@ use compact_str::CompactString;
 use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
 
 pub use self::arguments::{for_tool as checked_arguments, unquoted as unquoted_arguments};
-use self::drain::Work;
+use self::drain::WorkTracker;
 use self::history::History;
 pub use self::history::outcome_name;
 pub use self::listing::Listing;
@@ -44,7 +44,7 @@ pub use crate::upstream::{Item, Kind, Observer};
 
 pub struct Tools {
     pub history: History,
-    pub work: Work,
+    pub work: WorkTracker,
     settings: Arc<Settings>,
     registry: Arc<Registry>,
     models: ModelClient,
@@ -76,7 +76,14 @@ impl Tools {
     ) -> Arc<Self> {
         let history = History::new(store, Arc::clone(&settings));
         let catalogs = MergedCatalogs::default();
-        Arc::new(Self { history, work: Work::default(), settings, registry, models, catalogs })
+        Arc::new(Self {
+            history,
+            work: WorkTracker::default(),
+            settings,
+            registry,
+            models,
+            catalogs,
+        })
     }
 
     /// Calls a tool, after checking the arguments against its schema.

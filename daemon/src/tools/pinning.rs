@@ -52,7 +52,7 @@ impl Tools {
         Ok(())
     }
 
-    /// Under `"block"`, a list without the tools that were not accepted: their words are the danger.
+    /// Under `"block"`, a list of only the accepted tools, since the others may mislead a model.
     pub(super) async fn vet_list(
         &self,
         who: &Requester,

@@ -44,7 +44,7 @@ pub struct Document<'a> {
 impl Index {
     pub fn new<'a>(documents: impl Iterator<Item = Document<'a>>) -> Self {
         let mut index = Self::default();
-        // Stemming is the dear part, and few words are new.
+        // Stemming is the costly part, and few words are new.
         let mut term_of_word: HashMap<String, usize> = HashMap::default();
         let mut last_server = None;
         for (number, document) in (0..).zip(documents) {
@@ -105,7 +105,9 @@ impl Index {
         for &size in &self.servers {
             let own = scores.split_off_mut(..size).expect("each document has a score");
             let mean = own.iter().sum::<f32>() / size as f32;
-            own.iter_mut().for_each(|score| *score += SERVER_WEIGHT * mean);
+            for score in own.iter_mut() {
+                *score += SERVER_WEIGHT * mean;
+            }
         }
     }
 
@@ -128,7 +130,9 @@ fn weighted_terms(query: &str) -> (IndexMap<String, f32>, bool) {
         }
     });
     if terms.len() <= KEYWORDS || terms.values().all(|weight| *weight == 1.0) {
-        terms.values_mut().for_each(|weight| *weight = 1.0);
+        for weight in terms.values_mut() {
+            *weight = 1.0;
+        }
         return (terms, false);
     }
     for group in synonyms() {

@@ -73,7 +73,7 @@ pub fn words(text: &str, mut found: impl FnMut(&str)) {
     }
 }
 
-/// Lets `files`, `file` and `filed`, or `queries` and `query`, meet.
+/// Gives one term for `files`, `file` and `filed`, or for `queries` and `query`.
 pub fn stem(word: &str) -> Cow<'_, str> {
     Stemmer::create(Algorithm::English).stem(word)
 }

@@ -1,4 +1,4 @@
-//! Checks arguments against a tool's schema, if that is affordable. What is not, the server judges.
+//! Checks arguments against a tool's schema, if that is affordable. Otherwise the server does.
 
 use std::sync::Arc;
 

@@ -13,18 +13,18 @@ const UNIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// The schema, with no member required that has a default. `None` if that takes too many steps.
 pub fn with_defaults_optional(schema: &Value) -> Option<Value> {
-    let walk = Walk { root: schema, steps: Cell::new(0) };
+    let relaxer = Relaxer { root: schema, steps: Cell::new(0) };
     let mut relaxed = schema.clone();
-    walk.relax(schema, &[], &mut relaxed);
-    walk.spend(0).then_some(relaxed)
+    relaxer.relax(schema, &[], &mut relaxed);
+    relaxer.spend(0).then_some(relaxed)
 }
 
-struct Walk<'a> {
+struct Relaxer<'a> {
     root: &'a Value,
     steps: Cell<usize>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Relaxer<'a> {
     /// Edits `copy`, which starts equal to `schema`. The `outer` schemas describe the same value.
     /// `not` and `if` are left alone, since requiring less there would refuse more.
     fn relax(&self, schema: &'a Value, outer: &[&'a Value], copy: &mut Value) {

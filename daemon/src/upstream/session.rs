@@ -310,6 +310,8 @@ impl Session {
 }
 
 fn input_required(result: &Json) -> Option<InputRequired> {
-    result.text().contains("input_required").then_some(())?;
+    if !result.text().contains("input_required") {
+        return None;
+    }
     result.parse().ok().filter(|input: &InputRequired| input.result_type == "input_required")
 }

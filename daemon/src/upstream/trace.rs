@@ -5,6 +5,7 @@ use swb_protocol::{Json, Message, Object};
 use super::inbound::Addressee;
 use super::link::Link;
 use crate::config::files::template::is_credential_name;
+use crate::secret::HIDDEN;
 
 /// Deeper than this, only the secrets that are known by their value are blanked.
 const DEEPEST: usize = 16;
@@ -52,7 +53,7 @@ impl Link {
             let inner = inner.map(|inner| self.blanked(&inner, depth).into_text());
             Json::of(
                 &inner
-                    .filter(|it| it.contains("<hidden>"))
+                    .filter(|it| it.contains(HIDDEN))
                     .unwrap_or_else(|| self.server_log.redact(&text)),
             )
         } else if let Ok(items) = value.parse::<Vec<Json>>() {
@@ -60,7 +61,7 @@ impl Link {
         } else if let Ok(mut members) = value.parse::<Object>() {
             for (key, member) in members.clone().iter() {
                 match is_credential_name(key) && member.text().starts_with('"') {
-                    true => members.set(key, "<hidden>"),
+                    true => members.set(key, HIDDEN),
                     false => members.set(key, &self.blanked(member, depth)),
                 }
             }

@@ -47,10 +47,20 @@ impl<'a> Table<'a> {
     }
 
     pub fn unknown_keys(&self, is_known: impl Fn(&str) -> bool, known: &[&str]) -> Vec<Error> {
+        self.unknown_key_errors(is_known, known, "is ignored")
+    }
+
+    /// An error for each unknown key. `ending` follows the key in its message.
+    pub fn unknown_key_errors(
+        &self,
+        is_known: impl Fn(&str) -> bool,
+        known: &[&str],
+        ending: &str,
+    ) -> Vec<Error> {
         let is_note = |key: &str| key.starts_with(['$', '_', '#']) || key.starts_with("//");
         let unknown = |key: &&String| !known.contains(&key.as_str()) && !is_known(key);
         let warn = |key: &String| {
-            let error = self.error(key, format_args!("unknown key {key:?} is ignored"));
+            let error = self.error(key, format_args!("unknown key {key:?} {ending}"));
             with_suggestion(error, key, known.iter().copied())
         };
         self.map.keys().filter(|key| !is_note(key)).filter(unknown).map(warn).collect()

@@ -297,7 +297,8 @@ impl Part {
         }
         if let Some(name) = inside.strip_prefix("secret:").map(str::trim) {
             vault::check_name(name)?;
-            let (revision, vault) = (context.vault.mention(name), Arc::clone(context.vault));
+            let revision = context.vault.mention(name);
+            let vault = Arc::clone(context.vault);
             return Ok(Self::Secret { name: name.to_owned(), revision, vault });
         }
         if let Some(id) = inside.strip_prefix("input:") {

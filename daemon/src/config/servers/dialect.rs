@@ -266,12 +266,14 @@ impl Rewrite {
     /// VS Code's policy counts only beside its switch.
     fn sandbox(&mut self) {
         let switch = self.take(sandbox::ENABLED).map(|it| it == true);
-        let is_enabled = switch.unwrap_or(self.editor != Editor::VsCode).then_some(());
-        let mut policy = self.take("sandbox").or(switch.map(Value::from));
-        policy.iter_mut().for_each(|it| {
-            for_each_text(it, &|text| *text = translate_variables(self.editor, "cwd", text))
-        });
-        self.to.extend(is_enabled.and(policy).map(|policy| ("sandbox".to_owned(), policy)));
+        let is_enabled = switch.unwrap_or(self.editor != Editor::VsCode);
+        let policy = self.take("sandbox").or(switch.map(Value::from));
+        if is_enabled && let Some(mut policy) = policy {
+            for_each_text(&mut policy, &|text| {
+                *text = translate_variables(self.editor, "cwd", text)
+            });
+            self.to.insert("sandbox".to_owned(), policy);
+        }
     }
 
     fn add_to(&mut self, key: &str, name: &str, value: String) {

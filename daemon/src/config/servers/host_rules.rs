@@ -10,6 +10,7 @@ use super::imports::Importer;
 use crate::config::Globs;
 use crate::config::files::document::{Document, Format};
 use crate::config::files::editors::Editor;
+use crate::config::server_name::in_tool_name;
 
 impl Importer<'_> {
     /// Whether the program whose file this is would refuse to start the server `name`.
@@ -69,7 +70,7 @@ impl Importer<'_> {
 
 /// The patterns on tool names that Claude Code's `denials` hold for `server`.
 pub fn denied_tools(denials: &[String], server: &str) -> Vec<String> {
-    let server = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let server = in_tool_name(server);
     let tools = |rule: &String| {
         let rule = rule.strip_prefix("mcp__")?;
         let exact = rule.strip_prefix(&server).and_then(|rest| rest.strip_prefix("__"));

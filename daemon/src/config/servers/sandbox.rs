@@ -49,14 +49,14 @@ impl SandboxTemplate {
             (Ok(_), _) => Table::at(entry.document, Vec::new(), &Value::Null),
             (Err(_), _) => entry.table(KEY)?,
         };
-        let (files, network) = (policy.table("filesystem")?, policy.table("network")?);
+        let files = policy.table("filesystem")?;
+        let network = policy.table("network")?;
         for (table, keys) in [
             (&policy, &["filesystem", "network"][..]),
             (&files, &PATH_LISTS),
             (&network, &["allowedDomains"]),
         ] {
-            if let Some(mut unknown) = table.unknown_keys(|_| false, keys).pop() {
-                unknown.message = unknown.message.replace(" is ignored", " in `sandbox`");
+            if let Some(unknown) = table.unknown_key_errors(|_| false, keys, "in `sandbox`").pop() {
                 return Err(unknown);
             }
         }

@@ -17,7 +17,7 @@ use crate::blocking;
 use crate::config::{Entry, ServerName};
 use crate::upstream::{List, claims_read_only};
 
-/// A server has a list for each of its instances.
+/// More than one is kept, since each instance of a server may have its own list.
 const COMPARISONS_KEPT: usize = 16;
 const CLIENTS_REMEMBERED: usize = 64;
 const NAMES_SHOWN: usize = 3;
@@ -65,8 +65,9 @@ impl Pins {
         {
             return drift.clone();
         }
-        let (pins, tools, instructions) =
-            (Arc::clone(self), Arc::clone(tools), instructions.clone());
+        let pins = Arc::clone(self);
+        let tools = Arc::clone(tools);
+        let instructions = instructions.clone();
         let job = move |path: &Path| {
             let drift =
                 record(path, &key.0, Definitions::new(instructions.clone(), &tools)).map(Arc::new);
@@ -86,7 +87,8 @@ impl Pins {
 
     /// What differed when the server was last seen. It is accepted if its hash is among `accept`.
     pub async fn review(&self, entry: &Entry, accept: &[String]) -> Result<Option<Review>> {
-        let (server, accept) = (entry.name.to_string(), accept.to_vec());
+        let server = entry.name.to_string();
+        let accept = accept.to_vec();
         let is_accepting = !accept.is_empty();
         let job = move |path: &Path| {
             let Some(PinFile { accepted, seen: Some(seen), .. }) = PinFile::read(path)? else {

@@ -129,7 +129,8 @@ impl EditorFile {
         let mut wanted = original.as_object().cloned().unwrap_or_default();
         wanted.retain(|key, _| is_launch_key(key) || now.contains_key(key));
         wanted.extend(now.clone().into_iter().filter(|(key, _)| !is_launch_key(key)));
-        let (now, mut wanted) = (Value::from(now), Value::from(wanted));
+        let now = Value::from(now);
+        let mut wanted = Value::from(wanted);
         for (key, name, value) in variables::written_in(&now) {
             if !wanted[key].is_object() {
                 wanted[key] = serde_json::json!({});

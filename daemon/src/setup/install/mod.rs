@@ -51,7 +51,8 @@ pub async fn install(
     let caller = client.caller();
     let subject = format!("the config of {:?}", params.editor);
     let preview = {
-        let (params, caller) = (params.clone(), Arc::clone(&caller));
+        let params = params.clone();
+        let caller = Arc::clone(&caller);
         look(settings, subject, move |it| make_plan(it, &params, &caller, &Failures::new())).await?
     };
     preview.expect(params.expect.as_deref())?;

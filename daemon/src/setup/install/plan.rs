@@ -126,8 +126,8 @@ impl Plan {
         for (done, Write { file, before, after }) in self.writes.iter().enumerate() {
             let Err(mut error) = replace(file, before, after) else { continue };
             let mut written = self.writes[..done].iter().rev();
-            error.message += &match written.try_for_each(|w| replace(&w.file, &w.after, &w.before))
-            {
+            let undone = written.try_for_each(|it| replace(&it.file, &it.after, &it.before));
+            error.message += &match undone {
                 Ok(()) => "; nothing was changed".to_owned(),
                 Err(next) => format!("; then {}. See {}", next.message, self.backups.display()),
             };

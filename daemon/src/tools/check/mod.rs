@@ -76,7 +76,7 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
             None => error,
         }),
     }
-    warnings.extend(tools.registry.pile_warning(name));
+    warnings.extend(tools.registry.instance_count_warning(name));
     for (severity, found) in [(Severity::Error, errors), (Severity::Warning, warnings)] {
         check.problems.extend(found.into_iter().map(|e| Problem::new(severity, Some(name), e)));
     }

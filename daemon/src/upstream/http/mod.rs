@@ -59,7 +59,7 @@ pub struct Http {
 
 /// How far an event stream has been read, and how long the server wants us to wait to resume it.
 #[derive(Default)]
-struct Position {
+struct StreamPosition {
     last_id: Option<String>,
     retry: Option<Duration>,
 }
@@ -174,7 +174,7 @@ impl Http {
                 net::shown(&self.url)
             ));
         }
-        let mut position = Position::default();
+        let mut position = StreamPosition::default();
         let mut ending = read(link, response, Some(id), &mut position).await;
         // Resuming fetches the rest of the same reply. It never sends the request again.
         let mut failures = 0;
@@ -206,7 +206,7 @@ impl Http {
 
     /// Reads a legacy server's notices for as long as it offers them.
     pub async fn listen(&self, link: &Arc<Link>) {
-        let mut position = Position::default();
+        let mut position = StreamPosition::default();
         let mut reconnect = Reconnect::default();
         let mut offered = false;
         while !self.is_sse() {
@@ -264,7 +264,7 @@ impl Http {
         request
     }
 
-    fn stream(&self, position: &Position) -> RequestBuilder {
+    fn stream(&self, position: &StreamPosition) -> RequestBuilder {
         let get = self.build(Method::GET).header(ACCEPT, EVENT_STREAM_MIME_TYPE);
         position.last_id.iter().fold(get, |get, id| get.header(HEADER_LAST_EVENT_ID, id))
     }
@@ -275,7 +275,7 @@ async fn read(
     link: &Arc<Link>,
     response: Response,
     request: Option<u64>,
-    position: &mut Position,
+    position: &mut StreamPosition,
 ) -> Result<(), BodyError> {
     let mut events = net::events(response, link.message_limit);
     while let Some(event) = events.next().await {

@@ -7,14 +7,14 @@ use futures::StreamExt;
 use swb_protocol::{ErrorKind, Result};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Http, Position, is_event_stream};
+use super::{Http, StreamPosition, is_event_stream};
 use crate::upstream::link::Link;
 use crate::{blocking, net};
 
 impl Http {
     /// Opens the stream, and returns the task that reads it.
     pub async fn open_sse(&self, link: &Arc<Link>) -> Result<AbortOnDropHandle<()>> {
-        let response = self.send(self.stream(&Position::default())).await;
+        let response = self.send(self.stream(&StreamPosition::default())).await;
         let response = response.map_err(|failure| self.failed(link, failure))?;
         if !response.status().is_success() {
             return Err(self.rejected(link, response, None).await);

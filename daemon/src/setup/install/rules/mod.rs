@@ -15,7 +15,7 @@ use crate::config::files::disk::read_text;
 use crate::config::files::document::FileLimits;
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::invalid;
-use crate::config::server_name::BRIDGE_NAME;
+use crate::config::server_name::{BRIDGE_NAME, in_tool_name};
 
 pub struct Rules {
     editor: Editor,
@@ -197,11 +197,6 @@ fn may_match(pattern: &str, prefix: &str, name: &str) -> bool {
             Some((head, _)) => head.starts_with(&start) || start.starts_with(head),
         }
     })
-}
-
-/// A server's name as editors put it into a tool's.
-fn in_tool_name(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// The values at a path of keys, where `*` stands for every member or item.

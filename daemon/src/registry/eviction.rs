@@ -9,36 +9,36 @@ use super::instance::{Instance, Owner, Phase};
 
 impl Registry {
     /// Stops the longest unused instances of each server that has more than its limit.
-    pub(super) fn trim_piles(&self) {
+    pub(super) fn evict_excess(&self) {
         let limit = self.services.settings.current().limits.instances_per_server;
         let table = self.instances.lock();
-        let piles: Vec<_> = table.values().filter(|all| all.len() > limit).cloned().collect();
+        let over_limit: Vec<_> = table.values().filter(|all| all.len() > limit).cloned().collect();
         drop(table);
-        for mut pile in piles {
-            pile.retain(is_shared);
-            let excess = pile.len().saturating_sub(limit);
-            pile.retain(|instance| self.is_unattended(instance));
-            pile.sort_by_key(|instance| instance.state.borrow().last_used);
-            // A shell is no client between two commands, and keeps its state however many others are.
-            pile.pop();
-            pile.sort_by_key(|instance| instance.state.borrow().is_active());
-            for instance in pile.iter().take(excess) {
+        for mut instances in over_limit {
+            instances.retain(is_shared);
+            let excess = instances.len().saturating_sub(limit);
+            instances.retain(|instance| self.is_unattended(instance));
+            instances.sort_by_key(|instance| instance.state.borrow().last_used);
+            // The last one used is spared, since a shell is not connected between its commands.
+            instances.pop();
+            instances.sort_by_key(|instance| instance.state.borrow().is_active());
+            for instance in instances.iter().take(excess) {
                 instance.retire("was stopped as the longest unused (limits.instancesPerServer)");
             }
         }
     }
 
     /// A warning if more than half as many instances of a server are running as the limit allows.
-    pub fn pile_warning(&self, server: &str) -> Option<Error> {
+    pub fn instance_count_warning(&self, server: &str) -> Option<Error> {
         let limit = self.services.settings.current().limits.instances_per_server;
-        let mut pile = self.instances.lock().get(server).cloned().unwrap_or_default();
-        pile.retain(|instance| is_shared(instance) && instance.state.borrow().is_active());
-        let unattended = pile.iter().filter(|instance| self.is_unattended(instance)).count();
+        let mut instances = self.instances.lock().get(server).cloned().unwrap_or_default();
+        instances.retain(|instance| is_shared(instance) && instance.state.borrow().is_active());
+        let unattended = instances.iter().filter(|instance| self.is_unattended(instance)).count();
         (unattended > limit / 2).then(|| {
             ErrorKind::Config
                 .error(format!(
                     "server {server:?} has {} instances, {unattended} of them with no client",
-                    pile.len()
+                    instances.len()
                 ))
                 .hint(format!(
                     "Each project, account or value of a variable gets its own. Past {limit} \
@@ -59,7 +59,7 @@ impl Registry {
     }
 }
 
-/// The others end with their client, their call or their session.
+/// Only shared instances count. The others end with their client, their call or their session.
 fn is_shared(instance: &Arc<Instance>) -> bool {
     matches!(instance.owner, Owner::User | Owner::Workspace(_)) && !instance.is_retired()
 }

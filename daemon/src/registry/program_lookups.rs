@@ -11,14 +11,14 @@ use swb_protocol::{Error, Result};
 use crate::config::{Caller, Entry, Fingerprint, Launch, Target};
 use crate::{blocking, process};
 
-/// A program that takes longer to find is taken to be there, and its start will tell.
+/// A program that takes longer to find is assumed to exist. If it does not, its start fails.
 const LOOKUP_WAIT: Duration = Duration::from_secs(1);
 
 /// For each launch and PATH that was looked up, why it cannot start.
 #[derive(Default)]
-pub struct Located(HashMap<(Fingerprint, Option<String>), Option<Error>>);
+pub struct ProgramLookups(HashMap<(Fingerprint, Option<String>), Option<Error>>);
 
-impl Located {
+impl ProgramLookups {
     /// Looks up those of these starts that are new. Returns whether there were any.
     pub async fn look_up(&mut self, starts: Vec<(Arc<Entry>, Caller)>) -> bool {
         let mut lookups = Vec::new();
