@@ -10,7 +10,7 @@ use swb_protocol::Places;
 use url::Url;
 
 use super::discovery::AuthorizationServer;
-use super::token_store::file_name;
+use crate::config::files::disk::hashed_file_name;
 use crate::config::{OAuth, write_atomically};
 use crate::{blocking, net};
 
@@ -46,7 +46,7 @@ impl Issuers {
     ) -> Result<Option<NewBinding>, String> {
         let Some(client_id) = oauth.client_id.clone() else { return Ok(None) };
         let server = net::shown(server);
-        let file = self.folder.join(file_name(&format!("{server} {client_id}")) + ".json");
+        let file = self.folder.join(hashed_file_name(&format!("{server} {client_id}")) + ".json");
         let path = file.clone();
         let stored = blocking::run(subject(&file), move || std::fs::read(path)).await;
         let stored = stored.map_err(|error| error.message)?.unwrap_or_default();

@@ -27,7 +27,6 @@ use url::Url;
 pub use self::account::{Account, Challenge};
 pub use self::secrets::SecretStore;
 use self::token_store::TokenStore;
-pub use self::token_store::file_name;
 use crate::config::{Env, Grant, Launch, OAuth, Remote, Target};
 use crate::net::{self, Network};
 use crate::secret::Secret;

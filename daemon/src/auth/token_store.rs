@@ -8,7 +8,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swb_protocol::{Error, ErrorKind, Places, Result};
@@ -17,6 +16,7 @@ use url::Url;
 use super::grant::{GrantDetails, Login, Secrets};
 use super::issuers::Issuers;
 use super::keyring::Keyring;
+use crate::config::files::disk::hashed_file_name;
 use crate::config::{Env, write_atomically};
 use crate::{blocking, net};
 
@@ -152,10 +152,5 @@ async fn on_file<T: Send + 'static>(
 
 /// The name of a URL's file and of its item in the keyring.
 fn item(url: &Url) -> String {
-    file_name(url.as_str())
-}
-
-pub fn file_name(key: &str) -> String {
-    let hash = digest(&SHA256, key.as_bytes());
-    hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hashed_file_name(url.as_str())
 }

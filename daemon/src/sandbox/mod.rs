@@ -22,7 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::fetch::Fetch;
 use self::mounts::Mounts;
 use self::proxy::Proxy;
-use crate::auth::file_name;
+use crate::config::files::disk::hashed_file_name;
 use crate::config::{Env, Program, Sandbox};
 use crate::logs::ServerLog;
 use crate::os::confine::{self, Handover, Inside};
@@ -185,7 +185,7 @@ impl Confinement<'_> {
 
     /// Each download has a cache of its own, so no code of an earlier one runs while the index is open.
     fn cache(&self, fetch: &Fetch) -> PathBuf {
-        self.folder().join(format!("cache-{}", &file_name(&fetch.args.join("\0"))[..12]))
+        self.folder().join(format!("cache-{}", &hashed_file_name(&fetch.args.join("\0"))[..12]))
     }
 
     fn own_folder(&self, name: &str) -> Result<PathBuf> {
@@ -202,7 +202,7 @@ impl Confinement<'_> {
     fn folder(&self) -> PathBuf {
         let name: String =
             self.server.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
-        let hash = file_name(&format!("{}\0{}", self.server, self.program.cwd.display()));
+        let hash = hashed_file_name(&format!("{}\0{}", self.server, self.program.cwd.display()));
         self.places.data.join("sandboxes").join(format!("{name}-{}", &hash[..12]))
     }
 

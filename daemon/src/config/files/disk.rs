@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use ring::digest::{SHA256, digest};
 use swb_protocol::{Error, Result};
 
 use crate::blocking::assert_off_relay;
@@ -75,4 +76,10 @@ fn link_target(path: &Path) -> io::Result<PathBuf> {
         path.push(target);
     }
     Err(io::Error::other("its links form a loop"))
+}
+
+/// A name for `key` that any file system accepts. Files on disk have these, so it must not change.
+pub fn hashed_file_name(key: &str) -> String {
+    let hash = digest(&SHA256, key.as_bytes());
+    hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use swb_protocol::{DefinitionChange, Error, ErrorKind, Json, Places, Result, Review};
 
 use self::file::{Definitions, PinFile};
-use crate::auth::file_name;
 use crate::blocking;
+use crate::config::files::disk::hashed_file_name;
 use crate::config::{Entry, ServerName};
 use crate::upstream::{List, claims_read_only};
 
@@ -121,7 +121,7 @@ impl Pins {
     ) -> Result<T> {
         let path = self
             .folder
-            .join(file_name(Json::of(&(&*entry.name, &entry.project)).text()))
+            .join(hashed_file_name(Json::of(&(&*entry.name, &entry.project)).text()))
             .with_extension("json");
         blocking::run(format!("the pin of server {:?}", entry.name), move || job(&path)).await?
     }
