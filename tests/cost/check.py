@@ -19,10 +19,10 @@ SERVER = Path(__file__).resolve().parent.parent / "fixtures/server.py"
 FEW, MANY = 50, 550
 
 BUDGETS = {
-    ("allocations", "native"): 0,
-    ("allocations", "gateway"): 0,
-    ("system calls", "native"): 0,
-    ("system calls", "gateway"): 0,
+    ("allocations", "native"): 28.4,
+    ("allocations", "gateway"): 23.4,
+    ("system calls", "native"): 5.8,
+    ("system calls", "gateway"): 5.8,
 }
 OPENINGS = {
     "native": [],
@@ -36,13 +36,16 @@ TOOLS = {"native": "fx.echo", "gateway": "echo"}
 
 def allocations(route, calls):
     """Of all threads, so the history's count too."""
-    log = run(["valgrind", "--undef-value-errors=no", "--num-callers=1", "--log-file=count"], route, calls)
+    log = run(
+        ["valgrind", "--undef-value-errors=no", "--num-callers=1", "--log-file=count"], route, calls
+    )
     return int(re.findall(r"total heap usage: ([\d,]+) allocs", log)[-1].replace(",", ""))
 
 
 def system_calls(route, calls):
-    """Of the relay thread."""
-    return len(run(["strace", "-o", "count"], route, calls).splitlines())
+    """Of the relay thread, apart from its waits, whose number depends on timing."""
+    lines = run(["strace", "-o", "count"], route, calls).splitlines()
+    return sum(not line.startswith("epoll_") or "_ctl(" in line for line in lines)
 
 
 def run(counter, route, calls):
@@ -61,7 +64,9 @@ def run(counter, route, calls):
                 try:
                     converse(client, route, calls, folder)
                 finally:
-                    subprocess.run([SWB, "daemon", "stop"], env=env, capture_output=True, check=True)
+                    subprocess.run(
+                        [SWB, "daemon", "stop"], env=env, capture_output=True, check=True
+                    )
         return (home / "count").read_text()
 
 

@@ -81,14 +81,11 @@ async fn probe(network: &Network, model: &Model) -> Result<Option<Problem>> {
         Ok(body) => Fault::Foreign(body),
         Err(fault) => fault,
     };
-    let refused =
-        matches!(&fault, Fault::Status(status, ..) if matches!(status.as_u16(), 400 | 422));
+    // Some APIs refuse a wrong key with 400 too.
+    let is_refused_as_empty = matches!(&fault, Fault::Status(status, body, _)
+        if matches!(status.as_u16(), 400 | 422) && !body.contains("key"));
     match fault.explain(model, &url) {
-        error
-            if refused && error.kind == ErrorKind::ModelError && !error.message.contains("key") =>
-        {
-            Ok(None)
-        }
+        error if is_refused_as_empty && error.kind == ErrorKind::ModelError => Ok(None),
         error => Err(error),
     }
 }

@@ -22,12 +22,12 @@ mod stats;
 mod status;
 mod supervisor;
 
-use std::collections::HashMap;
 use std::mem::{discriminant, take};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
 use tokio::sync::{broadcast, watch};

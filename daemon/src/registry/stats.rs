@@ -1,7 +1,8 @@
 //! What an instance knows of its use, and passes on to the one that replaces it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+
+use foldhash::HashMap;
 
 use super::Client;
 use super::losses::ClientKey;

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use swb_protocol::{Error, ErrorKind, Json, Message, Object, Result, VERSION};
 use tokio::time::{sleep, timeout};
 
-use super::link::{Link, Request, Transport};
+use super::link::{Link, Transport};
+use super::request::Request;
 use super::revision::{
     self, APPS_EXTENSION, META_CAPABILITIES, META_CLIENT, META_SERVER, META_VERSION,
 };

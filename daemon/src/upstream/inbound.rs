@@ -8,8 +8,9 @@ use swb_protocol::{Id, Json, Message, Object};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::link::{Link, Notice, Role};
+use super::link::{Link, Notice};
 use super::observer::log_line;
+use super::request::Role;
 use super::task::{related_task, without_task_tag};
 use super::{AskedOf, Kind, Observer, Question, rpc_error};
 

@@ -17,44 +17,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::abandoned::Abandoned;
 use super::http::Http;
+use super::request::{Correlation, Request, Role};
 use super::roots::RootsHandler;
-use super::{Item, Kind, List, Observer, StartOptions, Watch, elicitation};
+use super::{Kind, List, Observer, StartOptions, Watch, elicitation};
 use crate::blocking;
 use crate::logs::ServerLog;
 use crate::process::Exit;
 use crate::wire::{Outbox, SendError};
-
-#[derive(Clone)]
-pub struct Request<'a> {
-    pub method: &'a str,
-    pub params: Object,
-    pub meta: Object,
-    /// The tool being called, whose schema may ask for HTTP headers.
-    pub tool: Option<&'a Item>,
-    pub observer: Option<&'a Arc<dyn Observer>>,
-    /// How long the server may stay silent. Progress and open questions extend it.
-    pub timeout: Duration,
-    /// Whether `timeout` is only our default, which does not overrule a host that keeps its own.
-    pub timeout_is_default: bool,
-}
-
-/// What ties later messages to a request, where its id does not.
-#[derive(Default)]
-pub(super) struct Ties {
-    /// A token that outlives the request, as a task's does.
-    pub progress_token: Option<u64>,
-    pub role: Role,
-}
-
-#[derive(Default, PartialEq)]
-pub(super) enum Role {
-    #[default]
-    Request,
-    /// A task, with the server's id for it.
-    Task(String),
-    /// A `subscriptions/listen`, with the resource that it asks for.
-    Listen(Option<String>),
-}
 
 /// What a server says that belongs to no request.
 pub enum Notice {
@@ -119,29 +88,6 @@ struct Pending<'a> {
     cancellable: bool,
 }
 
-impl<'a> Request<'a> {
-    /// A request of our own, with no time limit.
-    pub(super) fn own(method: &'a str, params: Object, meta: Object) -> Self {
-        Self {
-            method,
-            params,
-            meta,
-            tool: None,
-            observer: None,
-            timeout: Duration::MAX,
-            timeout_is_default: false,
-        }
-    }
-
-    /// Whether progress would be shown, or would put off a time-out. Asking for it slows a server.
-    fn needs_progress(&self) -> bool {
-        self.observer.is_some_and(|observer| {
-            let host_waits = self.timeout_is_default && observer.keeps_time();
-            observer.wants_progress() || self.timeout != Duration::MAX && !host_waits
-        })
-    }
-}
-
 impl Open {
     fn new(
         observer: Option<&Arc<dyn Observer>>,
@@ -191,10 +137,14 @@ impl Link {
     }
 
     pub fn request(self: &Arc<Self>, request: Request<'_>) -> impl Future<Output = Result<Json>> {
-        self.request_with(request, Ties::default())
+        self.request_with(request, Correlation::default())
     }
 
-    pub async fn request_with(self: &Arc<Self>, request: Request<'_>, ties: Ties) -> Result<Json> {
+    pub async fn request_with(
+        self: &Arc<Self>,
+        request: Request<'_>,
+        correlation: Correlation,
+    ) -> Result<Json> {
         let needs_progress = request.needs_progress();
         let Request { method, mut params, mut meta, tool, observer, timeout, timeout_is_default } =
             request;
@@ -202,14 +152,14 @@ impl Link {
             return Err(self.lost(false));
         }
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        if let Some(token) = ties.progress_token.or(needs_progress.then_some(id)) {
+        if let Some(token) = correlation.progress_token.or(needs_progress.then_some(id)) {
             meta.set("progressToken", &token);
         }
         if !meta.is_empty() {
             params.insert("_meta", meta.to_json());
         }
         let (reply, mut replied) = oneshot::channel();
-        let mut open = Open::new(observer, ties.role, reply);
+        let mut open = Open::new(observer, correlation.role, reply);
         let message = Message::Request {
             id: id.into(),
             method: method.to_owned(),

@@ -13,7 +13,8 @@ use swb_protocol::{ErrorKind, Json, Object, Result};
 use tokio::time::Instant;
 
 use super::handshake::{self, Handshake};
-use super::link::{Link, Request, Transport};
+use super::link::{Link, Transport};
+use super::request::Request;
 use super::revision::{self, META_LOG_LEVEL, META_VERSION};
 use super::{Item, Kind, List, Observer, Question, headers};
 use crate::blocking;

@@ -15,7 +15,7 @@ use swb_protocol::{Error, ErrorKind, Json, Object, Result};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::catalog::TaskSupport;
-use super::link::{Request, Ties};
+use super::request::{Correlation, Request};
 use super::revision::{META_CAPABILITIES, META_TASK};
 use super::{Observer, Session, handshake};
 
@@ -78,8 +78,9 @@ impl Session {
 impl Follower<'_> {
     async fn run(mut self, request: Request<'_>) -> Result<Json> {
         let link = &self.session.link;
-        let ties = Ties { progress_token: Some(self.place), ..Ties::default() };
-        let reply = link.request_with(request, ties).await?;
+        let correlation =
+            Correlation { progress_token: Some(self.place), ..Correlation::default() };
+        let reply = link.request_with(request, correlation).await?;
         let members = reply.members();
         let handle = match self.session.is_modern() {
             true => (members.read("resultType") == Some("task")).then_some(members),

@@ -11,7 +11,8 @@ use swb_protocol::{Error, ErrorKind, Id, Json, Object, Result};
 use tokio::sync::{broadcast, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::link::{Link, Notice, Request, Role, Ties, Transport};
+use super::link::{Link, Notice, Transport};
+use super::request::{Correlation, Request, Role};
 use super::revision::META_SUBSCRIPTION;
 use super::{Kind, Reconnect, Session, handshake};
 
@@ -164,9 +165,9 @@ async fn listen(
     loop {
         let params = Object::default().with("notifications", filter);
         let request = Request::own("subscriptions/listen", params, meta.clone());
-        let ties = Ties { role: Role::Listen(uri.clone()), ..Ties::default() };
+        let correlation = Correlation { role: Role::Listen(uri.clone()), ..Correlation::default() };
         let opened = tokio::time::Instant::now();
-        let error = link.request_with(request, ties).await.err();
+        let error = link.request_with(request, correlation).await.err();
         let is_denied = matches!(&link.transport, Transport::Http(http) if http.was_denied());
         if !is_denied && error.as_ref().is_some_and(|error| error.kind == ErrorKind::Unreachable) {
             (link.on_notice)(Notice::Reachable(false));

@@ -140,3 +140,39 @@ fn a_crash_is_told_to_the_model_and_the_call_is_not_repeated() {
     assert_eq!(host.call("add", json!({"a": 1, "b": 2})), "3");
     assert_eq!(server.calls("crash"), 1);
 }
+
+#[test]
+fn a_server_is_asked_for_progress_only_if_the_host_or_a_time_out_needs_it() {
+    let world = World::new();
+    let fixture = world.fixture("fx");
+    let timed = world.fixture("timed").set("callTimeout", "5m");
+    world.config(config(json!({"fx": fixture.entry(), "timed": timed.entry()})));
+    for way in ways() {
+        let mut host = Host::attach(&world, way, View::MERGED);
+        for (name, meta, is_asked) in [
+            ("fx_wire", json!({}), false),
+            ("fx_wire", json!({"progressToken": 1}), true),
+            ("timed_wire", json!({}), true),
+        ] {
+            let params = json!({"name": name, "arguments": {}, "_meta": meta});
+            let arrived = text_of(&host.request("tools/call", params));
+            assert_eq!(arrived.contains("progressToken"), is_asked, "{way:?} {arrived}");
+        }
+    }
+}
+
+#[test]
+fn a_name_that_was_never_listed_follows_an_edit_of_the_config() {
+    let world = World::new();
+    let tagged = |tag| world.fixture(tag).flags(["--tag", tag]);
+    let tool = r#"{"name": "b_tag", "inputSchema": {"type": "object"}}"#;
+    world.config(config(json!({"a_b": tagged("first").entry()})));
+    let mut host = Host::attach(&world, (Route::Socket, Era::Legacy), View::MERGED);
+    assert_eq!(host.call("a_b_tag", json!({})), "first");
+
+    let second = tagged("second").flags(["--extra-tool", tool]);
+    world.config(config(json!({"a": second.entry()})));
+    world.run(&["reload"]).ok();
+    host.start_call("a_b_tag", json!({}));
+    second.wait_for_calls("b_tag", 1);
+}

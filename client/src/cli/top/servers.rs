@@ -79,7 +79,8 @@ fn sum(TopState { status, .. }: &TopState) -> ServerStatus {
 }
 
 fn name(server: &ServerStatus) -> Line<'static> {
-    let owner = server.owner.as_ref().and_then(|owner| owner.rsplit('/').next());
+    let owner =
+        server.owner.as_ref().and_then(|owner| owner.rsplit(std::path::is_separator).next());
     let mut line = left(NAME, &server.name);
     line.extend(owner.map(|owner| span(DIM, format!(" {owner}"))));
     line

@@ -1,9 +1,9 @@
 //! The sessions of legacy HTTP hosts. Many never say goodbye, so unused ones expire.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::Id;
 use tokio::time::Instant;

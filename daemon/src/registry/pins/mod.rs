@@ -4,10 +4,11 @@
 
 mod file;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::{DefinitionChange, Error, ErrorKind, Json, Places, Result, Review};
 

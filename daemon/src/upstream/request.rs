@@ -1,0 +1,63 @@
+//! A request for a server, before a link has given it an id.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use swb_protocol::Object;
+
+use super::{Item, Observer};
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub method: &'a str,
+    pub params: Object,
+    pub meta: Object,
+    /// The tool being called, whose schema may ask for HTTP headers.
+    pub tool: Option<&'a Item>,
+    pub observer: Option<&'a Arc<dyn Observer>>,
+    /// How long the server may stay silent. Progress and open questions extend it.
+    pub timeout: Duration,
+    /// Whether `timeout` is only our default, which does not overrule a host that keeps its own.
+    pub timeout_is_default: bool,
+}
+
+/// What ties later messages to a request, where its id does not.
+#[derive(Default)]
+pub(super) struct Correlation {
+    /// A token that outlives the request, as a task's does.
+    pub progress_token: Option<u64>,
+    pub role: Role,
+}
+
+#[derive(Default, PartialEq)]
+pub(super) enum Role {
+    #[default]
+    Request,
+    /// A task, with the server's id for it.
+    Task(String),
+    /// A `subscriptions/listen`, with the resource that it asks for.
+    Listen(Option<String>),
+}
+
+impl<'a> Request<'a> {
+    /// A request of our own, with no time limit.
+    pub(super) fn own(method: &'a str, params: Object, meta: Object) -> Self {
+        Self {
+            method,
+            params,
+            meta,
+            tool: None,
+            observer: None,
+            timeout: Duration::MAX,
+            timeout_is_default: false,
+        }
+    }
+
+    /// Whether progress would be shown, or would put off a time-out. Asking for it slows a server.
+    pub(super) fn needs_progress(&self) -> bool {
+        self.observer.is_some_and(|observer| {
+            let host_waits = self.timeout_is_default && observer.keeps_time();
+            observer.wants_progress() || self.timeout != Duration::MAX && !host_waits
+        })
+    }
+}
