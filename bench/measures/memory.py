@@ -38,7 +38,7 @@ def large(rig: Rig) -> Iterator[Row]:
     name = f"A {LARGE_MB} MB result from native echo"
     socket, bridge, *floors = race(Swb(rig, {"ev": ECHO}), ECHO, "--repeat")
     yield cost(f"{name}, on the socket", [socket, *floors], 1.5)
-    yield cost(f"{name}, through `swb mcp`", [bridge, *floors], 2.5)
+    yield cost(f"{name}, through `swb mcp --server`", [bridge, *floors], 2.5)
 
     swb = Swb(rig, {"ev": EVERYTHING})
     swb.rpc.echo("ev.echo")
@@ -47,7 +47,7 @@ def large(rig: Rig) -> Iterator[Row]:
     before = megabytes("RSS before", procfs.rss(pid))
     socket, bridge, *floors = race(swb, EVERYTHING)
     yield cost(f"{name}, on the socket", [socket, *floors])
-    yield cost(f"{name}, through `swb mcp`", [bridge, *floors])
+    yield cost(f"{name}, through `swb mcp --server`", [bridge, *floors])
     peak = megabytes("swb", procfs.peak_rss(pid) - before.median)
     yield at_most(f"{name}, the daemon's peak RSS over that before", 22, peak, before)
     time.sleep(SETTLE_SECONDS)

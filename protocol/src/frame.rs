@@ -119,8 +119,12 @@ impl Decoder {
         &mut self.buffer
     }
 
-    /// Whether the buffer still has the size that an earlier, large message gave it.
-    pub fn has_spare_room(&self) -> bool {
+    /// Whether it has spare room from a large message, and no small one has followed that yet.
+    pub fn may_reuse_room(&self) -> bool {
+        self.has_spare_room() && (self.start > KEPT_CAPACITY || !self.unread().is_empty())
+    }
+
+    fn has_spare_room(&self) -> bool {
         self.unread().len() < KEPT_CAPACITY / 2 && self.buffer.capacity() > KEPT_CAPACITY * 2
     }
 
@@ -362,6 +366,17 @@ mod tests {
             let error = FrameError::TooLarge { limit: 0, head: text.into(), tail: text.into() };
             assert_eq!(error.id(), id.map(Id::from), "{text}");
         }
+    }
+
+    #[test]
+    fn a_large_messages_room_is_of_use_until_a_small_one_follows() {
+        let mut decoder = Decoder::new(None, usize::MAX);
+        for (message, expected) in [("x".repeat(3 * KEPT_CAPACITY), true), ("x".into(), false)] {
+            decoder.buffer().extend_from_slice(format!("{message}\n").as_bytes());
+            assert_eq!(decoder.next_frame(), Some(Ok(message.as_bytes())));
+            assert_eq!(decoder.may_reuse_room(), expected);
+        }
+        assert!(decoder.room_for(1).capacity() <= KEPT_CAPACITY);
     }
 
     #[test]

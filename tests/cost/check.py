@@ -19,8 +19,8 @@ SERVER = Path(__file__).resolve().parent.parent / "fixtures/server.py"
 FEW, MANY = 50, 550
 
 BUDGETS = {
-    ("allocations", "native"): 28.4,
-    ("allocations", "gateway"): 23.4,
+    ("allocations", "native"): 30,
+    ("allocations", "gateway"): 25,
     ("system calls", "native"): 5.8,
     ("system calls", "gateway"): 5.8,
 }

@@ -73,10 +73,12 @@ impl Link {
             return Err(format!("the handshake failed: {reply}").into());
         }
         self.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#)?;
-        match self {
-            Self::Lines { .. } => Ok(()),
-            Self::Http(posts) | Self::Sse { posts, .. } => posts.read_response(),
+        if let Self::Http(posts) | Self::Sse { posts, .. } = self {
+            posts.read_response()?;
         }
+        // As a host does before its first call.
+        self.send(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#)?;
+        self.receive(&mut Vec::new())
     }
 
     pub fn send(&mut self, message: &str) -> Result<()> {

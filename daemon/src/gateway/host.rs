@@ -12,7 +12,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Gateway;
 use super::elicitation::AwaitedCompletions;
-use super::names::LookedUp;
 use super::observer::{reaches, warning};
 use super::project::HostProject;
 use crate::registry::ClientGuard;
@@ -45,8 +44,6 @@ pub struct Host {
     pub(super) follower: OnceLock<AbortOnDropHandle<()>>,
     /// The lists as it last saw them. Its names are resolved through these.
     pub(super) seen: Mutex<[Option<Arc<MergedCatalog>>; 4]>,
-    /// For a host that calls without listing, as one with a cache of its own does.
-    pub(super) looked_up: Mutex<LookedUp>,
     /// A link in a tool's result belongs to the server that gave it.
     pub(super) last_server: Mutex<String>,
 }
@@ -94,7 +91,6 @@ impl Host {
             subscriptions: Mutex::default(),
             follower: OnceLock::new(),
             seen: Mutex::default(),
-            looked_up: Mutex::default(),
             last_server: Mutex::default(),
         });
         host.assume_project(false);

@@ -1,9 +1,8 @@
 //! From the name that a host uses for a tool or a prompt to its server and its own name.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use compact_str::CompactString;
-use foldhash::HashMap;
 use futures::future::join_all;
 use rmcp::model::ErrorCode;
 use swb_protocol::{ErrorKind, Json, Object, suggest};
@@ -11,17 +10,8 @@ use swb_protocol::{ErrorKind, Json, Object, suggest};
 use super::Host;
 use super::apps::Apps;
 use super::era::rpc_error_of;
-use crate::config::{Caller, Config};
 use crate::tools::{Kind, MergedCatalog};
 use crate::upstream::rpc_error;
-
-/// The names that were found without a list. They stand until the config or the project changes.
-#[derive(Default)]
-pub struct LookedUp {
-    names: HashMap<(Kind, CompactString), (String, String)>,
-    config: Weak<Config>,
-    caller: Weak<Caller>,
-}
 
 impl Host {
     /// Turns the `name` in `params` into the server's own, and returns the server.
@@ -35,33 +25,10 @@ impl Host {
         let (server, own_name) = match self.last_seen(kind).and_then(|it| self.resolve(&it, &name))
         {
             Some(found) => found,
-            None => self.look_up_once(kind, name).await?,
+            None => Box::pin(self.look_up(kind, &name)).await?,
         };
         params.set("name", &own_name);
         Ok(server)
-    }
-
-    async fn look_up_once(
-        &self,
-        kind: Kind,
-        name: CompactString,
-    ) -> Result<(String, String), Json> {
-        let config = Arc::downgrade(&self.gateway.settings.current());
-        let caller = Arc::downgrade(&self.guard.client.caller());
-        let stands =
-            |known: &LookedUp| known.config.ptr_eq(&config) && known.caller.ptr_eq(&caller);
-        let key = (kind, name);
-        let recall = |known: &LookedUp| known.names.get(&key).filter(|_| stands(known)).cloned();
-        if let Some(found) = recall(&self.looked_up.lock()) {
-            return Ok(found);
-        }
-        let found = Box::pin(self.look_up(kind, &key.1)).await?;
-        let mut known = self.looked_up.lock();
-        if !stands(&known) {
-            *known = LookedUp { names: HashMap::default(), config, caller };
-        }
-        known.names.insert(key, found.clone());
-        Ok(found)
     }
 
     /// Only a server whose name `name` starts with can have it as a plain name, so those are asked

@@ -146,7 +146,8 @@ impl Link {
         correlation: Correlation,
     ) -> Result<Json> {
         let needs_progress = request.needs_progress();
-        let Request { method, mut params, mut meta, tool, observer, timeout, timeout_is_default } =
+        let timeout = request.longest_silence();
+        let Request { method, mut params, mut meta, tool, observer, timeout_is_default, .. } =
             request;
         if self.is_closed() {
             return Err(self.lost(false));

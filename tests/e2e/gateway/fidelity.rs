@@ -160,19 +160,3 @@ fn a_server_is_asked_for_progress_only_if_the_host_or_a_time_out_needs_it() {
         }
     }
 }
-
-#[test]
-fn a_name_that_was_never_listed_follows_an_edit_of_the_config() {
-    let world = World::new();
-    let tagged = |tag| world.fixture(tag).flags(["--tag", tag]);
-    let tool = r#"{"name": "b_tag", "inputSchema": {"type": "object"}}"#;
-    world.config(config(json!({"a_b": tagged("first").entry()})));
-    let mut host = Host::attach(&world, (Route::Socket, Era::Legacy), View::MERGED);
-    assert_eq!(host.call("a_b_tag", json!({})), "first");
-
-    let second = tagged("second").flags(["--extra-tool", tool]);
-    world.config(config(json!({"a": second.entry()})));
-    world.run(&["reload"]).ok();
-    host.start_call("a_b_tag", json!({}));
-    second.wait_for_calls("b_tag", 1);
-}

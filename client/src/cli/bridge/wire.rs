@@ -23,7 +23,7 @@ pub fn fill_from_host(decoder: &mut Decoder) -> bool {
 
 /// Reads the socket once. A message that the daemon leaves unfinished is never given out.
 pub fn fill_from_daemon(socket: &Stream, decoder: &mut Decoder) -> bool {
-    let reuses_room = decoder.has_spare_room() && pipe::is_readable_within(socket, ROOM_KEPT_FOR);
+    let reuses_room = decoder.may_reuse_room() && pipe::is_readable_within(socket, ROOM_KEPT_FOR);
     let buffer = if reuses_room { decoder.buffer() } else { decoder.room_for(SMALLEST_READ) };
     pipe::read_socket(socket, buffer)
 }
