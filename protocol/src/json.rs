@@ -42,17 +42,23 @@ impl Json {
         Self::from_valid(serde_json::to_string(value).expect("wire types have a JSON form"))
     }
 
-    /// Cuts `text` down, in place, to the value that `pick` finds in it. If `pick` finds none, the
-    /// text is given back.
+    /// Cuts `bytes` down, in place, to the value that `pick` finds in them. If they are not UTF-8
+    /// or `pick` finds none, they are given back.
+    #[allow(unsafe_code)]
     pub(crate) fn cut_from(
-        mut text: String,
+        bytes: Vec<u8>,
         pick: impl FnOnce(&str) -> Option<Span<'_>>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Vec<u8>> {
+        if simdutf8::basic::from_utf8(&bytes).is_err() {
+            return Err(bytes);
+        }
+        // SAFETY: they have just been checked, several times as fast as std would.
+        let mut text = unsafe { String::from_utf8_unchecked(bytes) };
         let place = |span: Span<'_>| {
             let start = span.text().as_ptr().addr().checked_sub(text.as_ptr().addr())?;
             Some(start..start + span.text().len()).filter(|place| place.end <= text.len())
         };
-        let Some(value) = pick(&text).and_then(place) else { return Err(text) };
+        let Some(value) = pick(&text).and_then(place) else { return Err(text.into_bytes()) };
         text.truncate(value.end);
         text.drain(..value.start);
         Ok(Self::from_valid(text))

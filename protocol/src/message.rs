@@ -67,10 +67,10 @@ impl Message {
         Envelope::read(unpadded(text)).map(|envelope| (envelope.id.flatten(), envelope.method))
     }
 
-    /// Reads a successful reply in the memory that it came in. Any other text is given back.
-    pub fn parse_result(text: String) -> Result<Self, String> {
+    /// Reads a successful reply in the memory that it came in. Anything else is given back.
+    pub fn parse_result(bytes: Vec<u8>) -> Result<Self, Vec<u8>> {
         let mut reply_id = None;
-        let result = Json::cut_from(text, |text| match Envelope::read(text)? {
+        let result = Json::cut_from(bytes, |text| match Envelope::read(text)? {
             Envelope { id: Some(id), method: None, result, error: None, .. } => {
                 reply_id = id;
                 result
@@ -226,8 +226,10 @@ mod tests {
         for payload in ["null", r#"{"b":1.10,"a":"\ud83d"}"#, "1e999", &deep] {
             let text = format!(r#"{{"jsonrpc":"2.0","id":"x","result":{payload}}}"#);
             assert_eq!(Message::parse(&text).unwrap().into_text(), text);
-            assert_eq!(Message::parse_result(text.clone()).unwrap().into_text(), text);
+            assert_eq!(Message::parse_result(text.clone().into()).unwrap().into_text(), text);
         }
+        let latin1 = b"{\"id\":1,\"result\":\"caf\xe9\"}".to_vec();
+        assert_eq!(Message::parse_result(latin1.clone()), Err(latin1));
     }
 
     #[test]

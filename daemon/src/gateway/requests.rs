@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use compact_str::CompactString;
 use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{ErrorKind, Id, Json, Object};
@@ -33,7 +34,7 @@ impl Host {
     }
 
     async fn respond(self: Arc<Self>, id: Id, call: HostRequest, channel: ReplyChannel) -> Outcome {
-        let method = call.method.clone();
+        let method = CompactString::new(&call.method);
         let modern = call.modern;
         if modern {
             call.check_revision()?;

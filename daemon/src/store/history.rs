@@ -71,7 +71,9 @@ fn insert<const ROWS: usize>(
         return Ok(());
     }
     let rows = ["(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"; ROWS].join(", ");
-    let mut statement = database.prepare_cached(&format!("INSERT INTO calls VALUES {rows}"))?;
+    // A failure ends the whole transaction, so the statement needs no journal to undo itself with.
+    let insert = format!("INSERT OR FAIL INTO calls VALUES {rows}");
+    let mut statement = database.prepare_cached(&insert)?;
     for batch in batches {
         let mut place = 0;
         for CallRow { started, took, origin, server, tool, outcome, arguments } in batch {

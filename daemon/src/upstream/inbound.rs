@@ -39,10 +39,9 @@ impl Link {
 
     /// As [`Link::receive`]. A clean result, which a large message nearly always is, is not copied.
     pub fn receive_owned(self: &Arc<Self>, bytes: Vec<u8>, parent: Option<u64>) {
-        match String::from_utf8(bytes).map(Message::parse_result) {
-            Ok(Ok(reply)) => self.dispatch(reply, parent),
-            Ok(Err(text)) => self.receive(text.as_bytes(), parent),
-            Err(error) => self.receive(error.as_bytes(), parent),
+        match Message::parse_result(bytes) {
+            Ok(reply) => self.dispatch(reply, parent),
+            Err(bytes) => self.receive(&bytes, parent),
         }
     }
 
