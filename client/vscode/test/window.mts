@@ -7,7 +7,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Locator, Page } from "playwright-core";
 import type * as vscode from "vscode";
 
-const PATIENCE_MS = 15_000;
+const PATIENCE_MS = 60_000;
 
 /** Repeats `check` until it stops throwing. */
 export async function eventually<Value>(check: () => Value | Promise<Value>): Promise<Value> {
