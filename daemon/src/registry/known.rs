@@ -91,7 +91,11 @@ impl Registry {
         self.running_session(entry, client).is_some()
     }
 
-    fn instance_for(&self, entry: &Arc<Entry>, client: &Client) -> Option<Arc<Instance>> {
+    pub(super) fn instance_for(
+        &self,
+        entry: &Arc<Entry>,
+        client: &Client,
+    ) -> Option<Arc<Instance>> {
         let launch = client.launch(entry).ok()?;
         self.find(entry, &launch, &owner(entry, client), client)
     }

@@ -103,7 +103,7 @@ impl Registry {
     /// other values of its variables just stop, and named sessions are left alone.
     pub fn restart(self: &Arc<Self>, entry: &Arc<Entry>, client: &Client) -> Result<()> {
         const WHY: &str = "was restarted";
-        let launch = entry.launch(&client.caller())?;
+        let launch = client.launch(entry)?;
         let own = super::owner(entry, client);
         for old in self.of_entry(entry).into_iter().filter(|instance| !instance.is_retired()) {
             if !old.serves(&client.project()) {

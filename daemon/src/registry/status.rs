@@ -7,7 +7,7 @@ use std::time::Duration;
 use swb_protocol::{ClientInfo, ServerState, ServerStatus};
 
 use super::instance::{Instance, Owner, Phase, State};
-use super::{Client, Registry, owner};
+use super::{Client, Registry};
 use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Scope, Target};
 use crate::{blocking, os};
 
@@ -40,13 +40,11 @@ impl Registry {
         let memory = memory_by_tree().await;
         let config = self.services.settings.current();
         let caller = client.caller();
-        let own_row = |entry: &Arc<Entry>| {
-            let launch = entry.launch(&caller).ok()?;
-            let instance = self.find(entry, &launch, &owner(entry, client), client)?;
-            Some(row(&instance, &memory))
+        let own_row = |entry: &Arc<Entry>| match self.instance_for(entry, client) {
+            Some(instance) => row(&instance, &memory),
+            None => not_running(entry, &caller),
         };
-        let entries = config.servers(caller.workspace.as_deref()).into_iter();
-        entries.map(|entry| own_row(entry).unwrap_or_else(|| not_running(entry, &caller))).collect()
+        config.servers(caller.workspace.as_deref()).into_iter().map(own_row).collect()
     }
 
     pub fn client_status(&self) -> Vec<ClientInfo> {

@@ -35,6 +35,14 @@ impl Context {
         Ok(edited)
     }
 
+    /// What is wrong with this client's config, or with its servers' pinned definitions.
+    pub async fn problems(&self) -> Vec<Problem> {
+        let caller = self.who.client.caller();
+        let mut problems = self.daemon.settings.current().problems(caller.workspace.as_deref());
+        problems.extend(self.daemon.tools.drift_problems(&self.who).await);
+        problems
+    }
+
     pub async fn plain_keys(&self) -> Result<Vec<setup::plain_keys::FoundKey>> {
         self.look("the keys in the config".to_owned(), |settings, _| {
             setup::plain_keys::find(settings)

@@ -181,9 +181,7 @@ handlers! {
         let host = cx.look(subject, move |settings, _| Ok(setup::HostEntries::read(settings, &host_files))).await?;
         let servers = daemon.registry.status_for(&who.client).await;
         let listed = |status| ListedServer { host_entry: host.giving(&status), status };
-        let mut problems = daemon.settings.current().problems(who.client.caller().workspace.as_deref());
-        problems.extend(daemon.tools.drift_problems(who).await);
-        Ok(ServerList { servers: servers.into_iter().map(listed).collect(), problems })
+        Ok(ServerList { servers: servers.into_iter().map(listed).collect(), problems: cx.problems().await })
     }
 
     ServersInfo(Context { daemon, who, .. }, params) {
@@ -334,10 +332,9 @@ handlers! {
         Ok(Empty {})
     }
 
-    DaemonStatus(Context { daemon, who, .. }, _) {
+    DaemonStatus(cx @ Context { daemon, who, .. }, _) {
         let caller = &who.client.caller();
-        let mut problems = daemon.settings.current().problems(caller.workspace.as_deref());
-        problems.extend(daemon.tools.drift_problems(who).await);
+        let mut problems = cx.problems().await;
         let stored = daemon.store.check().await;
         let http = daemon.http.status().transpose();
         let faults = [stored.err(), http.clone().err()].into_iter().flatten();

@@ -17,7 +17,7 @@ impl Tools {
             scope: entry.scope.as_str().to_owned(),
             ..ServerInfo::default()
         };
-        match &entry.launch(&who.client.caller())?.target {
+        match &who.client.launch(&entry)?.target {
             Target::Program(program) => info.folder = Some(program.cwd.clone()),
             Target::Remote(remote) => {
                 info.url = Url::parse(remote.url.expose()).ok().map(|url| net::shown(&url));

@@ -98,7 +98,7 @@ impl<'a> Route<'a> {
                     // A rule that was made, or trust that was revoked, during the waits still holds.
                     let now = self.tools.settings.current();
                     if !Arc::ptr_eq(&config, &now) {
-                        self.permitted(&now, job)?.launch(&self.who.client.caller())?;
+                        self.who.client.launch(&self.permitted(&now, job)?)?;
                     }
                     self.is_sent = true;
                     self.call(&lease, &entry, job, prepared).await

@@ -1,6 +1,5 @@
 //! What a server sends: replies, notices and questions, each routed to whom it is for.
 
-use std::borrow::Cow;
 use std::sync::{Arc, Weak};
 
 use rmcp::model::ErrorCode;
@@ -26,8 +25,7 @@ pub(super) enum Addressee {
 impl Link {
     /// `parent` is the request whose HTTP response carried the message.
     pub fn receive(self: &Arc<Self>, bytes: &[u8], parent: Option<u64>) {
-        // The strict reading is many times as fast.
-        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+        let text = String::from_utf8_lossy(bytes);
         if !text.contains('{') {
             return self.server_log.record("stdout", &text);
         }
