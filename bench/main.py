@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measures import agent, calls, faults, lifecycle, memory, scale
+from measures import agent, calls, day, faults, lifecycle, memory, scale
 from report import HEADER, Row
 from rig import FULL, QUICK, Rig
 
@@ -28,13 +28,13 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "turns": agent.turns,
     "large": memory.large,
     "idle": memory.idle,
-    "hosts": memory.hosts,
+    "day": day.working_day,
     "search": scale.search,
     "scale": scale.calls,
     "chat": scale.chat,
     "faults": faults.bystander,
 }
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 900
 
 
 def main() -> int:

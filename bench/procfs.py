@@ -37,9 +37,9 @@ def context_switches(pid: int) -> dict[str, int]:
     return {task.name: total(task / "status", *keys) for task in tasks(pid)}
 
 
-def family(pid: int) -> list[int]:
-    children = (child for task in tasks(pid) for child in (task / "children").read_text().split())
-    return [pid, *(member for child in children for member in family(int(child)))]
+def everyone() -> set[int]:
+    """The bench has a process namespace of its own, so these are all of its making."""
+    return {int(process.name) for process in Path("/proc").glob("[0-9]*")}
 
 
 def tasks(pid: int) -> list[Path]:

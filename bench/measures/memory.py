@@ -1,4 +1,4 @@
-"""What swb holds: around a large result, at rest, and in place of a server for every host."""
+"""What swb holds: around a large result, and at rest."""
 
 import time
 from collections.abc import Iterator
@@ -6,12 +6,11 @@ from functools import partial
 
 import contenders
 import procfs
-from contenders import ECHO, EVERYTHING, REFERENCE, Route, Swb
+from contenders import ECHO, EVERYTHING, Route, Swb
 from report import Figure, Row, at_most, cost
-from rig import CACHE, ROOT, Command, Process, Rig, Rpc, expect, pipes
+from rig import Command, Rig, Rpc, pipes
 
 LARGE_MB = 10
-HOSTS = 10
 # Time for the history to be written and for spare memory to be returned.
 SETTLE_SECONDS = 2
 # The daemon keeps a worker thread for this long after its last job.
@@ -78,49 +77,6 @@ def idle(rig: Rig) -> Iterator[Row]:
     private = megabytes("swb", procfs.private(bridge.pid))
     resident = megabytes("RSS", procfs.rss(bridge.pid))
     yield Row("`swb mcp` after 1,000 calls, private memory", private, [resident])
-
-
-def hosts(rig: Rig) -> Iterator[Row]:
-    """Counts every process but the hosts themselves."""
-    servers: dict[str, Command] = {
-        "everything": EVERYTHING,
-        "files": ["node", REFERENCE / "server-filesystem/dist/index.js", rig.home().path],
-        "time": [CACHE / "mcp-1.30/bin/mcp-server-time"],
-        "math": [CACHE / "mcp-1.30/bin/python", ROOT / "examples/math_server.py"],
-        "profile": [CACHE / "fastmcp/bin/python", ROOT / "examples/profile_server.py"],
-    }
-
-    def count_tools(processes: list[Process]) -> int:
-        sessions = (Rpc(*pipes(process)).shake_hands() for process in processes)
-        return sum(len(session.call("tools/list")["tools"]) for session in sessions)
-
-    def weigh(label: str, processes: list[Process]) -> tuple[Figure, Figure]:
-        time.sleep(SETTLE_SECONDS)
-        pids = [pid for process in processes for pid in procfs.family(process.pid)]
-        return megabytes(label, sum(map(procfs.pss, pids))), Figure(label, "", [len(pids)])
-
-    with Rig(rig.pace) as scope:
-        home = scope.home()
-        own: list[Process] = []
-        for _ in range(HOSTS):
-            started = [home.start(command, talk=True) for command in servers.values()]
-            tools = count_tools(started)
-            own += started
-        apart = weigh("each host with its own", own)
-        # Stopping them one by one would wait for each in turn.
-        for process in own:
-            process.kill()
-
-    swb = Swb(rig, servers)
-    offered = len(swb.list_tools())
-    if offered < tools:
-        raise RuntimeError(f"swb offers {offered} tools, and the servers {tools}")
-    bridges = [swb.home.start([swb.binary, "mcp"], talk=True) for _ in range(HOSTS)]
-    expect(count_tools(bridges), HOSTS * offered)
-    shared = weigh("swb", [swb.process, *bridges])
-    for what, ours, theirs in zip(("PSS in all", "processes"), shared, apart, strict=True):
-        measure = f"{HOSTS} hosts with {len(servers)} real servers, {what}"
-        yield cost(measure, [ours, theirs])
 
 
 def megabytes(label: str, value: float) -> Figure:

@@ -3,17 +3,16 @@
 The direct run is itself checked first, so that two runs cannot agree by both showing nothing.
 """
 
-import json
-import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import agents
 import probe
+import probes
 from apis import Json
 from hosts import Host, Server
-from model import Step, strings
-from sandbox import PROJECTS, RunFailed, Sandbox, sandbox
+from model import Chat, Step, strings
+from sandbox import PROJECTS, Sandbox, sandbox
 from verdict import Verdict
 
 # `rooted` asks for roots and has a denied tool. `plain` has nothing but a command.
@@ -32,7 +31,7 @@ SHELL = {
     "SSH_AUTH_SOCK": "/nonexistent/agent",
     "DOCKER_HOST": "unix:///nonexistent/docker",
 }
-# Hosts also set variables that describe one chat or process, which a shared server cannot have.
+# Hosts also set variables that describe one chat or process, which differ from run to run.
 COMPARED = {*SHELL, "LITERAL", "HOME", "PATH", "LANG", "TMPDIR", "CLAUDE_PROJECT_DIR"}
 # Claude Code offers this only while a server is still starting.
 TRANSIENT_TOOLS = {"WaitForMcpServers"}
@@ -50,8 +49,8 @@ CHATS: dict[str, tuple[str, dict[str, str]]] = {
 class Observation:
     # What must match, by topic.
     facts: Json
-    # For each server, its process id and the number of reports that the process has made.
-    state: dict[str, tuple[int, int]]
+    # The number of reports that each server's process has made.
+    counts: list[int]
 
 
 def run(host: Host, swb: Path | None, verdict: Verdict) -> None:
@@ -60,6 +59,9 @@ def run(host: Host, swb: Path | None, verdict: Verdict) -> None:
         direct = {name: observe(box, name) for name in CHATS}
         check_oracle(host, direct, verdict)
         verdict.equal("directly, only broken servers are failed", MARKS, box.marks(list(MARKS)))
+        _, started = observe_idle_chat(box)
+        verdict.equal("directly, a chat that calls nothing starts every server", WORKING, started)
+        agents.check(box, "directly", verdict)
     if not swb:
         return
 
@@ -81,46 +83,43 @@ def run(host: Host, swb: Path | None, verdict: Verdict) -> None:
             return shared
 
         alpha = compare("alpha", "alpha, from a cold daemon")
-        beta = compare("beta", "beta")
-        again = compare("alpha", "alpha again")
-        for name in WORKING:
-            first, second = alpha.state[name][0], beta.state[name][0]
-            verdict.equal(
-                f"{name} keeps its state between chats, and apart for each project",
-                [(first, 1), (second, 1), (first, 2)],
-                [chat.state[name] for chat in (alpha, beta, again)],
-            )
-            expected = sorted([first, second])
-            verdict.equal(f"{name} has one process a project", expected, processes(box, name))
-        for name in CHATS:
-            if name not in PROJECTS:
-                compare(name, name)
+        for label in ("a second chat that calls nothing", "such a chat from a cold daemon"):
+            offer, started = observe_idle_chat(box)
+            verdict.equal(f"{label} starts nothing", [], started)
+            for topic, actual in offer.items():
+                verdict.equal(f"{label}: the same {topic}", direct["alpha"].facts[topic], actual)
+            box.swb("daemon", "stop")
+        chats = [alpha, compare("alpha", "alpha again, from the cache")]
+        chats += [compare(name, name) for name in CHATS if name != "alpha"]
+        verdict.equal("no state outlives a chat", [1], report_counts(chats))
+        verdict.equal("no process outlives the chats", [], box.leftovers())
+        agents.check(box, "shared", verdict)
 
         verdict.equal("the same marks", MARKS, box.marks(list(MARKS)))
         box.swb("daemon", "stop")
-        left = [pid for name in MARKS for pid in processes(box, name)]
-        verdict.equal("the servers stop with the daemon", [], left)
         verdict.equal("the same marks from a cold daemon", MARKS, box.marks(list(MARKS)))
+        probes.break_script(box, "plain")
+        verdict.equal(
+            "the cache does not hide that an edit has broken a server",
+            MARKS | {"plain": "failed"},
+            box.marks(list(MARKS)),
+        )
 
 
 def set_up(box: Sandbox) -> None:
     box.env |= SHELL
-    servers = {name: Server(command(box, name)) for name in MARKS}
+    servers = {name: Server(probes.install(box, name)) for name in MARKS}
     servers["rooted"] = Server(
-        [*command(box, "rooted"), "--roots"],
+        [*servers["rooted"].command, "--roots"],
         literal={"LITERAL": "written in the entry"},
         forwarded=["NAMED_TOKEN"],
         denied=["erase"],
     )
     box.configure(servers)
-    (box.root / "stillborn").touch()
+    probes.break_script(box, "stillborn")
     if box.swb_binary:
         box.share()
-    (box.root / "decayed").touch()
-
-
-def command(box: Sandbox, name: str) -> list[str]:
-    return [sys.executable, probe.__file__, name, str(box.root)]
+    probes.break_script(box, "decayed")
 
 
 def observe(box: Sandbox, name: str) -> Observation:
@@ -128,22 +127,35 @@ def observe(box: Sandbox, name: str) -> Observation:
     chat = box.chat(folder, [Step(server, "report", ARGUMENTS) for server in WORKING], variables)
     reports = {}
     for server, result in zip(WORKING, chat.results, strict=True):
-        if probe.PREFIX not in result:
-            raise RunFailed(f"In {folder}, {server} gave no report, but: {result}")
-        text = box.portable(result.partition(probe.PREFIX)[2])
-        report, _ = json.JSONDecoder().raw_decode(text)
+        report = probes.read_report(box.portable(result))
         report["variables"] = {k: v for k, v in report["variables"].items() if k in COMPARED}
         reports[server] = report
 
+    facts = offered(chat)
+    for topic in ("arguments", "folder", "variables", "roots"):
+        facts[topic] = {server: report[topic] for server, report in reports.items()}
+    return Observation(facts, [report["reports"] for report in reports.values()])
+
+
+def observe_idle_chat(box: Sandbox) -> tuple[Json, list[str]]:
+    """What a chat that calls nothing is offered, and the working servers that it starts."""
+    before = {name: probes.starts(box, name) for name in WORKING}
+    with box.agent("alpha", [Step(name, "report") for name in WORKING]) as agent:
+        pass
+    # A server that was started just before the host ended may not have recorded that yet.
+    box.leftovers()
+    return offered(agent.chat), [
+        name for name in WORKING if probes.starts(box, name) > before[name]
+    ]
+
+
+def offered(chat: Chat) -> Json:
     lines = [line for text in strings(chat.request) for line in text.splitlines()]
-    facts: Json = {
+    return {
         "tool names": sorted(chat.offer.keys() - TRANSIENT_TOOLS),
         "schemas": {k: v for k, v in chat.offer.items() if k.endswith(("report", "erase"))},
         "instructions": sorted({line for line in lines if "Guidance from" in line}),
     }
-    for topic in ("arguments", "folder", "variables", "roots"):
-        facts[topic] = {server: report[topic] for server, report in reports.items()}
-    return Observation(facts, {name: (r["pid"], r["reports"]) for name, r in reports.items()})
 
 
 def check_oracle(host: Host, direct: dict[str, Observation], verdict: Verdict) -> None:
@@ -165,15 +177,8 @@ def check_oracle(host: Host, direct: dict[str, Observation], verdict: Verdict) -
         }
         for topic, (expected, actual) in expectations.items():
             verdict.equal(f"directly, in {project}: the expected {topic}", expected, actual)
-    counts = {count for chat in direct.values() for _, count in chat.state.values()}
-    verdict.equal("directly, no state outlives a chat", [1], sorted(counts))
+    verdict.equal("directly, no state outlives a chat", [1], report_counts(list(direct.values())))
 
 
-def processes(box: Sandbox, name: str) -> list[int]:
-    wanted = "\0".join(command(box, name)[1:]).encode()
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):  # It ended meanwhile.
-            if wanted in path.read_bytes():
-                found.append(int(path.parent.name))
-    return sorted(found)
+def report_counts(chats: list[Observation]) -> list[int]:
+    return sorted({count for chat in chats for count in chat.counts})

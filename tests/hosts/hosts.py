@@ -16,7 +16,6 @@ from apis import Json
 
 # Runs the host with these arguments.
 Runner = Callable[[list[str]], CompletedProcess[str]]
-PROMPT = "Use the tools."
 
 
 @dataclass
@@ -39,12 +38,17 @@ class Host(ABC):
     name: str
     # Under `node_modules`. No install script runs, so some programs have no link in `.bin`.
     program: str
+    # The prompt follows these.
     chat_arguments: list[str]
     api: apis.Api
     has_roots = True
     shows_instructions = True
+    # Whether a server gets harmless variables that its entry does not name.
+    passes_variables = True
     # A host that does not wait for its servers is kept busy with this built-in tool.
     idle_tool: str | None = None
+    # Where each sub-agent has servers of its own, the namespace of the tools that manage them.
+    sub_agent_tools: str | None = None
 
     @abstractmethod
     def variables(self, url: str) -> dict[str, str]:
@@ -69,7 +73,7 @@ class Host(ABC):
 class ClaudeCode(Host):
     name = "claude-code"
     program = "@anthropic-ai/claude-code-linux-*/claude"
-    chat_arguments = ["--print", PROMPT]
+    chat_arguments = ["--print"]
     api = apis.Messages()
     idle_tool = "CronList"
 
@@ -99,10 +103,12 @@ class ClaudeCode(Host):
 class Codex(Host):
     name = "codex"
     program = ".bin/codex"
-    chat_arguments = ["exec", PROMPT]
+    chat_arguments = ["exec"]
     api = apis.Responses()
     has_roots = False
+    passes_variables = False
     idle_tool = "list_agent_models"
+    sub_agent_tools = "multi_agent_v1"
 
     def variables(self, url: str) -> dict[str, str]:
         return {}
@@ -132,7 +138,7 @@ startup_timeout_sec = 60
     def marks(self, run: Runner, names: list[str]) -> dict[str, str]:
         """Its `mcp list` starts nothing, but a chat names the required servers that failed."""
         required = [f"--config=mcp_servers.{name}.required=true" for name in names]
-        output = run([*required, *self.chat_arguments]).stderr
+        output = run([*required, *self.chat_arguments, "Say nothing."]).stderr
         failures = output.partition("required MCP servers failed to initialize")[2]
         return {name: "failed" if f" {name}: " in failures else "connected" for name in names}
 
@@ -140,7 +146,7 @@ startup_timeout_sec = 60
 class Gemini(Host):
     name = "gemini"
     program = ".bin/gemini"
-    chat_arguments = ["--model", "gemini-2.5-pro", "--yolo", "--prompt", PROMPT]
+    chat_arguments = ["--model", "gemini-2.5-pro", "--yolo", "--prompt"]
     api = apis.GenerateContent()
 
     def variables(self, url: str) -> dict[str, str]:
@@ -168,7 +174,7 @@ class Gemini(Host):
 class OpenCode(Host):
     name = "opencode"
     program = "opencode-linux-*/bin/opencode"
-    chat_arguments = ["run", PROMPT]
+    chat_arguments = ["run"]
     api = apis.ChatCompletions()
 
     def variables(self, url: str) -> dict[str, str]:

@@ -12,7 +12,9 @@ import sys
 import time
 from pathlib import Path
 
+import browser
 import differential
+import lost_state
 import real_servers
 from hosts import HOSTS
 from sandbox import ROOT, TARGET, RunFailed, pinned
@@ -46,15 +48,16 @@ def main() -> int:
         os.execvp("unshare", [*unshare, sys.executable, "-B", *sys.argv, "--isolated"])
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
-    suite = real_servers if options.real_servers else differential
+    suites = [browser, real_servers] if options.real_servers else [differential, lost_state]
     failed = False
     for name in names:
         started = time.monotonic()
         verdict = Verdict(name)
-        try:
-            suite.run(HOSTS[name], None if options.direct else swb, verdict)
-        except RunFailed as error:
-            verdict.fail("every run completes", str(error))
+        for suite in suites:
+            try:
+                suite.run(HOSTS[name], None if options.direct else swb, verdict)
+            except RunFailed as error:
+                verdict.fail(f"every run of {suite.__name__} completes", str(error))
         seconds = time.monotonic() - started
         print(f"{name}: {verdict.passed} passed, {verdict.failed} failed, in {seconds:.0f}s")
         failed |= verdict.failed > 0

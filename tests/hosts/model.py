@@ -1,6 +1,7 @@
-"""A scripted model on loopback. It makes a list of calls, and keeps what the host sent it.
+"""A model on loopback that makes the calls that a test hands it, and keeps what the host sent.
 
-It makes no call until every tool of its script is on offer, so a slow start changes no outcome.
+It holds each reply until the test has the next call, so a test can interleave several agents. It
+makes no call until every tool that a chat needs is on offer, so a slow start changes no outcome.
 """
 
 import json
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from queue import SimpleQueue
 from typing import Any
 
 from apis import Api, Json, ToolCall
@@ -32,22 +34,28 @@ class Step:
 
 @dataclass
 class Chat:
-    """One run of a host. `offer` and `request` are those of its latest turn."""
+    """One agent's conversation. `offer` and `request` are those of its latest turn."""
 
-    steps: list[Step]
+    # The words by which the model tells this chat's requests from those of the others.
+    prompt: str
+    needs: list[Step]
+    # The calls to make, and then None to end the chat.
+    orders: SimpleQueue[Step | None] = field(default_factory=SimpleQueue)
     results: list[str] = field(default_factory=list)
     offer: dict[str, Json] = field(default_factory=dict)
     request: Json = field(default_factory=dict)
     turns: int = 0
+    has_tools: bool = False
     awaits_result: bool = False
+    ended: bool = False
     deadline: float | None = None
 
     def missing(self) -> list[str]:
-        return [f"{s.server}.{s.tool}" for s in self.steps if not s.name_in(self.offer)]
+        return [f"{s.server}.{s.tool}" for s in self.needs if not s.name_in(self.offer)]
 
     def take_turn(self, api: Api, request: Json, idle_tool: str | None) -> ToolCall | None:
         offer = api.tools(request)
-        if not offer:  # A side request, such as for the chat's title.
+        if self.ended or not offer:  # A side request, such as for the chat's title, has no tools.
             return None
         self.offer = offer
         self.request = request
@@ -55,16 +63,18 @@ class Chat:
         self.deadline = self.deadline or time.monotonic() + GIVE_UP
         call_id = f"call_{self.turns}"
         if self.awaits_result:
-            self.results.append("\n".join(strings(api.results(request)[-1])))
             self.awaits_result = False
+            self.results.append("\n".join(strings(api.results(request)[-1])))
         if self.missing():
             if not idle_tool or time.monotonic() > self.deadline:
                 return None
             time.sleep(0.3)
             return ToolCall(call_id, idle_tool, {})
-        if len(self.results) == len(self.steps):
+        self.has_tools = True
+        step = self.orders.get()
+        if step is None:
+            self.ended = True
             return None
-        step = self.steps[len(self.results)]
         self.awaits_result = True
         return ToolCall(call_id, str(step.name_in(offer)), step.arguments)
 
@@ -76,9 +86,18 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.api = api
         self.idle_tool = idle_tool
-        self.chat = Chat([])
+        self.chats: list[Chat] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def expect(self, needs: list[Step]) -> Chat:
+        self.chats.append(Chat(f"Use the tools, as agent number {len(self.chats)}.", needs))
+        return self.chats[-1]
+
+    def chat_of(self, body: str) -> Chat | None:
+        """The first prompt counts, since a parent's request also holds those of its sub-agents."""
+        number = re.search(r"as agent number (\d+)", body)
+        return self.chats[int(number[1])] if number else None
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -96,9 +115,10 @@ class Handler(BaseHTTPRequestHandler):
         if not self.path.split("?")[0].endswith(model.api.route):
             self.send_error(404)
             return
-        call = model.chat.take_turn(model.api, json.loads(body), model.idle_tool)
+        chat = model.chat_of(body.decode())
+        call = chat.take_turn(model.api, json.loads(body), model.idle_tool) if chat else None
         stream = ""
-        for event in model.api.reply(call, model.chat.turns):
+        for event in model.api.reply(call, chat.turns if chat else 0):
             if "type" in event:
                 stream += f"event: {event['type']}\n"
             stream += f"data: {json.dumps(event)}\n\n"

@@ -1,8 +1,9 @@
 """A stdio MCP server that reports how it was started, and how often it has been asked.
 
-Usage: probe.py NAME FAULTS [--roots]. It exits at its start if the folder FAULTS holds a file
-called NAME. With --roots it asks for them right after the handshake, as server-filesystem does,
-and again for each report.
+Usage: probe.py NAME [--roots] [--open-schema | --closed-schema]. Each start adds a line to the file
+NAME.starts beside the script. With --roots it asks for them right after the handshake, as
+server-filesystem does, and again for each report. With a schema, a report is also structured
+content, to which the closed schema lets nothing be added.
 """
 
 import json
@@ -37,6 +38,11 @@ TOOLS = [
         "annotations": {"destructiveHint": True},
     },
 ]
+OPEN_SCHEMA = {"type": "object", "properties": {"reports": {"type": "integer"}}}
+SCHEMAS = {
+    "--open-schema": OPEN_SCHEMA,
+    "--closed-schema": OPEN_SCHEMA | {"additionalProperties": False},
+}
 
 
 def instructions(name: str) -> str:
@@ -44,9 +50,10 @@ def instructions(name: str) -> str:
 
 
 class Probe:
-    def __init__(self, name: str, wants_roots: bool) -> None:
+    def __init__(self, name: str, flags: list[str]) -> None:
         self.name = name
-        self.wants_roots = wants_roots
+        self.wants_roots = "--roots" in flags
+        self.schema = next((SCHEMAS[flag] for flag in flags if flag in SCHEMAS), None)
         self.client_has_roots = False
         self.first_roots: list[str] = []
         self.reports = 0
@@ -75,10 +82,13 @@ class Probe:
                 "instructions": instructions(self.name),
             }
         if method == "tools/list":
-            return {"tools": TOOLS}
+            return {"tools": [TOOLS[0] | {"outputSchema": self.schema}] if self.schema else TOOLS}
         if method == "tools/call":
             text = self.report(params["arguments"]) if params["name"] == "report" else "Erased."
-            return {"content": [{"type": "text", "text": text}]}
+            result = {"content": [{"type": "text", "text": text}]}
+            return result | (
+                {"structuredContent": {"reports": self.reports}} if self.schema else {}
+            )
         return {} if method == "ping" else None
 
     def report(self, arguments: dict[str, Any]) -> str:
@@ -117,6 +127,6 @@ def send(**members: Any) -> None:
 
 
 if __name__ == "__main__":
-    if Path(sys.argv[2], sys.argv[1]).exists():
-        sys.exit(f"{sys.argv[1]} cannot start, as the test asked")
-    Probe(sys.argv[1], "--roots" in sys.argv).serve()
+    with Path(__file__).with_name(f"{sys.argv[1]}.starts").open("a") as starts:
+        print(os.getpid(), file=starts)
+    Probe(sys.argv[1], sys.argv[2:]).serve()

@@ -27,6 +27,8 @@ def run(host: Host, swb: Path | None, verdict: Verdict) -> None:
             for project in PROJECTS:
                 check_answers(box, route, project, verdict)
                 check_files(box, route, project, verdict)
+            if route != "added":
+                verdict.equal(f"{route}: no process outlives the chats", [], box.leftovers())
             if route != "direct":
                 check_shell(box, route, verdict)
 
@@ -87,8 +89,8 @@ def check_answers(box: Sandbox, route: str, project: str, verdict: Verdict) -> N
     """A later chat in the project finds what the first one left."""
     status = Step("git", "git_status", {"repo_path": str(box.root / project)})
     questions = [
-        # Directly, the browser ends with its chat.
-        (Step("browser", "browser_snapshot"), "seen-", [] if route == "direct" else [project]),
+        # The browser ends with its chat, unless the user has asked to share it with `swb add`.
+        (Step("browser", "browser_snapshot"), "seen-", [project] if route == "added" else []),
         (Step("files", "list_allowed_directories"), f"{box.root}/", [project]),
         (status, "On branch ", [project]),
         (Step("sqlite", "list_tables"), "seen_", [project]),

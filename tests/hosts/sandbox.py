@@ -10,8 +10,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -23,6 +26,8 @@ ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
 PROJECTS = ["alpha", "beta"]
 TIME_LIMIT = 240
+# Seconds for a process to end with its host. One that was only listed stops after 20 in any case.
+TIME_TO_END = 15
 
 
 class RunFailed(Exception):
@@ -32,6 +37,42 @@ class RunFailed(Exception):
 def pinned(name: str) -> Path:
     command = [sys.executable, str(ROOT / "tests/pins/install.py"), str(TARGET / "tmp/pins"), name]
     return Path(subprocess.check_output(command, text=True).strip())
+
+
+def eventually(condition: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+@dataclass
+class Agent:
+    """A chat in a running host, which waits for the test between calls."""
+
+    chat: Chat
+    host_run: Future[CompletedProcess[str]]
+
+    def call(self, step: Step) -> str:
+        """Returns the result as the model is shown it."""
+        count = len(self.chat.results)
+        self.chat.orders.put(step)
+        self.wait(f"a result of {step.server}.{step.tool}", lambda: len(self.chat.results) > count)
+        return self.chat.results[count]
+
+    def wait_for_tools(self) -> None:
+        self.wait("its tools", lambda: self.chat.has_tools)
+
+    def wait(self, what: str, condition: Callable[[], bool]) -> None:
+        eventually(lambda: condition() or self.host_run.done(), 2 * TIME_LIMIT)
+        if not condition():
+            done = self.host_run.result()
+            raise RunFailed(
+                f"The host ended before the model had {what}. "
+                f"The tools not on offer were {self.chat.missing()}.\n{done.stdout}{done.stderr}"
+            )
 
 
 class Sandbox:
@@ -70,19 +111,45 @@ class Sandbox:
         self.swb("install", self.host.name, "--share", "--yes", folder=PROJECTS[0])
         self.swb("daemon", "stop")
 
+    @contextmanager
+    def agent(
+        self, folder: str, needs: list[Step], variables: dict[str, str] | None = None
+    ) -> Iterator[Agent]:
+        """Starts the host. Leaving ends the chat, and waits for the host to exit."""
+        chat = self.model.expect(needs)
+        command = [self.program, *self.host.chat_arguments, chat.prompt]
+        with ThreadPoolExecutor(1) as pool:
+            agent = Agent(chat, pool.submit(self.check, command, self.root / folder, variables))
+            try:
+                agent.wait_for_tools()
+                yield agent
+            finally:
+                chat.orders.put(None)
+            agent.host_run.result()
+
     def chat(self, folder: str, steps: list[Step], variables: dict[str, str] | None = None) -> Chat:
-        chat = self.model.chat = Chat(steps)
-        command = [self.program, *self.host.chat_arguments]
-        done = self.check(command, self.root / folder, variables)
-        if len(chat.results) < len(steps):
-            raise RunFailed(
-                f"In {folder}, the model made {len(chat.results)} of {len(steps)} calls. "
-                f"It was not offered {chat.missing()}.\n{done.stdout}{done.stderr}"
-            )
-        return chat
+        with self.agent(folder, steps, variables) as agent:
+            for step in steps:
+                agent.call(step)
+        return agent.chat
+
+    def leftovers(self) -> list[str]:
+        """The command of each process, but for the daemon, that does not end soon."""
+        eventually(lambda: not self.processes(), TIME_TO_END)
+        return self.processes()
+
+    def processes(self) -> list[str]:
+        """Chromium overwrites its variables, so a command or a folder that is ours counts too."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):  # It ended meanwhile, or it is another user's.
+                command = (process / "cmdline").read_bytes().replace(b"\0", b" ")
+                folder = bytes((process / "cwd").readlink())
+                if bytes(self.root) in command + folder + (process / "environ").read_bytes():
+                    found.append(command.decode(errors="replace"))
+        return [line for line in found if not line.startswith(f"{self.swb_binary} daemon ")]
 
     def marks(self, names: list[str]) -> dict[str, str]:
-        self.model.chat = Chat([])
         folder = self.root / PROJECTS[0]
         return self.host.marks(lambda words: self.run([self.program, *words], folder), names)
 
