@@ -168,7 +168,11 @@ class User:
             with_browser, _ = self.weigh(SETTLE_SECONDS)
         closed, _ = self.weigh(SETTLE_SECONDS)
         home = str(self.home.path)
-        portable = {name: json.dumps(value).replace(home, "~") for name, value in seen.items()}
+        # Python's SDK orders a schema's keys differently in each revision of MCP.
+        portable = {
+            name: json.dumps(value, sort_keys=True).replace(home, "~")
+            for name, value in seen.items()
+        }
         return Day(portable, at_first, at_work, processes, with_browser, closed)
 
     def open_host(self, folder: str) -> Host:
