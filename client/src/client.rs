@@ -177,6 +177,12 @@ impl ClientBuilder {
         self
     }
 
+    /// Sends the client's requests to the instances that are kept under this name.
+    pub fn session(mut self, name: impl Into<String>) -> Self {
+        self.hello.session = Some(name.into());
+        self
+    }
+
     /// Whether a model's tool calls that need approval go to [`Observer::approve`]. By default
     /// the daemon refuses them without asking.
     pub fn approvals(mut self, answers: bool) -> Self {
@@ -276,6 +282,7 @@ pub(crate) fn hello(name: &str) -> InitializeParams {
         client_info: Some(Implementation { name: name.to_owned(), version: None }),
         cwd: env::current_dir().ok().filter(|cwd| cwd.to_str().is_some()),
         env: Some(env.collect()),
+        umask: swb_protocol::umask(),
         ..Default::default()
     }
 }

@@ -10,20 +10,21 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
 use crate::auth::{Logins, SecretStore};
-use crate::config::{Caller, Env, Settings};
+use crate::config::{Caller, Settings};
 use crate::gateway::{Gateway, http};
 use crate::logs::Logs;
 use crate::model::ModelClient;
 use crate::net::Network;
 use crate::process::Spawner;
 use crate::registry::{Event, Registry, Services};
+use crate::setup;
 use crate::store::Store;
 use crate::tools::Tools;
 
 pub struct Daemon {
     pub places: Places,
-    /// The environment that the daemon started in, for clients that bring none.
-    pub env: Arc<Env>,
+    /// The variables and the umask that the daemon started with, for clients that bring none.
+    pub starter: Caller,
     pub started: Instant,
     pub settings: Arc<Settings>,
     pub logs: Logs,
@@ -40,11 +41,13 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub async fn new(places: Places, env: Env, logs: Logs) -> io::Result<Arc<Self>> {
+    pub async fn new(places: Places, starter: Caller, logs: Logs) -> io::Result<Arc<Self>> {
+        let env = Arc::clone(&starter.env);
         let store = Store::open(&places.database)?;
         let network = Network::new(&env);
-        let env = Arc::new(env);
         let settings = Settings::open(&places, Arc::clone(&env));
+        setup::migrate_installs(&settings).await;
+        settings.publish(|_, _| None);
         let secrets = Arc::new(SecretStore::new(&places, &env, settings.vault()));
         let registry = Registry::new(Services {
             secrets: Arc::clone(&secrets),
@@ -61,14 +64,13 @@ impl Daemon {
         let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), models, store.clone());
         let gateway =
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
-        let caller = Caller { env: Arc::clone(&env), ..Caller::default() };
-        let http = http::Listener::new(Arc::clone(&gateway), caller, &places.data);
+        let http = http::Listener::new(Arc::clone(&gateway), starter.clone(), &places.data);
         http.reconcile().await;
         let started = Instant::now();
         let stop = CancellationToken::new();
         Ok(Arc::new(Self {
             places,
-            env,
+            starter,
             started,
             settings,
             logs,
@@ -90,6 +92,7 @@ impl Daemon {
         let edits = async {
             loop {
                 self.settings.changed().await;
+                setup::migrate_installs(&self.settings).await;
                 let _ = self.registry.reload(None).await;
             }
         };

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::config::env_of;
+use crate::config::{Caller, env_of};
 use crate::daemon::Daemon;
 use crate::logs::{Logs, spans};
 use crate::ownership::{Ownership, Renewal};
@@ -36,6 +36,7 @@ pub fn run(places: Places, detach: bool) -> ExitCode {
 }
 
 fn start(places: Places, detach: bool) -> anyhow::Result<()> {
+    let umask = swb_protocol::umask();
     if detach {
         os::detach().context("cannot detach from the client")?;
     }
@@ -51,13 +52,14 @@ fn start(places: Places, detach: bool) -> anyhow::Result<()> {
     os::prepare();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ownership = Arc::new(Mutex::new(ownership));
-    runtime.block_on(serve(places, &ownership, detach))?;
+    runtime.block_on(serve(places, umask, &ownership, detach))?;
     runtime.shutdown_background();
     Ok(())
 }
 
 async fn serve(
     places: Places,
+    umask: Option<u32>,
     ownership: &Arc<Mutex<Ownership>>,
     detach: bool,
 ) -> anyhow::Result<()> {
@@ -70,7 +72,8 @@ async fn serve(
         listener.with_context(|| format!("cannot listen on {}", places.socket.display()))?;
     let env = std::env::vars_os()
         .filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
-    let daemon = Daemon::new(places, env_of(env), logs).await?;
+    let starter = Caller { env: Arc::new(env_of(env)), umask, ..Caller::default() };
+    let daemon = Daemon::new(places, starter, logs).await?;
     let socket = daemon.places.socket.display();
     tracing::info!("swb {VERSION} is listening on {socket}, pid {}", std::process::id());
     match detach {

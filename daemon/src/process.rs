@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::blocking;
 use crate::config::{Env, Launch, Program, Target};
 use crate::logs::ServerLog;
-use crate::os::{ProcessTree, ProcessTrees, exit_signal};
+use crate::os::{self, ProcessTree, ProcessTrees, exit_signal};
 use crate::sandbox::{Confined, Confinement};
 
 const LONGEST_STOP: Duration = Duration::from_secs(6);
@@ -142,9 +142,18 @@ impl Spawner {
             Target::Program(program) => {
                 let program = &program.resolved(caller);
                 if let Some(confinement) = self.confinement(server, program, caller, server_log)? {
-                    return self.start_confined(server, confinement.server()?, server_log);
+                    let mut confined = confinement.server()?;
+                    if let Some(umask) = launch.umask {
+                        os::set_umask(&mut confined.command, umask);
+                    }
+                    return self.start_confined(server, confined, server_log);
                 }
-                let mut command = Command::new(locate(server, program, caller)?);
+                let file = locate(server, program, caller)?;
+                let mut command = os::without_npm_parent(&file, program, caller, &self.places)
+                    .unwrap_or_else(|| Command::new(file));
+                if let Some(umask) = launch.umask {
+                    os::set_umask(&mut command, umask);
+                }
                 command.args(program.args.iter().map(|arg| arg.expose())).current_dir(&program.cwd);
                 command.env_clear().envs(program.variables(caller));
                 command

@@ -20,6 +20,8 @@ pub struct Error {
     pub hint: Option<String>,
     /// For [`ErrorKind::ServerError`], the server's JSON-RPC error object as it was sent.
     pub upstream: Option<Json>,
+    /// Whether the request was refused only because the caller's folder is not trusted.
+    pub needs_folder_trust: bool,
 }
 
 #[derive(
@@ -76,7 +78,13 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, upstream: None }
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+            upstream: None,
+            needs_folder_trust: false,
+        }
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -148,16 +156,20 @@ struct Data {
     hint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     upstream: Option<Json>,
+    #[serde(rename = "needsFolderTrust", skip_serializing_if = "std::ops::Not::not")]
+    needs_folder_trust: bool,
 }
 
 impl From<Error> for Wire {
-    fn from(Error { kind, message, hint, upstream }: Error) -> Self {
-        Self { code: kind.code(), message, data: Data { kind, hint, upstream } }
+    fn from(Error { kind, message, hint, upstream, needs_folder_trust }: Error) -> Self {
+        Self { code: kind.code(), message, data: Data { kind, hint, upstream, needs_folder_trust } }
     }
 }
 
 impl From<Wire> for Error {
-    fn from(Wire { message, data: Data { kind, hint, upstream }, .. }: Wire) -> Self {
-        Self { kind, message, hint, upstream }
+    fn from(
+        Wire { message, data: Data { kind, hint, upstream, needs_folder_trust }, .. }: Wire,
+    ) -> Self {
+        Self { kind, message, hint, upstream, needs_folder_trust }
     }
 }

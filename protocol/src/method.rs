@@ -71,9 +71,9 @@ macro_rules! with_methods {
             /// Adds a model to the config file, keeping its comments.
             ModelsAdd "models/add" (ModelAddParams) -> Edited;
             /// Restarts a server once its running calls have finished.
-            ServersRestart "servers/restart" (ServerParams) -> Empty;
-            /// Stops a server once its running calls have finished. The next call starts it again.
-            ServersStop "servers/stop" (ServerParams) -> Empty;
+            ServersRestart "servers/restart" (InstancesParams) -> Empty;
+            /// Stops the instances that `servers/restart` acts on, until their next call.
+            ServersStop "servers/stop" (InstancesParams) -> Stopped;
             /// Lists the servers that this connection sees, one row for each. It starts nothing.
             ServersList "servers/list" (ServerListParams) -> ServerList;
             /// Describes a server: its version, revision, instructions, folder, scope and counts.
@@ -100,7 +100,7 @@ macro_rules! with_methods {
             SecretsMove "secrets/move" (MoveKeysParams) -> MovedKeys;
             /// Shows or accepts how servers differ from their pinned definitions.
             PinsReview "pins/review" (ReviewParams) -> Reviews;
-            /// Lists the named sessions.
+            /// Lists the instances of named sessions and of hosts.
             SessionsList "sessions/list" (Empty) -> SessionList;
             /// Closes a named session and stops its servers.
             SessionsClose "sessions/close" (SessionParams) -> SessionList;
@@ -114,6 +114,8 @@ macro_rules! with_methods {
             ConfigEnable "config/enable" (SwitchParams) -> Edited;
             /// Turns a server or a tool off, in the config.
             ConfigDisable "config/disable" (SwitchParams) -> Edited;
+            /// Sets who shares an instance of a server, in the config.
+            ConfigScope "config/scope" (ScopeParams) -> Edited;
             /// Copies servers from other programs' config files.
             ConfigImport "config/import" (ImportParams) -> ImportResult;
             /// Adds the bridge to an editor's config, or takes it out again.

@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use swb_protocol::{Error, ErrorKind, Event, Method, Result};
+use clap::builder::NonEmptyStringValueParser;
+use swb_protocol::{ConfigTrust, Error, ErrorKind, Event, Method, Result, TrustParams};
 
 use super::ui::observer::TerminalObserver;
 use super::ui::terminal;
@@ -27,6 +28,24 @@ impl ProfileOption {
     pub fn apply(&self) {
         if let Some(name) = &self.profile {
             let _ = PROFILE.set(name.clone());
+        }
+    }
+}
+
+/// The `--session` of a command whose every request goes to that session.
+static SESSION: OnceLock<String> = OnceLock::new();
+
+#[derive(clap::Args, Default)]
+pub struct SessionOption {
+    /// Use the instances that are kept under this name, or a host's from `swb sessions`
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub session: Option<String>,
+}
+
+impl SessionOption {
+    pub fn apply(&self) {
+        if let Some(name) = &self.session {
+            let _ = SESSION.set(name.clone());
         }
     }
 }
@@ -56,7 +75,26 @@ impl CliClient {
 
     /// `label` is what the spinner says if the wait is long.
     pub fn request<M: Method>(&mut self, label: &str, params: &M::Params) -> Result<M::Result> {
-        self.request_with::<M>(params, &mut TerminalObserver::new(label))
+        let outcome = self.request_with::<M>(params, &mut TerminalObserver::new(label));
+        match outcome {
+            Err(refusal) if self.is_folder_trusted_now(&refusal)? => {
+                self.request_with::<M>(params, &mut TerminalObserver::new(label))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Offers to trust this folder, if that is why a request was refused and a person is there.
+    pub fn is_folder_trusted_now(&mut self, refusal: &Error) -> Result<bool> {
+        if !refusal.needs_folder_trust || !terminal::can_ask() {
+            return Ok(false);
+        }
+        terminal::warn(&refusal.message, None);
+        if !terminal::confirm("Trust this folder?") {
+            return Ok(false);
+        }
+        let approval = TrustParams { approve_folder: true, ..TrustParams::default() };
+        self.request::<ConfigTrust>("Trusting the folder", &approval).map(|_| true)
     }
 
     /// The first Ctrl-C is left for `observer` to notice, so that it can cancel the request.
@@ -89,11 +127,14 @@ fn builder() -> ClientBuilder {
 }
 
 pub fn builder_named(name: &str) -> ClientBuilder {
-    let builder = Client::builder(name).auto_start(AutoStart::ThisProgram);
-    match PROFILE.get() {
-        Some(name) => builder.profile(name),
-        None => builder,
+    let mut builder = Client::builder(name).auto_start(AutoStart::ThisProgram);
+    if let Some(name) = PROFILE.get() {
+        builder = builder.profile(name);
     }
+    if let Some(name) = SESSION.get() {
+        builder = builder.session(name);
+    }
+    builder
 }
 
 /// A daemon refuses a method or a parameter that it does not know.

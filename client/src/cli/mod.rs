@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::builder::Styles;
 use clap::{CommandFactory, Parser, Subcommand};
-use swb_protocol::Error;
+use swb_protocol::{Error, ScopeParams};
 
 pub use self::outcome::Outcome;
 
@@ -44,7 +44,8 @@ pub fn run_cli() -> Outcome {
         Command::Find { words } => add::find(words, format),
         Command::Enable { name } => config::enable(name, format),
         Command::Disable { name } => config::disable(name, format),
-        Command::Stop { server } => servers::stop(server, format),
+        Command::Scope { server, scope } => servers::scope(ScopeParams { server, scope }, format),
+        Command::Stop(args) => servers::stop(args, format),
         Command::Secret { action } => secret::run(action, format),
         Command::Review(args) => review::run(args, format),
         Command::Skill => manual::skill(format),
@@ -76,7 +77,7 @@ pub fn run_cli() -> Outcome {
         Command::Complete(request) => completions::complete(Cli::command(), request),
         Command::Man => manual::print(Cli::command()),
         Command::Paths => status::paths(format),
-        Command::Restart { server } => servers::restart(server, format),
+        Command::Restart(args) => servers::restart(args, format),
         Command::Reload => config::reload(format),
         Command::Sessions { action } => servers::sessions(action, format),
         Command::Daemon(action) => return daemon::run(action, format).unwrap_or_else(fail),
@@ -113,7 +114,7 @@ Commands, each with its own --help:
   Use a model        ask, chat, chats, models
   Add servers        find, add, remove, import, login, logout
   Keep them safe     secret, trust, review
-  Control servers    status, info, enable, disable, stop, restart, reload, sessions
+  Control servers    status, info, enable, disable, scope, stop, restart, reload, sessions
   Connect programs   install, mcp, acp, rpc, skill
   Find a fault       doctor, logs, history, top
   Set up             daemon, paths, completions, man
@@ -218,7 +219,7 @@ enum Command {
     /// Add Switchboard to an editor's config
     #[command(after_help = install::HELP)]
     Install(install::Args),
-    /// Review and approve the servers in this project's files
+    /// Review and approve the servers in this project's files, and the folder itself
     Trust(trust::Args),
     /// Store, list or delete the secrets that the config names
     #[command(after_help = secret::HELP)]
@@ -258,18 +259,21 @@ enum Command {
     Paths,
     /// Stop a server once its running calls have finished, until its next call
     #[command(after_help = "To stop the daemon with all its servers, run:\n  swb daemon stop")]
-    Stop {
-        /// Its name, as in `swb status`
-        server: String,
-    },
+    Stop(servers::Instances),
     /// Restart a server once its running calls have finished
-    Restart {
+    Restart(servers::Instances),
+    /// Set who shares an instance of a server
+    #[command(after_help = servers::SCOPE_HELP)]
+    Scope {
         /// Its name, as in `swb status`
         server: String,
+        /// Who shares one
+        #[arg(value_parser = servers::SCOPES)]
+        scope: String,
     },
     /// Read the config now, and report what changed
     Reload,
-    /// List or close the named sessions that --session opens
+    /// List or close the instances that --session can name
     Sessions {
         #[command(subcommand)]
         action: Option<servers::SessionAction>,

@@ -9,8 +9,9 @@ use super::files::document::{Document, Format};
 use super::files::outline::{self, CONTAINERS};
 use super::files::template;
 use super::problem::invalid;
-use super::servers::entry::{Entry, Scope};
+use super::servers::entry::Entry;
 use super::servers::launch::Target;
+use super::servers::scope::Scope;
 use super::settings::Settings;
 
 /// `None` if the entry adds nothing: it is our own bridge, or the config runs the same server

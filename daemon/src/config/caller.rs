@@ -16,6 +16,7 @@ pub type Env = BTreeMap<String, String>;
 #[derive(Clone, Default)]
 pub struct Caller {
     pub env: Arc<Env>,
+    pub umask: Option<u32>,
     pub workspace: Option<PathBuf>,
     /// Where an MCP host started its bridge, which is where it would have started a server.
     pub host_folder: Option<PathBuf>,
@@ -23,17 +24,25 @@ pub struct Caller {
     pub withholding: Option<Arc<Withholding>>,
 }
 
+impl Caller {
+    pub fn home(&self) -> Option<&Path> {
+        self.env.get(os::HOME).map(Path::new)
+    }
+}
+
 /// Variables under the names that the config looks them up by.
 pub fn env_of(variables: impl IntoIterator<Item = (String, String)>) -> Env {
     variables.into_iter().map(|(name, value)| (os::variable_name(&name).into(), value)).collect()
 }
 
-/// The nearest folder at or above `cwd` that has a project file or a repository.
+/// The nearest folder at or above `cwd` that has a project file or a repository. The home folder
+/// and `/` are never a project, even with a repository of dotfiles.
 #[allow(clippy::disallowed_methods, reason = "it asserts that it is on a worker")]
-pub fn project_of(cwd: &Path) -> Option<PathBuf> {
+pub fn project_of(cwd: &Path, home: Option<&Path>) -> Option<PathBuf> {
     crate::blocking::assert_off_relay();
     let is_root = |folder: &&Path| [PROJECT_FILE, ".git"].iter().any(|m| folder.join(m).exists());
-    cwd.ancestors().find(is_root).map(Path::to_owned)
+    let nearest = cwd.ancestors().find(is_root)?;
+    (Some(nearest) != home && nearest.parent().is_some()).then(|| nearest.to_owned())
 }
 
 #[allow(clippy::disallowed_methods, reason = "it asserts that it is on a worker")]
@@ -43,6 +52,6 @@ pub fn has_project_file(workspace: &Path) -> bool {
 }
 
 /// The project that `cwd` is in, or else `cwd` itself.
-pub fn workspace_of(cwd: &Path) -> PathBuf {
-    project_of(cwd).unwrap_or_else(|| cwd.to_owned())
+pub fn workspace_of(cwd: &Path, home: Option<&Path>) -> PathBuf {
+    project_of(cwd, home).unwrap_or_else(|| cwd.to_owned())
 }

@@ -23,6 +23,7 @@ use super::policy::report::SectionReport;
 use super::policy::trust::{self, TrustStore};
 use super::problem::{invalid, warning};
 use super::server_name::BRIDGE_NAME;
+use super::servers::adjustment;
 use super::servers::entry::Entry;
 use super::servers::imports::{self, Importer, Placement, TakenNames};
 use super::snapshot::{Config, Layer};
@@ -89,15 +90,22 @@ impl Loader<'_> {
         if is_unread && !exists {
             config.user.insert(Entry::demo(self.limits.timeouts));
         }
-        let own = declarations(&document, &mut problems);
+        let declared = declarations(&document, &mut problems);
+        let taken_names = TakenNames::of(&declared, &document);
+        let (adjustments, own): (Vec<_>, Vec<_>) =
+            declared.into_iter().partition(|declared| adjustment::is_adjustment(&declared.body));
         for declared in &own {
-            if let Some(entry) =
-                self.entry(&declared.name, &declared.table(&document), &mut problems)
-            {
-                config.user.insert(entry);
+            let entry = self.entry(&declared.name, &declared.table(&document), &mut problems);
+            entry.into_iter().for_each(|entry| config.user.insert(entry));
+        }
+        self.link_imports(&root, taken_names, &adjustments, old, &mut config, &mut problems);
+        // One that adjusts nothing is read as any entry that lacks a command.
+        for declared in &adjustments {
+            if config.user.get(&declared.name).is_none() {
+                let entry = self.entry(&declared.name, &declared.table(&document), &mut problems);
+                entry.into_iter().for_each(|entry| config.user.insert(entry));
             }
         }
-        self.link_imports(&root, TakenNames::of(&own, &document), old, &mut config, &mut problems);
         config.user.problems = problems;
         config
     }
@@ -206,6 +214,7 @@ impl Loader<'_> {
         &mut self,
         root: &Table,
         mut taken_names: TakenNames,
+        adjustments: &[Declaration],
         old: &Config,
         config: &mut Config,
         problems: &mut Vec<Problem>,
@@ -249,6 +258,11 @@ impl Loader<'_> {
                             context.folder.clone_from(folder);
                         }
                         config.user.folders.insert(identity, context.folder.clone());
+                        let mut declared = server.declared.clone();
+                        for own in adjustments.iter().filter(|own| own.name == name) {
+                            adjustment::apply(&own.body, &mut declared.body);
+                        }
+                        let table = declared.table(&server.document);
                         if let Some(entry) =
                             Entry::read(&name, &table, true, timeouts, &mut context)
                         {

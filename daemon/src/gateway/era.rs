@@ -5,7 +5,7 @@ use rmcp::model::{ErrorCode, TASKS_EXTENSION_ID};
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Object};
 
-use crate::upstream::revision::{self, META_CAPABILITIES, META_VERSION};
+use crate::upstream::revision::{self, META_CAPABILITIES, META_SERVER, META_VERSION};
 use crate::upstream::{error_code, rpc_error, rpc_error_with};
 
 const CACHEABLE: [&str; 6] = [
@@ -117,6 +117,11 @@ pub fn shape_result(result: Json, method: &str, revision: &str) -> Json {
         }
     } else {
         members.retain(|key| !matches!(key, "resultType" | "ttlMs" | "cacheScope"));
+        let mut meta: Object = members.read("_meta").unwrap_or_default();
+        if meta.remove(META_SERVER).is_some() {
+            members.set("_meta", &meta);
+            members.retain(|key| key != "_meta" || !meta.is_empty());
+        }
         if members.get("structuredContent").is_some_and(|content| !content.is_object()) {
             let text = members.remove("structuredContent").unwrap_or_default();
             if members.read::<Vec<Json>>("content").is_none_or(|content| content.is_empty()) {
@@ -220,6 +225,12 @@ mod tests {
                 false,
                 r#"{"resultType":"complete","content":[],"structuredContent":[1]}"#,
                 r#"{"content":[{"type":"text","text":"[1]"}]}"#,
+            ),
+            (
+                "tools/call",
+                false,
+                r#"{"resultType":"complete","_meta":{"io.modelcontextprotocol/serverInfo":{}}}"#,
+                "{}",
             ),
             (
                 "resources/read",

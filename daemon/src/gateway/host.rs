@@ -12,9 +12,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Gateway;
 use super::elicitation::AwaitedCompletions;
+use super::lost_state::UntoldLosses;
 use super::observer::{reaches, warning};
 use super::project::HostProject;
-use crate::registry::ClientGuard;
+use super::threads::Threads;
+use crate::registry::{ClientGuard, HostKind, Thread};
 use crate::tools::{
     Item, Kind, MergedCatalog, NullObserver, Requester, Subscription, instructions,
 };
@@ -46,6 +48,8 @@ pub struct Host {
     pub(super) seen: Mutex<[Option<Arc<MergedCatalog>>; 4]>,
     /// A link in a tool's result belongs to the server that gave it.
     pub(super) last_server: Mutex<String>,
+    threads: Threads,
+    pub(super) untold_losses: UntoldLosses,
 }
 
 /// Where messages for a host go.
@@ -62,7 +66,9 @@ impl Host {
         gateway: &Arc<Gateway>,
         guard: Arc<ClientGuard>,
         mut view: GatewayParams,
+        kind: HostKind,
     ) -> Result<Arc<Self>> {
+        guard.client.become_host(kind);
         if let Some(profile) = &view.profile {
             guard.client.use_profile(&gateway.settings.current(), profile)?;
         }
@@ -92,6 +98,8 @@ impl Host {
             follower: OnceLock::new(),
             seen: Mutex::default(),
             last_server: Mutex::default(),
+            threads: Threads::default(),
+            untold_losses: UntoldLosses::default(),
         });
         host.assume_project(false);
         Ok(host)
@@ -103,6 +111,12 @@ impl Host {
             [server] => Some(server),
             _ => None,
         }
+    }
+
+    /// The thread that a request with this `_meta` comes from, if the host has several.
+    pub(super) fn thread_of(&self, meta: &Object) -> Option<Thread> {
+        meta.get("threadId")?;
+        self.threads.of(&self.guard.client.origin().name, meta)
     }
 
     /// A legacy host's revision.

@@ -12,6 +12,7 @@ mod host;
 pub mod http;
 mod inputs;
 mod lists;
+mod lost_state;
 mod names;
 mod observer;
 mod parking;
@@ -21,6 +22,7 @@ mod resources;
 mod search_mode;
 mod socket;
 mod tasks;
+mod threads;
 
 use std::sync::Arc;
 

@@ -15,6 +15,7 @@ use super::Host;
 use super::era::{self, HostRequest};
 use super::host::{ReplyChannel, notification};
 use super::inputs::Inputs;
+use crate::registry::Thread;
 use crate::upstream::revision::{META_CAPABILITIES, META_LOG_LEVEL};
 use crate::upstream::{Observer, Question, TaskState, rpc_error, rpc_error_with};
 use crate::wire::Outcome;
@@ -25,6 +26,7 @@ const LOG_LEVELS: [&str; 8] =
 pub struct HostObserver {
     host: Arc<Host>,
     pub(super) modern: bool,
+    thread: Option<Thread>,
     /// A parked call is taken over by the request that brings its answers.
     pub(super) request: Mutex<RequestContext>,
     /// The questions of a task, and a legacy server's questions for a modern host.
@@ -79,6 +81,7 @@ impl HostObserver {
         Arc::new(Self {
             host: Arc::clone(host),
             modern: call.modern,
+            thread: host.thread_of(&call.meta),
             request: Mutex::new(RequestContext::new(host, call, channel)),
             inputs: Inputs::default(),
             news: Notify::new(),
@@ -187,7 +190,10 @@ impl Observer for HostObserver {
     fn report(&self, progress: Progress) {
         let text = match progress {
             Progress::Reset { server, reason } => {
-                format!("server \"{server}\" restarted, so its state was reset: {reason}")
+                let text =
+                    format!("server \"{server}\" restarted, so its state was reset: {reason}");
+                self.host.untold_losses.add(server, self.thread.clone(), text.clone());
+                text
             }
             Progress::Warning { problem } => {
                 format!("{}. {}", problem.message, problem.hint.unwrap_or_default())

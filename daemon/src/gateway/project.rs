@@ -2,7 +2,6 @@
 //!
 //! A host can be asked for roots only after the handshake, so its first request waits for them.
 
-use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -44,9 +43,8 @@ impl HostProject {
     /// VS Code starts its servers in the home folder, and desktop programs in `/`. Neither has
     /// thereby chosen a project.
     pub fn new(client: &Client) -> Self {
-        client.become_host();
         let caller = client.caller();
-        let home = caller.env.get(crate::os::HOME).map(Path::new);
+        let home = caller.home();
         let from_cwd = match caller.workspace.as_deref() {
             Some(folder) if Some(folder) == home || folder.parent().is_none() => {
                 Project::Outside(None)
@@ -125,13 +123,21 @@ impl Host {
     }
 
     /// A modern host takes questions only within a call, and is asked only if a server cannot start
-    /// without its project.
+    /// without its project, or if the host's own instance is about to be told its roots.
     pub(super) async fn know_modern_roots(&self, observer: &dyn Observer, offers_roots: bool) {
         let needs_project = || {
             let entries = self.guard.client.servers(&self.gateway.settings.current());
             entries.iter().any(|entry| self.sees(&entry.name) && self.awaits_project(entry, true))
         };
-        if offers_roots && self.guard.client.caller().workspace.is_none() && needs_project() {
+        let client = &self.guard.client;
+        let needs_roots = || {
+            let entry = self
+                .only_server()
+                .and_then(|it| client.server(&self.gateway.settings.current(), it));
+            entry.is_some_and(|entry| self.gateway.registry.awaits_roots(&entry, client))
+        };
+        if offers_roots && (client.caller().workspace.is_none() && needs_project() || needs_roots())
+        {
             let method = Question::ROOTS.to_owned();
             let question = Question { server: "switchboard".into(), method, params: None };
             self.take_roots(observer.answer(question).await.ok()).await;

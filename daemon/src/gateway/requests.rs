@@ -187,14 +187,20 @@ impl Host {
             spans::record_target(None, call.params.read("name"));
         })?;
         self.last_server.lock().clone_from(&server);
-        self.relay(who, &server, call).await.or_else(|error| match error.kind {
+        let tool: CompactString = call.params.read("name").unwrap_or_default();
+        let thread = self.thread_of(&call.meta);
+        let outcome = self.relay(who, &server, call).await.or_else(|error| match error.kind {
             ErrorKind::ServerError
             | ErrorKind::UnknownName
             | ErrorKind::NotPermitted
             | ErrorKind::InvalidParams => Err(rpc_error_of(error)),
             // Hosts show a result to their model, which must know whether the call may have run.
             _ => Ok(era::tool_result(&error.to_string(), true)),
-        })
+        });
+        if self.untold_losses.is_empty() {
+            return outcome;
+        }
+        Box::pin(self.with_lost_state(&server, &tool, thread.as_ref(), outcome)).await
     }
 
     async fn complete(&self, who: &Requester, mut call: HostRequest) -> Outcome {
@@ -234,7 +240,10 @@ impl Host {
             }
         }
         let capabilities = meta.get(META_CAPABILITIES).cloned();
-        let relayed = Relayed { method: &method, params, meta, takes_input_required: modern };
+        let thread = self.thread_of(&meta);
+        let thread = thread.as_ref();
+        let relayed =
+            Relayed { method: &method, params, meta, takes_input_required: modern, thread };
         match self.gateway.tools.relay(who, server, relayed).await {
             Ok(result) if modern && self.only_server().is_none() => {
                 Ok(self.with_askers_named(server, result))

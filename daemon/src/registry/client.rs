@@ -9,19 +9,41 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
 
-use super::instance::Owner;
+use super::good_starts::CachedStart;
+use super::owner::{HostOwner, Owner, Thread};
 use super::{Project, Registry};
+use crate::config::servers::environment::outside_git_command;
 use crate::config::servers::withholding::Withholding;
-use crate::config::{Caller, Config, Entry, Env, Launch, ProjectWatch, ServerName};
+use crate::config::{
+    Caller, Config, Entry, Env, Fingerprint, Launch, ProjectWatch, Scope, ServerName,
+};
+use crate::secret::Secret;
 use crate::store::Origin;
 
 const LONGEST_NAME: usize = 100;
+
+/// What a client says of itself as it connects.
+#[derive(Default)]
+pub struct Arrival {
+    pub name: String,
+    pub env: Arc<Env>,
+    pub umask: Option<u32>,
+    pub cwd: Option<PathBuf>,
+    pub session: Option<String>,
+    pub identity: Option<String>,
+}
 
 pub struct Client {
     pub id: u64,
     pub since: Instant,
     /// The folder that it connected from.
     pub cwd: Option<PathBuf>,
+    /// The project around that folder. A host's roots may name only a part of it.
+    pub(super) project_of_cwd: Option<PathBuf>,
+    /// The named session that its requests go to, unless they name another.
+    pub(super) session: Option<String>,
+    /// What its program repeats when it connects to a new daemon.
+    pub(super) identity: String,
     /// The caller's workspace is always the project's.
     place: Mutex<(Arc<Caller>, Project)>,
     launches: Mutex<HashMap<ServerName, KnownLaunch>>,
@@ -30,15 +52,33 @@ pub struct Client {
     attached: Mutex<Vec<Arc<Entry>>>,
     /// The profile that it is limited to.
     profile: OnceLock<Arc<str>>,
+    kind: OnceLock<HostKind>,
+    host_owner: OnceLock<Arc<HostOwner>>,
+    /// The servers that take their folder from the caller, and are known to be allowed this one's.
+    allowed_its_folder: Mutex<Vec<ServerName>>,
+    /// Where such a server runs otherwise, to be listed.
+    empty_folder: PathBuf,
+    /// Why it has lost its state in each of these servers, if their next instance cannot know.
+    pub(super) untold_losses: Mutex<Vec<(ServerName, String)>>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
     pub(super) owns_instances: AtomicBool,
 }
 
-/// A launch, and what it was made from. A change to either makes a new `Arc`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HostKind {
+    /// It stays connected for as long as it runs.
+    Lasting,
+    /// A modern host over HTTP, which may drop its connection between any two requests.
+    Sessionless,
+}
+
+/// A launch, and what it was made from.
 struct KnownLaunch {
     entry: Weak<Entry>,
     caller: Arc<Caller>,
     launch: Arc<Launch>,
+    /// The earlier start that this host's lists are being answered from.
+    cached_start: Option<CachedStart>,
 }
 
 /// Keeps a client registered. Dropping it stops the instances that are private to that client.
@@ -56,21 +96,93 @@ impl Client {
         self.place.lock().1.clone()
     }
 
+    /// This client, as far as the program of `entry` gets to see it.
+    pub fn caller_for(&self, entry: &Entry) -> Arc<Caller> {
+        let mut caller = self.caller();
+        if !self.may_run_in_its_folder(entry) {
+            Arc::make_mut(&mut caller).workspace = Some(self.empty_folder.clone());
+        }
+        let is_private = match entry.scope {
+            Scope::Client | Scope::Call => true,
+            Scope::Host => self.is_host(),
+            Scope::User | Scope::Workspace => false,
+        };
+        if !is_private && let Some(env) = outside_git_command(&caller.env) {
+            Arc::make_mut(&mut caller).env = Arc::new(env);
+        }
+        caller
+    }
+
     /// The entry with this client's values filled in, which is done once and not for each call.
     pub fn launch(&self, entry: &Arc<Entry>) -> Result<Arc<Launch>> {
         let caller = self.caller();
         let mut launches = self.launches.lock();
-        if let Some(known) = launches.get(&entry.name)
-            && known.entry.as_ptr() == Arc::as_ptr(entry)
-            && Arc::ptr_eq(&known.caller, &caller)
-        {
+        let known = launches.get(&entry.name).filter(|known| Arc::ptr_eq(&known.caller, &caller));
+        if let Some(known) = known.filter(|known| known.entry.as_ptr() == Arc::as_ptr(entry)) {
             return Ok(Arc::clone(&known.launch));
         }
-        let launch = entry.launch(&caller)?;
-        let known =
-            KnownLaunch { entry: Arc::downgrade(entry), caller, launch: Arc::clone(&launch) };
+        let launch = entry.launch(&self.caller_for(entry))?;
+        let unchanged = known.filter(|known| known.launch.identity == launch.identity);
+        let cached_start = unchanged.and_then(|known| known.cached_start);
+        let known = KnownLaunch {
+            entry: Arc::downgrade(entry),
+            caller,
+            launch: Arc::clone(&launch),
+            cached_start,
+        };
         launches.insert(entry.name.clone(), known);
         Ok(launch)
+    }
+
+    pub(super) fn cached_start(&self, entry: &Entry) -> Option<CachedStart> {
+        self.launches.lock().get(&entry.name)?.cached_start
+    }
+
+    pub(super) fn cached_catalogs(&self) -> Vec<Fingerprint> {
+        self.launches
+            .lock()
+            .values()
+            .filter_map(|known| Some(known.cached_start?.catalog))
+            .collect()
+    }
+
+    pub fn set_cached_start(&self, entry: &Entry, start: Option<CachedStart>) {
+        if let Some(known) = self.launches.lock().get_mut(&entry.name) {
+            known.cached_start = start;
+        }
+    }
+
+    /// False for a program that would run in a shell's folder, until that is known to be trusted.
+    pub fn may_run_in_its_folder(&self, entry: &Entry) -> bool {
+        self.is_host()
+            || !entry.takes_callers_folder()
+            || self.allowed_its_folder.lock().contains(&entry.name)
+    }
+
+    pub(super) fn allow_its_folder(&self, server: &ServerName) {
+        self.allowed_its_folder.lock().push(server.clone());
+        self.launches.lock().remove(server);
+    }
+
+    /// Has the trust in its folder looked up again, since the user may have withdrawn it.
+    pub(super) fn doubt_its_folder(&self) {
+        let servers = std::mem::take(&mut *self.allowed_its_folder.lock());
+        self.launches.lock().retain(|server, _| !servers.contains(server));
+    }
+
+    pub fn is_host(&self) -> bool {
+        self.kind.get().is_some()
+    }
+
+    /// `None` unless this is a host that can have instances of its own.
+    pub(super) fn host_owner(&self, thread: Option<&Thread>) -> Option<Arc<HostOwner>> {
+        if self.kind.get() != Some(&HostKind::Lasting) {
+            return None;
+        }
+        Some(match thread {
+            Some(_) => HostOwner::new(self, thread),
+            None => Arc::clone(self.host_owner.get_or_init(|| HostOwner::new(self, None))),
+        })
     }
 
     pub(super) fn set_project(&self, project: Project) {
@@ -81,8 +193,10 @@ impl Client {
         *self.place.lock() = (Arc::new(caller), project);
     }
 
-    /// Notes that the client is an MCP host's bridge.
-    pub fn become_host(&self) {
+    /// Notes that the client is an MCP host, or its bridge.
+    pub fn become_host(&self, kind: HostKind) {
+        self.kind.get_or_init(|| kind);
+        self.launches.lock().clear();
         Arc::make_mut(&mut self.place.lock().0).host_folder.clone_from(&self.cwd);
     }
 
@@ -142,16 +256,11 @@ impl Client {
 impl Registry {
     /// Admits a client, with the config as it is on disk right now: a script that edits the config
     /// and then calls must not race the watcher.
-    pub async fn admit(
-        self: &Arc<Self>,
-        name: String,
-        env: Arc<Env>,
-        cwd: Option<PathBuf>,
-        project: Project,
-    ) -> ClientGuard {
+    pub async fn admit(self: &Arc<Self>, arrival: Arrival, project: Project) -> ClientGuard {
+        let Arrival { name, env, umask, cwd, session, identity } = arrival;
         let id = serial();
         let workspace = project.workspace().map(Path::to_owned);
-        let caller = Arc::new(Caller { env, workspace, ..Caller::default() });
+        let caller = Arc::new(Caller { env, umask, workspace, ..Caller::default() });
         let origin = Mutex::new(Arc::new(Origin {
             id,
             name: clipped(&name),
@@ -162,11 +271,22 @@ impl Registry {
             id,
             since: Instant::now(),
             cwd: cwd.filter(|cwd| cwd.is_absolute()),
+            project_of_cwd: caller
+                .workspace
+                .clone()
+                .filter(|_| matches!(project, Project::Found(_))),
+            session,
+            identity: identity.unwrap_or_else(|| Secret::random().expose().to_owned()),
             place: Mutex::new((Arc::clone(&caller), project)),
             launches: Mutex::default(),
             origin,
             attached: Mutex::default(),
             profile: OnceLock::new(),
+            kind: OnceLock::new(),
+            host_owner: OnceLock::new(),
+            allowed_its_folder: Mutex::default(),
+            empty_folder: self.empty_folder(),
+            untold_losses: Mutex::default(),
             owns_instances: AtomicBool::new(false),
         });
         self.clients.lock().insert(client.id, Arc::clone(&client));
@@ -176,15 +296,17 @@ impl Registry {
         guard
     }
 
-    /// Replaces the servers that a client brought.
-    pub fn attach(&self, client: &Client, entries: Vec<Arc<Entry>>) {
+    /// Replaces the servers that a client brought, and waits until the earlier ones are gone.
+    pub async fn attach(&self, client: &Client, entries: Vec<Arc<Entry>>) {
         *client.attached.lock() = entries;
-        for instance in
-            self.all().iter().filter(|instance| instance.owner == Owner::Client(client.id))
-        {
-            if instance.state.borrow().entry.attached {
-                instance.release("was stopped, since its client brought other servers");
-            }
+        let mut earlier = self.all();
+        earlier
+            .retain(|it| it.owner == Owner::Client(client.id) && it.state.borrow().entry.attached);
+        for instance in &earlier {
+            instance.release("was stopped, since its client brought other servers");
+        }
+        for instance in earlier {
+            instance.until_gone().await;
         }
     }
 
@@ -203,9 +325,12 @@ impl Drop for ClientGuard {
         let Self { registry, client } = self;
         registry.clients.lock().remove(&client.id);
         if client.owns_instances.load(Ordering::Relaxed) {
-            let owned = registry.all().into_iter().filter(|i| i.owner == Owner::Client(client.id));
-            for instance in owned {
-                instance.retire("was stopped, since its client left");
+            for instance in registry.all().iter().filter(|it| it.owner.client() == Some(client.id))
+            {
+                // One that was stopped with the daemon leaves a note for its host, which reconnects.
+                if !registry.stopping.is_cancelled() {
+                    instance.release("was stopped, since its client left");
+                }
             }
         }
         registry.evict_excess();

@@ -6,7 +6,8 @@ use std::sync::{Arc, Weak};
 use swb_protocol::{Object, ReloadReport, ServerState};
 
 use super::Client;
-use super::instance::{Instance, Owner};
+use super::instance::Instance;
+use super::owner::Owner;
 use crate::config::ServerName;
 use crate::upstream::Kind;
 
@@ -42,7 +43,9 @@ impl Recipients {
             Owner::User => true,
             Owner::Workspace(root) => *root == client.caller().workspace,
             Owner::Client(id) => *id == client.id,
-            Owner::Call(_) | Owner::Session(_) => false,
+            Owner::Host(host) => host.client == client.id,
+            Owner::Session(name) => client.session.as_ref() == Some(name),
+            Owner::Call(_) => false,
         }
     }
 }

@@ -1,11 +1,16 @@
-//! Keeps one server's instances from piling up, as they do with each rotated token or new project.
+//! Keeps one server's instances from piling up, as they do with each rotated token, new project or
+//! thread of a host.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind};
 
 use super::Registry;
-use super::instance::{Instance, Owner, Phase};
+use super::instance::{Instance, Phase, State};
+use super::owner::Owner;
+
+const LONGEST_UNUSED: &str = "was stopped as the longest unused (limits.instancesPerServer)";
 
 impl Registry {
     /// Stops the longest unused instances of each server that has more than its limit.
@@ -15,6 +20,7 @@ impl Registry {
         let over_limit: Vec<_> = table.values().filter(|all| all.len() > limit).cloned().collect();
         drop(table);
         for mut instances in over_limit {
+            evict_threads(&instances, limit);
             instances.retain(is_shared);
             let excess = instances.len().saturating_sub(limit);
             instances.retain(|instance| self.is_unattended(instance));
@@ -23,7 +29,7 @@ impl Registry {
             instances.pop();
             instances.sort_by_key(|instance| instance.state.borrow().is_active());
             for instance in instances.iter().take(excess) {
-                instance.retire("was stopped as the longest unused (limits.instancesPerServer)");
+                instance.retire(LONGEST_UNUSED);
             }
         }
     }
@@ -51,12 +57,34 @@ impl Registry {
     fn is_unattended(&self, instance: &Instance) -> bool {
         let state = instance.state.borrow();
         let clients = self.clients.lock();
-        state.leases == 0
-            && !state.wanted
-            && !matches!(state.phase, Phase::Starting)
+        is_idle(&state)
             && state.session().is_none_or(|session| !session.is_watched())
             && !state.stats.has_user(|id| clients.contains_key(&id))
     }
+}
+
+/// Codex does not say when a thread has ended, so each host keeps the instances of its `limit`
+/// latest threads. Sub-agents go first, and one that has a call running stays.
+fn evict_threads(instances: &[Arc<Instance>], limit: usize) {
+    let mut by_host: HashMap<_, Vec<_>> = HashMap::new();
+    for instance in instances.iter().filter(|it| it.owner.thread().is_some() && !it.is_retired()) {
+        by_host.entry(instance.owner.client()).or_default().push(instance);
+    }
+    for mut threads in by_host.into_values() {
+        let excess = threads.len().saturating_sub(limit);
+        // The newest has only just been made, for a call that has yet to lease it.
+        threads.pop();
+        threads.retain(|instance| is_idle(&instance.state.borrow()));
+        threads.sort_by_key(|instance| {
+            let is_main = instance.owner.thread().is_some_and(|thread| !thread.is_sub_agent);
+            (is_main, instance.state.borrow().last_used)
+        });
+        threads.iter().take(excess).for_each(|instance| instance.retire(LONGEST_UNUSED));
+    }
+}
+
+fn is_idle(state: &State) -> bool {
+    state.leases == 0 && !state.wanted && !matches!(state.phase, Phase::Starting)
 }
 
 /// Only shared instances count. The others end with their client, their call or their session.

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use file_id::{FileId, get_file_id};
 
 use super::Registry;
-use super::instance::{Instance, Owner, State};
+use super::instance::{Instance, State};
+use super::owner::Owner;
 use crate::blocking;
 use crate::config::{ProjectWatch, Target};
 
@@ -60,7 +61,8 @@ impl Registry {
     fn folders(&self, instance: &Instance, state: &State) -> BTreeSet<PathBuf> {
         let is_per_project = match instance.owner {
             Owner::Call(_) => return BTreeSet::new(),
-            Owner::Session(_) => false,
+            Owner::Session(_) | Owner::Host(_) => false,
+            Owner::Workspace(_) => true,
             _ => state.entry.is_per_project(),
         };
         // Servers run in the config's folder for want of a better one, and do not depend on it.

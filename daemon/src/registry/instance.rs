@@ -2,28 +2,17 @@
 //!
 //! Callers only ask for a start and hold leases. Its supervisor alone changes the phase.
 
-use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use swb_protocol::Error;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
+use super::owner::Owner;
 use super::project::{Binding, Project, Roots};
 use super::stats::Stats;
 use crate::config::{Caller, Entry, Fingerprint, Launch, ServerName};
-use crate::upstream::Session;
-
-/// Whom an instance is shared by.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Owner {
-    User,
-    Workspace(Option<PathBuf>),
-    Client(u64),
-    Call(u64),
-    Session(String),
-}
+use crate::upstream::{List, Session};
 
 pub struct Instance {
     pub name: ServerName,
@@ -75,6 +64,16 @@ pub struct State {
     pub failed_starts: u64,
     /// The kinds of list that the server says have changed, until a fetch bears that out.
     pub announced: [bool; 4],
+    /// Each list as this instance last gave it.
+    pub lists: [Option<Arc<List>>; 4],
+    /// Whether its server sends things of its own accord, and so must run though nobody calls it.
+    pub pushes: bool,
+    /// Set by `swb stop`, until a call starts it. Nothing else does.
+    pub is_paused: bool,
+    /// Set from the cancelling of its last open call until the server is heard from again.
+    pub may_be_stuck: bool,
+    /// Whether a call is waiting to learn if the server is stuck.
+    pub is_awaited: bool,
     pub stats: Stats,
 }
 
@@ -121,6 +120,11 @@ impl Instance {
             used: false,
             failed_starts: 0,
             announced: [false; 4],
+            lists: Default::default(),
+            pushes: false,
+            is_paused: false,
+            may_be_stuck: false,
+            is_awaited: false,
             stats: Stats::default(),
         };
         let state = watch::Sender::new(state);
@@ -128,9 +132,24 @@ impl Instance {
         Arc::new(Self { name, owner, launch, state, exclusive })
     }
 
-    /// Whether it is a live instance of this launch for this owner.
+    /// Whether it is a live instance that serves this owner, who would have started `launch`.
     pub fn runs(&self, launch: &Launch, owner: &Owner) -> bool {
-        self.owner == *owner && self.launch.fingerprint == launch.fingerprint && !self.is_retired()
+        if self.owner != *owner || self.is_retired() {
+            return false;
+        }
+        let is_same_server = self.launch.declared == launch.declared;
+        match owner {
+            _ if self.launch.identity == launch.identity => true,
+            // Whoever names a session means that instance, from any folder and any shell.
+            Owner::Session(_) => is_same_server && !self.launch.has_other_account_than(launch),
+            // A host that moves to another project keeps the state that it has.
+            Owner::Host(_) => is_same_server && self.state.borrow().used,
+            _ => false,
+        }
+    }
+
+    pub async fn until_gone(&self) {
+        self.until(|state| matches!(state.phase, Phase::Gone)).await;
     }
 
     pub fn is_retired(&self) -> bool {
@@ -187,17 +206,5 @@ impl State {
                 self.phase,
                 Phase::Starting | Phase::Ready(_) | Phase::Down { restarting: true, .. }
             )
-    }
-}
-
-impl fmt::Display for Owner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::User | Self::Workspace(None) => Ok(()),
-            Self::Workspace(Some(root)) => root.display().fmt(f),
-            Self::Client(id) => write!(f, "client {id}"),
-            Self::Call(id) => write!(f, "call {id}"),
-            Self::Session(name) => f.write_str(name),
-        }
     }
 }

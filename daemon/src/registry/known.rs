@@ -7,8 +7,9 @@ use swb_protocol::{Error, Result};
 use tokio::time::Instant;
 
 use super::instance::{Instance, Phase};
-use super::{Client, Registry, owner};
-use crate::config::{Entry, Fingerprint, Target};
+use super::owner::{InstanceChoice, Owner};
+use super::{Client, Registry};
+use crate::config::{Entry, Fingerprint, Scope, Target};
 use crate::upstream::{Handshake, Kind, List, Session};
 
 impl Registry {
@@ -22,9 +23,71 @@ impl Registry {
         let launch = client.launch(entry)?;
         // A client's own server may be one that its author has just edited.
         if entry.attached || self.is_running(entry, client) {
+            client.set_cached_start(entry, None);
             return Ok(None);
         }
-        Ok(self.catalogs.get(launch.fingerprint, kind).await)
+        let exact = match client.is_host() {
+            true => self.cached_start(entry, client).await,
+            false => None,
+        };
+        Ok(match exact {
+            Some(start) => self.catalogs.get(start.catalog, kind).await,
+            None if client.is_host() && !self.is_paused(entry, client) => None,
+            None => self.catalogs.get(launch.fingerprint, kind).await,
+        })
+    }
+
+    /// The handshake of a program that need not be started for this host.
+    pub async fn cached_handshake_if_stopped(
+        &self,
+        entry: &Arc<Entry>,
+        host: &Client,
+    ) -> Option<Handshake> {
+        let launch = host.launch(entry).ok()?;
+        if self.is_running(entry, host) {
+            return None;
+        }
+        if self.is_paused(entry, host) {
+            return self.known_handshake(entry, host).await;
+        }
+        // Only a connection shows whether a remote server is up and has our login.
+        if matches!(launch.target, Target::Remote(_)) {
+            return None;
+        }
+        self.catalogs.handshake(self.cached_start(entry, host).await?.catalog).await
+    }
+
+    /// Whether the request names a session or a host whose instance is there to be joined. It runs
+    /// where it does already, so the caller's own folder does not matter.
+    pub fn joins(&self, entry: &Arc<Entry>, client: &Client, choice: InstanceChoice) -> bool {
+        let owner = Owner::of(entry, client, choice);
+        owner.host_to_join().is_some()
+            || owner.session_name().is_some()
+                && matches!(self.find(entry, &owner, client), Ok(Some(_)))
+    }
+
+    /// Whether this host's own instance asks for roots as it starts, and has not been called yet.
+    pub fn awaits_roots(&self, entry: &Arc<Entry>, host: &Client) -> bool {
+        let will_ask = || host.cached_start(entry).is_some_and(|start| start.asks_for_roots);
+        entry.scope == Scope::Host
+            && self.instance_for(entry, host).map_or_else(will_ask, |instance| {
+                let state = instance.state.borrow();
+                state.binding.is_some() && !state.used
+            })
+    }
+
+    /// Whether `swb stop` has stopped this client's instance, and no call has come since.
+    pub fn is_paused(&self, entry: &Arc<Entry>, client: &Client) -> bool {
+        self.instance_for(entry, client).is_some_and(|instance| instance.state.borrow().is_paused)
+    }
+
+    /// Waits for as long as [`Registry::is_paused`].
+    pub async fn until_resumed(&self, entry: &Arc<Entry>, client: &Client) {
+        while let Some(instance) =
+            self.instance_for(entry, client).filter(|it| it.state.borrow().is_paused)
+        {
+            instance.until(|state| !state.is_paused || state.retired.is_some()).await;
+        }
     }
 
     /// When the start that this client would have to wait for began, if one is under way.
@@ -40,10 +103,12 @@ impl Registry {
         if let Some(session) = self.running_session(entry, client) {
             return Some(session.handshake.clone());
         }
-        let caller = client.caller();
-        let key = match caller.workspace {
+        let key = match client.caller().workspace {
             None if entry.is_per_project() && entry.is_allowed() => any_project(&entry.name),
-            _ => entry.launch(&caller).ok()?.fingerprint,
+            _ => {
+                let launch = client.launch(entry).ok()?;
+                client.cached_start(entry).map_or(launch.fingerprint, |start| start.catalog)
+            }
         };
         self.catalogs.handshake(key).await
     }
@@ -54,7 +119,14 @@ impl Registry {
         client: &Client,
         kind: Kind,
     ) -> Option<Arc<List>> {
-        self.catalogs.get(client.launch(entry).ok()?.fingerprint, kind).await
+        let launch = client.launch(entry).ok()?;
+        let running =
+            self.instance_for(entry, client).filter(|it| it.state.borrow().session().is_some());
+        if let Some(own) = running.and_then(|it| it.state.borrow().lists[kind as usize].clone()) {
+            return Some(own);
+        }
+        let key = client.cached_start(entry).map_or(launch.fingerprint, |start| start.catalog);
+        self.catalogs.get(key, kind).await
     }
 
     /// Why a server's last start failed, if it did, even under an earlier daemon.
@@ -83,11 +155,12 @@ impl Registry {
     /// said that they expire.
     pub async fn may_have_changed(&self, entry: &Arc<Entry>, client: &Client) -> bool {
         let Ok(launch) = client.launch(entry) else { return false };
-        matches!(launch.target, Target::Remote(_))
-            || self.catalogs.is_expiring(launch.fingerprint).await
+        !self.is_paused(entry, client)
+            && (matches!(launch.target, Target::Remote(_))
+                || self.catalogs.is_expiring(launch.fingerprint).await)
     }
 
-    fn is_running(&self, entry: &Arc<Entry>, client: &Client) -> bool {
+    pub fn is_running(&self, entry: &Arc<Entry>, client: &Client) -> bool {
         self.running_session(entry, client).is_some()
     }
 
@@ -96,8 +169,7 @@ impl Registry {
         entry: &Arc<Entry>,
         client: &Client,
     ) -> Option<Arc<Instance>> {
-        let launch = client.launch(entry).ok()?;
-        self.find(entry, &launch, &owner(entry, client), client)
+        self.find(entry, &Owner::of(entry, client, InstanceChoice::default()), client).ok()?
     }
 }
 

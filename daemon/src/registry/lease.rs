@@ -7,7 +7,9 @@ use swb_protocol::{Error, ErrorKind, Progress, Result};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
-use super::instance::{Instance, Owner, Phase, State};
+use super::instance::{Instance, Phase, State};
+use super::owner::Owner;
+use super::vigil::idle_limit;
 use super::{Client, Registry};
 use crate::config::{Caller, Timeouts};
 use crate::upstream::{Kind, List, Observer, Session};
@@ -70,9 +72,17 @@ impl<'a> InstanceHandle<'a> {
                 let first = !state.wanted && !matches!(state.phase, Phase::Starting);
                 if first {
                     state.wanted = true;
-                    state.started_by = Some(client.id);
-                    state.caller = Caller::clone(&client.caller());
-                    state.project = client.project();
+                    state.is_paused = false;
+                    // One who has only joined a session or a host does not make it their own.
+                    let owner = self.instance.owner.client();
+                    let launch = client.launch(&state.entry);
+                    if owner.is_none_or(|owner| owner == client.id)
+                        && launch.is_ok_and(|it| it.identity == self.instance.launch.identity)
+                    {
+                        state.started_by = Some(client.id);
+                        state.caller = Caller::clone(&client.caller_for(&state.entry));
+                        state.project = client.project();
+                    }
                 }
                 first
             });
@@ -113,6 +123,13 @@ impl Lease<'_> {
                 instance.until(|state| state.binding.is_some() || state.first_call.is_none());
             let _ = Box::pin(timeout_at(began + FIRST_CALL_WATCH, decided)).await;
         }
+        if instance.state.borrow().may_be_stuck {
+            instance.state.send_modify(|state| state.is_awaited = true);
+            Box::pin(instance.until(|state| !state.may_be_stuck || state.retired.is_some())).await;
+            if self.session.is_closed() || instance.is_retired() {
+                return None;
+            }
+        }
         let permit = self.exclusive().await?;
         instance.serves(&project).then_some(permit)
     }
@@ -142,6 +159,11 @@ impl Lease<'_> {
             state.used = true;
             state.stats.note_call(client, observer.is_listening())
         });
+        let mut losses = client.untold_losses.lock();
+        let own = losses
+            .extract_if(.., |(server, _)| *server == instance.name && observer.is_listening());
+        let reset = own.last().map(|(_, reason)| reason).or(reset);
+        drop(losses);
         if let Some(reason) = reset {
             observer.report(Progress::Reset { server: instance.name.to_string(), reason });
         }
@@ -178,7 +200,8 @@ impl Drop for Lease<'_> {
         self.claim.instance.state.send_if_modified(|state| {
             state.leases -= 1;
             state.last_used = Instant::now();
-            state.leases == 0 && (state.retired.is_some() || state.entry.timeouts.idle.is_some())
+            let is_timed = idle_limit(&self.claim.instance.owner, state).is_some();
+            state.leases == 0 && (state.retired.is_some() || is_timed)
         });
     }
 }

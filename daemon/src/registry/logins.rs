@@ -39,11 +39,7 @@ impl Registry {
         let (account, remote) = self.services.logins.named(&entry.name, &launch, &caller.env)?;
         let was_logged_in = Box::pin(account.log_out()).await?;
         for old in self.of_url(&remote.url).iter().filter(|_| was_logged_in) {
-            let (entry, caller) =
-                old.update_silently(|it| (Arc::clone(&it.entry), it.caller.clone()));
-            let launch = Arc::clone(&old.launch);
-            let owner = old.owner.clone();
-            self.replace(old, "was logged out", &entry, launch, owner, &caller);
+            self.renew(old, "was logged out");
         }
         Ok(LoggedOut { was_logged_in })
     }

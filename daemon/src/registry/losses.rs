@@ -10,10 +10,10 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use swb_protocol::Json;
 
-use super::instance::{Instance, Owner, State};
+use super::instance::{Instance, State};
+use super::owner::Owner;
 use super::{Client, Registry};
-use crate::config::Fingerprint;
-use crate::config::servers::launch::Fingerprinter;
+use crate::config::{Fingerprint, Fingerprinter};
 
 const SUBJECT: &str = "loss";
 
@@ -78,7 +78,7 @@ impl Registry {
     pub(super) async fn inherit_loss(&self, instance: &Instance) {
         // Whether the server asks for roots is not known until it has run.
         let project: Option<PathBuf> = instance.state.borrow().project.workspace().map(Into::into);
-        let launch = Some(instance.launch.fingerprint);
+        let launch = Some(launch_key(instance));
         let project = project.as_deref();
         for (roots, launch) in [(project, launch), (project, None), (None, launch), (None, None)] {
             let Some(key) = self.key(instance, roots, launch) else { return };
@@ -92,13 +92,16 @@ impl Registry {
     }
 
     fn write_loss(&self, key: Option<Fingerprint>, loss: Option<Loss>) {
-        if let Some(key) = key {
-            self.services.store.remember(key, SUBJECT, Json::of(&loss).into_text());
+        let store = &self.services.store;
+        match (key, loss) {
+            (Some(key), Some(loss)) => store.remember(key, SUBJECT, Json::of(&loss).into_text()),
+            (Some(key), None) => store.forget(key, SUBJECT),
+            (None, _) => {}
         }
     }
 
     fn own_key(&self, instance: &Instance, state: &State) -> Option<Fingerprint> {
-        self.key(instance, instance.own_project(state), Some(instance.launch.fingerprint))
+        self.key(instance, instance.own_project(state), Some(launch_key(instance)))
     }
 
     /// `None` if the instance's callers cannot come back.
@@ -116,11 +119,37 @@ impl Registry {
                 let client = ClientKey::of(self.clients.lock().get(id)?);
                 hash.field(b'c', Json::of(&client).text().as_bytes());
             }
+            Owner::Host(host) => hash.field(b'h', host.id.as_bytes()),
             Owner::Session(name) => hash.field(b's', name.as_bytes()),
             shared => hash.field(b'w', shared.to_string().as_bytes()),
         }
         hash.field(b'r', roots.map_or(&[], |folder| folder.as_os_str().as_encoded_bytes()));
         hash.field(b'l', launch.as_ref().map_or(&[], |launch| &launch.0));
         Some(hash.finish())
+    }
+}
+
+impl Instance {
+    /// Tells the connected clients that have called it, whose next call will go to an instance that
+    /// knows nothing of this one.
+    pub(super) fn tell_users_of_loss(&self, why: &str) {
+        let state = self.state.borrow();
+        let Some(reason) = state.stats.untold_reset().or(state.used.then(|| format!("it {why}")))
+        else {
+            return;
+        };
+        for client in state.stats.connected_users() {
+            let mut losses = client.untold_losses.lock();
+            losses.retain(|(server, _)| *server != self.name);
+            losses.push((self.name.clone(), reason.clone()));
+        }
+    }
+}
+
+/// A host or a session finds its instance from any folder.
+fn launch_key(instance: &Instance) -> Fingerprint {
+    match instance.owner {
+        Owner::Host(_) | Owner::Session(_) => instance.launch.declared,
+        _ => instance.launch.fingerprint,
     }
 }

@@ -3,24 +3,30 @@
 //! An instance is known by its server's name, its launch, its owner and, once its server has asked
 //! for them, its roots. The table sits behind a short synchronous lock: insert, unlock, then wait.
 
+mod callers_folder;
 mod catalogs;
 mod client;
+mod control;
 mod events;
 mod eviction;
 mod folders;
+mod good_starts;
 mod instance;
 mod known;
 mod lease;
 mod logins;
 mod losses;
+mod owner;
 pub mod pins;
 mod program_lookups;
 mod project;
 mod reconcile;
 mod roots;
+mod start_keys;
 mod stats;
 mod status;
 mod supervisor;
+mod vigil;
 
 use std::mem::{discriminant, take};
 use std::sync::Arc;
@@ -34,17 +40,20 @@ use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::callers_folder::untrusted_folder;
 use self::catalogs::Catalogs;
-pub use self::client::{Client, ClientGuard};
+pub use self::client::{Arrival, Client, ClientGuard, HostKind};
 use self::events::Recipients;
 pub use self::events::{Event, ServerEvent};
-use self::instance::{Instance, Owner, Starter};
+use self::instance::{Instance, Starter};
 use self::lease::InstanceHandle;
 pub use self::lease::Lease;
+use self::owner::Owner;
+pub use self::owner::{InstanceChoice, Thread};
 pub use self::project::{Project, Roots};
 use self::supervisor::Supervisor;
 use crate::auth::Logins;
-use crate::config::{Caller, Config, Entry, Launch, Scope, ServerName, Settings};
+use crate::config::{Caller, Config, Entry, Launch, ServerName, Settings};
 use crate::logs::Logs;
 use crate::net::Network;
 use crate::process::Spawner;
@@ -67,6 +76,9 @@ pub struct Registry {
     /// Changed by each reload. Supervisors watch this, so that other `events` do not wake them.
     reloads: watch::Sender<()>,
     catalogs: Catalogs,
+    /// Held while a record in the database is read, changed and written back.
+    noting_starts: tokio::sync::Mutex<()>,
+    noting_hosts: tokio::sync::Mutex<()>,
     supervisors: TaskTracker,
     /// Cancelled when the daemon stops, which does not wait for running calls.
     stopping: CancellationToken,
@@ -95,6 +107,8 @@ impl Registry {
             events: broadcast::Sender::new(QUEUED_EVENTS),
             reloads: watch::Sender::default(),
             instances: Mutex::default(),
+            noting_starts: Default::default(),
+            noting_hosts: Default::default(),
             supervisors: TaskTracker::new(),
             stopping: CancellationToken::new(),
         })
@@ -105,27 +119,37 @@ impl Registry {
         self: &Arc<Self>,
         entry: &Arc<Entry>,
         client: &Client,
-        session: Option<&str>,
+        choice: InstanceChoice,
     ) -> Result<InstanceHandle<'_>> {
         if self.stopping.is_cancelled() {
             return Err(ErrorKind::Unreachable.error("the daemon is stopping").hint("Try again."));
         }
-        let launch = client.launch(entry)?;
-        let owner =
-            session.map_or_else(|| owner(entry, client), |name| Owner::Session(name.into()));
-        if let Owner::Client(_) = owner {
+        let mut owner = Owner::of(entry, client, choice);
+        if let Some(instance) = self.find(entry, &owner, client)? {
+            return Ok(InstanceHandle { registry: self, instance });
+        }
+        if matches!(owner, Owner::Session(_)) && !client.may_run_in_its_folder(entry) {
+            // The session must not come to run in the empty folder, which is only for listing.
+            owner = Owner::Workspace(Some(self.empty_folder()));
+            if let Some(instance) = self.find(entry, &owner, client)? {
+                return Ok(InstanceHandle { registry: self, instance });
+            }
+        }
+        if owner.client().is_some() {
             client.owns_instances.store(true, Ordering::Relaxed);
         }
-        let instance = self.find(entry, &launch, &owner, client).unwrap_or_else(|| {
-            let starter = Starter {
-                caller: Caller::clone(&client.caller()),
-                project: client.project(),
-                binding: None,
-            };
-            let instance = self.create(entry, launch, owner, starter);
-            self.evict_excess();
-            instance
-        });
+        let launch = client.launch(entry)?;
+        if let Owner::Host(_) = owner {
+            // It was started for the folder that the host had before its roots were known.
+            let is_outdated = |it: &&Arc<Instance>| it.owner == owner && !it.state.borrow().used;
+            for outdated in self.of_entry(entry).iter().filter(is_outdated) {
+                outdated.retire("was stopped, since its host has another project");
+            }
+        }
+        let caller = Caller::clone(&client.caller_for(entry));
+        let starter = Starter { caller, project: client.project(), binding: None };
+        let instance = self.create(entry, launch, owner, starter);
+        self.evict_excess();
         Ok(InstanceHandle { registry: self, instance })
     }
 
@@ -162,9 +186,21 @@ impl Registry {
         let _ = self.events.send(Event::Server { server, recipients, change });
     }
 
-    /// Puts a list from a live server in the cache.
+    /// Takes note of a list from a live server.
     fn cache_list(&self, instance: &Arc<Instance>, kind: Kind, list: &Arc<List>) {
-        if self.catalogs.put(instance.launch.fingerprint, kind, list) {
+        let (earlier, has_own_state) = instance.update_silently(|state| {
+            let earlier = state.lists[kind as usize].replace(Arc::clone(list));
+            (earlier, state.used && !matches!(instance.owner, Owner::User | Owner::Workspace(_)))
+        });
+        // What one caller's calls have made of a private instance is not for others to see.
+        let is_cached_news = !(has_own_state && earlier.is_some())
+            && self.catalogs.put(instance.launch.fingerprint, kind, list);
+        let is_news = match earlier {
+            Some(earlier) => !Arc::ptr_eq(&earlier, list) && earlier != *list,
+            // A host may have been answered from another start than the one in this cache.
+            None => is_cached_news || matches!(instance.owner, Owner::Host(_)),
+        };
+        if is_news {
             let announced =
                 instance.update_silently(|state| take(&mut state.announced[kind as usize]));
             let event =
@@ -180,13 +216,22 @@ impl Registry {
     /// The instance that serves this client, running or not.
     fn find(
         &self,
-        entry: &Entry,
-        launch: &Launch,
+        entry: &Arc<Entry>,
         owner: &Owner,
         client: &Client,
-    ) -> Option<Arc<Instance>> {
+    ) -> Result<Option<Arc<Instance>>> {
+        if let Some(host) = owner.host_to_join() {
+            let mut instances = self.of_entry(entry).into_iter();
+            let found =
+                instances.find(|it| it.owner.session_name() == Some(host) && !it.is_retired());
+            return found.map(Some).ok_or_else(|| {
+                let message = format!("{host} has no instance of server {:?}", entry.name);
+                ErrorKind::UnknownName.error(message).hint("See: swb sessions")
+            });
+        }
+        let launch = client.launch(entry)?;
         let project = client.project();
-        self.find_where(entry, launch, owner, |instance| instance.serves(&project))
+        Ok(self.find_where(entry, &launch, owner, |instance| instance.serves(&project)))
     }
 
     fn find_where(
@@ -226,7 +271,10 @@ impl Registry {
                 other.name == entry.name || other.launch.fingerprint == launch.fingerprint;
             let same_scope = discriminant(&other.owner) == discriminant(&owner);
             let named = [&other.owner, &owner].iter().any(|o| matches!(o, Owner::Session(_)));
-            same_server && (other.owner == owner || !same_scope && !named) && other.is_retired()
+            // The server of a host that has just been restarted may still hold a lock or a port.
+            let is_leaving = other.owner.client().is_some() && other.state.borrow().leases == 0;
+            let is_in_the_way = other.owner == owner || !same_scope && !named || is_leaving;
+            same_server && is_in_the_way && other.is_retired()
         };
         let predecessors = table.values().flatten().filter(replaces).cloned().collect();
         let instance = Instance::new(Arc::clone(entry), launch, owner, starter);
@@ -247,14 +295,5 @@ impl Registry {
                 table.remove(&instance.name);
             }
         }
-    }
-}
-
-fn owner(entry: &Entry, client: &Client) -> Owner {
-    match entry.scope {
-        Scope::User => Owner::User,
-        Scope::Workspace => Owner::Workspace(client.caller().workspace.clone()),
-        Scope::Client => Owner::Client(client.id),
-        Scope::Call => Owner::Call(client::serial()),
     }
 }

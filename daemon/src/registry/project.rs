@@ -42,11 +42,11 @@ pub struct Binding {
 
 impl Project {
     /// The project of a client that works in `cwd`.
-    pub async fn find(cwd: Option<PathBuf>) -> Result<Self, Error> {
+    pub async fn find(cwd: Option<PathBuf>, home: Option<PathBuf>) -> Result<Self, Error> {
         let Some(cwd) = cwd.filter(|cwd| cwd.is_absolute()) else { return Ok(Self::Outside(None)) };
         let subject = format!("the folder {}", cwd.display());
         blocking::run(subject, move || {
-            project_of(&cwd)
+            project_of(&cwd, home.as_deref())
                 .map_or(Self::Outside(Some(cwd.into())), |root| Self::Found(root.into()))
         })
         .await

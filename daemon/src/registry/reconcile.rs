@@ -1,14 +1,14 @@
-//! Brings the instances in line with the config, and carries out the user's orders to restart or
-//! close one. An instance whose launch is unchanged is never disturbed.
+//! Brings the instances in line with the config. One whose launch is unchanged is never disturbed.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use swb_protocol::{Error, ErrorKind, ReloadReport, Result, ServerStatus, SessionParams};
+use swb_protocol::{Error, ReloadReport, Result};
 
-use super::instance::{Instance, Owner, Phase, Starter};
+use super::instance::{Instance, Starter};
+use super::owner::Owner;
 use super::program_lookups::ProgramLookups;
-use super::{Client, Event, Registry};
+use super::{Event, Registry};
 use crate::config::{Caller, Config, Entry, Launch, Reread, Scope};
 
 impl Registry {
@@ -55,7 +55,7 @@ impl Registry {
             if let Some(entry) =
                 entry.filter(|it| !state.entry.attached && !it.runs_like(&state.entry))
             {
-                let callers = candidates(&state.caller, asker);
+                let callers = candidates(&state.caller, stand_in(instance, asker));
                 starts.extend(callers.map(|caller| (Arc::clone(entry), caller)));
             }
         }
@@ -79,7 +79,8 @@ impl Registry {
         {
             self.reconcile(instance, &config, asker, lookups);
         }
-        let in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
+        let mut in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
+        in_use.extend(self.clients().iter().flat_map(|client| client.cached_catalogs()));
         self.catalogs.keep_only(|fingerprint| in_use.contains(&fingerprint));
 
         let ReloadReport { added, changed, removed, .. } = &report;
@@ -99,40 +100,6 @@ impl Registry {
         config.changes_since(&earlier)
     }
 
-    /// Replaces the instances of `entry` that this client can reach. Those that were started with
-    /// other values of its variables just stop, and named sessions are left alone.
-    pub fn restart(self: &Arc<Self>, entry: &Arc<Entry>, client: &Client) -> Result<()> {
-        const WHY: &str = "was restarted";
-        let launch = client.launch(entry)?;
-        let own = super::owner(entry, client);
-        for old in self.of_entry(entry).into_iter().filter(|instance| !instance.is_retired()) {
-            if !old.serves(&client.project()) {
-                continue;
-            }
-            if old.owner == own && old.launch.fingerprint == launch.fingerprint {
-                self.replace(&old, WHY, entry, Arc::clone(&launch), own.clone(), &client.caller());
-            } else if old.owner == own {
-                old.retire(WHY);
-            } else if let Owner::Client(_) = old.owner {
-                let caller = old.state.borrow().caller.clone();
-                self.replace(&old, WHY, entry, Arc::clone(&old.launch), old.owner.clone(), &caller);
-            }
-        }
-        Ok(())
-    }
-
-    /// Stops every instance of `entry` but those of named sessions, and waits until they are gone.
-    pub async fn stop_server(&self, entry: &Entry) {
-        let mut instances = self.of_entry(entry);
-        instances.retain(|instance| !matches!(instance.owner, Owner::Session(_)));
-        for instance in &instances {
-            instance.retire("was stopped with swb stop");
-        }
-        for instance in instances {
-            instance.until(|state| matches!(state.phase, Phase::Gone)).await;
-        }
-    }
-
     async fn could_start_held_back(&self, caller: &Caller) -> bool {
         let held_back = self.held_back.lock().clone();
         let mut lookups = ProgramLookups::default();
@@ -140,26 +107,6 @@ impl Registry {
             .look_up(held_back.iter().map(|entry| (Arc::clone(entry), caller.clone())).collect())
             .await;
         held_back.iter().any(|entry| lookups.startable(entry, caller).is_ok())
-    }
-
-    /// Stops a named session's servers once their calls finish, and returns what they were.
-    pub async fn close_session(&self, params: &SessionParams) -> Result<Vec<ServerStatus>> {
-        let owner = Owner::Session(params.session.clone());
-        let mut instances = self.all();
-        instances
-            .retain(|i| i.owner == owner && params.server.as_deref().is_none_or(|s| s == &*i.name));
-        if instances.is_empty() {
-            let message = format!("there is no session named {:?}", params.session);
-            return Err(ErrorKind::UnknownName.error(message).hint("See: swb sessions list"));
-        }
-        let rows = super::status::rows(&instances).await;
-        for instance in instances.iter() {
-            instance.release("was stopped with its session");
-        }
-        for instance in instances {
-            instance.until(|state| matches!(state.phase, Phase::Gone)).await;
-        }
-        Ok(rows)
     }
 
     pub(super) fn of_entry(&self, entry: &Entry) -> Vec<Arc<Instance>> {
@@ -185,7 +132,8 @@ impl Registry {
         for instance in self.of_entry(old) {
             let state = instance.state.borrow();
             if state.session().is_some() && state.retired.is_none() {
-                rejection = Some(starter(new, &state.caller, asker, lookups).err()?);
+                rejection =
+                    Some(starter(new, &state.caller, stand_in(&instance, asker), lookups).err()?);
             }
         }
         let rejection = rejection?;
@@ -201,9 +149,9 @@ impl Registry {
         lookups: &ProgramLookups,
     ) {
         const WHY: &str = "was stopped, since the config no longer runs it";
-        let (project, caller) = {
+        let (project, scope, caller) = {
             let state = instance.state.borrow();
-            (state.entry.project.clone(), state.caller.clone())
+            (state.entry.project.clone(), state.entry.scope, state.caller.clone())
         };
         let entry = config.server(&instance.name, project.as_deref());
         let Some(entry) =
@@ -212,8 +160,8 @@ impl Registry {
             return instance.retire(WHY);
         };
         let (launch, caller) = match entry.launch(&caller) {
-            Ok(launch) if launch.fingerprint == instance.launch.fingerprint => (launch, caller),
-            _ => match starter(entry, &caller, asker, lookups) {
+            Ok(launch) if launch.identity == instance.launch.identity => (launch, caller),
+            _ => match starter(entry, &caller, stand_in(instance, asker), lookups) {
                 Ok(start) => start,
                 Err(_) => return instance.retire(WHY),
             },
@@ -221,14 +169,21 @@ impl Registry {
         let owner = match (&instance.owner, entry.scope) {
             // It ends with its one call anyway.
             (Owner::Call(_), _) => return,
-            (Owner::Session(_), _) | (Owner::Client(_), Scope::Client) => instance.owner.clone(),
-            (_, Scope::User) => Owner::User,
-            (_, Scope::Workspace) => Owner::Workspace(caller.workspace.clone()),
-            (_, Scope::Client | Scope::Call) => {
-                return instance.retire("was stopped, since its scope changed");
+            (Owner::Session(_), _)
+            | (Owner::Client(_), Scope::Client)
+            | (Owner::Host(_), Scope::Host) => instance.owner.clone(),
+            (Owner::Workspace(_), Scope::Host) if scope == Scope::Host => instance.owner.clone(),
+            (Owner::User | Owner::Workspace(_), Scope::User) => Owner::User,
+            (Owner::User | Owner::Workspace(_), Scope::Workspace) => {
+                Owner::Workspace(caller.workspace.clone())
+            }
+            _ => {
+                const WHY: &str = "was stopped, since its scope changed";
+                instance.tell_users_of_loss(WHY);
+                return instance.retire(WHY);
             }
         };
-        if owner == instance.owner && launch.fingerprint == instance.launch.fingerprint {
+        if owner == instance.owner && launch.identity == instance.launch.identity {
             instance.state.send_modify(|state| state.entry = Arc::clone(entry));
         } else {
             self.replace(
@@ -250,7 +205,8 @@ impl Registry {
         launch: Arc<Launch>,
         owner: Owner,
         caller: &Caller,
-    ) {
+    ) -> Arc<Instance> {
+        let is_paused = old.state.borrow().is_paused;
         let (active, mut stats) = old.update_silently(|state| {
             let mut stats = state.stats.clone();
             if state.used {
@@ -275,10 +231,17 @@ impl Registry {
         new.state.send_modify(|state| {
             if !state.is_active() {
                 state.wanted = active;
+                state.is_paused = is_paused;
                 state.stats = stats;
             }
         });
+        new
     }
+}
+
+/// A private instance never gets the variables of whoever edited the config.
+fn stand_in<'a>(instance: &Instance, asker: Option<&'a Caller>) -> Option<&'a Caller> {
+    if instance.owner.is_shared() { asker } else { None }
 }
 
 /// Who may start an entry in an instance's place: its own caller, or else the asker, in its workspace.
@@ -286,6 +249,7 @@ fn candidates(own: &Caller, asker: Option<&Caller>) -> impl Iterator<Item = Call
     let asker = asker.map(|asker| Caller {
         workspace: own.workspace.clone(),
         host_folder: own.host_folder.clone(),
+        umask: own.umask,
         ..asker.clone()
     });
     [own.clone()].into_iter().chain(asker)

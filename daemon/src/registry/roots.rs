@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use swb_protocol::{Json, Problem, Severity};
 
-use super::instance::{Instance, Owner, State};
+use super::instance::{Instance, State};
+use super::owner::Owner;
 use super::project::{Binding, Project, Roots};
 use super::{Client, Registry};
 use crate::config::Scope;
@@ -45,7 +46,7 @@ impl Registry {
         let mut told = false;
         for instance in self.all().iter().filter(|instance| !instance.is_retired()) {
             let state = instance.state.borrow();
-            let is_own = instance.owner == Owner::Client(client.id);
+            let is_own = instance.owner.client() == Some(client.id);
             if !is_own && state.started_by != Some(client.id) {
                 continue;
             }
@@ -85,7 +86,7 @@ impl Instance {
         match self.owner {
             Owner::User => state.entry.written_scope != Some(Scope::User),
             Owner::Workspace(_) => true,
-            Owner::Client(_) | Owner::Call(_) | Owner::Session(_) => false,
+            Owner::Host(_) | Owner::Client(_) | Owner::Call(_) | Owner::Session(_) => false,
         }
     }
 

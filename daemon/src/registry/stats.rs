@@ -79,6 +79,10 @@ impl Stats {
         self.users.iter().any(|(id, user)| fits(*id) && user.client.strong_count() > 0)
     }
 
+    pub fn connected_users(&self) -> impl Iterator<Item = Arc<Client>> {
+        self.users.values().filter_map(|user| user.client.upgrade())
+    }
+
     pub fn clients(&self) -> usize {
         self.users.values().filter(|user| user.client.strong_count() > 0).count()
     }

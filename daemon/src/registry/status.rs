@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use swb_protocol::{ClientInfo, ServerState, ServerStatus};
 
-use super::instance::{Instance, Owner, Phase, State};
+use super::instance::{Instance, Phase, State};
+use super::owner::Owner;
 use super::{Client, Registry};
 use crate::config::{Caller, Entry, Launch, Remote, RemoteTransport, Scope, Target};
 use crate::{blocking, os};
@@ -40,6 +41,9 @@ impl Registry {
         let memory = memory_by_tree().await;
         let config = self.services.settings.current();
         let caller = client.caller();
+        for entry in config.servers(caller.workspace.as_deref()) {
+            self.check_folder(entry, client).await;
+        }
         let own_row = |entry: &Arc<Entry>| match self.instance_for(entry, client) {
             Some(instance) => row(&instance, &memory),
             None => not_running(entry, &caller),
@@ -62,7 +66,9 @@ impl Registry {
     pub async fn sessions(&self) -> Vec<ServerStatus> {
         let mut instances = self.all();
         instances.retain(|instance| {
-            matches!(instance.owner, Owner::Session(_)) && !instance.is_retired()
+            let state = instance.state.borrow();
+            let is_held = matches!(instance.owner, Owner::Session(_)) || state.is_active();
+            instance.owner.session_name().is_some() && is_held && state.retired.is_none()
         });
         instances.sort_by_key(|instance| (instance.owner.to_string(), instance.name.clone()));
         rows(&instances).await

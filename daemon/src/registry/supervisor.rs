@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::instance::{Instance, Phase, State};
 use super::project::{Roots, names_a_folder};
-use super::{Registry, ServerEvent, known, status};
+use super::start_keys::StartKeys;
+use super::{Registry, ServerEvent, known, status, vigil};
 use crate::config::{Pin, Target};
 use crate::logs::{ServerLog, spans};
 use crate::upstream::{AskedOf, Kind, Notice, Session, StartOptions, Upstream};
@@ -30,6 +31,8 @@ pub struct Supervisor {
     failures: u32,
     /// Whether it crashed, and so is started again without being asked for.
     restarting: bool,
+    /// What the latest start is remembered under.
+    start_keys: Option<StartKeys>,
 }
 
 impl Supervisor {
@@ -40,7 +43,7 @@ impl Supervisor {
         predecessors: Vec<Arc<Instance>>,
     ) {
         for predecessor in predecessors {
-            predecessor.until(|state| matches!(state.phase, Phase::Gone)).await;
+            predecessor.until_gone().await;
         }
         let mut supervisor = Self {
             registry: Arc::clone(&registry),
@@ -48,6 +51,7 @@ impl Supervisor {
             upstream: Upstream::default(),
             failures: 0,
             restarting: false,
+            start_keys: None,
         };
         let supervise = async {
             registry.inherit_loss(&instance).await;
@@ -97,12 +101,16 @@ impl Supervisor {
                 Err(error) => ("did not start".to_owned(), self.failed_to_start(error)),
             };
             self.upstream.close(&ending).await;
+            instance
+                .state
+                .send_modify(|state| (state.may_be_stuck, state.is_awaited) = (false, false));
             sleep_until(pause).await;
         }
     }
 
     async fn start(&mut self) -> Result<Arc<Session>> {
-        let Self { registry, instance, upstream, .. } = self;
+        let Self { registry, instance, upstream, start_keys, .. } = self;
+        instance.update_silently(|state| state.used = false);
         let launch = &instance.launch;
         let services = &registry.services;
         let (timeouts, env) = {
@@ -114,7 +122,16 @@ impl Supervisor {
             Target::Program(_) => registry.catalogs.handshake(launch.fingerprint).await,
             _ => None,
         };
-        let on_roots = roots_handler(registry, instance).await;
+        // The code is looked at before it runs, so an edit during the start is not taken for started.
+        let look = {
+            let launch = Arc::clone(launch);
+            let caller = instance.state.borrow().caller.clone();
+            move || (names_a_folder(&launch), StartKeys::of(&launch, &caller))
+        };
+        let looked = blocking::run(process::subject(&instance.name, launch), look).await;
+        let (has_own_folder, keys) = looked.unwrap_or_default();
+        *start_keys = keys;
+        let on_roots = roots_handler(registry, instance, has_own_folder);
         let weak_registry = Arc::downgrade(registry);
         let weak_instance = Arc::downgrade(instance);
         let on_notice = move |notice| {
@@ -131,6 +148,11 @@ impl Supervisor {
                 }
                 Notice::ElicitationComplete(id) => {
                     registry.announce(&instance, ServerEvent::ElicitationComplete(id))
+                }
+                Notice::Pushed => {
+                    instance.state.send_if_modified(|state| {
+                        !state.used && !std::mem::replace(&mut state.pushes, true)
+                    });
                 }
                 Notice::NeedsLogin => {
                     instance.update_silently(|state| state.stats.needs_login = true)
@@ -176,34 +198,34 @@ impl Supervisor {
     async fn serve(&mut self, session: Arc<Session>) -> (String, Instant) {
         let instance = &self.instance;
         let calls_before = instance.state.borrow().stats.calls;
+        instance.update_silently(|state| state.pushes |= session.handshake.declares_pushes());
+        self.note_good_start(&session);
         self.change(|state| {
-            state.used = false;
             state.last_used = Instant::now();
             state.stats.unreachable = false;
             state.stats.needs_login = false;
             state.enter(Phase::Ready(Arc::clone(&session)));
         });
-        let crash = tokio::select! {
-            ending = session.closed() => Some(ending),
-            () = self.idle(&session) => None,
-            () = Box::pin(self.follow(&session)) => None,
+        let (ending, has_crashed) = tokio::select! {
+            ending = session.closed() => (ending, true),
+            why = vigil::idle(instance, &session) => (why.to_owned(), false),
+            why = Box::pin(vigil::stuck(instance, &session)) => (why.to_owned(), false),
+            () = Box::pin(self.follow(&session)) => unreachable!("following never ends"),
         };
-        let ending =
-            crash.clone().unwrap_or_else(|| "was stopped for being idle (idleTimeout)".into());
         self.log(&ending);
         let proved_itself = {
             let state = instance.state.borrow();
             state.since.elapsed() >= STEADY || state.stats.calls > calls_before + 1
         };
-        self.restarting = crash.is_some();
-        self.failures = if proved_itself || crash.is_none() { 0 } else { self.failures };
-        let until = if crash.is_some() { self.back_off() } else { Instant::now() };
+        self.restarting = has_crashed;
+        self.failures = if proved_itself || !has_crashed { 0 } else { self.failures };
+        let until = if has_crashed { self.back_off() } else { Instant::now() };
         self.change(|state| {
             if std::mem::take(&mut state.used) {
                 state.stats.note_reset(&ending);
             }
             state.pid = None;
-            if crash.is_none() {
+            if !has_crashed {
                 return state.enter(Phase::Stopped);
             }
             let error =
@@ -224,6 +246,9 @@ impl Supervisor {
         let launch = &self.instance.launch;
         if spawned || matches!(launch.target, Target::Remote(_)) {
             self.registry.catalogs.put_failure(launch.fingerprint, Some(&error));
+        }
+        if let Some(keys) = &self.start_keys {
+            self.registry.forget_good_starts(keys);
         }
         let until = if spawned { self.back_off() } else { Instant::now() };
         self.change(|state| {
@@ -269,31 +294,19 @@ impl Supervisor {
         Instant::now() + pause
     }
 
-    /// Ends once the instance has gone unused for its `idleTimeout`, if it has one.
-    async fn idle(&self, session: &Session) {
-        let mut changes = self.instance.state.subscribe();
-        loop {
-            let deadline = {
-                let state = changes.borrow_and_update();
-                let limit = state.entry.timeouts.idle.filter(|_| state.leases == 0);
-                limit.and_then(|limit| state.last_used.checked_add(limit))
-            };
-            match deadline {
-                Some(deadline) if deadline <= Instant::now() && !session.is_watched() => return,
-                Some(deadline) if deadline <= Instant::now() => {
-                    self.instance
-                        .update_silently(|state| state.last_used = Instant::now() + FIRST_BACKOFF);
-                }
-                Some(deadline) => drop(tokio::time::timeout_at(deadline, changes.changed()).await),
-                None => drop(changes.changed().await),
-            }
+    /// Remembers what the server lists, unless a call may have changed that.
+    fn note_good_start(&self, session: &Arc<Session>) {
+        if let Some(keys) = self.start_keys.as_ref().filter(|_| !self.instance.state.borrow().used)
+        {
+            self.registry.note_good_start(&self.instance, session, keys);
         }
     }
 
     /// Keeps the cache in step with the live server. It never ends.
-    async fn follow(&self, session: &Session) {
+    async fn follow(&self, session: &Arc<Session>) {
         let catalogs = &self.registry.catalogs;
         let fingerprint = self.instance.launch.fingerprint;
+        let is_hosts = self.instance.state.borrow().caller.host_folder.is_some();
         let refresh = async {
             let mut storm = 0;
             loop {
@@ -302,7 +315,8 @@ impl Supervisor {
                     let is_due = kind == Kind::Tools
                         || kind != Kind::Templates
                             && self.instance.state.borrow().announced[kind as usize];
-                    if (is_due || catalogs.get(fingerprint, kind).await.is_some())
+                    // A host may have been given any list from the cache.
+                    if (is_due || is_hosts || catalogs.get(fingerprint, kind).await.is_some())
                         && let Ok(list) = session.list(kind).await
                     {
                         self.registry.cache_list(&self.instance, kind, &list);
@@ -324,20 +338,24 @@ impl Supervisor {
                 if storm > 2 {
                     tokio::time::sleep(backoff(FIRST_BACKOFF, LONGEST_BACKOFF, storm - 2)).await;
                 }
+                self.note_good_start(session);
             }
         };
-        tokio::join!(refresh, session.listen());
+        let first_push = async {
+            if !self.instance.state.borrow().pushes {
+                self.instance.until(|state| state.pushes).await;
+                self.note_good_start(session);
+            }
+        };
+        tokio::join!(refresh, first_push, session.listen());
     }
 }
 
-async fn roots_handler(
+fn roots_handler(
     registry: &Arc<Registry>,
     instance: &Arc<Instance>,
+    has_own_folder: bool,
 ) -> impl Fn(AskedOf) -> Json + use<> {
-    let launch = Arc::clone(&instance.launch);
-    let subject = process::subject(&instance.name, &launch);
-    let looked = blocking::run(subject, move || names_a_folder(&launch)).await;
-    let has_own_folder = looked.unwrap_or(false);
     instance.update_silently(|state| {
         // An edit may have added such a folder to the arguments, or removed it.
         if state.binding.as_ref().is_some_and(|bound| bound.has_own_folder != has_own_folder) {

@@ -137,7 +137,7 @@ handlers! {
                 Err(error) => problems.push(Problem::new(Severity::Error, Some(name), error)),
             }
         }
-        daemon.registry.attach(&who.client, entries);
+        daemon.registry.attach(&who.client, entries).await;
         Ok(Attached { problems })
     }
 
@@ -167,13 +167,12 @@ handlers! {
         cx.edit(|settings, _| setup::add_model(settings, params)).await
     }
 
-    ServersRestart(Context { daemon, who, .. }, ServerParams { server }) {
-        daemon.tools.restart(who, &server).await.map(|()| Empty {})
+    ServersRestart(Context { daemon, who, .. }, InstancesParams { server, all }) {
+        daemon.tools.restart(who, &server, all).await.map(|()| Empty {})
     }
 
-    ServersStop(Context { daemon, who, .. }, ServerParams { server }) {
-        daemon.registry.stop_server(&*daemon.tools.entry(who, &server)?).await;
-        Ok(Empty {})
+    ServersStop(Context { daemon, who, .. }, InstancesParams { server, all }) {
+        Ok(daemon.registry.stop_server(&daemon.tools.entry(who, &server)?, &who.client, all).await)
     }
 
     ServersList(cx @ Context { daemon, who, .. }, ServerListParams { host_files }) {
@@ -288,6 +287,10 @@ handlers! {
         Ok(edited)
     }
 
+    ConfigScope(cx, params) {
+        cx.edit(|settings, caller| setup::set_scope(settings, params, caller)).await
+    }
+
     ConfigImport(cx, params) {
         let subject = format!("the import of {:?}", params.sources);
         let preview = ImportParams { dry_run: true, ..params.clone() };
@@ -304,13 +307,22 @@ handlers! {
         Ok(result)
     }
 
-    ConfigTrust(cx, params) {
-        let subject = format!("the project in {:?}", cx.who.client.caller().workspace);
-        let review = cx.look(subject, |settings, caller| setup::trust(settings, TrustParams::default(), caller)).await?;
-        if params == TrustParams::default() {
-            return Ok(review);
+    ConfigTrust(cx @ Context { daemon, who, .. }, params) {
+        let subject = format!("the project in {:?}", who.client.caller().workspace);
+        let mut report = cx.look(subject, |settings, caller| setup::trust(settings, TrustParams::default(), caller)).await?;
+        if params != TrustParams::default() {
+            let is_revoking = params.revoke;
+            report = cx.edit(|settings, caller| setup::trust(settings, params, caller)).await?;
+            if is_revoking {
+                daemon.registry.distrust_folder(&report.workspace);
+            }
         }
-        cx.edit(|settings, caller| setup::trust(settings, params, caller)).await
+        for entry in who.client.servers(&daemon.settings.current()) {
+            if !entry.disabled && !daemon.registry.check_folder(&entry, &who.client).await {
+                report.folder_servers.push(entry.name.to_string());
+            }
+        }
+        Ok(report)
     }
 
     ConfigDescribe(Context { daemon, .. }, _) {

@@ -12,10 +12,12 @@ use super::dispatch;
 use super::events::Subscriptions;
 use super::observer::notification;
 
+use crate::config::env_of;
 use crate::daemon::Daemon;
 use crate::gateway::{Host, SocketHost};
 use crate::logs::spans;
-use crate::registry::{ClientGuard, Project};
+use crate::os;
+use crate::registry::{Arrival, ClientGuard, HostKind, Project};
 use crate::wire::{Parsed, Peer, Questions};
 
 /// Reads one connection, in whichever protocol it has come to speak.
@@ -103,7 +105,12 @@ impl Dispatcher {
         };
         if method == GatewayOpen::NAME {
             let host = dispatch::params::<GatewayOpen>(params).and_then(|(view, _)| {
-                Host::new(&self.daemon.gateway, Arc::clone(&connection.guard), view)
+                Host::new(
+                    &self.daemon.gateway,
+                    Arc::clone(&connection.guard),
+                    view,
+                    HostKind::Lasting,
+                )
             });
             let opened = host.map(|host| Stage::Mcp(SocketHost::new(host, Arc::clone(&self.peer))));
             return self.open(id, opened, &Json::of(&Empty {}));
@@ -122,16 +129,18 @@ impl Dispatcher {
     }
 
     async fn introduce(&self, params: InitializeParams) -> Result<Arc<NativeClient>> {
-        let name = params.client_info.map_or_else(|| "script".to_owned(), |info| info.name);
-        let env = params.env.map_or_else(
-            || Arc::clone(&self.daemon.env),
-            |env| Arc::new(crate::config::env_of(env)),
-        );
-        let project = Project::find(params.cwd.clone()).await?;
+        let InitializeParams { client_info, cwd, env, umask, session, identity, capabilities } =
+            params;
+        let starter = &self.daemon.starter;
+        let name = client_info.map_or_else(|| "script".to_owned(), |info| info.name);
+        let env = env.map_or_else(|| Arc::clone(&starter.env), |env| Arc::new(env_of(env)));
+        let home = env.get(os::HOME).map(Into::into);
+        let project = Project::find(cwd.clone(), home).await?;
+        let arrival = Arrival { name, env, umask: umask.or(starter.umask), cwd, session, identity };
         Ok(Arc::new(NativeClient {
             peer: Arc::clone(&self.peer),
-            guard: Arc::new(self.daemon.registry.admit(name, env, params.cwd, project).await),
-            capabilities: params.capabilities,
+            guard: Arc::new(self.daemon.registry.admit(arrival, project).await),
+            capabilities,
             questions: Questions::new(|id| notification::<CancelRequest>(&CancelParams { id })),
             subscriptions: Subscriptions::default(),
         }))

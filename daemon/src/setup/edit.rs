@@ -44,7 +44,7 @@ pub fn add(settings: &Settings, params: AddParams, caller: &Caller) -> Result<Ed
     draft.save()?;
     if project {
         let approve = vec![crate::config::policy::trust::hash(&name, &body)];
-        trust::trust(settings, TrustParams { approve, revoke: false }, caller)?;
+        trust::trust(settings, TrustParams { approve, ..TrustParams::default() }, caller)?;
     }
     Ok(Edited { file, problems })
 }

@@ -34,7 +34,8 @@ pub fn import(settings: &Settings, params: ImportParams, caller: &Caller) -> Res
             let mut name = server.declared.name.clone();
             // One project's server becomes everyone's only when it is asked for from there.
             let elsewhere = server.project.as_ref().filter(|project| {
-                params.sources.is_empty() || caller.workspace != Some(workspace_of(project))
+                params.sources.is_empty()
+                    || caller.workspace != Some(workspace_of(project, caller.home()))
             });
             let mut skipped = server.skipped.clone().or(elsewhere.map(|project| {
                 let project = project.display();

@@ -13,6 +13,7 @@ mod import;
 mod install;
 mod jobs;
 pub mod plain_keys;
+mod scope;
 mod switch;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,8 @@ mod trust;
 
 pub use edit::{add, add_model, allow, remove, remove_from_project};
 pub use import::import;
-pub use install::{HostEntries, install};
+pub use install::{HostEntries, install, migrate_installs};
 pub use jobs::{edit, look};
+pub use scope::set_scope;
 pub use switch::switch;
 pub use trust::trust;

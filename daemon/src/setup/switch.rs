@@ -3,15 +3,17 @@
 //! An imported server's file is another program's, so its switches go in the user's own: an entry
 //! that only says `disabled`, or a rule in `approvals.deny`.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
-use swb_protocol::{Edited, ErrorKind, Problem, Result, Severity};
+use swb_protocol::{Edited, Error, ErrorKind, Problem, Result, Severity};
 
 use super::draft::Draft;
 use super::edit::open_keeping_demo;
 use crate::config::files::outline::{self, Declaration};
 use crate::config::files::table::with_suggestion;
 use crate::config::servers::tool_rules::EXCLUDE_KEYS;
-use crate::config::{Caller, Entry, Settings, Verdict, invalid};
+use crate::config::{Caller, Config, Entry, Settings, Verdict, invalid};
 
 const DENY: [&str; 2] = ["approvals", "deny"];
 
@@ -24,10 +26,7 @@ pub fn switch(settings: &Settings, name: &str, on: bool, caller: &Caller) -> Res
     let Some((entry, tool)) =
         readings.find_map(|(server, tool)| Some((config.server(server, workspace)?, tool)))
     else {
-        let server = name.split('.').next().unwrap_or(name);
-        let error = ErrorKind::UnknownName.error(format!("there is no server named {server:?}"));
-        let names = config.servers(workspace).into_iter().map(|entry| &*entry.name);
-        return Err(with_suggestion(error.hint("See: swb status"), server, names));
+        return Err(no_such_server(&config, name.split('.').next().unwrap_or(name), workspace));
     };
     let mut draft = match &entry.project {
         Some(workspace) => Draft::open_project(settings, workspace)?,
@@ -60,6 +59,12 @@ pub fn switch(settings: &Settings, name: &str, on: bool, caller: &Caller) -> Res
     });
     let problems = obstacle.map(|error| Problem::new(Severity::Warning, Some(&entry.name), error));
     Ok(Edited { file: draft.document.path, problems: Vec::from_iter(problems) })
+}
+
+pub(super) fn no_such_server(config: &Config, server: &str, workspace: Option<&Path>) -> Error {
+    let error = ErrorKind::UnknownName.error(format!("there is no server named {server:?}"));
+    let names = config.servers(workspace).into_iter().map(|entry| &*entry.name);
+    with_suggestion(error.hint("See: swb status"), server, names)
 }
 
 fn switch_server(draft: &mut Draft, own: &Declaration, on: bool) {
@@ -102,7 +107,7 @@ fn lists(list: &Value, item: &str) -> bool {
     list.as_array().map_or(list == item, |items| items.iter().any(|it| it == item))
 }
 
-fn turned_off_elsewhere(entry: &Entry) -> swb_protocol::Error {
+fn turned_off_elsewhere(entry: &Entry) -> Error {
     let file = entry.source.clone().unwrap_or_default();
     invalid(format!(
         "{:?} is disabled in {}, which is another program's",

@@ -11,7 +11,7 @@ pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Resul
     let workspace = workspace(caller)?.to_owned();
     let project =
         || settings.with_loader(|loader| loader.project_for_review(&workspace)).unwrap_or_default();
-    if params.revoke || !params.approve.is_empty() {
+    if params != TrustParams::default() {
         let path = trust::path(&settings.places);
         let mut store = TrustStore::read(&path)?;
         let shown = project().for_review;
@@ -27,11 +27,15 @@ pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Resul
             store.note_filters(&hash, &entry.entry.parse().unwrap_or_default());
             approved.insert(entry.name.clone(), hash);
         }
+        if params.revoke || params.approve_folder {
+            store.set_folder_trusted(&workspace, params.approve_folder);
+        }
         store.set_approved(&workspace, approved);
         write_atomically(&path, format!("{:#}\n", json!(store)).as_bytes())?;
     }
     let project = project();
-    Ok(TrustReport { workspace, entries: project.for_review, problems: project.problems })
+    let (entries, problems) = (project.for_review, project.problems);
+    Ok(TrustReport { workspace, entries, problems, folder_servers: Vec::new() })
 }
 
 pub(super) fn workspace(caller: &Caller) -> Result<&std::path::Path> {

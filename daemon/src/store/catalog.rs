@@ -21,6 +21,11 @@ impl Store {
         let upsert = "REPLACE INTO catalog (fingerprint, subject, value) VALUES (?, ?, ?)";
         self.post(move |database| database.execute(upsert, (fingerprint.0, subject, value)));
     }
+
+    pub fn forget(&self, fingerprint: Fingerprint, subject: &'static str) {
+        let delete = "DELETE FROM catalog WHERE fingerprint = ? AND subject = ?";
+        self.post(move |database| database.execute(delete, (fingerprint.0, subject)));
+    }
 }
 
 pub(super) fn prune(database: &Connection) -> rusqlite::Result<usize> {

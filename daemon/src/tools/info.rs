@@ -17,6 +17,7 @@ impl Tools {
             scope: entry.scope.as_str().to_owned(),
             ..ServerInfo::default()
         };
+        self.registry.check_folder(&entry, &who.client).await;
         match &who.client.launch(&entry)?.target {
             Target::Program(program) => info.folder = Some(program.cwd.clone()),
             Target::Remote(remote) => {

@@ -25,6 +25,7 @@ impl Tools {
             _ => return Catalog { servers, profiles, items: Vec::new() },
         };
         let lists = entries.into_iter().filter(|entry| !entry.disabled).map(|entry| async move {
+            self.registry.check_folder(&entry, client).await;
             let asked = self.registry.list_if_running(&entry, client, kind);
             let list = match self.registry.known_list(&entry, client, kind).await {
                 Some(list) => list,

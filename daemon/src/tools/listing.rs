@@ -95,6 +95,8 @@ impl Tools {
         entries.retain(|entry| servers.is_empty() || servers.iter().any(|it| *it == *entry.name));
         let checks = entries.iter().map(|entry| async move {
             let registry = &self.registry;
+            registry.check_folder(entry, &who.client).await;
+            who.client.set_cached_start(entry, None);
             if let Some(session) = registry.running_session(entry, &who.client) {
                 session.forget_if_stale(kind);
             } else if entry.scope != Scope::Call
@@ -138,13 +140,15 @@ impl Tools {
         Ok(crate::blocking::compute(size, move || listed(Kind::Tools, &entry.name, &tool)).await)
     }
 
-    /// What a server says of itself. It is started, as a host would start it, so that one that is
-    /// broken fails here. One that is only slow is answered for from the cache.
+    /// What a server says of itself. Unless it has lately started well, it is started, as a host
+    /// would start it, so that one that is broken fails here. One that is only slow is answered for
+    /// from the cache.
     pub async fn handshake(&self, who: &Requester, server: &str) -> Result<Handshake> {
         let entry = self.entry(who, server)?;
         who.client.launch(&entry)?;
         let route = self.route(who, server, None);
         let live = async { Result::<_>::Ok(route.lease().await?.session().handshake.clone()) };
+        let cached = self.registry.cached_handshake_if_stopped(&entry, &who.client).await;
         let has_failed = self.registry.known_failure(&entry, &who.client).await.is_some();
         let mut handshake = match self
             .registry
@@ -152,6 +156,7 @@ impl Tools {
             .await
             .filter(|_| !has_failed)
         {
+            _ if let Some(cached) = cached => Ok(cached),
             Some(known) if entry.scope == Scope::Call => Ok(known),
             Some(known) => timeout(QUICK_FAILURE, live).await.unwrap_or(Ok(known)),
             None => live.await,
@@ -190,6 +195,7 @@ impl Tools {
         list_wait: Duration,
     ) -> Option<Result<Arc<List>>> {
         let registry = &self.registry;
+        registry.check_folder(entry, &who.client).await;
         let since = registry.starting_since(entry, &who.client).unwrap_or_else(Instant::now);
         if let Some(cached) =
             registry.cached_list_if_stopped(entry, &who.client, kind).await.transpose()
@@ -203,8 +209,10 @@ impl Tools {
             Some(list) => Some(Ok(list)),
             None => registry.known_failure(entry, &who.client).await.map(Err),
         };
-        let deadline =
-            since + if known.is_some() { list_wait.min(REFRESH_WAIT) } else { list_wait };
+        // A host may never list again, so it waits for the start that its lists are in doubt of.
+        let is_in_doubt = who.client.is_host() && !registry.is_running(entry, &who.client);
+        let can_do_without = known.as_ref().is_some_and(|known| known.is_err() || !is_in_doubt);
+        let deadline = since + if can_do_without { list_wait.min(REFRESH_WAIT) } else { list_wait };
         timeout_at(deadline, self.list_live(who, entry, kind)).await.ok().or(known)
     }
 
@@ -249,6 +257,7 @@ impl Tools {
         entry: &Arc<Entry>,
         kind: Kind,
     ) -> Result<Arc<List>> {
+        self.registry.check_folder(entry, &who.client).await;
         match self.registry.cached_list_if_stopped(entry, &who.client, kind).await? {
             Some(list) => Ok(list),
             None => self.list_live(who, entry, kind).await,

@@ -35,10 +35,10 @@ pub use self::merged::MergedCatalog;
 use self::merged::{MergedCatalogs, listed};
 use self::route::Delivery;
 pub use self::subscription::{NullObserver, Subscription};
-use crate::config::{Config, Entry, Settings, Verdict};
+use crate::config::{Config, Entry, Scope, Settings, Verdict};
 use crate::model::ModelClient;
 pub use crate::registry::Client;
-use crate::registry::Registry;
+use crate::registry::{Registry, Thread};
 use crate::store::Store;
 pub use crate::upstream::{Item, Kind, Observer};
 
@@ -65,6 +65,7 @@ pub struct Relayed<'a> {
     pub meta: Object,
     /// Whether the host answers an `input_required` result itself.
     pub takes_input_required: bool,
+    pub thread: Option<&'a Thread>,
 }
 
 impl Tools {
@@ -108,8 +109,13 @@ impl Tools {
     pub async fn read(&self, who: &Requester, read: ReadParams) -> Result<Json> {
         let params = Object::default().with("uri", &read.uri);
         let meta = Object::default();
-        let request =
-            Relayed { method: "resources/read", params, meta, takes_input_required: false };
+        let request = Relayed {
+            method: "resources/read",
+            params,
+            meta,
+            takes_input_required: false,
+            thread: None,
+        };
         self.route(who, &read.server, read.session.as_deref())
             .send(Delivery::Relayed(None, &request))
             .await
@@ -118,12 +124,17 @@ impl Tools {
     pub async fn relay(&self, who: &Requester, server: &str, request: Relayed<'_>) -> Result<Json> {
         let tool: Option<CompactString> = (request.method == "tools/call")
             .then(|| request.params.read("name").unwrap_or_default());
-        self.route(who, server, None).send(Delivery::Relayed(tool.as_deref(), &request)).await
+        let route = self.route(who, server, None).in_thread(request.thread);
+        route.send(Delivery::Relayed(tool.as_deref(), &request)).await
     }
 
     /// Restarts a server once its calls have finished, and waits until it is ready again.
-    pub async fn restart(&self, who: &Requester, server: &str) -> Result<()> {
-        self.registry.restart(&self.entry(who, server)?, &who.client)?;
+    pub async fn restart(&self, who: &Requester, server: &str, all: bool) -> Result<()> {
+        let entry = self.entry(who, server)?;
+        // A shell needs no instance of its own to see that the hosts' have started.
+        if self.registry.restart(&entry, &who.client, all).await? && entry.scope == Scope::Host {
+            return Ok(());
+        }
         self.route(who, server, None).lease().await.map(drop)
     }
 }

@@ -9,7 +9,7 @@ use swb_protocol::{CallParams, ErrorKind, Json, Object, Problem, Progress, Resul
 use super::{Relayed, Requester, Tools, arguments, lookup, permit, results};
 use crate::config::{Config, Entry};
 use crate::logs::spans;
-use crate::registry::Lease;
+use crate::registry::{InstanceChoice, Lease, Thread, untrusted_folder};
 use crate::upstream::{Item, Kind, Request};
 
 /// How often a request that was not sent moves on to a fresh session before it gives up.
@@ -27,7 +27,7 @@ pub struct Route<'a> {
     tools: &'a Tools,
     who: &'a Requester,
     server: &'a str,
-    session: Option<&'a str>,
+    choice: InstanceChoice<'a>,
     tried: usize,
     is_sent: bool,
 }
@@ -42,11 +42,17 @@ impl Tools {
         server: &'a str,
         session: Option<&'a str>,
     ) -> Route<'a> {
-        Route { tools: self, who, server, session, tried: 0, is_sent: false }
+        let choice = InstanceChoice { session, thread: None };
+        Route { tools: self, who, server, choice, tried: 0, is_sent: false }
     }
 }
 
 impl<'a> Route<'a> {
+    pub fn in_thread(mut self, thread: Option<&'a Thread>) -> Self {
+        self.choice.thread = thread;
+        self
+    }
+
     pub async fn send(mut self, job: Delivery<'_>) -> Result<Json> {
         let Self { tools, who, server, .. } = self;
         spans::record_target(Some(server), job.tool());
@@ -83,6 +89,12 @@ impl<'a> Route<'a> {
         loop {
             let config = self.tools.settings.current();
             let entry = self.permitted(&config, job)?;
+            let registry = &self.tools.registry;
+            if !registry.check_folder(&entry, &self.who.client).await
+                && !registry.joins(&entry, &self.who.client, self.choice)
+            {
+                return Err(untrusted_folder(&entry, &self.who.client));
+            }
             let Some(lease) = self.lease_of(&entry).await? else { continue };
             let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
                 Ok(prepared) => {
@@ -161,7 +173,9 @@ impl<'a> Route<'a> {
     /// Waits for the server as the config now has it, however often that changes meanwhile.
     pub async fn lease(&self) -> Result<Lease<'a>> {
         loop {
-            if let Some(lease) = self.lease_of(&self.tools.entry(self.who, self.server)?).await? {
+            let entry = self.tools.entry(self.who, self.server)?;
+            self.tools.registry.check_folder(&entry, &self.who.client).await;
+            if let Some(lease) = self.lease_of(&entry).await? {
                 return Ok(lease);
             }
         }
@@ -169,8 +183,8 @@ impl<'a> Route<'a> {
 
     /// `None` means that the entry's instance was replaced meanwhile.
     async fn lease_of(&self, entry: &Arc<Entry>) -> Result<Option<Lease<'a>>> {
-        let Self { tools, who, session, .. } = *self;
-        tools.registry.claim(entry, &who.client, session)?.lease(&who.client, &*who.observer).await
+        let Self { tools, who, choice, .. } = *self;
+        tools.registry.claim(entry, &who.client, choice)?.lease(&who.client, &*who.observer).await
     }
 
     /// `None` means that the session ended before the request was sent, and it should go again.

@@ -7,6 +7,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Client, Observer, Requester, Tools};
 use crate::config::Scope;
+use crate::registry::untrusted_folder;
 use crate::upstream::{Reconnect, Session, Watch};
 
 /// It ends when this is dropped.
@@ -37,11 +38,15 @@ impl Tools {
         uri: String,
         updated: impl Fn(Object) + Send + 'static,
     ) -> Result<Subscription> {
-        if self.entry(who, &server)?.scope == Scope::Call {
+        let entry = self.entry(who, &server)?;
+        if entry.scope == Scope::Call {
             let message = format!(
                 "server {server:?} has the scope \"call\", so no session lasts to be followed"
             );
             return Err(ErrorKind::Config.error(message));
+        }
+        if !self.registry.check_folder(&entry, &who.client).await {
+            return Err(untrusted_folder(&entry, &who.client));
         }
         let (mut session, mut watch) = self.watch(who, &server, &uri).await?;
         let mut updates = watch.updates();
@@ -88,6 +93,9 @@ impl Tools {
     ) -> (Arc<Session>, Arc<Watch>) {
         let mut reconnect = Reconnect::default();
         loop {
+            if let Ok(entry) = self.entry(who, server) {
+                self.registry.until_resumed(&entry, &who.client).await;
+            }
             if let Ok(watching) = self.watch(who, server, uri).await {
                 return watching;
             }

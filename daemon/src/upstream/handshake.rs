@@ -49,6 +49,12 @@ impl Handshake {
         self.capabilities.read::<Object>("extensions").is_some_and(|all| all.get(name).is_some())
     }
 
+    /// Whether the server says that it sends messages of its own accord, as a channel does.
+    pub fn declares_pushes(&self) -> bool {
+        let experimental = self.capabilities.read::<Object>("experimental");
+        experimental.is_some_and(|all| all.get("claude/channel").is_some())
+    }
+
     /// Whether the server can run a tool call as a task.
     pub fn has_tasks(&self) -> bool {
         if revision::is_modern(&self.revision) {

@@ -51,6 +51,7 @@ impl Link {
         self.trace(false, &message, parent);
         match message {
             Message::Response { id, outcome } => {
+                drop(self.awaits_reply.lock().take());
                 // An error with no id can only be about the request that carried it, or the only one.
                 let unnamed = id.is_none() && outcome.is_err();
                 let implied = || parent.or_else(|| self.only_request().filter(|_| unnamed));
@@ -122,6 +123,9 @@ impl Link {
                     .filter(|(uri, _)| covers(uri))
                     .map(|(_, watch)| watch.clone())
                     .collect();
+                if watches.is_empty() {
+                    (self.on_notice)(Notice::Pushed);
+                }
                 let mut params = params;
                 params.remove("_meta");
                 for watch in watches.iter().filter_map(Weak::upgrade) {
@@ -145,6 +149,9 @@ impl Link {
             }
             other => {
                 let changed = other.strip_suffix("/list_changed");
+                if changed.is_none() {
+                    (self.on_notice)(Notice::Pushed);
+                }
                 for kind in Kind::ALL.into_iter().filter(|k| Some(k.capability()) == changed) {
                     self.forget(kind);
                     self.lists_changed.notify_one();
@@ -179,6 +186,11 @@ impl Link {
             },
             _ => Addressee::Nobody,
         };
+        if matches!(addressee, Addressee::Nobody)
+            && !matches!(&*question.method, Question::ROOTS | "ping")
+        {
+            (self.on_notice)(Notice::Pushed);
+        }
         let roots =
             (question.method == Question::ROOTS).then(|| self.note_roots_request(&addressee));
         let (keep_asking, withdrawn) = oneshot::channel();

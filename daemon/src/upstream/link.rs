@@ -34,6 +34,9 @@ pub enum Notice {
     ElicitationComplete(String),
     /// Whether a remote server's address answered just now.
     Reachable(bool),
+    /// It has sent something that only a running server could have: not a log message, a list
+    /// notice or a request for roots.
+    Pushed,
     /// A remote server has turned a request away for want of a login.
     NeedsLogin,
 }
@@ -60,6 +63,10 @@ pub(super) struct Link {
     pub on_notice: NoticeHandler,
     pub on_roots: RootsHandler,
     pub asked_for_roots: Notify,
+    /// Notified when a caller gives up, and no other has a request open.
+    pub last_call_cancelled: Notify,
+    /// Set by whoever waits for any reply at all.
+    pub awaits_reply: Mutex<Option<oneshot::Sender<()>>>,
     pub open: Mutex<HashMap<u64, Open>>,
     pub abandoned: Mutex<Abandoned>,
     /// How a stdio server's process ended, if that is what ended the link.
@@ -125,6 +132,8 @@ impl Link {
             on_notice: Arc::clone(&options.on_notice),
             on_roots: Arc::clone(&options.on_roots),
             asked_for_roots: Notify::new(),
+            last_call_cancelled: Notify::new(),
+            awaits_reply: Mutex::default(),
             lists: Mutex::default(),
             lists_changed: Notify::new(),
             open: Mutex::default(),
@@ -400,6 +409,10 @@ impl Drop for Pending<'_> {
         // A modern HTTP server takes the closed response stream as the cancellation.
         if !matches!(&self.link.transport, Transport::Http(http) if http.is_modern()) {
             self.link.send_detached(message);
+        }
+        let is_a_callers = |open: &Open| open.observer.is_some();
+        if is_a_callers(&open) && !self.link.open.lock().values().any(is_a_callers) {
+            self.link.last_call_cancelled.notify_one();
         }
     }
 }

@@ -17,6 +17,7 @@ pub mod headers;
 mod http;
 mod inbound;
 mod link;
+mod liveness;
 mod observer;
 mod reconnect;
 mod recovery;

@@ -13,7 +13,7 @@ use super::{Kind, Session};
 /// server-filesystem refuses the calls that come before.
 pub const ROOTS_SETTLE: Duration = Duration::from_millis(100);
 /// The longest that a start waits to learn whether the server wants roots.
-const ROOTS_WATCH: Duration = Duration::from_millis(500);
+const ROOTS_WATCH: Duration = Duration::from_secs(1);
 
 /// Whose calls were open when a server asked for roots.
 pub enum AskedOf {
@@ -37,7 +37,12 @@ impl Session {
         let listed = tokio::spawn(async move { session.list(Kind::Tools).await });
         tokio::select! {
             biased;
-            () = self.link.asked_for_roots.notified() => sleep(ROOTS_SETTLE).await,
+            () = self.link.asked_for_roots.notified() => {
+                // On a busy machine the server may not even have read the answer by then.
+                sleep(ROOTS_SETTLE / 2).await;
+                let _ = timeout(ROOTS_WATCH, self.answers_again()).await;
+                sleep(ROOTS_SETTLE / 2).await;
+            }
             _ = timeout(ROOTS_WATCH, listed) => {}
         }
     }

@@ -6,6 +6,8 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::Mode;
+
 use super::places::fnv;
 
 /// The longest socket path that both Linux and macOS accept.
@@ -15,6 +17,20 @@ const WIDE_SOCKET: usize = 1024 * 1024;
 /// Whether `uid` is the user that this process runs as.
 pub fn is_own_user(uid: u32) -> bool {
     uid == rustix::process::geteuid().as_raw()
+}
+
+/// This process's umask.
+#[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
+pub fn umask() -> Option<u32> {
+    // Linux can tell it without setting it, which another thread might notice.
+    if cfg!(target_os = "linux") {
+        let status = fs::read_to_string("/proc/self/status").ok()?;
+        let octal = status.lines().find_map(|line| line.strip_prefix("Umask:"))?;
+        return u32::from_str_radix(octal.trim(), 8).ok();
+    }
+    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    rustix::process::umask(mask);
+    Some(mask.as_raw_mode().into())
 }
 
 /// The words of a command line, as a shell would split it. `None` if a quote is never closed.

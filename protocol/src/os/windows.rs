@@ -18,6 +18,11 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken}
 
 use super::places::fnv;
 
+/// Windows has no umask.
+pub fn umask() -> Option<u32> {
+    None
+}
+
 /// The security identifier (SID) of the user that this process runs as, such as `S-1-5-21-…`.
 pub fn own_sid() -> io::Result<String> {
     // The record, and the identifier of at most 68 bytes that it points to.

@@ -74,6 +74,9 @@ wire! {
         /// The `hash` of each entry to approve, from an earlier report, so that what is approved
         /// is what was shown.
         pub approve: Vec<String>,
+        /// Lets a shell run the `folderServers` in this workspace.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub approve_folder: bool,
         /// Withdraws every approval in this workspace.
         pub revoke: bool,
     }
@@ -81,6 +84,9 @@ wire! {
     pub struct TrustReport {
         pub workspace: PathBuf,
         pub entries: Vec<TrustEntry>,
+        /// The user's own servers that would run in this folder, and wait for its approval.
+        #[serde(default)]
+        pub folder_servers: Vec<String>,
         pub problems: Vec<Problem>,
     }
 

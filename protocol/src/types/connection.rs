@@ -16,6 +16,13 @@ wire! {
         pub cwd: Option<PathBuf>,
         /// Fills `${VAR}` and gives servers their PATH. Without it, the daemon's own is used.
         pub env: Option<BTreeMap<String, String>>,
+        /// The umask of the servers that this client starts. Without it, the daemon's own is used.
+        pub umask: Option<u32>,
+        /// The named session that this connection's requests go to, unless they name another.
+        pub session: Option<String>,
+        /// Any text that this program repeats when it connects again, and that no other sends. A
+        /// host that sends one is told of the state that it lost with an earlier daemon.
+        pub identity: Option<String>,
         pub capabilities: ClientCapabilities,
     }
 

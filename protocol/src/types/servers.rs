@@ -37,7 +37,7 @@ wire! {
         pub name: String,
         /// The file that declares it.
         pub source: Option<PathBuf>,
-        /// `user`, `workspace`, `client` or `call`.
+        /// `user`, `workspace`, `host`, `client` or `call`.
         pub scope: String,
         /// Where a local server runs.
         pub folder: Option<PathBuf>,
@@ -65,8 +65,44 @@ wire! {
         pub name: String,
     }
 
+    pub struct ScopeParams {
+        pub server: String,
+        /// `user`, `workspace`, `host`, `client` or `call`.
+        pub scope: String,
+    }
+
+    pub struct InstancesParams {
+        pub server: String,
+        /// Acts on those of other projects and of named sessions too.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub all: bool,
+    }
+
+    /// Instances that were running, as they were before the request.
+    #[serde(default)]
+    pub struct Stopped {
+        pub stopped: Vec<ServerStatus>,
+        /// Those that still run, for want of `all`.
+        pub kept: Vec<ServerStatus>,
+    }
+
     pub struct ProfileParams {
         /// A key of `profiles` in the config.
         pub profile: String,
+    }
+}
+
+/// Internal: who shares an instance of a server with this scope, in words for people.
+#[doc(hidden)]
+pub fn sharing_in_words(scope: &str) -> &'static str {
+    match scope {
+        "workspace" => "one instance for each project, shared by all who work in it",
+        "host" => {
+            "one instance for each editor or agent, which ends with it; shells share one for each project"
+        }
+        "client" => "one instance for each client",
+        "call" => "a new instance for each call",
+        "session" => "one instance for all who name that session",
+        _ => "one instance for all your editors, agents and shells",
     }
 }

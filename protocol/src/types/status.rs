@@ -40,9 +40,9 @@ wire! {
         pub state: ServerState,
         /// `stdio`, `http` or `sse`.
         pub transport: Option<String>,
-        /// `user`, `workspace`, `client`, `call` or `session`.
+        /// `user`, `workspace`, `host`, `client`, `call` or `session`.
         pub scope: String,
-        /// The workspace, client or session that the instance belongs to.
+        /// The workspace, host, client or session that the instance belongs to.
         pub owner: Option<String>,
         /// The file that declares the server.
         pub source: Option<PathBuf>,

@@ -26,6 +26,7 @@ use swb_protocol::{AskParams, ErrorKind, Result, VERSION};
 
 use self::editor::reply;
 use self::sessions::AcpSessions;
+use crate::cli::client::{ProfileOption, SessionOption};
 
 pub const HELP: &str = "\
 An editor runs this command. Each of its sessions is a stored chat, which the shell can continue.
@@ -43,12 +44,15 @@ pub struct Args {
     #[arg(long = "server", value_name = "NAME")]
     servers: Vec<String>,
     #[command(flatten)]
-    profile: crate::cli::client::ProfileOption,
+    profile: ProfileOption,
+    #[command(flatten)]
+    session: SessionOption,
 }
 
 /// Serves until the editor closes stdin. The daemon then cancels what was running.
-pub fn run(Args { model, servers, profile }: Args) -> Result<()> {
+pub fn run(Args { model, servers, profile, session }: Args) -> Result<()> {
     profile.apply();
+    session.apply();
     let sessions = AcpSessions::new(AskParams { model, servers, ..AskParams::default() });
     let executor = tokio::runtime::Builder::new_current_thread().build();
     let executor = executor

@@ -8,13 +8,14 @@ use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Scope};
+use std::time::SystemTime;
 use std::{env, io};
 
 use interprocess::local_socket::Stream;
 use swb_protocol::Framing::Lines;
 use swb_protocol::{
-    Decoder, ErrorKind, GatewayOpen, GatewayParams, Initialize, Json, Message, Method, Result,
-    SERVER_MARK,
+    Decoder, ErrorKind, GatewayOpen, GatewayParams, Initialize, InitializeParams, Json, Message,
+    Method, Result, SERVER_MARK,
 };
 
 use super::batch::HostOutput;
@@ -22,7 +23,7 @@ use super::envelope::{self, Envelope};
 use super::in_flight::{CANCELLED, Disposition, InFlight};
 use super::replay::{HostSetup, INITIALIZE};
 use super::{LARGEST_MESSAGE, refusal, refuse_frame, request, wire};
-use crate::cli::client::{ProfileOption, explain_older_daemon};
+use crate::cli::client::{ProfileOption, SessionOption, explain_older_daemon};
 use crate::cli::ui::terminal;
 use crate::client;
 use crate::dial;
@@ -52,16 +53,20 @@ pub struct Args {
     search: bool,
     #[command(flatten)]
     profile: ProfileOption,
+    #[command(flatten)]
+    session: SessionOption,
 }
 
-pub fn run(Args { servers, search, profile }: Args) -> Result<()> {
+pub fn run(Args { servers, search, profile, session }: Args) -> Result<()> {
     let socket = dial::places()?.socket;
     if env::var(SERVER_MARK).is_ok_and(|mark| is_mark_of(&mark, &socket)) {
         return Err(ErrorKind::Config
             .error("swb mcp was started by the daemon that it would connect to, which is a loop")
             .hint("Remove this entry from Switchboard's config. It belongs in an editor's."));
     }
+    let identity = Some(format!("{} {:?}", std::process::id(), SystemTime::now()));
     let gateway = Gateway {
+        hello: InitializeParams { session: session.session, identity, ..client::hello("swb mcp") },
         view: GatewayParams { servers, search, profile: profile.profile },
         may_be_older: false.into(),
     };
@@ -79,6 +84,7 @@ pub fn run(Args { servers, search, profile }: Args) -> Result<()> {
 
 /// Which of the daemon's servers the host asked for, and how they are offered.
 struct Gateway {
+    hello: InitializeParams,
     view: GatewayParams,
     /// Whether the daemon may have no sandbox. An edit can ask for one at any time.
     may_be_older: Cell<bool>,
@@ -116,7 +122,7 @@ impl Gateway {
 
     /// `None` if the daemon hangs up.
     fn handshake(&self, stream: &Stream, decoder: &mut Decoder) -> Option<Result<()>> {
-        let hello = request(0.into(), Initialize::NAME, Json::of(&client::hello("swb mcp")));
+        let hello = request(0.into(), Initialize::NAME, Json::of(&self.hello));
         let open = request(1.into(), GatewayOpen::NAME, Json::of(&self.view));
         send_all(stream, vec![hello, open]).ok()?;
         let mut awaited = 2;

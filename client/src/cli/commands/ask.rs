@@ -5,7 +5,7 @@ use std::time::Duration;
 use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, Error, ErrorKind, Result};
 
 use super::Format;
-use crate::cli::client::{CliClient, ProfileOption};
+use crate::cli::client::{CliClient, ProfileOption, SessionOption};
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal::{self, quoted};
 use crate::cli::ui::turn::TurnView;
@@ -67,6 +67,8 @@ pub struct AgentOptions {
     server: Vec<String>,
     #[command(flatten)]
     pub profile: ProfileOption,
+    #[command(flatten)]
+    pub session: SessionOption,
     /// Approve every tool that no rule denies
     #[arg(short, long)]
     yes: bool,
@@ -79,6 +81,7 @@ pub fn run(args: Args, format: Format) -> Result<()> {
     let streams = !format.json && !args.trace && terminal::stdout_is_terminal();
     let trace = args.trace;
     args.options.profile.apply();
+    args.options.session.apply();
     let requoted = args.requoted_prompt();
     let params = args.into_params()?;
     let mut client = CliClient::with_approvals()?;

@@ -73,7 +73,7 @@ pub struct ResourceArgs {
     /// Read it again each time it changes, until Ctrl-C
     #[arg(long, conflicts_with = "session")]
     watch: bool,
-    /// Use a private instance of the server, kept under this name
+    /// Use the instance that is kept under this name, or a host's from `swb sessions`
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
 }
@@ -86,7 +86,7 @@ struct CallArguments {
     /// All arguments as one object: JSON, @FILE, or - for stdin
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
-    /// Use a private instance of the server, kept under this name
+    /// Use the instance that is kept under this name, or a host's from `swb sessions`
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
 }
@@ -101,16 +101,16 @@ pub fn tool(args: ToolArgs, format: Format) -> Result<()> {
     let ToolArgs { name, given, no_check, output, timeout, trace, profile, once, help } = args;
     let name = once.qualify(name).unwrap_or_default();
     profile.apply();
-    let mut client = CliClient::with_questions()?;
-    once.attach(&mut client)?;
-    if help {
-        return catalog::describe(&mut client, &name, format);
-    }
-    output.check()?;
-    let timeout_seconds = timeout.map(|timeout| timeout.as_secs_f64());
-    let params = CallParams { no_check, timeout_seconds, trace, ..given.into_params(&name)? };
-    let result = client.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
-    output.deliver(&name, &result, format)
+    once.around(&mut CliClient::with_questions()?, |client| {
+        if help {
+            return catalog::describe(client, &name, format);
+        }
+        output.check()?;
+        let timeout_seconds = timeout.map(|timeout| timeout.as_secs_f64());
+        let params = CallParams { no_check, timeout_seconds, trace, ..given.into_params(&name)? };
+        let result = client.request::<ToolsCall>(&format!("Calling {name}"), &params)?;
+        output.deliver(&name, &result, format)
+    })
 }
 
 pub fn prompt(PromptArgs { name, given }: PromptArgs, format: Format) -> Result<()> {
@@ -132,8 +132,12 @@ pub fn resource(args: ResourceArgs, format: Format) -> Result<()> {
     let params = ReadParams { server, uri, session };
     loop {
         let mut observer = TerminalObserver::new(&label);
-        let result = client.request_with::<ResourcesRead>(&params, &mut observer)?;
+        let result = client.request_with::<ResourcesRead>(&params, &mut observer);
         observer.spinner.clear();
+        let result = match result {
+            Err(refusal) if client.is_folder_trusted_now(&refusal)? => continue,
+            result => result?,
+        };
         format
             .show(&result, |result| results::show(results::of_resource(&JsonView::of(result))))?;
         match (watch, observer.outdated) {

@@ -35,14 +35,16 @@ pub struct ToolsArgs {
 pub fn tools(args: ToolsArgs, format: Format) -> Result<()> {
     let ToolsArgs { name, search, limit, profile, once } = args;
     profile.apply();
-    let mut client = CliClient::open()?;
-    once.attach(&mut client)?;
     let name = once.qualify(name);
     let search = (!search.is_empty()).then(|| search.join(" "));
     let params = ToolListParams { server: name, search, limit: limit.map(usize::from) };
+    once.around(&mut CliClient::open()?, |client| list_tools(client, params, format))
+}
+
+fn list_tools(client: &mut CliClient, params: ToolListParams, format: Format) -> Result<()> {
     let list = match (client.request::<ToolsList>("Listing tools", &params), &params.server) {
         (Err(error), Some(name)) if error.kind == ErrorKind::UnknownName && name.contains('.') => {
-            return describe(&mut client, name, format);
+            return describe(client, name, format);
         }
         (list, _) => list?,
     };

@@ -1,6 +1,6 @@
 //! `info`: what one server is, where it runs, and how much it offers.
 
-use swb_protocol::{Counts, InfoParams, Result, ServerInfo, ServersInfo};
+use swb_protocol::{Counts, InfoParams, Result, ServerInfo, ServersInfo, sharing_in_words};
 
 use super::Format;
 use super::once::Once;
@@ -18,20 +18,10 @@ pub struct Args {
 }
 
 pub fn run(Args { server, once }: Args, format: Format) -> Result<()> {
-    let mut client = CliClient::open()?;
-    once.attach(&mut client)?;
     let params = InfoParams { server: once.qualify(server).unwrap_or_default(), no_start: false };
-    format.show(&client.request::<ServersInfo>("Asking the server", &params)?, print)
-}
-
-/// Who shares an instance of a server with this scope.
-pub fn sharing(scope: &str) -> &'static str {
-    match scope {
-        "workspace" => "one instance for each project",
-        "client" => "one instance for each client",
-        "call" => "a new instance for each call",
-        _ => "one instance for all your editors, agents and shells",
-    }
+    once.around(&mut CliClient::open()?, |client| {
+        format.show(&client.request::<ServersInfo>("Asking the server", &params)?, print)
+    })
 }
 
 fn print(info: &ServerInfo) -> Result<()> {
@@ -46,7 +36,7 @@ fn print(info: &ServerInfo) -> Result<()> {
         ("revision", info.revision.clone()),
         ("folder", path(&info.folder)),
         ("url", info.url.clone()),
-        ("scope", Some(format!("{}: {}", info.scope, sharing(&info.scope)))),
+        ("scope", Some(format!("{}: {}", info.scope, sharing_in_words(&info.scope)))),
         ("config", path(&info.source)),
         ("offers", info.counts.as_ref().map(offers)),
     ] {

@@ -17,7 +17,7 @@ pub struct Once {
 
 impl Once {
     /// Gives `client` the server, if there is one. It runs as it would from this shell.
-    pub fn attach(&self, client: &mut CliClient) -> Result<()> {
+    fn attach(&self, client: &mut CliClient) -> Result<()> {
         let Some(target) = self.once.as_deref().map(str::trim) else { return Ok(()) };
         let entry = match is_url(target) {
             true => Object::default().with("url", target),
@@ -31,6 +31,24 @@ impl Once {
         let attached = client.request::<ServersAttach>("Starting the server", &params)?;
         let fault = attached.problems.into_iter().next();
         fault.map_or(Ok(()), |problem| Err(Error::new(ErrorKind::Config, problem.message)))
+    }
+
+    /// Runs `job` with the server, if there is one, and returns once the server's process is gone.
+    pub fn around<T>(
+        &self,
+        client: &mut CliClient,
+        job: impl FnOnce(&mut CliClient) -> Result<T>,
+    ) -> Result<T> {
+        self.attach(client)?;
+        let outcome = job(client);
+        let is_interrupted =
+            outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled);
+        if self.once.is_some() && !is_interrupted {
+            // A daemon that has gone meanwhile took the server with it.
+            let _ =
+                client.request::<ServersAttach>("Stopping the server", &AttachParams::default());
+        }
+        outcome
     }
 
     /// The full name of what the user called `name`, which with `--once` is a tool or nothing.

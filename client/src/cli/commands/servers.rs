@@ -1,17 +1,41 @@
-//! `stop`, `restart` and `sessions`: control over running servers.
+//! `scope`, `stop`, `restart` and `sessions`: control over servers' instances.
 
 use swb_protocol::{
-    Empty, Result, ServerParams, ServersRestart, ServersStop, SessionList, SessionParams,
-    SessionsClose, SessionsList,
+    ConfigScope, Empty, InstancesParams, Result, ScopeParams, ServerStatus, ServersRestart,
+    ServersStop, SessionList, SessionParams, SessionsClose, SessionsList, Stopped,
+    sharing_in_words,
 };
 
 use super::{Format, status};
 use crate::cli::client::CliClient;
-use crate::cli::ui::terminal::{self, NAME, StyledText, Table};
+use crate::cli::ui::terminal::{self, NAME, StyledText, Table, quoted};
+
+pub const SCOPES: [&str; 5] = ["user", "workspace", "host", "client", "call"];
+
+pub const SCOPE_HELP: &str = "\
+One instance for:
+  user       all your editors, agents and shells
+  workspace  each project
+  host       each editor or agent; shells share one for each project
+  client     each connection
+  call       each call
+
+Examples:
+  swb scope memory user
+  swb scope playwright host";
+
+#[derive(clap::Args)]
+pub struct Instances {
+    /// Its name, as in `swb status`
+    server: String,
+    /// Also its instances in other projects and in named sessions
+    #[arg(long)]
+    all: bool,
+}
 
 #[derive(clap::Subcommand)]
 pub enum SessionAction {
-    /// List the open sessions (the default)
+    /// List the named sessions, and the instances of editors and agents (the default)
     List,
     /// Close a session and stop its servers
     Close {
@@ -23,21 +47,45 @@ pub enum SessionAction {
     },
 }
 
-pub fn stop(server: String, format: Format) -> Result<()> {
-    let label = format!("Stopping {server}");
-    let done =
-        format!("Stopped \"{server}\". Its next call starts it; `swb disable` prevents that.");
-    format
-        .done(&CliClient::open()?.request::<ServersStop>(&label, &ServerParams { server })?, &done)
+pub fn scope(params: ScopeParams, format: Format) -> Result<()> {
+    let edited = CliClient::open()?.request::<ConfigScope>("Editing the config", &params)?;
+    let sharing = sharing_in_words(&params.scope);
+    let file = edited.file.display();
+    format.done(&edited, &format!("\"{}\" now has {sharing}. Saved in {file}.", params.server))?;
+    terminal::problems(&edited.problems);
+    Ok(())
 }
 
-pub fn restart(server: String, format: Format) -> Result<()> {
+pub fn stop(Instances { server, all }: Instances, format: Format) -> Result<()> {
+    let label = format!("Stopping {server}");
+    let params = InstancesParams { server, all };
+    let outcome = CliClient::open()?.request::<ServersStop>(&label, &params)?;
+    let Stopped { stopped, kept } = &outcome;
+    let server = &params.server;
+    let mut said = match stopped.len() {
+        0 if kept.is_empty() => format!("\"{server}\" is not running."),
+        0 => format!("\"{server}\" is not running for this project."),
+        1 => format!("Stopped \"{server}\"."),
+        count => format!("Stopped {count} instances of \"{server}\"."),
+    };
+    said += " Its next call starts it; `swb disable` prevents that.";
+    format.done(&outcome, &said)?;
+    if !kept.is_empty() && !format.json {
+        let owner = |row: &ServerStatus| row.owner.clone().unwrap_or_else(|| row.scope.clone());
+        let owners = kept.iter().map(owner).collect::<Vec<_>>().join(", ");
+        terminal::say(format!(
+            "It still runs for {owners}. To stop those: swb stop {} --all",
+            quoted(server)
+        ));
+    }
+    Ok(())
+}
+
+pub fn restart(Instances { server, all }: Instances, format: Format) -> Result<()> {
     let label = format!("Restarting {server}");
     let done = format!("Restarted \"{server}\".");
-    format.done(
-        &CliClient::open()?.request::<ServersRestart>(&label, &ServerParams { server })?,
-        &done,
-    )
+    let params = InstancesParams { server, all };
+    format.done(&CliClient::open()?.request::<ServersRestart>(&label, &params)?, &done)
 }
 
 pub fn sessions(action: Option<SessionAction>, format: Format) -> Result<()> {

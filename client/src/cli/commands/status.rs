@@ -1,7 +1,11 @@
 //! `status` and `paths`: seeing what goes on. Neither starts a daemon.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
-use swb_protocol::{DaemonStatus, Empty, Json, Result, ServerState, ServerStatus, Status};
+use swb_protocol::{
+    DaemonStatus, Empty, Json, Result, ServerState, ServerStatus, Status, sharing_in_words,
+};
 
 use super::Format;
 use crate::cli::client::CliClient;
@@ -103,6 +107,10 @@ fn print_servers(servers: &[ServerStatus]) -> Result<()> {
         );
     }
     table.print()?;
+    let scopes: BTreeSet<&str> = servers.iter().map(|server| server.scope.as_str()).collect();
+    let meanings =
+        scopes.iter().map(|it| StyledText::of(DIM, format!("{it}: {}", sharing_in_words(it))));
+    terminal::print([StyledText::default()].into_iter().chain(meanings))?;
     terminal::print(servers.iter().filter_map(|server| {
         let heading = StyledText::default().block(PLAIN, "\n").styled(NAME, &server.name);
         Some(heading.plain(" last error: ").block(PLAIN, server.last_error.as_ref()?))

@@ -24,17 +24,21 @@ pub struct Args {
 pub fn run(Args { yes, revoke }: Args, format: Format) -> Result<()> {
     let mut client = CliClient::open()?;
     let shown =
-        client.request::<ConfigTrust>(LABEL, &TrustParams { approve: Vec::new(), revoke })?;
+        client.request::<ConfigTrust>(LABEL, &TrustParams { revoke, ..TrustParams::default() })?;
     let workspace = shown.workspace.display();
     if revoke {
         return format.done(&shown, &format!("Nothing in {workspace} is trusted any more."));
     }
     if !format.json {
-        terminal::print(shown.entries.iter().flat_map(describe))?;
+        terminal::print(shown.entries.iter().flat_map(describe).chain(describe_folder(&shown)))?;
     }
     terminal::problems(&shown.problems);
     let approve = untrusted(&shown);
-    if approve.is_empty() {
+    if approve.is_empty() && shown.folder_servers.is_empty() {
+        if yes {
+            let folder = TrustParams { approve_folder: true, ..TrustParams::default() };
+            client.request::<ConfigTrust>(LABEL, &folder)?;
+        }
         return format.done(
             &shown,
             &if shown.entries.is_empty() {
@@ -47,7 +51,8 @@ pub fn run(Args { yes, revoke }: Args, format: Format) -> Result<()> {
     if !yes && let Err(refusal) = ask(format) {
         return format.show(&shown, |_| Ok(())).and(Err(refusal));
     }
-    let after = client.request::<ConfigTrust>(LABEL, &TrustParams { approve, revoke: false })?;
+    let approval = TrustParams { approve, approve_folder: true, revoke: false };
+    let after = client.request::<ConfigTrust>(LABEL, &approval)?;
     if !untrusted(&after).is_empty() {
         let changed = ErrorKind::NotPermitted
             .error("the project's servers changed after they were shown")
@@ -68,6 +73,15 @@ fn ask(format: Format) -> Result<()> {
 
 fn untrusted(report: &TrustReport) -> Vec<String> {
     report.entries.iter().filter(|entry| !entry.trusted).map(|entry| entry.hash.clone()).collect()
+}
+
+fn describe_folder(
+    TrustReport { workspace, folder_servers, .. }: &TrustReport,
+) -> Option<StyledText> {
+    (!folder_servers.is_empty()).then(|| {
+        StyledText::of(NAME, folder_servers.join(", "))
+            .plain(format!(" would run in {}, and may run code from there", workspace.display()))
+    })
 }
 
 fn describe(TrustEntry { name, file, entry, trusted, .. }: &TrustEntry) -> [StyledText; 3] {

@@ -45,6 +45,7 @@ pub fn run(Args { name, options }: Args, format: Format) -> Result<()> {
     }
     let mut input = LineSource::open(dial::places()?.data.join("chat-history"))?;
     options.profile.apply();
+    options.session.apply();
     let client = CliClient::with_approvals()?;
     let next = options.into_params();
     let interactive = input.is_keyboard();

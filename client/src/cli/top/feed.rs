@@ -9,8 +9,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use ratatui::crossterm::event::KeyEvent;
 use swb_protocol::{
-    CallRecord, DaemonLogs, DaemonStatus, Empty, HistoryList, HistoryParams, LogsParams, Result,
-    ServerParams, ServerStatus, ServersRestart, Status,
+    CallRecord, DaemonLogs, DaemonStatus, Empty, HistoryList, HistoryParams, InstancesParams,
+    LogsParams, Result, ServerStatus, ServersRestart, Status,
 };
 
 use crate::client::{Client, ClientBuilder};
@@ -87,7 +87,7 @@ pub fn restart(ServerStatus { name, scope, owner, .. }: ServerStatus, updates: S
             Some(workspace) => builder().cwd(workspace),
             None => builder(),
         };
-        let params = ServerParams { server: name.clone() };
+        let params = InstancesParams { all: false, server: name.clone() };
         let outcome = builder.build().and_then(|mut it| it.request::<ServersRestart>(&params));
         updates.send(Update::Restarted(name, outcome.map(drop))).ok()
     });

@@ -12,7 +12,7 @@ use super::document::{Document, FileLimits, Format};
 use super::sources::Sources;
 use super::table::Table;
 use crate::config::vault::{self, Vault};
-use crate::config::{Caller, invalid};
+use crate::config::{Caller, Scope, invalid};
 use crate::os;
 use crate::secret::Secret;
 
@@ -42,6 +42,8 @@ pub struct TemplateContext<'a> {
 /// One caller's filling-in of an entry's templates.
 pub struct Expansion<'a> {
     pub caller: &'a Caller,
+    /// The entry's own `scope`. Those who share an instance must get one `${hostFolder}`.
+    pub written_scope: Option<Scope>,
     pub secrets: Vec<Secret>,
     /// Whether another caller might have got another result.
     pub varies: bool,
@@ -99,6 +101,10 @@ impl Template {
         })
     }
 
+    pub fn uses_host_folder(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::HostFolder { .. }))
+    }
+
     fn parse_nested(mut text: &str, context: &mut TemplateContext, depth: usize) -> Result<Self> {
         let mut parts = Vec::new();
         while let Some((before, after)) = text.split_once("${") {
@@ -137,7 +143,7 @@ impl TemplateContext<'_> {
 
 impl<'a> Expansion<'a> {
     pub fn new(caller: &'a Caller) -> Self {
-        Self { caller, secrets: Vec::new(), varies: false, unset: Vec::new() }
+        Self { caller, written_scope: None, secrets: Vec::new(), varies: false, unset: Vec::new() }
     }
 
     pub fn fill(&mut self, template: &Template) -> Result<String> {
@@ -200,7 +206,12 @@ impl<'a> Expansion<'a> {
                 // VS Code starts a bridge in the home folder, whatever project it has open.
                 let project = caller.workspace.as_ref().unwrap_or(home);
                 let inside = caller.host_folder.as_ref().filter(|it| it.starts_with(project));
-                text.push_str(&inside.unwrap_or(project).to_string_lossy());
+                let folder = match self.written_scope {
+                    Some(Scope::User) => home,
+                    Some(Scope::Workspace) => project,
+                    _ => inside.unwrap_or(project),
+                };
+                text.push_str(&folder.to_string_lossy());
             }
             Part::Variable { name, stored, default, missing } => {
                 let given = caller.env.get(&*os::variable_name(name)).map(String::as_str);

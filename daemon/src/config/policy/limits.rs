@@ -75,6 +75,7 @@ impl Limits {
         "startTimeout",
         "callTimeout",
         "drainTimeout",
+        "idleTimeout",
     ];
 
     pub fn read(root: &Table, report: &mut SectionReport) -> Self {
@@ -107,6 +108,10 @@ impl Limits {
                 Err(error) => report.errors.push(error),
             }
         }
+        match idle_timeout(&table, None) {
+            Ok(idle) => limits.timeouts.idle = idle,
+            Err(error) => report.errors.push(error),
+        }
         limits.timeouts.call_is_written = matches!(table.duration("callTimeout"), Ok(Some(_)));
         limits
     }
@@ -132,7 +137,15 @@ impl Timeouts {
             call: entry.duration("callTimeout")?.unwrap_or(self.call),
             call_is_written: self.call_is_written || entry.duration("callTimeout")?.is_some(),
             drain: entry.duration("drainTimeout")?.unwrap_or(self.drain),
-            idle: entry.duration("idleTimeout")?,
+            idle: idle_timeout(entry, self.idle)?,
         })
     }
+}
+
+/// With `"off"`, an entry can do without the default.
+fn idle_timeout(table: &Table, default: Option<Duration>) -> Result<Option<Duration>> {
+    if table.get("idleTimeout").is_some_and(|value| value == "off") {
+        return Ok(None);
+    }
+    Ok(table.duration("idleTimeout")?.or(default))
 }

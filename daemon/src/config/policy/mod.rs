@@ -2,6 +2,7 @@
 //! listener. Each is a type that reads itself from its table.
 
 pub mod approvals;
+pub mod folder_trust;
 pub mod history;
 pub mod http;
 pub mod limits;

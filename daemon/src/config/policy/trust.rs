@@ -3,7 +3,7 @@
 //! An approval names a workspace, an entry and a hash of all that the entry says. A file that
 //! cannot be read approves nothing and is never overwritten.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use ring::digest;
@@ -27,11 +27,19 @@ pub struct TrustStore {
     /// The tool filters of approved entries, by hash. Earlier releases neither write nor keep them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     filters: BTreeMap<String, Map<String, Value>>,
+    /// The folders in which a shell may run the servers that take their folder from the caller.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    folders: BTreeSet<String>,
 }
 
 impl Default for TrustStore {
     fn default() -> Self {
-        Self { version: Self::VERSION, workspaces: BTreeMap::new(), filters: BTreeMap::new() }
+        Self {
+            version: Self::VERSION,
+            workspaces: BTreeMap::new(),
+            filters: BTreeMap::new(),
+            folders: BTreeSet::new(),
+        }
     }
 }
 
@@ -62,6 +70,17 @@ impl TrustStore {
         self.workspaces.retain(|_, approved| !approved.is_empty());
         let hashes: Vec<_> = self.workspaces.values().flat_map(BTreeMap::values).collect();
         self.filters.retain(|hash, filters| !filters.is_empty() && hashes.contains(&hash));
+    }
+
+    pub fn set_folder_trusted(&mut self, folder: &Path, is_trusted: bool) {
+        match is_trusted {
+            true => self.folders.insert(key(folder)),
+            false => self.folders.remove(&key(folder)),
+        };
+    }
+
+    pub fn trusts_folder(&self, folder: &Path) -> bool {
+        self.folders.contains(&key(folder))
     }
 
     /// Remembers what an entry offered when it was approved, so that less can be told from more.

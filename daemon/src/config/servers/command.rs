@@ -82,6 +82,10 @@ impl ProgramTemplate {
             || self.sandbox.iter().any(SandboxTemplate::uses_workspace)
     }
 
+    pub fn takes_callers_folder(&self) -> bool {
+        self.cwd.uses_host_folder()
+    }
+
     pub fn program(&self, expansion: &mut Expansion) -> Result<Program> {
         expansion.varies |= self.runs_in_workspace;
         let cwd: PathBuf = match &expansion.caller.workspace {
@@ -112,6 +116,7 @@ impl ProgramTemplate {
             env,
             inheritance: self.inheritance.clone(),
             cwd,
+            takes_callers_folder: self.takes_callers_folder(),
             sandbox,
         })
     }

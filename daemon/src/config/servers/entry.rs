@@ -9,6 +9,7 @@ use super::command;
 use super::launch::Launch;
 use super::launch_template::LaunchTemplate;
 use super::sandbox;
+use super::scope::Scope;
 use super::tool_rules::ToolRules;
 use crate::config::files::table::{Table, fold};
 use crate::config::files::template::{Expansion, TemplateContext};
@@ -29,6 +30,8 @@ pub struct Entry {
     pub disabled: bool,
     pub trusted: bool,
     pub exclusive: bool,
+    /// Whether it starts when a host connects, and not at the first call.
+    pub is_eager: bool,
     /// Whether it asks for a sandbox, even in a way that is wrong.
     pub sandboxed: bool,
     pub pin: Pin,
@@ -41,14 +44,6 @@ pub struct Entry {
     launch_template: Result<LaunchTemplate>,
     /// The launch, once it is known to be the same for every caller.
     shared: OnceLock<Arc<Launch>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Scope {
-    User,
-    Workspace,
-    Client,
-    Call,
 }
 
 /// What follows when a server's tools or instructions are no longer those that were accepted.
@@ -71,11 +66,12 @@ impl Entry {
 
     pub fn launch(&self, caller: &Caller) -> Result<Arc<Launch>> {
         if let Some(launch) = self.shared.get() {
-            return Ok(launch.inheriting(&caller.env));
+            return Ok(launch.inheriting(caller));
         }
         self.check_allowed()?;
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
-        let mut expansion = Expansion::new(caller);
+        let mut expansion =
+            Expansion { written_scope: self.written_scope, ..Expansion::new(caller) };
         let launch = launch_template.launch(&mut expansion);
         if let Some(host) = &caller.withholding {
             let mut unset = expansion.unset.iter();
@@ -86,9 +82,9 @@ impl Entry {
             error
         })?);
         if expansion.varies {
-            return Ok(launch.inheriting(&caller.env));
+            return Ok(launch.inheriting(caller));
         }
-        Ok(self.shared.get_or_init(|| launch).inheriting(&caller.env))
+        Ok(self.shared.get_or_init(|| launch).inheriting(caller))
     }
 
     pub const KEYS: &[&str] = &[
@@ -107,6 +103,7 @@ impl Entry {
         "type",
         "transport",
         "scope",
+        "start",
         "disabled",
         "includeTools",
         "excludeTools",
@@ -138,6 +135,7 @@ impl Entry {
             disabled: false,
             trusted: true,
             exclusive: false,
+            is_eager: false,
             sandboxed: false,
             pin: Pin::Off,
             sampling: None,
@@ -201,6 +199,14 @@ impl Entry {
             || self.launch_template.as_ref().is_ok_and(LaunchTemplate::uses_workspace)
     }
 
+    /// Whether its program would run in any folder that a shell happens to call it from. A project's
+    /// entry has been trusted there, and the scopes `user` and `workspace` say where it runs.
+    pub fn takes_callers_folder(&self) -> bool {
+        self.project.is_none()
+            && !matches!(self.written_scope, Some(Scope::User | Scope::Workspace))
+            && self.launch_template.as_ref().is_ok_and(LaunchTemplate::takes_callers_folder)
+    }
+
     pub fn is_allowed(&self) -> bool {
         self.trusted && !self.disabled
     }
@@ -229,8 +235,9 @@ impl Entry {
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);
         self.sampling = Sampling::read(table)?;
         self.timeouts = self.timeouts.overridden_by(table)?;
-        let scopes = [Scope::User, Scope::Workspace, Scope::Client, Scope::Call];
-        let scope = table.choice("scope", &scopes.map(|scope| (scope.as_str(), scope)))?;
+        self.is_eager =
+            table.choice("start", &[("lazy", false), ("eager", true)])?.unwrap_or(false);
+        let scope = table.choice("scope", &Scope::CHOICES)?;
 
         // An entry that may not run must not have files read for it.
         let withheld = if self.is_allowed() { None } else { context.sources.take() };
@@ -256,17 +263,6 @@ impl Entry {
                 .hint(trust::HINT));
         }
         Ok(())
-    }
-}
-
-impl Scope {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::User => "user",
-            Self::Workspace => "workspace",
-            Self::Client => "client",
-            Self::Call => "call",
-        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! What a variable is, going by its name and value: part of every server's environment, the choice
 //! of an account, a secret, or a detail of one process. In each list, a final `*` ends a prefix.
 
+use std::path::Path;
+
+use crate::config::Env;
 use crate::config::files::template::is_credential_name;
 
 /// Passed whatever they hold: behind a proxy that wants a password, nothing works without it.
@@ -50,23 +53,58 @@ const SERVICES: &[&str] = &[
     "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "RUSTUP_DIST_SERVER", "PLAYWRIGHT_DOWNLOAD_HOST",
 ];
 
-/// They describe one process, terminal or session of a host, and so differ for every caller.
-#[rustfmt::skip]
-const PER_PROCESS: &[&str] = &[
-    "_", "PATH", "PWD", "OLDPWD", "SHLVL", "TERM", "TERM_*", "COLORTERM", "COLUMNS", "LINES", "TMUX*",
-    "WINDOWID", "GPG_TTY", "SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "XDG_SESSION_*",
-    "XDG_ACTIVATION_TOKEN", "STARSHIP_SESSION_KEY", "KITTY_*", "VSCODE_*", "AI_AGENT", "CLAUDECODE",
-    "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_CHILD_*",
-    "CLAUDE_CODE_LAUNCHED_*", "CODEX_THREAD_ID", "OPENCODE_PID", "OPENCODE_RUN_ID", "SWB_SERVER_OF",
+/// Where programs keep their data, each with the place below the home folder that it defaults to.
+const DATA_FOLDERS: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+    ("XDG_CACHE_HOME", ".cache"),
 ];
 
-/// What hosts use to reach their own models and their own parts.
+/// They only find programs, or name a locale, a display or a temporary folder.
 #[rustfmt::skip]
-const HOSTS_OWN: &[&str] = &[
-    "ANTHROPIC_*", "CLAUDE_CODE_*", "AWS_BEARER_TOKEN_BEDROCK", "OPENAI_API_KEY", "CODEX_*",
-    "AZURE_OPENAI_API_KEY", "GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY",
-    "OPENCODE_*", "OPENROUTER_API_KEY", "QWEN_*", "DASHSCOPE_API_KEY", "COPILOT_*", "CURSOR_*",
-    "CLINE_*",
+const SURROUNDINGS: &[&str] = &[
+    "PATH", "PATHEXT", "MANPATH", "INFOPATH", "FPATH", "COMSPEC", "SHELL", "EDITOR", "VISUAL",
+    "PAGER", "BROWSER", "GIT_EDITOR", "GIT_PAGER", "GIT_ASKPASS", "SSH_ASKPASS", "HOMEBREW_*",
+    "CONDA_*", "VIRTUAL_ENV_PROMPT", "COREPACK_*", "NoDefaultCurrentDirectoryInExePath", "SWB_HOME",
+    "LANG", "LANGUAGE", "LC_*", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TEMP", "TMP", "TMPDIR",
+];
+
+/// They describe one process, terminal, desktop or session of a host.
+#[rustfmt::skip]
+const SESSIONS: &[&str] = &[
+    // A process, and the shell or service manager that started it.
+    "_", "PWD", "OLDPWD", "SHLVL", "USER", "LOGNAME", "HOSTNAME", "MAIL", "PS1", "PROMPT", "PROMPT_*",
+    "HIST*", "ZSH", "ZSH_*", "DIRENV_*", "__MISE_*", "STARSHIP_*", "ATUIN_*", "P9K_*", "_P9K_*",
+    "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "MANAGERPID", "MEMORY_PRESSURE_*",
+    "MOTD_SHOWN", "SWB_SERVER_OF", "SWB_LOG",
+    // A terminal.
+    "TERM", "TERM_*", "TERMINFO*", "TERMINAL_EMULATOR", "COLORTERM", "COLORFGBG", "NO_COLOR",
+    "FORCE_COLOR", "CLICOLOR*", "LS_COLORS", "LSCOLORS", "LESS*", "COLUMNS", "LINES", "TMUX*", "STY",
+    "WINDOW", "WINDOWID", "ZELLIJ*", "KITTY_*", "ALACRITTY_*", "WEZTERM_*", "GHOSTTY_*", "ITERM_*",
+    "KONSOLE_*", "VTE_VERSION", "WARP_*", "WT_*", "WSL_INTEROP", "GPG_TTY", "SSH_TTY", "SSH_CLIENT",
+    "SSH_CONNECTION",
+    // A desktop.
+    "XDG_*", "DBUS_*", "DESKTOP_*", "GDMSESSION", "GNOME_*", "GIO_LAUNCHED_*", "GTK_*", "GDK_*",
+    "KDE_*", "QT_*", "SESSION_MANAGER", "SESSIONNAME", "SWAYSOCK", "I3SOCK", "HYPRLAND_*",
+    "XMODIFIERS", "XCURSOR_*", "CHROME_DESKTOP", "ORIGINAL_XDG_CURRENT_DESKTOP", "XPC_*", "__CF*",
+    "SECURITYSESSIONID", "LaunchInstanceID", "COMMAND_MODE",
+    // A host's session.
+    "AI_AGENT", "AGENT", "VSCODE_*", "ELECTRON_*", "CURSOR_TRACE_ID", "CLAUDECODE", "CLAUDE_PID",
+    "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH", "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_CHILD_*",
+    "CLAUDE_CODE_LAUNCHED_*", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "GEMINI_CLI",
+    "GEMINI_CLI_NO_RELAUNCH", "GEMINI_CLI_IDE_*", "OPENCODE", "OPENCODE_PID", "OPENCODE_RUN_ID",
+    "OPENCODE_PROCESS_ROLE", "QWEN_CODE",
+];
+
+/// What git sets for a hook. They are about one git command, which a shared server outlives.
+#[rustfmt::skip]
+const GIT_COMMAND: &[&str] = &[
+    "GIT_AUTHOR_*", "GIT_COMMITTER_*", "GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR",
+    "GIT_PREFIX", "GIT_EXEC_PATH", "GIT_EDITOR", "GIT_CONFIG_PARAMETERS", "GIT_REFLOG_ACTION",
+    "GIT_CHERRY_PICK_HELP", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH", "GIT_PUSH_*", "GITHEAD_*",
 ];
 
 /// Whether every server gets the variable.
@@ -81,13 +119,38 @@ pub fn is_selector(name: &str) -> bool {
     SELECTORS.contains(&name)
 }
 
-/// Whether the variable only finds programs or describes a process.
+/// Whether callers that differ in this variable would still have started the same server. One that
+/// is not known here is not incidental: a spare process is cheap, and the wrong database is not.
 pub fn is_incidental(name: &str) -> bool {
-    has(PER_PROCESS, name) || is_toolchain(name)
+    let is_data_folder = DATA_FOLDERS.iter().any(|(known, _)| *known == name);
+    let is_listed = has(SURROUNDINGS, name) && !names_credential(name) || has(SESSIONS, name);
+    is_listed && !is_data_folder || is_toolchain(name) || has(SERVICES, name)
 }
 
-pub fn is_hosts_own(name: &str) -> bool {
-    has(HOSTS_OWN, name)
+/// Whether the variable names the data folder that programs would use without it.
+pub fn is_default_data_folder(name: &str, caller: &Env) -> bool {
+    let usual = DATA_FOLDERS.iter().find(|(known, _)| *known == name);
+    match (usual, caller.get(crate::os::HOME), caller.get(name)) {
+        (Some((_, usual)), Some(home), Some(value)) => {
+            Path::new(home).join(usual) == *Path::new(value)
+        }
+        _ => false,
+    }
+}
+
+/// Whether the variable is known to pick an account or an address.
+pub fn picks_account(name: &str, value: &str) -> bool {
+    is_selector(name) || !is_base(name, value) && (names_credential(name) || value.contains("://"))
+}
+
+/// The caller's variables without those that git has set, if git started the caller, as for a hook.
+pub fn outside_git_command(caller: &Env) -> Option<Env> {
+    if !caller.contains_key("GIT_EXEC_PATH") {
+        return None;
+    }
+    let mut variables = caller.clone();
+    variables.retain(|name, _| !has(GIT_COMMAND, name));
+    Some(variables)
 }
 
 /// Whether the name says that the whole value is a secret.

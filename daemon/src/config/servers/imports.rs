@@ -12,7 +12,7 @@ use swb_protocol::{ErrorKind, Places, Problem, Result, Severity};
 
 use super::dialect::{self, for_each_text, is_empty_value};
 use super::working_folder::WorkingFolder;
-use super::{entry, host_rules};
+use super::{adjustment, entry, host_rules};
 use crate::config::files::document::{Document, FileLimits, Format};
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::outline::{self, Declaration};
@@ -201,7 +201,7 @@ impl ImportedServer {
 impl TakenNames {
     pub fn of(own: &[Declaration], document: &Document) -> Self {
         let mut taken = Self::default();
-        for declared in own {
+        for declared in own.iter().filter(|declared| !adjustment::is_adjustment(&declared.body)) {
             let body = declared.body.as_object().cloned().unwrap_or_default();
             let identity = identity(&WorkingFolder::BesideFile.make_absolute(body, document));
             taken.names.insert(declared.name.clone());

@@ -1,6 +1,7 @@
 //! What a program inherits from its caller: the base set, and what the entry's `inheritEnv` adds.
 //!
-//! Callers share an instance only if they agree on each inherited variable that picks an account.
+//! Callers share an instance only if they agree on each inherited variable that is not known to be
+//! incidental.
 
 use swb_protocol::Result;
 
@@ -52,7 +53,8 @@ impl Inheritance {
     /// Whether the program gets this variable of its caller.
     pub fn passes(&self, name: &str, value: &str) -> bool {
         // Gemini CLI forwards an unset variable as an empty one, which must pick no account.
-        if value.is_empty() && self.would_split(name, value) {
+        let picks_account = environment::picks_account(name, value) || self.names(name);
+        if value.is_empty() && picks_account && !environment::is_incidental(name) {
             return false;
         }
         matches!(self, Self::Everything) || self.names(name) || environment::is_base(name, value)
@@ -60,7 +62,7 @@ impl Inheritance {
 
     /// Whether the variable is part of an instance's identity.
     pub fn splits(&self, name: &str, value: &str) -> bool {
-        self.would_split(name, value) && self.passes(name, value)
+        !value.is_empty() && !environment::is_incidental(name) && self.passes(name, value)
     }
 
     /// The parts of an inherited value that must stay out of logs.
@@ -76,20 +78,6 @@ impl Inheritance {
     /// Whether a pattern matches the variable.
     pub fn names(&self, name: &str) -> bool {
         matches!(self, Self::Matching { globs, .. } if globs.matches(name))
-    }
-
-    fn would_split(&self, name: &str, value: &str) -> bool {
-        let is_chosen = match self {
-            Self::Base => false,
-            Self::Matching { globs, .. } => globs.matches(name),
-            Self::Everything => {
-                (environment::names_credential(name)
-                    || !environment::url_credentials(value).is_empty())
-                    && !environment::is_hosts_own(name)
-                    && !environment::is_base(name, value)
-            }
-        };
-        environment::is_selector(name) || (is_chosen && !environment::is_incidental(name))
     }
 }
 

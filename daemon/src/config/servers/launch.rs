@@ -4,33 +4,38 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ring::digest;
-
+use super::environment;
+use super::fingerprint::{Fingerprint, Fingerprinter};
 use super::inheritance::Inheritance;
 use super::oauth::OAuth;
 use super::sandbox::Sandbox;
-use crate::config::Env;
+use crate::config::{Caller, Env};
 use crate::net::Tls;
 use crate::secret::Secret;
 
-/// Two launches with one fingerprint run the same thing, so they can share a process.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Launch {
     pub target: Target,
     /// The MCP revision that the entry insists on.
     pub protocol: Option<String>,
-    /// A hash of `target`, `protocol` and the inherited variables that pick an account. It is
-    /// stored, so it must not vary between releases.
+    /// The state of the files in the entry's `watch`.
+    watched: Option<Fingerprint>,
+    /// The caller's variables that reach the program and are not incidental.
+    inherited: Vec<(String, Secret)>,
+    pub umask: Option<u32>,
+    /// Callers share an instance only if this is equal. It covers all of the above.
+    pub identity: Fingerprint,
+    /// Covers only what the entry itself says, and not the folder that it takes from a host.
+    pub declared: Fingerprint,
+    /// The key of what is stored about the server, so it must not vary between releases. It leaves
+    /// out the umask, and the variables that every server gets unless they pick an account.
     pub fingerprint: Fingerprint,
     /// Values to blank out of whatever the server prints: those that came from variables, and
     /// `env` and header values that look like credentials.
     pub secrets: Vec<Secret>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Fingerprint(pub [u8; 16]);
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(clippy::large_enum_variant, reason = "most servers are programs")]
 pub enum Target {
     Program(Program),
@@ -50,10 +55,12 @@ pub struct Program {
     pub env: BTreeMap<String, Secret>,
     pub inheritance: Inheritance,
     pub cwd: PathBuf,
+    /// Whether `cwd` comes from `${hostFolder}`.
+    pub takes_callers_folder: bool,
     pub sandbox: Option<Sandbox>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Remote {
     /// A valid http or https URL. Its query and user part may hold credentials.
     pub url: Secret,
@@ -72,33 +79,92 @@ pub enum RemoteTransport {
     Sse,
 }
 
-/// Makes a [`Fingerprint`]. Each field goes in with a tag and its length, so no two launches give
-/// the same bytes.
-pub struct Fingerprinter(digest::Context);
-
 impl Launch {
-    /// This launch, with the caller's choice of account as part of its fingerprint.
-    pub fn inheriting(self: &Arc<Self>, caller: &Env) -> Arc<Self> {
-        let Target::Program(program) = &self.target else { return Arc::clone(self) };
-        let splits = |(name, value): &(&String, &String)| {
-            program.inheritance.splits(name, value) && !program.env.contains_key(*name)
+    pub fn new(
+        target: Target,
+        protocol: Option<String>,
+        watched: Option<Fingerprint>,
+        secrets: Vec<Secret>,
+    ) -> Self {
+        let hash = |target: &Target| {
+            let mut hash = Fingerprinter::new();
+            hash.target(target, protocol.as_deref());
+            let Some(watched) = watched else { return hash.finish() };
+            let mut both = Fingerprinter::new();
+            both.field(b'f', &hash.finish().0);
+            both.field(b'w', &watched.0);
+            both.finish()
         };
-        let mut identity = caller.iter().filter(splits).peekable();
-        if identity.peek().is_none() {
-            return Arc::clone(self);
+        let fingerprint = hash(&target);
+        let declared = match &target {
+            Target::Program(program) if program.takes_callers_folder => {
+                hash(&Target::Program(Program { cwd: PathBuf::new(), ..program.clone() }))
+            }
+            _ => fingerprint,
+        };
+        Self {
+            target,
+            protocol,
+            watched,
+            inherited: Vec::new(),
+            umask: None,
+            identity: fingerprint,
+            declared,
+            fingerprint,
+            secrets,
         }
-        let mut hash = Fingerprinter::new();
-        hash.field(b'f', &self.fingerprint.0);
-        for (name, value) in identity {
-            hash.field(b'n', name.as_bytes());
-            hash.field(b'v', value.as_bytes());
+    }
+
+    /// This launch, with what its program inherits from `caller`.
+    pub fn inheriting(self: &Arc<Self>, caller: &Caller) -> Arc<Self> {
+        let Target::Program(program) = &self.target else { return Arc::clone(self) };
+        let inherited: Vec<_> = (caller.env.iter())
+            .filter(|(name, value)| {
+                program.inheritance.splits(name, value)
+                    && !program.env.contains_key(*name)
+                    && !environment::is_default_data_folder(name, &caller.env)
+            })
+            .collect();
+        let mut identity = Fingerprinter::new();
+        let mut stored = Fingerprinter::new();
+        let mut picks_account = false;
+        identity.field(b'f', &self.fingerprint.0);
+        identity.field(b'm', &caller.umask.unwrap_or(u32::MAX).to_le_bytes());
+        stored.field(b'f', &self.fingerprint.0);
+        for (name, value) in &inherited {
+            identity.variable(name, value);
+            if environment::is_selector(name) || !environment::is_base(name, value) {
+                stored.variable(name, value);
+                picks_account = true;
+            }
         }
         Arc::new(Self {
-            target: Target::Program(program.clone()),
-            protocol: self.protocol.clone(),
-            fingerprint: hash.finish(),
-            secrets: self.secrets.clone(),
+            inherited: inherited
+                .iter()
+                .map(|(name, it)| ((*name).clone(), it.as_str().into()))
+                .collect(),
+            umask: caller.umask,
+            identity: identity.finish(),
+            fingerprint: if picks_account { stored.finish() } else { self.fingerprint },
+            ..Self::clone(self)
         })
+    }
+
+    /// Whether both launches inherit a variable that picks an account, with different values.
+    pub fn has_other_account_than(&self, other: &Self) -> bool {
+        self.inherited.iter().any(|(name, value)| {
+            environment::picks_account(name, value.expose())
+                && other.inherited.iter().any(|theirs| theirs.0 == *name && theirs.1 != *value)
+        })
+    }
+
+    /// Adds all that can decide what the server lists.
+    pub fn add_to(&self, hash: &mut Fingerprinter) {
+        hash.target(&self.target, self.protocol.as_deref());
+        hash.field(b'w', self.watched.as_ref().map_or(&[], |watched| &watched.0));
+        for (name, value) in &self.inherited {
+            hash.variable(name, value.expose());
+        }
     }
 
     /// `secrets`, and those that the server inherits if `caller` starts it. They are not known
@@ -143,22 +209,5 @@ impl Program {
     fn inherited<'a>(&'a self, caller: &'a Env) -> impl Iterator<Item = (&'a str, &'a str)> {
         let all = caller.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         all.filter(|(name, value)| self.inheritance.passes(name, value))
-    }
-}
-
-impl Fingerprinter {
-    pub fn new() -> Self {
-        Self(digest::Context::new(&digest::SHA256))
-    }
-
-    pub fn field(&mut self, tag: u8, bytes: &[u8]) {
-        self.0.update(&[tag]);
-        self.0.update(&(bytes.len() as u64).to_le_bytes());
-        self.0.update(bytes);
-    }
-
-    pub fn finish(self) -> Fingerprint {
-        let digest = self.0.finish();
-        Fingerprint(std::array::from_fn(|index| digest.as_ref()[index]))
     }
 }

@@ -5,9 +5,10 @@
 use swb_protocol::Result;
 
 use super::command::{self, ProgramTemplate};
-use super::launch::{Fingerprint, Fingerprinter, Launch, Program, Remote, RemoteTransport, Target};
+use super::fingerprint::Fingerprint;
+use super::launch::{Launch, Remote, RemoteTransport, Target};
 use super::oauth::OAuthTemplate;
-use super::sandbox::{self, Sandbox};
+use super::sandbox;
 use crate::config::files::http_fields::{HeadersTemplate, http_url, read_tls};
 use crate::config::files::outline::{URL_KEYS, is_entry};
 use crate::config::files::table::{Table, with_suggestion};
@@ -82,6 +83,10 @@ impl LaunchTemplate {
         }
     }
 
+    pub fn takes_callers_folder(&self) -> bool {
+        matches!(&self.kind, Kind::Program(command) if command.takes_callers_folder())
+    }
+
     pub fn launch(&self, expansion: &mut Expansion) -> Result<Launch> {
         let target = match &self.kind {
             Kind::Program(command) => Target::Program(command.program(expansion)?),
@@ -109,19 +114,8 @@ impl LaunchTemplate {
             }
             Kind::Demo => Target::Demo,
         };
-        let mut fingerprint = fingerprint(&target, self.protocol.as_deref());
-        if let Some(watched) = self.watched {
-            let mut both = Fingerprinter::new();
-            both.field(b'f', &fingerprint.0);
-            both.field(b'w', &watched.0);
-            fingerprint = both.finish();
-        }
-        Ok(Launch {
-            fingerprint,
-            target,
-            protocol: self.protocol.clone(),
-            secrets: std::mem::take(&mut expansion.secrets),
-        })
+        let secrets = std::mem::take(&mut expansion.secrets);
+        Ok(Launch::new(target, self.protocol.clone(), self.watched, secrets))
     }
 }
 
@@ -155,59 +149,4 @@ fn no_target(table: &Table) -> swb_protocol::Error {
         .filter(|key| table.get(key).is_some())
         .map(|key| with_suggestion(error(key), key, ["command", "url"]));
     errors.find(|error| error.hint.is_some()).unwrap_or_else(|| error(""))
-}
-
-fn fingerprint(target: &Target, protocol: Option<&str>) -> Fingerprint {
-    let mut hash = Fingerprinter::new();
-    let mut field = |tag: u8, bytes: &[u8]| hash.field(tag, bytes);
-    field(b'p', protocol.unwrap_or_default().as_bytes());
-    match target {
-        Target::Program(Program { command, args, env, inheritance, cwd, sandbox, unsplit: _ }) => {
-            if let Some(Sandbox { allow_read, allow_write, deny_read, deny_write, domains }) =
-                sandbox
-            {
-                field(b's', domains.join(" ").as_bytes());
-                for (tag, paths) in
-                    b"1234".iter().zip([allow_read, allow_write, deny_read, deny_write])
-                {
-                    paths.iter().for_each(|path| field(*tag, path.as_os_str().as_encoded_bytes()));
-                }
-            }
-            field(b'c', command.as_bytes());
-            field(b'd', cwd.as_os_str().as_encoded_bytes());
-            for arg in args {
-                field(b'a', arg.expose().as_bytes());
-            }
-            for word in inheritance.words() {
-                field(b'i', word.as_bytes());
-            }
-            for (name, value) in env {
-                field(b'n', name.as_bytes());
-                field(b'v', value.expose().as_bytes());
-            }
-        }
-        Target::Remote(Remote { url, headers, transport, oauth, tls }) => {
-            field(b'u', url.expose().as_bytes());
-            for (tag, pem) in [(b'r', &tls.authorities), (b'k', &tls.identity)] {
-                if let Some(pem) = pem {
-                    field(tag, pem.expose().as_bytes());
-                }
-            }
-            for (name, value) in oauth.as_ref().map_or(vec![("off", "")], |oauth| oauth.fields()) {
-                field(b'o', name.as_bytes());
-                field(b'v', value.as_bytes());
-            }
-            match transport {
-                Some(RemoteTransport::StreamableHttp) => field(b't', b"http"),
-                Some(RemoteTransport::Sse) => field(b't', b"sse"),
-                None => {}
-            }
-            for (name, value) in headers {
-                field(b'n', name.as_bytes());
-                field(b'v', value.expose().as_bytes());
-            }
-        }
-        Target::Demo => field(b'b', b"demo"),
-    }
-    hash.finish()
 }

@@ -1,9 +1,11 @@
 //! Server entries, from a table in some file to a `Launch` that can be started.
 
+pub mod adjustment;
 pub mod command;
 pub mod dialect;
 pub mod entry;
 pub mod environment;
+pub mod fingerprint;
 mod host_rules;
 pub mod imports;
 pub mod inheritance;
@@ -11,6 +13,7 @@ pub mod launch;
 pub mod launch_template;
 pub mod oauth;
 pub mod sandbox;
+pub mod scope;
 pub mod tool_rules;
 pub mod variables;
 mod watched;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use swb_protocol::Result;
 
-use super::launch::{Fingerprint, Fingerprinter};
+use super::fingerprint::{Fingerprint, Fingerprinter};
 use crate::config::files::table::Table;
 use crate::config::files::template::{Template, TemplateContext, resolve};
 use crate::config::{Globs, invalid, warning};

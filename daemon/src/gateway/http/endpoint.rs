@@ -11,20 +11,20 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
 use rmcp::model::{ErrorCode, ProtocolVersion};
 use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
-use swb_protocol::{GatewayParams, Id, Json, Message};
+use swb_protocol::{Id, Json, Message};
 use tokio_util::sync::CancellationToken;
 
 use super::access;
 use super::reply::{self, Reply, Response};
 use super::sessions::{HttpSession, HttpSessions};
+use super::view::View;
 use crate::config::Caller;
 use crate::gateway::era::{HostRequest, rpc_error_of};
 use crate::gateway::host::ReplyChannel;
 use crate::gateway::{Gateway, Host};
-use crate::registry::Project;
+use crate::registry::{Arrival, HostKind, Project};
 use crate::secret::Secret;
 use crate::tools::Kind;
 use crate::upstream::{headers, revision, rpc_error};
@@ -40,7 +40,7 @@ pub struct Endpoint {
 pub struct HttpConnection {
     endpoint: Arc<Endpoint>,
     admitted: AtomicBool,
-    modern_host: Mutex<Option<(GatewayParams, Arc<Host>)>>,
+    modern_host: Mutex<Option<(View, Arc<Host>)>>,
 }
 
 /// A status, and the JSON-RPC error that explains it.
@@ -58,11 +58,16 @@ impl Endpoint {
         Arc::new(Self { token: Mutex::new(token), gateway, caller, sessions: Arc::default() })
     }
 
-    async fn host(&self, view: GatewayParams) -> Result<Arc<Host>, Refusal> {
-        let env = Arc::clone(&self.caller.env);
-        let guard =
-            self.gateway.registry.admit("http".to_owned(), env, None, Project::Outside(None)).await;
-        Host::new(&self.gateway, Arc::new(guard), view)
+    async fn host(
+        &self,
+        View { params, session }: View,
+        kind: HostKind,
+    ) -> Result<Arc<Host>, Refusal> {
+        let Caller { env, umask, .. } = self.caller.clone();
+        let arrival =
+            Arrival { name: "http".to_owned(), env, umask, session, ..Arrival::default() };
+        let guard = self.gateway.registry.admit(arrival, Project::Outside(None)).await;
+        Host::new(&self.gateway, Arc::new(guard), params, kind)
             .map_err(|error| (StatusCode::NOT_FOUND, rpc_error_of(error)))
     }
 
@@ -117,8 +122,7 @@ impl HttpConnection {
         access::check(headers, &endpoint.token.lock())
             .map_err(|(status, why)| refused(status, why))?;
         self.admitted.store(true, Ordering::Relaxed);
-        let view = view(&request.uri)
-            .ok_or_else(|| refused(StatusCode::NOT_FOUND, "use /mcp or /mcp/SERVER"))?;
+        let view = View::of(&request.uri).map_err(|(status, why)| refused(status, &why))?;
         let session_id = text(headers, HEADER_SESSION_ID);
         match (&request.method, session_id) {
             (&Method::POST, _) => {}
@@ -174,7 +178,7 @@ impl HttpConnection {
 
     async fn modern(
         &self,
-        view: GatewayParams,
+        view: View,
         headers: &HeaderMap,
         id: Id,
         call: HostRequest,
@@ -186,7 +190,7 @@ impl HttpConnection {
         let known = self.modern_host.lock().clone().filter(|(known, _)| *known == view);
         let host = match known {
             Some((_, host)) => host,
-            None => self.endpoint.host(view.clone()).await?,
+            None => self.endpoint.host(view.clone(), HostKind::Sessionless).await?,
         };
         *self.modern_host.lock() = Some((view, Arc::clone(&host)));
         host.note(&call);
@@ -211,13 +215,14 @@ impl HttpConnection {
 
     async fn legacy(
         &self,
-        view: GatewayParams,
+        view: View,
         headers: &HeaderMap,
         id: Id,
         call: HostRequest,
     ) -> Result<Response, Refusal> {
         let (opened, session) = if call.method == "initialize" {
-            let (id, session) = self.endpoint.sessions.open(self.endpoint.host(view).await?);
+            let (id, session) =
+                self.endpoint.sessions.open(self.endpoint.host(view, HostKind::Lasting).await?);
             (HeaderValue::try_from(id).ok(), session)
         } else {
             (None, self.endpoint.session(headers)?)
@@ -321,20 +326,6 @@ fn take(session: &HttpSession, message: Message) {
     {
         request.cancel();
     }
-}
-
-/// What a path asks to see. `?search` and `?profile=NAME` stand for the flags of `swb mcp`.
-fn view(uri: &hyper::Uri) -> Option<GatewayParams> {
-    let servers = match uri.path().strip_prefix("/mcp")?.trim_end_matches('/') {
-        "" => Vec::new(),
-        rest => vec![percent_decode_str(rest.strip_prefix('/')?).decode_utf8().ok()?.into_owned()],
-    };
-    let mut query = uri.query().unwrap_or_default().split('&');
-    let search =
-        query.any(|part| matches!(part, "search" | "search=" | "search=true" | "search=1"));
-    let mut pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    let profile = pairs.find(|(key, _)| key == "profile").map(|(_, name)| name.into_owned());
-    Some(GatewayParams { servers, search, profile })
 }
 
 /// Checks that a header repeats what the body says.

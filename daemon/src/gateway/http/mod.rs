@@ -5,6 +5,7 @@ mod access;
 mod endpoint;
 mod reply;
 mod sessions;
+mod view;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;

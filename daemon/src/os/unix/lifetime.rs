@@ -18,7 +18,7 @@ pub fn detach() -> io::Result<()> {
     rustix::process::setsid()?;
     close_inherited_descriptors()?;
     reset_signals();
-    // Servers inherit it. Our own files are in folders that only the user can enter.
+    // Each server gets its caller's instead. Our own files are in folders that only the user can enter.
     rustix::process::umask(Mode::WGRP | Mode::WOTH);
     // Most systems let only root become less nice.
     let _ = rustix::process::setpriority_process(None, 0);

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "it runs before the relay starts, or on a worker")]
 
 mod lifetime;
+mod npx;
 mod process;
 pub mod socket;
 
@@ -13,7 +14,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 pub use self::lifetime::*;
-pub use self::process::{ProcessTree, ProcessTrees, exit_signal};
+pub use self::npx::without_npm_parent;
+pub use self::process::{ProcessTree, ProcessTrees, exit_signal, set_umask};
 
 /// The variable that names the user's home folder.
 pub const HOME: &str = "HOME";

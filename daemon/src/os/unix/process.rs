@@ -11,6 +11,7 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use futures::FutureExt;
+use rustix::fs::Mode;
 use swb_protocol::{Places, SERVER_MARK};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
@@ -79,6 +80,23 @@ impl ProcessTree {
         }
         // It is gone by now, unless someone killed its guard.
         let _ = self.child.kill().await;
+    }
+}
+
+/// Gives the program a umask of its own.
+#[allow(unsafe_code)]
+pub fn set_umask(command: &mut Command, umask: u32) {
+    // The hook rules out the fast way to spawn, so it is left off where it would change nothing.
+    if swb_protocol::umask() == Some(umask) {
+        return;
+    }
+    let mask = Mode::from_raw_mode((umask & 0o777) as _);
+    // SAFETY: umask is one system call, which takes no lock and allocates nothing.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::umask(mask);
+            Ok(())
+        });
     }
 }
 

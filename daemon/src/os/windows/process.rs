@@ -3,6 +3,7 @@
 //! Each is in a job object of its own, which its descendants join. The system ends a job when its
 //! last handle closes, so that holds for a daemon that is killed too.
 
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 use std::{env, io};
@@ -12,6 +13,8 @@ use swb_protocol::Places;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+
+use crate::config::{Env, Program};
 
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -61,6 +64,19 @@ impl ProcessTree {
         let _ = self.job.start_kill();
         let _ = timeout(GRACE, self.job.wait()).await;
     }
+}
+
+/// Windows has no umask.
+pub fn set_umask(_command: &mut Command, _umask: u32) {}
+
+/// A process cannot hand its place to another program on Windows, so `npx` stays.
+pub fn without_npm_parent(
+    _npx: &Path,
+    _program: &Program,
+    _caller: &Env,
+    _places: &Places,
+) -> Option<Command> {
+    None
 }
 
 /// Windows ends no process by a signal.

@@ -3,12 +3,14 @@
 //! The instances belong to a client that exists for the check alone, and stop when it leaves.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::join_all;
 
-use crate::config::{Entry, Scope};
-use crate::registry::{Client, Registry};
+use crate::blocking;
+use crate::config::{Caller, Entry, Scope, Target};
+use crate::registry::{Arrival, Client, Registry};
 use crate::tools::{NullObserver, Tools};
 
 /// Why each server failed, by its name in the editor.
@@ -22,13 +24,21 @@ pub async fn start_each(
     servers: &[(String, Entry)],
 ) -> Failures {
     let check = async |(name, entry): &(String, Entry)| {
-        let env = Arc::clone(&installer.caller().env);
-        let guard = registry.admit("swb install".to_owned(), env, None, installer.project()).await;
+        let caller = installer.caller();
+        let (env, umask) = (Arc::clone(&caller.env), caller.umask);
+        let arrival = Arrival { name: "swb install".to_owned(), env, umask, ..Arrival::default() };
+        let guard = registry.admit(arrival, installer.project()).await;
         let mut entry = entry.clone();
         entry.scope = Scope::Client;
         entry.attached = true;
         let entry = Arc::new(entry);
-        registry.attach(&guard.client, vec![Arc::clone(&entry)]);
+        registry.attach(&guard.client, vec![Arc::clone(&entry)]).await;
+        // From the empty folder it would fail, and in this one its code may not run yet.
+        if !registry.check_folder(&entry, &guard.client).await
+            && names_a_file_here(&entry, &caller).await
+        {
+            return None;
+        }
         let who = NullObserver::requester(&guard.client);
         // The error's hint is left out, since it speaks of a server that we will not have.
         let error = tools.list_afresh(&who, &entry, crate::tools::Kind::Tools).await.err()?;
@@ -39,4 +49,15 @@ pub async fn start_each(
         checks.push(check(server));
     }
     join_all(checks).await.into_iter().flatten().collect()
+}
+
+/// Whether the command, or one of its arguments, is something in the caller's folder.
+async fn names_a_file_here(entry: &Entry, caller: &Caller) -> bool {
+    let Ok(launch) = entry.launch(caller) else { return false };
+    let look = move || {
+        let Target::Program(program) = &launch.target else { return false };
+        let mut words = program.args.iter().map(|word| word.expose()).chain([&*program.command]);
+        words.any(|word| Path::new(word).is_relative() && program.cwd.join(word).is_file())
+    };
+    blocking::run(format!("the folder {:?}", caller.workspace), look).await.unwrap_or(false)
 }

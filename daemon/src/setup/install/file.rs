@@ -214,7 +214,7 @@ pub fn redacted(entry: &Value) -> Value {
         let is_plain = match key.as_str() {
             "command" | "args" => is_bridge(entry),
             "cwd" => value.as_str().is_some_and(|cwd| cwd.starts_with("${") && cwd.ends_with('}')),
-            "env_vars" => true,
+            "env_vars" | "scope" => true,
             _ => false,
         };
         if is_plain {

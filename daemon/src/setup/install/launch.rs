@@ -74,7 +74,7 @@ pub fn runs_elsewhere(ours: &Value, wanted: &Value) -> bool {
 pub fn missing_keys(ours: &Value, wanted: &Value) -> Map<String, Value> {
     let mut keys = wanted.as_object().cloned().unwrap_or_default();
     keys.retain(|key, _| match key.as_str() {
-        "cwd" => ours.get("cwd").is_none() && ours.get("scope").is_none(),
+        "cwd" => ours.get("cwd").is_none() && ours.get("scope").is_none_or(|it| it == "host"),
         "inheritEnv" | "startTimeout" => ours.get(key).is_none(),
         _ => false,
     });

@@ -11,6 +11,7 @@ mod host_entries;
 mod job;
 mod json;
 mod launch;
+mod migration;
 mod moving;
 mod placing;
 mod plan;
@@ -29,6 +30,7 @@ use self::bridge::Bridge;
 use self::check::Failures;
 pub use self::host_entries::HostEntries;
 use self::job::{Installer, Mode};
+pub use self::migration::migrate_installs;
 use self::plan::Plan;
 use self::rules::Rules;
 use self::state::InstallState;
@@ -48,6 +50,8 @@ pub async fn install(
     client: &Client,
     params: InstallParams,
 ) -> Result<InstallResult> {
+    // What is written below says that the migration is done.
+    edit(settings, migration::make_copies_private).await?;
     let caller = client.caller();
     let subject = format!("the config of {:?}", params.editor);
     let preview = {

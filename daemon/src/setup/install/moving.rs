@@ -2,7 +2,7 @@
 //! run here as it did there, under the same rules.
 
 use serde_json::Value;
-use swb_protocol::{MovedServer, Problem, Result, Severity};
+use swb_protocol::{MovedServer, Problem, Result, Severity, sharing_in_words};
 
 use super::bridge::{self, is_bridge};
 use super::file::EditorFile;
@@ -16,7 +16,7 @@ use crate::config::files::table::Table;
 use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::imports::{ImportedServer, Importer};
-use crate::config::{Entry, invalid};
+use crate::config::{Entry, Scope, invalid};
 
 /// What an editor's server is to be here.
 struct Arrival {
@@ -182,24 +182,33 @@ impl Installer<'_> {
             let is_near = mode == Mode::Move || !launch::runs_elsewhere(&ours.body, &wanted);
             (is_same(&wanted) || is_same(&bare)) && is_free && is_near
         };
+        // The editor gave each of its sessions a server of its own, and so do we.
+        let private = |mut body: Value| {
+            if mode == Mode::Share && body.get("scope").is_none() {
+                body["scope"] = Scope::Host.as_str().into();
+            }
+            body
+        };
         let link = (server.document.path.clone(), theirs.clone());
         let linked = known.linked_to(&link).filter(|index| fits(&known.0[*index]));
         let Some(index) = linked.or_else(|| known.find(theirs, fits)) else {
             // Its own link ends when it leaves the editor, so that name is free.
             let own_link =
                 known.0.iter().position(|k| k.path.is_none() && k.links == [link.clone()]);
-            return match (own_link, self.outdated_copy(server, known)) {
+            let (name, body, twin) = match (own_link, self.outdated_copy(server, known)) {
                 (Some(index), _) => (known.0[index].name.clone(), wanted, Some(index)),
                 (None, Some(index)) => (known.0[index].name.clone(), bare, Some(index)),
                 (None, None) => (known.free_name(theirs, self.editor.name()), bare, None),
             };
+            return (name, private(body), twin);
         };
         let twin = &known.0[index];
         let mut body = twin.body.clone();
         for (key, value) in launch::missing_keys(&twin.body, &wanted) {
             body[key] = value;
         }
-        (twin.name.clone(), body, Some(index))
+        // An entry that the user wrote here is shared because they asked for that.
+        (twin.name.clone(), if twin.path.is_none() { private(body) } else { body }, Some(index))
     }
 
     /// Our copy of what the editor had at this place before, if nobody else has used or edited it.
@@ -301,18 +310,12 @@ impl Installer<'_> {
     }
 }
 
-fn describe_sharing(Arrival { entry, body, .. }: &Arrival) -> String {
-    let is_in_project = body["cwd"].as_str().is_some_and(|cwd| {
-        cwd.contains("${workspaceFolder") || cwd.starts_with(launch::IN_PROJECT)
-    });
-    match (entry.is_per_project(), is_in_project) {
-        (false, _) => "one instance for all projects",
-        (true, true) => {
-            "one instance for each project, in its folder; for one in all, give it a fixed \"cwd\""
-        }
-        (true, false) => {
-            "one instance for each project; for one in all, replace ${workspaceFolder} with a folder"
-        }
-    }
-    .to_owned()
+fn describe_sharing(Arrival { entry, name, .. }: &Arrival) -> String {
+    let (other, why) = match entry.scope {
+        Scope::Host => (Scope::User, "to share one"),
+        _ => (Scope::Host, "Switchboard has it already; for one each"),
+    };
+    let words = sharing_in_words(entry.scope.as_str());
+    let name = shlex::try_quote(name).unwrap_or_default();
+    format!("{words} ({why}: swb scope {name} {})", other.as_str())
 }

@@ -16,13 +16,12 @@ use crate::config::files::disk::read_text;
 use crate::config::files::editors::Editor;
 use crate::config::invalid;
 
-/// Version 2 is written only while a server is shared. A release that knows only version 1 then
-/// refuses to touch the record, where its undo would lose the shared servers' entries.
-const VERSION: u64 = 2;
+/// Version 2 added shared servers. Since version 3 their copies have been given the scope `host`.
+pub const VERSION: u64 = 3;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct InstallState {
-    version: u64,
+    pub version: u64,
     pub files: BTreeMap<PathBuf, InstalledFile>,
     /// The entries that moves have added to our config, each with its hash at the time.
     pub added: BTreeMap<String, String>,
@@ -149,8 +148,7 @@ impl InstallState {
     }
 
     pub fn change(&mut self) -> Write {
-        let is_sharing = self.files.values().any(InstalledFile::is_sharing);
-        self.version = if is_sharing { VERSION } else { 1 };
+        self.version = VERSION;
         let after = Some(format!("{:#}\n", json!(self)));
         Write { file: self.path.clone(), before: self.text.clone(), after }
     }

@@ -10,8 +10,11 @@ const PROJECT: &str = "project/.mcp.json";
 impl Home {
     fn trust(&self, approve: Vec<String>, revoke: bool) -> Result<TrustReport> {
         self.reload();
-        let report =
-            setup::trust(&self.settings, TrustParams { approve, revoke }, &self.caller(&[]));
+        let report = setup::trust(
+            &self.settings,
+            TrustParams { approve, revoke, ..Default::default() },
+            &self.caller(&[]),
+        );
         self.reload();
         report
     }
@@ -74,6 +77,6 @@ fn the_stored_hash_is_sha256_of_the_name_and_the_sorted_entry() {
 #[test]
 fn a_workspace_is_the_nearest_marked_folder() {
     let home = Home::with(&[("project/.git/HEAD", ""), ("project/sub/.mcp.json", "{}")]);
-    assert_eq!(workspace_of(&home.root.join("project/src/deep")), home.workspace());
-    assert_eq!(workspace_of(&home.root.join("project/sub/x")), home.workspace().join("sub"));
+    assert_eq!(workspace_of(&home.root.join("project/src/deep"), None), home.workspace());
+    assert_eq!(workspace_of(&home.root.join("project/sub/x"), None), home.workspace().join("sub"));
 }

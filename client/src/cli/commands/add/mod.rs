@@ -5,13 +5,16 @@ mod registry;
 use std::path::PathBuf;
 
 use clap::Parser;
-use swb_protocol::{AddParams, ConfigAdd, InfoParams, Json, Object, Result, ServersInfo};
+use swb_protocol::{
+    AddParams, ConfigAdd, InfoParams, Json, Object, Result, ServersInfo, sharing_in_words,
+};
 
 pub use self::registry::find;
 
 use self::registry::RegistryOptions;
+use super::Format;
 use super::entry::{ShellContext, is_url};
-use super::{Format, info};
+use super::servers::SCOPES;
 use crate::cli::client::CliClient;
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal::{self, quoted};
@@ -62,7 +65,7 @@ struct EntryOptions {
     #[arg(short = 'H', long, value_name = "KEY: VALUE")]
     header: Vec<String>,
     /// Who shares an instance [default: user]
-    #[arg(long, value_parser = ["user", "workspace", "client", "call"])]
+    #[arg(long, value_parser = SCOPES)]
     scope: Option<String>,
     /// Confine it: no network, and none of your files (Linux)
     #[arg(long)]
@@ -128,7 +131,7 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
         let place =
             info.folder.map(|folder| format!(" in {},", folder.display())).unwrap_or_default();
         let verb = if info.url.is_some() { "is remote, and will serve" } else { "will run" };
-        terminal::say(format!("It {verb}{place} as {}.", info::sharing(&info.scope)));
+        terminal::say(format!("It {verb}{place} as {}.", sharing_in_words(&info.scope)));
     }
     terminal::problems(&edited.problems);
     match registry.registry.is_some() && !params.project {

@@ -142,7 +142,7 @@ fn describe(preview: &InstallResult) -> Vec<StyledText> {
     }
     lines.extend(preview.servers.iter().filter_map(describe_server));
     if preview.servers.iter().any(|server| server.runs.is_some()) {
-        let note = "Before it leaves the editor, each is started once from this folder as a check.";
+        let note = "Before it leaves the editor, each is started once as a check.";
         lines.push(StyledText::default().plain(note));
     }
     lines

@@ -1,0 +1,99 @@
+//! Whether a program that takes its folder from the caller may run in a shell's folder.
+//!
+//! `python -m` and `npx` run what they find in their folder, so in a fresh clone they would run the
+//! clone's code. Until a folder is trusted, the client's launch names an empty one instead.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use swb_protocol::{Error, ErrorKind, Json};
+
+use super::{Client, Registry};
+use crate::blocking;
+use crate::config::policy::folder_trust;
+use crate::config::{Entry, Fingerprint, Fingerprinter};
+
+const SUBJECT: &str = "run by a host";
+
+impl Registry {
+    /// Finds out whether `entry` may run in the client's folder. If so, its launch then says so.
+    pub async fn check_folder(&self, entry: &Entry, client: &Client) -> bool {
+        client.may_run_in_its_folder(entry) || Box::pin(self.look_up_folder(entry, client)).await
+    }
+
+    async fn look_up_folder(&self, entry: &Entry, client: &Client) -> bool {
+        let caller = client.caller();
+        let is_trusted = match caller.workspace.clone() {
+            // With no folder, the program runs in the home folder.
+            None => true,
+            Some(folder)
+                if self.run_by_hosts(&folder).await.iter().any(|it| **it == *entry.name) =>
+            {
+                true
+            }
+            Some(folder) => {
+                let settings = Arc::clone(&self.services.settings);
+                let subject = format!("the records of trust in {}", folder.display());
+                let look = move || folder_trust::is_trusted(&folder, &caller, &settings.places);
+                blocking::run(subject, look).await.unwrap_or(false)
+            }
+        };
+        if is_trusted {
+            client.allow_its_folder(&entry.name);
+        } else {
+            let empty = self.empty_folder();
+            #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
+            let _ = blocking::run("the empty folder", || std::fs::create_dir_all(empty)).await;
+        }
+        is_trusted
+    }
+
+    /// Notes that a host has this server in its project. By itself, it would have run it there.
+    pub(super) async fn note_run_by_host(&self, entry: &Entry, host: &Client) {
+        let caller = host.caller();
+        let Some(folder) = caller.workspace.as_deref() else { return };
+        if !host.is_host() || !entry.takes_callers_folder() {
+            return;
+        }
+        let _one_at_a_time = self.noting_hosts.lock().await;
+        let mut servers = self.run_by_hosts(folder).await;
+        if servers.iter().all(|server| **server != *entry.name) {
+            servers.push(entry.name.to_string());
+            self.services.store.remember(key(folder), SUBJECT, Json::of(&servers).into_text());
+        }
+    }
+
+    /// Forgets that hosts have run servers in `folder`, and what any shell was allowed.
+    pub fn distrust_folder(&self, folder: &Path) {
+        self.services.store.forget(key(folder), SUBJECT);
+        self.clients().iter().for_each(|client| client.doubt_its_folder());
+    }
+
+    pub(super) fn empty_folder(&self) -> PathBuf {
+        self.services.settings.places.data.join("empty")
+    }
+
+    async fn run_by_hosts(&self, folder: &Path) -> Vec<String> {
+        let stored = self.services.store.recall(key(folder), SUBJECT).await;
+        stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    }
+}
+
+pub fn untrusted_folder(entry: &Entry, client: &Client) -> Error {
+    let folder = client.caller().workspace.clone().unwrap_or_default();
+    let mut error = ErrorKind::NotPermitted
+        .error(format!(
+            "server {:?} would run in {}, and may run code from there, but that folder is not trusted",
+            entry.name,
+            folder.display()
+        ))
+        .hint("If you trust its files, run there: swb trust");
+    error.needs_folder_trust = true;
+    error
+}
+
+fn key(folder: &Path) -> Fingerprint {
+    let mut hash = Fingerprinter::new();
+    hash.field(b'd', folder.as_os_str().as_encoded_bytes());
+    hash.finish()
+}

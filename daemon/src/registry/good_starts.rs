@@ -1,0 +1,155 @@
+//! What a server said at its last good start, from which a host is answered until it makes a call.
+//!
+//! Codex never lists again, so this must be what a start would give now. Only what an instance
+//! said before its first call is kept, for a day, under keys that cover the code that it ran.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use swb_protocol::Json;
+
+use super::instance::Instance;
+use super::start_keys::StartKeys;
+use super::{Client, Registry};
+use crate::config::{Entry, Fingerprint, Fingerprinter};
+use crate::upstream::{Kind, List, Session};
+use crate::{blocking, process};
+
+const SUBJECT: &str = "good start";
+const GOOD_FOR: Duration = Duration::from_secs(24 * 3600);
+
+/// A start that a host can be answered from.
+#[derive(Clone, Copy)]
+pub struct CachedStart {
+    /// The key of its handshake and its lists, which is also their hash.
+    pub(super) catalog: Fingerprint,
+    pub(super) asks_for_roots: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct GoodStart {
+    at: SystemTime,
+    catalog: Fingerprint,
+    /// The worktree or workspace that it ran for.
+    place: Option<PathBuf>,
+    pushes: bool,
+    asks_for_roots: bool,
+    /// Set on a key that several folders share, once it is known that their lists differ.
+    differs_by_folder: bool,
+}
+
+impl Registry {
+    /// The start that this host can be answered from while `entry` is not running. `None` means
+    /// that the server must be started.
+    pub(super) async fn cached_start(
+        &self,
+        entry: &Arc<Entry>,
+        host: &Client,
+    ) -> Option<CachedStart> {
+        let launch = host.launch(entry).ok()?;
+        if let Some(known) = host.cached_start(entry).filter(|_| !entry.is_eager) {
+            return Some(known);
+        }
+        self.note_run_by_host(entry, host).await;
+        if entry.is_eager || self.catalogs.failure(launch.fingerprint).await.is_some() {
+            return None;
+        }
+        let caller = host.caller_for(entry);
+        let subject = process::subject(&entry.name, &launch);
+        let keys = blocking::run(subject, move || StartKeys::of(&launch, &caller)).await.ok()??;
+        let _after_any_writer = self.noting_starts.lock().await;
+        for key in keys.all() {
+            let Some(start) = self.good_start(key).await else { continue };
+            if start.pushes {
+                return None;
+            }
+            if !start.differs_by_folder && start.at.elapsed().is_ok_and(|age| age < GOOD_FOR) {
+                let cached =
+                    CachedStart { catalog: start.catalog, asks_for_roots: start.asks_for_roots };
+                host.set_cached_start(entry, Some(cached));
+                return Some(cached);
+            }
+        }
+        None
+    }
+
+    /// Remembers what a session lists. It is a task of its own, so that its requests go out ahead
+    /// of a call that waits for the start, and so that it outlasts a host that leaves at once.
+    pub(super) fn note_good_start(
+        self: &Arc<Self>,
+        instance: &Arc<Instance>,
+        session: &Arc<Session>,
+        keys: &StartKeys,
+    ) {
+        let (registry, instance) = (Arc::clone(self), Arc::clone(instance));
+        let (session, keys) = (Arc::clone(session), keys.clone());
+        self.supervisors.spawn(async move {
+            if let Ok(lists) = try_join_all(Kind::ALL.map(|kind| session.list(kind))).await {
+                registry.write_good_start(&instance, &session, &keys, lists).await;
+            }
+        });
+    }
+
+    pub(super) fn forget_good_starts(&self, keys: &StartKeys) {
+        keys.all().for_each(|key| self.services.store.forget(key, SUBJECT));
+    }
+
+    async fn write_good_start(
+        &self,
+        instance: &Instance,
+        session: &Session,
+        keys: &StartKeys,
+        lists: Vec<Arc<List>>,
+    ) {
+        let _one_at_a_time = self.noting_starts.lock().await;
+        let handshake = Json::of(&session.handshake);
+        let items = lists.iter().flat_map(|list| list.items());
+        let size = items.map(|item| item.raw.text().len()).sum();
+        let (said, place) = (lists.clone(), keys.place.clone());
+        let summarise = move || {
+            let texts = said.iter().map(|list| list.to_json()).chain([handshake]);
+            let place = place.map(|place| place.display().to_string());
+            let mut hash = Fingerprinter::new();
+            let mut names_its_folder = false;
+            for text in texts {
+                hash.field(b'l', text.text().as_bytes());
+                names_its_folder |= place.as_ref().is_some_and(|place| text.text().contains(place));
+            }
+            (hash.finish(), names_its_folder)
+        };
+        let (catalog, names_its_folder) = blocking::compute(size, summarise).await;
+        self.catalogs.put_handshake(catalog, &session.handshake);
+        for (kind, list) in Kind::ALL.into_iter().zip(&lists) {
+            self.catalogs.put(catalog, kind, list);
+        }
+        for key in keys.all() {
+            let earlier = self.good_start(key).await;
+            let was_seen_to_differ = earlier.as_ref().is_some_and(|earlier| {
+                earlier.differs_by_folder
+                    || earlier.place != keys.place && earlier.catalog != catalog
+            });
+            let has_pushed = earlier.is_some_and(|earlier| earlier.pushes);
+            let start = instance.update_silently(|state| {
+                state.pushes |= has_pushed;
+                let follows_roots = key == keys.anywhere && state.binding.is_some();
+                GoodStart {
+                    at: SystemTime::now(),
+                    catalog,
+                    place: keys.place.clone(),
+                    pushes: state.pushes,
+                    asks_for_roots: state.binding.is_some(),
+                    differs_by_folder: key != keys.folder
+                        && (was_seen_to_differ || names_its_folder || follows_roots),
+                }
+            });
+            self.services.store.remember(key, SUBJECT, Json::of(&start).into_text());
+        }
+    }
+
+    async fn good_start(&self, key: Fingerprint) -> Option<GoodStart> {
+        serde_json::from_str(&self.services.store.recall(key, SUBJECT).await?).ok()
+    }
+}

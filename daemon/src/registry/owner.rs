@@ -1,0 +1,131 @@
+//! Whom an instance belongs to, which follows from its entry's scope and from who asks.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::client::{Client, serial};
+use crate::config::{Entry, Fingerprinter, Scope};
+
+/// `--session` takes a name with this beginning for a host's instance, and never makes one.
+const HOST_PREFIX: &str = "host:";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    User,
+    Workspace(Option<PathBuf>),
+    Host(Arc<HostOwner>),
+    Client(u64),
+    Call(u64),
+    Session(String),
+}
+
+/// A host's connection, or one thread on it.
+#[derive(Debug, PartialEq)]
+pub struct HostOwner {
+    pub client: u64,
+    /// The same after the host has connected to a new daemon.
+    pub id: String,
+    /// As `swb sessions` shows it.
+    pub name: String,
+    pub thread: Option<Thread>,
+}
+
+/// One of several conversations that a host carries on one connection, as Codex does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Thread {
+    pub id: String,
+    pub is_sub_agent: bool,
+}
+
+/// What one request says about the instance that it wants.
+#[derive(Clone, Copy, Default)]
+pub struct InstanceChoice<'a> {
+    pub session: Option<&'a str>,
+    pub thread: Option<&'a Thread>,
+}
+
+impl Owner {
+    pub fn of(entry: &Entry, client: &Client, choice: InstanceChoice) -> Self {
+        // A host has no instance of its own of a server that it shares.
+        if let Some(name) = choice.session.or(client.session.as_deref())
+            && (entry.scope == Scope::Host || !name.starts_with(HOST_PREFIX))
+        {
+            return Self::Session(name.to_owned());
+        }
+        match entry.scope {
+            Scope::User => Self::User,
+            Scope::Host if let Some(host) = client.host_owner(choice.thread) => Self::Host(host),
+            Scope::Host | Scope::Workspace => {
+                Self::Workspace(client.caller_for(entry).workspace.clone())
+            }
+            Scope::Client => Self::Client(client.id),
+            Scope::Call => Self::Call(serial()),
+        }
+    }
+
+    /// The client that the instance ends with, if there is one.
+    pub fn client(&self) -> Option<u64> {
+        match self {
+            Self::Host(host) => Some(host.client),
+            Self::Client(id) => Some(*id),
+            _ => None,
+        }
+    }
+
+    pub fn thread(&self) -> Option<&Thread> {
+        match self {
+            Self::Host(host) => host.thread.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether one caller can leave the instance in a state that another then finds.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::User | Self::Workspace(_) | Self::Session(_))
+    }
+
+    /// The name that `--session` takes for the instance.
+    pub fn session_name(&self) -> Option<&str> {
+        match self {
+            Self::Host(host) => Some(&host.name),
+            Self::Session(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The host's name, if this is a caller's wish to join the instance of a host.
+    pub fn host_to_join(&self) -> Option<&str> {
+        match self {
+            Self::Session(name) if name.starts_with(HOST_PREFIX) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl HostOwner {
+    pub fn new(client: &Client, thread: Option<&Thread>) -> Arc<Self> {
+        let mut hash = Fingerprinter::new();
+        hash.field(b'i', client.identity.as_bytes());
+        hash.field(b't', thread.map_or(&[], |thread| thread.id.as_bytes()));
+        let id: String = hash.finish().0.iter().map(|byte| format!("{byte:02x}")).collect();
+        // The name is typed into shells, so it has no character that would need quotes.
+        let host =
+            client.origin().name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let name = format!("{HOST_PREFIX}{:.24}-{id:.8}", host.trim_end_matches("-mcp-client"));
+        Arc::new(Self { client: client.id, id, name, thread: thread.cloned() })
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User | Self::Workspace(None) => Ok(()),
+            Self::Workspace(Some(root)) => root.display().fmt(f),
+            Self::Host(host) => f.write_str(&host.name),
+            Self::Client(id) => write!(f, "client {id}"),
+            Self::Call(id) => write!(f, "call {id}"),
+            Self::Session(name) => f.write_str(name),
+        }
+    }
+}
