@@ -24,20 +24,65 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// Runs a check on a fresh copy of each release's folders.
 fn with_each_release(check: impl Fn(&World)) {
-    for release in releases() {
-        eprintln!("opening {}", release.display());
-        let world = World::new();
-        world.command("cp").args(["-R"]).args([release.join("."), world.path("")]).run().ok();
-        // Git does not keep a folder's permissions.
-        fs::set_permissions(world.path("swb"), fs::Permissions::from_mode(0o700)).unwrap();
-        let root = world.path("work").parent().unwrap().display().to_string();
-        for file in ["swb/trust.json", "swb/installs.json"] {
-            world.write(file, world.read(file).replace(RECORDED_ROOT, &root));
-        }
-        fs::create_dir(world.path("home/bin")).unwrap();
-        symlink(env!("CARGO_BIN_EXE_swb"), world.path("home/bin/swb")).unwrap();
-        check(&world);
+    releases().iter().for_each(|release| check(&opened(release)));
+}
+
+fn opened(release: &Path) -> World {
+    eprintln!("opening {}", release.display());
+    let world = World::new();
+    world.command("cp").args(["-R"]).args([release.join("."), world.path("")]).run().ok();
+    // Git does not keep a folder's permissions.
+    fs::set_permissions(world.path("swb"), fs::Permissions::from_mode(0o700)).unwrap();
+    let root = world.path("work").parent().unwrap().display().to_string();
+    for file in ["swb/trust.json", "swb/installs.json"] {
+        world.write(file, world.read(file).replace(RECORDED_ROOT, &root));
     }
+    fs::create_dir(world.path("home/bin")).unwrap();
+    symlink(env!("CARGO_BIN_EXE_swb"), world.path("home/bin/swb")).unwrap();
+    world
+}
+
+#[test]
+fn released_shared_copies_become_private_and_can_still_be_undone() {
+    let world = opened(&repo("tests/released/9cc8026"));
+    let servers = || {
+        serde_json::from_str::<Value>(&world.read("swb/config.json")).unwrap()["mcpServers"].take()
+    };
+    // A fixed folder was how that release was asked for one instance in all.
+    let config = world.read("swb/config.json");
+    let (before, after) = config.rsplit_once("${hostFolder}").unwrap();
+    world.write("swb/config.json", format!("{before}/{after}"));
+    assert_eq!(world.server("shared")["scope"], "host");
+    for name in ["pinned-down", "moved", "notes"] {
+        assert_eq!(servers()[name]["scope"], Value::Null, "{name}");
+    }
+    let migrated = world.read("swb/config.json");
+
+    // It runs once, so the user may go back to what they had.
+    world.write("swb/config.json", config);
+    world.run(&["daemon", "restart"]).ok();
+    assert_eq!(world.server("shared")["scope"], "workspace");
+
+    world.write("swb/config.json", migrated);
+    world.run(&["install", "claude-code", "--undo", "--yes"]).ok();
+    assert_eq!(servers()["shared"], Value::Null);
+    assert!(!world.read("home/.claude.json").contains("--server"));
+}
+
+#[test]
+fn a_released_secret_is_filled_in() {
+    let world = opened(&repo("tests/released/9cc8026"));
+    world.servers(json!({"fx": world.fixture("fx").flags(["--tag", "${secret:KEPT}"]).entry()}));
+    assert_eq!(world.call("fx.tag"), "kept-value");
+}
+
+#[test]
+fn a_released_pin_still_shows_a_change() {
+    let world = opened(&repo("tests/released/9cc8026"));
+    let changed = world.fixture("notes").flags(["--extra-tool", r#"{"name": "added"}"#]);
+    world.servers(json!({"notes": changed.set("pin", "block").entry()}));
+    assert_eq!(world.call("notes.tag"), "notes");
+    world.run(&["call", "notes.added"]).fails(2, &["added is new", "swb review"]);
 }
 
 #[test]

@@ -33,13 +33,13 @@ fn agents_toolchains_and_mirrors_pass_unless_they_hold_a_secret() {
 }
 
 #[test]
-fn only_a_variable_that_picks_an_account_gives_another_instance() {
-    let of_hosts = ["ANTHROPIC_API_KEY", "CLAUDE_CODE_MESSAGING_TOKEN", "GEMINI_API_KEY"];
-    let of_shells = ["JAVA_HOME", "PWD", "SSH_AUTH_SOCK", "GIT_ASKPASS", "OPENCODE_PID"];
+fn every_variable_that_reaches_a_server_separates_callers_unless_it_is_incidental() {
+    let of_hosts = ["CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_MESSAGING_TOKEN", "OPENCODE_PID"];
+    let of_shells = ["JAVA_HOME", "PWD", "SSH_AUTH_SOCK", "GIT_ASKPASS", "LC_ALL", "DISPLAY"];
     for (inherit, splitting, others) in [
-        (json!(false), ["AWS_PROFILE", "KUBECONFIG"], "APP_TOKEN"),
+        (json!(false), ["AWS_PROFILE", "XDG_DATA_HOME"], "APP_TOKEN"),
         (json!(["APP_*", "JAVA_*"]), ["DOCKER_HOST", "APP_MODE"], "OTHER_TOKEN"),
-        (json!(true), ["AWS_PROFILE", "APP_TOKEN"], "APP_MODE"),
+        (json!(true), ["ANTHROPIC_API_KEY", "MEMORY_FILE_PATH"], "TMUX_PANE"),
     ] {
         let (world, _) = World::with_custom_fixture(|it| it.set("inheritEnv", inherit.clone()));
         let pid = |name, value| world.swb(&["call", "fx.pid"]).env(name, value).run().ok();

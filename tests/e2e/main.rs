@@ -21,6 +21,7 @@ mod harness;
 mod history;
 mod import;
 mod install;
+mod instances;
 mod isolation;
 mod library;
 mod limits;

@@ -38,6 +38,14 @@ EDITOR = """\
   "mcpServers": { "moved": { "command": "notes-server", "args": ["--tag", "moved"] } }
 }
 """
+SHARED = """\
+{
+  "mcpServers": {
+    "shared": { "command": "notes-server", "args": ["--tag", "shared"] },
+    "pinned-down": { "command": "notes-server", "args": ["--tag", "pinned-down"] }
+  }
+}
+"""
 
 
 class Model(BaseHTTPRequestHandler):
@@ -84,6 +92,9 @@ def use(tracker_url: str, model_url: str) -> None:
     run(SWB, "call", "tracker.read")
     run(SWB, "ask", "--chat", "sums", "--system", "Be brief.", "--yes", "What is 18 + 24?")
     run(SWB, "install", "cursor", "--move", "--yes")
+    write("home/.claude.json", SHARED)
+    run(SWB, "install", "claude-code", "--share", "--yes")
+    run("sh", "-c", f"printf %s kept-value | {SWB} secret set KEPT")
 
 
 def main(binary: str, commit: str) -> None:

@@ -30,6 +30,9 @@ pub struct View<'a> {
     pub search: bool,
     /// Where a bridge is started, if not in the working folder.
     pub folder: Option<&'a str>,
+    /// More variables for a bridge.
+    pub env: &'a [(&'a str, &'a str)],
+    pub session: Option<&'a str>,
 }
 
 pub struct Host {
@@ -62,11 +65,12 @@ impl Era {
 }
 
 impl<'a> View<'a> {
-    pub const MERGED: Self = Self { server: None, search: false, folder: None };
-    pub const SEARCH: Self = Self { server: None, search: true, folder: None };
+    pub const MERGED: Self =
+        Self { server: None, search: false, folder: None, env: &[], session: None };
+    pub const SEARCH: Self = Self { search: true, ..Self::MERGED };
 
     pub fn only(server: &'a str) -> Self {
-        Self { server: Some(server), search: false, folder: None }
+        Self { server: Some(server), ..Self::MERGED }
     }
 }
 
@@ -288,7 +292,8 @@ impl Wire {
                 command
                     .args(view.search.then_some("--search"))
                     .current_dir(world.path(view.folder.unwrap_or("work")));
-                command.env_clear().envs(world.environment());
+                command.args(view.session.iter().flat_map(|name| ["--session", name]));
+                command.env_clear().envs(world.environment()).envs(view.env.iter().copied());
                 let mut bridge =
                     command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
                 deliver(bridge.stdout.take().unwrap(), inbox.clone());
@@ -296,7 +301,9 @@ impl Wire {
             }
             Route::Http => {
                 let server = view.server.map(|name| format!("/{name}")).unwrap_or_default();
-                let query = if view.search { "?search" } else { "" };
+                let session =
+                    view.session.map(|name| format!("?session={name}")).unwrap_or_default();
+                let query = if view.search { "?search" } else { &session };
                 Self::Http(Web::of(world).at(&format!("/mcp{server}{query}")), HashMap::new())
             }
         }

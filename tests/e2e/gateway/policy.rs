@@ -33,11 +33,11 @@ fn holds_everywhere(rule: impl Fn(&mut Value)) {
 
     for (way, server) in ways().flat_map(|way| [(way, None), (way, Some("fx"))]) {
         let name = if server.is_some() { "counter" } else { "fx_counter" };
-        let mut host = Host::attach(&world, way, View { server, search: false, folder: None });
+        let mut host = Host::attach(&world, way, View { server, ..View::MERGED });
         hidden(host.names("tools").join(" "));
         assert_eq!(host.refusal("tools/call", json!({"name": name}))["code"], -32602);
 
-        let mut host = Host::attach(&world, way, View { server, search: true, folder: None });
+        let mut host = Host::attach(&world, way, View { server, ..View::SEARCH });
         hidden(host.call("search_tools", json!({"query": "add counter"})));
         for searcher in ["describe_tool", "call_tool"] {
             let id = host.start_call(searcher, json!({"name": name}));

@@ -71,7 +71,8 @@ fn three_sdks_at_once_advance_one_counter_in_one_process() {
         assert_eq!(hosts[(count - 1) % 6].call("fx_counter", json!({})), count.to_string());
     }
     assert_eq!(world.call("fx.counter"), "19");
-    assert_eq!(server.starts().len(), 1);
+    // An earlier process may have been stopped as unused, if the hosts were slow to come.
+    assert_eq!(server.starts().into_iter().filter(|pid| process::is_alive(*pid)).count(), 1);
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn a_record_of_version_1_is_read_and_a_later_one_is_left_alone() {
         json!([{"path": ["mcpServers", "a"], "text": r#"{"command": "cat"}"#, "name": "a"}]);
     let exact = json!({"backup": null, "written": "0"});
     let files = json!({world.path(CURSOR).to_str().unwrap(): {"editor": "cursor", "moved": moved, "exact": exact}});
-    for (text, why) in [(r#"{"version": 3}"#, "later release"), ("{", "damaged")] {
+    for (text, why) in [(r#"{"version": 4}"#, "later release"), ("{", "damaged")] {
         world.write("swb/installs.json", text);
         world.run(&["install", "cursor", "--yes"]).fails(2, &[why]);
         assert_eq!(world.read("swb/installs.json"), text);

@@ -22,7 +22,10 @@ fn a_server_keeps_its_name_keys_and_folder_and_an_undo_restores_the_bytes() {
     theirs["timeout"] = 5000.into();
     declare(&world, CLAUDE, json!({"db": theirs}));
     let before = world.read(CLAUDE);
-    assert_mentions(install(&world, &["claude-code", "--share", "--dry-run"]), &["each project"]);
+    assert_mentions(
+        install(&world, &["claude-code", "--share", "--dry-run"]),
+        &["for each editor or agent"],
+    );
     assert_eq!(world.read(CLAUDE), before);
 
     install(&world, &["claude-code", "--share"]);
@@ -31,7 +34,7 @@ fn a_server_keeps_its_name_keys_and_folder_and_an_undo_restores_the_bytes() {
     assert_eq!(entry["args"], json!(["mcp", "--server", "db"]));
     assert_eq!(entry["timeout"], 5000);
     let counts = ["a", "b", "a"].map(|project| call_through(&world, entry, project, "counter"));
-    assert_eq!(counts, ["1", "1", "2"]);
+    assert_eq!(counts, ["1", "1", "1"]);
     assert_eq!(call_through(&world, entry, "b/src", "cwd"), world.path("b/src").to_str().unwrap());
     assert_mentions(install(&world, &["claude-code", "--share"]), &["Nothing to do"]);
 
@@ -41,19 +44,42 @@ fn a_server_keeps_its_name_keys_and_folder_and_an_undo_restores_the_bytes() {
 }
 
 #[test]
-fn one_that_promises_no_folder_is_one_instance_for_all_editors_and_projects() {
+fn two_editors_have_one_copy_and_share_its_instance_only_if_asked_to() {
     let world = World::new();
     put_server_on_path(&world);
     let windsurf = "home/.codeium/windsurf/mcp_config.json";
     for (editor, file) in [("cursor", CURSOR), ("windsurf", windsurf)] {
         declare(&world, file, json!({"db": server("db")}));
-        assert_mentions(install(&world, &[editor, "--share"]), &["one instance for all"]);
+        assert_mentions(install(&world, &[editor, "--share"]), &["swb scope db user"]);
     }
     assert_eq!(names(&world, OWN), ["db"]);
     let count = |(file, project)| {
         call_through(&world, &parsed(&world, file)["mcpServers"]["db"], project, "counter")
     };
+    assert_eq!([(CURSOR, "a"), (windsurf, "b")].map(count), ["1", "1"]);
+    world.run(&["scope", "db", "user"]).ok();
     assert_eq!([(CURSOR, "a"), (windsurf, "b")].map(count), ["1", "2"]);
+}
+
+#[test]
+fn a_server_that_the_user_has_added_stays_shared() {
+    let world = World::new();
+    put_server_on_path(&world);
+    world.servers(json!({"db": server("db")}));
+    declare(&world, CURSOR, json!({"db": server("db")}));
+    assert_mentions(install(&world, &["cursor", "--share"]), &["for all", "swb scope db host"]);
+    let entry = &parsed(&world, CURSOR)["mcpServers"]["db"];
+    assert_eq!(["a", "b"].map(|it| call_through(&world, entry, it, "counter")), ["1", "2"]);
+}
+
+#[test]
+fn the_check_runs_nothing_from_a_folder_that_is_not_trusted() {
+    let world = World::new();
+    let script = world.write("work/server.sh", "touch ran");
+    declare(&world, CLAUDE, json!({"own": {"command": "sh", "args": ["server.sh"]}}));
+    install(&world, &["claude-code", "--share"]);
+    assert_eq!(names(&world, OWN), ["own"]);
+    assert!(!script.with_file_name("ran").exists());
 }
 
 #[test]
