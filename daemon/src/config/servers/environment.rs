@@ -77,7 +77,7 @@ const SESSIONS: &[&str] = &[
     "_", "PWD", "OLDPWD", "SHLVL", "USER", "LOGNAME", "HOSTNAME", "MAIL", "PS1", "PROMPT", "PROMPT_*",
     "HIST*", "ZSH", "ZSH_*", "DIRENV_*", "__MISE_*", "STARSHIP_*", "ATUIN_*", "P9K_*", "_P9K_*",
     "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "MANAGERPID", "MEMORY_PRESSURE_*",
-    "MOTD_SHOWN", "SWB_SERVER_OF", "SWB_LOG",
+    "MOTD_SHOWN", "SWB_SERVER_OF", "SWB_LOG", "npm_config_user_agent",
     // A terminal.
     "TERM", "TERM_*", "TERMINFO*", "TERMINAL_EMULATOR", "COLORTERM", "COLORFGBG", "NO_COLOR",
     "FORCE_COLOR", "CLICOLOR*", "LS_COLORS", "LSCOLORS", "LESS*", "COLUMNS", "LINES", "TMUX*", "STY",
