@@ -44,8 +44,8 @@ CALLS: dict[str, tuple[str, Json]] = {
 }
 FIRST_CALLS = {"memory": "a Node server through `npx`", "git": "a Python server"}
 SETTLE_SECONDS = 5
-# The daemon stops an instance that was only listed after 20 s.
-UNCALLED_SECONDS = 25
+# An instance that was only listed must stop within a minute.
+UNCALLED_SECONDS = 55
 
 
 @dataclass

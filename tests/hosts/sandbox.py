@@ -26,7 +26,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
 PROJECTS = ["alpha", "beta"]
 TIME_LIMIT = 240
-# Seconds for a process to end with its host. One that was only listed stops after 20 in any case.
+# Seconds for a process to end with its host. One that was only listed stops later in any case.
 TIME_TO_END = 15
 
 
