@@ -11,7 +11,7 @@ use swb_protocol::{ChatMessage, Image, Json, Role};
 use url::Url;
 
 use super::binding::BindingHasher;
-use super::lessons::Lessons;
+use super::lessons::{Lessons, Omit};
 use super::provider::Provider;
 use super::{Ending, ModelMessage, Native, Request, ToolSpec};
 use crate::config::{Api, Model};
@@ -19,18 +19,6 @@ use crate::net;
 
 /// The settings that reasoning models refuse.
 pub const SAMPLING: [&str; 3] = ["temperature", "top_p", "top_k"];
-
-/// The parts of a request that it can do without.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Omit {
-    pub images: bool,
-    pub thinking: bool,
-    /// The wish to get the reasoning back in encrypted form.
-    pub encryption: bool,
-    pub sampling: bool,
-    /// The breaks between consecutive messages of the user.
-    pub breaks: bool,
-}
 
 pub struct Conversation<'a> {
     pub model: &'a Model,

@@ -11,16 +11,13 @@ use url::Url;
 
 use super::Delta;
 use super::decode::Decode;
-use super::failure::Fault;
+use super::failure::{Fault, MAX_REPLY, MAX_SILENCE};
 use super::provider::Provider;
-use super::retry::RetryHeaders;
+use super::retry_headers::RetryHeaders;
 use crate::config::{Api, Model};
 use crate::net::{self, Network};
 use crate::secret::Secret;
 
-/// A local model may load, and then read a long prompt, without sending a byte.
-pub const MAX_SILENCE: Duration = Duration::from_secs(600);
-pub const MAX_REPLY: usize = 64 << 20;
 const MAX_ERROR_BODY: usize = 1 << 20;
 /// How long reusing a connection is worth waiting for, once the reply is complete.
 const DRAIN: Duration = Duration::from_millis(100);

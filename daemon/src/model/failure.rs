@@ -1,5 +1,7 @@
 //! Says why an exchange with a model failed, and what to do next. No secret gets into the message.
 
+use std::time::Duration;
+
 use reqwest::StatusCode;
 use serde_json::Value;
 use swb_protocol::{Error, ErrorKind};
@@ -7,11 +9,14 @@ use tokio::time::error::Elapsed;
 use url::Url;
 
 use super::complaint::{Complaint, said};
-use super::exchange::{MAX_REPLY, MAX_SILENCE};
-use super::retry::RetryHeaders;
+use super::retry_headers::RetryHeaders;
 use crate::config::{Api, Model};
 use crate::net::{self, BodyError, CertificateFault};
 use crate::secret::HIDDEN;
+
+/// A local model may load, and then read a long prompt, without sending a byte.
+pub const MAX_SILENCE: Duration = Duration::from_secs(600);
+pub const MAX_REPLY: usize = 64 << 20;
 
 /// How much of a provider's own message is quoted, in characters.
 const MAX_QUOTE: usize = 600;

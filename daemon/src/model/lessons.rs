@@ -4,7 +4,18 @@
 use swb_protocol::{Json, Object};
 
 use super::ToolSpec;
-use super::conversation::Omit;
+
+/// The parts of a request that it can do without.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Omit {
+    pub images: bool,
+    pub thinking: bool,
+    /// The wish to get the reasoning back in encrypted form.
+    pub encryption: bool,
+    pub sampling: bool,
+    /// The breaks between consecutive messages of the user.
+    pub breaks: bool,
+}
 
 /// The members of a request that we add of ourselves or send back, and that it works without.
 pub const OPTIONAL_MEMBERS: [&str; 13] = [

@@ -18,6 +18,7 @@ mod messages;
 mod provider;
 mod responses;
 mod retry;
+mod retry_headers;
 mod schema;
 mod stop;
 

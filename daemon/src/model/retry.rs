@@ -3,13 +3,12 @@
 
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::HeaderMap;
 use url::Url;
 
 use super::complaint::Complaint;
-use super::conversation::{Conversation, Omit, SAMPLING};
+use super::conversation::{Conversation, SAMPLING};
 use super::failure::Fault;
-use super::lessons::{Lessons, OPTIONAL_MEMBERS};
+use super::lessons::{Lessons, OPTIONAL_MEMBERS, Omit};
 use super::messages;
 use crate::config::Api;
 use crate::net;
@@ -76,14 +75,6 @@ pub struct Retry {
     pub wait: Duration,
     /// The part that is left out from now on, in words.
     pub without: Option<String>,
-}
-
-/// What a response's headers say about a retry.
-#[derive(Debug, Default, PartialEq)]
-pub struct RetryHeaders {
-    should_retry: Option<bool>,
-    after: Option<Duration>,
-    at: Option<SystemTime>,
 }
 
 impl Retries {
@@ -178,25 +169,6 @@ impl Retries {
         };
         *omitted = true;
         Some(part)
-    }
-}
-
-impl RetryHeaders {
-    pub fn read(headers: &HeaderMap) -> Self {
-        let text = |name| headers.get(name)?.to_str().ok().map(str::trim);
-        let duration = |name, per_second: f64| {
-            let count = text(name)?.parse::<f64>().ok().filter(|count| *count >= 0.0)?;
-            Some(Duration::try_from_secs_f64(count / per_second).unwrap_or(Duration::MAX))
-        };
-        Self {
-            should_retry: text("x-should-retry").and_then(|flag| flag.parse().ok()),
-            after: duration("retry-after-ms", 1000.0).or_else(|| duration("retry-after", 1.0)),
-            at: text("retry-after").and_then(|date| httpdate::parse_http_date(date).ok()),
-        }
-    }
-
-    fn wait(&self, now: SystemTime) -> Option<Duration> {
-        self.after.or(self.at.map(|at| at.duration_since(now).unwrap_or_default()))
     }
 }
 

@@ -7,7 +7,7 @@ use swb_protocol::Image;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
-use crate::model::retry::RetryHeaders;
+use crate::model::retry_headers::RetryHeaders;
 use crate::net::scripted::{Scripted, reply};
 
 const STREAM: &str = "200 OK\r\ncontent-type: text/event-stream";

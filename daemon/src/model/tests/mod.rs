@@ -8,9 +8,9 @@ mod schemas;
 use serde_json::{Value, json};
 use swb_protocol::{Role, ToolCall};
 
-use super::conversation::Omit;
 use super::decode::Reply;
 use super::failure::Fault;
+use super::lessons::Omit;
 use super::*;
 use crate::net;
 
