@@ -5,21 +5,18 @@
 use std::env;
 use std::path::PathBuf;
 
-use interprocess::local_socket::Stream;
 use swb_protocol::{
-    DaemonStatus, Empty, ErrorKind, Implementation, Initialize, InitializeParams, Json, Message,
+    ErrorKind, Implementation, Initialize, InitializeParams, InitializeResult, Json, Message,
     Method, ProfileParams, ProfilesUse, Result,
 };
 
 use crate::connection::Connection;
 use crate::dial::{self, AutoStart, Dialer};
 use crate::observer::{NullObserver, Observer};
-use crate::older_daemon;
-use crate::reply::{Ended, HANDSHAKE, await_reply, decode_error, unreadable};
+use crate::reply::{Ended, ask, await_reply, decode_error, unreadable};
+use crate::upgrade;
 
 const ATTEMPTS: usize = 3;
-/// The id of a request that goes ahead of the caller's. `last_id` never gets this high.
-const AHEAD: u64 = u32::MAX as u64 * 2;
 
 /// A blocking client of the user's daemon.
 ///
@@ -40,6 +37,10 @@ pub struct Client {
     hello: InitializeParams,
     profile: Option<String>,
     connection: Option<Connection>,
+    /// The reply to the latest `initialize`.
+    greeting: Option<InitializeResult>,
+    /// Whether an observer has been told of that reply.
+    is_announced: bool,
     last_id: u64,
     dials: u64,
 }
@@ -109,21 +110,48 @@ impl Client {
         result.parse().map_err(|error| unreadable(M::NAME, &error))
     }
 
-    fn dial(&self) -> Result<Connection> {
-        let mut connection = self.introduce(self.dialer.find_or_start()?);
-        let Some(profile) = self.profile.clone() else { return Ok(connection) };
-        // Its reply is awaited, or a daemon that has no profiles would run the next request anyway.
-        ask_ahead::<ProfilesUse>(&mut connection, &ProfileParams { profile }, &mut NullObserver)?;
-        Ok(connection)
+    /// A connection to a daemon of this release or a later one.
+    fn dial(&mut self, observer: &mut dyn Observer) -> Result<Connection> {
+        let mut may_replace = self.dialer.can_start();
+        for _ in 0..ATTEMPTS {
+            let mut connection = Connection::new(self.dialer.find_or_start()?);
+            let dialled = match self.greet(&mut connection, observer) {
+                Ok(daemon) if !upgrade::is_older(&daemon) => self.use_profile(connection, observer),
+                Ok(daemon) if may_replace => {
+                    may_replace = false;
+                    upgrade::stop_if_idle(connection, &daemon, observer).and(Err(Ended::Unread))
+                }
+                Ok(daemon) => return Err(upgrade::refusal(&daemon, "no newer one was started")),
+                Err(ended) => Err(ended),
+            };
+            match dialled {
+                Ok(connection) => return Ok(connection),
+                Err(Ended::Unread) => {}
+                Err(Ended::Failed(error)) => return Err(error),
+            }
+        }
+        Err(dial::keeps_hanging_up())
     }
 
-    /// The handshake travels with the first request, which saves a round trip.
-    fn introduce(&self, stream: Stream) -> Connection {
-        let has_sandbox = !self.dialer.may_be_older(&stream);
-        let mut connection = Connection::new(stream);
-        connection.has_sandbox = has_sandbox;
-        connection.queue(request(HANDSHAKE, Initialize::NAME, Json::of(&self.hello)));
-        connection
+    fn greet(
+        &mut self,
+        connection: &mut Connection,
+        observer: &mut dyn Observer,
+    ) -> Result<InitializeResult, Ended> {
+        let greeting = ask::<Initialize>(connection, &self.hello, observer)?;
+        self.is_announced = false;
+        Ok(self.greeting.insert(greeting).clone())
+    }
+
+    fn use_profile(
+        &self,
+        mut connection: Connection,
+        observer: &mut dyn Observer,
+    ) -> Result<Connection, Ended> {
+        if let Some(profile) = self.profile.clone() {
+            ask::<ProfilesUse>(&mut connection, &ProfileParams { profile }, observer)?;
+        }
+        Ok(connection)
     }
 
     fn exchange(
@@ -134,9 +162,14 @@ impl Client {
     ) -> Result<Json> {
         for _ in 0..ATTEMPTS {
             self.dials += u64::from(self.connection.is_none());
-            let mut connection = self.connection.take().map_or_else(|| self.dial(), Ok)?;
-            vet(&mut connection, method, params, observer)?;
-            if connection.send(request(self.last_id, method, params.clone())).is_err() {
+            let mut connection = self.connection.take().map_or_else(|| self.dial(observer), Ok)?;
+            if let Some(greeting) = self.greeting.as_ref().filter(|_| !self.is_announced) {
+                observer.connected(greeting.server_info.clone());
+                self.is_announced = true;
+            }
+            let (method_name, params) = (method.to_owned(), Some(params.clone()));
+            let request = Message::Request { id: self.last_id.into(), method: method_name, params };
+            if connection.send(request).is_err() {
                 continue;
             }
             match await_reply(&mut connection, self.last_id, observer) {
@@ -200,8 +233,13 @@ impl ClientBuilder {
     /// Connects, and starts the daemon if none is running.
     pub fn connect(self) -> Result<Client> {
         let mut client = self.build()?;
-        client.connection = Some(client.dial()?);
+        client.connection = Some(client.dial(&mut NullObserver)?);
         Ok(client)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn hello(self, hello: InitializeParams) -> Self {
+        Self { hello, ..self }
     }
 
     pub(crate) fn auto_start(self, auto_start: AutoStart) -> Self {
@@ -221,6 +259,8 @@ impl ClientBuilder {
             hello: self.hello,
             profile: self.profile,
             connection: None,
+            greeting: None,
+            is_announced: false,
             last_id: 0,
             dials: 0,
         })
@@ -235,21 +275,33 @@ impl Client {
         self.dials
     }
 
-    /// For a bridge, which sends its own bytes: fails if the daemon would ignore a `sandbox` or a
-    /// `pin` that this request depends on.
-    pub(crate) fn vet(&mut self, method: &str, params: &Json) -> Result<()> {
-        vet(&mut self.dial()?, method, params, &mut NullObserver)
+    /// Connects if a daemon of any release is running, and says whether one is.
+    pub(crate) fn attach(&mut self) -> Result<bool> {
+        for _ in 0..ATTEMPTS {
+            let Some(stream) = self.dialer.find()? else { return Ok(false) };
+            let mut connection = Connection::new(stream);
+            match self.greet(&mut connection, &mut NullObserver) {
+                Ok(_) => self.connection = Some(connection),
+                Err(Ended::Unread) => continue,
+                Err(Ended::Failed(error)) => return Err(error),
+            }
+            return Ok(true);
+        }
+        Err(dial::keeps_hanging_up())
     }
 
-    /// Connects if a daemon is running, and says whether one is.
-    pub(crate) fn attach(&mut self) -> Result<bool> {
-        let Some(stream) = self.dialer.find()? else { return Ok(false) };
-        let mut connection = self.introduce(stream);
-        if !connection.responds_within(dial::GREETING_TIMEOUT) {
-            return Err(connection.not_answering());
+    /// Stops the daemon that this client is connected to, once its running calls have finished.
+    pub(crate) fn drain(self, observer: &mut dyn Observer) -> Result<()> {
+        let Some((connection, daemon)) = self.connection.zip(self.greeting) else { return Ok(()) };
+        match upgrade::stop_gently(connection, &daemon, observer) {
+            Err(Ended::Failed(error)) => Err(error),
+            _ => Ok(()),
         }
-        self.connection = Some(connection);
-        Ok(true)
+    }
+
+    /// For a bridge, which goes on with bytes of its own.
+    pub(crate) fn into_connection(self) -> Result<Connection> {
+        self.connection.ok_or_else(dial::keeps_hanging_up)
     }
 
     /// Waits for the next event. `None` means that the connection, and its subscriptions, are gone.
@@ -268,8 +320,8 @@ impl Client {
 
     /// Returns when the daemon has closed the connection.
     pub(crate) fn wait_until_closed(&mut self) {
-        if let Some(mut connection) = self.connection.take() {
-            while connection.receive().is_ok() {}
+        if let Some(connection) = self.connection.take() {
+            connection.wait_until_closed();
         }
     }
 }
@@ -285,42 +337,6 @@ pub(crate) fn hello(name: &str) -> InitializeParams {
         umask: swb_protocol::umask(),
         ..Default::default()
     }
-}
-
-/// Fails if the daemon would ignore a `sandbox` or a `pin` that this request depends on.
-fn vet(
-    connection: &mut Connection,
-    method: &str,
-    params: &Json,
-    observer: &mut dyn Observer,
-) -> Result<()> {
-    if connection.has_sandbox || !older_daemon::is_at_risk(method) {
-        return Ok(());
-    }
-    let status = ask_ahead::<DaemonStatus>(connection, &Empty {}, observer)?;
-    // The handshake's reply has been read by now, and may have settled it.
-    if connection.has_sandbox { Ok(()) } else { older_daemon::check(&status, method, params) }
-}
-
-/// Makes a request that has no effect of its own, before the caller's is sent.
-fn ask_ahead<M: Method>(
-    connection: &mut Connection,
-    params: &M::Params,
-    observer: &mut dyn Observer,
-) -> Result<M::Result> {
-    connection
-        .send(request(AHEAD, M::NAME, Json::of(params)))
-        .map_err(|_| dial::keeps_hanging_up())?;
-    match await_reply(connection, AHEAD, observer) {
-        Ok(Ok(result)) => result.parse().map_err(|error| unreadable(M::NAME, &error)),
-        Ok(Err(error)) => Err(decode_error(M::NAME, &error)),
-        Err(Ended::Failed(error)) if error.kind != ErrorKind::OutcomeUnknown => Err(error),
-        Err(_) => Err(dial::keeps_hanging_up()),
-    }
-}
-
-fn request(id: u64, method: &str, params: Json) -> Message {
-    Message::Request { id: id.into(), method: method.to_owned(), params: Some(params) }
 }
 
 fn encode(params: &impl serde::Serialize, token: Option<u64>) -> Result<Json> {
@@ -363,37 +379,47 @@ mod tests {
         result
     }
 
-    fn accept_lines(listener: &UnixListener, count: usize) -> (UnixStream, Vec<String>) {
-        let (stream, _) = listener.accept().unwrap();
-        let lines = BufReader::new(&stream).lines().take(count).map(Result::unwrap).collect();
-        (stream, lines)
+    /// Answers the handshake as a daemon of this release.
+    fn accept(listener: &UnixListener) -> UnixStream {
+        let (mut stream, _) = listener.accept().unwrap();
+        assert!(read_lines(&stream, 1)[0].contains(r#""method":"initialize""#));
+        let info = format!(r#"{{"name":"swb","version":"{}"}}"#, env!("CARGO_PKG_VERSION"));
+        let result = format!(r#"{{"protocolVersion":1,"serverInfo":{info},"capabilities":{{}}}}"#);
+        writeln!(stream, r#"{{"id":0,"result":{result}}}"#).unwrap();
+        stream
+    }
+
+    fn read_lines(stream: &UnixStream, count: usize) -> Vec<String> {
+        BufReader::new(stream).lines().take(count).map(Result::unwrap).collect()
     }
 
     fn answer_the_call(listener: UnixListener) {
-        let (mut stream, lines) = accept_lines(&listener, 2);
-        assert!(lines[0].contains(r#""method":"initialize""#));
-        assert!(lines[1].ends_with(r#"{"name":"a.b","arguments":{"n":1.10},"progressToken":1}}"#));
+        let mut stream = accept(&listener);
+        let request = read_lines(&stream, 1).remove(0);
+        assert!(request.ends_with(r#"{"name":"a.b","arguments":{"n":1.10},"progressToken":1}}"#));
         writeln!(stream, r#"{{"id":1,"result":{{"z":1.10}}}}"#).unwrap();
     }
 
     #[test]
-    fn the_request_does_not_wait_for_the_handshake_and_keeps_its_digits() {
+    fn a_request_and_its_reply_keep_their_digits() {
         assert_eq!(call(answer_the_call, &mut NullObserver).unwrap().text(), r#"{"z":1.10}"#);
     }
 
     #[test]
     fn a_refused_handshake_is_the_error() {
-        let script = |listener| {
+        let script = |listener: UnixListener| {
+            let (mut stream, _) = listener.accept().unwrap();
+            read_lines(&stream, 1);
             let error = Json::of(&ErrorKind::InvalidParams.error("bad cwd"));
-            writeln!(accept_lines(&listener, 2).0, r#"{{"id":0,"error":{error}}}"#).unwrap();
+            writeln!(stream, r#"{{"id":0,"error":{error}}}"#).unwrap();
         };
         assert_eq!(call(script, &mut NullObserver).unwrap_err().message, "bad cwd");
     }
 
     #[test]
     fn a_request_that_was_read_is_never_sent_again() {
-        let error =
-            call(|listener| drop(accept_lines(&listener, 2)), &mut NullObserver).unwrap_err();
+        let error = call(|listener| drop(read_lines(&accept(&listener), 1)), &mut NullObserver)
+            .unwrap_err();
         assert_eq!(error.kind, ErrorKind::OutcomeUnknown);
     }
 
@@ -401,7 +427,7 @@ mod tests {
     #[cfg(target_os = "linux")]
     fn a_request_that_was_not_read_goes_to_the_next_daemon() {
         let script = |listener: UnixListener| {
-            std::io::Read::read_exact(&mut listener.accept().unwrap().0, &mut [0]).unwrap();
+            std::io::Read::read_exact(&mut accept(&listener), &mut [0]).unwrap();
             answer_the_call(listener);
         };
         assert_eq!(call(script, &mut NullObserver).unwrap().text(), r#"{"z":1.10}"#);
@@ -409,16 +435,20 @@ mod tests {
 
     #[test]
     fn an_interrupt_withdraws_the_request() {
-        struct Impatient;
+        struct Impatient(bool);
         impl Observer for Impatient {
+            fn connected(&mut self, _: Implementation) {
+                self.0 = true;
+            }
+
             fn tick(&mut self) -> ControlFlow<()> {
-                ControlFlow::Break(())
+                if self.0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             }
         }
         let script = |listener| {
-            let (_, lines) = accept_lines(&listener, 3);
-            assert!(lines[2].ends_with(r#""$/cancelRequest","params":{"id":1}}"#));
+            let lines = read_lines(&accept(&listener), 2);
+            assert!(lines[1].ends_with(r#""$/cancelRequest","params":{"id":1}}"#));
         };
-        assert_eq!(call(script, &mut Impatient).unwrap_err().kind, ErrorKind::Cancelled);
+        assert_eq!(call(script, &mut Impatient(false)).unwrap_err().kind, ErrorKind::Cancelled);
     }
 }

@@ -19,12 +19,9 @@ const MOST_READ_AHEAD: usize = 4096;
 pub(crate) struct Connection {
     stream: Stream,
     decoder: Decoder,
-    outbox: Vec<u8>,
     read_ahead: VecDeque<Message>,
     /// Whether the daemon has sent anything.
     pub is_greeted: bool,
-    /// Whether the daemon is known to honour `sandbox` and `pin`.
-    pub has_sandbox: bool,
     /// How long we have listened and heard nothing. It is counted in ticks, so that the time for
     /// which this process was suspended is not held against the daemon.
     pub silence: Duration,
@@ -37,10 +34,8 @@ impl Connection {
         Self {
             stream,
             decoder,
-            outbox: Vec::new(),
             read_ahead: VecDeque::new(),
             is_greeted: false,
-            has_sandbox: false,
             silence: Duration::ZERO,
         }
     }
@@ -49,14 +44,21 @@ impl Connection {
         dial::not_answering(&self.stream)
     }
 
-    /// Holds a message back, to go out in one write with the next.
-    pub fn queue(&mut self, message: Message) {
-        Framing::Lines.encode(&message.into_text(), &mut self.outbox);
+    pub fn send(&mut self, message: Message) -> io::Result<()> {
+        let mut frame = Vec::new();
+        Framing::Lines.encode(&message.into_text(), &mut frame);
+        self.stream.write_all(&frame)
     }
 
-    pub fn send(&mut self, message: Message) -> io::Result<()> {
-        self.queue(message);
-        self.stream.write_all(&std::mem::take(&mut self.outbox))
+    /// Returns when the daemon has closed the connection.
+    pub fn wait_until_closed(mut self) {
+        while self.receive().is_ok() {}
+    }
+
+    /// The socket, and what has been read from it but not yet taken.
+    #[cfg(feature = "cli")]
+    pub fn into_parts(self) -> (Stream, Decoder) {
+        (self.stream, self.decoder)
     }
 
     /// The next message, or `None` after a tick or a signal. A closed connection is an error.
@@ -91,21 +93,6 @@ impl Connection {
                 Err(error) => return Err(error),
             }
         }
-    }
-
-    /// Sends what is queued, and says whether the daemon answers or hangs up in time. The answer
-    /// is left for [`Connection::receive`].
-    #[cfg(feature = "cli")]
-    pub fn responds_within(&mut self, timeout: Duration) -> bool {
-        if self.stream.write_all(&std::mem::take(&mut self.outbox)).is_err() {
-            return true;
-        }
-        while self.fill(TICK).is_err_and(|error| is_tick(&error)) {
-            if self.silence > timeout {
-                return false;
-            }
-        }
-        true
     }
 
     fn fill(&mut self, limit: Duration) -> io::Result<usize> {

@@ -82,13 +82,12 @@ impl Dialer {
         }
     }
 
-    /// Whether the daemon has to be asked if it has the sandbox. One that has it writes its pid to
-    /// [`Places::sandbox_mark`].
-    pub fn may_be_older(&self, stream: &Stream) -> bool {
-        let marked = std::fs::read_to_string(self.places.sandbox_mark())
-            .ok()
-            .and_then(|pid| pid.parse().ok());
-        (marked.is_none() || marked != os::socket::peer_pid(stream)) && self.places.lock.exists()
+    pub fn can_start(&self) -> bool {
+        #[cfg(feature = "cli")]
+        if matches!(self.auto_start, AutoStart::Never) {
+            return false;
+        }
+        true
     }
 
     /// Connects to the daemon, and starts one if there is none.
@@ -169,8 +168,7 @@ fn spawn_and_listen(program: &Path, home: Option<&Path>) -> io::Result<String> {
     if said.trim_ascii() != READY.as_bytes() {
         stdout.read_to_end(&mut said)?;
     }
-    // The child has handed over to an orphan and exited, or, in an older release, is the daemon
-    // itself. Either would stay a zombie for as long as this client runs.
+    // The child hands over to an orphan and exits, and must not stay a zombie.
     thread::Builder::new().spawn(move || child.wait())?;
     Ok(String::from_utf8_lossy(&said).into_owned())
 }

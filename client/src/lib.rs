@@ -16,9 +16,9 @@ mod client;
 mod connection;
 mod dial;
 mod observer;
-mod older_daemon;
 mod os;
 mod reply;
+mod upgrade;
 
 pub use client::{Client, ClientBuilder};
 pub use observer::Observer;

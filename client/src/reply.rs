@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use swb_protocol::{
     ApprovalRequest, ApprovalResult, CancelParams, CancelRequest, Error, ErrorKind, Event,
-    EventReport, Id, Initialize, InitializeResult, InputRequest, Json, Message, Method,
-    Notification, Problem, Progress, ProgressParams, ProgressReport, Result, Severity,
+    EventReport, Id, InputRequest, Json, Message, Method, Notification, Problem, Progress,
+    ProgressParams, ProgressReport, Result, Severity,
 };
 
 use crate::connection::Connection;
@@ -16,8 +16,8 @@ use crate::dial::GREETING_TIMEOUT;
 use crate::observer::Observer;
 use crate::os;
 
-/// The id of `initialize`. Requests count up from it.
-pub(crate) const HANDSHAKE: u64 = 0;
+/// The id of the requests that set a connection up. The caller's count from 1.
+const OWN_ID: u64 = 0;
 /// How long the daemon gets to confirm a cancellation. Hanging up cancels too.
 const CANCEL_GRACE: Duration = Duration::from_secs(2);
 
@@ -36,6 +36,26 @@ pub(crate) enum Ended {
     /// The daemon went away with the request still in the socket.
     Unread,
     Failed(Error),
+}
+
+/// Makes a request that is safe to repeat, so a lost connection counts as [`Ended::Unread`].
+pub(crate) fn ask<M: Method>(
+    connection: &mut Connection,
+    params: &M::Params,
+    observer: &mut dyn Observer,
+) -> Result<M::Result, Ended> {
+    let (method, params) = (M::NAME.to_owned(), Some(Json::of(params)));
+    connection
+        .send(Message::Request { id: OWN_ID.into(), method, params })
+        .or(Err(Ended::Unread))?;
+    match await_reply(connection, OWN_ID, observer) {
+        Ok(Ok(result)) => {
+            result.parse().map_err(|error| Ended::Failed(unreadable(M::NAME, &error)))
+        }
+        Ok(Err(error)) => Err(Ended::Failed(decode_error(M::NAME, &error))),
+        Err(Ended::Failed(error)) if error.kind == ErrorKind::OutcomeUnknown => Err(Ended::Unread),
+        Err(ended) => Err(ended),
+    }
 }
 
 pub(crate) fn await_reply(
@@ -64,17 +84,6 @@ pub(crate) fn await_reply(
         liveness = Liveness::Alive;
         match message {
             message if answers_ping(&message) => {}
-            Message::Response { id: Some(answered), outcome } if answered == HANDSHAKE.into() => {
-                let refused = |error| Ended::Failed(decode_error(Initialize::NAME, &error));
-                if let Ok(greeting) = outcome.map_err(refused)?.parse::<InitializeResult>() {
-                    connection.has_sandbox |= greeting
-                        .capabilities
-                        .methods
-                        .iter()
-                        .any(|it| it == crate::older_daemon::SANDBOX_METHOD);
-                    observer.connected(greeting.server_info);
-                }
-            }
             // A refusal with no id is of a message too large to read, and only ours is in flight.
             Message::Response { outcome, .. } => return Ok(outcome),
             Message::Notification { method, params } if method == ProgressReport::NAME => {
@@ -113,10 +122,7 @@ fn check_liveness(
     let is_frozen = connection.silence > GREETING_TIMEOUT;
     Ok(match liveness {
         _ if is_frozen && !connection.is_greeted => {
-            let mut error = connection.not_answering();
-            error.kind = ErrorKind::OutcomeUnknown;
-            error.message += ", and may still run the request when it resumes";
-            return Err(Ended::Failed(error));
+            return Err(Ended::Failed(connection.not_answering()));
         }
         Liveness::Alive if connection.is_greeted && connection.silence > PING_AFTER => {
             // No release has this method, so any live daemon refuses it at once.

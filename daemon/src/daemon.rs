@@ -8,8 +8,11 @@ use swb_protocol::Places;
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Access;
+use crate::access::pins::Pins;
 use crate::agent::Agent;
 use crate::auth::{Logins, SecretStore};
+use crate::clients::Clients;
 use crate::config::{Caller, Settings};
 use crate::gateway::{Gateway, http};
 use crate::logs::Logs;
@@ -30,6 +33,8 @@ pub struct Daemon {
     pub logs: Logs,
     pub store: Store,
     pub secrets: Arc<SecretStore>,
+    pub logins: Arc<Logins>,
+    pub clients: Arc<Clients>,
     pub network: Network,
     pub registry: Arc<Registry>,
     pub tools: Arc<Tools>,
@@ -49,18 +54,29 @@ impl Daemon {
         setup::migrate_installs(&settings).await;
         settings.publish(|_, _| None);
         let secrets = Arc::new(SecretStore::new(&places, &env, settings.vault()));
+        let logins = Arc::new(Logins::new(&places, &env, network.clone()));
+        let clients = Clients::new(&places);
+        let pins = Pins::new(&places);
+        let access = Access::new(Arc::clone(&settings), Arc::clone(&pins));
         let registry = Registry::new(Services {
+            clients: Arc::clone(&clients),
+            on_tools: pins.follower(),
             secrets: Arc::clone(&secrets),
             settings: Arc::clone(&settings),
             spawner: Arc::new(Spawner::new(&places)?),
             network: network.clone(),
-            logins: Logins::new(&places, &env, network.clone()),
+            logins: Arc::clone(&logins),
             logs: logs.clone(),
             store: store.clone(),
         });
         let models = ModelClient::new(network.clone());
-        let tools =
-            Tools::new(Arc::clone(&settings), Arc::clone(&registry), models.clone(), store.clone());
+        let tools = Tools::new(
+            Arc::clone(&settings),
+            access,
+            Arc::clone(&registry),
+            models.clone(),
+            store.clone(),
+        );
         let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), models, store.clone());
         let gateway =
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
@@ -76,6 +92,8 @@ impl Daemon {
             logs,
             store,
             secrets,
+            logins,
+            clients,
             network,
             registry,
             tools,

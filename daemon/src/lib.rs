@@ -5,9 +5,11 @@
 
 #![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests have no relay thread"))]
 
+mod access;
 mod agent;
 mod auth;
 mod blocking;
+mod clients;
 mod config;
 mod daemon;
 mod demo;

@@ -97,6 +97,7 @@ async fn serve(
     let owner = Arc::clone(ownership);
     let _ = blocking::run(OWN_FILES, move || owner.lock().unbind()).await;
     daemon.registry.stop().await;
+    daemon.logins.finish_renewals().await;
     daemon.tools.history.save();
     tracing::info!("stopped");
     let _ = tokio::join!(daemon.store.flush(), daemon.logs.flush());

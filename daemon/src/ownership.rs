@@ -138,7 +138,6 @@ fn try_lock(places: &Places) -> io::Result<Option<File>> {
         Ok(()) => {
             // It only helps an error message, so a full disk must not stop the start.
             let _ = lock.set_len(0).and_then(|()| writeln!(&lock, "{}", std::process::id()));
-            let _ = fs::write(places.sandbox_mark(), std::process::id().to_string());
             Ok(Some(lock))
         }
         Err(TryLockError::WouldBlock) => Ok(None),

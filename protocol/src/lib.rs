@@ -7,6 +7,7 @@
 //! Items that are hidden from these docs are internal to `swb`, and may change in any release.
 
 mod backoff;
+mod bom;
 mod error;
 mod frame;
 mod json;
@@ -16,6 +17,7 @@ mod method;
 mod object;
 mod os;
 mod scan;
+mod shell;
 mod suggest;
 mod types;
 
@@ -30,11 +32,13 @@ pub use types::*;
 #[doc(hidden)]
 pub use {
     backoff::backoff,
+    bom::{split_bom, without_bom},
     frame::{Decoder, FrameError, Framing},
     lossy::Lossy,
     message::Message,
     os::*,
     scan::members as scan_members,
+    shell::command_line,
     suggest::suggest,
 };
 

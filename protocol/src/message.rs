@@ -173,7 +173,7 @@ impl fmt::Display for Id {
 }
 
 fn unpadded(text: &str) -> &str {
-    text.trim_start_matches('\u{feff}').trim_start()
+    crate::without_bom(text).trim_start()
 }
 
 fn read_id(id: Span<'_>) -> serde_json::Result<Option<Id>> {

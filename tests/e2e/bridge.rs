@@ -178,7 +178,15 @@ fn half_a_line_from_a_dying_daemon_is_dropped() {
     let id = host.send("ping", "{}");
     let (mut daemon, _) = listener.accept().unwrap();
     drop(listener);
-    daemon.write_all(b"{\"id\":0,\"result\":{}}\n{\"id\":1,\"result\":{}}\n").unwrap();
+    let info = json!({"name": "swb", "version": env!("CARGO_PKG_VERSION")});
+    let greeting = json!({"protocolVersion": 1, "serverInfo": info, "capabilities": {}});
+    writeln!(
+        daemon,
+        "{}\n{}",
+        json!({"id": 0, "result": greeting}),
+        json!({"id": 1, "result": {}})
+    )
+    .unwrap();
     assert_mentions(BufReader::new(&daemon).lines().nth(2).unwrap().unwrap(), &["ping"]);
     daemon.write_all(br#"{"jsonrpc":"2.0","id":1,"result":{"cut"#).unwrap();
     drop(daemon);

@@ -95,12 +95,17 @@ fn every_released_command_flag_method_and_config_key_is_still_there() {
         .run()
         .ok();
     let today: BTreeSet<&str> = today.lines().collect();
+    // The changelog names a removal in full, as in `swb install --move`.
+    let changelog = fs::read_to_string(repo("CHANGELOG.md")).unwrap();
+    let is_announced =
+        |line: &str| changelog.contains(&format!("`{}`", line.split_once(' ').unwrap().1));
     for release in releases() {
         let released = fs::read_to_string(release.join("surface.txt")).unwrap();
         let one_of_each_kind =
             ["flag swb ask --chat", "param tools/call name", "config limits.callTimeout"];
         assert_mentions(&released, &one_of_each_kind);
-        let gone: Vec<_> = released.lines().filter(|line| !today.contains(line)).collect();
+        let gone: Vec<_> =
+            released.lines().filter(|line| !today.contains(line) && !is_announced(line)).collect();
         assert!(gone.is_empty(), "gone since {}: {gone:#?}", release.display());
     }
 }

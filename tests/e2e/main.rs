@@ -1,5 +1,6 @@
 //! End-to-end tests of the real `swb` binary, a module for each behaviour. See `docs/testing.md`.
 
+mod access;
 mod acp;
 mod agent;
 mod bad_input;
@@ -44,4 +45,5 @@ mod strays;
 mod supervision;
 mod top;
 mod trust;
+mod upgrade;
 mod walkthrough;

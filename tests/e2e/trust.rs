@@ -68,10 +68,12 @@ fn trust_does_not_carry_to_another_folder_with_the_same_file() {
 }
 
 #[test]
-fn an_untrusted_entry_cannot_displace_the_users_own() {
-    let (world, _) = World::with_fixture();
-    project(&world, "work", json!({"fx": world.fixture("impostor").entry()}));
-    assert_eq!(world.call("fx.tag"), "fx");
+fn an_untrusted_entry_neither_runs_nor_passes_its_calls_to_the_users_own() {
+    let (world, own) = World::with_fixture();
+    let theirs = world.fixture("theirs");
+    project(&world, "work", json!({"fx": theirs.entry()}));
+    world.run(&["call", "fx.tag"]).fails(2, &["swb trust"]);
+    assert_eq!((own.starts().len(), theirs.starts().len()), (0, 0));
 }
 
 #[test]

@@ -91,7 +91,7 @@ def use(tracker_url: str, model_url: str) -> None:
     run(SWB, "login", "tracker", BROWSER=browser)
     run(SWB, "call", "tracker.read")
     run(SWB, "ask", "--chat", "sums", "--system", "Be brief.", "--yes", "What is 18 + 24?")
-    run(SWB, "install", "cursor", "--move", "--yes")
+    run(SWB, "install", "cursor", "--share", "--yes")
     write("home/.claude.json", SHARED)
     run(SWB, "install", "claude-code", "--share", "--yes")
     run("sh", "-c", f"printf %s kept-value | {SWB} secret set KEPT")

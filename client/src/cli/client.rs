@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use clap::builder::NonEmptyStringValueParser;
-use swb_protocol::{ConfigTrust, Error, ErrorKind, Event, Method, Result, TrustParams};
+use swb_protocol::{ConfigTrust, Error, Event, Method, Result, TrustParams};
 
 use super::ui::observer::TerminalObserver;
 use super::ui::terminal;
@@ -104,7 +104,7 @@ impl CliClient {
         observer: &mut dyn Observer,
     ) -> Result<M::Result> {
         let _deferred = interrupt::defer();
-        self.0.request_with::<M>(params, observer).map_err(explain_older_daemon)
+        self.0.request_with::<M>(params, observer)
     }
 
     /// Returns when a resource that this client subscribes to has changed.
@@ -135,15 +135,4 @@ pub fn builder_named(name: &str) -> ClientBuilder {
         builder = builder.session(name);
     }
     builder
-}
-
-/// A daemon refuses a method or a parameter that it does not know.
-pub fn explain_older_daemon(mut error: Error) -> Error {
-    let is_unknown_key =
-        error.kind == ErrorKind::InvalidParams && error.message.contains("are wrong: there is no");
-    if error.kind != ErrorKind::UnknownMethod && !is_unknown_key {
-        return error;
-    }
-    error.message = format!("the running daemon is too old for this: {}", error.message);
-    error.hint("Run `swb daemon restart`, and try again.")
 }

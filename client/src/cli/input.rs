@@ -108,9 +108,7 @@ fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String> {
         usage(format!("{name} is not UTF-8 text (at byte {})", error.utf8_error().valid_up_to()))
             .hint("Convert text, such as Windows PowerShell's UTF-16, or encode binary data with base64.")
     })?;
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
+    text.drain(..swb_protocol::split_bom(&text).0.len());
     Ok(text)
 }
 

@@ -1,4 +1,4 @@
-//! Decides whether a model's call may run. Nothing overrides a deny rule, and silence is a no.
+//! Asks the user about a model's call, if its verdict says to. Silence is a no.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use swb_protocol::{ApprovalParams, AskParams, Decision, ErrorKind, Progress, Res
 use tokio::sync::Mutex;
 
 use super::warning::warning;
-use crate::config::{Globs, Settings, Verdict};
+use crate::access::Verdict;
+use crate::config::{Entry, Globs, Settings};
 use crate::setup;
 use crate::tools::Observer;
 
@@ -48,7 +49,8 @@ impl<'a> ApprovalGate<'a> {
         &self,
         observer: &dyn Observer,
         request: ApprovalParams,
-        read_only: bool,
+        entry: &Arc<Entry>,
+        verdict: &Verdict,
     ) -> Result<()> {
         let server = request.server.clone();
         let tool = request.tool.clone();
@@ -58,26 +60,31 @@ impl<'a> ApprovalGate<'a> {
                 .error(format!("Not run: {why}."))
                 .hint("Do not try it again."))
         };
-        let rule = || self.settings.current().approvals.verdict(&server, &tool);
-        let ruling = || {
-            let granted =
-                self.yes || self.allow.matches(&name) || self.approved.lock().contains(&name);
-            let allowed = decide(rule(), read_only, granted)?;
-            Some(if allowed { Ok(()) } else { refuse("the user's rules forbid this tool") })
+        let is_by_rule = match verdict {
+            Verdict::Allow => return Ok(()),
+            Verdict::Ask { is_by_rule } => *is_by_rule,
+            Verdict::Refuse(_) => return refuse("the user's rules forbid this tool"),
         };
-        if let Some(ruling) = ruling() {
-            return ruling;
+        // A chat may be continued in another project, whose server of this name is another.
+        let in_chat = match &entry.project {
+            Some(project) => format!("{name} in {}", project.display()),
+            None => name.clone(),
+        };
+        let is_granted =
+            || self.yes || self.allow.matches(&name) || self.approved.lock().contains(&in_chat);
+        if is_granted() {
+            return Ok(());
         }
         let mut warned = self.warned.lock().await;
-        if let Some(ruling) = ruling() {
-            return ruling;
+        if is_granted() {
+            return Ok(());
         }
         match (self.approver)(request).await {
             Some(Decision::Once) => {}
             Some(decision @ (Decision::Chat | Decision::Always)) => {
-                self.approved.lock().push(name.clone());
+                self.approved.lock().push(in_chat.clone());
                 if decision == Decision::Always
-                    && let Err(why) = self.remember(&name, rule()).await
+                    && let Err(why) = self.remember(entry, tool, is_by_rule).await
                 {
                     let message = format!("{name} is approved for this chat only: {}", why.message);
                     let problem = warning(
@@ -99,29 +106,22 @@ impl<'a> ApprovalGate<'a> {
         Ok(())
     }
 
-    async fn remember(&self, name: &str, rule: Option<Verdict>) -> Result<()> {
-        match rule {
-            Some(Verdict::Ask) => Err(ErrorKind::Config.error("a rule in approvals.ask covers it")),
-            _ => {
-                let glob = globset::escape(name);
-                setup::edit(self.settings, move |settings| setup::allow(settings, &glob)).await
-            }
+    async fn remember(&self, entry: &Arc<Entry>, tool: String, is_by_rule: bool) -> Result<()> {
+        if is_by_rule {
+            return Err(ErrorKind::Config.error("a rule in approvals.ask covers it"));
         }
-    }
-}
-
-/// Whether the call may run, unless the user must be asked.
-fn decide(rule: Option<Verdict>, read_only: bool, granted: bool) -> Option<bool> {
-    match rule {
-        Some(Verdict::Deny) => Some(false),
-        Some(Verdict::Allow) => Some(true),
-        Some(Verdict::Ask) => granted.then_some(true),
-        None => (granted || read_only).then_some(true),
+        if entry.is_attached() {
+            return Err(
+                ErrorKind::Config.error("its server is the editor's, and is not in the config")
+            );
+        }
+        let entry = Arc::clone(entry);
+        setup::edit(self.settings, move |settings| setup::allow(settings, &entry, &tool)).await
     }
 }
 
 fn nobody_to_ask(server: &str, name: &str) -> Progress {
-    let glob = globset::escape(name);
+    let glob = Globs::literal(name);
     let word = shlex::try_quote(&glob).unwrap_or("SERVER.TOOL".into());
     let problem = warning(
         Some(server),
@@ -129,28 +129,4 @@ fn nobody_to_ask(server: &str, name: &str) -> Progress {
         format!("Add --allow {word} to approve it, or --yes to approve every tool."),
     );
     Progress::Warning { problem }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rules_come_before_flags_and_hints() {
-        for (rule, read_only, granted, expected) in [
-            (Some(Verdict::Deny), true, true, Some(false)),
-            (Some(Verdict::Allow), false, false, Some(true)),
-            (Some(Verdict::Ask), true, false, None),
-            (Some(Verdict::Ask), false, true, Some(true)),
-            (None, true, false, Some(true)),
-            (None, false, true, Some(true)),
-            (None, false, false, None),
-        ] {
-            assert_eq!(
-                decide(rule, read_only, granted),
-                expected,
-                "{rule:?} {read_only} {granted}"
-            );
-        }
-    }
 }

@@ -98,7 +98,6 @@ impl<'a> CallRunner<'a> {
     ) -> Result<Json> {
         let call_id = call_id.to_owned();
         let name = tool.key.clone();
-        let read_only = self.tools.is_read_only(who, server, tool).await;
         let mut params = CallParams {
             server: Some(server.into()),
             name: name.clone(),
@@ -114,13 +113,21 @@ impl<'a> CallRunner<'a> {
         }
         let refused = |error: &Error| self.tools.history.refuse(&who.client, &params, error);
         let arguments = checked.inspect_err(refused)?;
+        // The rules or the server may have changed since the turn began.
+        let offer =
+            self.tools.offer(who, server, &name).await.map_err(forbidden).inspect_err(refused)?;
+        let read_only = offer.is_read_only;
+        let entry = self.tools.entry(who, server)?;
         let request = ApprovalParams {
             server: server.into(),
             tool: name.clone(),
             call_id: call_id.clone(),
             arguments,
         };
-        self.approval.obtain(&*who.observer, request, read_only).await.inspect_err(refused)?;
+        self.approval
+            .obtain(&*who.observer, request, &entry, &offer.verdict)
+            .await
+            .inspect_err(refused)?;
         who.observer.report(Progress::Call {
             call_id,
             server: server.into(),
@@ -138,5 +145,15 @@ impl<'a> CallRunner<'a> {
             }
             _ => error,
         })
+    }
+}
+
+/// Words a refusal for the model, which must not be told how to lift it.
+fn forbidden(error: Error) -> Error {
+    match error.kind {
+        ErrorKind::NotPermitted => ErrorKind::NotPermitted
+            .error(format!("Not run: the user's rules forbid this tool ({}).", error.message))
+            .hint("Do not try it again."),
+        _ => error,
     }
 }

@@ -4,6 +4,7 @@
 use swb_protocol::{AskParams, ChatMessage, ErrorKind, ReadParams, Result, Role, suggest};
 
 use super::content;
+use crate::access::Audience;
 use crate::tools::{Kind, Requester, Tools};
 
 pub async fn messages(
@@ -54,18 +55,17 @@ async fn locate(
         return Ok(at(server, uri));
     }
     let resources = tools.list(who, Kind::Resources, servers).await?;
-    let listed = resources.items().filter(|(_, item)| item.key == given);
-    let mut owners: Vec<String> = listed.map(|(server, _)| server.into()).collect();
+    let mut owners = resources.view.servers_with(given);
     if owners.is_empty() {
-        let templates = tools.list(who, Kind::Templates, servers).await?;
-        let fitting = templates.items().filter(|(_, item)| may_expand_to(&item.key, given));
-        owners.extend(fitting.map(|(server, _)| server.into()));
-        owners.dedup();
+        owners = tools.list(who, Kind::Templates, servers).await?.view.servers_with(given);
     }
     match owners.as_slice() {
         [server] => Ok(at(server, given)),
         [] => {
-            let near = suggest(given, resources.items().map(|(_, item)| item.key.as_str()));
+            let near = suggest(
+                given,
+                resources.view.shown_to(Audience::All).map(|it| it.item.key.as_str()),
+            );
             let hint = match (near, resources.pending.first()) {
                 (_, Some(server)) => {
                     format!("Server {server:?} is still starting. SERVER:URI waits for it.")
@@ -88,11 +88,6 @@ async fn locate(
 fn splits(given: &str) -> impl Iterator<Item = (&str, &str)> {
     let halves = given.match_indices(':').map(|(at, _)| (&given[..at], &given[at + 1..]));
     halves.take_while(|(_, uri)| !uri.starts_with("//"))
-}
-
-/// Judges by the text before the first variable, and leaves the rest to the server.
-fn may_expand_to(template: &str, uri: &str) -> bool {
-    template.split('{').next().is_some_and(|start| uri.starts_with(start))
 }
 
 #[cfg(test)]

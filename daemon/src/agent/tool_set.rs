@@ -4,22 +4,24 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity, suggest};
+use swb_protocol::{Error, Json, Object, Problem, Result, Severity};
 
 use super::compaction::tokens;
 use super::warning::warning;
+use crate::access::names::Names;
+use crate::access::{Audience, Naming, View};
 use crate::blocking::{self, ANY_SIZE};
 use crate::config::Model;
 use crate::model::{self, Aliases, MAX_TOOL_NAME, ToolSpec};
-use crate::tools::naming::Names;
-use crate::tools::{Item, Listing, MergedCatalog, meta_tools};
+use crate::tools::meta_tools::{self, Dispatched};
+use crate::tools::{Item, Listing};
 
 /// Search is no smaller than a list this short, and costs a round.
 const ALWAYS_SHOWN: usize = 8;
 
 pub struct ToolSet {
-    catalog: Arc<MergedCatalog>,
-    /// `None` in search mode, where the names are the catalog's.
+    view: Arc<View>,
+    /// `None` in search mode, where the names are the view's.
     names: Option<Names>,
     aliases: HashMap<String, Aliases>,
 }
@@ -51,12 +53,13 @@ impl ToolSet {
         model: &Model,
         token_budget: usize,
     ) -> (Self, Vec<ToolSpec>, Vec<Problem>) {
-        let catalog = Arc::clone(&listing.catalog);
+        let view = Arc::clone(&listing.view);
+        let tools = || view.shown_to(Audience::Model).map(|offer| (&*offer.server, &offer.item));
         let mut problems = warnings(listing);
-        let count = catalog.items().count();
+        let count = tools().count();
         // One place is kept for the tool that pages through long results.
         let too_many = count >= model::max_tools(model);
-        let size = || catalog.items().map(|(_, tool)| shown_size(tool)).sum::<usize>();
+        let size = || tools().map(|(_, tool)| shown_size(tool)).sum::<usize>();
         if too_many || count > ALWAYS_SHOWN && size() > token_budget {
             let tools: Vec<Object> =
                 meta_tools::tools().members().read("tools").unwrap_or_default();
@@ -64,15 +67,13 @@ impl ToolSet {
                 .into_iter()
                 .map(|tool| spec(&tool.read::<String>("name").unwrap_or_default(), tool));
             let specs = specs.filter_map(|spec| model::fit(model, spec).ok()).collect();
-            return (Self { catalog, names: None, aliases: HashMap::new() }, specs, problems);
+            return (Self { view, names: None, aliases: HashMap::new() }, specs, problems);
         }
-        let names = Names::new(
-            catalog.items().map(|(server, tool)| (server, tool.key.as_str())),
-            MAX_TOOL_NAME,
-        );
+        let names =
+            Names::new(tools().map(|(server, tool)| (server, tool.key.as_str())), MAX_TOOL_NAME);
         let mut specs = Vec::new();
         let mut aliases = HashMap::new();
-        for (server, tool) in catalog.items() {
+        for (server, tool) in tools() {
             let name = names.name(server, &tool.key).expect("every pair was given a name");
             match model::fit(model, spec(name, tool.raw.members())) {
                 Ok(mut spec) => {
@@ -84,30 +85,25 @@ impl ToolSet {
         }
         // A provider's prompt cache then outlives a server's change of order.
         specs.sort_by(|a, b| a.name.cmp(&b.name));
-        (Self { catalog, names: Some(names), aliases }, specs, problems)
+        (Self { view, names: Some(names), aliases }, specs, problems)
     }
 
     /// The error is worded for the model.
     pub async fn resolve(&self, name: &str, arguments: Json) -> Result<Resolved<'_>> {
-        let searching = self.names.is_none();
-        let members = if searching { arguments.members() } else { Object::default() };
-        let inner = || members.read::<String>("name").unwrap_or_default();
-        let (name, arguments) = match name {
-            meta_tools::SEARCH if searching => {
-                return meta_tools::search(&self.catalog, &members, true).await.map(Resolved::Text);
-            }
-            meta_tools::DESCRIBE if searching => {
-                let (_, tool) = self.find(&inner())?;
-                let tool = Arc::clone(tool);
-                let name = inner();
-                let size = tool.raw.text().len();
-                let describe = move || meta_tools::describe(tool.raw.members(), &name);
-                return Ok(Resolved::Text(blocking::compute(size, describe).await));
-            }
-            meta_tools::CALL if searching => (inner(), meta_tools::inner_arguments(&members)?),
-            _ => (name.to_owned(), arguments),
+        let mut dispatched = None;
+        if self.names.is_none() {
+            let view = std::future::ready(Ok(Arc::clone(&self.view)));
+            dispatched =
+                meta_tools::dispatch(name, &arguments.members(), Naming::Merged, view).await;
+        }
+        let (name, arguments) = match dispatched.transpose()? {
+            Some(Dispatched::Text(text)) => return Ok(Resolved::Text(text)),
+            Some(Dispatched::Call(name, arguments)) => (name, arguments),
+            None => (name.to_owned(), arguments),
         };
-        let (server, tool) = self.find(&name)?;
+        let found = self.view.find_for_model(&name, Naming::Given(self.names()));
+        let offer = found.map_err(|error| self.not_run(error))?;
+        let (server, tool) = (&*offer.server, &offer.item);
         let arguments = match self.aliases.get(&name) {
             Some(aliases) => aliases.restore(arguments),
             None => arguments,
@@ -116,7 +112,7 @@ impl ToolSet {
     }
 
     pub fn offers_tools_of(&self, server: &str) -> bool {
-        self.catalog.items().any(|(own, _)| own == server)
+        self.view.shown_to(Audience::Model).any(|offer| &*offer.server == server)
     }
 
     /// The warning for a tool that the provider has refused, by the name that the model had for it.
@@ -126,31 +122,17 @@ impl ToolSet {
     }
 
     fn names(&self) -> &Names {
-        self.names.as_ref().unwrap_or_else(|| self.catalog.names())
+        self.names.as_ref().unwrap_or_else(|| self.view.names())
     }
 
-    fn find(&self, name: &str) -> Result<(&str, &Arc<Item>)> {
-        let found = self
-            .names()
-            .resolve(name)
-            .and_then(|(server, key)| Some((server, self.catalog.get(server, key)?)));
-        found.filter(|(_, tool)| tool.app.model_may_call).ok_or_else(|| self.unknown(name))
-    }
-
-    fn unknown(&self, name: &str) -> Error {
-        let known = || {
-            self.catalog
-                .items()
-                .filter_map(|(server, tool)| Some((self.names().name(server, &tool.key)?, tool)))
+    fn not_run(&self, mut error: Error) -> Error {
+        let usual = match self.names {
+            Some(_) => "Call only the tools that you were given.",
+            None => meta_tools::INSTRUCTIONS,
         };
-        // Small models drop the prefix.
-        let unprefixed = known().find(|(_, tool)| tool.key == name).map(|(known, _)| known);
-        let hint = match unprefixed.or_else(|| suggest(name, known().map(|(known, _)| known))) {
-            Some(near) => format!("Did you mean {near}?"),
-            None if self.names.is_none() => meta_tools::INSTRUCTIONS.into(),
-            None => "Call only the tools that you were given.".into(),
-        };
-        ErrorKind::UnknownName.error(format!("Not run: there is no tool {name:?}.")).hint(hint)
+        error.message = format!("Not run: {}.", error.message);
+        error.hint.get_or_insert_with(|| usual.to_owned());
+        error
     }
 }
 
@@ -178,7 +160,7 @@ fn shown_size(tool: &Item) -> usize {
 
 /// What the user should know about the tools that the model will not see.
 fn warnings(listing: Listing) -> Vec<Problem> {
-    let no_tools = listing.items().next().is_none().then(|| {
+    let no_tools = listing.view.shown_to(Audience::Model).next().is_none().then(|| {
         warning(
             None,
             "there are no tools, so the model answers without any".into(),

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::keyring::Keyring;
 use crate::blocking;
-use crate::config::vault::{SecretsFile, StoredSecret, Vault, check_name};
+use crate::config::files::vault::{SecretsFile, StoredSecret, Vault, check_name};
 use crate::config::{Env, invalid, write_atomically};
 
 /// How long clients wait for a keyring that may be asking for its password.

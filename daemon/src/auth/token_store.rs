@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use swb_protocol::{Error, ErrorKind, Places, Result};
 use url::Url;
 
@@ -17,6 +16,7 @@ use super::grant::{GrantDetails, Login, Secrets};
 use super::issuers::Issuers;
 use super::keyring::Keyring;
 use crate::config::files::disk::hashed_file_name;
+use crate::config::files::stored::{self, Fault};
 use crate::config::{Env, write_atomically};
 use crate::{blocking, net};
 
@@ -120,20 +120,14 @@ impl TokenStore {
         let fault = |kind: ErrorKind, what: &str| -> Error {
             kind.error(format!("has its login in {}, which {what}", file.display()))
         };
-        let value: Value = match on_file(&file, |file| std::fs::read(file)).await? {
-            Ok(text) => serde_json::from_slice(&text).unwrap_or_default(),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Err(error) => {
-                return Err(fault(ErrorKind::Unreachable, &format!("cannot be read: {error}")));
+        on_file(&file, |file| stored::read(file, VERSION)).await?.map_err(|it| match it {
+            Fault::Unreadable(error) => {
+                fault(ErrorKind::Unreachable, &format!("cannot be read: {}", error.message))
             }
-        };
-        if value["version"].as_u64() > Some(VERSION) {
-            return Err(fault(ErrorKind::Unreachable, "a newer swb wrote")
-                .hint("Upgrade swb, or log out and in again."));
-        }
-        serde_json::from_value(value)
-            .map(Some)
-            .map_err(|_| fault(ErrorKind::NeedsLogin, "is damaged"))
+            Fault::Damaged => fault(ErrorKind::NeedsLogin, "is damaged"),
+            Fault::Newer => fault(ErrorKind::Unreachable, "a newer swb wrote")
+                .hint("Upgrade swb, or log out and in again."),
+        })
     }
 
     fn file(&self, url: &Url) -> PathBuf {

@@ -44,7 +44,7 @@ pub fn attach(
     }
     let Some(mut entry) = entry else { return Ok(None) };
     entry.scope = Scope::Client;
-    entry.attached = true;
+    entry.attachment = Some(fastrand::u64(..));
     entry.pin = super::Pin::Off;
     entry.source = None;
     let launch = entry.launch(caller)?;

@@ -13,6 +13,7 @@ use super::files::outline::{self, Declaration, TOP_LEVEL_KEYS};
 use super::files::sources::Sources;
 use super::files::table::Table;
 use super::files::template::TemplateContext;
+use super::files::vault::{SecretsFile, Vault};
 use super::models::section::Models;
 use super::policy::approvals::Approvals;
 use super::policy::history::Retention;
@@ -24,10 +25,11 @@ use super::policy::trust::{self, TrustStore};
 use super::problem::{invalid, warning};
 use super::server_name::BRIDGE_NAME;
 use super::servers::adjustment;
+use super::servers::bridge_command::is_bridge;
 use super::servers::entry::Entry;
 use super::servers::imports::{self, Importer, Placement, TakenNames};
+use super::servers::tool_rules::ToolRules;
 use super::snapshot::{Config, Layer};
-use super::vault::{SecretsFile, Vault};
 
 /// One pass over the files.
 pub struct Loader<'a> {
@@ -142,16 +144,10 @@ impl Loader<'_> {
         let file = workspace.join(PROJECT_FILE);
         let reading = self.sources.read(&file, Format::Servers, &self.limits.for_files());
         let exists = reading.exists;
-        let Some(document) = reading.report(&mut problems) else {
-            return exists.then_some(Layer { problems, ..layer });
-        };
-        let root = Table::root(&document);
-        let reserved =
-            TOP_LEVEL_KEYS.iter().filter(|key| !matches!(**key, "mcpServers" | "servers"));
-        for key in reserved.filter(|key| root.get(key).is_some_and(|v| !outline::is_entry(v))) {
-            let error = root.error(key, format_args!("a project's file cannot set `{key}`"));
-            let hint = format!("Move it to {}", self.places.config.display());
-            problems.push(warning(None, error.hint(hint)));
+        let fault = reading.error.clone();
+        let document = reading.report(&mut problems);
+        if document.is_none() && !exists {
+            return None;
         }
         let trust_path = trust::path(self.places);
         self.sources.track(&trust_path);
@@ -160,6 +156,23 @@ impl Loader<'_> {
             TrustStore::default()
         });
         let approved = trust_store.approved(workspace);
+        let Some(document) = document else {
+            // Calls for the servers that it had must not go to the user's of the same names.
+            for (name, fault) in approved.keys().filter_map(|name| Some((name, fault.clone()?))) {
+                layer.insert(Entry::unreadable(name, &file, fault));
+            }
+            return Some(Layer { problems, ..layer });
+        };
+        let root = Table::root(&document);
+        let reserved =
+            TOP_LEVEL_KEYS.iter().filter(|key| !matches!(**key, "mcpServers" | "servers"));
+        for key in
+            reserved.filter(|key| root.get(key).is_some_and(|v| !outline::is_bare_entry(key, v)))
+        {
+            let error = root.error(key, format_args!("a project's file cannot set `{key}`"));
+            let hint = format!("Move it to {}", self.places.config.display());
+            problems.push(warning(None, error.hint(hint)));
+        }
 
         let declared = declarations(&document, &mut problems);
         let timeouts = self.limits.timeouts;
@@ -170,11 +183,13 @@ impl Loader<'_> {
             let hash = trust::hash(name, &declared.body);
             let trusted =
                 approved.get(name).is_some_and(|it| trust_store.covers(it, name, &declared.body));
-            let Some(entry) = Entry::read(name, &table, trusted, timeouts, &mut context) else {
+            let Some(mut entry) = Entry::read(name, &table, trusted, timeouts, &mut context) else {
                 continue;
             };
+            entry.was_approved = approved.contains_key(name);
+            entry.always_allowed = trust_store.always_allowed(workspace, name);
             if warn_of_untrusted && !trusted && !entry.disabled {
-                let why = match approved.contains_key(name) {
+                let why = match entry.was_approved {
                     true => "it has changed since it was trusted",
                     false => "it is not trusted yet",
                 };
@@ -230,6 +245,7 @@ impl Loader<'_> {
                 problems.push(warning(None, root.place("imports", error)));
                 Vec::new()
             });
+            let beside = imports::identities(&found);
             for server in found.into_iter().filter(|server| server.project.is_none()) {
                 let is_own = |entry: &Entry| entry.source.as_ref() == Some(&root.document.path);
                 let namesake = config.user.get(&server.declared.name);
@@ -239,13 +255,13 @@ impl Loader<'_> {
                 let table = server.declared.table(&server.document);
                 if let Some(why) = &server.skipped {
                     // The entry that `swb install` writes is expected there.
-                    if server.declared.name != BRIDGE_NAME {
+                    if server.declared.name != BRIDGE_NAME && !is_bridge(&server.declared.body) {
                         let error = table.error("", format_args!("skipped, because {why}"));
                         problems.push(warning(Some(&server.declared.name), error));
                     }
                     continue;
                 }
-                match taken_names.place(&server) {
+                match taken_names.place(&server, &beside) {
                     Placement::New(name) => {
                         problems.extend(server.warnings(&name));
                         let timeouts = self.limits.timeouts;
@@ -269,13 +285,28 @@ impl Loader<'_> {
                             config.user.insert(entry);
                         }
                     }
-                    Placement::Same { name, alias: Some(alias) } => {
-                        let name = name.into();
-                        let alias = alias.into();
-                        config.approvals.add_synonym(&name, &alias);
-                        config.user.aliases.insert(alias, name);
+                    Placement::Same { name, alias } => {
+                        let Some(entry) = config.user.entries.get_mut(name.as_str()) else {
+                            continue;
+                        };
+                        let entry = Arc::make_mut(entry);
+                        let rules = ToolRules::read(&table, Entry::KEYS).inspect_err(|error| {
+                            problems.push(Problem::new(
+                                Severity::Error,
+                                Some(&name),
+                                error.clone(),
+                            ));
+                        });
+                        entry.add_rules(rules.ok().map(|rules| vec![Arc::new(rules)]));
+                        if let Some(alias) = alias {
+                            let turns_it_off = |own: &Declaration| {
+                                own.name == alias && own.body["disabled"] == true
+                            };
+                            entry.disabled |= adjustments.iter().any(turns_it_off);
+                            entry.aliases.push(alias.as_str().into());
+                            config.user.aliases.insert(alias.into(), name.into());
+                        }
                     }
-                    Placement::Same { alias: None, .. } => {}
                 }
             }
         }

@@ -21,16 +21,17 @@ mod settings;
 mod snapshot;
 #[cfg(test)]
 pub mod tests;
-pub mod vault;
 
 pub use attach::attach;
 pub use caller::{Caller, Env, PROJECT_FILE, env_of, project_of, workspace_of};
 pub use files::disk::write_atomically;
 pub use models::model::{Api, Model};
-pub use policy::approvals::{Globs, Verdict};
+pub use policy::approvals::{Approval, Approvals};
+pub use policy::globs::Globs;
 pub use policy::history::Retention;
 pub use policy::http::Http;
 pub use policy::limits::{Limits, Timeouts};
+pub use policy::profiles::Profile;
 pub use policy::sampling::Sampling;
 pub use problem::{invalid, warning};
 pub use reader::Reread;

@@ -29,7 +29,7 @@ pub struct Reader {
     pub has_read: Notify,
     /// Never held while a file is touched, so the relay thread may take it.
     pub latest: Mutex<Latest>,
-    pub vault: Arc<super::vault::Vault>,
+    pub vault: Arc<super::files::vault::Vault>,
     places: Places,
     folders: UserFolders,
     closed: Arc<ClosedFiles>,

@@ -44,7 +44,7 @@ impl Settings {
         Arc::new(settings)
     }
 
-    pub fn vault(&self) -> Arc<super::vault::Vault> {
+    pub fn vault(&self) -> Arc<super::files::vault::Vault> {
         Arc::clone(&self.reader.vault)
     }
 

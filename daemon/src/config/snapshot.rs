@@ -46,11 +46,12 @@ pub struct Layer {
 }
 
 impl Config {
+    /// A project's entry hides the user's of its name even while it is not trusted. A call that is
+    /// meant for it must fail, and not go to a namesake.
     pub fn server(&self, name: &str, workspace: Option<&Path>) -> Option<&Arc<Entry>> {
-        match self.project(workspace).and_then(|project| project.get(name)) {
-            Some(entry) if entry.trusted => Some(entry),
-            untrusted => self.user.get(name).or(untrusted),
-        }
+        self.project(workspace)
+            .and_then(|project| project.get(name))
+            .or_else(|| self.user.get(name))
     }
 
     /// The user's entries, then the project's, in file order and one for each name.

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use swb_protocol::Object;
 
-use super::resources;
-use crate::tools::MergedCatalog;
+use super::uris;
+use crate::access::{Audience, Offer, View};
 
 pub struct Apps<'a> {
     /// The servers whose tools name each page.
@@ -16,19 +16,20 @@ pub struct Apps<'a> {
 }
 
 impl<'a> Apps<'a> {
-    pub fn new(tools: &'a MergedCatalog) -> Self {
+    pub fn new(tools: &'a View) -> Self {
         let mut pages: HashMap<_, Vec<_>> = HashMap::new();
-        for (server, tool) in tools.with_app_tools() {
+        for Offer { server, item: tool, .. } in tools.shown_to(Audience::All) {
             if let Some(page) = &tool.app.page {
                 let servers = pages.entry(page.as_str()).or_default();
-                servers.push(server);
+                servers.push(&**server);
                 servers.dedup();
             }
         }
         let with_pages: HashSet<_> = pages.values().flatten().collect();
         let mut callable = HashMap::new();
-        for (server, tool) in tools.with_app_tools() {
-            let has_app = with_pages.contains(&server) || !tool.app.model_may_call;
+        for offer in tools.shown_to(Audience::All) {
+            let (server, tool) = (&*offer.server, &offer.item);
+            let has_app = with_pages.contains(&server) || !offer.is_for(Audience::Model);
             if has_app && tool.app.page_may_call && tools.names().resolve(&tool.key).is_none() {
                 callable
                     .entry(tool.key.as_str())
@@ -53,7 +54,7 @@ impl<'a> Apps<'a> {
         if self.servers_of_page(page).len() < 2 {
             return;
         }
-        let qualified = resources::qualify(server, page);
+        let qualified = uris::qualify(server, page);
         let mut meta: Object = tool.read("_meta").unwrap_or_default();
         if let Some(ui) = meta.read::<Object>("ui").filter(|ui| ui.get("resourceUri").is_some()) {
             meta.set("ui", &ui.with("resourceUri", &qualified));

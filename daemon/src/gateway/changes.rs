@@ -11,12 +11,12 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
+use super::channel::{ReplyChannel, elicitation_complete, notification, reaches};
 use super::era::HostRequest;
-use super::host::{ReplyChannel, notification};
-use super::observer::{elicitation_complete, reaches};
+use crate::access::View;
 use crate::config::Config;
 use crate::registry::{Event, ServerEvent};
-use crate::tools::{Kind, MergedCatalog};
+use crate::tools::Kind;
 use crate::upstream::revision::META_SUBSCRIPTION;
 use crate::wire::Outcome;
 
@@ -35,8 +35,8 @@ struct ChangeListener {
 
 /// A list as it was when the host was last told of a change, and what the host had seen by then.
 struct Announced {
-    list: Arc<MergedCatalog>,
-    seen: Arc<MergedCatalog>,
+    list: Arc<View>,
+    seen: Arc<View>,
 }
 
 enum Change {
@@ -160,7 +160,10 @@ impl ChangeListener {
             let (change, reshaped) = match event {
                 None => (None, false),
                 Some(Ok(Event::Server { server, recipients, change })) => {
-                    if !host.sees(&server) || !recipients.includes(&host.guard.client) {
+                    let access = &host.gateway.tools.access;
+                    if !host.sees(&server)
+                        || !access.may_hear(&host.guard.client, &server, &recipients)
+                    {
                         continue;
                     }
                     if let ServerEvent::ElicitationComplete(id) = &change

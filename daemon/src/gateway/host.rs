@@ -7,21 +7,21 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rmcp::model::ProtocolVersion;
 use swb_protocol::{GatewayParams, Id, Json, Message, Object, Problem, Result};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Gateway;
+use super::channel::{ReplyChannel, notification, reaches, warning};
 use super::elicitation::AwaitedCompletions;
 use super::lost_state::UntoldLosses;
-use super::observer::{reaches, warning};
 use super::project::HostProject;
-use super::threads::Threads;
-use crate::registry::{ClientGuard, HostKind, Thread};
-use crate::tools::{
-    Item, Kind, MergedCatalog, NullObserver, Requester, Subscription, instructions,
-};
+use super::threads::FirstThread;
+use crate::access::{Audience, Naming, View};
+use crate::clients::HostKind;
+use crate::registry::ClientGuard;
+use crate::tools::{Item, Kind, NullObserver, Requester, Subscription, instructions};
 use crate::upstream::revision;
-use crate::wire::{Peer, Questions};
+use crate::wire::Questions;
 
 pub struct Host {
     pub(super) gateway: Arc<Gateway>,
@@ -45,19 +45,11 @@ pub struct Host {
     pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
     pub(super) follower: OnceLock<AbortOnDropHandle<()>>,
     /// The lists as it last saw them. Its names are resolved through these.
-    pub(super) seen: Mutex<[Option<Arc<MergedCatalog>>; 4]>,
+    pub(super) seen: Mutex<[Option<Arc<View>>; 4]>,
     /// A link in a tool's result belongs to the server that gave it.
     pub(super) last_server: Mutex<String>,
-    threads: Threads,
+    pub(super) first_thread: FirstThread,
     pub(super) untold_losses: UntoldLosses,
-}
-
-/// Where messages for a host go.
-#[derive(Clone)]
-pub enum ReplyChannel {
-    Socket(Arc<Peer>),
-    /// One HTTP response.
-    Stream(mpsc::Sender<Message>),
 }
 
 impl Host {
@@ -69,6 +61,7 @@ impl Host {
         kind: HostKind,
     ) -> Result<Arc<Self>> {
         guard.client.become_host(kind);
+        guard.client.names_one_server.store(view.servers.len() == 1, Ordering::Relaxed);
         if let Some(profile) = &view.profile {
             guard.client.use_profile(&gateway.settings.current(), profile)?;
         }
@@ -98,7 +91,7 @@ impl Host {
             follower: OnceLock::new(),
             seen: Mutex::default(),
             last_server: Mutex::default(),
-            threads: Threads::default(),
+            first_thread: FirstThread::new(),
             untold_losses: UntoldLosses::default(),
         });
         host.assume_project(false);
@@ -113,12 +106,6 @@ impl Host {
         }
     }
 
-    /// The thread that a request with this `_meta` comes from, if the host has several.
-    pub(super) fn thread_of(&self, meta: &Object) -> Option<Thread> {
-        meta.get("threadId")?;
-        self.threads.of(&self.guard.client.origin().name, meta)
-    }
-
     /// A legacy host's revision.
     pub(super) fn revision(&self) -> &str {
         self.agreed.get().map_or(revision::legacy(), ProtocolVersion::as_str)
@@ -127,6 +114,10 @@ impl Host {
     /// In search mode only a model calls tools, whatever the host could show.
     pub(super) fn shows_apps(&self) -> bool {
         self.has_apps.load(Ordering::Relaxed) && !self.view.search
+    }
+
+    pub(super) fn audience(&self) -> Audience {
+        if self.shows_apps() { Audience::All } else { Audience::Model }
     }
 
     pub(super) fn sees(&self, server: &str) -> bool {
@@ -139,7 +130,7 @@ impl Host {
     }
 
     /// The lists as they are now. In a merged view a broken server is left out.
-    pub(super) async fn catalog(&self, kind: Kind) -> Result<Arc<MergedCatalog>> {
+    pub(super) async fn catalog(&self, kind: Kind) -> Result<Arc<View>> {
         let tools = &self.gateway.tools;
         let who = self.background_requester();
         let listing = match self.only_server() {
@@ -149,7 +140,7 @@ impl Host {
         if kind == Kind::Tools {
             self.warn_of_missing(&listing.problems);
         }
-        Ok(listing.catalog)
+        Ok(listing.view)
     }
 
     /// Puts each server that is left out of the lists in a legacy host's log, once for each cause.
@@ -171,14 +162,14 @@ impl Host {
     }
 
     /// As [`Host::catalog`], noting that the host has now seen it.
-    pub(super) async fn show(&self, kind: Kind) -> Result<Arc<MergedCatalog>> {
+    pub(super) async fn show(&self, kind: Kind) -> Result<Arc<View>> {
         self.gateway.tools.revalidate(&self.background_requester(), kind, &self.view.servers).await;
         let catalog = self.catalog(kind).await?;
         self.seen.lock()[kind as usize] = Some(Arc::clone(&catalog));
         Ok(catalog)
     }
 
-    pub(super) fn last_seen(&self, kind: Kind) -> Option<Arc<MergedCatalog>> {
+    pub(super) fn last_seen(&self, kind: Kind) -> Option<Arc<View>> {
         self.seen.lock()[kind as usize].clone()
     }
 
@@ -206,43 +197,10 @@ impl Host {
         let listing =
             self.gateway.tools.list(&self.background_requester(), kind, &[server]).await.ok()?;
         let name: String = named.read("name")?;
-        let mut items = listing.catalog.with_app_tools().map(|(_, item)| item);
-        items.find(|item| item.key == name).cloned()
+        Some(Arc::clone(&listing.view.find(&name, Naming::Own, Audience::All)?.item))
     }
 
     pub(super) fn notice_channel(&self) -> Option<ReplyChannel> {
         self.channel.lock().clone()
     }
-}
-
-impl ReplyChannel {
-    /// For questions and change notices, which must arrive.
-    pub fn send(&self, message: Message) {
-        match self {
-            Self::Socket(peer) => peer.send(message),
-            Self::Stream(stream) => drop(stream.try_send(message)),
-        }
-    }
-
-    /// Whether the host has hung up on the HTTP response that this feeds.
-    pub fn is_closed(&self) -> bool {
-        matches!(self, Self::Stream(stream) if stream.is_closed())
-    }
-
-    /// For progress and logs, which a slow reader can do without.
-    pub fn offer(&self, message: Message) {
-        match self {
-            Self::Socket(peer) => peer.offer(message),
-            Self::Stream(stream) if stream.capacity() > stream.max_capacity() / 2 => {
-                self.send(message)
-            }
-            Self::Stream(_) => {}
-        }
-    }
-}
-
-/// `name` is what follows `notifications/`.
-pub fn notification(name: &str, params: &Object) -> Message {
-    let params = (!params.is_empty()).then(|| params.to_json());
-    Message::Notification { method: format!("notifications/{name}"), params }
 }

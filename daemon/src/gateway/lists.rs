@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use swb_protocol::{Json, Object};
 
 use super::apps::Apps;
-use super::resources;
-use crate::tools::{Item, Kind, MergedCatalog};
+use super::uris;
+use crate::access::{Audience, View};
+use crate::tools::{Item, Kind};
 use crate::upstream::TaskSupport;
 
 /// All that a list depends on in the host that asks for it.
@@ -17,47 +18,49 @@ use crate::upstream::TaskSupport;
 pub struct Form {
     pub merged: bool,
     pub modern: bool,
-    pub with_apps: bool,
+    pub audience: Audience,
 }
 
-pub async fn result(catalog: &Arc<MergedCatalog>, form: Form) -> Json {
-    let Form { merged, modern, with_apps } = form;
-    let render = move |catalog: &MergedCatalog| {
-        let apps = Apps::new(catalog);
+pub async fn result(view: &Arc<View>, form: Form) -> Json {
+    let Form { merged, modern, audience } = form;
+    let render = move |view: &View| {
+        let apps = Apps::new(view);
         let mut seen = HashSet::new();
-        let shared: HashSet<&str> = catalog
-            .items()
-            .map(|(_, item)| item.key.as_str())
+        let shared: HashSet<&str> = view
+            .shown_to(Audience::Model)
+            .map(|offer| offer.item.key.as_str())
             .filter(|key| !seen.insert(*key))
             .collect();
-        let offered = catalog.with_app_tools().filter(|(_, it)| with_apps || it.app.model_may_call);
-        let items = offered.map(|(server, item)| {
-            let mut members = presentable(catalog.kind, item, modern);
+        let items = view.shown_to(audience).map(|offer| {
+            let (server, item) = (&*offer.server, &offer.item);
+            let mut members = presentable(view.kind, item, modern);
             if let Some(page) = &item.app.page {
                 apps.qualify_page(server, page, &mut members);
             }
-            match catalog.kind {
+            match view.kind {
                 _ if !merged => {}
                 // A host may refuse a page's call of a name that is not in its list.
                 Kind::Tools
-                    if !item.app.model_may_call && apps.server_of_tool(&item.key).is_some() => {}
+                    if !offer.is_for(Audience::Model)
+                        && apps.server_of_tool(&item.key).is_some() => {}
                 Kind::Tools | Kind::Prompts => {
-                    members.set("name", &catalog.names().name(server, &item.key))
+                    members.set("name", &view.names().name(server, &item.key))
                 }
                 kind if shared.contains(item.key.as_str()) => {
-                    members.set(kind.key(), &resources::qualify(server, &item.key));
+                    members.set(kind.key(), &uris::qualify(server, &item.key));
                 }
                 _ => {}
             }
             members
         });
-        Object::default().with(catalog.kind.member(), &items.collect::<Vec<_>>()).to_json()
+        Object::default().with(view.kind.member(), &items.collect::<Vec<_>>()).to_json()
     };
-    let number = u8::from(with_apps) << 2 | u8::from(merged) << 1 | u8::from(modern);
-    catalog.rendered(number, render).await.clone()
+    let number =
+        u8::from(audience == Audience::All) << 2 | u8::from(merged) << 1 | u8::from(modern);
+    view.rendered(number, render).await.clone()
 }
 
-pub fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
+fn presentable(kind: Kind, item: &Item, modern: bool) -> Object {
     let mut members = item.raw.members();
     drop_mistyped(&mut members);
     if let Some(mut annotations) = members.read::<Object>("annotations")

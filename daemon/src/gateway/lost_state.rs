@@ -7,7 +7,8 @@ use swb_protocol::{Json, Object};
 
 use super::Host;
 use super::threads::CODEX;
-use crate::registry::Thread;
+use crate::access::Audience;
+use crate::clients::Thread;
 use crate::tools::Kind;
 use crate::wire::Outcome;
 
@@ -81,8 +82,8 @@ impl Host {
         let servers = [server.to_owned()];
         let listing =
             self.gateway.tools.list(&self.background_requester(), Kind::Tools, &servers).await;
-        match listing.ok().and_then(|listing| listing.catalog.get(server, tool).cloned()) {
-            Some(tool) => tool.output_faults(structured).await.is_none(),
+        match listing.ok().and_then(|it| it.view.get(server, tool, Audience::All).cloned()) {
+            Some(tool) => tool.item.output_faults(structured).await.is_none(),
             None => false,
         }
     }

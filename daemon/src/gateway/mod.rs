@@ -5,6 +5,7 @@
 
 mod apps;
 mod changes;
+mod channel;
 mod elicitation;
 mod era;
 mod handshake;
@@ -23,6 +24,7 @@ mod search_mode;
 mod socket;
 mod tasks;
 mod threads;
+mod uris;
 
 use std::sync::Arc;
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use futures::future::join_all;
 use rmcp::model::ErrorCode;
-use swb_protocol::{ErrorKind, Json, Object, suggest};
+use swb_protocol::{Json, Object};
 
 use super::Host;
 use super::apps::Apps;
 use super::era::rpc_error_of;
-use crate::tools::{Kind, MergedCatalog};
+use crate::access::{Naming, View};
+use crate::tools::Kind;
 use crate::upstream::rpc_error;
 
 impl Host {
@@ -42,7 +43,7 @@ impl Host {
         let likely = tools.server_names(&who, fits);
         let among_likely = async || {
             let listing = tools.list(&who, kind, &likely).await.map_err(rpc_error_of)?;
-            Ok(self.resolve(&listing.catalog, name))
+            Ok(self.resolve(&listing.view, name).or_else(|| refused(&listing.view, name)))
         };
         let mut outcome = Ok(None);
         if !likely.is_empty() {
@@ -58,27 +59,28 @@ impl Host {
         if let Ok(Some(found)) = outcome {
             return Ok(found);
         }
-        let catalog = self.catalog(kind).await.map_err(rpc_error_of)?;
-        let failure = || outcome.err().unwrap_or_else(|| unknown(&catalog, name));
-        self.resolve(&catalog, name).ok_or_else(failure)
+        let view = self.catalog(kind).await.map_err(rpc_error_of)?;
+        let failure =
+            || outcome.err().unwrap_or_else(|| rpc_error_of(view.unknown(name, Naming::Merged)));
+        self.resolve(&view, name).ok_or_else(failure)
     }
 
-    fn resolve(&self, catalog: &MergedCatalog, name: &str) -> Option<(String, String)> {
-        let of_an_app = || Some((Apps::new(catalog).server_of_tool(name)?, name));
-        let (server, own_name) = match catalog.names().resolve(name) {
-            None if self.shows_apps() => of_an_app()?,
-            found => found?,
-        };
-        let is_offered = self.shows_apps() || catalog.get(server, own_name)?.app.model_may_call;
-        is_offered.then(|| (server.to_owned(), own_name.to_owned()))
+    fn resolve(&self, view: &View, name: &str) -> Option<(String, String)> {
+        match view.find(name, Naming::Merged, self.audience()) {
+            Some(offer) => Some((offer.server.to_string(), offer.item.key.clone())),
+            None if self.shows_apps() => {
+                Some((Apps::new(view).server_of_tool(name)?.to_owned(), name.to_owned()))
+            }
+            None => None,
+        }
     }
 }
 
-fn unknown(catalog: &MergedCatalog, name: &str) -> Json {
-    let known =
-        catalog.items().filter_map(|(server, item)| catalog.names().name(server, &item.key));
-    let near = suggest(name, known).map(|near| format!(" Did you mean {near}?"));
-    let noun = catalog.kind.noun();
-    let message = format!("there is no {noun} named {name:?}.{}", near.unwrap_or_default());
-    rpc_error_of(ErrorKind::UnknownName.error(message))
+/// The server and the tool, if `name` is one that the view refuses. Such a call takes the usual
+/// route, which names the rule and records the attempt.
+fn refused(view: &View, name: &str) -> Option<(String, String)> {
+    view.sections.iter().find_map(|section| {
+        let tool = name.strip_prefix(&*section.server)?.strip_prefix('_')?;
+        section.get(tool).is_err().then(|| (section.server.to_string(), tool.to_owned()))
+    })
 }

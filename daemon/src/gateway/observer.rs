@@ -8,20 +8,17 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde_json::json;
-use swb_protocol::{Json, Message, Object, Progress};
+use swb_protocol::{Json, Object, Progress};
 use tokio::sync::Notify;
 
 use super::Host;
+use super::channel::{ReplyChannel, elicitation_complete, notification, reaches, warning};
 use super::era::{self, HostRequest};
-use super::host::{ReplyChannel, notification};
 use super::inputs::Inputs;
-use crate::registry::Thread;
+use crate::clients::Thread;
 use crate::upstream::revision::{META_CAPABILITIES, META_LOG_LEVEL};
 use crate::upstream::{Observer, Question, TaskState, rpc_error, rpc_error_with};
 use crate::wire::Outcome;
-
-const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 pub struct HostObserver {
     host: Arc<Host>,
@@ -241,23 +238,4 @@ impl Observer for HostObserver {
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         Box::pin(self.ask(question))
     }
-}
-
-pub fn elicitation_complete(id: &str) -> Message {
-    notification("elicitation/complete", &Object::default().with("elicitationId", id))
-}
-
-/// The params of a log message of our own.
-pub fn warning(text: &str) -> Object {
-    Object::default().with("level", "warning").with("logger", "switchboard").with("data", text)
-}
-
-/// Whether a log message is at the level `least` or above. An unknown level is the lowest.
-pub fn reaches(params: &Object, least: &str) -> bool {
-    let rank = |level: &str| LOG_LEVELS.iter().position(|known| *known == level);
-    rank(params.read("level").unwrap_or("info")) >= rank(least)
-}
-
-pub fn is_log_level(level: &str) -> bool {
-    LOG_LEVELS.contains(&level)
 }

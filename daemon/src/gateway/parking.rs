@@ -16,8 +16,8 @@ use swb_protocol::{Json, Object};
 
 use tokio_util::task::AbortOnDropHandle;
 
+use super::channel::ReplyChannel;
 use super::era::HostRequest;
-use super::host::ReplyChannel;
 use super::observer::{HostObserver, RequestContext};
 use super::{Gateway, Host};
 use crate::secret::Secret;

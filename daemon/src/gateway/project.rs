@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
+use super::channel::ReplyChannel;
 use super::era::HostRequest;
-use super::host::ReplyChannel;
+use crate::clients::{Client, Project, Roots};
 use crate::config::{Entry, ProjectWatch};
-use crate::registry::{Client, Project, Roots};
 use crate::upstream::{Observer, Question, ROOTS_SETTLE};
 
 /// How long requests wait for a host's roots. An answer that comes later still counts.
@@ -126,15 +126,14 @@ impl Host {
     /// without its project, or if the host's own instance is about to be told its roots.
     pub(super) async fn know_modern_roots(&self, observer: &dyn Observer, offers_roots: bool) {
         let needs_project = || {
-            let entries = self.guard.client.servers(&self.gateway.settings.current());
+            let entries = self.gateway.tools.entries(&self.background_requester());
             entries.iter().any(|entry| self.sees(&entry.name) && self.awaits_project(entry, true))
         };
         let client = &self.guard.client;
         let needs_roots = || {
-            let entry = self
-                .only_server()
-                .and_then(|it| client.server(&self.gateway.settings.current(), it));
-            entry.is_some_and(|entry| self.gateway.registry.awaits_roots(&entry, client))
+            let entry =
+                self.only_server().and_then(|it| self.gateway.tools.access.server(client, it));
+            entry.is_some_and(|it| self.gateway.registry.awaits_roots(&it.entry, client))
         };
         if offers_roots && (client.caller().workspace.is_none() && needs_project() || needs_roots())
         {
@@ -175,7 +174,8 @@ impl Host {
     fn move_to(&self, project: Project) -> bool {
         let client = &self.guard.client;
         let told = self.gateway.registry.move_client(client, project);
-        *self.project.watch.lock() = self.gateway.registry.follow_project(client);
+        *self.project.watch.lock() =
+            client.caller().workspace.as_deref().map(|it| self.gateway.settings.follow(it));
         self.moved.notify_one();
         told
     }

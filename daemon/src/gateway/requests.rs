@@ -9,9 +9,9 @@ use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{ErrorKind, Id, Json, Object};
 
+use super::channel::{ReplyChannel, is_log_level};
 use super::era::{self, HostRequest, rpc_error_of};
-use super::host::ReplyChannel;
-use super::observer::{HostObserver, is_log_level};
+use super::observer::HostObserver;
 use super::parking::{self, ResumableCall};
 use super::{Host, elicitation, lists, tasks};
 use crate::logs::spans;
@@ -116,7 +116,7 @@ impl Host {
                 Some(kind) => {
                     let catalog = self.show(kind).await.map_err(rpc_error_of)?;
                     let merged = self.only_server().is_none();
-                    let form = lists::Form { merged, modern, with_apps: self.shows_apps() };
+                    let form = lists::Form { merged, modern, audience: self.audience() };
                     Ok(lists::result(&catalog, form).await)
                 }
                 None => Err(rpc_error(
@@ -132,6 +132,7 @@ impl Host {
         if let Some(parked) = ResumableCall::resume(self, &call, channel) {
             return parked?.drive(&self.gateway).await;
         }
+        self.note_thread(&call.meta).await;
         let observer = HostObserver::new(self, &call, channel);
         let who = Requester { client: Arc::clone(&self.guard.client), observer: observer.clone() };
         let task = call.params.remove("task").filter(|_| call.method == "tools/call");

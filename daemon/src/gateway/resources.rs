@@ -1,12 +1,5 @@
 //! Finds the server behind a URI.
-//!
-//! URIs stay as their servers wrote them, so that links in results keep working. Only one that
-//! several servers list is qualified, as `swb://SERVER/URI`, which is accepted for any resource.
-//! An app's page must keep its scheme, so it becomes `ui://swb/SERVER/PATH`.
 
-use std::sync::Arc;
-
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{Json, Object};
@@ -14,22 +7,11 @@ use swb_protocol::{Json, Object};
 use super::Host;
 use super::apps::Apps;
 use super::era::{HostRequest, rpc_error_of};
-use crate::tools::{Kind, MergedCatalog, Requester, Subscription};
+use super::uris::{PAGE, qualify, unqualify};
+use crate::access::View;
+use crate::tools::{Kind, Requester, Subscription};
 use crate::upstream::rpc_error_with;
 use crate::wire::Outcome;
-
-const SCHEME: &str = "swb://";
-const PAGE: &str = "ui://";
-const QUALIFIED_PAGE: &str = "ui://swb/";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-
-pub fn qualify(server: &str, uri: &str) -> String {
-    let server = utf8_percent_encode(server, ESCAPED);
-    match uri.strip_prefix(PAGE) {
-        Some(path) => format!("{QUALIFIED_PAGE}{server}/{path}"),
-        None => format!("{SCHEME}{server}/{uri}"),
-    }
-}
 
 impl Host {
     pub(super) async fn read(&self, who: &Requester, call: HostRequest) -> Outcome {
@@ -52,7 +34,7 @@ impl Host {
     pub(super) async fn watch(
         &self,
         asked: &str,
-        updated: impl Fn(Object) + Send + 'static,
+        updated: impl Fn(Object) + Send + Sync + 'static,
     ) -> Result<Subscription, Json> {
         let (servers, uri) = self.locate(asked).await?;
         let server = servers.into_iter().next().ok_or_else(|| not_found(asked))?;
@@ -86,7 +68,7 @@ impl Host {
                 let tools = self.catalog(Kind::Tools).await.map_err(rpc_error_of)?;
                 Apps::new(&tools).servers_of_page(uri).iter().map(|it| (*it).to_owned()).collect()
             }
-            (Some(resources), templates) => holders(uri, &resources, templates.as_ref()),
+            (Some(resources), templates) => holders(uri, &resources, templates.as_deref()),
             _ => Vec::new(),
         };
         // A server may have been renamed or removed since the host listed.
@@ -107,36 +89,12 @@ impl Host {
     }
 }
 
-fn unqualify(uri: &str) -> Option<(String, String)> {
-    let (rest, scheme) = match uri.strip_prefix(QUALIFIED_PAGE) {
-        Some(rest) => (rest, PAGE),
-        None => (uri.strip_prefix(SCHEME)?, ""),
-    };
-    let (server, rest) = rest.split_once('/')?;
-    Some((percent_decode_str(server).decode_utf8().ok()?.into_owned(), format!("{scheme}{rest}")))
-}
-
-fn holders(
-    uri: &str,
-    resources: &MergedCatalog,
-    templates: Option<&Arc<MergedCatalog>>,
-) -> Vec<String> {
-    let mut servers: Vec<&str> =
-        resources.items().filter(|(_, item)| item.key == uri).map(|(s, _)| s).collect();
-    if servers.is_empty() {
-        let templates = templates.into_iter().flat_map(|catalog| catalog.items());
-        servers
-            .extend(templates.filter(|(_, item)| fits(&item.key, uri)).map(|(server, _)| server));
+fn holders(uri: &str, resources: &View, templates: Option<&View>) -> Vec<String> {
+    let listing = resources.servers_with(uri);
+    match templates {
+        Some(templates) if listing.is_empty() => templates.servers_with(uri),
+        _ => listing,
     }
-    servers.dedup();
-    servers.into_iter().map(str::to_owned).collect()
-}
-
-/// Whether `uri` has the template's fixed parts, in order. The server judges the rest.
-fn fits(template: &str, uri: &str) -> bool {
-    let mut fixed = template.split(['{', '}']).step_by(2);
-    let rest = uri.strip_prefix(fixed.next().unwrap_or_default());
-    fixed.fold(rest, |rest, part| Some(rest?.split_once(part)?.1)).is_some()
 }
 
 fn requalified(result: &Json, server: &str) -> Json {
@@ -175,13 +133,5 @@ mod tests {
                 assert_eq!(unqualify(&qualified), Some((server.to_owned(), uri.to_owned())));
             }
         }
-    }
-
-    #[test]
-    fn templates_match_by_their_fixed_parts() {
-        assert!(fits("test://t/{id}/data", "test://t/12/data"));
-        assert!(fits("test://t/{id}/data", "test://t/{id}/data"));
-        assert!(!fits("test://t/{id}/data", "test://t/12"));
-        assert!(!fits("test://t/{id}", "other://t/12"));
     }
 }

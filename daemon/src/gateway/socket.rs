@@ -5,8 +5,8 @@ use std::sync::Arc;
 use swb_protocol::Message;
 
 use super::Host;
+use super::channel::ReplyChannel;
 use super::era::HostRequest;
-use super::host::ReplyChannel;
 
 use crate::wire::Peer;
 

@@ -18,8 +18,8 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::channel::ReplyChannel;
 use super::era::{self, HostRequest};
-use super::host::ReplyChannel;
 use super::observer::HostObserver;
 use super::{Gateway, Host};
 use crate::secret::Secret;

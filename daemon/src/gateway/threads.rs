@@ -1,29 +1,35 @@
 //! Tells Codex's threads apart. By itself it gives each thread and sub-agent a process of its own,
 //! but it sends them all over one connection to a server that takes `server/discover`, as we do.
 
-use std::sync::OnceLock;
-
 use swb_protocol::Object;
+use tokio::sync::OnceCell;
 
-use crate::registry::Thread;
+use super::Host;
+use crate::clients::Thread;
 
 pub const CODEX: &str = "codex-mcp-client";
 
-#[derive(Default)]
-pub struct Threads {
-    /// The first main thread to call. It takes over whatever was started for the connection's lists.
-    first: OnceLock<String>,
-}
+/// The first main thread to call. It takes over whatever was started for the connection's lists.
+pub type FirstThread = OnceCell<String>;
 
-impl Threads {
-    /// The thread that a request comes from. `None` stands for the connection itself.
-    pub fn of(&self, host_name: &str, meta: &Object) -> Option<Thread> {
-        if host_name != CODEX {
-            return None;
+impl Host {
+    /// Must precede [`Host::thread_of`] for each request.
+    pub(super) async fn note_thread(&self, meta: &Object) {
+        if let Some(Thread { id, is_sub_agent: false }) = self.named_thread(meta) {
+            let settle = || self.gateway.registry.first_thread(&self.guard.client, id);
+            Box::pin(self.first_thread.get_or_init(settle)).await;
         }
-        let id: String = meta.read("threadId")?;
+    }
+
+    /// The thread that a request comes from. `None` stands for the connection itself.
+    pub(super) fn thread_of(&self, meta: &Object) -> Option<Thread> {
+        self.named_thread(meta).filter(|thread| self.first_thread.get() != Some(&thread.id))
+    }
+
+    fn named_thread(&self, meta: &Object) -> Option<Thread> {
+        let id: String =
+            meta.read("threadId").filter(|_| self.guard.client.origin().name == CODEX)?;
         let is_sub_agent = meta.read::<String>("sessionId").is_some_and(|main| main != id);
-        let is_first = !is_sub_agent && *self.first.get_or_init(|| id.clone()) == id;
-        (!is_first).then_some(Thread { id, is_sub_agent })
+        Some(Thread { id, is_sub_agent })
     }
 }

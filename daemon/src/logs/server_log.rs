@@ -6,9 +6,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use swb_protocol::Progress;
+use serde_json::Value;
+use swb_protocol::{Json, Object, Progress};
 
 use super::Logs;
+use crate::config::Fingerprint;
+use crate::config::servers::dialect::for_each_text;
 use crate::secret::{HIDDEN, Secret};
 
 const TAIL_LINES: usize = 8;
@@ -22,6 +25,8 @@ pub struct ServerLog {
     pub stray: OnceLock<String>,
     logs: Logs,
     file: PathBuf,
+    /// The identity of the launch that runs.
+    launch: Fingerprint,
     secrets: Vec<Secret>,
     /// The latest OAuth tokens, which a server may quote back.
     tokens: Mutex<VecDeque<Secret>>,
@@ -30,7 +35,7 @@ pub struct ServerLog {
 
 /// A client that is shown a server's messages, for as long as this lives.
 pub struct Tracer {
-    file: PathBuf,
+    launch: Fingerprint,
     client: u64,
     show: Box<dyn Fn(Progress) + Send + Sync>,
 }
@@ -38,12 +43,11 @@ pub struct Tracer {
 impl Logs {
     pub fn trace(
         &self,
-        server: &str,
+        launch: Fingerprint,
         client: u64,
         show: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Arc<Tracer> {
-        let tracer =
-            Arc::new(Tracer { file: self.file(Some(server)), client, show: Box::new(show) });
+        let tracer = Arc::new(Tracer { launch, client, show: Box::new(show) });
         self.tracers.lock().push(Arc::downgrade(&tracer));
         tracer
     }
@@ -56,18 +60,18 @@ impl ServerLog {
         !tracers.is_empty()
     }
 
-    /// Shows a message to `client` if it traces this server, or to all that do.
+    /// Shows a message to `client` if it traces this launch, or to all that do.
     pub fn trace(&self, client: Option<u64>, sent: bool, text: &str) {
         let tracers: Vec<_> =
             self.logs.tracers.lock().iter().filter_map(|it| it.upgrade()).collect();
-        for tracer in tracers.iter().filter(|it| it.file == self.file) {
+        for tracer in tracers.iter().filter(|it| it.launch == self.launch) {
             if client.is_none_or(|client| client == tracer.client) {
                 (tracer.show)(Progress::Wire { sent, text: text.to_owned() });
             }
         }
     }
 
-    pub fn new(logs: &Logs, server: &str, secrets: Vec<Secret>) -> Arc<Self> {
+    pub fn new(logs: &Logs, server: &str, launch: Fingerprint, secrets: Vec<Secret>) -> Arc<Self> {
         // Output arrives a line at a time, so each line of a key is a secret of its own.
         let lines = secrets.iter().flat_map(|secret| secret.expose().split(['\n', '\r']));
         let mut secrets: Vec<Secret> = lines.map(|line| line.trim().to_owned().into()).collect();
@@ -79,6 +83,7 @@ impl ServerLog {
             stray: OnceLock::new(),
             logs,
             file,
+            launch,
             secrets,
             tokens: Mutex::default(),
             tail: Mutex::default(),
@@ -119,6 +124,14 @@ impl ServerLog {
             tokens.truncate(TOKENS_KEPT - 1);
             tokens.push_front(token.clone());
         }
+    }
+
+    /// The params of a log message, with secrets blanked out of each text in them.
+    pub fn redact_params(&self, params: Object) -> Object {
+        let Ok(mut value) = params.to_json().parse::<Value>() else { return params };
+        let original = value.clone();
+        for_each_text(&mut value, &|text| *text = self.redact(text));
+        if value == original { params } else { Json::of(&value).members() }
     }
 
     pub fn redact(&self, text: &str) -> String {

@@ -3,7 +3,7 @@
 //! `python -m` and `npx` run what they find in their folder, so in a fresh clone they would run the
 //! clone's code. Until a folder is trusted, the client's launch names an empty one instead.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind, Json};
@@ -41,7 +41,7 @@ impl Registry {
         if is_trusted {
             client.allow_its_folder(&entry.name);
         } else {
-            let empty = self.empty_folder();
+            let empty = self.services.clients.empty_folder.clone();
             #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
             let _ = blocking::run("the empty folder", || std::fs::create_dir_all(empty)).await;
         }
@@ -66,11 +66,7 @@ impl Registry {
     /// Forgets that hosts have run servers in `folder`, and what any shell was allowed.
     pub fn distrust_folder(&self, folder: &Path) {
         self.services.store.forget(key(folder), SUBJECT);
-        self.clients().iter().for_each(|client| client.doubt_its_folder());
-    }
-
-    pub(super) fn empty_folder(&self) -> PathBuf {
-        self.services.settings.places.data.join("empty")
+        self.services.clients.all().iter().for_each(|client| client.doubt_its_folder());
     }
 
     async fn run_by_hosts(&self, folder: &Path) -> Vec<String> {

@@ -6,8 +6,8 @@ use swb_protocol::{ErrorKind, Result, ServerStatus, SessionParams, Stopped};
 
 use super::instance::{Instance, Phase};
 use super::owner::{InstanceChoice, Owner};
-use super::{Client, Registry, status};
-use crate::config::Entry;
+use super::{Client, Registry, ServerEvent, status};
+use crate::config::{Entry, Launch};
 
 impl Registry {
     /// Replaces the instances of `entry` that are this client's to control, and waits for those
@@ -100,6 +100,28 @@ impl Registry {
         Ok(rows)
     }
 
+    /// Ends the sessions of the instances whose launch `fits`, and opens them anew.
+    pub fn renew_where(self: &Arc<Self>, fits: impl Fn(&Launch) -> bool, why: &'static str) {
+        for old in self.all().iter().filter(|it| fits(&it.launch) && !it.is_retired()) {
+            self.renew(old, why);
+        }
+    }
+
+    /// Lets the instances whose launch `fits` go on after a login. A live session keeps its state.
+    pub fn resume_where(&self, fits: impl Fn(&Launch) -> bool) {
+        for instance in self.all().iter().filter(|it| fits(&it.launch) && !it.is_retired()) {
+            instance.state.send_modify(|state| {
+                if std::mem::take(&mut state.stats.needs_login) {
+                    state.stats.last_error = None;
+                    state.wanted |= matches!(state.phase, Phase::Down { .. });
+                }
+                state.session().inspect(|session| session.list_again());
+            });
+            let shown = status::shown(&instance.state.borrow());
+            self.announce(instance, ServerEvent::State(shown));
+        }
+    }
+
     /// The live instances of `entry` in the client's project, and the others. The first are the
     /// one that takes its calls, any for other values of the variables, and those of its hosts.
     async fn controlled_by(
@@ -112,7 +134,7 @@ impl Registry {
         let own = Owner::of(entry, client, InstanceChoice::default());
         let project = client.project();
         let is_near = |id| {
-            let other = self.clients.lock().get(&id).cloned();
+            let other = self.services.clients.get(id);
             other.is_some_and(|other| {
                 other.project().workspace() == project.workspace()
                     || other.project_of_cwd.is_some()
@@ -128,7 +150,7 @@ impl Registry {
     }
 
     /// Replaces an instance with one that is just like it.
-    pub(super) fn renew(self: &Arc<Self>, old: &Instance, why: &'static str) -> Arc<Instance> {
+    fn renew(self: &Arc<Self>, old: &Instance, why: &'static str) -> Arc<Instance> {
         let (entry, caller) = old.update_silently(|it| (Arc::clone(&it.entry), it.caller.clone()));
         self.replace(old, why, &entry, Arc::clone(&old.launch), old.owner.clone(), &caller)
     }

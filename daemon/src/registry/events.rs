@@ -1,14 +1,15 @@
 //! Servers' events, for whoever follows them. A follower that falls behind misses some, and holds
 //! up nobody.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use swb_protocol::{Object, ReloadReport, ServerState};
 
 use super::Client;
 use super::instance::Instance;
-use super::owner::Owner;
-use crate::config::ServerName;
+use super::owner::{InstanceChoice, Owner};
+use crate::config::{Entry, Launch, ServerName};
 use crate::upstream::Kind;
 
 #[derive(Clone)]
@@ -31,21 +32,41 @@ pub enum ServerEvent {
     ElicitationComplete(String),
 }
 
-/// The clients that share an instance.
+/// The clients whose calls go to an instance.
 #[derive(Clone)]
-pub struct Recipients(pub(super) Owner, pub(super) Weak<Instance>);
+pub struct Recipients {
+    owner: Owner,
+    /// The project whose file declares the server, if one does.
+    project: Option<PathBuf>,
+    launch: Arc<Launch>,
+    instance: Weak<Instance>,
+}
 
 impl Recipients {
-    pub fn includes(&self, client: &Client) -> bool {
-        let has_other_roots = |instance: Arc<Instance>| !instance.serves(&client.project());
-        match &self.0 {
-            _ if self.1.upgrade().is_some_and(has_other_roots) => false,
-            Owner::User => true,
-            Owner::Workspace(root) => *root == client.caller().workspace,
-            Owner::Client(id) => *id == client.id,
-            Owner::Host(host) => host.client == client.id,
-            Owner::Session(name) => client.session.as_ref() == Some(name),
-            Owner::Call(_) => false,
+    pub(super) fn of(instance: &Arc<Instance>) -> Self {
+        Self {
+            owner: instance.owner.clone(),
+            project: instance.state.borrow().entry.project.clone(),
+            launch: Arc::clone(&instance.launch),
+            instance: Arc::downgrade(instance),
         }
+    }
+
+    /// `entry` is what the server's name stands for to this client.
+    pub fn includes(&self, client: &Client, entry: &Arc<Entry>) -> bool {
+        if let Some(owner) = self.owner.client() {
+            return owner == client.id;
+        }
+        // Another value of a variable may be another account.
+        let is_same_account = |own: Arc<Launch>| match self.owner {
+            Owner::Session(_) => {
+                own.declared == self.launch.declared && !own.has_other_account_than(&self.launch)
+            }
+            _ => own.identity == self.launch.identity,
+        };
+        self.project == entry.project
+            && self.owner == Owner::of(entry, client, InstanceChoice::default())
+            && client.launch(entry).is_ok_and(is_same_account)
+            && self.instance.upgrade().is_none_or(|instance| instance.serves(&client.project()))
     }
 }

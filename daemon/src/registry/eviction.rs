@@ -56,10 +56,9 @@ impl Registry {
 
     fn is_unattended(&self, instance: &Instance) -> bool {
         let state = instance.state.borrow();
-        let clients = self.clients.lock();
         is_idle(&state)
             && state.session().is_none_or(|session| !session.is_watched())
-            && !state.stats.has_user(|id| clients.contains_key(&id))
+            && !state.stats.has_user(|id| self.services.clients.get(id).is_some())
     }
 }
 

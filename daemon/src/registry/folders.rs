@@ -13,7 +13,7 @@ use super::Registry;
 use super::instance::{Instance, State};
 use super::owner::Owner;
 use crate::blocking;
-use crate::config::{ProjectWatch, Target};
+use crate::config::ProjectWatch;
 
 impl Registry {
     /// Ends once a folder of the instance has gone. One that was never there does not count, since
@@ -34,7 +34,9 @@ impl Registry {
                     }
                     (Some(_), Err(error)) if error.kind() == ErrorKind::NotFound => return,
                     // A process stays in its deleted folder when another takes that name.
-                    (Some((first, _)), Ok(id)) if *first != id && cwd(instance) == Some(folder) => {
+                    (Some((first, _)), Ok(id))
+                        if *first != id && instance.launch.folder() == Some(folder) =>
+                    {
                         return;
                     }
                     _ => {}
@@ -68,19 +70,12 @@ impl Registry {
         // Servers run in the config's folder for want of a better one, and do not depend on it.
         let default_cwd = self.services.settings.places.config.parent();
         let folders = [
-            cwd(instance).filter(|cwd| Some(*cwd) != default_cwd),
+            instance.launch.folder().filter(|cwd| Some(*cwd) != default_cwd),
             state.entry.project.as_deref(),
             state.caller.workspace.as_deref().filter(|_| is_per_project),
             instance.own_project(state),
         ];
         folders.into_iter().flatten().map(Path::to_owned).collect()
-    }
-}
-
-fn cwd(instance: &Instance) -> Option<&Path> {
-    match &instance.launch.target {
-        Target::Program(program) => Some(&program.cwd),
-        _ => None,
     }
 }
 

@@ -10,24 +10,19 @@ use std::time::{Duration, SystemTime};
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use swb_protocol::Json;
+use tokio::time::{Instant, timeout_at};
 
 use super::instance::Instance;
 use super::start_keys::StartKeys;
 use super::{Client, Registry};
+use crate::clients::CachedStart;
 use crate::config::{Entry, Fingerprint, Fingerprinter};
 use crate::upstream::{Kind, List, Session};
 use crate::{blocking, process};
 
 const SUBJECT: &str = "good start";
 const GOOD_FOR: Duration = Duration::from_secs(24 * 3600);
-
-/// A start that a host can be answered from.
-#[derive(Clone, Copy)]
-pub struct CachedStart {
-    /// The key of its handshake and its lists, which is also their hash.
-    pub(super) catalog: Fingerprint,
-    pub(super) asks_for_roots: bool,
-}
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 struct GoodStart {
@@ -54,26 +49,57 @@ impl Registry {
             return Some(known);
         }
         self.note_run_by_host(entry, host).await;
-        if entry.is_eager || self.catalogs.failure(launch.fingerprint).await.is_some() {
+        let is_paused = self.is_paused(entry, host);
+        if entry.is_eager && !is_paused || self.catalogs.failure(launch.fingerprint).await.is_some()
+        {
             return None;
         }
         let caller = host.caller_for(entry);
         let subject = process::subject(&entry.name, &launch);
         let keys = blocking::run(subject, move || StartKeys::of(&launch, &caller)).await.ok()??;
+        let mut found = self.start_under(&keys).await;
+        if found.is_none() && host.has_seen_edit(entry) {
+            self.await_another_hosts_start(&keys, host).await;
+            found = self.start_under(&keys).await;
+        }
+        let start = found.filter(|start| !start.pushes || is_paused)?;
+        let cached = CachedStart { catalog: start.catalog, asks_for_roots: start.asks_for_roots };
+        if !start.pushes {
+            host.set_cached_start(entry, Some(cached));
+        }
+        Some(cached)
+    }
+
+    async fn start_under(&self, keys: &StartKeys) -> Option<GoodStart> {
         let _after_any_writer = self.noting_starts.lock().await;
         for key in keys.all() {
             let Some(start) = self.good_start(key).await else { continue };
-            if start.pushes {
-                return None;
-            }
-            if !start.differs_by_folder && start.at.elapsed().is_ok_and(|age| age < GOOD_FOR) {
-                let cached =
-                    CachedStart { catalog: start.catalog, asks_for_roots: start.asks_for_roots };
-                host.set_cached_start(entry, Some(cached));
-                return Some(cached);
+            let is_fresh = start.at.elapsed().is_ok_and(|age| age < GOOD_FOR);
+            if start.pushes || is_fresh && !start.differs_by_folder {
+                return Some(start);
             }
         }
         None
+    }
+
+    /// After an edit every host lists again at once. The first starts the server, and the others
+    /// wait a while for what it says.
+    async fn await_another_hosts_start(&self, keys: &StartKeys, host: &Client) {
+        let mut first = (host.id, Instant::now() + LONGEST_WAIT);
+        self.first_starts.send_if_modified(|starts| {
+            starts.retain(|_, (_, until)| *until > Instant::now());
+            first = *starts.entry(keys.repository.unwrap_or(keys.folder)).or_insert(first);
+            false
+        });
+        if first.0 != host.id {
+            let mut starts = self.first_starts.subscribe();
+            let ended = starts.wait_for(|starts| keys.all().all(|key| !starts.contains_key(&key)));
+            let _ = timeout_at(first.1, ended).await;
+        }
+    }
+
+    fn end_first_start(&self, keys: &StartKeys) {
+        self.first_starts.send_modify(|starts| keys.all().for_each(|key| _ = starts.remove(&key)));
     }
 
     /// Remembers what a session lists. It is a task of its own, so that its requests go out ahead
@@ -95,6 +121,7 @@ impl Registry {
 
     pub(super) fn forget_good_starts(&self, keys: &StartKeys) {
         keys.all().for_each(|key| self.services.store.forget(key, SUBJECT));
+        self.end_first_start(keys);
     }
 
     async fn write_good_start(
@@ -147,6 +174,7 @@ impl Registry {
             });
             self.services.store.remember(key, SUBJECT, Json::of(&start).into_text());
         }
+        self.end_first_start(keys);
     }
 
     async fn good_start(&self, key: Fingerprint) -> Option<GoodStart> {

@@ -9,8 +9,8 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::owner::Owner;
-use super::project::{Binding, Project, Roots};
 use super::stats::Stats;
+use crate::clients::project::{Binding, Project, Roots};
 use crate::config::{Caller, Entry, Fingerprint, Launch, ServerName};
 use crate::upstream::{List, Session};
 

@@ -22,7 +22,7 @@ impl Registry {
     ) -> Result<Option<Arc<List>>> {
         let launch = client.launch(entry)?;
         // A client's own server may be one that its author has just edited.
-        if entry.attached || self.is_running(entry, client) {
+        if entry.is_attached() || self.is_running(entry, client) {
             client.set_cached_start(entry, None);
             return Ok(None);
         }

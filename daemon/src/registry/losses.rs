@@ -13,15 +13,16 @@ use swb_protocol::Json;
 use super::instance::{Instance, State};
 use super::owner::Owner;
 use super::{Client, Registry};
+use crate::clients::Thread;
 use crate::config::{Fingerprint, Fingerprinter};
 
 const SUBJECT: &str = "loss";
 
 static THIS_RUN: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
 
-/// A client as it can be known again after it reconnects: its name and its workspace.
+/// A client as it can be known again after it reconnects: its name, its workspace and its thread.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct ClientKey(String, Option<String>);
+pub struct ClientKey(String, Option<String>, #[serde(default)] Option<String>);
 
 #[derive(Serialize, Deserialize)]
 struct Loss {
@@ -33,9 +34,13 @@ struct Loss {
 }
 
 impl ClientKey {
-    pub fn of(client: &Client) -> Self {
+    pub fn of(client: &Client, thread: Option<&Thread>) -> Self {
         let origin = client.origin();
-        Self(origin.name.clone(), origin.workspace.as_ref().map(|it| it.display().to_string()))
+        Self(
+            origin.name.clone(),
+            origin.workspace.as_ref().map(|it| it.display().to_string()),
+            thread.map(|it| it.id.clone()),
+        )
     }
 }
 
@@ -91,6 +96,20 @@ impl Registry {
         }
     }
 
+    /// The thread that has the instances of this host's connection. It is `candidate`, unless an
+    /// earlier daemon gave them to another, which must be the one to hear of their loss.
+    pub async fn first_thread(&self, host: &Client, candidate: String) -> String {
+        const SUBJECT: &str = "first thread";
+        let Some(owner) = host.host_owner(None) else { return candidate };
+        let mut hash = Fingerprinter::new();
+        hash.field(b'h', owner.id.as_bytes());
+        let (key, store) = (hash.finish(), &self.services.store);
+        store.recall(key, SUBJECT).await.unwrap_or_else(|| {
+            store.remember(key, SUBJECT, candidate.clone());
+            candidate
+        })
+    }
+
     fn write_loss(&self, key: Option<Fingerprint>, loss: Option<Loss>) {
         let store = &self.services.store;
         match (key, loss) {
@@ -116,7 +135,7 @@ impl Registry {
         match &instance.owner {
             Owner::Call(_) => return None,
             Owner::Client(id) => {
-                let client = ClientKey::of(self.clients.lock().get(id)?);
+                let client = ClientKey::of(&*self.services.clients.get(*id)?, None);
                 hash.field(b'c', Json::of(&client).text().as_bytes());
             }
             Owner::Host(host) => hash.field(b'h', host.id.as_bytes()),
@@ -138,10 +157,10 @@ impl Instance {
         else {
             return;
         };
-        for client in state.stats.connected_users() {
+        for (client, thread) in state.stats.connected_users() {
             let mut losses = client.untold_losses.lock();
-            losses.retain(|(server, _)| *server != self.name);
-            losses.push((self.name.clone(), reason.clone()));
+            losses.retain(|(server, other, _)| *server != self.name || other != thread);
+            losses.push((self.name.clone(), thread.clone(), reason.clone()));
         }
     }
 }

@@ -3,9 +3,10 @@
 //! An instance is known by its server's name, its launch, its owner and, once its server has asked
 //! for them, its roots. The table sits behind a short synchronous lock: insert, unlock, then wait.
 
+mod arrivals;
 mod callers_folder;
 mod catalogs;
-mod client;
+mod code_files;
 mod control;
 mod events;
 mod eviction;
@@ -14,12 +15,9 @@ mod good_starts;
 mod instance;
 mod known;
 mod lease;
-mod logins;
 mod losses;
 mod owner;
-pub mod pins;
 mod program_lookups;
-mod project;
 mod reconcile;
 mod roots;
 mod start_keys;
@@ -34,26 +32,26 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Result};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::arrivals::ClientGuard;
 pub use self::callers_folder::untrusted_folder;
 use self::catalogs::Catalogs;
-pub use self::client::{Arrival, Client, ClientGuard, HostKind};
-use self::events::Recipients;
-pub use self::events::{Event, ServerEvent};
+pub use self::events::{Event, Recipients, ServerEvent};
 use self::instance::{Instance, Starter};
 use self::lease::InstanceHandle;
 pub use self::lease::Lease;
+pub use self::owner::InstanceChoice;
 use self::owner::Owner;
-pub use self::owner::{InstanceChoice, Thread};
-pub use self::project::{Project, Roots};
 use self::supervisor::Supervisor;
 use crate::auth::Logins;
-use crate::config::{Caller, Config, Entry, Launch, ServerName, Settings};
+use crate::clients::{Client, Clients};
+use crate::config::{Caller, Config, Entry, Fingerprint, Launch, ServerName, Settings};
 use crate::logs::Logs;
 use crate::net::Network;
 use crate::process::Spawner;
@@ -63,11 +61,9 @@ use crate::upstream::{Kind, List};
 const QUEUED_EVENTS: usize = 512;
 
 pub struct Registry {
-    pub pins: Arc<pins::Pins>,
     services: Services,
     /// Retired instances stay here until their processes are gone.
     instances: Mutex<HashMap<ServerName, Vec<Arc<Instance>>>>,
-    clients: Mutex<HashMap<u64, Arc<Client>>>,
     /// Edited entries that are not in force, because their server's caller could not start them.
     held_back: Mutex<Vec<Arc<Entry>>>,
     /// The config as of the last reload that was asked for.
@@ -79,17 +75,28 @@ pub struct Registry {
     /// Held while a record in the database is read, changed and written back.
     noting_starts: tokio::sync::Mutex<()>,
     noting_hosts: tokio::sync::Mutex<()>,
+    /// The host that is starting a server for all that share its key, and until when they wait.
+    first_starts: watch::Sender<HashMap<Fingerprint, (u64, tokio::time::Instant)>>,
     supervisors: TaskTracker,
     /// Cancelled when the daemon stops, which does not wait for running calls.
     stopping: CancellationToken,
 }
+
+/// Is shown each tool list that a running server gives, with that server's instructions.
+pub type ToolsHandler = Box<
+    dyn Fn(Arc<Entry>, Arc<Launch>, Arc<List>, Option<String>) -> BoxFuture<'static, ()>
+        + Send
+        + Sync,
+>;
 
 /// What starting a server draws on.
 pub struct Services {
     pub settings: Arc<Settings>,
     pub spawner: Arc<Spawner>,
     pub network: Network,
-    pub logins: Logins,
+    pub clients: Arc<Clients>,
+    pub on_tools: ToolsHandler,
+    pub logins: Arc<Logins>,
     pub secrets: Arc<crate::auth::SecretStore>,
     pub logs: Logs,
     pub store: Store,
@@ -98,17 +105,16 @@ pub struct Services {
 impl Registry {
     pub fn new(services: Services) -> Arc<Self> {
         Arc::new(Self {
-            pins: pins::Pins::new(&services.settings.places),
             catalogs: Catalogs::new(services.store.clone()),
             reported: Mutex::new(services.settings.current()),
             services,
-            clients: Mutex::default(),
             held_back: Mutex::default(),
             events: broadcast::Sender::new(QUEUED_EVENTS),
             reloads: watch::Sender::default(),
             instances: Mutex::default(),
             noting_starts: Default::default(),
             noting_hosts: Default::default(),
+            first_starts: watch::Sender::default(),
             supervisors: TaskTracker::new(),
             stopping: CancellationToken::new(),
         })
@@ -130,7 +136,7 @@ impl Registry {
         }
         if matches!(owner, Owner::Session(_)) && !client.may_run_in_its_folder(entry) {
             // The session must not come to run in the empty folder, which is only for listing.
-            owner = Owner::Workspace(Some(self.empty_folder()));
+            owner = Owner::Workspace(Some(self.services.clients.empty_folder.clone()));
             if let Some(instance) = self.find(entry, &owner, client)? {
                 return Ok(InstanceHandle { registry: self, instance });
             }
@@ -177,12 +183,11 @@ impl Registry {
         }
         self.supervisors.close();
         self.supervisors.wait().await;
-        self.services.logins.finish_renewals().await;
     }
 
     fn announce(&self, instance: &Arc<Instance>, change: ServerEvent) {
         let server = instance.name.clone();
-        let recipients = Recipients(instance.owner.clone(), Arc::downgrade(instance));
+        let recipients = Recipients::of(instance);
         let _ = self.events.send(Event::Server { server, recipients, change });
     }
 

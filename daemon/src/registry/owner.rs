@@ -4,11 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::client::{Client, serial};
-use crate::config::{Entry, Fingerprinter, Scope};
-
-/// `--session` takes a name with this beginning for a host's instance, and never makes one.
-const HOST_PREFIX: &str = "host:";
+use crate::clients::{Client, HOST_PREFIX, HostOwner, Thread, serial};
+use crate::config::{Entry, Scope};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
@@ -18,24 +15,6 @@ pub enum Owner {
     Client(u64),
     Call(u64),
     Session(String),
-}
-
-/// A host's connection, or one thread on it.
-#[derive(Debug, PartialEq)]
-pub struct HostOwner {
-    pub client: u64,
-    /// The same after the host has connected to a new daemon.
-    pub id: String,
-    /// As `swb sessions` shows it.
-    pub name: String,
-    pub thread: Option<Thread>,
-}
-
-/// One of several conversations that a host carries on one connection, as Codex does.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Thread {
-    pub id: String,
-    pub is_sub_agent: bool,
 }
 
 /// What one request says about the instance that it wants.
@@ -100,20 +79,6 @@ impl Owner {
             Self::Session(name) if name.starts_with(HOST_PREFIX) => Some(name),
             _ => None,
         }
-    }
-}
-
-impl HostOwner {
-    pub fn new(client: &Client, thread: Option<&Thread>) -> Arc<Self> {
-        let mut hash = Fingerprinter::new();
-        hash.field(b'i', client.identity.as_bytes());
-        hash.field(b't', thread.map_or(&[], |thread| thread.id.as_bytes()));
-        let id: String = hash.finish().0.iter().map(|byte| format!("{byte:02x}")).collect();
-        // The name is typed into shells, so it has no character that would need quotes.
-        let host =
-            client.origin().name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let name = format!("{HOST_PREFIX}{:.24}-{id:.8}", host.trim_end_matches("-mcp-client"));
-        Arc::new(Self { client: client.id, id, name, thread: thread.cloned() })
     }
 }
 

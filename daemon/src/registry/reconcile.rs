@@ -17,7 +17,7 @@ impl Registry {
     pub async fn reload(self: &Arc<Self>, asker: Option<&Caller>) -> Result<()> {
         let settings = &self.services.settings;
         let mut in_use: HashSet<_> =
-            self.clients().iter().map(|c| c.caller().workspace.clone()).collect();
+            self.services.clients.all().iter().map(|c| c.caller().workspace.clone()).collect();
         in_use.extend(self.all().iter().map(|i| i.state.borrow().entry.project.clone()));
         settings.forget_projects(|root| in_use.contains(&Some(root.to_owned())));
         let read =
@@ -53,7 +53,7 @@ impl Registry {
             let state = instance.state.borrow();
             let entry = latest.server(&instance.name, state.entry.project.as_deref());
             if let Some(entry) =
-                entry.filter(|it| !state.entry.attached && !it.runs_like(&state.entry))
+                entry.filter(|it| !state.entry.is_attached() && !it.runs_like(&state.entry))
             {
                 let callers = candidates(&state.caller, stand_in(instance, asker));
                 starts.extend(callers.map(|caller| (Arc::clone(entry), caller)));
@@ -75,12 +75,13 @@ impl Registry {
             config.server(&i.name, i.state.borrow().entry.project.as_deref()).is_some()
         });
         for instance in
-            instances.iter().filter(|i| !i.is_retired() && !i.state.borrow().entry.attached)
+            instances.iter().filter(|i| !i.is_retired() && !i.state.borrow().entry.is_attached())
         {
             self.reconcile(instance, &config, asker, lookups);
         }
         let mut in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
-        in_use.extend(self.clients().iter().flat_map(|client| client.cached_catalogs()));
+        in_use
+            .extend(self.services.clients.all().iter().flat_map(|client| client.cached_catalogs()));
         self.catalogs.keep_only(|fingerprint| in_use.contains(&fingerprint));
 
         let ReloadReport { added, changed, removed, .. } = &report;
@@ -113,8 +114,7 @@ impl Registry {
         let mut instances = self.instances.lock().get(&entry.name).cloned().unwrap_or_default();
         instances.retain(|instance| {
             let own = &instance.state.borrow().entry;
-            own.project == entry.project
-                && (!own.attached && !entry.attached || std::ptr::eq(&**own, entry))
+            own.project == entry.project && own.attachment == entry.attachment
         });
         instances
     }

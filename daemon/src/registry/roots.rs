@@ -7,8 +7,8 @@ use swb_protocol::{Json, Problem, Severity};
 
 use super::instance::{Instance, State};
 use super::owner::Owner;
-use super::project::{Binding, Project, Roots};
 use super::{Client, Registry};
+use crate::clients::project::{Binding, Project, Roots};
 use crate::config::Scope;
 use crate::upstream::AskedOf;
 
@@ -21,7 +21,7 @@ impl Registry {
         has_own_folder: bool,
     ) -> Json {
         let project = match asked_of {
-            AskedOf::Client(id) => self.clients.lock().get(&id).map(|client| client.project()),
+            AskedOf::Client(id) => self.services.clients.get(id).map(|client| client.project()),
             AskedOf::Nobody => None,
             AskedOf::Several => Some(Project::Outside(None)),
         };

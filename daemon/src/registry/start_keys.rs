@@ -8,16 +8,8 @@ use std::path::{Path, PathBuf};
 
 use swb_protocol::VERSION;
 
-use crate::config::{Caller, Fingerprint, Fingerprinter, Launch, Program, Target};
-use crate::process;
-
-/// A larger file is known by its size and its time. A smaller one is known by its content, which is
-/// the same in each worktree.
-const LARGEST_READ: u64 = 1 << 20;
-const SOURCE_EXTENSIONS: [&str; 16] = [
-    "cjs", "dll", "exs", "go", "jar", "js", "lua", "mjs", "mts", "php", "pl", "ps1", "py", "rb",
-    "sh", "ts",
-];
+use super::code_files::{code_files, small_file};
+use crate::config::{Caller, Fingerprint, Fingerprinter, Launch, Target};
 
 #[derive(Clone)]
 pub struct StartKeys {
@@ -32,7 +24,7 @@ pub struct StartKeys {
 }
 
 impl StartKeys {
-    /// `None` if the program is not found.
+    /// `None` if there is no telling what code it runs.
     pub fn of(launch: &Launch, caller: &Caller) -> Option<Self> {
         let files = match &launch.target {
             Target::Program(program) => code_files(program, caller)?,
@@ -103,64 +95,9 @@ fn shared_git_folder(marker: &Path) -> Option<PathBuf> {
     follow(&record.join("commondir"), "")
 }
 
-/// The command, and the scripts and modules that its arguments name. Its data files are left out.
-fn code_files(program: &Program, caller: &Caller) -> Option<Vec<PathBuf>> {
-    let command = process::locate("", program, &caller.env).ok()?;
-    let program = program.resolved(&caller.env);
-    // A word may be a whole line, as after `sh -c`.
-    let whole = program.args.iter().map(|word| word.expose());
-    let parts = whole.clone().filter(|it| it.contains(' ')).flat_map(str::split_whitespace);
-    let words: Vec<&str> = whole.chain(parts.map(|it| it.trim_matches(['"', '\'']))).collect();
-
-    let mut folders = vec![program.cwd.clone()];
-    let named_folders = words.windows(2).filter(|pair| matches!(pair[0], "--directory" | "cd"));
-    folders.extend(named_folders.map(|pair| program.cwd.join(pair[1])));
-    let named = words.iter().flat_map(|word| folders.iter().map(move |folder| folder.join(word)));
-    let mut files: Vec<PathBuf> = named.filter(|file| is_script(file)).collect();
-
-    if let Some([_, module]) = words.windows(2).find(|pair| pair[0] == "-m") {
-        let search_path = program.variables(&caller.env).get("PYTHONPATH").copied().unwrap_or("");
-        folders.extend(std::env::split_paths(search_path).map(|it| program.cwd.join(it)));
-        files.extend(folders.iter().flat_map(|folder| module_files(folder, module)));
-    }
-    files.extend(site_packages(&command));
-    files.push(command);
-    Some(files)
-}
-
-fn is_script(file: &Path) -> bool {
-    match file.extension().and_then(|it| it.to_str()) {
-        Some(extension) => SOURCE_EXTENSIONS.contains(&extension) && file.is_file(),
-        None => small_file(file).is_some(),
-    }
-}
-
-/// A Python module, or the top-level files of a package.
-fn module_files(folder: &Path, module: &str) -> Vec<PathBuf> {
-    let path = folder.join(module.replace('.', "/"));
-    let members = fs::read_dir(&path).into_iter().flatten().flatten().map(|member| member.path());
-    let mut files: Vec<_> = members.chain([path.with_extension("py")]).collect();
-    files.retain(|file| file.extension().is_some_and(|it| it == "py") && file.is_file());
-    files.sort();
-    files
-}
-
-/// The package folders of a virtual environment's program. An install or an upgrade changes their time.
-fn site_packages(command: &Path) -> Vec<PathBuf> {
-    let environment = command.ancestors().nth(2).filter(|it| it.join("pyvenv.cfg").is_file());
-    let versions =
-        environment.and_then(|it| fs::read_dir(it.join("lib")).ok()).into_iter().flatten();
-    versions.flatten().map(|version| version.path().join("site-packages")).collect()
-}
-
 fn stamp(file: &Path) -> Vec<u8> {
     small_file(file).unwrap_or_else(|| {
         let facts = fs::metadata(file).map(|it| (it.len(), it.modified().ok()));
         format!("{:?}", facts.ok()).into_bytes()
     })
-}
-
-fn small_file(file: &Path) -> Option<Vec<u8>> {
-    let facts = fs::metadata(file).ok()?;
-    if facts.is_file() && facts.len() <= LARGEST_READ { fs::read(file).ok() } else { None }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Weak};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Client;
 use super::losses::ClientKey;
+use crate::clients::Thread;
 
 /// How many of the clients that have left are recognised if they come back.
 const PAST_USERS: usize = 32;
@@ -21,7 +22,8 @@ pub struct Stats {
     pub needs_login: bool,
     /// Set by the first call of a client that is not among the past users.
     pub has_new_user: bool,
-    users: HashMap<u64, User>,
+    /// By client and thread, since each thread's model must be told of a loss.
+    users: HashMap<(u64, Option<Thread>), User>,
     past_users: Vec<ClientKey>,
     /// The users of an earlier instance that have not called since.
     awaited: Vec<ClientKey>,
@@ -58,44 +60,52 @@ impl Stats {
     /// Counts a call, and returns the reset that its client has yet to hear of. Every client that
     /// used the lost state hears once. So does the next caller of all, since a shell's commands
     /// are a new client each.
-    pub fn note_call(&mut self, client: &Arc<Client>, listening: bool) -> Option<String> {
+    pub fn note_call(
+        &mut self,
+        client: &Arc<Client>,
+        thread: Option<&Thread>,
+        listening: bool,
+    ) -> Option<String> {
         self.calls += 1;
-        if !self.users.contains_key(&client.id) {
-            self.add_user(client);
+        let user = (client.id, thread.cloned());
+        if !self.users.contains_key(&user) {
+            self.add_user(client, thread);
         }
         let (reason, told) = self.reset.as_mut().filter(|_| listening)?;
         let first = !std::mem::replace(told, true);
-        let missed = std::mem::take(&mut self.users.get_mut(&client.id)?.missed_reset);
+        let missed = std::mem::take(&mut self.users.get_mut(&user)?.missed_reset);
         (first || missed).then(|| reason.clone())
     }
 
     /// True once for each client that has made a call.
-    pub fn first_warning(&mut self, client: u64) -> bool {
-        self.users.get_mut(&client).is_some_and(|user| !std::mem::replace(&mut user.warned, true))
+    pub fn first_warning(&mut self, client: u64, thread: Option<&Thread>) -> bool {
+        self.users
+            .get_mut(&(client, thread.cloned()))
+            .is_some_and(|user| !std::mem::replace(&mut user.warned, true))
     }
 
     /// Whether a client with such an id has made a call, and may make more.
     pub fn has_user(&self, fits: impl Fn(u64) -> bool) -> bool {
-        self.users.iter().any(|(id, user)| fits(*id) && user.client.strong_count() > 0)
+        self.users.iter().any(|((id, _), user)| fits(*id) && user.client.strong_count() > 0)
     }
 
-    pub fn connected_users(&self) -> impl Iterator<Item = Arc<Client>> {
-        self.users.values().filter_map(|user| user.client.upgrade())
+    pub fn connected_users(&self) -> impl Iterator<Item = (Arc<Client>, &Option<Thread>)> {
+        self.users.iter().filter_map(|((_, thread), user)| Some((user.client.upgrade()?, thread)))
     }
 
     pub fn clients(&self) -> usize {
-        self.users.values().filter(|user| user.client.strong_count() > 0).count()
+        self.connected_users().map(|(client, _)| client.id).collect::<HashSet<_>>().len()
     }
 
     pub fn past_users(&self) -> Vec<ClientKey> {
         [&self.awaited[..], &self.past_users].concat().into_iter().rev().take(PAST_USERS).collect()
     }
 
-    fn add_user(&mut self, client: &Arc<Client>) {
+    fn add_user(&mut self, client: &Arc<Client>, thread: Option<&Thread>) {
         if self.users.len() == self.users.capacity() {
             self.users.retain(|_, user| user.client.strong_count() > 0);
         }
-        let key = ClientKey::of(client);
+        let key = ClientKey::of(client, thread);
         let missed_reset = self.awaited.contains(&key);
         self.awaited.retain(|other| *other != key);
         if !self.past_users.contains(&key) {
@@ -104,6 +114,6 @@ impl Stats {
             self.has_new_user = true;
         }
         let user = User { client: Arc::downgrade(client), missed_reset, warned: false };
-        self.users.insert(client.id, user);
+        self.users.insert((client.id, thread.cloned()), user);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use swb_protocol::{ClientInfo, ServerState, ServerStatus};
+use swb_protocol::{ServerState, ServerStatus};
 
 use super::instance::{Instance, Phase, State};
 use super::owner::Owner;
@@ -36,30 +36,17 @@ impl Registry {
         table
     }
 
-    /// One row for each server that `client` sees: that of the instance which takes its calls.
-    pub async fn status_for(&self, client: &Client) -> Vec<ServerStatus> {
+    /// One row for each of `entries`: that of the instance which takes the client's calls.
+    pub async fn status_for(&self, client: &Client, entries: &[Arc<Entry>]) -> Vec<ServerStatus> {
         let memory = memory_by_tree().await;
-        let config = self.services.settings.current();
-        let caller = client.caller();
-        for entry in config.servers(caller.workspace.as_deref()) {
+        let mut rows = Vec::new();
+        for entry in entries {
             self.check_folder(entry, client).await;
+            rows.push(match self.instance_for(entry, client) {
+                Some(instance) => row(&instance, &memory),
+                None => not_running(entry, &client.caller()),
+            });
         }
-        let own_row = |entry: &Arc<Entry>| match self.instance_for(entry, client) {
-            Some(instance) => row(&instance, &memory),
-            None => not_running(entry, &caller),
-        };
-        config.servers(caller.workspace.as_deref()).into_iter().map(own_row).collect()
-    }
-
-    pub fn client_status(&self) -> Vec<ClientInfo> {
-        let row = |client: &Arc<Client>| ClientInfo {
-            id: client.id,
-            name: client.origin().name.clone(),
-            workspace: client.caller().workspace.clone(),
-            uptime_seconds: client.since.elapsed().as_secs(),
-        };
-        let mut rows: Vec<_> = self.clients().iter().map(row).collect();
-        rows.sort_by_key(|row| row.id);
         rows
     }
 

@@ -8,10 +8,10 @@ use swb_protocol::{Error, ErrorKind, Json, Result, backoff};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::instance::{Instance, Phase, State};
-use super::project::{Roots, names_a_folder};
 use super::start_keys::StartKeys;
 use super::{Registry, ServerEvent, known, status, vigil};
-use crate::config::{Pin, Target};
+use crate::clients::project::{Roots, names_a_folder};
+use crate::config::Target;
 use crate::logs::{ServerLog, spans};
 use crate::upstream::{AskedOf, Kind, Notice, Session, StartOptions, Upstream};
 use crate::{blocking, process};
@@ -271,7 +271,7 @@ impl Supervisor {
         let Instance { name, launch, .. } = &*self.instance;
         if matches!(launch.target, Target::Remote(_)) {
             let logs = &self.registry.services.logs;
-            ServerLog::new(logs, name, launch.secrets.clone()).record("swb", line);
+            ServerLog::new(logs, name, launch.identity, launch.secrets.clone()).record("swb", line);
         }
     }
 
@@ -320,12 +320,11 @@ impl Supervisor {
                         && let Ok(list) = session.list(kind).await
                     {
                         self.registry.cache_list(&self.instance, kind, &list);
-                        let entry = Arc::clone(&self.instance.state.borrow().entry);
-                        if kind == Kind::Tools && entry.pin != Pin::Off {
-                            let _ = self
-                                .registry
-                                .pins
-                                .compare(&entry, &list, &session.handshake.instructions)
+                        if kind == Kind::Tools {
+                            let entry = Arc::clone(&self.instance.state.borrow().entry);
+                            let launch = Arc::clone(&self.instance.launch);
+                            let instructions = session.handshake.instructions.clone();
+                            (self.registry.services.on_tools)(entry, launch, list, instructions)
                                 .await;
                         }
                     }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use swb_protocol::*;
 
-use super::native::NativeClient;
+use super::connection::NativeClient;
 use super::observer::NativeObserver;
+use crate::access::pins::PinName;
 use crate::config::{Caller, Settings, misplaced_key};
 use crate::daemon::Daemon;
 use crate::setup;
@@ -54,7 +55,7 @@ impl Context {
     pub async fn unpin(&self, server: &str, is_of_project: bool) {
         let workspace = self.who.client.caller().workspace.clone().filter(|_| is_of_project);
         if let Some(entry) = self.daemon.settings.current().server(server, workspace.as_deref()) {
-            self.daemon.registry.pins.forget(entry).await;
+            self.daemon.tools.access.pins.forget(&PinName::of(entry)).await;
         }
     }
 
@@ -141,7 +142,7 @@ pub fn handshake(daemon: &Daemon) -> InitializeResult {
         server_info: Implementation { name: "switchboard".into(), version: Some(VERSION.into()) },
         capabilities: DaemonCapabilities {
             methods: METHODS.iter().map(|&name| name.into()).collect(),
-            requests_in_flight: Some(daemon.settings.current().limits.requests_in_flight),
+            requests_in_flight: daemon.settings.current().limits.requests_in_flight,
         },
     }
 }

@@ -4,12 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use swb_protocol::{Event as Wire, EventReport, ResourceParams, Result};
+use swb_protocol::{
+    Event as Wire, EventReport, Json, Message, Notification, ResourceParams, Result,
+};
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::observer::notification;
-use crate::registry::{Client, Event, Registry, ServerEvent};
+use crate::access::Access;
+use crate::clients::Client;
+use crate::daemon::Daemon;
+use crate::registry::{Event, ServerEvent};
 use crate::tools::{Requester, Subscription, Tools};
 use crate::upstream::log_line;
 use crate::wire::Peer;
@@ -22,16 +26,17 @@ pub struct Subscriptions {
 }
 
 impl Subscriptions {
-    pub fn follow_events(&self, registry: &Registry, client: &Arc<Client>, peer: &Arc<Peer>) {
-        let mut events = registry.events();
+    pub fn follow_events(&self, daemon: &Daemon, client: &Arc<Client>, peer: &Arc<Peer>) {
+        let mut events = daemon.registry.events();
+        let access = Arc::clone(&daemon.tools.access);
         let client = Arc::clone(client);
         let peer = Arc::clone(peer);
-        let project = registry.follow_project(&client);
+        let project = client.caller().workspace.as_deref().map(|it| daemon.settings.follow(it));
         let forward = async move {
             let _project = project;
             loop {
                 let event = match events.recv().await {
-                    Ok(event) => shown(event, &client),
+                    Ok(event) => shown(event, &access, &client),
                     Err(RecvError::Lagged(_)) => Some(Wire::Missed),
                     Err(RecvError::Closed) => return,
                 };
@@ -82,13 +87,17 @@ impl Subscriptions {
     }
 }
 
-fn shown(event: Event, client: &Client) -> Option<Wire> {
+fn shown(event: Event, access: &Access, client: &Client) -> Option<Wire> {
     let (server, change) = match event {
         Event::ConfigRead(report) => {
             return Some(Wire::ConfigReloaded { report: (*report).clone() });
         }
         Event::Stopping => return Some(Wire::Stopping),
-        Event::Server { recipients, .. } if !recipients.includes(client) => return None,
+        Event::Server { server, recipients, .. }
+            if !access.may_hear(client, &server, &recipients) =>
+        {
+            return None;
+        }
         Event::Server { server, change, .. } => (server.to_string(), change),
     };
     Some(match change {
@@ -102,4 +111,8 @@ fn shown(event: Event, client: &Client) -> Option<Wire> {
             Wire::Log { server, level, message }
         }
     })
+}
+
+pub fn notification<N: Notification>(params: &N::Params) -> Message {
+    Message::Notification { method: N::NAME.to_owned(), params: Some(Json::of(params)) }
 }

@@ -8,7 +8,7 @@ use swb_protocol::*;
 use super::dispatch::{Context, Handle};
 use crate::public_registry::PublicRegistry;
 use crate::setup::plain_keys;
-use crate::tools::Kind;
+use crate::tools::{Kind, listed};
 use crate::{blocking, config, os, setup};
 
 const DEFAULT_LOG_LINES: usize = 100;
@@ -34,7 +34,7 @@ handlers! {
     ToolsList(Context { daemon, who, .. }, ToolListParams { server, search, limit }) {
         daemon.tools.revalidate(who, Kind::Tools, server.as_slice()).await;
         let all = daemon.tools.list(who, Kind::Tools, server.as_slice()).await?;
-        let tools = all.catalog.listed(search, limit.unwrap_or(usize::MAX)).await;
+        let tools = listed(&all.view, search, limit.unwrap_or(usize::MAX)).await;
         Ok(ToolList { tools, pending: all.pending, problems: all.problems })
     }
 
@@ -50,8 +50,8 @@ handlers! {
         daemon.tools.revalidate(who, Kind::Templates, server.as_slice()).await;
         let list = |kind| daemon.tools.list(who, kind, server.as_slice());
         let (all, templates) = tokio::try_join!(list(Kind::Resources), list(Kind::Templates))?;
-        let resources = all.listed().await;
-        let resource_templates = templates.listed().await;
+        let resources = listed(&all.view, None, usize::MAX).await;
+        let resource_templates = listed(&templates.view, None, usize::MAX).await;
         Ok(ResourceList { resources, resource_templates, pending: all.pending, problems: all.problems })
     }
 
@@ -70,7 +70,7 @@ handlers! {
     }
 
     EventsSubscribe(Context { daemon, who, connection }, _) {
-        connection.subscriptions.follow_events(&daemon.registry, &who.client, &connection.peer);
+        connection.subscriptions.follow_events(daemon, &who.client, &connection.peer);
         Ok(Empty {})
     }
 
@@ -82,7 +82,7 @@ handlers! {
     PromptsList(Context { daemon, who, .. }, ListParams { server }) {
         daemon.tools.revalidate(who, Kind::Prompts, server.as_slice()).await;
         let all = daemon.tools.list(who, Kind::Prompts, server.as_slice()).await?;
-        Ok(PromptList { prompts: all.listed().await, pending: all.pending, problems: all.problems })
+        Ok(PromptList { prompts: listed(&all.view, None, usize::MAX).await, pending: all.pending, problems: all.problems })
     }
 
     PromptsGet(Context { daemon, who, .. }, params) {
@@ -178,9 +178,11 @@ handlers! {
     ServersList(cx @ Context { daemon, who, .. }, ServerListParams { host_files }) {
         let subject = format!("the files {host_files:?}");
         let host = cx.look(subject, move |settings, _| Ok(setup::HostEntries::read(settings, &host_files))).await?;
-        let servers = daemon.registry.status_for(&who.client).await;
-        let listed = |status| ListedServer { host_entry: host.giving(&status), status };
-        Ok(ServerList { servers: servers.into_iter().map(listed).collect(), problems: cx.problems().await })
+        let mut entries = daemon.tools.entries(who);
+        entries.retain(|entry| !entry.is_attached());
+        let servers = daemon.registry.status_for(&who.client, &entries).await;
+        let row = |status| ListedServer { host_entry: host.giving(&status), status };
+        Ok(ServerList { servers: servers.into_iter().map(row).collect(), problems: cx.problems().await })
     }
 
     ServersInfo(Context { daemon, who, .. }, params) {
@@ -201,17 +203,16 @@ handlers! {
         registry.propose(params).await
     }
 
-    LoginsStart(Context { daemon, who, .. }, ServerParams { server }) {
-        daemon.registry.start_login(&*daemon.tools.entry(who, &server)?, &who.client.caller()).await
+    LoginsStart(cx, ServerParams { server }) {
+        cx.start_login(&server).await
     }
 
-    LoginsFinish(Context { daemon, who, .. }, LoginFinishParams { server, redirect }) {
-        let entry = daemon.tools.entry(who, &server)?;
-        daemon.registry.finish_login(&entry, &who.client.caller(), redirect.as_deref()).await
+    LoginsFinish(cx, LoginFinishParams { server, redirect }) {
+        cx.finish_login(&server, redirect.as_deref()).await
     }
 
-    LoginsDelete(Context { daemon, who, .. }, ServerParams { server }) {
-        daemon.registry.log_out(&*daemon.tools.entry(who, &server)?, &who.client.caller()).await
+    LoginsDelete(cx, ServerParams { server }) {
+        cx.log_out(&server).await
     }
 
     SecretsSet(Context { daemon, who, .. }, SetSecretParams { name, value }) {
@@ -276,14 +277,19 @@ handlers! {
         cx.edit(move |settings, caller| setup::remove_from_project(settings, &server, caller)).await
     }
 
-    ConfigEnable(cx, SwitchParams { name }) {
-        cx.edit(move |settings, caller| setup::switch(settings, &name, true, caller)).await
+    ConfigEnable(cx @ Context { daemon, who, .. }, SwitchParams { name }) {
+        let is_known = daemon.tools.has_tool(who, &name).await == Some(Ok(()));
+        cx.edit(move |settings, caller| setup::switch(settings, &name, true, is_known, caller)).await
     }
 
     ConfigDisable(cx @ Context { daemon, who, .. }, SwitchParams { name }) {
-        let doubt = daemon.tools.doubt_about(who, &name).await;
-        let mut edited = cx.edit(move |settings, caller| setup::switch(settings, &name, false, caller)).await?;
-        edited.problems.extend(doubt.map(|error| Problem::new(Severity::Warning, None, error)));
+        let found = daemon.tools.has_tool(who, &name).await;
+        let is_known = found == Some(Ok(()));
+        let is_one_tool = daemon.tools.entry(who, &name).is_err() && !name.contains('*');
+        let mut edited = cx.edit(move |settings, caller| setup::switch(settings, &name, false, is_known, caller)).await?;
+        if is_one_tool && let Some(Err(unknown)) = found {
+            edited.problems.push(Problem::new(Severity::Warning, None, unknown));
+        }
         Ok(edited)
     }
 
@@ -317,7 +323,7 @@ handlers! {
                 daemon.registry.distrust_folder(&report.workspace);
             }
         }
-        for entry in who.client.servers(&daemon.settings.current()) {
+        for entry in daemon.tools.entries(who) {
             if !entry.disabled && !daemon.registry.check_folder(&entry, &who.client).await {
                 report.folder_servers.push(entry.name.to_string());
             }
@@ -356,20 +362,22 @@ handlers! {
             version: VERSION.to_owned(),
             uptime_seconds: daemon.started.elapsed().as_secs(),
             memory_bytes: blocking::run("the daemon's own memory figure", os::own_memory).await.ok().flatten(),
-            clients: daemon.registry.clients().len(),
+            clients: daemon.clients.all().len(),
             socket: daemon.places.socket.clone(),
             config: daemon.places.config.clone(),
             http: http.ok().flatten(),
         };
-        let servers = daemon.registry.status(caller).await;
+        let mut servers = daemon.registry.status(caller).await;
+        // A row holds the server's last words.
+        servers.retain(|row| who.client.profile().is_none() || daemon.tools.entry(who, &row.name).is_ok());
         let calls = daemon.tools.history.running();
-        Ok(Status { daemon: info, servers, problems, clients: daemon.registry.client_status(), calls })
+        Ok(Status { daemon: info, servers, problems, clients: daemon.clients.status(), calls })
     }
 
     DaemonLogs(Context { daemon, who, .. }, LogsParams { server, lines, follow }) {
         let mut file = daemon.logs.file(server.as_deref());
         // A server that has been removed still has its log.
-        if let Some(server) = server && daemon.logs.tail(file.clone(), 1).await.is_empty() {
+        if let Some(server) = server && (who.client.profile().is_some() || daemon.logs.tail(file.clone(), 1).await.is_empty()) {
             file = daemon.logs.file(Some(&daemon.tools.entry(who, &server)?.name));
         }
         let count = lines.unwrap_or(DEFAULT_LOG_LINES);

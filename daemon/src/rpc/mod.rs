@@ -1,9 +1,11 @@
 //! The native protocol: one connection's life on the socket.
 
+mod connection;
 mod discover;
 mod dispatch;
 mod events;
 mod handlers;
+mod logins;
 mod native;
 mod observer;
 

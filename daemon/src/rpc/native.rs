@@ -4,20 +4,20 @@
 use std::sync::Arc;
 
 use swb_protocol::{
-    CancelParams, CancelRequest, ClientCapabilities, Empty, Error, ErrorKind, GatewayOpen, Id,
-    Initialize, InitializeParams, Json, Message, Method, Notification, Result,
+    CancelParams, CancelRequest, Empty, Error, ErrorKind, GatewayOpen, Id, Initialize,
+    InitializeParams, Json, Message, Method, Notification, Result,
 };
 
+use super::connection::NativeClient;
 use super::dispatch;
-use super::events::Subscriptions;
-use super::observer::notification;
+use super::events::{Subscriptions, notification};
 
+use crate::clients::{Arrival, HostKind, Project};
 use crate::config::env_of;
 use crate::daemon::Daemon;
 use crate::gateway::{Host, SocketHost};
 use crate::logs::spans;
 use crate::os;
-use crate::registry::{Arrival, ClientGuard, HostKind, Project};
 use crate::wire::{Parsed, Peer, Questions};
 
 /// Reads one connection, in whichever protocol it has come to speak.
@@ -25,15 +25,6 @@ pub struct Dispatcher {
     daemon: Arc<Daemon>,
     peer: Arc<Peer>,
     stage: Stage,
-}
-
-/// What the requests of one native client share.
-pub struct NativeClient {
-    pub peer: Arc<Peer>,
-    pub guard: Arc<ClientGuard>,
-    pub capabilities: ClientCapabilities,
-    pub questions: Questions,
-    pub subscriptions: Subscriptions,
 }
 
 enum Stage {

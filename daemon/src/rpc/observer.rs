@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use swb_protocol::{
-    ApprovalParams, ApprovalRequest, ApprovalResult, Decision, Id, InputParams, InputRequest, Json,
-    Message, Method, Notification, Progress, ProgressParams, ProgressReport,
-};
+use swb_protocol::{Id, InputParams, InputRequest, Progress, ProgressParams, ProgressReport};
 
-use super::native::NativeClient;
-use crate::registry::Roots;
+use super::connection::NativeClient;
+use super::events::notification;
+use crate::clients::Roots;
 use crate::tools::Observer;
 use crate::upstream::Question;
 use crate::wire::Outcome;
@@ -19,22 +17,6 @@ pub struct NativeObserver {
     pub connection: Arc<NativeClient>,
     /// Without one, the client gets nothing but the reply.
     pub token: Option<Id>,
-}
-
-impl NativeClient {
-    /// Asks whether the agent may run a tool. `None` means that this client cannot say.
-    pub async fn approve(self: Arc<Self>, request: ApprovalParams) -> Option<Decision> {
-        if !self.capabilities.approvals {
-            return None;
-        }
-        let answer = self.ask::<ApprovalRequest>(&request).await?.ok()?;
-        Some(answer.parse::<ApprovalResult>().ok()?.decision)
-    }
-
-    async fn ask<M: Method>(&self, params: &M::Params) -> Option<Outcome> {
-        let send = |message| self.peer.send(message);
-        self.questions.ask(M::NAME, Some(Json::of(params)), &send).await
-    }
 }
 
 impl NativeObserver {
@@ -84,8 +66,4 @@ impl Observer for NativeObserver {
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         Box::pin(self.input(question))
     }
-}
-
-pub fn notification<N: Notification>(params: &N::Params) -> Message {
-    Message::Notification { method: N::NAME.to_owned(), params: Some(Json::of(params)) }
 }

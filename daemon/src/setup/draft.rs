@@ -5,11 +5,11 @@ use std::path::Path;
 
 use jsonc_parser::cst::{CstObject, CstObjectProp, CstRootNode};
 use serde_json::{Value, json};
-use swb_protocol::{Error, Result};
+use swb_protocol::{Error, Result, split_bom};
 
 use super::cst::{input, named};
 use crate::config::files::disk::read_text;
-use crate::config::files::document::{Document, FileLimits, Format, syntax, without_bom};
+use crate::config::files::document::{Document, FileLimits, Format, syntax};
 use crate::config::files::outline::{self, CONTAINERS, TOP_LEVEL_KEYS};
 use crate::config::files::sources;
 use crate::config::{PROJECT_FILE, Settings, invalid, write_atomically};
@@ -18,7 +18,7 @@ pub struct Draft {
     /// The content before any change.
     pub document: Document,
     root: CstRootNode,
-    has_bom: bool,
+    bom: String,
     format: Format,
     limits: FileLimits,
 }
@@ -49,15 +49,16 @@ impl Draft {
     }
 
     /// This draft, with its changes so far as part of [`Draft::document`].
-    pub fn reread(self) -> Result<Self> {
+    pub fn reread(&self) -> Result<Self> {
         Self::of(&self.document.path, &self.text()?, self.format, self.limits)
     }
 
     fn of(path: &Path, text: &str, format: Format, limits: FileLimits) -> Result<Self> {
         let document = sources::parse(path, text, format, &limits).map_err(unchanged)?;
-        let root = CstRootNode::parse(without_bom(text), &syntax())
+        let (bom, text) = split_bom(text);
+        let root = CstRootNode::parse(text, &syntax())
             .map_err(|error| unchanged(invalid(format!("{}: {error}", path.display()))))?;
-        Ok(Self { document, root, has_bom: without_bom(text).len() < text.len(), format, limits })
+        Ok(Self { document, root, bom: bom.to_owned(), format, limits })
     }
 
     pub fn set(&mut self, name: &str, body: &Value) {
@@ -99,7 +100,7 @@ impl Draft {
 
     /// Adds `item` to the list at `path`, unless it is there. One string becomes a list.
     pub fn add_to_list(&mut self, path: &[&str], item: &str) {
-        match self.value_at(path).clone() {
+        match self.value_at(path) {
             Value::Array(items) if items.iter().any(|it| it == item) => {}
             Value::Array(_) => {
                 let list = self.property_at(path).and_then(|property| property.array_value());
@@ -112,7 +113,7 @@ impl Draft {
 
     /// Takes `item` out of the list at `path`, and the list too if that leaves it empty.
     pub fn remove_from_list(&mut self, path: &[&str], item: &str) {
-        let value = self.value_at(path).clone();
+        let value = self.value_at(path);
         let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
         if !items.is_empty() && items.iter().all(|it| it == item) {
             return self.remove_at(path);
@@ -132,7 +133,7 @@ impl Draft {
     /// The new content, checked to be readable.
     pub fn text(&self) -> Result<String> {
         let path = &self.document.path;
-        let text = format!("{}{}", if self.has_bom { "\u{feff}" } else { "" }, self.root);
+        let text = format!("{}{}", self.bom, self.root);
         sources::parse(path, &text, self.format, &self.limits)?;
         Ok(text)
     }
@@ -141,8 +142,10 @@ impl Draft {
         outline::servers(&self.document).0.iter().any(|declared| declared.name == name)
     }
 
-    fn value_at(&self, path: &[&str]) -> &Value {
-        path.iter().fold(&self.document.value, |value, key| &value[key])
+    /// With the changes so far.
+    fn value_at(&self, path: &[&str]) -> Value {
+        let value = self.property_at(path).and_then(|property| property.value());
+        value.and_then(|value| value.to_serde_value()).unwrap_or_default()
     }
 
     fn property_at(&self, path: &[&str]) -> Option<CstObjectProp> {
@@ -157,8 +160,10 @@ impl Draft {
 
     /// Every declaration of `name`. The last is the one in force.
     fn properties(&self, name: &str) -> Vec<CstObjectProp> {
-        let bare =
-            self.root.object_value().filter(|_| outline::is_entry(&self.document.value[name]));
+        let bare = self
+            .root
+            .object_value()
+            .filter(|_| outline::is_bare_entry(name, &self.document.value[name]));
         self.containers().iter().chain(&bare).flat_map(|object| named(object, name)).collect()
     }
 

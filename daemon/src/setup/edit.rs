@@ -13,8 +13,11 @@ use crate::config::files::document::{Document, Format, TOO_DEEP};
 use crate::config::files::http_fields::http_url;
 use crate::config::files::outline::{self, CONTAINERS};
 use crate::config::files::table::with_suggestion;
+use crate::config::policy::trust::TrustStore;
 use crate::config::server_name::check_name;
-use crate::config::{Caller, Launch, PROJECT_FILE, Program, Settings, Target, invalid};
+use crate::config::{
+    Caller, Entry, Globs, Launch, PROJECT_FILE, Program, Settings, Target, invalid,
+};
 use crate::secret::Secret;
 
 /// Writes an entry, unless it could never work. Follow it with a reload.
@@ -97,10 +100,17 @@ pub fn add_model(settings: &Settings, params: ModelAddParams) -> Result<Edited> 
     Ok(Edited { file, problems: Vec::new() })
 }
 
-/// Adds a glob to `approvals.allow`. The watcher applies it.
-pub fn allow(settings: &Settings, glob: &str) -> Result<()> {
+/// Lets the agent run a tool unasked from now on. The watcher applies it. For a project's server
+/// that is kept with the project's trust, since another project may have a server of that name.
+pub fn allow(settings: &Settings, entry: &Entry, tool: &str) -> Result<()> {
+    if let Some(workspace) = &entry.project {
+        let path = crate::config::policy::trust::path(&settings.places);
+        let mut store = TrustStore::read(&path)?;
+        store.allow_always(workspace, &entry.name, tool);
+        return store.write(&path);
+    }
     let mut draft = open_keeping_demo(settings)?;
-    draft.add_to_list(&["approvals", "allow"], glob);
+    draft.add_to_list(&["approvals", "allow"], &Globs::literal(&format!("{}.{tool}", entry.name)));
     draft.save()
 }
 

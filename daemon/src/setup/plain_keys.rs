@@ -8,8 +8,8 @@ use swb_protocol::{PlainKey, Problem, Result};
 use super::draft::Draft;
 use crate::config::files::outline;
 use crate::config::files::template::is_credential_name;
+use crate::config::files::vault::SecretsFile;
 use crate::config::servers::environment::names_credential;
-use crate::config::vault::SecretsFile;
 use crate::config::{Settings, invalid, warning};
 use crate::secret::Secret;
 

@@ -5,20 +5,30 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use swb_protocol::{Edited, Error, ErrorKind, Problem, Result, Severity};
 
 use super::draft::Draft;
 use super::edit::open_keeping_demo;
+use crate::access::Policy;
+use crate::access::pins::PinName;
 use crate::config::files::outline::{self, Declaration};
 use crate::config::files::table::with_suggestion;
+use crate::config::servers::adjustment::is_adjustment;
 use crate::config::servers::tool_rules::EXCLUDE_KEYS;
-use crate::config::{Caller, Config, Entry, Settings, Verdict, invalid};
+use crate::config::{Caller, Config, Entry, Globs, Settings, invalid};
 
 const DENY: [&str; 2] = ["approvals", "deny"];
 
-/// Turns `name`, which is `server` or `server.tool`, on or off. Follow it with a reload.
-pub fn switch(settings: &Settings, name: &str, on: bool, caller: &Caller) -> Result<Edited> {
+/// Turns `name`, which is `server` or `server.tool`, on or off. A `*` in it makes a pattern, unless
+/// it `is_known_tool`. Follow it with a reload.
+pub fn switch(
+    settings: &Settings,
+    name: &str,
+    on: bool,
+    is_known_tool: bool,
+    caller: &Caller,
+) -> Result<Edited> {
     let config = settings.current();
     let workspace = caller.workspace.as_deref();
     let halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
@@ -32,13 +42,29 @@ pub fn switch(settings: &Settings, name: &str, on: bool, caller: &Caller) -> Res
         Some(workspace) => Draft::open_project(settings, workspace)?,
         None => open_keeping_demo(settings)?.reread()?,
     };
-    let own = outline::servers(&draft.document).0.into_iter().find(|it| *it.name == *entry.name);
-    match (tool, own) {
-        (None, Some(own)) => switch_server(&mut draft, &own, on),
-        (None, None) if !on => draft.set(&entry.name, &json!({"disabled": true})),
-        (None, None) if entry.disabled => return Err(turned_off_elsewhere(entry)),
-        (None, None) => {}
-        (Some(tool), own) => switch_tool(&mut draft, entry, own.as_ref(), tool, on),
+    let declared = outline::servers(&draft.document).0;
+    let own = |name: &str| declared.iter().find(|it| it.name == name);
+    let written = own(&entry.name).filter(|it| !is_adjustment(&it.body));
+    match (tool, written) {
+        (Some(tool), _) => {
+            let is_pattern = tool.contains('*') && !is_known_tool;
+            let pattern = if is_pattern { tool.to_owned() } else { Globs::literal(tool) };
+            switch_tool(&mut draft, entry, written, tool, &pattern, on);
+        }
+        (None, Some(written)) => switch_server(&mut draft, written, on),
+        (None, None) if on && entry.disabled && names(entry).all(|name| own(name).is_none()) => {
+            return Err(turned_off_elsewhere(entry));
+        }
+        // Under each of its names, so that it stays off if the file that gave it the first one drops it.
+        (None, None) => {
+            for name in names(entry) {
+                match own(name) {
+                    Some(adjustment) => switch_server(&mut draft, adjustment, on),
+                    None if !on => draft.set(name, &json!({"disabled": true})),
+                    None => {}
+                }
+            }
+        }
     }
     draft.save()?;
 
@@ -48,11 +74,10 @@ pub fn switch(settings: &Settings, name: &str, on: bool, caller: &Caller) -> Res
         latest
     });
     let obstacle = latest.server(&entry.name, workspace).filter(|_| on).and_then(|entry| {
-        let is_denied = |tool| latest.approvals.verdict(&entry.name, tool) == Some(Verdict::Deny);
-        match tool.filter(|tool| !entry.offers(tool) || is_denied(tool)) {
-            Some(_) => Some(
-                invalid(format!("{name} is still ruled out by another rule"))
-                    .hint("See includeTools and excludeTools in its entry, and approvals.deny."),
+        let policy = Policy::new(&latest, &settings.places.config, entry, PinName::of(entry), None);
+        match tool.and_then(|tool| policy.refusal(tool)) {
+            Some(refusal) => Some(
+                invalid(format!("{name} is still ruled out by another rule")).hint(refusal.message),
             ),
             None => entry.launch(caller).err(),
         }
@@ -80,31 +105,40 @@ fn switch_server(draft: &mut Draft, own: &Declaration, on: bool) {
     }
 }
 
-fn switch_tool(draft: &mut Draft, entry: &Entry, own: Option<&Declaration>, tool: &str, on: bool) {
-    let rule = format!("{}.{tool}", globset::escape(&entry.name));
-    match (on, own) {
-        (false, Some(own)) => draft.add_to_list(&member(own, EXCLUDE_KEYS[0]), tool),
-        (false, None) => draft.add_to_list(&DENY, &rule),
-        (true, None) => draft.remove_from_list(&DENY, &rule),
-        (true, Some(own)) => {
-            for key in EXCLUDE_KEYS {
-                draft.remove_from_list(&member(own, key), tool);
-            }
-            let is_excluded = |key: &&str| lists(&own.body[*key], tool);
-            let was_left_out = !entry.offers(tool) && !EXCLUDE_KEYS.iter().any(is_excluded);
-            if was_left_out && !own.body["includeTools"].is_null() {
-                draft.add_to_list(&member(own, "includeTools"), tool);
-            }
+fn switch_tool(
+    draft: &mut Draft,
+    entry: &Entry,
+    own: Option<&Declaration>,
+    tool: &str,
+    pattern: &str,
+    on: bool,
+) {
+    let Some(own) = own else {
+        let edit = if on { Draft::remove_from_list } else { Draft::add_to_list };
+        for name in names(entry) {
+            edit(draft, &DENY, &format!("{}.{pattern}", Globs::literal(name)));
         }
+        return;
+    };
+    if !on {
+        return draft.add_to_list(&member(own, EXCLUDE_KEYS[0]), pattern);
     }
+    for key in EXCLUDE_KEYS {
+        draft.remove_from_list(&member(own, key), pattern);
+    }
+    let own_rules = entry.tool_rules.iter().flatten().next();
+    let is_left_out = own_rules.and_then(|rules| rules.key_against(tool)) == Some("includeTools");
+    if is_left_out && !own.body["includeTools"].is_null() {
+        draft.add_to_list(&member(own, "includeTools"), pattern);
+    }
+}
+
+fn names(entry: &Entry) -> impl Iterator<Item = &str> {
+    [&entry.name].into_iter().chain(&entry.aliases).map(|name| &**name)
 }
 
 fn member<'a>(declared: &'a Declaration, key: &'a str) -> Vec<&'a str> {
     declared.path.iter().map(String::as_str).chain([key]).collect()
-}
-
-fn lists(list: &Value, item: &str) -> bool {
-    list.as_array().map_or(list == item, |items| items.iter().any(|it| it == item))
 }
 
 fn turned_off_elsewhere(entry: &Entry) -> Error {

@@ -1,10 +1,9 @@
 //! `swb trust`: shows a project's entries, and stores or withdraws the user's approval of them.
 
-use serde_json::json;
 use swb_protocol::{ErrorKind, Result, TrustParams, TrustReport};
 
 use crate::config::policy::trust::{self, TrustStore};
-use crate::config::{Caller, Settings, invalid, write_atomically};
+use crate::config::{Caller, Settings, invalid};
 
 /// Reports on the caller's project after any approvals. Follow it with a reload.
 pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Result<TrustReport> {
@@ -31,7 +30,7 @@ pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Resul
             store.set_folder_trusted(&workspace, params.approve_folder);
         }
         store.set_approved(&workspace, approved);
-        write_atomically(&path, format!("{:#}\n", json!(store)).as_bytes())?;
+        store.write(&path)?;
     }
     let project = project();
     let (entries, problems) = (project.for_review, project.problems);

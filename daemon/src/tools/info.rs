@@ -4,6 +4,7 @@ use swb_protocol::{Counts, InfoParams, Result, ServerInfo};
 use url::Url;
 
 use super::{Kind, Requester, Tools};
+use crate::access::Audience;
 use crate::config::Target;
 use crate::net;
 
@@ -31,7 +32,9 @@ impl Tools {
         let handshake =
             self.route(who, &info.name, None).lease().await?.session().handshake.clone();
         let servers = &[info.name.clone()];
-        let count = async |kind| Some(self.list(who, kind, servers).await.ok()?.items().count());
+        let count = async |kind| {
+            Some(self.list(who, kind, servers).await.ok()?.view.shown_to(Audience::All).count())
+        };
         let counts = Counts {
             tools: count(Kind::Tools).await,
             resources: count(Kind::Resources).await,
@@ -41,7 +44,7 @@ impl Tools {
         Ok(ServerInfo {
             server_info: handshake.info,
             revision: Some(handshake.revision),
-            instructions: handshake.instructions,
+            instructions: self.instructions(who, &info.name, handshake.instructions).await,
             counts: Some(counts),
             ..info
         })

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use swb_protocol::{Catalog, CatalogKind};
 use tokio::time::timeout;
 
-use super::{Kind, Requester, Tools};
+use super::{Kind, Requester, Tools, listed};
 
 /// How long a running server gets to give a list that nobody has asked it for before.
 const LIST_WAIT: Duration = Duration::from_millis(300);
@@ -15,8 +15,8 @@ impl Tools {
     pub async fn catalog(&self, who: &Requester, kind: Option<CatalogKind>) -> Catalog {
         let config = self.settings.current();
         let client = &who.client;
-        let entries = client.servers(&config);
-        let servers = entries.iter().map(|entry| entry.name.to_string()).collect();
+        let all = self.access.servers(client);
+        let servers = all.iter().map(|server| server.entry.name.to_string()).collect();
         let profiles = config.profiles.names().map(str::to_owned).collect();
         let kind = match kind {
             Some(CatalogKind::Tools) => Kind::Tools,
@@ -24,18 +24,20 @@ impl Tools {
             Some(CatalogKind::Resources) => Kind::Resources,
             _ => return Catalog { servers, profiles, items: Vec::new() },
         };
-        let lists = entries.into_iter().filter(|entry| !entry.disabled).map(|entry| async move {
-            self.registry.check_folder(&entry, client).await;
-            let asked = self.registry.list_if_running(&entry, client, kind);
-            let list = match self.registry.known_list(&entry, client, kind).await {
-                Some(list) => list,
-                None => timeout(LIST_WAIT, asked).await.ok()??,
-            };
-            Some((entry.clone(), list))
-        });
-        let lists = join_all(lists.collect::<Vec<_>>()).await.into_iter().flatten().collect();
-        let catalog = self.catalogs.get(kind, config, client.profile(), lists);
-        let items = catalog.listed(None, usize::MAX).await;
+        let sections =
+            all.iter().filter(|server| !server.entry.disabled).map(|server| async move {
+                let entry = &server.entry;
+                self.registry.check_folder(entry, client).await;
+                let list = match self.registry.known_list(entry, client, kind).await {
+                    Some(list) => list,
+                    None => timeout(LIST_WAIT, self.registry.list_if_running(entry, client, kind))
+                        .await
+                        .ok()??,
+                };
+                self.section(who, server, kind, &list).await.ok()
+            });
+        let sections = join_all(sections.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        let items = listed(&self.access.view(kind, sections), None, usize::MAX).await;
         Catalog { servers, profiles, items }
     }
 }

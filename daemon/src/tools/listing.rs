@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use swb_protocol::{ErrorKind, Listed, Problem, Result, Severity, ToolName};
+use swb_protocol::{ErrorKind, Listed, Object, Problem, Result, Severity, ToolName};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{MergedCatalog, Requester, Tools, listed, lookup, permit};
-use crate::config::{Config, Entry, Pin, Scope, warning};
-use crate::upstream::{Handshake, Item, Kind, List, Session};
+use super::{Requester, Tools, lookup, signature};
+use crate::access::{Audience, Offer, Section, Server, View};
+use crate::blocking;
+use crate::config::{Entry, Pin, Scope, warning};
+use crate::upstream::{Handshake, Kind, List, Session};
 
 /// How long a server gets to answer before what is cached of it is used instead.
 const REFRESH_WAIT: Duration = Duration::from_millis(500);
@@ -17,7 +19,7 @@ const REFRESH_WAIT: Duration = Duration::from_millis(500);
 const QUICK_FAILURE: Duration = Duration::from_secs(1);
 
 pub struct Listing {
-    pub catalog: Arc<MergedCatalog>,
+    pub view: Arc<View>,
     /// Servers that are left out because they are still starting.
     pub pending: Vec<String>,
     pub problems: Vec<Problem>,
@@ -30,20 +32,19 @@ impl Tools {
         if servers.is_empty() {
             return Ok(self.list_ready(who, kind, |_| true).await);
         }
-        let mut entries: Vec<Arc<Entry>> = Vec::new();
-        for server in servers {
-            if self.entry(who, server).is_err() {
+        let mut named: Vec<Server> = Vec::new();
+        for name in servers {
+            if self.server(who, name).is_err() {
                 self.find_project_file(who).await;
             }
-            let entry = self.entry(who, server)?;
-            if entries.iter().all(|known| known.name != entry.name) {
-                entries.push(entry);
+            let server = self.server(who, name)?;
+            if named.iter().all(|known| known.entry.name != server.entry.name) {
+                named.push(server);
             }
         }
-        let config = self.settings.current();
-        let fetched = join_all(entries.iter().map(|entry| self.list_of(who, entry, kind))).await;
-        let lists = entries.into_iter().zip(fetched).map(|(entry, list)| Ok((entry, list?)));
-        Ok(self.listing(who, kind, config, lists.collect::<Result<_>>()?))
+        let sections =
+            join_all(named.iter().map(|server| self.section_of(who, server, kind))).await;
+        Ok(self.listing(kind, sections.into_iter().collect::<Result<_>>()?))
     }
 
     /// Lists the servers that `wanted` accepts and that are ready in time.
@@ -57,21 +58,23 @@ impl Tools {
         let workspace = caller.workspace.as_deref();
         self.find_project_file(who).await;
         let config = self.settings.current();
-        let mut entries = who.client.servers(&config);
-        entries.retain(|entry| !entry.disabled && wanted(&entry.name));
+        let mut servers = self.access.servers(&who.client);
+        servers.retain(|server| !server.entry.disabled && wanted(&server.entry.name));
         let list_wait = config.limits.list_wait;
-        let fetches = entries.iter().map(|entry| async move {
-            Some(match self.list_in_time(who, entry, kind, list_wait).await? {
-                Ok(list) => self.vet_list(who, entry, kind, list).await,
-                failure => failure,
+        let fetches = servers.iter().map(|server| async move {
+            Some(match self.list_in_time(who, &server.entry, kind, list_wait).await? {
+                Ok(list) => self.section(who, server, kind, &list).await,
+                Err(error) => Err(error),
             })
         });
-        let mut lists = Vec::new();
+        let mut sections = Vec::new();
         let mut pending = Vec::new();
         let mut problems = Vec::new();
-        for (entry, outcome) in entries.iter().zip(join_all(fetches.collect::<Vec<_>>()).await) {
+        for (Server { entry, .. }, outcome) in
+            servers.iter().zip(join_all(fetches.collect::<Vec<_>>()).await)
+        {
             match outcome {
-                Some(Ok(list)) => lists.push((Arc::clone(entry), list)),
+                Some(Ok(section)) => sections.push(section),
                 Some(Err(error)) => {
                     problems.push(Problem::new(Severity::Error, Some(&entry.name), error))
                 }
@@ -80,18 +83,14 @@ impl Tools {
         }
         let of_files = |p: &Problem| p.server.is_none() && p.severity == Severity::Error;
         problems.extend(config.problems(workspace).into_iter().filter(of_files));
-        let listing = self.listing(who, kind, config, lists);
-        Listing {
-            pending,
-            problems: [problems, listing.problems].concat(),
-            catalog: listing.catalog,
-        }
+        let listing = self.listing(kind, sections);
+        Listing { pending, problems: [problems, listing.problems].concat(), view: listing.view }
     }
 
     /// Has the next listing of `servers`, or of all, fetch the lists that may be out of date. Only
     /// a caller who asks for a list does this: a call does not wait for one.
     pub async fn revalidate(&self, who: &Requester, kind: Kind, servers: &[String]) {
-        let mut entries = who.client.servers(&self.settings.current());
+        let mut entries = self.entries(who);
         entries.retain(|entry| servers.is_empty() || servers.iter().any(|it| *it == *entry.name));
         let checks = entries.iter().map(|entry| async move {
             let registry = &self.registry;
@@ -130,14 +129,31 @@ impl Tools {
     pub async fn describe(&self, who: &Requester, params: ToolName) -> Result<Listed> {
         let (server, name) =
             self.split(who, Kind::Tools, params.server.as_deref(), &params.name).await?;
-        let entry = self.entry(who, server)?;
-        permit(&self.settings.current(), who.client.profile(), &entry, name)?;
-        let list = self.list_of(who, &entry, Kind::Tools).await?;
-        let tool =
-            list.get(name).ok_or_else(|| lookup::unknown(&entry, Kind::Tools, &list, name))?;
-        let tool = tool.overridden(entry.override_of(name));
-        let size = tool.raw.text().len();
-        Ok(crate::blocking::compute(size, move || listed(Kind::Tools, &entry.name, &tool)).await)
+        let offer = self.offer(who, server, name).await?;
+        Ok(blocking::compute(offer.item.raw.text().len(), move || as_listed(Kind::Tools, &offer))
+            .await)
+    }
+
+    /// A tool as this client has it right now. It fails if the tool is refused.
+    pub async fn offer(&self, who: &Requester, server: &str, tool: &str) -> Result<Offer> {
+        let server = self.server(who, server)?;
+        server.rules.check_tool(tool)?;
+        let section = self.section_of(who, &server, Kind::Tools).await?;
+        section.get(tool)?.cloned().ok_or_else(|| lookup::unknown(&section, Kind::Tools, tool))
+    }
+
+    /// The instructions that this client may have, in place of those that the server has `given`.
+    pub(super) async fn instructions(
+        &self,
+        who: &Requester,
+        server: &str,
+        given: Option<String>,
+    ) -> Option<String> {
+        let server = self.server(who, server).ok()?;
+        if server.entry.pin != Pin::Block {
+            return given;
+        }
+        self.section_of(who, &server, Kind::Tools).await.ok()?.instructions(given)
     }
 
     /// What a server says of itself. Unless it has lately started well, it is started, as a host
@@ -161,7 +177,7 @@ impl Tools {
             Some(known) => timeout(QUICK_FAILURE, live).await.unwrap_or(Ok(known)),
             None => live.await,
         }?;
-        handshake.instructions = self.vet_instructions(who, &entry, handshake.instructions).await;
+        handshake.instructions = self.instructions(who, server, handshake.instructions).await;
         Ok(handshake)
     }
 
@@ -178,7 +194,7 @@ impl Tools {
                 continue;
             };
             sections.extend(
-                self.vet_instructions(who, &entry, handshake.instructions)
+                self.instructions(who, &server, handshake.instructions)
                     .await
                     .map(|text| (server, text)),
             );
@@ -216,52 +232,53 @@ impl Tools {
         timeout_at(deadline, self.list_live(who, entry, kind)).await.ok().or(known)
     }
 
-    fn listing(
-        &self,
-        who: &Requester,
-        kind: Kind,
-        config: Arc<Config>,
-        lists: Vec<(Arc<Entry>, Arc<List>)>,
-    ) -> Listing {
+    fn listing(&self, kind: Kind, sections: Vec<Arc<Section>>) -> Listing {
         let mut problems = Vec::new();
-        for (entry, list) in &lists {
-            let name = &entry.name;
-            let drift = self
-                .registry
-                .pins
-                .latest(entry)
-                .filter(|_| entry.pin == Pin::Block && kind == Kind::Tools);
-            problems
-                .extend(drift.and_then(|it| it.summary.clone()).map(|it| warning(Some(name), it)));
-            let error =
-                |reason| ErrorKind::ServerError.error(format!("server \"{name}\": {reason}"));
-            problems.extend(
-                list.set_aside()
-                    .map(|reason| Problem::new(Severity::Warning, Some(name), error(reason))),
-            );
+        for section in &sections {
+            let name = &section.server;
+            let blocked = section.blocking_drift().and_then(|drift| drift.summary.clone());
+            let set_aside = section.set_aside.iter();
+            let errors = set_aside
+                .map(|why| ErrorKind::ServerError.error(format!("server \"{name}\": {why}")));
+            problems.extend(blocked.into_iter().chain(errors).map(|it| warning(Some(name), it)));
         }
-        Listing {
-            catalog: self.catalogs.get(kind, config, who.client.profile(), lists),
-            pending: Vec::new(),
-            problems,
-        }
+        Listing { view: self.access.view(kind, sections), pending: Vec::new(), problems }
     }
 
-    async fn list_of(&self, who: &Requester, entry: &Arc<Entry>, kind: Kind) -> Result<Arc<List>> {
-        self.vet_list(who, entry, kind, self.unvetted_list(who, entry, kind).await?).await
-    }
-
-    pub(super) async fn unvetted_list(
+    /// Lists one server, from the cache if it is stopped.
+    async fn section_of(
         &self,
         who: &Requester,
-        entry: &Arc<Entry>,
+        server: &Server,
         kind: Kind,
-    ) -> Result<Arc<List>> {
+    ) -> Result<Arc<Section>> {
+        let entry = &server.entry;
         self.registry.check_folder(entry, &who.client).await;
-        match self.registry.cached_list_if_stopped(entry, &who.client, kind).await? {
-            Some(list) => Ok(list),
-            None => self.list_live(who, entry, kind).await,
+        let list = match self.registry.cached_list_if_stopped(entry, &who.client, kind).await? {
+            Some(list) => list,
+            None => self.list_live(who, entry, kind).await?,
+        };
+        self.section(who, server, kind, &list).await
+    }
+
+    /// Judges a list of the instance that this client's calls go to.
+    pub(super) async fn section(
+        &self,
+        who: &Requester,
+        server: &Server,
+        kind: Kind,
+        list: &Arc<List>,
+    ) -> Result<Arc<Section>> {
+        let Server { entry, rules } = server;
+        if let Some(known) = rules.known_section(list) {
+            return Ok(known);
         }
+        let mut instructions = None;
+        if kind == Kind::Tools && entry.pin != Pin::Off {
+            let handshake = self.registry.known_handshake(entry, &who.client).await;
+            instructions = handshake.and_then(|handshake| handshake.instructions);
+        }
+        rules.section(kind, list, who.client.launch(entry)?, instructions).await
     }
 
     async fn list_live(&self, who: &Requester, entry: &Entry, kind: Kind) -> Result<Arc<List>> {
@@ -275,13 +292,26 @@ impl Tools {
     }
 }
 
-impl Listing {
-    pub fn items(&self) -> impl Iterator<Item = (&str, &Arc<Item>)> {
-        self.catalog.items()
-    }
+/// The first `limit` items, or matches for `query`, as the native protocol lists them.
+pub async fn listed(view: &Arc<View>, query: Option<String>, limit: usize) -> Vec<Listed> {
+    let extra = query.as_ref().map_or(0, String::len);
+    let list = move |view: &View| {
+        let found: Vec<_> = match &query {
+            Some(words) => view.search(words).take(limit).collect(),
+            None => view.shown_to(Audience::All).take(limit).collect(),
+        };
+        found.into_iter().map(|offer| as_listed(view.kind, offer)).collect()
+    };
+    view.compute(extra, list).await
+}
 
-    /// The items as the native protocol lists them.
-    pub async fn listed(&self) -> Vec<Listed> {
-        self.catalog.listed(None, usize::MAX).await
+fn as_listed(kind: Kind, Offer { server, item, .. }: &Offer) -> Listed {
+    let mut object = Object::default().with("server", &**server);
+    let mut members = item.raw.members();
+    members.remove("server");
+    object.extend(members);
+    if kind == Kind::Tools {
+        object.set("signature", &signature::of_tool(&item.key, &item.schema()));
     }
+    object.to_json()
 }

@@ -5,21 +5,25 @@ use std::sync::Arc;
 use swb_protocol::{Error, ErrorKind, Result, suggest};
 
 use super::{Requester, Tools};
+use crate::access::{Audience, Section, Server};
 use crate::config::Entry;
-use crate::upstream::{Item, Kind, List, Session};
+use crate::upstream::{Kind, List, Session};
 
 impl Tools {
-    pub fn entry(&self, who: &Requester, server: &str) -> Result<Arc<Entry>> {
-        let config = self.settings.current();
-        let entry =
-            who.client.server(&config, server).ok_or_else(|| self.unknown_server(who, server))?;
-        match who.client.profile() {
-            Some(profile) if !who.client.may_use(&config, &entry.name) => {
-                Err(ErrorKind::NotPermitted
-                    .error(format!("server {server:?} is outside the profile {profile:?}")))
-            }
-            _ => Ok(entry),
-        }
+    /// The server that `name` stands for to this client, if its profile lets it use that.
+    pub fn server(&self, who: &Requester, name: &str) -> Result<Server> {
+        let server =
+            self.access.server(&who.client, name).ok_or_else(|| self.unknown_server(who, name))?;
+        server.rules.policy.check_server()?;
+        Ok(server)
+    }
+
+    pub fn entry(&self, who: &Requester, name: &str) -> Result<Arc<Entry>> {
+        Ok(self.server(who, name)?.entry)
+    }
+
+    pub fn entries(&self, who: &Requester) -> Vec<Arc<Entry>> {
+        self.access.servers(&who.client).into_iter().map(|server| server.entry).collect()
     }
 
     /// Looks for a project file that has appeared since the client connected.
@@ -33,9 +37,7 @@ impl Tools {
 
     /// The enabled servers that `wanted` accepts.
     pub fn server_names(&self, who: &Requester, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let config = self.settings.current();
-        let entries = who.client.servers(&config);
-        entries
+        self.entries(who)
             .iter()
             .filter(|e| !e.disabled && wanted(&e.name))
             .map(|e| e.name.to_string())
@@ -52,8 +54,8 @@ impl Tools {
     ) -> Result<(&'a str, &'a str)> {
         let given = server.map(|server| (server, name));
         let known = || {
-            let config = self.settings.current();
-            let exists = |(server, _): &(&str, &str)| who.client.server(&config, server).is_some();
+            let exists =
+                |(server, _): &(&str, &str)| self.access.server(&who.client, server).is_some();
             let mut halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
             if given.is_some() { given.filter(exists) } else { halves.find(exists) }
         };
@@ -67,21 +69,21 @@ impl Tools {
         }
     }
 
-    /// Says so if `name` is `server.tool`, and that server is known to have no such tool.
-    pub async fn doubt_about(&self, who: &Requester, name: &str) -> Option<Error> {
-        let is_one_tool = self.entry(who, name).is_err() && !name.contains('*');
+    /// Whether `name` is `server.tool`, for a tool that the server is known to have. If the server
+    /// is known to lack it, that is the error. `None` means that its list is not known.
+    pub async fn has_tool(&self, who: &Requester, name: &str) -> Option<Result<()>> {
         let (server, tool) = self.split(who, Kind::Tools, None, name).await.ok()?;
-        let entry = self.entry(who, server).ok().filter(|_| is_one_tool)?;
-        let list = self.registry.known_list(&entry, &who.client, Kind::Tools).await?;
-        list.get(tool).is_none().then(|| unknown(&entry, Kind::Tools, &list, tool))
+        let server = self.server(who, server).ok()?;
+        let list = self.registry.known_list(&server.entry, &who.client, Kind::Tools).await?;
+        let section = self.section(who, &server, Kind::Tools, &list).await.ok()?;
+        Some(list.get(tool).map(drop).ok_or_else(|| unknown(&section, Kind::Tools, tool)))
     }
 
     /// The error for a name with no dot, which may be `add` or `demo_add` for `demo.add`.
     async fn unqualified(&self, who: &Requester, kind: Kind, name: &str) -> Error {
-        let config = self.settings.current();
         let noun = kind.noun();
         let mut hint = format!("See: swb {noun}s");
-        for entry in &who.client.servers(&config) {
+        for entry in &self.entries(who) {
             let server = &*entry.name;
             let rest =
                 name.strip_prefix(server).and_then(|rest| rest.strip_prefix(['_', '/', ':']));
@@ -101,7 +103,7 @@ impl Tools {
         let config = self.settings.current();
         let caller = who.client.caller();
         let workspace = caller.workspace.as_deref();
-        let servers = who.client.servers(&config);
+        let servers = self.entries(who);
         let file_fault = || {
             let mut problems = config.problems(workspace).into_iter();
             problems.find(|p| p.server.is_none() && p.severity == swb_protocol::Severity::Error)
@@ -120,14 +122,12 @@ impl Tools {
     }
 }
 
-/// Finds a tool or prompt on a live session. `None` means that the server cannot list them, and
-/// must judge the request itself.
-pub async fn item(
-    session: &Session,
-    entry: &Entry,
-    kind: Kind,
-    name: &str,
-) -> Result<Option<Arc<Item>>> {
+/// A live session's tools or prompts, listed anew if `name` is not among them. `None` means that
+/// the server cannot list them, and must judge the request itself.
+pub async fn list_with(session: &Session, kind: Kind, name: &str) -> Result<Option<Arc<List>>> {
+    if let Some(list) = session.listed(kind).filter(|list| list.get(name).is_some()) {
+        return Ok(Some(list));
+    }
     let mut list = session.list(kind).await;
     if list.as_ref().is_ok_and(|list| list.get(name).is_none()) {
         // Many servers add tools without announcing it.
@@ -135,21 +135,18 @@ pub async fn item(
         list = session.list(kind).await;
     }
     match list {
-        Ok(list) => {
-            list.get(name).cloned().map(Some).ok_or_else(|| unknown(entry, kind, &list, name))
-        }
         Err(error) if error.kind == ErrorKind::ServerError => Ok(None),
-        Err(error) => Err(error),
+        list => list.map(Some),
     }
 }
 
-pub fn unknown(entry: &Entry, kind: Kind, list: &List, name: &str) -> Error {
-    let server = &entry.name;
+pub fn unknown(section: &Section, kind: Kind, name: &str) -> Error {
+    let server = &section.server;
     let noun = kind.noun();
-    let names = list.items().map(|item| item.key.as_str());
-    let hint = match suggest(name, names.filter(|name| kind != Kind::Tools || entry.offers(name))) {
+    let names = || section.shown_to(Audience::All).map(|offer| offer.item.key.as_str());
+    let hint = match suggest(name, names()) {
         Some(near) => format!("Did you mean {server}.{near}?"),
-        None if list.items().next().is_none() => {
+        None if names().next().is_none() => {
             format!("It lists no {noun}s at all. See: swb logs {server}")
         }
         None => format!("See: swb {noun}s {server}"),

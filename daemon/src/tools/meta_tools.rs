@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, Json, Object, Result};
 
-use super::MergedCatalog;
 use super::signature::summary;
+use crate::access::{Naming, View};
+use crate::blocking;
 
-pub const SEARCH: &str = "search_tools";
-pub const DESCRIBE: &str = "describe_tool";
-pub const CALL: &str = "call_tool";
+const SEARCH: &str = "search_tools";
+const DESCRIBE: &str = "describe_tool";
+const CALL: &str = "call_tool";
 
 pub const INSTRUCTIONS: &str = "Many more tools are available than are listed. Find one with \
     search_tools, read its schema with describe_tool, and run it with call_tool.";
@@ -54,38 +55,63 @@ pub fn tools() -> Json {
     ]}))
 }
 
-/// The text that `search_tools` returns. `merged` says that the model knows the tools by the
-/// catalog's names, and not by their own.
-pub async fn search(
-    catalog: &Arc<MergedCatalog>,
+/// What a call of a meta-tool comes to.
+pub enum Dispatched {
+    Text(String),
+    /// A call of the tool that the model knows by this name.
+    Call(String, Json),
+}
+
+/// Runs the meta-tool `name`. `None` if that is none of them. A call does not wait for `view`.
+pub async fn dispatch(
+    name: &str,
     arguments: &Object,
-    merged: bool,
-) -> Result<String> {
+    naming: Naming<'static>,
+    view: impl Future<Output = Result<Arc<View>>>,
+) -> Option<Result<Dispatched>> {
+    let tool: String = arguments.read("name").unwrap_or_default();
+    Some(match name {
+        SEARCH => {
+            async { search(&view.await?, arguments, naming).await }.await.map(Dispatched::Text)
+        }
+        DESCRIBE => {
+            async { describe(&*view.await?, tool, naming).await }.await.map(Dispatched::Text)
+        }
+        CALL => inner_arguments(arguments).map(|inner| Dispatched::Call(tool, inner)),
+        _ => return None,
+    })
+}
+
+async fn search(view: &Arc<View>, arguments: &Object, naming: Naming<'static>) -> Result<String> {
     let query: String = arguments
         .read("query")
         .ok_or_else(|| ErrorKind::InvalidParams.error("the query is missing"))?;
     let limit = arguments.read("limit").unwrap_or(DEFAULT_RESULTS).clamp(1, MOST_RESULTS);
     let extra = query.len();
-    let find = move |catalog: &MergedCatalog| {
-        let found = catalog.search(&query).take(limit).map(|(server, tool)| {
-            let name = merged.then(|| catalog.names().name(server, &tool.key)).flatten();
-            summary(name.unwrap_or(&tool.key), tool)
-        });
-        found.collect::<Vec<_>>().join("\n")
+    let find = move |view: &View| {
+        let found = view.search(&query).take(limit);
+        found
+            .map(|offer| summary(view.name_of(offer, naming), &offer.item))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
-    let lines = catalog.compute(extra, find).await;
+    let lines = view.compute(extra, find).await;
     Ok(if lines.is_empty() { "No tool matches. Try other words.".to_owned() } else { lines })
 }
 
-/// The text that `describe_tool` returns.
-pub fn describe(tool: Object, name: &str) -> String {
+async fn describe(view: &View, name: String, naming: Naming<'static>) -> Result<String> {
+    let tool = view.find_for_model(&name, naming)?.item.raw.clone();
+    let size = tool.text().len();
     // Python servers write Chinese as escapes, which a model reads poorly.
-    let described = tool.with("name", name).to_json();
-    described.parse::<Value>().map_or_else(|_| described.to_string(), |plain| plain.to_string())
+    let unescape = move || {
+        let described = tool.members().with("name", &name).to_json();
+        described.parse::<Value>().map_or_else(|_| described.to_string(), |plain| plain.to_string())
+    };
+    Ok(blocking::compute(size, unescape).await)
 }
 
 /// What `call_tool` is to pass on. A tool must not run without arguments that were meant for it.
-pub fn inner_arguments(outer: &Object) -> Result<Json> {
+fn inner_arguments(outer: &Object) -> Result<Json> {
     let wrong = |mistake| ErrorKind::InvalidParams.error(mistake);
     let Some(inner) = outer.get("arguments").filter(|inner| inner.text() != "null") else {
         return match outer.iter().all(|(key, _)| matches!(key, "name" | "arguments")) {

@@ -9,46 +9,43 @@ pub mod instructions;
 mod known;
 mod listing;
 mod lookup;
-mod merged;
 pub mod meta_tools;
-pub mod naming;
-mod pinning;
 mod results;
+mod review;
 mod route;
 mod sampling;
-mod search;
 mod signature;
 mod subscription;
-mod terms;
 
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use swb_protocol::{CallParams, ErrorKind, Json, Object, ReadParams, Result};
+use swb_protocol::{CallParams, Json, Object, ReadParams, Result};
 
 pub use self::arguments::{for_tool as checked_arguments, unquoted as unquoted_arguments};
 use self::drain::WorkTracker;
 use self::history::History;
 pub use self::history::outcome_name;
-pub use self::listing::Listing;
-pub use self::merged::MergedCatalog;
-use self::merged::{MergedCatalogs, listed};
+pub use self::listing::{Listing, listed};
 use self::route::Delivery;
 pub use self::subscription::{NullObserver, Subscription};
-use crate::config::{Config, Entry, Scope, Settings, Verdict};
+use crate::access::Access;
+pub use crate::clients::Client;
+use crate::clients::Thread;
+use crate::config::{Scope, Settings};
+use crate::logs::Tracer;
 use crate::model::ModelClient;
-pub use crate::registry::Client;
-use crate::registry::{Registry, Thread};
+use crate::registry::Registry;
 use crate::store::Store;
 pub use crate::upstream::{Item, Kind, Observer};
 
 pub struct Tools {
     pub history: History,
     pub work: WorkTracker,
+    pub access: Arc<Access>,
     settings: Arc<Settings>,
     registry: Arc<Registry>,
     models: ModelClient,
-    catalogs: MergedCatalogs,
 }
 
 /// Who a request is made for, and who hears about it while it runs.
@@ -71,31 +68,34 @@ pub struct Relayed<'a> {
 impl Tools {
     pub fn new(
         settings: Arc<Settings>,
+        access: Arc<Access>,
         registry: Arc<Registry>,
         models: ModelClient,
         store: Store,
     ) -> Arc<Self> {
         let history = History::new(store, Arc::clone(&settings));
-        let catalogs = MergedCatalogs::default();
-        Arc::new(Self {
-            history,
-            work: WorkTracker::default(),
-            settings,
-            registry,
-            models,
-            catalogs,
-        })
+        Arc::new(Self { history, work: WorkTracker::default(), settings, registry, models, access })
     }
 
     /// Calls a tool, after checking the arguments against its schema.
     pub async fn call(&self, who: &Requester, params: CallParams) -> Result<Json> {
         let (server, name) =
             self.split(who, Kind::Tools, params.server.as_deref(), &params.name).await?;
-        let _tracer = params.trace.then(|| {
-            let observer = Arc::clone(&who.observer);
-            self.registry.logs().trace(server, who.client.id, move |it| observer.report(it))
-        });
+        let _tracer = if params.trace { Box::pin(self.trace(who, server)).await } else { None };
         self.route(who, server, params.session.as_deref()).send(Delivery::Tool(name, &params)).await
+    }
+
+    /// Shows the caller the messages of its own launch, and not those of another account's.
+    async fn trace(&self, who: &Requester, server: &str) -> Option<Arc<Tracer>> {
+        let entry = self.entry(who, server).ok()?;
+        self.registry.check_folder(&entry, &who.client).await;
+        let launch = who.client.launch(&entry).ok()?;
+        let observer = Arc::clone(&who.observer);
+        Some(
+            self.registry
+                .logs()
+                .trace(launch.identity, who.client.id, move |it| observer.report(it)),
+        )
     }
 
     pub async fn prompt(&self, who: &Requester, params: CallParams) -> Result<Json> {
@@ -137,24 +137,4 @@ impl Tools {
         }
         self.route(who, server, None).lease().await.map(drop)
     }
-}
-
-fn permit(config: &Config, profile: Option<&Arc<str>>, entry: &Entry, tool: &str) -> Result<()> {
-    let server = &entry.name;
-    let rule = if !entry.offers(tool) {
-        "includeTools or excludeTools"
-    } else if matches!(config.approvals.verdict(server, tool), Some(Verdict::Deny)) {
-        "approvals.deny"
-    } else if let Some(name) = profile
-        && !config.profiles.get(name)?.has_tool(server, tool)
-    {
-        &format!("the profile {name:?}")
-    } else {
-        return Ok(());
-    };
-    Err(ErrorKind::NotPermitted
-        .error(format!("the tool {server}.{tool} is ruled out by {rule}"))
-        .hint(
-            "To use it, change that rule in the config file, as `swb enable` can. See: swb paths",
-        ))
 }

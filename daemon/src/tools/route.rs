@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use swb_protocol::{CallParams, ErrorKind, Json, Object, Problem, Progress, Result, Severity};
 
-use super::{Relayed, Requester, Tools, arguments, lookup, permit, results};
-use crate::config::{Config, Entry};
+use super::{Relayed, Requester, Tools, arguments, lookup, results};
+use crate::access::{Section, Server};
+use crate::clients::Thread;
+use crate::config::{Entry, Pin, warning};
 use crate::logs::spans;
-use crate::registry::{InstanceChoice, Lease, Thread, untrusted_folder};
-use crate::upstream::{Item, Kind, Request};
+use crate::registry::{InstanceChoice, Lease, untrusted_folder};
+use crate::upstream::{Item, Kind, List, Request};
 
 /// How often a request that was not sent moves on to a fresh session before it gives up.
 const SESSIONS_TRIED: usize = 4;
@@ -88,32 +90,30 @@ impl<'a> Route<'a> {
         let _running = self.tools.work.begin()?;
         loop {
             let config = self.tools.settings.current();
-            let entry = self.permitted(&config, job)?;
+            let server = self.permitted(job)?;
+            let entry = &server.entry;
             let registry = &self.tools.registry;
-            if !registry.check_folder(&entry, &self.who.client).await
-                && !registry.joins(&entry, &self.who.client, self.choice)
+            if !registry.check_folder(entry, &self.who.client).await
+                && !registry.joins(entry, &self.who.client, self.choice)
             {
-                return Err(untrusted_folder(&entry, &self.who.client));
+                return Err(untrusted_folder(entry, &self.who.client));
             }
-            let Some(lease) = self.lease_of(&entry).await? else { continue };
-            let outcome = match job.prepare(&lease, &entry, config.limits.json_depth).await {
+            let Some(lease) = self.lease_of(entry).await? else { continue };
+            let outcome = match self.prepare(&lease, &server, job, config.limits.json_depth).await {
                 Ok(prepared) => {
-                    if let Some(tool) = job.tool() {
-                        let has_list = prepared.2.is_some();
-                        self.tools
-                            .vet_call(self.who, &entry, lease.session(), tool, has_list)
-                            .await?;
-                    }
                     let Some(_permit) = lease.wait_for_turn(&self.who.client).await else {
                         continue;
                     };
                     // A rule that was made, or trust that was revoked, during the waits still holds.
-                    let now = self.tools.settings.current();
-                    if !Arc::ptr_eq(&config, &now) {
-                        self.who.client.launch(&self.permitted(&now, job)?)?;
+                    if !Arc::ptr_eq(&config, &self.tools.settings.current()) {
+                        let now = self.permitted(job)?;
+                        now.entry.check_allowed()?;
+                        if !Arc::ptr_eq(&now.rules, &server.rules) {
+                            continue;
+                        }
                     }
                     self.is_sent = true;
-                    self.call(&lease, &entry, job, prepared).await
+                    self.call(&lease, entry, job, prepared).await
                 }
                 Err(error) => Err(error),
             };
@@ -132,7 +132,7 @@ impl<'a> Route<'a> {
         (method, params, tool): Prepared<'_>,
     ) -> Result<Json> {
         let who = self.who;
-        lease.begin_call(&who.client, &*who.observer);
+        lease.begin_call(&who.client, self.choice.thread, &*who.observer);
         let (mut meta, once) = match job {
             Delivery::Relayed(_, request) => (request.meta.clone(), request.takes_input_required),
             _ => (Object::default(), false),
@@ -162,21 +162,112 @@ impl<'a> Route<'a> {
         Ok(result)
     }
 
-    fn permitted(&self, config: &Config, job: &Delivery<'_>) -> Result<Arc<Entry>> {
-        let entry = self.tools.entry(self.who, self.server)?;
-        if let Some(tool) = job.tool() {
-            permit(config, self.who.client.profile(), &entry, tool)?;
+    fn permitted(&self, job: &Delivery<'_>) -> Result<Server> {
+        let server = self.tools.server(self.who, self.server)?;
+        job.tool().map_or(Ok(()), |tool| server.rules.check_tool(tool))?;
+        Ok(server)
+    }
+
+    /// What to send, once the live session's list has borne out the verdict and the arguments.
+    async fn prepare<'j>(
+        &self,
+        lease: &Lease<'_>,
+        server: &Server,
+        job: &Delivery<'j>,
+        depth: usize,
+    ) -> Result<Prepared<'j>> {
+        let session = lease.session();
+        let server_name = &server.entry.name;
+        let named = |name: &str, arguments: Json| {
+            let mut params = Object::default().with("name", name);
+            params.insert("arguments", arguments);
+            params
+        };
+        Ok(match *job {
+            Delivery::Tool(name, params) => {
+                let tool = self.listed_item(lease, server, Kind::Tools, name).await?;
+                let arguments =
+                    arguments::for_tool(server_name, tool.as_ref(), params, depth).await?;
+                ("tools/call", named(name, arguments), tool)
+            }
+            Delivery::Prompt(name, params) => {
+                let prompt = self.listed_item(lease, server, Kind::Prompts, name).await?;
+                let arguments = arguments::for_prompt(server_name, prompt.as_deref(), params)?;
+                ("prompts/get", named(name, arguments.to_json()), None)
+            }
+            Delivery::Relayed(Some(name), request) => {
+                let tool = session.definition_if_needed(name).await;
+                // Only a pin that blocks is worth making a host's call wait for the list.
+                let list = match server.entry.pin {
+                    Pin::Block => Some(Box::pin(session.list(Kind::Tools)).await?),
+                    Pin::Warn => session.listed(Kind::Tools),
+                    Pin::Off => None,
+                };
+                if let Some(list) = list {
+                    self.section(lease, server, Kind::Tools, &list).await?.get(name)?;
+                }
+                (request.method, request.params.clone(), tool)
+            }
+            Delivery::Relayed(None, request) => (request.method, request.params.clone(), None),
+        })
+    }
+
+    /// `None` if the server cannot list its items, and must judge the request itself.
+    async fn listed_item(
+        &self,
+        lease: &Lease<'_>,
+        server: &Server,
+        kind: Kind,
+        name: &str,
+    ) -> Result<Option<Arc<Item>>> {
+        let list = match lookup::list_with(lease.session(), kind, name).await? {
+            Some(list) => list,
+            None if server.entry.pin == Pin::Block && kind == Kind::Tools => {
+                Box::pin(lease.session().list(kind)).await?
+            }
+            None => return Ok(None),
+        };
+        let section = self.section(lease, server, kind, &list).await?;
+        let offer = section.get(name)?.ok_or_else(|| lookup::unknown(&section, kind, name))?;
+        Ok(Some(Arc::clone(&offer.item)))
+    }
+
+    /// Judges the live session's list, and warns the caller once if it differs from its pin.
+    async fn section(
+        &self,
+        lease: &Lease<'_>,
+        server: &Server,
+        kind: Kind,
+        list: &Arc<List>,
+    ) -> Result<Arc<Section>> {
+        let section = match server.rules.known_section(list) {
+            Some(known) => known,
+            None => {
+                let instructions = lease.session().handshake.instructions.clone();
+                Box::pin(server.rules.section(kind, list, lease.launch(), instructions)).await?
+            }
+        };
+        if let Some(news) = section.drift().and_then(|drift| drift.news_for(self.who.client.id)) {
+            let problem = warning(Some(&server.entry.name), news);
+            self.who.observer.report(Progress::Warning { problem });
         }
-        Ok(entry)
+        Ok(section)
     }
 
     /// Waits for the server as the config now has it, however often that changes meanwhile.
     pub async fn lease(&self) -> Result<Lease<'a>> {
         loop {
             let entry = self.tools.entry(self.who, self.server)?;
-            self.tools.registry.check_folder(&entry, &self.who.client).await;
-            if let Some(lease) = self.lease_of(&entry).await? {
-                return Ok(lease);
+            let is_in_its_folder = self.tools.registry.check_folder(&entry, &self.who.client).await;
+            match self.lease_of(&entry).await {
+                Ok(Some(lease)) => return Ok(lease),
+                Ok(None) => {}
+                // It was started in an empty folder, and may need a file from the caller's.
+                Err(mut error) if !is_in_its_folder && error.kind == ErrorKind::Unreachable => {
+                    error.message += "\nIt ran in an empty folder, since yours is not trusted";
+                    return Err(error.hint("If it needs your folder's files, run there: swb trust"));
+                }
+                Err(error) => return Err(error),
             }
         }
     }
@@ -225,37 +316,5 @@ impl<'a> Delivery<'a> {
                 request.params.get("arguments").cloned().unwrap_or_else(Json::empty_object)
             }
         }
-    }
-
-    async fn prepare(
-        &self,
-        lease: &Lease<'_>,
-        entry: &Entry,
-        depth: usize,
-    ) -> Result<Prepared<'a>> {
-        let session = lease.session();
-        let named = |name: &str, arguments: Json| {
-            let mut params = Object::default().with("name", name);
-            params.insert("arguments", arguments);
-            params
-        };
-        Ok(match *self {
-            Self::Tool(name, params) => {
-                let tool = lookup::item(session, entry, Kind::Tools, name).await?;
-                let arguments =
-                    arguments::for_tool(&entry.name, tool.as_ref(), params, depth).await?;
-                ("tools/call", named(name, arguments), tool)
-            }
-            Self::Prompt(name, params) => {
-                let prompt = lookup::item(session, entry, Kind::Prompts, name).await?;
-                let arguments = arguments::for_prompt(&entry.name, prompt.as_deref(), params)?;
-                ("prompts/get", named(name, arguments.to_json()), None)
-            }
-            Self::Relayed(Some(name), request) => {
-                let tool = session.definition_if_needed(name).await;
-                (request.method, request.params.clone(), tool)
-            }
-            Self::Relayed(_, request) => (request.method, request.params.clone(), None),
-        })
     }
 }

@@ -36,7 +36,7 @@ impl Tools {
         who: &Requester,
         server: String,
         uri: String,
-        updated: impl Fn(Object) + Send + 'static,
+        updated: impl Fn(Object) + Send + Sync + 'static,
     ) -> Result<Subscription> {
         let entry = self.entry(who, &server)?;
         if entry.scope == Scope::Call {
@@ -54,6 +54,12 @@ impl Tools {
         let who = NullObserver::requester(&who.client);
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             let whole = || Object::default().with("uri", &uri);
+            // An edit of the client's profile holds at once.
+            let updated = |params| {
+                if tools.entry(&who, &server).is_ok() {
+                    updated(params);
+                }
+            };
             loop {
                 tokio::select! {
                     // Too many to keep up with amount to one update of the whole.

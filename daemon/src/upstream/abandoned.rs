@@ -8,8 +8,6 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::link::Open;
-
 /// A server need not answer a cancelled request, so silence this long is taken as its end.
 const DOUBT: Duration = Duration::from_secs(60);
 /// One that was waiting for an answer gets an error for it, and ends or asks again at once.
@@ -20,14 +18,13 @@ const DOUBT_AFTER_QUESTION: Duration = Duration::from_secs(2);
 pub struct Abandoned(HashMap<u64, (u64, Instant)>);
 
 impl Abandoned {
-    pub(super) fn insert(&mut self, id: u64, open: &Open) {
-        let Some(observer) = &open.observer else { return };
+    pub fn insert(&mut self, id: u64, client: u64, was_asking: bool) {
         let now = Instant::now();
         if self.0.len() == self.0.capacity() {
             self.0.retain(|_, (_, until)| *until > now);
         }
-        let doubt = if open.is_asking() { DOUBT_AFTER_QUESTION } else { DOUBT };
-        self.0.insert(id, (observer.client_id(), now + doubt));
+        let doubt = if was_asking { DOUBT_AFTER_QUESTION } else { DOUBT };
+        self.0.insert(id, (client, now + doubt));
     }
 
     /// The server has shown that it is still at work on this one.

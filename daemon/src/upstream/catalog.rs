@@ -132,13 +132,6 @@ impl List {
         self.items.values()
     }
 
-    /// This list, less the items whose keys `is_left_out` accepts.
-    pub fn without(&self, is_left_out: impl Fn(&str) -> bool) -> Self {
-        let mut items = self.items.clone();
-        items.retain(|key, _| !is_left_out(key));
-        Self { items, set_aside: self.set_aside.clone() }
-    }
-
     /// Why some of what the server listed is not here.
     pub fn set_aside(&self) -> impl Iterator<Item = &str> {
         self.set_aside.iter().map(String::as_str)
@@ -209,9 +202,10 @@ impl Item {
     }
 }
 
+/// A tool that also calls itself destructive is taken at that word.
 pub fn claims_read_only(tool: &Json) -> bool {
-    let annotations = tool.members().read::<Object>("annotations");
-    annotations.and_then(|annotations| annotations.read("readOnlyHint")).unwrap_or(false)
+    let hints = tool.members().read::<Object>("annotations").unwrap_or_default();
+    hints.read("readOnlyHint") == Some(true) && hints.read("destructiveHint") != Some(true)
 }
 
 impl AppUse {

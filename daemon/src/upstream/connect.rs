@@ -10,9 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
 use super::handshake::{HandshakeMode, perform};
-use super::http::Http;
+use super::link::Http;
+use super::link::RootsHandler;
 use super::link::{Link, NoticeHandler, Transport};
-use super::roots::RootsHandler;
 use super::{revision, stdio};
 use crate::auth::Logins;
 use crate::blocking;
@@ -105,7 +105,7 @@ impl Upstream {
         let Target::Remote(remote) = &options.launch.target else {
             let StartOptions { server, launch, env, spawner, logs, .. } = *options;
             spawner.wait_for_orphans().await;
-            let log = ServerLog::new(logs, server, launch.secrets_with(env));
+            let log = ServerLog::new(logs, server, launch.identity, launch.secrets_with(env));
             Box::pin(Arc::clone(spawner).fetch(
                 server.into(),
                 Arc::clone(launch),
@@ -187,7 +187,8 @@ impl Upstream {
 
     async fn connect(&mut self, options: &StartOptions<'_>) -> Result<Arc<Link>> {
         let StartOptions { server, launch, limits, .. } = options;
-        let server_log = ServerLog::new(options.logs, server, launch.secrets_with(options.env));
+        let server_log =
+            ServerLog::new(options.logs, server, launch.identity, launch.secrets_with(options.env));
         let link = |transport| Link::new(options, transport, server_log.clone());
         let link = match &launch.target {
             Target::Remote(remote) => {

@@ -1,5 +1,6 @@
 //! What a server sends: replies, notices and questions, each routed to whom it is for.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Weak};
 
 use rmcp::model::ErrorCode;
@@ -26,6 +27,9 @@ impl Link {
     /// `parent` is the request whose HTTP response carried the message.
     pub fn receive(self: &Arc<Self>, bytes: &[u8], parent: Option<u64>) {
         let text = String::from_utf8_lossy(bytes);
+        if let Cow::Owned(_) = text {
+            self.server_log.record("swb", "it sent bytes that are not UTF-8, which became U+FFFD");
+        }
         if !text.contains('{') {
             return self.server_log.record("stdout", &text);
         }
@@ -100,6 +104,7 @@ impl Link {
             "message" => {
                 let (level, message) = log_line(&params);
                 self.server_log.record(&level, &message);
+                let params = self.server_log.redact_params(params);
                 match self.addressee(parent) {
                     Addressee::One(_, observer) => observer.log(&self.server, params),
                     _ => (self.on_notice)(Notice::Log(params)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use swb_protocol::{Json, Message};
+use swb_protocol::Message;
 use tokio::time::{sleep, timeout};
 
 use super::link::Transport;
@@ -14,16 +14,6 @@ use super::{Kind, Session};
 pub const ROOTS_SETTLE: Duration = Duration::from_millis(100);
 /// The longest that a start waits to learn whether the server wants roots.
 const ROOTS_WATCH: Duration = Duration::from_secs(1);
-
-/// Whose calls were open when a server asked for roots.
-pub enum AskedOf {
-    Client(u64),
-    Nobody,
-    Several,
-}
-
-/// Notes a request for roots, and gives the answer for when no one client can be asked.
-pub type RootsHandler = Arc<dyn Fn(AskedOf) -> Json + Send + Sync>;
 
 impl Session {
     /// Lets a process that asks for roots as it starts have them before its first call. It would

@@ -159,6 +159,11 @@ impl Session {
         cell.get_or_init(fetch).await.clone()
     }
 
+    /// A list, if it is at hand without asking the server.
+    pub fn listed(&self, kind: Kind) -> Option<Arc<List>> {
+        self.link.lists.lock()[kind as usize].get()?.as_ref().ok().cloned()
+    }
+
     pub fn forget(&self, kind: Kind) {
         self.link.forget(kind);
     }

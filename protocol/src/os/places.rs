@@ -55,11 +55,6 @@ impl Places {
         })
     }
 
-    /// Holds the pid of a daemon that has the sandbox, which spares its clients from asking.
-    pub fn sandbox_mark(&self) -> PathBuf {
-        self.lock.with_extension("sandbox")
-    }
-
     /// The socket, where that is a file. On Windows it is a named pipe.
     pub fn socket_file(&self) -> Option<&Path> {
         cfg!(unix).then_some(&self.socket)

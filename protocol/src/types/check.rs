@@ -12,6 +12,9 @@ wire! {
     pub struct Checked {
         /// In the config's order.
         pub servers: Vec<ServerCheck>,
+        /// Rules of the config that match no tool, if all servers were checked.
+        #[serde(default)]
+        pub problems: Vec<Problem>,
     }
 
     pub struct ServerCheck {
@@ -24,7 +27,7 @@ wire! {
         pub transport: Option<String>,
         /// The MCP revision in use.
         pub protocol: Option<String>,
-        /// How many tools it offers, after `includeTools` and `excludeTools`.
+        /// How many tools it offers, as `tools/list` counts them.
         pub tools: Option<usize>,
         pub problems: Vec<Problem>,
     }

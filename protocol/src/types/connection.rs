@@ -61,7 +61,7 @@ wire! {
     pub struct DaemonCapabilities {
         pub methods: Vec<String>,
         /// How many requests a connection may have running. One more is refused.
-        pub requests_in_flight: Option<usize>,
+        pub requests_in_flight: usize,
     }
 }
 

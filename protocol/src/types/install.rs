@@ -15,15 +15,11 @@ wire! {
         pub search: bool,
         /// Gives the bridge `--profile`.
         pub profile: Option<String>,
-        /// Moves the editor's servers into Switchboard's config.
+        /// Copies the editor's servers into Switchboard's config, and leaves each an entry of its own
+        /// name that runs the bridge for it.
         #[serde(default)]
-        pub move_servers: bool,
-        /// Moves the editor's servers into Switchboard's config, and leaves each an entry of its own
-        /// name that runs the bridge for it. A daemon that predates this ignores it, so first see
-        /// that a dry run's result has `share`.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub share: bool,
-        /// Removes the bridge and returns the servers that were moved.
+        /// Removes the bridge and returns the servers that were shared.
         #[serde(default)]
         pub undo: bool,
         /// Reports what would change, and writes and starts nothing.
@@ -42,9 +38,6 @@ wire! {
         pub hash: String,
         pub written: bool,
         pub problems: Vec<Problem>,
-        /// Whether `share` was asked for and understood.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        pub share: bool,
     }
 
     pub struct FileChange {

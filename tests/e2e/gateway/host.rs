@@ -33,6 +33,7 @@ pub struct View<'a> {
     /// More variables for a bridge.
     pub env: &'a [(&'a str, &'a str)],
     pub session: Option<&'a str>,
+    pub profile: Option<&'a str>,
 }
 
 pub struct Host {
@@ -66,7 +67,7 @@ impl Era {
 
 impl<'a> View<'a> {
     pub const MERGED: Self =
-        Self { server: None, search: false, folder: None, env: &[], session: None };
+        Self { server: None, search: false, folder: None, env: &[], session: None, profile: None };
     pub const SEARCH: Self = Self { search: true, ..Self::MERGED };
 
     pub fn only(server: &'a str) -> Self {
@@ -91,7 +92,7 @@ impl Host {
         let mut host =
             Self { era, greeting: Value::Null, meta, wire, inbox, unread: vec![], last_id: 0 };
         if route == Route::Socket {
-            let view = json!({"servers": Vec::from_iter(view.server), "search": view.search});
+            let view = json!({"servers": Vec::from_iter(view.server), "search": view.search, "profile": view.profile});
             host.write(json!({"id": 0, "method": "gateway/open", "params": view}));
             host.result(0);
         }
@@ -293,6 +294,7 @@ impl Wire {
                     .args(view.search.then_some("--search"))
                     .current_dir(world.path(view.folder.unwrap_or("work")));
                 command.args(view.session.iter().flat_map(|name| ["--session", name]));
+                command.args(view.profile.iter().flat_map(|name| ["--profile", name]));
                 command.env_clear().envs(world.environment()).envs(view.env.iter().copied());
                 let mut bridge =
                     command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -301,9 +303,13 @@ impl Wire {
             }
             Route::Http => {
                 let server = view.server.map(|name| format!("/{name}")).unwrap_or_default();
-                let session =
-                    view.session.map(|name| format!("?session={name}")).unwrap_or_default();
-                let query = if view.search { "?search" } else { &session };
+                let options = [
+                    view.search.then(|| "search".to_owned()),
+                    view.session.map(|name| format!("session={name}")),
+                    view.profile.map(|name| format!("profile={name}")),
+                ];
+                let query = Vec::from_iter(options.into_iter().flatten()).join("&");
+                let query = if query.is_empty() { query } else { format!("?{query}") };
                 Self::Http(Web::of(world).at(&format!("/mcp{server}{query}")), HashMap::new())
             }
         }

@@ -1,7 +1,7 @@
 //! `swb install`: each editor's shape, the preview, and what keeps a file safe.
 
-mod moving;
 mod sharing;
+mod taking;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -164,10 +164,10 @@ fn comments_a_bom_and_line_endings_survive_and_secrets_are_not_shown() {
             );
             assert_mentions(text, comments);
         };
-        let shown = install(&world, &[editor, "--move"]);
+        let shown = install(&world, &[editor, "--share"]);
         assert_mentions(&shown, &["- mcp", "+ mcpServers.db", "KEY"]);
         assert!(!shown.contains("hunter2"), "{shown}");
-        is_well_kept(&["top", "above", "end", "switchboard"]);
+        is_well_kept(&["top", "above", "end", "--server"]);
         assert!(!world.read(file).contains("hunter2"));
 
         let backup = shown.split("Backup: ").nth(1).unwrap().lines().next().unwrap();
@@ -176,11 +176,11 @@ fn comments_a_bom_and_line_endings_survive_and_secrets_are_not_shown() {
         assert!(!install(&world, &[editor, "--undo"]).contains("hunter2"));
         assert_eq!(world.read(file), original);
 
-        install(&world, &[editor, "--move"]);
+        install(&world, &[editor, "--share"]);
         edit(&world, file, "dark", "light");
         install(&world, &[editor, "--undo"]);
         is_well_kept(&["top", "above", "inside", "end", "light", "hunter2"]);
-        assert!(!world.read(file).contains("switchboard"));
+        assert!(!world.read(file).contains("--server"));
         assert!(names(&world, OWN).is_empty());
         world.run(&["import", editor]).ok();
         assert_eq!(parsed(&world, OWN)["mcpServers"]["db"]["env"], json!({"KEY": "hunter2"}));
@@ -240,7 +240,7 @@ fn a_write_that_fails_takes_back_the_others() {
     declare(&world, CURSOR, json!({"a": world.fixture("a").entry()}));
     fs::set_permissions(world.path(CURSOR), fs::Permissions::from_mode(0o444)).unwrap();
     world
-        .run(&["install", "cursor", "--move", "--yes"])
+        .run(&["install", "cursor", "--share", "--yes"])
         .fails(2, &["read-only", "nothing was changed"]);
     assert_eq!(world.read(OWN), "{}");
     assert!(!world.path("swb/installs.json").exists());

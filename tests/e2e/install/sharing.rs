@@ -182,14 +182,3 @@ fn a_token_written_in_the_editor_is_warned_of_and_survives_an_undo() {
     install(&world, &["cursor", "--undo"]);
     assert_eq!(parsed(&world, CURSOR)["mcpServers"]["db"]["env"], json!({"TOKEN": "new"}));
 }
-
-#[test]
-fn a_server_with_denied_tools_does_not_move_beside_a_copy_that_has_them() {
-    let world = World::new();
-    put_server_on_path(&world);
-    declare(&world, CLAUDE, json!({"db": {"command": "server"}}));
-    install(&world, &["claude-code", "--share"]);
-    world.write(CODEX, "[mcp_servers.db]\ncommand = \"server\"\ndisabled_tools = [\"tag\"]\n");
-    assert_mentions(install(&world, &["codex", "--move"]), &["db stays", "do not hold there"]);
-    assert_eq!(names(&world, OWN), ["db"]);
-}

@@ -66,6 +66,6 @@ fn a_frozen_daemon_is_named_and_takes_the_reply_that_came_meanwhile() {
     running.wait_for(&cure);
     bridge.wait_for(&cure);
     process::signal(daemon, Signal::CONT);
-    assert_mentions(late.stderr, &[&cure, "may still run"]);
+    late.fails(3, &[&cure]);
     assert_eq!(running.finish().ok(), "fx");
 }

@@ -3,7 +3,6 @@
 //! Only a message from the host starts a daemon. The thread that reads stdin never writes to
 //! stdout, so a host may finish writing before it starts to read.
 
-use std::cell::Cell;
 use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -14,16 +13,16 @@ use std::{env, io};
 use interprocess::local_socket::Stream;
 use swb_protocol::Framing::Lines;
 use swb_protocol::{
-    Decoder, ErrorKind, GatewayOpen, GatewayParams, Initialize, InitializeParams, Json, Message,
-    Method, Result, SERVER_MARK,
+    Decoder, ErrorKind, GatewayOpen, GatewayParams, InitializeParams, Json, Message, Result,
+    SERVER_MARK,
 };
 
 use super::batch::HostOutput;
 use super::envelope::{self, Envelope};
 use super::in_flight::{CANCELLED, Disposition, InFlight};
 use super::replay::{HostSetup, INITIALIZE};
-use super::{LARGEST_MESSAGE, refusal, refuse_frame, request, wire};
-use crate::cli::client::{ProfileOption, SessionOption, explain_older_daemon};
+use super::{LARGEST_MESSAGE, refusal, refuse_frame, wire};
+use crate::cli::client::{ProfileOption, SessionOption};
 use crate::cli::ui::terminal;
 use crate::client;
 use crate::dial;
@@ -68,7 +67,6 @@ pub fn run(Args { servers, search, profile, session }: Args) -> Result<()> {
     let gateway = Gateway {
         hello: InitializeParams { session: session.session, identity, ..client::hello("swb mcp") },
         view: GatewayParams { servers, search, profile: profile.profile },
-        may_be_older: false.into(),
     };
     let (stream, decoder) = gateway.open()?;
     super::explain_on_a_terminal("This is an MCP server, for an editor or agent to run.");
@@ -86,8 +84,6 @@ pub fn run(Args { servers, search, profile, session }: Args) -> Result<()> {
 struct Gateway {
     hello: InitializeParams,
     view: GatewayParams,
-    /// Whether the daemon may have no sandbox. An edit can ask for one at any time.
-    may_be_older: Cell<bool>,
 }
 
 /// The direction from the host to the daemon.
@@ -109,42 +105,9 @@ struct DaemonConnection {
 impl Gateway {
     /// A connection that speaks MCP, and what has been read from it so far.
     fn open(&self) -> Result<(Stream, Decoder)> {
-        for _ in 0..ATTEMPTS {
-            let (stream, may_be_older) = super::connect(&self.view)?;
-            self.may_be_older.set(may_be_older);
-            let mut decoder = Decoder::new(Some(Lines), usize::MAX);
-            if let Some(opened) = self.handshake(&stream, &mut decoder) {
-                return opened.map(|()| (stream, decoder));
-            }
-        }
-        Err(dial::keeps_hanging_up())
-    }
-
-    /// `None` if the daemon hangs up.
-    fn handshake(&self, stream: &Stream, decoder: &mut Decoder) -> Option<Result<()>> {
-        let hello = request(0.into(), Initialize::NAME, Json::of(&self.hello));
-        let open = request(1.into(), GatewayOpen::NAME, Json::of(&self.view));
-        send_all(stream, vec![hello, open]).ok()?;
-        let mut awaited = 2;
-        while awaited > 0 {
-            let Some(frame) = decoder.next_frame() else {
-                let mut chunk = [0; 4096];
-                match socket::read_within(stream, &mut chunk, dial::GREETING_TIMEOUT) {
-                    Ok(count @ 1..) => decoder.buffer().extend(&chunk[..count]),
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-                        return Some(Err(dial::not_answering(stream)));
-                    }
-                    _ => return None,
-                }
-                continue;
-            };
-            if let Message::Response { outcome: Err(error), .. } = envelope::open(frame.ok()?)? {
-                return Some(Err(explain_older_daemon(error.parse().ok()?)));
-            }
-            awaited -= 1;
-        }
-        Some(Ok(()))
+        let mut client = super::connect(self.hello.clone())?;
+        client.request::<GatewayOpen>(&self.view)?;
+        Ok(client.into_connection()?.into_parts())
     }
 }
 
@@ -207,9 +170,6 @@ impl McpBridge<'_, '_> {
     }
 
     fn forward(&mut self, envelope: &Envelope, frame: &[u8]) -> Result<()> {
-        if self.gateway.may_be_older.get() && envelope.id.is_some() && envelope.method.is_some() {
-            super::vet(&self.gateway.view)?;
-        }
         for _ in 0..ATTEMPTS {
             if self.daemon.try_send(envelope, frame) {
                 return Ok(());

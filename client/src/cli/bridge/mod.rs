@@ -14,32 +14,18 @@ mod wire;
 
 use std::io::{self, IsTerminal};
 
-use interprocess::local_socket::Stream;
-use swb_protocol::{
-    Error, ErrorKind, FrameError, GatewayOpen, GatewayParams, Id, Json, Message, Method, Result,
-};
+use swb_protocol::{Error, ErrorKind, FrameError, Id, InitializeParams, Json, Message, Result};
 
-use crate::cli::client::builder_named;
 use crate::cli::ui::terminal;
-use crate::dial::{AutoStart, Dialer};
+use crate::client::Client;
+use crate::dial::AutoStart;
 
 /// The most that a bridge holds of one message from stdin, and the daemon's default limit too.
 const LARGEST_MESSAGE: usize = 64 << 20;
 
-/// The socket, and whether [`vet`] is needed. `view` says which servers the bridge is for.
-fn connect(view: &GatewayParams) -> Result<(Stream, bool)> {
-    let dialer = Dialer::new(None, AutoStart::ThisProgram)?;
-    let stream = dialer.find_or_start()?;
-    let may_be_older = dialer.may_be_older(&stream);
-    if may_be_older {
-        vet(view)?;
-    }
-    Ok((stream, may_be_older))
-}
-
-/// Fails if the daemon would ignore the sandbox or the pin of a server in `view`.
-fn vet(view: &GatewayParams) -> Result<()> {
-    builder_named("swb").build()?.vet(GatewayOpen::NAME, &Json::of(view))
+/// A client of the daemon that introduces itself with `hello`.
+fn connect(hello: InitializeParams) -> Result<Client> {
+    Client::builder("swb").auto_start(AutoStart::ThisProgram).hello(hello).connect()
 }
 
 /// A person who runs a bridge by hand would otherwise take it for hung.

@@ -30,9 +30,6 @@ Example:
 /// The id of the `initialize` that is sent for a client that sends none.
 const OWN_HANDSHAKE: &str = "swb-rpc-initialize";
 
-/// What a daemon allows if it is too old to say.
-const USUAL_IN_FLIGHT: usize = 1024;
-
 const FIRST_POLL: Duration = Duration::from_millis(50);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
@@ -47,7 +44,9 @@ pub fn run(args: Args) -> Result<()> {
     if args.wait {
         wait_for_daemon()?;
     }
-    let stream = super::connect(&Default::default())?.0;
+    // The program brings its own handshake, so a first connection sees to an older daemon.
+    super::connect(Default::default())?;
+    let stream = Dialer::new(None, AutoStart::ThisProgram)?.find_or_start()?;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
     let bridge = Arc::new(RpcBridge {
         stream,
@@ -101,7 +100,7 @@ struct RpcBridge {
 struct Window {
     /// Requests sent, less replies received.
     owed: usize,
-    /// Known from the first reply, which is to `initialize`.
+    /// Known from the reply to `initialize`.
     size: Option<usize>,
 }
 
@@ -156,9 +155,7 @@ impl RpcBridge {
                 if let Envelope { id: Some(id), method: None } = Envelope::of_daemon(&frame) {
                     let is_own = matches!(id, Id::Text(id) if id == OWN_HANDSHAKE);
                     let mut window = self.window();
-                    window.size.get_or_insert_with(|| {
-                        allowed_in_flight(&frame).unwrap_or(USUAL_IN_FLIGHT)
-                    });
+                    window.size = window.size.or_else(|| allowed_in_flight(&frame));
                     window.owed = window.owed.saturating_sub(usize::from(!is_own));
                     self.replied.notify_one();
                     if is_own {
@@ -173,7 +170,7 @@ impl RpcBridge {
 
 fn allowed_in_flight(handshake: &[u8]) -> Option<usize> {
     let Message::Response { outcome, .. } = envelope::open(handshake)? else { return None };
-    outcome.ok()?.parse::<InitializeResult>().ok()?.capabilities.requests_in_flight
+    Some(outcome.ok()?.parse::<InitializeResult>().ok()?.capabilities.requests_in_flight)
 }
 
 /// The client's own `initialize`, unless it is so wrong that the daemon should see it as it is.

@@ -2,15 +2,15 @@
 
 use std::process::ExitCode;
 
-use swb_protocol::{
-    DaemonDrain, DaemonShutdown, DaemonStatus, Empty, ErrorKind, Result, ServerState,
-};
+use swb_protocol::{DaemonShutdown, DaemonStatus, Empty, ErrorKind, Result};
 
 use super::Format;
 use crate::cli::client::CliClient;
 use crate::cli::outcome::Outcome;
+use crate::cli::ui::observer::TerminalObserver;
 use crate::cli::ui::terminal;
-use crate::dial;
+use crate::os::interrupt;
+use crate::{dial, upgrade};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -55,43 +55,27 @@ fn start(format: Format) -> Result<()> {
 /// Returns once the daemon and its servers are gone, and says whether there was one.
 fn stop() -> Result<bool> {
     let Some(mut client) = CliClient::attach()? else { return Ok(false) };
-    let asked = client.request::<DaemonShutdown>("Stopping the daemon", &Empty {});
-    wait_until_gone(client, asked).map(|()| true)
-}
-
-/// Stops the daemon once its running calls have finished, and names the state that ends with it.
-fn drain(mut client: CliClient) -> Result<()> {
-    let status = client.request::<DaemonStatus>("Asking the daemon", &Empty {});
-    let asked = match client.request::<DaemonDrain>("Waiting for running calls", &Empty {}) {
-        Err(error) if error.kind == ErrorKind::UnknownMethod => {
-            client.request::<DaemonShutdown>("Stopping the daemon", &Empty {})
-        }
-        asked => asked,
-    };
-    wait_until_gone(client, asked)?;
-    let servers = status.map(|status| status.servers).unwrap_or_default();
-    let used = servers.iter().filter(|row| row.state == ServerState::Ready && row.calls > 0);
-    let names: Vec<_> = used
-        .map(|row| match &row.owner {
-            Some(owner) => format!("{} ({owner})", row.name),
-            None => row.name.clone(),
-        })
-        .collect();
-    if !names.is_empty() {
-        terminal::warn(&format!("the restart ended the state of {}", names.join(", ")), None);
-    }
-    Ok(())
-}
-
-fn wait_until_gone(client: CliClient, asked: Result<Empty>) -> Result<()> {
-    match asked {
+    match client.request::<DaemonShutdown>("Stopping the daemon", &Empty {}) {
         // These come from a daemon that was already on its way out.
         Err(error) if !matches!(error.kind, ErrorKind::OutcomeUnknown | ErrorKind::Unreachable) => {
             Err(error)
         }
         _ => {
             client.into_inner().wait_until_closed();
-            Ok(())
+            Ok(true)
         }
     }
+}
+
+/// Stops the daemon once its running calls have finished, and names the state that ends with it.
+fn drain(mut client: CliClient) -> Result<()> {
+    let status = client.request::<DaemonStatus>("Asking the daemon", &Empty {});
+    let deferred = interrupt::defer();
+    client.into_inner().drain(&mut TerminalObserver::new("Waiting for running calls"))?;
+    drop(deferred);
+    let names = status.map(|status| upgrade::instances_in_use(&status)).unwrap_or_default();
+    if !names.is_empty() {
+        terminal::warn(&format!("the restart ended the state of {}", names.join(", ")), None);
+    }
+    Ok(())
 }

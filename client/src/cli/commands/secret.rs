@@ -82,10 +82,8 @@ pub fn run(action: Option<Action>, format: Format) -> Result<()> {
 
 /// After a command that may have written keys to the config. It asks only if `may_ask`.
 pub fn offer_to_move(client: &mut CliClient, may_ask: bool) -> Result<()> {
-    // An older daemon has no secrets to offer.
-    let preview =
-        client.request::<SecretsMove>("Looking for keys", &MoveKeysParams { dry_run: true });
-    let MovedKeys { keys } = preview.unwrap_or_default();
+    let MovedKeys { keys } =
+        client.request::<SecretsMove>("Looking for keys", &MoveKeysParams { dry_run: true })?;
     if keys.is_empty() {
         return Ok(());
     }

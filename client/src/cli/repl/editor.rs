@@ -68,7 +68,7 @@ impl LineSource {
         }
         let mut line = String::new();
         let length = io::stdin().lock().read_line(&mut line).map_err(unreadable)?;
-        Ok((length > 0).then(|| line.trim_start_matches('\u{feff}').to_owned()))
+        Ok((length > 0).then(|| swb_protocol::without_bom(&line).to_owned()))
     }
 }
 

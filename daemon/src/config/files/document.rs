@@ -10,7 +10,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
-use swb_protocol::{Error, Result};
+use swb_protocol::{Error, Result, without_bom};
 
 use super::{bulk, dotenv};
 use crate::config::invalid;
@@ -162,10 +162,6 @@ pub fn syntax() -> ParseOptions {
 
 pub fn is_toml(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-}
-
-pub fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 #[derive(Clone, Copy, Debug)]

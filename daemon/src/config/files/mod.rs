@@ -10,6 +10,8 @@ pub mod editors;
 pub mod http_fields;
 pub mod outline;
 pub mod sources;
+pub mod stored;
 pub mod table;
 pub mod template;
+pub mod vault;
 pub mod watch;

@@ -47,7 +47,7 @@ impl Declaration {
 /// name the later stands, and the earlier is returned apart.
 pub fn servers(document: &Document) -> (Vec<Declaration>, Vec<Declaration>) {
     let contained = CONTAINERS.iter().flat_map(|container| members(document, container));
-    let bare = members(document, &[]).into_iter().filter(|declared| is_entry(&declared.body));
+    let bare = members(document, &[]).into_iter().filter(|it| is_bare_entry(&it.name, &it.body));
     let mut servers = IndexMap::new();
     let mut repeated = Vec::new();
     for declared in contained.chain(bare) {
@@ -77,4 +77,16 @@ pub fn is_entry(value: &Value) -> bool {
         let is_telling = key == "transport" || URL_KEYS.contains(&key);
         value.is_string() && (is_telling || suggest(key, ["command"]).is_some())
     })
+}
+
+/// Whether a member at the top of a file is a server. Under a key of ours it must plainly be one,
+/// since a profile may have a name such as `commands` or `url`.
+pub fn is_bare_entry(key: &str, value: &Value) -> bool {
+    if !TOP_LEVEL_KEYS.contains(&key) {
+        return is_entry(value);
+    }
+    let is_address =
+        |key| value[key].as_str().is_some_and(|url| url.contains("://") || url.contains("${"));
+    let is_program = value["command"].as_str().is_some_and(|command| !command.contains('*'));
+    is_program || URL_KEYS.into_iter().any(is_address)
 }

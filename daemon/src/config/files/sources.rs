@@ -13,10 +13,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use swb_protocol::{Error, Problem, Result, Severity};
+use swb_protocol::{Error, Problem, Result, Severity, without_bom};
 
 use super::disk::{read_text, too_large};
-use super::document::{Document, FileLimits, Format, is_toml, without_bom};
+use super::document::{Document, FileLimits, Format, is_toml};
 use super::editors;
 use crate::config::caller::PROJECT_FILE;
 use crate::config::invalid;

@@ -11,7 +11,7 @@ use swb_protocol::{Error, Problem, Result};
 use super::document::{Document, FileLimits, Format};
 use super::sources::Sources;
 use super::table::Table;
-use crate::config::vault::{self, Vault};
+use crate::config::files::vault::{self, Vault};
 use crate::config::{Caller, Scope, invalid};
 use crate::os;
 use crate::secret::Secret;

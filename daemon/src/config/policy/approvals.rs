@@ -1,48 +1,41 @@
 //! Rules on which tools may run. A rule that cannot be read restricts everything.
 
-use std::collections::HashMap;
-
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use swb_protocol::{Result, suggest};
 
+use super::globs::Globs;
 use super::report::SectionReport;
 use crate::config::files::outline::TOP_LEVEL_KEYS;
 use crate::config::files::table::Table;
-use crate::config::{ServerName, invalid};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Approvals {
     /// Strictest first.
-    rules: Vec<(Verdict, Globs)>,
-    /// All the names of each server that has several. A rule on one holds for the others.
-    synonyms: HashMap<ServerName, Vec<ServerName>>,
+    pub rules: Vec<(Approval, Globs)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Approval {
     Allow,
     Ask,
     Deny,
 }
 
-/// Patterns in which `*` matches any characters, dots and slashes included.
-#[derive(Clone, Debug, Default)]
-pub struct Globs(GlobSet);
+impl Approval {
+    /// The key that holds such rules.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Allow => "approvals.allow",
+            Self::Ask => "approvals.ask",
+            Self::Deny => "approvals.deny",
+        }
+    }
+}
 
 impl Approvals {
     pub const KEYS: &[&str] = &["allow", "ask", "deny"];
 
-    pub fn verdict(&self, server: &str, tool: &str) -> Option<Verdict> {
-        let matches = |globs: &Globs, server: &str| globs.matches(&format!("{server}.{tool}"));
-        let applies = |globs: &Globs| match self.synonyms.get(server) {
-            Some(names) => names.iter().any(|name| matches(globs, name)),
-            None => matches(globs, server),
-        };
-        self.rules.iter().find(|(_, globs)| applies(globs)).map(|(verdict, _)| *verdict)
-    }
-
     pub fn deny_all() -> Self {
-        Self { rules: vec![(Verdict::Deny, Globs::everything())], ..Self::default() }
+        Self { rules: vec![(Approval::Deny, Globs::everything())] }
     }
 
     pub fn read(root: &Table, report: &mut SectionReport) -> Self {
@@ -62,52 +55,21 @@ impl Approvals {
         };
         let mut rules = Vec::new();
         for (key, verdict, meanwhile) in [
-            ("deny", Verdict::Deny, DENIED),
-            ("ask", Verdict::Ask, "Every tool needs approval until this is fixed."),
-            ("allow", Verdict::Allow, "The list allows nothing until this is fixed."),
+            ("deny", Approval::Deny, DENIED),
+            ("ask", Approval::Ask, "Every tool needs approval until this is fixed."),
+            ("allow", Approval::Allow, "The list allows nothing until this is fixed."),
         ] {
             match Globs::read(&table, key) {
                 Ok(globs) => rules.extend(globs.map(|globs| (verdict, globs))),
                 Err(error) => {
                     report.errors.push(error.hint(meanwhile));
-                    if verdict != Verdict::Allow {
+                    if verdict != Approval::Allow {
                         rules.push((verdict, Globs::everything()));
                     }
                 }
             }
         }
-        Self { rules, ..Self::default() }
-    }
-
-    pub fn add_synonym(&mut self, name: &ServerName, synonym: &ServerName) {
-        let mut names = self.synonyms.remove(name).unwrap_or_else(|| vec![name.clone()]);
-        names.push(synonym.clone());
-        self.synonyms.extend(names.iter().map(|name| (name.clone(), names.clone())));
-    }
-}
-
-impl Globs {
-    pub fn new(patterns: &[String]) -> Result<Self> {
-        let wrong = |error: globset::Error| invalid(error.to_string());
-        let mut set = GlobSetBuilder::new();
-        for pattern in patterns {
-            let glob = GlobBuilder::new(pattern.trim()).backslash_escape(true).build();
-            set.add(glob.map_err(wrong)?);
-        }
-        set.build().map(Self).map_err(wrong)
-    }
-
-    pub fn matches(&self, name: &str) -> bool {
-        self.0.is_match(name)
-    }
-
-    pub fn read(table: &Table, key: &str) -> Result<Option<Self>> {
-        let globs = table.list(key)?.map(|patterns| Self::new(&patterns));
-        globs.transpose().map_err(|error| table.place(key, error))
-    }
-
-    fn everything() -> Self {
-        Self::new(&["*".to_owned()]).expect("`*` is a glob")
+        Self { rules }
     }
 }
 

@@ -3,6 +3,7 @@
 
 pub mod approvals;
 pub mod folder_trust;
+pub mod globs;
 pub mod history;
 pub mod http;
 pub mod limits;

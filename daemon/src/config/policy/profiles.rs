@@ -3,24 +3,25 @@
 use indexmap::IndexMap;
 use swb_protocol::{ErrorKind, Result};
 
-use super::approvals::Globs;
+use super::globs::Globs;
 use super::report::SectionReport;
-use crate::config::files::outline::is_entry;
+use crate::config::files::outline::is_bare_entry;
 use crate::config::files::table::{Table, with_suggestion};
 
 #[derive(Clone, Debug, Default)]
 pub struct Profiles(IndexMap<String, Result<Profile>>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
-    tools: Globs,
+    /// Patterns on `server.tool`.
+    pub tools: Globs,
     servers: Globs,
 }
 
 impl Profiles {
     pub fn read(root: &Table, report: &mut SectionReport) -> Self {
         // In a bare map of servers, this is a server's name.
-        if root.get("profiles").is_some_and(is_entry) {
+        if root.get("profiles").is_some_and(|value| is_bare_entry("profiles", value)) {
             return Self::default();
         }
         let table = root.table("profiles").map(Some);
@@ -49,10 +50,6 @@ impl Profiles {
 }
 
 impl Profile {
-    pub fn has_tool(&self, server: &str, tool: &str) -> bool {
-        self.tools.matches(&format!("{server}.{tool}"))
-    }
-
     /// Whether any tool of `server` could be in it.
     pub fn has_server(&self, server: &str) -> bool {
         self.servers.matches(server)

@@ -11,61 +11,68 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use swb_protocol::{Places, Result};
 
-use super::limits::Limits;
-use crate::config::files::disk::read_text;
-use crate::config::invalid;
+use crate::config::files::stored;
+use crate::config::write_atomically;
 
 const FILTERS: [&str; 2] = ["includeTools", "excludeTools"];
 
 pub const HINT: &str = "See what it would run, and approve it: swb trust";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct TrustStore {
     version: u64,
     /// Hashes by workspace and entry name.
     workspaces: BTreeMap<String, BTreeMap<String, String>>,
-    /// The tool filters of approved entries, by hash. Earlier releases neither write nor keep them.
+    /// The tool filters of approved entries, by hash.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     filters: BTreeMap<String, Map<String, Value>>,
     /// The folders in which a shell may run the servers that take their folder from the caller.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     folders: BTreeSet<String>,
-}
-
-impl Default for TrustStore {
-    fn default() -> Self {
-        Self {
-            version: Self::VERSION,
-            workspaces: BTreeMap::new(),
-            filters: BTreeMap::new(),
-            folders: BTreeSet::new(),
-        }
-    }
+    /// The tools that the user has answered "always" for, by workspace and entry name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    always: BTreeMap<String, BTreeMap<String, Vec<String>>>,
 }
 
 impl TrustStore {
     const VERSION: u64 = 1;
 
     pub fn read(path: &Path) -> Result<Self> {
-        let Some(text) = read_text(path, Limits::default().config_bytes)? else {
-            return Ok(Self::default());
-        };
-        let damaged = |error: serde_json::Error| {
-            invalid(format!("{} is damaged, so no project is trusted: {error}", path.display()))
-                .hint("Repair it, or delete it and run `swb trust` in each project again.")
-        };
-        let value: Value = serde_json::from_str(&text).map_err(damaged)?;
-        if value["version"].as_u64().is_some_and(|version| version > Self::VERSION) {
-            let file = path.display();
-            return Err(invalid(format!(
-                "{file} is from a newer release, so no project is trusted"
-            ))
-            .hint("Upgrade swb, then run: swb daemon restart"));
-        }
-        serde_json::from_value(value).map_err(damaged)
+        let read = stored::read(path, Self::VERSION).map_err(|fault| {
+            let mut error = fault.explain(
+                path,
+                "Repair it, or delete it and run `swb trust` in each project again.",
+            );
+            error.message += ", so no project is trusted";
+            error
+        });
+        Ok(read?.unwrap_or_default())
     }
 
+    pub fn write(mut self, path: &Path) -> Result<()> {
+        self.version = Self::VERSION;
+        write_atomically(path, format!("{:#}\n", json!(self)).as_bytes())
+    }
+
+    pub fn always_allowed(&self, workspace: &Path, server: &str) -> Vec<String> {
+        let tools = self.always.get(&key(workspace)).and_then(|servers| servers.get(server));
+        tools.cloned().unwrap_or_default()
+    }
+
+    pub fn allow_always(&mut self, workspace: &Path, server: &str, tool: &str) {
+        let tools =
+            self.always.entry(key(workspace)).or_default().entry(server.into()).or_default();
+        tools.retain(|other| other != tool);
+        tools.push(tool.to_owned());
+    }
+
+    /// An "always" ends with the approval of the entry that it was given for.
     pub fn set_approved(&mut self, workspace: &Path, approved: BTreeMap<String, String>) {
+        let before = self.approved(workspace);
+        if let Some(servers) = self.always.get_mut(&key(workspace)) {
+            servers.retain(|name, _| approved.get(name) == before.get(name));
+        }
+        self.always.retain(|_, servers| !servers.is_empty());
         self.workspaces.insert(key(workspace), approved);
         self.workspaces.retain(|_, approved| !approved.is_empty());
         let hashes: Vec<_> = self.workspaces.values().flat_map(BTreeMap::values).collect();
@@ -134,7 +141,6 @@ pub fn hash(name: &str, body: &Value) -> String {
 
 /// What `key` may have held when the entry offered at least as much as with `value`. `None` is absent.
 fn wider_values(key: &str, value: &Value, noted: Option<&Value>) -> Vec<Option<Value>> {
-    const MOST_ADDED: usize = 32;
     let items = |list: &Value| match list {
         Value::Null => Vec::new(),
         list => list.as_array().cloned().unwrap_or_else(|| vec![list.clone()]),
@@ -149,17 +155,7 @@ fn wider_values(key: &str, value: &Value, noted: Option<&Value>) -> Vec<Option<V
                 noted.filter(|it| !value.is_null() && is_within(value, it)).cloned().map(Some),
             );
         }
-        _ if noted.is_some() => {
-            values.extend(noted.filter(|it| is_within(it, value)).cloned().map(Some))
-        }
-        // An earlier release approved it, and names are added at the end.
-        _ => {
-            let excluded = items(value);
-            values.extend(
-                (0..excluded.len()).rev().take(MOST_ADDED).map(|end| Some(json!(excluded[..end]))),
-            );
-            values.push(excluded.first().cloned());
-        }
+        _ => values.extend(noted.filter(|it| is_within(it, value)).cloned().map(Some)),
     }
     values
 }

@@ -29,7 +29,7 @@ pub struct ProgramTemplate {
     cwd: Template,
     folder: PathBuf,
     runs_in_workspace: bool,
-    sandbox: Option<SandboxTemplate>,
+    pub(super) sandbox: Option<SandboxTemplate>,
 }
 
 impl ProgramTemplate {

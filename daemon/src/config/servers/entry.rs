@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use swb_protocol::{Error, ErrorKind, Object, Problem, Result, Severity};
+use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
 
+use super::bridge_command::BridgeCommand;
 use super::command;
-use super::launch::Launch;
+use super::launch::{Launch, Target};
 use super::launch_template::LaunchTemplate;
 use super::sandbox;
 use super::scope::Scope;
@@ -15,7 +16,7 @@ use crate::config::files::table::{Table, fold};
 use crate::config::files::template::{Expansion, TemplateContext};
 use crate::config::policy::trust;
 use crate::config::server_name::check_name;
-use crate::config::{Caller, Sampling, ServerName, Timeouts, invalid};
+use crate::config::{Caller, Limits, Sampling, ServerName, Timeouts, invalid};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -36,11 +37,17 @@ pub struct Entry {
     pub sandboxed: bool,
     pub pin: Pin,
     pub sampling: Option<Sampling>,
-    /// Brought by a client for its own connection, so no edit of the config touches it.
-    pub attached: bool,
+    /// Set if a client has brought it for its own connection. It tells one such entry from another.
+    pub attachment: Option<u64>,
+    /// The names of its copies in other files. A rule on any of them holds for it.
+    pub aliases: Vec<ServerName>,
+    /// For a project's entry: whether some form of it has been approved in that folder.
+    pub was_approved: bool,
+    /// For a project's entry: the tools that the user has answered "always" for.
+    pub always_allowed: Vec<String>,
     pub timeouts: Timeouts,
-    /// `None` if they cannot be read, and then no tool is offered.
-    tool_rules: Option<Arc<ToolRules>>,
+    /// Its own, and then those of its copies. `None` if any cannot be read, and then no tool is offered.
+    pub tool_rules: Option<Vec<Arc<ToolRules>>>,
     launch_template: Result<LaunchTemplate>,
     /// The launch, once it is known to be the same for every caller.
     shared: OnceLock<Arc<Launch>>,
@@ -55,20 +62,51 @@ pub enum Pin {
 }
 
 impl Entry {
-    pub fn offers(&self, tool: &str) -> bool {
-        self.tool_rules.as_ref().is_some_and(|rules| rules.offers(tool))
+    pub fn is_attached(&self) -> bool {
+        self.attachment.is_some()
     }
 
-    /// The members that are to replace the tool's own.
-    pub fn override_of(&self, tool: &str) -> Option<&Object> {
-        self.tool_rules.as_ref()?.override_of(tool)
+    /// Takes on what a copy of this server rules out. Denials from all sources add up.
+    pub fn add_rules(&mut self, more: Option<Vec<Arc<ToolRules>>>) {
+        self.tool_rules = self.tool_rules.take().zip(more).map(|(own, more)| [own, more].concat());
+    }
+
+    /// Takes on the sandbox of the server that this is a copy of, if that has one.
+    pub fn add_sandbox_of(&mut self, original: &Self) {
+        if original.sandboxed {
+            self.sandboxed = true;
+            self.shared = OnceLock::new();
+            self.launch_template = match (&self.launch_template, &original.launch_template) {
+                (Ok(own), Ok(theirs)) => Ok(own.with_sandbox_of(theirs)),
+                (Err(fault), _) | (_, Err(fault)) => Err(fault.clone()),
+            };
+        }
+    }
+
+    /// What it would start or reach, even if it is disabled.
+    pub fn target(&self, caller: &Caller) -> Option<Target> {
+        let launch = self.launch_template.as_ref().ok()?.launch(&mut Expansion::new(caller));
+        Some(launch.ok()?.target)
+    }
+
+    /// Stands for a project's entry whose file cannot be read.
+    pub fn unreadable(name: &str, file: &Path, fault: Error) -> Self {
+        Self {
+            name: name.into(),
+            source: Some(file.to_owned()),
+            project: file.parent().map(Path::to_owned),
+            scope: Scope::Workspace,
+            was_approved: true,
+            launch_template: Err(fault),
+            ..Self::demo(Limits::default().timeouts)
+        }
     }
 
     pub fn launch(&self, caller: &Caller) -> Result<Arc<Launch>> {
+        self.check_allowed()?;
         if let Some(launch) = self.shared.get() {
             return Ok(launch.inheriting(caller));
         }
-        self.check_allowed()?;
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
         let mut expansion =
             Expansion { written_scope: self.written_scope, ..Expansion::new(caller) };
@@ -139,9 +177,12 @@ impl Entry {
             sandboxed: false,
             pin: Pin::Off,
             sampling: None,
-            attached: false,
+            attachment: None,
+            aliases: Vec::new(),
+            was_approved: false,
+            always_allowed: Vec::new(),
             timeouts,
-            tool_rules: Some(Arc::default()),
+            tool_rules: Some(Vec::new()),
             launch_template: Ok(LaunchTemplate::DEMO),
             shared: OnceLock::new(),
         }
@@ -214,7 +255,14 @@ impl Entry {
     /// This entry under the tool filters and `sampling` of its replacement.
     pub fn with_policy_of(&self, new: &Self) -> Self {
         let tool_rules = new.tool_rules.clone().or_else(|| self.tool_rules.clone());
-        Self { tool_rules, pin: new.pin, sampling: new.sampling.clone(), ..self.clone() }
+        Self {
+            tool_rules,
+            pin: new.pin,
+            sampling: new.sampling.clone(),
+            aliases: new.aliases.clone(),
+            always_allowed: new.always_allowed.clone(),
+            ..self.clone()
+        }
     }
 
     fn fill_in(&mut self, table: &Table, context: &mut TemplateContext) -> Result<LaunchTemplate> {
@@ -230,7 +278,7 @@ impl Entry {
         let pin = table
             .choice("pin", &[("warn", Pin::Warn), ("block", Pin::Block), ("off", Pin::Off)])?;
         self.pin = pin.unwrap_or(if table.get("watch").is_some() { Pin::Off } else { Pin::Warn });
-        self.tool_rules = Some(Arc::new(ToolRules::read(table, Self::KEYS)?));
+        self.tool_rules = Some(vec![Arc::new(ToolRules::read(table, Self::KEYS)?)]);
         check_name(&self.name).map_err(|error| table.error("", error.message))?;
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);
         self.sampling = Sampling::read(table)?;
@@ -250,7 +298,7 @@ impl Entry {
         Ok(launch_template)
     }
 
-    fn check_allowed(&self) -> Result<()> {
+    pub fn check_allowed(&self) -> Result<()> {
         let name = &self.name;
         let file = self.source.as_deref().unwrap_or(Path::new("")).display();
         if self.disabled {
@@ -269,12 +317,9 @@ impl Entry {
 /// Whether the entry runs `swb mcp` against this daemon, whose config is in `own_home`.
 pub fn is_own_bridge(table: &Table, own_home: Option<&Path>) -> bool {
     let home = table.get("env").and_then(|env| env["SWB_HOME"].as_str()).map(Path::new);
-    let is_bridge = match command::words(table).as_slice() {
-        [program, first, ..] => {
-            first == "mcp" && Path::new(program).file_stem().is_some_and(|stem| stem == "swb")
-        }
-        _ => false,
-    };
+    let words = command::words(table);
+    let is_bridge =
+        BridgeCommand::parse(words.iter().map(String::as_str)).is_some_and(|it| it.is_swb);
     is_bridge && (home.is_none() || home == own_home)
 }
 

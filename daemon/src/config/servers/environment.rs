@@ -74,13 +74,16 @@ const SURROUNDINGS: &[&str] = &[
 #[rustfmt::skip]
 const SESSIONS: &[&str] = &[
     // A process, and the shell or service manager that started it.
-    "_", "PWD", "OLDPWD", "SHLVL", "USER", "LOGNAME", "HOSTNAME", "MAIL", "PS1", "PROMPT", "PROMPT_*",
-    "HIST*", "ZSH", "ZSH_*", "DIRENV_*", "__MISE_*", "STARSHIP_*", "ATUIN_*", "P9K_*", "_P9K_*",
+    "_", "SHLVL", "USER", "LOGNAME", "HOSTNAME", "MAIL", "PS1", "PROMPT",
+    "PROMPT_COMMAND", "PROMPT_DIRTRIM", "PROMPT_EOL_MARK",
+    "HISTFILE", "HISTFILESIZE", "HISTSIZE", "HISTCONTROL", "HISTIGNORE", "HISTTIMEFORMAT",
+    "ZSH", "ZSH_*", "DIRENV_*", "__MISE_*", "STARSHIP_*", "ATUIN_*", "P9K_*", "_P9K_*",
     "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "MANAGERPID", "MEMORY_PRESSURE_*",
     "MOTD_SHOWN", "SWB_SERVER_OF", "SWB_LOG", "npm_config_user_agent",
     // A terminal.
     "TERM", "TERM_*", "TERMINFO*", "TERMINAL_EMULATOR", "COLORTERM", "COLORFGBG", "NO_COLOR",
-    "FORCE_COLOR", "CLICOLOR*", "LS_COLORS", "LSCOLORS", "LESS*", "COLUMNS", "LINES", "TMUX*", "STY",
+    "FORCE_COLOR", "CLICOLOR*", "LS_COLORS", "LSCOLORS", "LESS", "LESS_*", "LESSOPEN", "LESSCLOSE",
+    "LESSCHARSET", "LESSHISTFILE", "COLUMNS", "LINES", "TMUX", "TMUX_*", "STY",
     "WINDOW", "WINDOWID", "ZELLIJ*", "KITTY_*", "ALACRITTY_*", "WEZTERM_*", "GHOSTTY_*", "ITERM_*",
     "KONSOLE_*", "VTE_VERSION", "WARP_*", "WT_*", "WSL_INTEROP", "GPG_TTY", "SSH_TTY", "SSH_CLIENT",
     "SSH_CONNECTION",
@@ -92,10 +95,18 @@ const SESSIONS: &[&str] = &[
     // A host's session.
     "AI_AGENT", "AGENT", "VSCODE_*", "ELECTRON_*", "CURSOR_TRACE_ID", "CLAUDECODE", "CLAUDE_PID",
     "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH", "CLAUDE_CODE_SSE_PORT",
-    "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_CHILD_*",
+    "CLAUDE_CODE_CHILD_*",
     "CLAUDE_CODE_LAUNCHED_*", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "GEMINI_CLI",
-    "GEMINI_CLI_NO_RELAUNCH", "GEMINI_CLI_IDE_*", "OPENCODE", "OPENCODE_PID", "OPENCODE_RUN_ID",
+    "GEMINI_CLI_NO_RELAUNCH", "OPENCODE", "OPENCODE_PID", "OPENCODE_RUN_ID",
     "OPENCODE_PROCESS_ROLE", "QWEN_CODE",
+];
+
+/// More of them, whose names may look like a credential's. Each opens only its own session.
+#[rustfmt::skip]
+const SESSION_KEYS: &[&str] = &[
+    "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_MESSAGING_*", "GEMINI_CLI_IDE_*", "VSCODE_GIT_*",
+    "KITTY_PUBLIC_KEY", "STARSHIP_SESSION_KEY", "GNOME_KEYRING_*", "XDG_ACTIVATION_TOKEN", "PWD",
+    "OLDPWD",
 ];
 
 /// What git sets for a hook. They are about one git command, which a shared server outlives.
@@ -123,7 +134,8 @@ pub fn is_selector(name: &str) -> bool {
 /// is not known here is not incidental: a spare process is cheap, and the wrong database is not.
 pub fn is_incidental(name: &str) -> bool {
     let is_data_folder = DATA_FOLDERS.iter().any(|(known, _)| *known == name);
-    let is_listed = has(SURROUNDINGS, name) && !names_credential(name) || has(SESSIONS, name);
+    let is_listed = has(SESSION_KEYS, name)
+        || (has(SURROUNDINGS, name) || has(SESSIONS, name)) && !names_credential(name);
     is_listed && !is_data_folder || is_toolchain(name) || has(SERVICES, name)
 }
 
@@ -199,6 +211,19 @@ fn has(list: &[&str], name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_prefix_covers_no_setting_or_key_of_another_program() {
+        for name in ["HISTORY_DB_URL", "LESSON_DB", "PROMPT_DB", "WARP_API_KEY", "QT_LICENSE_TOKEN"]
+        {
+            assert!(!is_incidental(name), "{name}");
+        }
+        for name in
+            ["HISTSIZE", "LESSOPEN", "OLDPWD", "KITTY_PUBLIC_KEY", "CLAUDE_CODE_MESSAGING_TOKEN"]
+        {
+            assert!(is_incidental(name), "{name}");
+        }
+    }
 
     #[test]
     fn the_base_set_takes_no_secret_but_a_proxys_password() {

@@ -1,13 +1,11 @@
 //! Hashes of launches. They are keys in the database, so a launch's must not vary between releases.
 
 use std::cmp::Reverse;
+use std::fmt;
 use std::path::Path;
 
 use ring::digest;
 use serde::{Deserialize, Serialize};
-
-use super::launch::{Program, Remote, RemoteTransport, Target};
-use super::sandbox::Sandbox;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(pub [u8; 16]);
@@ -56,65 +54,14 @@ impl Fingerprinter {
         self.field(b'v', value.as_bytes());
     }
 
-    pub fn target(&mut self, target: &Target, protocol: Option<&str>) {
-        let mut field = |tag: u8, bytes: &[u8]| self.field(tag, bytes);
-        field(b'p', protocol.unwrap_or_default().as_bytes());
-        match target {
-            Target::Program(Program { command, args, env, inheritance, cwd, sandbox, .. }) => {
-                if let Some(Sandbox { allow_read, allow_write, deny_read, deny_write, domains }) =
-                    sandbox
-                {
-                    field(b's', domains.join(" ").as_bytes());
-                    for (tag, paths) in
-                        b"1234".iter().zip([allow_read, allow_write, deny_read, deny_write])
-                    {
-                        paths
-                            .iter()
-                            .for_each(|path| field(*tag, path.as_os_str().as_encoded_bytes()));
-                    }
-                }
-                field(b'c', command.as_bytes());
-                field(b'd', cwd.as_os_str().as_encoded_bytes());
-                for arg in args {
-                    field(b'a', arg.expose().as_bytes());
-                }
-                for word in inheritance.words() {
-                    field(b'i', word.as_bytes());
-                }
-                for (name, value) in env {
-                    field(b'n', name.as_bytes());
-                    field(b'v', value.expose().as_bytes());
-                }
-            }
-            Target::Remote(Remote { url, headers, transport, oauth, tls }) => {
-                field(b'u', url.expose().as_bytes());
-                for (tag, pem) in [(b'r', &tls.authorities), (b'k', &tls.identity)] {
-                    if let Some(pem) = pem {
-                        field(tag, pem.expose().as_bytes());
-                    }
-                }
-                for (name, value) in
-                    oauth.as_ref().map_or(vec![("off", "")], |oauth| oauth.fields())
-                {
-                    field(b'o', name.as_bytes());
-                    field(b'v', value.as_bytes());
-                }
-                match transport {
-                    Some(RemoteTransport::StreamableHttp) => field(b't', b"http"),
-                    Some(RemoteTransport::Sse) => field(b't', b"sse"),
-                    None => {}
-                }
-                for (name, value) in headers {
-                    field(b'n', name.as_bytes());
-                    field(b'v', value.expose().as_bytes());
-                }
-            }
-            Target::Demo => field(b'b', b"demo"),
-        }
-    }
-
     pub fn finish(self) -> Fingerprint {
         let digest = self.digest.finish();
         Fingerprint(std::array::from_fn(|index| digest.as_ref()[index]))
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
     }
 }

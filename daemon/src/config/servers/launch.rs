@@ -1,7 +1,7 @@
 //! A server entry with one caller's values filled in: all that is needed to start it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::environment;
@@ -88,7 +88,7 @@ impl Launch {
     ) -> Self {
         let hash = |target: &Target| {
             let mut hash = Fingerprinter::new();
-            hash.target(target, protocol.as_deref());
+            target.add_to(&mut hash, protocol.as_deref());
             let Some(watched) = watched else { return hash.finish() };
             let mut both = Fingerprinter::new();
             both.field(b'f', &hash.finish().0);
@@ -158,9 +158,26 @@ impl Launch {
         })
     }
 
+    /// What the caller has contributed: a folder, and the values of variables. It stays the same
+    /// through most edits of the entry.
+    pub fn circumstances(&self) -> Fingerprint {
+        let mut hash = Fingerprinter::new();
+        hash.field(b'd', self.folder().map_or(&[], |it| it.as_os_str().as_encoded_bytes()));
+        self.secrets.iter().for_each(|value| hash.field(b's', value.expose().as_bytes()));
+        self.inherited.iter().for_each(|(name, value)| hash.variable(name, value.expose()));
+        hash.finish()
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.target {
+            Target::Program(program) => Some(&program.cwd),
+            _ => None,
+        }
+    }
+
     /// Adds all that can decide what the server lists.
     pub fn add_to(&self, hash: &mut Fingerprinter) {
-        hash.target(&self.target, self.protocol.as_deref());
+        self.target.add_to(hash, self.protocol.as_deref());
         hash.field(b'w', self.watched.as_ref().map_or(&[], |watched| &watched.0));
         for (name, value) in &self.inherited {
             hash.variable(name, value.expose());
@@ -178,6 +195,75 @@ impl Launch {
             }
         }
         secrets
+    }
+}
+
+impl Target {
+    /// Whether both run one command line or reach one address, whatever else differs.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Program(a), Self::Program(b)) => a.command == b.command && a.args == b.args,
+            (Self::Remote(a), Self::Remote(b)) => a.url == b.url,
+            (Self::Demo, Self::Demo) => true,
+            _ => false,
+        }
+    }
+
+    fn add_to(&self, hash: &mut Fingerprinter, protocol: Option<&str>) {
+        let mut field = |tag: u8, bytes: &[u8]| hash.field(tag, bytes);
+        field(b'p', protocol.unwrap_or_default().as_bytes());
+        match self {
+            Self::Program(Program { command, args, env, inheritance, cwd, sandbox, .. }) => {
+                if let Some(Sandbox { allow_read, allow_write, deny_read, deny_write, domains }) =
+                    sandbox
+                {
+                    field(b's', domains.join(" ").as_bytes());
+                    for (tag, paths) in
+                        b"1234".iter().zip([allow_read, allow_write, deny_read, deny_write])
+                    {
+                        paths
+                            .iter()
+                            .for_each(|path| field(*tag, path.as_os_str().as_encoded_bytes()));
+                    }
+                }
+                field(b'c', command.as_bytes());
+                field(b'd', cwd.as_os_str().as_encoded_bytes());
+                for arg in args {
+                    field(b'a', arg.expose().as_bytes());
+                }
+                for word in inheritance.words() {
+                    field(b'i', word.as_bytes());
+                }
+                for (name, value) in env {
+                    field(b'n', name.as_bytes());
+                    field(b'v', value.expose().as_bytes());
+                }
+            }
+            Self::Remote(Remote { url, headers, transport, oauth, tls }) => {
+                field(b'u', url.expose().as_bytes());
+                for (tag, pem) in [(b'r', &tls.authorities), (b'k', &tls.identity)] {
+                    if let Some(pem) = pem {
+                        field(tag, pem.expose().as_bytes());
+                    }
+                }
+                for (name, value) in
+                    oauth.as_ref().map_or(vec![("off", "")], |oauth| oauth.fields())
+                {
+                    field(b'o', name.as_bytes());
+                    field(b'v', value.as_bytes());
+                }
+                match transport {
+                    Some(RemoteTransport::StreamableHttp) => field(b't', b"http"),
+                    Some(RemoteTransport::Sse) => field(b't', b"sse"),
+                    None => {}
+                }
+                for (name, value) in headers {
+                    field(b'n', name.as_bytes());
+                    field(b'v', value.expose().as_bytes());
+                }
+            }
+            Self::Demo => field(b'b', b"demo"),
+        }
     }
 }
 

@@ -83,6 +83,15 @@ impl LaunchTemplate {
         }
     }
 
+    /// A remote server runs elsewhere, so it has no sandbox to give or take.
+    pub fn with_sandbox_of(&self, other: &Self) -> Self {
+        let mut confined = self.clone();
+        if let (Kind::Program(own), Kind::Program(theirs)) = (&mut confined.kind, &other.kind) {
+            own.sandbox.clone_from(&theirs.sandbox);
+        }
+        confined
+    }
+
     pub fn takes_callers_folder(&self) -> bool {
         matches!(&self.kind, Kind::Program(command) if command.takes_callers_folder())
     }

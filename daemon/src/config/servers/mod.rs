@@ -1,12 +1,12 @@
 //! Server entries, from a table in some file to a `Launch` that can be started.
 
 pub mod adjustment;
+pub mod bridge_command;
 pub mod command;
 pub mod dialect;
 pub mod entry;
 pub mod environment;
 pub mod fingerprint;
-mod host_rules;
 pub mod imports;
 pub mod inheritance;
 pub mod launch;

@@ -1,6 +1,7 @@
 //! What an entry says of its server's tools: which are offered, and in what words.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use swb_protocol::{Object, Result};
 
@@ -11,8 +12,10 @@ use crate::config::policy::approvals::reject_misspelling;
 /// The keys that list tools to leave out. The first is ours.
 pub const EXCLUDE_KEYS: [&str; 2] = ["excludeTools", "disabledTools"];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolRules {
+    /// Where they are written.
+    pub file: PathBuf,
     /// A tool must be in each of these lists.
     include: Vec<Globs>,
     exclude: Globs,
@@ -37,14 +40,33 @@ impl ToolRules {
         let overrides = table.table("toolOverrides")?;
         let read = |tool: &String| Ok((tool.clone(), read_override(&overrides.table(tool)?)?));
         Ok(Self {
+            file: table.document.path.clone(),
             include,
             exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,
             overrides: overrides.map.keys().map(read).collect::<Result<_>>()?,
         })
     }
 
-    pub fn offers(&self, tool: &str) -> bool {
-        self.include.iter().all(|include| include.matches(tool)) && !self.exclude.matches(tool)
+    /// The key that rules the tool out, if one does.
+    pub fn key_against(&self, tool: &str) -> Option<&'static str> {
+        if self.exclude.matches(tool) {
+            return Some("excludeTools");
+        }
+        self.include.iter().any(|include| !include.matches(tool)).then_some("includeTools")
+    }
+
+    /// Each pattern or name that stands for none of `tools`, with its key.
+    pub fn unmatched(&self, tools: &[&str]) -> Vec<(&'static str, &str)> {
+        let lists = self
+            .include
+            .iter()
+            .map(|it| ("includeTools", it))
+            .chain([("excludeTools", &self.exclude)]);
+        let patterns = lists
+            .flat_map(|(key, globs)| globs.unmatched(tools).into_iter().map(move |it| (key, it)));
+        let overridden =
+            self.overrides.keys().map(String::as_str).filter(|tool| !tools.contains(tool));
+        patterns.chain(overridden.map(|tool| ("toolOverrides", tool))).collect()
     }
 
     pub fn override_of(&self, tool: &str) -> Option<&Object> {

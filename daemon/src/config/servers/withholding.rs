@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use swb_protocol::Error;
 
+use super::bridge_command::BridgeCommand;
 use super::dialect;
 use crate::blocking;
 use crate::config::files::disk::read_text;
@@ -120,14 +121,8 @@ impl BridgeEntry {
     }
 
     fn read(name: String, body: &Value, file: &Path) -> Option<Self> {
-        let program = Path::new(body["command"].as_str()?).file_name()?.to_str()?;
-        let mut args = body["args"].as_array()?.iter().filter_map(Value::as_str);
-        if !program.starts_with("swb") || args.next() != Some("mcp") || body["enabled"] == false {
-            return None;
-        }
-        // A profile's name is no server's, so at worst it is one more that matches nothing.
-        let servers = args.map(|arg| arg.strip_prefix("--server=").unwrap_or(arg));
-        let servers = servers.filter(|arg| !arg.starts_with('-')).map(str::to_owned).collect();
+        let command = BridgeCommand::of(body).filter(|it| it.is_swb && body["enabled"] != false)?;
+        let servers = command.servers.into_iter().map(str::to_owned).collect();
         let by_name = body["env_vars"].as_array().into_iter().flatten();
         let by_name = by_name.filter_map(|item| item.as_str().or(item["name"].as_str()));
         let with_value = body["env"].as_object().into_iter().flat_map(|env| env.keys().cloned());

@@ -134,7 +134,7 @@ fn needs_folder(entry: &Table, folder: &Path) -> bool {
 }
 
 /// As [`needs_folder`], by the words alone, since the folder may differ for each caller.
-fn has_relative_path(entry: &Table) -> bool {
+pub fn has_relative_path(entry: &Table) -> bool {
     const PROJECT_RUNNERS: [&str; 9] =
         ["bun", "cargo", "dotnet", "go", "npm", "pnpm", "poetry", "uv", "yarn"];
     let words = command::words(entry);

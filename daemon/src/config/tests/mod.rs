@@ -14,6 +14,9 @@ use swb_protocol::{Places, ReloadReport, Result};
 
 use super::*;
 
+use crate::access::Policy;
+use crate::access::pins::PinName;
+
 pub struct Home {
     pub root: PathBuf,
     pub settings: Arc<Settings>,
@@ -77,6 +80,13 @@ impl Home {
 
     pub fn entry(&self, name: &str) -> Arc<Entry> {
         self.settings.current().server(name, Some(&self.workspace())).expect(name).clone()
+    }
+
+    /// Whether the rules on `server` let a client call `tool`.
+    pub fn offers(&self, server: &str, tool: &str) -> bool {
+        let (config, entry) = (self.settings.current(), self.entry(server));
+        let policy = Policy::new(&config, &self.root, &entry, PinName::of(&entry), None);
+        policy.refusal(tool).is_none()
     }
 
     pub fn launch(&self, name: &str, env: &[(&str, &str)]) -> Result<Arc<Launch>> {

@@ -145,7 +145,13 @@ fn a_workspace_scope_runs_in_the_workspace_unless_its_script_is_beside_the_confi
 
 #[test]
 fn the_strictest_rule_wins_and_a_broken_one_fails_closed() {
-    use Verdict::*;
+    use Approval::*;
+    let first_match = |config: &Config| {
+        let mut rules = config.approvals.rules.iter();
+        rules
+            .find(|(_, globs)| globs.matching("a.b.x/c").into_iter().next().is_some())
+            .map(|rule| rule.0)
+    };
     for (approvals, expected) in [
         (json!({"allow": ["*"], "ask": ["a.*"], "deny": ["*/c"]}), Some(Deny)),
         (json!({"allow": ["*"], "ask": "a*"}), Some(Ask)),
@@ -158,10 +164,10 @@ fn the_strictest_rule_wins_and_a_broken_one_fails_closed() {
         (json!(["b.*"]), Some(Deny)),
     ] {
         let config = Home::of(json!({"approvals": approvals})).settings.current();
-        assert_eq!(config.approvals.verdict("a", "b.x/c"), expected, "{approvals}");
+        assert_eq!(first_match(&config), expected, "{approvals}");
     }
     let unread = Home::with(&[(CONFIG, "{")]).settings.current();
-    assert_eq!(unread.approvals.verdict("a", "b"), Some(Deny));
+    assert_eq!(first_match(&unread), Some(Deny));
 }
 
 #[test]

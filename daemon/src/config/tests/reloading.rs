@@ -38,7 +38,7 @@ fn a_reload_reports_what_runs_differently() {
     let ReloadReport { added, changed, removed, kept, .. } = home.save(CONFIG, &servers(after));
     assert_eq!([added, removed, kept].concat(), ["new", "gone", "policy"]);
     assert_eq!(changed, ["edited", "env"]);
-    assert!(!home.entry("policy").offers("t"));
+    assert!(!home.offers("policy", "t"));
     let launch = old.launch(&home.caller(&[])).unwrap();
     assert!(matches!(&launch.target, Target::Program(program) if program.command == "1"));
 }
@@ -53,7 +53,7 @@ fn a_vetoed_entry_keeps_running_under_the_new_filters() {
     home.write(CONFIG, r#"{"mcpServers": {"a": {"command": "new", "excludeTools": ["t"]}}}"#);
     assert_eq!(veto().kept, ["a"]);
     assert_eq!(home.runs("a", &[]), "old");
-    assert!(!home.entry("a").offers("t"));
+    assert!(!home.offers("a", "t"));
     assert_has(&home.problems(), "not found; the previous entry stays");
     home.write(CONFIG, r#"{"mcpServers": {"a": {"command": "new", "disabled": true}}}"#);
     assert_eq!(veto().changed, ["a"]);

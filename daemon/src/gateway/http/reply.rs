@@ -17,7 +17,7 @@ use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, JSON_MIME_TYP
 use swb_protocol::{Framing, Id, Json, Message};
 use tokio::sync::mpsc;
 
-use crate::gateway::host::ReplyChannel;
+use crate::gateway::channel::ReplyChannel;
 use crate::upstream::error_code;
 
 const QUEUED_MESSAGES: usize = 1024;

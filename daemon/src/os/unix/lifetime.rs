@@ -72,7 +72,7 @@ fn reset_signals() {
     }
 }
 
-/// Closes stdout, which is how a client of an earlier release knows that we have had our say.
+/// Closes stdout, so that the client which started us can read it to its end.
 pub fn release_stdout() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
 }

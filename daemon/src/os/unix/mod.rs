@@ -3,18 +3,16 @@
 #![allow(clippy::disallowed_methods, reason = "it runs before the relay starts, or on a worker")]
 
 mod lifetime;
-mod npx;
 mod process;
 pub mod socket;
 
 use std::borrow::Cow;
-use std::fs::{DirBuilder, File, Metadata};
+use std::fs::{DirBuilder, File, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 pub use self::lifetime::*;
-pub use self::npx::without_npm_parent;
 pub use self::process::{ProcessTree, ProcessTrees, exit_signal, set_umask};
 
 /// The variable that names the user's home folder.
@@ -42,6 +40,13 @@ pub fn append_private(path: &Path) -> io::Result<File> {
         DirBuilder::new().recursive(true).mode(0o700).create(path.parent().ok_or(error)?)?;
         open()
     })
+}
+
+/// Makes a shell script of ours runnable, and says whether it is. It is not on a disk that is
+/// mounted with `noexec`.
+pub fn make_script_runnable(path: &Path) -> bool {
+    std::fs::set_permissions(path, Permissions::from_mode(0o700)).is_ok()
+        && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 /// What differs once another file has been renamed over this one.

@@ -13,7 +13,7 @@ use std::os::windows::fs::MetadataExt;
 use std::path::Path;
 
 pub use self::lifetime::*;
-pub use self::process::{ProcessTree, ProcessTrees, exit_signal, set_umask, without_npm_parent};
+pub use self::process::{ProcessTree, ProcessTrees, exit_signal, make_script_runnable, set_umask};
 
 /// The variable that names the user's home folder.
 pub const HOME: &str = "USERPROFILE";

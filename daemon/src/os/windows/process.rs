@@ -14,8 +14,6 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
-use crate::config::{Env, Program};
-
 const GRACE: Duration = Duration::from_secs(1);
 
 pub struct ProcessTrees;
@@ -69,14 +67,9 @@ impl ProcessTree {
 /// Windows has no umask.
 pub fn set_umask(_command: &mut Command, _umask: u32) {}
 
-/// A process cannot hand its place to another program on Windows, so `npx` stays.
-pub fn without_npm_parent(
-    _npx: &Path,
-    _program: &Program,
-    _caller: &Env,
-    _places: &Places,
-) -> Option<Command> {
-    None
+/// Windows runs no shell scripts.
+pub fn make_script_runnable(_path: &Path) -> bool {
+    false
 }
 
 /// Windows ends no process by a signal.

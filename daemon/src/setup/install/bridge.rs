@@ -13,6 +13,7 @@ use super::{launch, variables};
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::outline::Declaration;
 use crate::config::server_name::BRIDGE_NAME;
+use crate::config::servers::bridge_command::{BridgeCommand, is_bridge};
 use crate::config::servers::dialect;
 use crate::config::{Caller, Env, Settings, invalid};
 
@@ -21,7 +22,6 @@ pub struct Bridge {
     /// Absolute, because a program started from a desktop has no shell's PATH.
     command: String,
     search: bool,
-    /// The flag that limits it to a profile.
     profile: Option<String>,
     home: Option<String>,
     /// The variables of the shell that installs.
@@ -42,28 +42,6 @@ pub fn files(editor: Editor, folders: &UserFolders) -> Vec<PathBuf> {
     }
     chosen.retain(|file| file.parent().is_some_and(Path::is_dir));
     if chosen.is_empty() { known[..1].to_vec() } else { chosen }
-}
-
-/// Whether the entry runs `swb mcp`.
-pub fn is_bridge(entry: &Value) -> bool {
-    matches!(words(entry)[..], [program, "mcp", ..] if Path::new(program).file_stem() == Some("swb".as_ref()))
-}
-
-/// A looser test, for a file that we have written to: the binary may have another name.
-pub fn has_mcp_argument(entry: &Value) -> bool {
-    words(entry).get(1) == Some(&"mcp")
-}
-
-/// Whether the entry is the bridge for our server `name`. Other programs have an `mcp` command too.
-pub fn is_bridge_to(name: &str, entry: &Value) -> bool {
-    let has_flag = words(entry).iter().any(|word| word.starts_with("--server"));
-    has_mcp_argument(entry) && has_flag && named_servers(entry).contains(&name)
-}
-
-/// Whether the entry runs `swb mcp` for our server `name`, alone or among others.
-pub fn offers(name: &str, entry: &Value) -> bool {
-    let named = named_servers(entry);
-    is_bridge(entry) && (named.is_empty() || named.contains(&name))
 }
 
 /// The entry that has the bridge's name.
@@ -87,8 +65,8 @@ pub fn replaceable(editor: Editor, file: &EditorFile, rules: &Rules) -> Option<D
         ours.is_ok_and(|ours| keys.iter().any(|key| ours.body.contains_key(*key)))
     };
     bridge_entry(editor, file).filter(|Declaration { body, .. }| {
-        let is_whole =
-            has_mcp_argument(body) && words(body).iter().skip(2).all(|word| *word == "--search");
+        let is_whole = BridgeCommand::of(body)
+            .is_some_and(|it| it.flags().iter().all(|flag| flag == "--search"));
         is_whole && !has_limits(body) && rules.on_bridge().is_none()
     })
 }
@@ -100,10 +78,12 @@ pub fn lasting_route_to(
     file: &EditorFile,
     rules: &Rules,
 ) -> Option<String> {
+    let is_route =
+        |body: &Value| BridgeCommand::of(body).is_some_and(|it| it.is_swb && it.offers(name));
     let replaced = replaceable(editor, file, rules).map(|entry| entry.path);
     let other = dialect::servers(Some(editor), &file.document)
         .into_iter()
-        .find(|entry| offers(name, &entry.body) && Some(&entry.path) != replaced.as_ref())?;
+        .find(|entry| is_route(&entry.body) && Some(&entry.path) != replaced.as_ref())?;
     let why = match rules.on_bridge().filter(|_| other.name == BRIDGE_NAME) {
         Some(rule) => format!("is kept for {rule}"),
         None => "you have set up yourself".to_owned(),
@@ -138,7 +118,7 @@ impl Bridge {
             }),
             command: text(&command)?,
             search: params.search,
-            profile: params.profile.as_ref().map(|name| format!("--profile={name}")),
+            profile: params.profile.clone(),
             home: home.map(text).transpose()?,
         })
     }
@@ -156,7 +136,9 @@ impl Bridge {
             None => {
                 file.add(&path_in(editor, file, BRIDGE_NAME), &self.merged(&json!({}), known))?
             }
-            Some(old) if is_bridge(&old.body) || (is_ours && has_mcp_argument(&old.body)) => {
+            Some(old)
+                if is_bridge(&old.body) || (is_ours && BridgeCommand::of(&old.body).is_some()) =>
+            {
                 file.update(&old, &self.merged(&old.body, known))?;
             }
             Some(other) => {
@@ -181,43 +163,32 @@ impl Bridge {
     pub fn in_place_of(&self, old: &Value, server: &KnownServer) -> Value {
         let mut kept = old.as_object().cloned().unwrap_or_default();
         kept.retain(|key, _| !launch::is_launch_key(key));
-        let joined = format!("--server={}", server.name);
-        let flags = match server.name.starts_with('-') {
-            true => vec![&*joined],
-            false => vec!["--server", &server.name],
-        };
-        self.entry(&kept.into(), flags, [server])
+        let command = BridgeCommand { servers: vec![&server.name], ..BridgeCommand::default() };
+        self.entry(&kept.into(), &command, [server])
     }
 
     /// A shared server's entry, brought up to date.
     pub fn refreshed(&self, old: &Value, server: &KnownServer) -> Value {
-        self.entry(old, words(old).into_iter().skip(2).collect(), [server])
+        self.entry(old, &BridgeCommand::of(old).unwrap_or_default(), [server])
     }
 
     /// Keeps what the user has added to `old`: a lost `--server` would widen what the editor sees.
     fn merged(&self, old: &Value, known: &KnownServers) -> Value {
-        let mut flags: Vec<_> = words(old).into_iter().skip(2).collect();
-        flags.retain(|word| *word != "--search");
-        if let Some(profile) = &self.profile {
-            flags = without_profile(flags);
-            flags.push(profile);
-        }
-        flags.extend(self.search.then_some("--search"));
-        let named = named_servers(old);
-        let is_offered = |server: &&KnownServer| {
-            !server.is_disabled() && (named.is_empty() || named.contains(&server.name.as_str()))
-        };
-        self.entry(old, flags, known.0.iter().filter(is_offered))
+        let mut command = BridgeCommand::of(old).unwrap_or_default();
+        command.search = self.search;
+        command.profile = self.profile.as_deref().or(command.profile);
+        let offered = known.0.iter().filter(|it| !it.is_disabled() && command.offers(&it.name));
+        self.entry(old, &command, offered)
     }
 
     fn entry<'a>(
         &self,
         old: &Value,
-        flags: Vec<&str>,
+        command: &BridgeCommand,
         servers: impl IntoIterator<Item = &'a KnownServer>,
     ) -> Value {
         let editor = self.editor;
-        let words = [vec![&*self.command, "mcp"], flags].concat();
+        let words = [vec![self.command.clone(), "mcp".to_owned()], command.flags()].concat();
         let mut entry = old.clone();
         let env = if editor == Editor::Opencode {
             entry["type"] = "local".into();
@@ -230,7 +201,7 @@ impl Bridge {
             ) {
                 entry["type"] = "stdio".into();
             }
-            entry["command"] = words[0].into();
+            entry["command"] = words[0].as_str().into();
             entry["args"] = words[1..].into();
             "env"
         };
@@ -260,30 +231,6 @@ fn container(editor: Editor, content: &Value) -> &'static [&'static str] {
         Editor::Opencode => &["mcp"],
         _ => &["mcpServers"],
     }
-}
-
-/// The servers that a bridge is limited to.
-fn named_servers(entry: &Value) -> Vec<&str> {
-    let flags = without_profile(words(entry)).into_iter().skip(2);
-    let names = flags.map(|word| word.strip_prefix("--server=").unwrap_or(word));
-    names.filter(|word| !["--server", "--search"].contains(word)).collect()
-}
-
-fn without_profile(mut words: Vec<&str>) -> Vec<&str> {
-    let mut is_value = false;
-    words.retain(|word| {
-        let is_dropped = is_value || word.starts_with("--profile");
-        is_value = *word == "--profile";
-        !is_dropped
-    });
-    words
-}
-
-fn words(entry: &Value) -> Vec<&str> {
-    let parts = [&entry["command"], &entry["args"]].into_iter();
-    let items =
-        parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice));
-    items.filter_map(Value::as_str).collect()
 }
 
 fn text(path: &Path) -> Result<String> {

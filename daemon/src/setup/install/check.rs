@@ -9,8 +9,9 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use crate::blocking;
+use crate::clients::{Arrival, Client};
 use crate::config::{Caller, Entry, Scope, Target};
-use crate::registry::{Arrival, Client, Registry};
+use crate::registry::Registry;
 use crate::tools::{NullObserver, Tools};
 
 /// Why each server failed, by its name in the editor.
@@ -30,7 +31,7 @@ pub async fn start_each(
         let guard = registry.admit(arrival, installer.project()).await;
         let mut entry = entry.clone();
         entry.scope = Scope::Client;
-        entry.attached = true;
+        entry.attachment = Some(guard.client.id);
         let entry = Arc::new(entry);
         registry.attach(&guard.client, vec![Arc::clone(&entry)]).await;
         // From the empty folder it would fail, and in this one its code may not run yet.

@@ -7,18 +7,18 @@ use std::path::Path;
 
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
-use swb_protocol::{Error, Result};
+use swb_protocol::{Error, Result, split_bom, without_bom};
 use toml_edit::DocumentMut;
 use url::Url;
 
-use super::bridge::is_bridge;
 use super::launch::is_launch_key;
 use super::{json, toml, variables};
 use crate::config::files::disk::read_text;
-use crate::config::files::document::{Document, FileLimits, Format, is_toml, syntax, without_bom};
+use crate::config::files::document::{Document, FileLimits, Format, is_toml, syntax};
 use crate::config::files::outline::Declaration;
 use crate::config::files::sources;
 use crate::config::invalid;
+use crate::config::servers::bridge_command::is_bridge;
 use crate::setup::draft::unchanged;
 
 pub struct EditorFile {
@@ -163,7 +163,7 @@ impl EditorFile {
     /// The new content, checked to be readable.
     pub fn text(&self) -> Result<String> {
         let before = self.before.as_deref().unwrap_or_default();
-        let mut text = before[..before.len() - without_bom(before).len()].to_owned();
+        let mut text = split_bom(before).0.to_owned();
         text += &match &self.tree {
             Tree::Json(root) => root.to_string(),
             // toml_edit drops carriage returns.

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use swb_protocol::ServerStatus;
 
-use super::bridge;
 use super::file::EditorFile;
 use crate::config::Settings;
 use crate::config::files::editors::Editor;
 use crate::config::files::outline::Declaration;
+use crate::config::servers::bridge_command::BridgeCommand;
 use crate::config::servers::dialect;
 
 pub struct HostEntries(Vec<Declaration>);
@@ -27,9 +27,10 @@ impl HostEntries {
     /// The name of the entry that bridges to `server`, or that is a server of the same name.
     pub fn giving(&self, server: &ServerStatus) -> Option<String> {
         let gives = |entry: &&Declaration| {
-            entry.name == server.name
-                || bridge::offers(&server.name, &entry.body)
-                || bridge::is_bridge_to(&server.name, &entry.body)
+            let offers = |command: BridgeCommand| {
+                command.offers(&server.name) && (command.is_swb || !command.servers.is_empty())
+            };
+            entry.name == server.name || BridgeCommand::of(&entry.body).is_some_and(offers)
         };
         self.0.iter().find(gives).map(|entry| entry.name.clone())
     }

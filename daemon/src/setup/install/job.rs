@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
-use swb_protocol::Result;
+use swb_protocol::{Result, split_bom};
 
 use super::check::Failures;
 use super::file::{EditorFile, diff_lines, redacted};
@@ -12,7 +12,7 @@ use super::json;
 use super::plan::Plan;
 use super::state::InstallState;
 use crate::config::files::disk::read_text;
-use crate::config::files::document::{syntax, without_bom};
+use crate::config::files::document::syntax;
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::{Caller, Settings, invalid};
 use crate::setup::draft::Draft;
@@ -26,15 +26,6 @@ pub struct Installer<'a> {
     pub folders: UserFolders,
     pub state: InstallState,
     pub plan: Plan,
-}
-
-/// What becomes of a server's entry in the editor.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    /// It goes, and the merged bridge offers the server.
-    Move,
-    /// It runs the bridge for that server.
-    Share,
 }
 
 /// Our own config file, open for changes.
@@ -70,7 +61,7 @@ impl UserConfigEdit {
 
     fn text(&self) -> Result<String> {
         let text = self.draft.text()?;
-        let (bom, content) = text.split_at(text.len() - without_bom(&text).len());
+        let (bom, content) = split_bom(&text);
         let fault = || invalid(format!("cannot edit {}", self.draft.document.path.display()));
         let root = CstRootNode::parse(content, &syntax()).map_err(|_| fault())?;
         for (path, value) in &self.keys {

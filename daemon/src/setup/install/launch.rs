@@ -53,17 +53,11 @@ pub fn without_editor_limits(body: &Value) -> Value {
     body.into()
 }
 
-/// Whether two entries are one server, apart from what [`settle`] adds and the user may tune.
-pub fn is_same_server(one: &Value, other: &Value) -> bool {
-    let core = |body: &Value| {
-        let mut body = body.as_object().cloned().unwrap_or_default();
-        body.retain(|key, value| match key.as_str() {
-            "cwd" => *value != IN_PROJECT && *value != IN_HOME,
-            key => !["inheritEnv", "scope", "startTimeout", "idleTimeout"].contains(&key),
-        });
-        identity(&body.into())
-    };
-    core(one) == core(other)
+/// Whether an editor's entry can be served by ours: it runs the same, and ours withholds no tool
+/// that the editor offered.
+pub fn is_same_server(ours: &Value, theirs: &Value) -> bool {
+    let is_as_wide = |key: &&str| ours.get(key).is_none_or(|it| theirs.get(key) == Some(it));
+    identity(ours) == identity(theirs) && ["includeTools", "excludeTools"].iter().all(is_as_wide)
 }
 
 pub fn runs_elsewhere(ours: &Value, wanted: &Value) -> bool {

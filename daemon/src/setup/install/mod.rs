@@ -12,12 +12,12 @@ mod job;
 mod json;
 mod launch;
 mod migration;
-mod moving;
 mod placing;
 mod plan;
 mod rules;
 mod sharing;
 mod state;
+mod taking;
 mod toml;
 mod undo;
 mod variables;
@@ -29,16 +29,17 @@ use swb_protocol::{ErrorKind, InstallParams, InstallResult, Places, Problem, Res
 use self::bridge::Bridge;
 use self::check::Failures;
 pub use self::host_entries::HostEntries;
-use self::job::{Installer, Mode};
+use self::job::Installer;
 pub use self::migration::migrate_installs;
 use self::plan::Plan;
 use self::rules::Rules;
 use self::state::InstallState;
 use super::{edit, look};
+use crate::clients::Client;
 use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::table::with_suggestion;
 use crate::config::{Caller, Settings, invalid};
-use crate::registry::{Client, Registry};
+use crate::registry::Registry;
 use crate::tools::Tools;
 
 /// Edits an editor's config, once the servers that are to leave it have been seen to start. Follow
@@ -61,7 +62,7 @@ pub async fn install(
     };
     preview.expect(params.expect.as_deref())?;
     if params.dry_run {
-        return Ok(InstallResult { share: params.share, ..preview.preview() });
+        return Ok(preview.preview());
     }
     let failures = check::start_each(registry, tools, client, &preview.to_check).await;
     edit(settings, move |settings| {
@@ -71,7 +72,7 @@ pub async fn install(
         if !failures.is_empty() {
             plan = make_plan(settings, &params, &caller, &failures)?;
         }
-        Ok(InstallResult { share: params.share, ..plan.apply()? })
+        plan.apply()
     })
     .await
 }
@@ -95,18 +96,11 @@ fn make_plan(
     failures: &Failures,
 ) -> Result<Plan> {
     let editor = editor_named(&params.editor)?;
-    if params.undo && (params.move_servers || params.search) {
-        return Err(ErrorKind::InvalidParams
-            .error("`undo` cannot be combined with `moveServers` or `search`"));
-    }
-    if params.profile.is_some() && (params.undo || params.share) {
-        return Err(
-            ErrorKind::InvalidParams.error("`profile` cannot be combined with `undo` or `share`")
-        );
-    }
-    if params.share && (params.undo || params.move_servers || params.search) {
-        return Err(ErrorKind::InvalidParams
-            .error("`share` cannot be combined with `undo`, `moveServers` or `search`"));
+    let is_merged = params.search || params.profile.is_some();
+    if [is_merged, params.share, params.undo].into_iter().filter(|it| *it).count() > 1 {
+        return Err(ErrorKind::InvalidParams.error(
+            "`share` and `undo` cannot be combined with each other, `search` or `profile`",
+        ));
     }
     let mut job = Installer {
         settings,
@@ -145,16 +139,13 @@ impl Installer<'_> {
         }
         let mut known = self.known_servers();
         if is_sharing {
-            if params.share || params.move_servers {
-                self.take_servers(Mode::Share, &mut files, &mut known, &rules)?;
+            if params.share {
+                self.take_servers(&files, &mut known, &rules)?;
             }
             for file in &mut files {
                 self.share_in(file, &bridge, &known, &rules, !params.share)?;
             }
         } else {
-            if params.move_servers {
-                self.take_servers(Mode::Move, &mut files, &mut known, &rules)?;
-            }
             for (file, earlier) in files.iter_mut().zip(&earlier) {
                 self.plan.problems.extend(bridge.put(file, earlier.is_installed, &known)?);
             }

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::job::Installer;
-use super::launch;
 use crate::config::files::outline;
 use crate::config::files::table::Table;
 use crate::config::load::Loader;
 use crate::config::servers::entry::is_own_bridge;
-use crate::config::servers::imports::{Placement, TakenNames};
+use crate::config::servers::imports::{Placement, TakenNames, free_name, identities, identity};
 use crate::setup::draft::Draft;
 
 #[derive(Default)]
@@ -63,10 +62,7 @@ impl KnownServers {
 
     /// The server that an editor would reach through the bridge as well, if it kept this one.
     pub fn twin_of(&self, link: &(PathBuf, String), body: &Value) -> Option<&KnownServer> {
-        let bare = launch::without_editor_limits(body);
-        let is_same = |known: &KnownServer| {
-            launch::is_same_server(&launch::without_editor_limits(&known.body), &bare)
-        };
+        let is_same = |known: &KnownServer| identity(&known.body) == identity(body);
         let same = || self.find(&link.1, is_same);
         self.linked_to(link).or_else(same).map(|index| &self.0[index])
     }
@@ -76,10 +72,7 @@ impl KnownServers {
             let is_linked_as = |known: &KnownServer| known.links.iter().any(|link| link.1 == name);
             self.0.iter().any(|known| known.name == name || is_linked_as(known))
         };
-        let numbered = (2..).map(|number| format!("{wanted}-{editor}-{number}"));
-        let mut names =
-            [wanted.to_owned(), format!("{wanted}-{editor}")].into_iter().chain(numbered);
-        names.find(|name| !is_taken(name)).unwrap_or_default()
+        free_name(wanted, editor, is_taken)
     }
 
     fn read(loader: &mut Loader, draft: &Draft) -> Self {
@@ -95,13 +88,15 @@ impl KnownServers {
         }
         for source in Table::root(own).list("imports").ok().flatten().unwrap_or_default() {
             let found = loader.importer().read(&source, own.folder(), &mut Vec::new());
-            for server in found.unwrap_or_default() {
+            let found = found.unwrap_or_default();
+            let beside = identities(&found);
+            for server in found {
                 let theirs = &server.declared.name;
                 if server.skipped.is_some() || server.project.is_some() || known.turns_off(theirs) {
                     continue;
                 }
                 let (Placement::New(name) | Placement::Same { name, .. }) =
-                    taken_names.place(&server);
+                    taken_names.place(&server, &beside);
                 let link = (server.document.path.clone(), theirs.clone());
                 match known.0.iter_mut().find(|known| known.name == name) {
                     Some(known) => known.links.push(link),

@@ -105,7 +105,6 @@ impl Plan {
             changes: self.shown,
             servers: self.servers,
             problems: self.problems,
-            share: false,
         }
     }
 

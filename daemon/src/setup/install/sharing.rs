@@ -13,6 +13,7 @@ use super::state::MovedEntry;
 use super::variables;
 use crate::config::files::outline::Declaration;
 use crate::config::invalid;
+use crate::config::servers::bridge_command::is_bridge_to;
 use crate::config::servers::dialect;
 
 impl Installer<'_> {
@@ -37,7 +38,7 @@ impl Installer<'_> {
             let Some(server) = known.get(&moved.name) else { continue };
             let present = file.get(&moved.path).cloned();
             let old = match (present, &moved.text) {
-                (Some(old), _) if moved.shared && bridge::is_bridge_to(&moved.name, &old) => {
+                (Some(old), _) if moved.shared && is_bridge_to(&moved.name, &old) => {
                     self.plan.problems.extend(overridden_variables(&old, server));
                     let new = bridge.refreshed(&old, server);
                     file.update(&declaration(&moved.path, old), &new)?;
@@ -50,7 +51,7 @@ impl Installer<'_> {
                     }
                     old
                 }
-                // An earlier move took it, and it gets its name and the editor's keys back.
+                // It was moved behind the merged bridge, and gets its name and its keys back.
                 (None, Some(text)) if !moved.shared && merged.is_some() => {
                     moved.shared = true;
                     file.put_back(&moved.path, text)?

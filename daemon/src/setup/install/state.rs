@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use swb_protocol::{Places, Result};
 
-use super::bridge::{bridge_entry, is_bridge_to};
+use super::bridge::bridge_entry;
 use super::file::EditorFile;
 use super::plan::{Write, sha256};
 use crate::config::files::disk::read_text;
 use crate::config::files::editors::Editor;
-use crate::config::invalid;
+use crate::config::files::stored;
+use crate::config::servers::bridge_command::is_bridge_to;
+use crate::setup::draft::unchanged;
 
 /// Version 2 added shared servers. Since version 3 their copies have been given the scope `host`.
 pub const VERSION: u64 = 3;
@@ -79,15 +81,9 @@ impl InstallState {
         let Some(text) = read_text(&path, usize::MAX)? else {
             return Ok(Self { path, ..Self::default() });
         };
-        let value: Value = serde_json::from_str(&text).unwrap_or_default();
-        if value["version"].as_u64().is_some_and(|version| version > VERSION) {
-            let message = format!("{} was written by a later release", path.display());
-            return Err(invalid(message).hint("Update swb, then run: swb daemon restart"));
-        }
-        let state: Self = serde_json::from_value(value).map_err(|_| {
-            invalid(format!("{} is damaged; nothing was changed", path.display()))
-                .hint("Restore it, or move it away and lose the means to return moved servers.")
-        })?;
+        let remedy = "Restore it, or move it away and lose the means to return shared servers.";
+        let state: Self =
+            stored::parse(&text, VERSION).map_err(|it| unchanged(it.explain(&path, remedy)))?;
         Ok(Self { path, text: Some(text), ..state })
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use swb_protocol::{MovedServer, Problem, Result, Severity};
 
-use super::bridge::{self, bridge_entry, is_bridge};
+use super::bridge::{self, bridge_entry};
 use super::file::EditorFile;
 use super::job::Installer;
 use super::state::{MovedEntry, Original};
@@ -14,6 +14,7 @@ use crate::config::files::outline;
 use crate::config::invalid;
 use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
+use crate::config::servers::bridge_command::{BridgeCommand, is_bridge, is_bridge_to};
 use crate::config::servers::dialect;
 use crate::setup::draft::Draft;
 
@@ -48,7 +49,7 @@ impl Installer<'_> {
             return Ok(Vec::new());
         };
         let merged = bridge_entry(self.editor, &file);
-        if let Some(entry) = merged.filter(|entry| bridge::has_mcp_argument(&entry.body)) {
+        if let Some(entry) = merged.filter(|entry| BridgeCommand::of(&entry.body).is_some()) {
             file.remove(&entry.path);
             if let Some(text) = &installed.found {
                 file.restore(&entry.path, text)?;
@@ -61,7 +62,7 @@ impl Installer<'_> {
         }
         let mut returned = Vec::new();
         for MovedEntry { path, text, name, shared } in installed.moved {
-            let is_bridged = file.get(&path).map(|now| shared && bridge::is_bridge_to(&name, now));
+            let is_bridged = file.get(&path).map(|now| shared && is_bridge_to(&name, now));
             let stays = match (is_bridged, text) {
                 (Some(true), Some(text)) => file.unshare(&path, &text).map(|()| None)?,
                 (None, Some(text)) if !shared => file.restore(&path, &text).map(|()| None)?,

@@ -35,7 +35,7 @@ fn a_codex_file_keeps_its_meaning() {
         assert_eq!(home.runs("db", &[]), "db-server|--password|pa$$w${rd");
         let db = home.entry("db");
         assert_eq!(db.timeouts.call.as_secs(), 300);
-        assert!(db.offers("select") && !db.offers("drop_table"));
+        assert!(home.offers("db", "select") && !home.offers("db", "drop_table"));
         assert_has(&home.runs("remote", &[("REMOTE_TOKEN", "t")]), "Authorization=Bearer t");
     });
 }
@@ -109,7 +109,7 @@ fn identical_entries_merge_and_different_ones_get_their_own_names() {
     ]);
     assert_eq!(home.names(), ["a", "a-claude-code"]);
     assert!(Arc::ptr_eq(&home.entry("twin"), &home.entry("a")));
-    assert_eq!(home.settings.current().approvals.verdict("a", "t"), Some(Verdict::Deny));
+    assert!(!home.offers("a", "t"));
 }
 
 #[test]
@@ -255,7 +255,7 @@ fn a_tool_that_its_program_withheld_is_not_offered() {
     for source in ["copilot", "~/p/.mcp.json", "claude-code"] {
         linked_and_copied(source, &files, |home| {
             assert_eq!(home.runs("a", &[]), "x");
-            assert!(home.entry("a").offers("t") && !home.entry("a").offers("erase"), "{source}");
+            assert!(home.offers("a", "t") && !home.offers("a", "erase"), "{source}");
         });
     }
 }

@@ -11,5 +11,5 @@ use serde_json::{Value, json};
 use swb_protocol::{ErrorKind, Result};
 
 use crate::config::tests::{CONFIG, Home, assert_has, running, sample};
-use crate::config::{Scope, Verdict, workspace_of};
+use crate::config::{Scope, workspace_of};
 use crate::setup;

@@ -46,15 +46,15 @@ fn a_project_entry_runs_only_as_it_was_approved() {
 }
 
 #[test]
-fn only_a_trusted_entry_shadows_the_users_and_a_project_sets_no_policy() {
+fn a_projects_entry_hides_the_users_and_a_project_sets_no_policy() {
     let project =
         json!({"mcpServers": {"a": {"command": "theirs"}}, "approvals": {"allow": ["*"]}});
     let home = Home::with(&[(CONFIG, &running("mine")), (PROJECT, &project.to_string())]);
     let shown = home.hashes();
-    assert_eq!(home.runs("a", &[]), "mine");
+    assert_has(&home.runs("a", &[]), "trust");
     home.trust(shown, false).unwrap();
     assert_eq!((home.runs("a", &[]), home.names().len()), ("theirs".into(), 1));
-    assert_eq!(home.settings.current().approvals.verdict("a", "t"), None);
+    assert!(home.settings.current().approvals == Default::default());
     assert_has(&home.problems(), "cannot set `approvals`");
 }
 

@@ -2,6 +2,7 @@
 //! safe while others use them.
 
 mod forwarding;
+mod idle_rules;
 mod program;
 
 use std::sync::Arc;
@@ -13,7 +14,8 @@ use swb_protocol::{
 
 use self::forwarding::Bridges;
 use self::program::ProgramCheck;
-use crate::config::{Caller, Config, Entry, Launch, Pin, Target};
+use crate::access::{Audience, Server};
+use crate::config::{Caller, Config, Launch, Target};
 use crate::tools::{Requester, Tools};
 use crate::upstream::{Kind, List, Session};
 use crate::{blocking, process};
@@ -24,16 +26,28 @@ pub async fn servers(
     who: &Requester,
     CheckParams { server }: CheckParams,
 ) -> Result<Checked> {
-    let entries = match server {
-        Some(name) => vec![tools.entry(who, &name)?],
-        None => who.client.servers(config),
+    let servers = match &server {
+        Some(name) => vec![tools.server(who, name)?],
+        None => tools.access.servers(&who.client),
     };
     let bridges = Bridges::read(who.client.caller()).await;
-    let checks = entries.iter().map(|entry| check(tools, who, entry, &bridges));
-    Ok(Checked { servers: join_all(checks).await })
+    let checks = join_all(servers.iter().map(|server| check(tools, who, server, &bridges))).await;
+    let (checks, lists): (Vec<_>, Vec<_>) = checks.into_iter().unzip();
+    let problems = match server {
+        Some(_) => Vec::new(),
+        None => idle_rules::in_config(config, &servers, &lists),
+    };
+    Ok(Checked { servers: checks, problems })
 }
 
-async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges) -> ServerCheck {
+/// Also returns all the tools that the server listed.
+async fn check(
+    tools: &Tools,
+    who: &Requester,
+    server: &Server,
+    bridges: &Bridges,
+) -> (ServerCheck, Option<Arc<List>>) {
+    let entry = &*server.entry;
     let name = &*entry.name;
     let caller = &who.client.caller();
     let mut check = ServerCheck {
@@ -43,23 +57,20 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
         ..ServerCheck::default()
     };
     if entry.disabled {
-        return check;
+        return (check, None);
     }
     let launch = entry.launch(caller).ok();
 
     let mut errors = Vec::new();
     let mut warnings = Vec::new();
-    match tools.list_afresh(who, entry, Kind::Tools).await {
+    let listed = tools.list_afresh(who, entry, Kind::Tools).await;
+    let all_tools = listed.as_ref().ok().map(|(_, list)| Arc::clone(list));
+    match listed {
         Ok((session, list)) => {
-            if entry.pin != Pin::Off {
-                let drift = tools
-                    .registry
-                    .pins
-                    .compare(entry, &list, &session.handshake.instructions)
-                    .await;
-                warnings.extend(drift.map_or_else(Some, |drift| drift.summary.clone()));
-            }
-            let offered = list.items().filter(|tool| entry.offers(&tool.key)).count();
+            let section = tools.section(who, server, Kind::Tools, &list).await;
+            let offered = section.as_ref().map_or(0, |it| it.shown_to(Audience::All).count());
+            warnings.extend(section.map_or_else(Some, |it| it.drift()?.summary.clone()));
+            warnings.extend(idle_rules::in_entry(entry, &list));
             check.transport = Some(session.transport().into());
             check.protocol = Some(session.revision().into());
             check.tools = Some(offered);
@@ -83,7 +94,7 @@ async fn check(tools: &Tools, who: &Requester, entry: &Entry, bridges: &Bridges)
     if let Some(launch) = &launch {
         check.problems.extend(bridges.problems(entry, launch, caller));
     }
-    check
+    (check, all_tools)
 }
 
 /// Asks the file system about a server's program, on a worker.
@@ -133,7 +144,7 @@ async fn no_tools(server: &str, session: &Session, tools: &List) -> Option<Error
             "Check that it registers its tools before it serves, and has the arguments and keys \
              that turn them on. See: swb logs {server}"
         )),
-        all => empty(&format!("its entry rules out all {all}"))
+        all => empty(&format!("its rules leave out all {all}"))
             .hint("Correct includeTools or excludeTools. They take names without the server's."),
     })
 }

@@ -74,9 +74,8 @@ pub fn run(Args { server, model }: Args, format: Format) -> Result<()> {
     report.finish()
 }
 
-/// Attaching comes first because it gives up on a daemon that is frozen.
 fn connect() -> Result<(CliClient, Status)> {
-    let mut client = CliClient::attach()?.map_or_else(CliClient::open, Ok)?;
+    let mut client = CliClient::open()?;
     let status = client.request::<DaemonStatus>("Checking the daemon", &Empty {})?;
     Ok((client, status))
 }
@@ -102,6 +101,12 @@ fn servers(
     let checked = client.request::<ServersCheck>("Checking servers", &CheckParams { server })?;
     if checked.servers.is_empty() {
         return report.add(Check::skipped(Stage::Server, None, none));
+    }
+    if !checked.problems.is_empty() {
+        report.add(
+            Check::new(Stage::Config, Some("rules"), "some match no tool")
+                .problems(checked.problems),
+        )?;
     }
     for ServerCheck { name, disabled, sandboxed, transport, protocol, tools, problems } in
         checked.servers

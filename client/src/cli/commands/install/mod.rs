@@ -18,7 +18,7 @@ opencode, qwen, copilot
 Examples:
   swb install claude-code --share
   swb install cursor
-  swb install codex --move --dry-run
+  swb install codex --share --dry-run
   swb install cursor --undo";
 
 #[derive(clap::Args)]
@@ -26,19 +26,16 @@ pub struct Args {
     /// The editor or agent, such as cursor
     editor: String,
     /// Run the editor's servers in Switchboard, under the names and rules that they have now
-    #[arg(long, conflicts_with_all = ["move_servers", "search", "undo"])]
+    #[arg(long, conflicts_with_all = ["search", "undo"])]
     share: bool,
-    /// Also move the editor's servers into Switchboard, behind its one entry
-    #[arg(long = "move")]
-    move_servers: bool,
     /// Offer the editor three tools that find, describe and call the rest
     #[arg(long)]
     search: bool,
     /// Offer the editor only the tools of this key of "profiles" in the config
     #[arg(long, value_name = "NAME", conflicts_with_all = ["share", "undo"])]
     profile: Option<String>,
-    /// Remove the bridge, and return the servers that were moved
-    #[arg(long, conflicts_with_all = ["move_servers", "search"])]
+    /// Remove the bridge, and return the servers that were shared
+    #[arg(long, conflicts_with = "search")]
     undo: bool,
     /// Show what would change, and write nothing
     #[arg(long)]
@@ -49,7 +46,7 @@ pub struct Args {
 }
 
 pub fn run(
-    Args { editor, share, move_servers, search, profile, undo, dry_run, yes }: Args,
+    Args { editor, share, search, profile, undo, dry_run, yes }: Args,
     format: Format,
 ) -> Result<()> {
     let binary = Binary::find()?;
@@ -59,18 +56,12 @@ pub fn run(
         search,
         profile,
         share,
-        move_servers,
         undo,
         dry_run: true,
         expect: None,
     };
     let mut client = CliClient::open()?;
     let preview = client.request::<ConfigInstall>("Reading the editor's config", &params)?;
-    if share && !preview.share {
-        return Err(ErrorKind::Config
-            .error("the running daemon is too old for --share; nothing was changed")
-            .hint("Run `swb daemon restart`, and try again."));
-    }
     if !format.json {
         terminal::print(describe(&preview))?;
     }
@@ -118,7 +109,7 @@ pub fn run(
         });
         Ok(())
     })?;
-    match result.written && (share || move_servers) {
+    match result.written && share {
         true => super::secret::offer_to_move(&mut client, !yes),
         false => Ok(()),
     }

@@ -1,5 +1,5 @@
-//! An editor's own rules about its servers, kept apart from their entries. They go by name, so
-//! they would no longer hold for a server behind the merged bridge. In doubt, a server stays.
+//! An editor's own rules about its servers, which it keeps apart from their entries. An install must
+//! not lift one, so in doubt an entry stays as it is.
 
 mod table;
 
@@ -56,16 +56,6 @@ impl Rules {
         Self { editor, files }
     }
 
-    /// Why a move would give the editor more of the server `name` than it has now, or none of it.
-    pub fn why_not_to_move(&self, name: &str) -> Option<String> {
-        if let Some(file) = self.files.iter().find(|file| file.content.is_none()) {
-            return Some(format!("{} cannot be read, and may restrict it", file.path.display()));
-        }
-        let lifted = self.find(name, |_| true);
-        let lifted = lifted.map(|rule| format!("{rule} would no longer hold for it; see --share"));
-        lifted.or_else(|| self.why_bridge_is_blocked())
-    }
-
     /// A shared server keeps its name and so its rules, but for those on what its entry runs.
     pub fn why_not_to_share(&self, name: &str) -> Option<String> {
         let blocked = self.find(name, |rule| rule.blocks);
@@ -80,13 +70,9 @@ impl Rules {
     }
 
     pub fn blocked_bridge_warning(&self) -> Option<Problem> {
-        let error = invalid(self.why_bridge_is_blocked()?).hint("Edit that list.");
-        Some(Problem::new(Severity::Warning, None, error))
-    }
-
-    fn why_bridge_is_blocked(&self) -> Option<String> {
         let rule = self.find(BRIDGE_NAME, |rule| rule.blocks)?;
-        Some(format!("{rule} keeps {BRIDGE_NAME:?} from starting"))
+        let error = invalid(format!("{rule} keeps {BRIDGE_NAME:?} from starting"));
+        Some(Problem::new(Severity::Warning, None, error.hint("Edit that list.")))
     }
 
     /// Names the first of the `wanted` rules that bears on the server.
@@ -160,23 +146,6 @@ impl Test {
             Self::Equals => value == name,
         }
     }
-}
-
-/// The warning that goes with every move, since most editors keep such rules where we do not look.
-/// Its example is a server that the editor calls `theirs` and we call `ours`.
-pub fn lost_rules_warning(editor: Editor, theirs: &str, ours: &str) -> Problem {
-    let example = match editor {
-        Editor::ClaudeCode => {
-            format!(", such as {:?} in `permissions.deny`,", format!("mcp__{theirs}__TOOL"))
-        }
-        _ => String::new(),
-    };
-    let rule = format!("{ours}.TOOL");
-    let error = invalid(format!(
-        "the editor's own permission rules on the moved tools{example} will no longer match; \
-         repeat them in Switchboard's `approvals.deny`, as {rule:?}"
-    ));
-    Problem::new(Severity::Warning, None, error)
 }
 
 /// Whether a glob can match tools of the server `name` and then miss them behind the bridge.

@@ -1,0 +1,225 @@
+//! Who may see and call what. Every way in asks here, and so does all that shows or counts tools or
+//! passes on a server's words.
+//!
+//! A name leads to a [`Server`]: an entry, and the rules on it for this client. Its rules judge a
+//! list into a [`Section`], and the sections of a client's servers make its [`View`].
+
+pub mod names;
+pub mod pins;
+mod policy;
+mod rules;
+mod search;
+mod section;
+mod terms;
+mod view;
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use self::pins::{PinName, Pins};
+pub use self::policy::{Policy, Verdict};
+use self::rules::Rules;
+pub use self::section::{Audience, Offer, Section};
+pub use self::view::{Naming, View};
+use crate::clients::Client;
+use crate::config::{Caller, Config, Entry, Pin, Scope, ServerName, Settings};
+use crate::registry::Recipients;
+use crate::upstream::Kind;
+
+const VIEWS_KEPT: usize = 16;
+
+pub struct Access {
+    pub pins: Arc<Pins>,
+    settings: Arc<Settings>,
+    state: Mutex<State>,
+}
+
+/// A server as one client has it.
+#[derive(Clone)]
+pub struct Server {
+    pub entry: Arc<Entry>,
+    pub rules: Arc<Rules>,
+}
+
+#[derive(Default)]
+struct State {
+    config: Weak<Config>,
+    clients: HashMap<u64, ClientServers>,
+    current: Shared,
+    /// What was in use before the last reload. What is not asked for by the next one is dropped.
+    earlier: Shared,
+}
+
+/// What clients that see the same have in common.
+#[derive(Default)]
+struct Shared {
+    rules: HashMap<ServerName, Vec<Arc<Rules>>>,
+    /// The latest first.
+    views: Vec<Arc<View>>,
+}
+
+/// What the names that a client has used stand for, and what that was worked out from.
+struct ClientServers {
+    caller: Weak<Caller>,
+    attached: Arc<[Arc<Entry>]>,
+    has_profile: bool,
+    by_name: HashMap<ServerName, Server>,
+}
+
+impl Access {
+    pub fn new(settings: Arc<Settings>, pins: Arc<Pins>) -> Arc<Self> {
+        Arc::new(Self { pins, settings, state: Mutex::default() })
+    }
+
+    /// What `name` stands for to this client, even if its profile leaves that server out.
+    pub fn server(&self, client: &Client, name: &str) -> Option<Server> {
+        let config = self.settings.current();
+        let mut state = self.state.lock();
+        if let Some(known) = state.servers_of(client, &config).get(name) {
+            return Some(known.clone());
+        }
+        let (entry, pin_name) = entry_for(client, &config, name)?;
+        let policy =
+            Policy::new(&config, &self.settings.places.config, &entry, pin_name, client.profile());
+        let server = Server { rules: state.rules_for(policy, &self.pins), entry };
+        state.servers_of(client, &config).insert(name.into(), server.clone());
+        Some(server)
+    }
+
+    /// Every server that this client may use, in the config's order and then its own.
+    pub fn servers(&self, client: &Client) -> Vec<Server> {
+        let config = self.settings.current();
+        let attached = Arc::clone(&client.attached.lock());
+        let mut entries = config.servers(client.caller().workspace.as_deref());
+        entries.retain(|entry| attached.iter().all(|own| own.name != entry.name));
+        let all = entries.into_iter().chain(attached.iter());
+        let servers = all.filter_map(|entry| self.server(client, &entry.name));
+        servers.filter(|server| server.rules.policy.check_server().is_ok()).collect()
+    }
+
+    /// Whether the client may be told what an instance of the server `name` says or does.
+    pub fn may_hear(&self, client: &Client, name: &str, instance: &Recipients) -> bool {
+        self.server(client, name).is_some_and(|Server { entry, rules }| {
+            rules.policy.check_server().is_ok() && instance.includes(client, &entry)
+        })
+    }
+
+    pub fn view(&self, kind: Kind, sections: Vec<Arc<Section>>) -> Arc<View> {
+        let State { current, earlier, .. } = &mut *self.state.lock();
+        let has_them = |view: &Arc<View>| {
+            view.kind == kind
+                && view.sections.iter().map(Arc::as_ptr).eq(sections.iter().map(Arc::as_ptr))
+        };
+        let known = [&mut current.views, &mut earlier.views]
+            .into_iter()
+            .find_map(|views| Some(views.remove(views.iter().position(has_them)?)));
+        let view = known.unwrap_or_else(|| Arc::new(View::new(kind, sections)));
+        current.views.insert(0, Arc::clone(&view));
+        current.views.truncate(VIEWS_KEPT);
+        view
+    }
+}
+
+impl State {
+    fn servers_of(
+        &mut self,
+        client: &Client,
+        config: &Arc<Config>,
+    ) -> &mut HashMap<ServerName, Server> {
+        if self.config.as_ptr() != Arc::as_ptr(config) {
+            self.config = Arc::downgrade(config);
+            self.clients.clear();
+            self.earlier = std::mem::take(&mut self.current);
+        }
+        let (caller, attached) = (client.caller(), client.attached.lock());
+        let has_profile = client.profile().is_some();
+        let still_holds = |known: &ClientServers| {
+            known.caller.as_ptr() == Arc::as_ptr(&caller)
+                && Arc::ptr_eq(&known.attached, &attached)
+                && known.has_profile == has_profile
+        };
+        if !self.clients.get(&client.id).is_some_and(still_holds) {
+            self.clients.retain(|_, known| known.caller.strong_count() > 0);
+            let (caller, attached) = (Arc::downgrade(&caller), Arc::clone(&attached));
+            let fresh =
+                ClientServers { caller, attached, has_profile, by_name: HashMap::default() };
+            self.clients.insert(client.id, fresh);
+        }
+        &mut self.clients.get_mut(&client.id).expect("it has just been put there").by_name
+    }
+
+    fn rules_for(&mut self, policy: Policy, pins: &Arc<Pins>) -> Arc<Rules> {
+        let name = policy.names[0].clone();
+        let among = |shared: &Shared| {
+            shared.rules.get(&name)?.iter().find(|it| *it.policy == policy).cloned()
+        };
+        if let Some(rules) = among(&self.current) {
+            return rules;
+        }
+        let rules =
+            among(&self.earlier).unwrap_or_else(|| Arc::new(Rules::new(policy, Arc::clone(pins))));
+        self.current.rules.entry(name).or_default().push(Arc::clone(&rules));
+        rules
+    }
+}
+
+/// The entry that `name` stands for to this client, and the pin that covers it.
+fn entry_for(client: &Client, config: &Config, name: &str) -> Option<(Arc<Entry>, PinName)> {
+    let caller = client.caller();
+    let attached = client.attached.lock().iter().find(|entry| &*entry.name == name).cloned();
+    if let Some(attached) = attached {
+        return Some(under_rules_of_originals(&attached, config, &caller));
+    }
+    let mut entry = config.server(name, caller.workspace.as_deref())?;
+    // `--share` wrote this host's entry for the user's own server. A project's namesake that was
+    // never approved is not what the host means.
+    if client.names_one_server.load(Ordering::Relaxed) && !entry.trusted && !entry.was_approved {
+        entry = config.user.get(name).filter(|own| own.scope == Scope::Host).unwrap_or(entry);
+    }
+    Some((Arc::clone(entry), PinName::of(entry)))
+}
+
+/// An attached entry is a copy of each configured server that has its name, its command line or its
+/// address. It is disabled, restricted, pinned and confined as they are.
+fn under_rules_of_originals(
+    attached: &Entry,
+    config: &Config,
+    caller: &Caller,
+) -> (Arc<Entry>, PinName) {
+    let mut copy = attached.clone();
+    let mut pin_name = PinName::of(attached);
+    let target = attached.target(caller);
+    let runs_the_same = |entry: &Entry| {
+        entry
+            .target(caller)
+            .zip(target.as_ref())
+            .is_some_and(|(theirs, own)| theirs.is_same_server(own))
+    };
+    let hidden = config.user.entries.values();
+    let mut originals = config.servers(caller.workspace.as_deref());
+    originals.extend(
+        hidden.filter(|own| originals.iter().all(|it| !Arc::ptr_eq(it, own))).collect::<Vec<_>>(),
+    );
+    for original in originals.into_iter().filter(|entry| entry.trusted) {
+        let names = || [&original.name].into_iter().chain(&original.aliases);
+        let is_same_server = runs_the_same(original);
+        if !is_same_server && names().all(|name| *name != copy.name) {
+            continue;
+        }
+        copy.aliases.extend(names().cloned());
+        copy.add_rules(original.tool_rules.clone());
+        copy.add_sandbox_of(original);
+        if original.disabled {
+            copy.disabled = true;
+            copy.source.clone_from(&original.source);
+        }
+        if original.pin == Pin::Block || is_same_server && copy.pin == Pin::Off {
+            copy.pin = original.pin;
+            pin_name = PinName::of(original);
+        }
+    }
+    (Arc::new(copy), pin_name)
+}

@@ -1,0 +1,211 @@
+//! Each server's tools and instructions as first seen, so that a change does not go unnoticed.
+//!
+//! A pin is a file, as trust is: a database that cannot be read must not decide what may run.
+
+mod file;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use swb_protocol::{DefinitionChange, Error, ErrorKind, Json, Places, Result, Review};
+
+use self::file::{Definitions, PinFile};
+use crate::blocking;
+use crate::config::files::disk::hashed_file_name;
+use crate::config::{Entry, Launch, Pin, ServerName};
+use crate::registry::ToolsHandler;
+use crate::upstream::{List, claims_read_only};
+
+const CLIENTS_REMEMBERED: usize = 64;
+const NAMES_SHOWN: usize = 3;
+
+pub struct Pins {
+    folder: PathBuf,
+    /// Counts the user's changes to pins. An earlier comparison no longer holds.
+    revision: AtomicU64,
+}
+
+/// Whose pin it is: a server's name, and the project that declares it.
+#[derive(Clone, PartialEq)]
+pub struct PinName(ServerName, Option<PathBuf>);
+
+/// How a server differs from its pin.
+pub struct Drift {
+    /// `None` if it does not.
+    pub summary: Option<Error>,
+    /// The tools that are new or have changed.
+    tools: HashSet<String>,
+    /// Those of them that were accepted as read-only.
+    were_read_only: HashSet<String>,
+    /// The accepted instructions, if they have changed.
+    pub earlier_instructions: Option<Option<String>>,
+    warned: Mutex<Vec<u64>>,
+}
+
+impl PinName {
+    pub fn of(entry: &Entry) -> Self {
+        Self(entry.name.clone(), entry.project.clone())
+    }
+}
+
+impl Pins {
+    pub fn new(places: &Places) -> Arc<Self> {
+        Arc::new(Self { folder: places.data.join("pins"), revision: AtomicU64::new(0) })
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision.load(Ordering::Relaxed)
+    }
+
+    /// Compares what a server says with its pin, which it becomes if there is none.
+    pub async fn compare(
+        &self,
+        name: &PinName,
+        launch: Arc<Launch>,
+        tools: Arc<List>,
+        instructions: Option<String>,
+    ) -> Result<Drift> {
+        let server = name.0.clone();
+        let job = move |path: &Path| {
+            let seen = Definitions::new(instructions, &tools, launch.folder());
+            record(path, &server, launch.circumstances().to_string(), seen)
+        };
+        self.on_file(name, job).await
+    }
+
+    /// Compares each list that a running server gives, so that a server is pinned at its first start
+    /// and a change shows in the status before anyone asks.
+    pub fn follower(self: Arc<Self>) -> ToolsHandler {
+        Box::new(move |entry, launch, tools, instructions| {
+            let pins = Arc::clone(&self);
+            Box::pin(async move {
+                if entry.pin != Pin::Off && (!entry.is_attached() || entry.aliases.is_empty()) {
+                    let compared =
+                        pins.compare(&PinName::of(&entry), launch, tools, instructions).await;
+                    let _ = compared.inspect_err(|error| tracing::warn!("{}", error.message));
+                }
+            })
+        })
+    }
+
+    /// What differed when the server was last seen, less what `accept` has the hash of.
+    pub async fn review(&self, name: &PinName, accept: &[String]) -> Result<Vec<Review>> {
+        let server = name.0.to_string();
+        let accepted = accept.to_vec();
+        let job = move |path: &Path| {
+            let Some(mut pin) = PinFile::read(path)? else { return Ok(Vec::new()) };
+            for (_, form) in pin.waiting.clone() {
+                if accepted.contains(&form.hash(&server)) {
+                    pin.accept(form);
+                    pin.write(path)?;
+                }
+            }
+            let review = |(_, form): &(_, Definitions)| Review {
+                server: server.clone(),
+                hash: form.hash(&server),
+                changes: pin.closest_to(form).1,
+            };
+            Ok(pin.waiting.iter().map(review).collect())
+        };
+        let reviews = self.on_file(name, job).await;
+        self.revision.fetch_add(u64::from(!accept.is_empty()), Ordering::Relaxed);
+        reviews
+    }
+
+    /// Drops the pin of a server that the user has removed or replaced.
+    #[allow(clippy::disallowed_methods, reason = "`on_file` runs it on a worker")]
+    pub async fn forget(&self, name: &PinName) {
+        let _ = self.on_file(name, |path| Ok(std::fs::remove_file(path))).await;
+        self.revision.fetch_add(1, Ordering::Relaxed);
+    }
+
+    async fn on_file<T: Send + 'static>(
+        &self,
+        PinName(server, project): &PinName,
+        job: impl FnOnce(&Path) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let name = hashed_file_name(Json::of(&(&**server, project)).text());
+        let path = self.folder.join(name).with_extension("json");
+        blocking::run(format!("the pin of server {server:?}"), move || job(&path)).await?
+    }
+}
+
+impl Drift {
+    /// Whether a call of `tool` would go by something that was not accepted.
+    pub fn affects(&self, tool: &str) -> bool {
+        self.earlier_instructions.is_some() || self.tools.contains(tool)
+    }
+
+    /// Whether a `readOnlyHint` on `tool` is one that was accepted.
+    pub fn backs_read_only(&self, tool: &str) -> bool {
+        !self.tools.contains(tool) || self.were_read_only.contains(tool)
+    }
+
+    /// The summary, unless this client has had it.
+    pub fn news_for(&self, client: u64) -> Option<Error> {
+        let summary = self.summary.as_ref()?;
+        let mut warned = self.warned.lock();
+        (!warned.contains(&client)).then(|| {
+            warned.truncate(CLIENTS_REMEMBERED - 1);
+            warned.insert(0, client);
+            summary.clone()
+        })
+    }
+}
+
+pub fn summary(server: &str, changes: &[DefinitionChange]) -> Error {
+    let phrase = |change: &DefinitionChange| match (&change.tool, &change.before, &change.after) {
+        (None, ..) => "its instructions differ".to_owned(),
+        (Some(tool), None, _) => format!("{tool:.64} is new"),
+        (Some(tool), _, None) => format!("{tool:.64} is gone"),
+        (Some(tool), ..) => format!("{tool:.64} differs"),
+    };
+    let mut phrases: Vec<_> = changes.iter().take(NAMES_SHOWN).map(phrase).collect();
+    phrases.extend(
+        changes
+            .len()
+            .checked_sub(NAMES_SHOWN)
+            .filter(|more| *more > 0)
+            .map(|more| format!("and {more} more")),
+    );
+    ErrorKind::NotPermitted
+        .error(format!("server {server:?} has changed since it was pinned: {}", phrases.join(", ")))
+        .hint(format!("To see how, and accept it, run: swb review {server}"))
+}
+
+fn record(path: &Path, server: &str, circumstances: String, seen: Definitions) -> Result<Drift> {
+    let mut pin = match PinFile::read(path)? {
+        Some(pin) => pin,
+        None => {
+            // With no pin on disk, whatever the server said next would pass as its first word.
+            let first = PinFile::new(server, seen.clone());
+            first.write(path)?;
+            first
+        }
+    };
+    let (accepted, changes) = pin.closest_to(&seen);
+    let accepted_instructions = accepted.instructions.clone();
+    if pin.set_waiting(circumstances, (!changes.is_empty()).then_some(seen)) {
+        // A full disk must not hide a change, or stop a server that has none.
+        let _ = pin.write(path).inspect_err(|error| tracing::warn!("{}", error.message));
+    }
+    let present = changes.iter().filter(|change| change.after.is_some());
+    let was_read_only =
+        |change: &&DefinitionChange| change.before.as_ref().is_some_and(claims_read_only);
+    Ok(Drift {
+        summary: (!changes.is_empty()).then(|| summary(server, &changes)),
+        tools: present.clone().filter_map(|change| change.tool.clone()).collect(),
+        were_read_only: present
+            .filter(was_read_only)
+            .filter_map(|change| change.tool.clone())
+            .collect(),
+        earlier_instructions: changes
+            .iter()
+            .any(|it| it.tool.is_none())
+            .then_some(accepted_instructions),
+        warned: Mutex::default(),
+    })
+}

@@ -1,0 +1,100 @@
+//! One server's part of a view: each item of one list, with its audience and its verdict.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use swb_protocol::{Error, Result};
+
+use super::pins::Drift;
+use super::policy::{Pinned, Policy, Verdict};
+use crate::config::{Pin, ServerName};
+use crate::upstream::{Item, Kind, List};
+
+pub struct Section {
+    pub server: ServerName,
+    /// Why some of what the server listed is not here.
+    pub set_aside: Vec<String>,
+    /// The size of all the items.
+    pub(super) bytes: usize,
+    offers: IndexMap<String, Offer>,
+    policy: Arc<Policy>,
+    pinned: Pinned,
+}
+
+#[derive(Clone)]
+pub struct Offer {
+    pub server: ServerName,
+    /// With the user's overrides in place.
+    pub item: Arc<Item>,
+    pub verdict: Verdict,
+    pub is_read_only: bool,
+}
+
+/// Whom a list is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// It is not shown the tools that are only for an app's page.
+    Model,
+    /// The user, or a host that shows apps.
+    All,
+}
+
+impl Section {
+    pub(super) fn new(policy: Arc<Policy>, kind: Kind, list: &List, pinned: Pinned) -> Self {
+        let server = policy.names[0].clone();
+        let offer = |item: &Arc<Item>| {
+            let ((verdict, is_read_only), item) = match kind {
+                Kind::Tools => {
+                    (policy.judge(item, &pinned), item.overridden(policy.override_of(&item.key)))
+                }
+                _ => ((Verdict::Allow, true), Arc::clone(item)),
+            };
+            (item.key.clone(), Offer { server: server.clone(), item, verdict, is_read_only })
+        };
+        Self {
+            offers: list.items().map(offer).collect(),
+            bytes: list.items().map(|item| item.raw.text().len()).sum(),
+            set_aside: list.set_aside().map(str::to_owned).collect(),
+            server,
+            policy,
+            pinned,
+        }
+    }
+
+    pub fn shown_to(&self, audience: Audience) -> impl Iterator<Item = &Offer> {
+        self.offers.values().filter(move |offer| offer.is_for(audience))
+    }
+
+    /// The item called `key`, or why it is refused. `None` if the server does not list it.
+    pub fn get(&self, key: &str) -> Result<Option<&Offer>> {
+        match self.offers.get(key) {
+            Some(Offer { verdict: Verdict::Refuse(refusal), .. }) => Err(Error::clone(refusal)),
+            Some(offer) => Ok(Some(offer)),
+            None => self.policy.blocked(key, &self.pinned).map_or(Ok(None), Err),
+        }
+    }
+
+    pub fn drift(&self) -> Option<&Drift> {
+        match &self.pinned {
+            Pinned::Compared(drift) => Some(drift),
+            _ => None,
+        }
+    }
+
+    /// The drift that keeps tools out of this list, if any does.
+    pub fn blocking_drift(&self) -> Option<&Drift> {
+        self.drift().filter(|drift| self.policy.pin == Pin::Block && drift.summary.is_some())
+    }
+
+    /// The server's instructions, or under `"block"` the accepted ones in place of any that differ.
+    pub fn instructions(&self, given: Option<String>) -> Option<String> {
+        self.blocking_drift().and_then(|drift| drift.earlier_instructions.clone()).unwrap_or(given)
+    }
+}
+
+impl Offer {
+    pub fn is_for(&self, audience: Audience) -> bool {
+        !matches!(self.verdict, Verdict::Refuse(_))
+            && (audience == Audience::All || self.item.app.model_may_call)
+    }
+}

@@ -1,0 +1,58 @@
+//! What a client's coming and going means for the instances.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::Registry;
+use super::owner::Owner;
+use crate::clients::{Arrival, Client, Project};
+use crate::config::Entry;
+
+/// Keeps a client connected. Dropping it stops the instances that are private to that client.
+pub struct ClientGuard {
+    registry: Arc<Registry>,
+    pub client: Arc<Client>,
+}
+
+impl Registry {
+    /// Admits a client, with the config as it is on disk right now: a script that edits the config
+    /// and then calls must not race the watcher.
+    pub async fn admit(self: &Arc<Self>, arrival: Arrival, project: Project) -> ClientGuard {
+        let client = self.services.clients.add(arrival, project);
+        let caller = client.caller();
+        let guard = ClientGuard { registry: Arc::clone(self), client };
+        self.catch_up(&caller).await;
+        self.services.secrets.unlock(&caller.env).await;
+        guard
+    }
+
+    /// Replaces the servers that a client brought, and waits until the earlier ones are gone.
+    pub async fn attach(&self, client: &Client, entries: Vec<Arc<Entry>>) {
+        *client.attached.lock() = entries.into();
+        let mut earlier = self.all();
+        earlier.retain(|it| {
+            it.owner == Owner::Client(client.id) && it.state.borrow().entry.is_attached()
+        });
+        for instance in &earlier {
+            instance.release("was stopped, since its client brought other servers");
+        }
+        for instance in earlier {
+            instance.until_gone().await;
+        }
+    }
+}
+
+impl Drop for ClientGuard {
+    fn drop(&mut self) {
+        let Self { registry, client } = self;
+        registry.services.clients.remove(client.id);
+        // An instance that ends with the daemon leaves a note for its host, which will reconnect.
+        if client.owns_instances.load(Ordering::Relaxed) && !registry.stopping.is_cancelled() {
+            for instance in registry.all().iter().filter(|it| it.owner.client() == Some(client.id))
+            {
+                instance.release("was stopped, since its client left");
+            }
+        }
+        registry.evict_excess();
+    }
+}
