@@ -1,6 +1,6 @@
 """LangChain's agent on one explicit MCP session, behind enough JSON-RPC to be timed like swb.
 
-Usage: langchain_agent.py MODEL_URL COMMAND... It needs tests/pins/langchain-agent.txt.
+Usage: langchain_agent.py MODEL_URL COMMAND... It needs tests/interop/pins/langchain-agent.txt.
 """
 
 # That environment is too large to install for the sake of a type check.

@@ -25,7 +25,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: python packaging/run dist
-      - run: python tests/packages.py dist
+      - run: python tests/interop/packages.py dist
       - uses: actions/upload-artifact@v4
         with:
           name: swb-${{ matrix.os }}

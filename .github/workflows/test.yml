@@ -40,5 +40,5 @@ jobs:
           python-version: "3.12"
       - run: cargo test --locked --package swb-protocol
       - run: cargo build --locked
-      - run: npm ci --ignore-scripts --prefix tests/pins/node
-      - run: python tests/platforms/check.py target/debug tests/pins/node
+      - run: npm ci --ignore-scripts --prefix tests/interop/pins/node
+      - run: python tests/interop/platforms/check.py target/debug tests/interop/pins/node

@@ -426,7 +426,7 @@ fn closing_stdin_cancels_the_turn_and_ends_the_process() {
 }
 
 #[test]
-#[ignore = "needs Node 22, so tests/acpx/run runs it"]
+#[ignore = "needs Node 22, so tests/interop/acpx/run runs it"]
 fn acpx_runs_a_turn_and_its_answer_decides_the_call() {
     let acpx = pins::installed("acpx").join("node_modules/.bin/acpx");
     let model = obedient_model();

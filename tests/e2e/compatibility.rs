@@ -1,4 +1,4 @@
-//! Today's build against each release under `tests/released`: what it stored still opens, and the
+//! Today's build against each release under `tests/data/released`: what it stored still opens, and the
 //! names that it offered are still there. `record.py` in that folder shows what was stored.
 
 use std::collections::BTreeSet;
@@ -12,9 +12,9 @@ use crate::harness::*;
 const RECORDED_ROOT: &str = "/tmp/swb-release";
 
 fn releases() -> Vec<PathBuf> {
-    let mut folders = entries(&repo("tests/released"));
+    let mut folders = entries(&repo("tests/data/released"));
     folders.retain(|path| path.is_dir() && !path.ends_with("__pycache__"));
-    assert!(!folders.is_empty(), "tests/released has no release");
+    assert!(!folders.is_empty(), "tests/data/released has no release");
     folders
 }
 
@@ -44,7 +44,7 @@ fn opened(release: &Path) -> World {
 
 #[test]
 fn released_shared_copies_become_private_and_can_still_be_undone() {
-    let world = opened(&repo("tests/released/9cc8026"));
+    let world = opened(&repo("tests/data/released/9cc8026"));
     let servers = || {
         serde_json::from_str::<Value>(&world.read("swb/config.json")).unwrap()["mcpServers"].take()
     };
@@ -71,14 +71,14 @@ fn released_shared_copies_become_private_and_can_still_be_undone() {
 
 #[test]
 fn a_released_secret_is_filled_in() {
-    let world = opened(&repo("tests/released/9cc8026"));
+    let world = opened(&repo("tests/data/released/9cc8026"));
     world.servers(json!({"fx": world.fixture("fx").flags(["--tag", "${secret:KEPT}"]).entry()}));
     assert_eq!(world.call("fx.tag"), "kept-value");
 }
 
 #[test]
 fn a_released_pin_still_shows_a_change() {
-    let world = opened(&repo("tests/released/9cc8026"));
+    let world = opened(&repo("tests/data/released/9cc8026"));
     let changed = world.fixture("notes").flags(["--extra-tool", r#"{"name": "added"}"#]);
     world.servers(json!({"notes": changed.set("pin", "block").entry()}));
     assert_eq!(world.call("notes.tag"), "notes");
@@ -90,7 +90,7 @@ fn every_released_command_flag_method_and_config_key_is_still_there() {
     let world = World::new();
     let today = world
         .command(&*pins::PYTHON)
-        .args([repo("tests/released/surface.py")])
+        .args([repo("tests/data/released/surface.py")])
         .args([PathBuf::from(env!("CARGO_BIN_EXE_swb")), repo("docs/config.schema.json")])
         .run()
         .ok();

@@ -1,4 +1,4 @@
-//! What the VS Code extension asks of the protocol. `tests/vscode/run` drives the extension itself.
+//! What the VS Code extension asks of the protocol. `tests/interop/vscode/run` drives the extension itself.
 
 use crate::harness::*;
 

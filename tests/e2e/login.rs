@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::harness::*;
 
-const SCRIPT: &str = "tests/fixtures/oauth_server.py";
+const SCRIPT: &str = "tests/data/fixtures/oauth_server.py";
 
 /// A protected server, which the config has as both `a` and `b`.
 struct Scene {

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 /// A recorded call to `add`, renamed for the server `fx`.
 fn recorded_call(file: &str) -> Reply {
-    let body = std::fs::read_to_string(repo("tests/model-streams").join(file)).unwrap();
+    let body = std::fs::read_to_string(repo("tests/data/model-streams").join(file)).unwrap();
     let label = if file.ends_with(".sse") { "text/event-stream" } else { "application/json" };
     Reply::http(200, label, body.replace(r#""name":"add""#, r#""name":"fx_add""#))
 }

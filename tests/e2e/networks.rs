@@ -9,7 +9,7 @@ use crate::harness::*;
 /// Starts `front_end.py`, and returns its address. Its certificates go in the config's folder.
 fn front_end(world: &World, tls: Option<&[&str]>) -> (Running, String) {
     let python = if tls.is_some() { pins::python("fastmcp") } else { pins::PYTHON.clone() };
-    let mut command = world.command(python).args([repo("tests/fixtures/front_end.py")]);
+    let mut command = world.command(python).args([repo("tests/data/fixtures/front_end.py")]);
     if let Some(flags) = tls {
         command = command.args(["--tls".into(), world.path("swb")]).args(flags);
     }

@@ -32,7 +32,7 @@ impl Server {
 
     fn start(&mut self, world: &World) {
         let (pins, transport) = self.kind;
-        let script = repo("tests/fixtures/remote_server.py");
+        let script = repo("tests/data/fixtures/remote_server.py");
         let command = world.command(pins::python(pins)).args([script]);
         let process =
             command.args([transport, &self.port.to_string()]).args([world.path("ran")]).spawn();

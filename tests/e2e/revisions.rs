@@ -5,7 +5,7 @@ use crate::harness::*;
 /// Calls the SDK server from this set of pins, and returns the revision in use.
 fn revision_of_sdk(pins: &str, start_delay: &str) -> Value {
     let world = World::new();
-    let (python, script) = (pins::python(pins), repo("tests/fixtures/sdk_server.py"));
+    let (python, script) = (pins::python(pins), repo("tests/data/fixtures/sdk_server.py"));
     let args = json!(["-c", r#"sleep "$0"; exec "$@""#, start_delay, python, script]);
     world.servers(json!({"sdk": {"command": "sh", "args": args}}));
     assert_eq!(world.run(&["call", "sdk.add", "a=18", "b=24"]).ok(), "42");

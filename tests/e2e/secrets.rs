@@ -1,4 +1,4 @@
-//! `${secret:NAME}`, with the secrets in a file. `tests/keyring/run` has them in a keyring.
+//! `${secret:NAME}`, with the secrets in a file. `tests/interop/keyring/run` has them in a keyring.
 
 use std::os::unix::fs::PermissionsExt;
 

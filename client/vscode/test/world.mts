@@ -10,7 +10,7 @@ import { type Browser, chromium } from "playwright-core";
 import { Window } from "./window.mts";
 
 const { SWB = "", CHROMIUM = "", PATH = "" } = process.env;
-const FIXTURES = resolve("../../tests/fixtures");
+const FIXTURES = resolve("../../tests/data/fixtures");
 const run = promisify(execFile);
 
 /** An entry for the fixture server, whose `tag` tool answers with `tag`. */

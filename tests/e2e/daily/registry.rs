@@ -24,7 +24,7 @@ fn a_server_is_found_and_added_pinned_and_the_registrys_text_stays_text() {
     ]);
     let file = world.write("records.json", records.to_string());
     let registry =
-        Cli::new(&*pins::PYTHON).args([repo("tests/fixtures/registry.py"), file]).spawn();
+        Cli::new(&*pins::PYTHON).args([repo("tests/data/fixtures/registry.py"), file]).spawn();
     registry.wait_for("\n");
     world.config(json!({"registry": format!("http://{}", registry.wait_for("http://").trim())}));
     let found = world.run(&["find", "Notes", "cloud", "--json"]).json();

@@ -80,7 +80,8 @@ fn the_official_system_monitor_runs_under_the_official_app_host() {
         packages.join("node_modules/@modelcontextprotocol/server-system-monitor/dist/index.js");
     world
         .config(config(json!({"monitor": {"command": *pins::NODE, "args": [monitor, "--stdio"]}})));
-    let host = world.command(&*pins::NODE).args([repo("tests/fixtures/app_host.mjs"), packages]);
+    let host =
+        world.command(&*pins::NODE).args([repo("tests/data/fixtures/app_host.mjs"), packages]);
     let seen = host.args([env!("CARGO_BIN_EXE_swb"), "mcp"]).run().json();
     assert_eq!(seen["page"], "text/html;profile=mcp-app");
     assert!(seen["stats"]["memory"].is_object(), "{seen}");

@@ -29,7 +29,7 @@ fn ways() -> impl Iterator<Item = (Route, Era)> {
     ROUTES.into_iter().flat_map(|route| ERAS.map(|era| (route, era)))
 }
 
-/// `tests/fixtures/rich_server.py`, under this name.
+/// `tests/data/fixtures/rich_server.py`, under this name.
 fn rich(world: &World, name: &str, era: Era) -> Fixture {
     world.fixture(name).script("rich_server.py").flags(["--era", era.flag()])
 }

@@ -10,7 +10,7 @@ enum Sdk {
     LangChain,
 }
 
-/// A running `tests/fixtures/sdk_host.*`.
+/// A running `tests/data/fixtures/sdk_host.*`.
 struct RealHost {
     process: Running,
     calls: usize,
@@ -26,14 +26,14 @@ impl RealHost {
             _ => json!({"command": env!("CARGO_BIN_EXE_swb"), "args": ["mcp"]}),
         };
         let python =
-            |set| world.command(pins::python(set)).args([repo("tests/fixtures/sdk_host.py")]);
+            |set| world.command(pins::python(set)).args([repo("tests/data/fixtures/sdk_host.py")]);
         let command = match sdk {
             Sdk::Python => python("fastmcp").args(["sdk"]),
             Sdk::LangChain => python("langchain").args(["langchain"]),
             Sdk::TypeScript => world
                 .command(&*pins::NODE)
                 .env("NODE_PATH", pins::installed("node").join("node_modules"))
-                .args([repo("tests/fixtures/sdk_host.cjs")]),
+                .args([repo("tests/data/fixtures/sdk_host.cjs")]),
         };
         Self { process: command.args([target.to_string()]).piped().spawn(), calls: 0 }
     }

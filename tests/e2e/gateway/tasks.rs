@@ -12,7 +12,7 @@ fn world_with_tasks() -> World {
         "old": {"command": *pins::NODE, "args": [everything]},
         "new": {
             "command": pins::python("fastmcp-tasks"),
-            "args": [repo("tests/fixtures/task_server.py")],
+            "args": [repo("tests/data/fixtures/task_server.py")],
             "protocol": "2026-07-28",
             "startTimeout": "90s",
         },

@@ -1,4 +1,4 @@
-//! Declares `tests/fixtures/server.py` in a config, and reads the log of what it received.
+//! Declares `tests/data/fixtures/server.py` in a config, and reads the log of what it received.
 
 use std::path::PathBuf;
 
@@ -13,14 +13,14 @@ pub struct Fixture {
 
 impl Fixture {
     pub(super) fn new(log: PathBuf) -> Self {
-        let script = repo("tests/fixtures/server.py");
+        let script = repo("tests/data/fixtures/server.py");
         let args = ["-S", script.to_str().unwrap(), "--log", log.to_str().unwrap()];
         Self { args: args.map(str::to_owned).into(), log, keys: json!({}) }
     }
 
-    /// Runs another script of `tests/fixtures` that keeps the same log.
+    /// Runs another script of `tests/data/fixtures` that keeps the same log.
     pub fn script(mut self, name: &str) -> Self {
-        self.args[1] = repo("tests/fixtures").join(name).display().to_string();
+        self.args[1] = repo("tests/data/fixtures").join(name).display().to_string();
         self
     }
 

@@ -126,9 +126,9 @@ impl Reply {
         Self::stream(deltas.map(|call| json!({"tool_calls": [call]})), "tool_calls")
     }
 
-    /// A file under `tests/model-streams`.
+    /// A file under `tests/data/model-streams`.
     pub fn recorded(name: &str) -> Self {
-        let body = std::fs::read_to_string(repo("tests/model-streams").join(name)).unwrap();
+        let body = std::fs::read_to_string(repo("tests/data/model-streams").join(name)).unwrap();
         let streamed = name.ends_with(".sse");
         Self::http(200, if streamed { "text/event-stream" } else { "application/json" }, body)
     }

@@ -1,4 +1,4 @@
-//! The real servers' packages, installed on first use from the pins in `tests/pins`.
+//! The real servers' packages, installed on first use from the pins in `tests/interop/pins`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,7 +18,7 @@ pub static NODE: LazyLock<PathBuf> =
 /// The folder that holds the set `name`: a virtual environment, or the parent of `node_modules`.
 pub fn installed(name: &str) -> PathBuf {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("pins");
-    printed(Command::new(&*PYTHON).arg(repo("tests/pins/install.py")).arg(cache).arg(name))
+    printed(Command::new(&*PYTHON).arg(repo("tests/interop/pins/install.py")).arg(cache).arg(name))
 }
 
 /// The interpreter of the set `name`.

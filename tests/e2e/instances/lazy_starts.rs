@@ -63,7 +63,7 @@ fn worktrees_share_a_list_until_it_is_seen_to_differ() {
 #[test]
 fn a_start_is_reused_only_for_the_same_code_and_variables_within_a_day() {
     let (world, server) = taken_over(|it| it);
-    let source = std::fs::read_to_string(repo("tests/fixtures/stateful_server.py")).unwrap();
+    let source = std::fs::read_to_string(repo("tests/data/fixtures/stateful_server.py")).unwrap();
     let mut entry = server.entry();
     entry["args"][1] = json!(world.write("own/server.py", &source));
     world.servers(json!({"s": entry}));

@@ -140,7 +140,7 @@ fn write(path: &Path, text: &str) {
 }
 
 pub fn sample(name: &str) -> String {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/configs");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/data/configs");
     fs::read_to_string(folder.join(name)).unwrap()
 }
 

@@ -39,7 +39,7 @@ fn model(api: Api, base_url: &str) -> Model {
 }
 
 fn recording(name: &str) -> String {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/model-streams");
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/model-streams");
     std::fs::read_to_string(format!("{folder}/{name}")).unwrap()
 }
 
