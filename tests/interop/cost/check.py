@@ -1,4 +1,4 @@
-"""Holds a tool call to its budget of allocations and system calls. Start it with tests/interop/cost/run.
+"""Holds a tool call to its budget of allocations and system calls. Start it with `run`.
 
 A daemon is run with few calls and with many, so that what its start costs cancels out. Counts do
 not depend on the machine's speed. When a change lowers one, lower its budget too.

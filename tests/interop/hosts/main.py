@@ -22,7 +22,9 @@ from verdict import Verdict
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tests/interop/hosts/run", description=__doc__.split("\n")[0])
+    parser = argparse.ArgumentParser(
+        prog="tests/interop/hosts/run", description=__doc__.split("\n")[0]
+    )
     parser.add_argument("hosts", nargs="*", metavar="HOST", help=f"any of: {', '.join(HOSTS)}")
     parser.add_argument(
         "--real-servers",

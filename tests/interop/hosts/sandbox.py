@@ -35,7 +35,8 @@ class RunFailed(Exception):
 
 
 def pinned(name: str) -> Path:
-    command = [sys.executable, str(ROOT / "tests/interop/pins/install.py"), str(TARGET / "tmp/pins"), name]
+    installer = ROOT / "tests/interop/pins/install.py"
+    command = [sys.executable, str(installer), str(TARGET / "tmp/pins"), name]
     return Path(subprocess.check_output(command, text=True).strip())
 
 
