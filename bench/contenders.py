@@ -5,7 +5,6 @@ Each gets its own home and its own instance of the upstream, and lives through a
 
 import json
 import os
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,9 +38,12 @@ class Route:
 
 
 class Swb:
-    """A daemon with the default settings, but for those given."""
+    """A daemon with the default settings, but for those given. `under` is a tool that runs it."""
 
-    def __init__(self, rig: Rig, servers: Mapping[str, Command], **settings: object) -> None:
+    def __init__(
+        self, rig: Rig, servers: Mapping[str, Command], *, under: Command = (), **settings: object
+    ) -> None:
+        self.under = under
         self.home, self.binary, self.settings = rig.home(), os.environ["SWB"], settings
         self.socket = self.home.path / "swb/swb.sock"
         self.configure(servers)
@@ -51,7 +53,7 @@ class Swb:
         self.home.save("swb/config.json", {"mcpServers": entries(servers), **self.settings})
 
     def start(self) -> None:
-        self.process = self.home.start([self.binary, "daemon", "run"])
+        self.process = self.home.start([*self.under, self.binary, "daemon", "run"])
         self.rpc = self.connect()
 
     def connect(self) -> Rpc:
@@ -76,7 +78,7 @@ def swb_http(rig: Rig, upstream: Command) -> Route:
     port, token = free_port(), os.urandom(16).hex()
     swb = Swb(rig, {"ev": upstream}, http={"listen": f"{LOOPBACK}:{port}", "token": token})
     swb.home.connect(swb.process, port).close()
-    return Route(swb.home, ["http", f"{LOOPBACK}:{port}", token], ["ev_echo"])
+    return Route(swb.home, ["http", f"{LOOPBACK}:{port}", "/mcp", token], ["ev_echo"])
 
 
 def direct(rig: Rig, upstream: Command) -> Route:
@@ -121,22 +123,29 @@ def rmcp_mux_proxy(rig: Rig, upstream: Command) -> Route:
     return replace(mux, target=["stdio", proxy, "--socket", mux.target[-1]])
 
 
-def mcp_hub(rig: Rig, upstream: Command) -> Route:
+def mcp_proxy(rig: Rig, upstream: Command) -> Route:
     home, port = rig.home(), free_port()
-    config = home.save("mcp.json", {"mcpServers": entries({"ev": upstream})})
-    hub = CACHE / "npm/node_modules/.bin/mcp-hub"
-    home.connect(home.start([hub, "--port", str(port), "--config", config]), port).close()
-    route = Route(home, ["sse", f"{LOOPBACK}:{port}"], ["ev__echo"])
-    # It listens before its server is up, and refuses calls until then.
-    deadline = time.monotonic() + 60
-    while True:
-        try:
-            route.load(0)
-            return route
-        except RuntimeError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.2)
+    program, *arguments = map(str, upstream)
+    config = home.path / "proxy.toml"
+    # JSON's strings and arrays are valid TOML.
+    config.write_text(f"""
+        [proxy]
+        name = "bench"
+        listen = {{ host = "{LOOPBACK}", port = {port} }}
+
+        # Without this table it writes debug lines for every call, which slows it.
+        [observability]
+        log_level = "warn"
+
+        [[backends]]
+        name = "ev"
+        transport = "stdio"
+        command = {json.dumps(program)}
+        args = {json.dumps(arguments)}
+    """)
+    process = home.start([CACHE / "mcp-proxy/bin/mcp-proxy", "--config", config])
+    home.connect(process, port).close()
+    return Route(home, ["http", f"{LOOPBACK}:{port}", "/"], ["ev/echo"])
 
 
 def mcporter(rig: Rig, upstream: Command) -> tuple[Home, Command]:

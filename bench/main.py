@@ -12,11 +12,12 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measures import agent, calls, day, faults, lifecycle, memory, scale
+from measures import agent, calls, day, faults, instructions, lifecycle, memory, scale
 from report import HEADER, Row
 from rig import FULL, QUICK, Rig
 
 MEASURES: dict[str, Callable[[Rig], Iterator[Row]]] = {
+    "instructions": instructions.native_call,
     "latency": calls.latency,
     "throughput": calls.throughput,
     "bridge": calls.bridge,

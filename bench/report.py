@@ -43,7 +43,7 @@ class Row:
 
 
 def at_most(measure: str, limit: float, ours: Figure, *beside: Figure) -> Row:
-    target = f"≤ {limit:g} {ours.unit}".strip()
+    target = f"≤ {limit:,g} {ours.unit}".strip()
     return Row(measure, ours, beside, "", target, ours.median <= limit)
 
 

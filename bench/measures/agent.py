@@ -19,7 +19,8 @@ def turn(rig: Rig) -> Iterator[Row]:
     model = Model(rig)
     swb = Swb(rig, {"ev": EVERYTHING}, models=model.config())
     swb.list_tools()
-    agent: Command = [CACHE / "langchain/bin/python", ROOT / "bench/langchain_agent.py", model.url]
+    python = CACHE / "langchain-agent/bin/python"
+    agent: Command = [python, ROOT / "bench/langchain_agent.py", model.url]
     langchain = Rpc(*pipes(rig.home().start([*agent, *EVERYTHING], talk=True)))
 
     def sample(rpc: Rpc, tool: str) -> float:

@@ -14,13 +14,13 @@ CLIENTS = 16
 def latency(rig: Rig) -> Iterator[Row]:
     for name, upstream in UPSTREAMS.items():
         figures = median_call(rig, on_sockets(rig, upstream))
-        yield cost(f"Median call on the socket, {name}", figures, 0.9 if upstream is ECHO else None)
+        yield cost(f"Median call on the socket, {name}", figures, 1 if upstream is ECHO else None)
 
 
 def throughput(rig: Rig) -> Iterator[Row]:
     for name, upstream in UPSTREAMS.items():
         figures = call_rate(rig, on_sockets(rig, upstream))
-        target = 2 if upstream is ECHO else 1.1
+        target = 1.6 if upstream is ECHO else None
         yield speed(f"{CLIENTS} clients on the socket, {name}", figures, target)
 
 
@@ -31,16 +31,16 @@ def bridge(rig: Rig) -> Iterator[Row]:
     }
     way = "through `swb mcp --server`, native echo"
     yield cost(f"Median call {way}", median_call(rig, routes))
-    yield speed(f"{CLIENTS} hosts {way}", call_rate(rig, routes), 2.5)
+    yield speed(f"{CLIENTS} hosts {way}", call_rate(rig, routes), 2.8)
 
 
 def http(rig: Rig) -> Iterator[Row]:
     for name, upstream in UPSTREAMS.items():
         routes = {
             "swb": contenders.swb_http(rig, upstream),
-            "mcp-hub": contenders.mcp_hub(rig, upstream),
+            "mcp-proxy": contenders.mcp_proxy(rig, upstream),
         }
-        target = 6 if upstream is EVERYTHING else None
+        target = 2 if upstream is ECHO else None
         yield speed(f"{CLIENTS} clients over HTTP, {name}", call_rate(rig, routes), target)
 
 

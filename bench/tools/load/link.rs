@@ -19,11 +19,6 @@ pub enum Link {
     },
     /// Streamable HTTP, where a reply is in the response to its request.
     Http(Http),
-    /// HTTP+SSE, where replies come on a stream of their own.
-    Sse {
-        posts: Http,
-        events: Http,
-    },
 }
 
 impl Link {
@@ -42,19 +37,11 @@ impl Link {
                 let (to, from) = child.stdin.take().zip(child.stdout.take()).expect("both piped");
                 Self::lines(to, from, Some(child))
             }
-            ["http", address, token] => {
-                let mut http = Http::connect(address)?;
+            ["http", address, path] => Self::Http(Http::connect(address, path)?),
+            ["http", address, path, token] => {
+                let mut http = Http::connect(address, path)?;
                 http.headers += &format!("Authorization: Bearer {token}\r\n");
                 Self::Http(http)
-            }
-            ["sse", address] => {
-                let (mut posts, mut events) = (Http::connect(address)?, Http::connect(address)?);
-                events.request("GET", "")?;
-                events.read_head()?;
-                let mut endpoint = Vec::new();
-                events.read_event(&mut endpoint)?;
-                posts.path = str::from_utf8(&endpoint)?.trim().to_owned();
-                Self::Sse { posts, events }
             }
             _ => return Err(USAGE.into()),
         })
@@ -73,8 +60,8 @@ impl Link {
             return Err(format!("the handshake failed: {reply}").into());
         }
         self.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#)?;
-        if let Self::Http(posts) | Self::Sse { posts, .. } = self {
-            posts.read_response()?;
+        if let Self::Http(http) = self {
+            http.read_response()?;
         }
         // As a host does before its first call.
         self.send(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#)?;
@@ -84,32 +71,28 @@ impl Link {
     pub fn send(&mut self, message: &str) -> Result<()> {
         match self {
             Self::Lines { to, .. } => Ok(to.write_all([message, "\n"].concat().as_bytes())?),
-            Self::Http(posts) | Self::Sse { posts, .. } => posts.request("POST", message),
+            Self::Http(http) => http.post(message),
         }
     }
 
     /// Reads the next reply, passing over notifications.
     pub fn receive(&mut self, reply: &mut Vec<u8>) -> Result<()> {
-        if let Self::Http(posts) | Self::Sse { posts, .. } = self {
-            posts.read_response()?;
-        }
-        loop {
-            reply.clear();
-            match self {
-                Self::Lines { from, .. } => {
-                    if from.read_until(b'\n', reply)? == 0 {
-                        return Err("the connection closed".into());
-                    }
+        match self {
+            Self::Lines { from, .. } => loop {
+                reply.clear();
+                if from.read_until(b'\n', reply)? == 0 {
+                    return Err("the connection closed".into());
                 }
-                Self::Http(http) => {
-                    reply.append(&mut http.body);
+                // Only a short message is searched, so that a large result is timed without a scan.
+                if reply.len() > BUFFER || !str::from_utf8(reply)?.contains("\"notifications/") {
                     return Ok(());
                 }
-                Self::Sse { events, .. } => events.read_event(reply)?,
-            }
-            // Only a short message is searched, so that a large result is timed without a scan.
-            if reply.len() > BUFFER || !str::from_utf8(reply)?.contains("\"notifications/") {
-                return Ok(());
+            },
+            Self::Http(http) => {
+                http.read_response()?;
+                reply.clear();
+                reply.append(&mut http.body);
+                Ok(())
             }
         }
     }
@@ -138,12 +121,12 @@ pub struct Http {
 }
 
 impl Http {
-    fn connect(address: &str) -> Result<Self> {
+    fn connect(address: &str, path: &str) -> Result<Self> {
         let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true)?;
         Ok(Self {
             stream: BufReader::new(stream),
-            path: "/mcp".to_owned(),
+            path: path.to_owned(),
             headers: format!(
                 "Host: {address}\r\nContent-Type: application/json\r\n\
                  Accept: application/json, text/event-stream\r\n"
@@ -154,10 +137,10 @@ impl Http {
         })
     }
 
-    fn request(&mut self, method: &str, body: &str) -> Result<()> {
+    fn post(&mut self, body: &str) -> Result<()> {
         let (path, headers, length) = (&self.path, &self.headers, body.len());
         let text =
-            format!("{method} {path} HTTP/1.1\r\n{headers}Content-Length: {length}\r\n\r\n{body}");
+            format!("POST {path} HTTP/1.1\r\n{headers}Content-Length: {length}\r\n\r\n{body}");
         Ok(self.stream.get_mut().write_all(text.as_bytes())?)
     }
 
@@ -186,22 +169,6 @@ impl Http {
             }
         }
         Ok(length)
-    }
-
-    /// Gives the next `data:` line of an event stream.
-    fn read_event(&mut self, data: &mut Vec<u8>) -> Result<()> {
-        loop {
-            while let Some(end) = self.body.iter().position(|&byte| byte == b'\n') {
-                let found = self.body[..end].strip_prefix(b"data:").map(|text| data.extend(text));
-                self.body.drain(..=end);
-                if found.is_some() {
-                    return Ok(());
-                }
-            }
-            if self.read_chunk()? == 0 {
-                return Err("the event stream ended".into());
-            }
-        }
     }
 
     fn read_chunk(&mut self) -> Result<usize> {

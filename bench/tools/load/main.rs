@@ -17,7 +17,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "\
 usage: load [OPTION...] TARGET
-  socket PATH | stdio COMMAND... | pipes TO FROM | http ADDRESS TOKEN | sse ADDRESS
+  socket PATH | stdio COMMAND... | pipes TO FROM | http ADDRESS PATH [TOKEN]
   --tool NAME    the tool to call; several are called in turn (echo)
   --bare         no MCP handshake: for swb's own protocol, or a session that is open
   --clients N    connections (1)
