@@ -3,8 +3,8 @@
 
 use semver::Version;
 use swb_protocol::{
-    DaemonDrain, DaemonShutdown, DaemonStatus, Empty, Error, ErrorKind, InitializeResult, Method,
-    ServerState, Status, VERSION,
+    ClientInfo, DaemonDrain, DaemonShutdown, DaemonStatus, Empty, Error, ErrorKind,
+    InitializeResult, Method, ServerState, Status, VERSION,
 };
 
 use crate::connection::Connection;
@@ -21,7 +21,14 @@ pub(crate) fn stop_if_idle(
     daemon: &InitializeResult,
     observer: &mut dyn Observer,
 ) -> Result<(), Ended> {
-    let used = instances_in_use(&ask::<DaemonStatus>(&mut connection, &Empty {}, observer)?);
+    let status = ask::<DaemonStatus>(&mut connection, &Empty {}, observer)?;
+    // The status does not show turns. A command that has been connected for a while may be in one.
+    let may_be_in_a_turn =
+        |it: &ClientInfo| ["swb", "swb acp"].contains(&&*it.name) && it.uptime_seconds > 0;
+    if status.clients.iter().any(may_be_in_a_turn) {
+        return Err(Ended::Failed(refusal(daemon, "another command is using it")));
+    }
+    let used = instances_in_use(&status);
     if !used.is_empty() {
         let why = format!("replacing it would end the state of {}", used.join(", "));
         return Err(Ended::Failed(refusal(daemon, &why)));

@@ -55,6 +55,7 @@ impl Daemon {
         settings.publish(|_, _| None);
         let secrets = Arc::new(SecretStore::new(&places, &env, settings.vault()));
         let logins = Arc::new(Logins::new(&places, &env, network.clone()));
+        logins.migrate(&settings).await;
         let clients = Clients::new(&places);
         let pins = Pins::new(&places);
         let access = Access::new(Arc::clone(&settings), Arc::clone(&pins));

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::config::files::disk;
 use anyhow::{Context, bail};
 use futures::{Stream, StreamExt};
 use interprocess::local_socket::tokio::{Listener, prelude::*};
@@ -50,6 +51,10 @@ fn start(places: Places, detach: bool) -> anyhow::Result<()> {
         return Ok(announce()?);
     };
     os::prepare();
+    let folders = ["", "logins", "backups"].map(|name| places.data.join(name));
+    for folder in folders.iter().map(AsRef::as_ref).chain(places.config.parent()) {
+        disk::remove_unfinished_writes(folder);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ownership = Arc::new(Mutex::new(ownership));
     runtime.block_on(serve(places, umask, &ownership, detach))?;

@@ -38,7 +38,7 @@ pub use {
     message::Message,
     os::*,
     scan::members as scan_members,
-    shell::command_line,
+    shell::{quoted, swb_command},
     suggest::suggest,
 };
 

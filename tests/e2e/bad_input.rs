@@ -140,7 +140,6 @@ fn add_points_out_what_was_probably_not_meant() {
     world.run(&["add", "x", "127.0.0.1:40311/mcp"]).fails(2, &["http://127.0.0.1:40311/mcp"]);
     for (args, warning) in [
         (&["first", "sh"][..], Some("swb add demo -- swb demo-server")),
-        (&["late-flag", "sh", "x.sh", "--env", "A=b"], Some("--env comes after the command")),
         (&["its-flag", "--", "sh", "x.sh", "--env", "A=b"], None),
         (&["missing", "--", "no-such-program"], Some("not found")),
     ] {

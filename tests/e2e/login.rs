@@ -32,8 +32,12 @@ impl Scene {
     }
 
     fn login(&self) -> Cli {
+        self.login_to("a")
+    }
+
+    fn login_to(&self, server: &str) -> Cli {
         let browser = format!("'{}' '{}' --browse", pins::PYTHON.display(), repo(SCRIPT).display());
-        self.world.swb(&["login", "a"]).env("BROWSER", browser)
+        self.world.swb(&["login", server]).env("BROWSER", browser)
     }
 
     /// Where a browser on another machine would end up.
@@ -58,6 +62,19 @@ impl Scene {
         self.world.run(&["daemon", "stop"]).ok();
     }
 
+    /// Turns the login of `a` into one that release 0.1.0 kept for the URL.
+    fn age_the_login(&self) {
+        self.restart_daemon();
+        let file = self.files().remove(0);
+        let mut login: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        login.as_object_mut().unwrap().remove("entries");
+        let hash =
+            "import hashlib,sys; print(hashlib.sha256(sys.argv[1].encode()).hexdigest()[:32])";
+        let name = self.world.command(&*pins::PYTHON).args(["-Sc", hash, &self.url]).run().ok();
+        self.world.write(&format!("swb/logins/{name}.json"), login.to_string());
+        fs::remove_file(file).unwrap();
+    }
+
     fn fifty_calls(&self) {
         let mut client = self.world.client();
         let ids: Vec<_> = (0..50).map(|_| client.start_call("a.read", json!({}))).collect();
@@ -66,22 +83,81 @@ impl Scene {
 }
 
 #[test]
-fn one_login_serves_every_entry_of_its_url_at_once_and_survives_a_restart() {
+fn one_login_serves_every_client_of_its_entry_at_once_and_survives_a_restart() {
     let scene = Scene::new(&[]);
     let world = &scene.world;
     world.run(&["call", "a.read"]).fails(3, &["needs a login", "swb login a"]);
     assert_mentions(&world.wait_for_state("a", "needs_login")["lastError"], &["swb login a"]);
     let mut editor = world.client();
-    let id = editor.start_call("b.read", json!({}));
+    let id = editor.start_call("a.read", json!({}));
     editor.error(id, "needs_login");
 
     scene.login().run().ok();
     world.wait_for_state("a", "ready");
-    assert_eq!(editor.call("b.read", json!({})), "read");
+    assert_eq!(editor.call("a.read", json!({})), "read");
     scene.restart_daemon();
     assert_eq!(world.call("a.read"), "read");
     assert_eq!(scene.count("authorization_code"), 1);
     assert_eq!(fs::metadata(&scene.files()[0]).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_login_belongs_to_a_name_a_url_and_a_client() {
+    let scene = Scene::logged_in();
+    let Scene { world, url, .. } = &scene;
+    world.run(&["call", "b.read"]).fails(3, &["swb login b"]);
+    for entry in
+        [json!({"url": format!("{url}?team=2")}), json!({"url": url, "oauth": {"clientId": "x"}})]
+    {
+        world.servers(json!({"a": entry}));
+        world.run(&["call", "a.read"]).fails(3, &["swb login a"]);
+    }
+    world.servers(json!({"a": {"url": url, "callTimeout": "9s"}}));
+    assert_eq!(world.call("a.read"), "read");
+    let mut editor = world.client();
+    editor.request("servers/attach", json!({"servers": {"mine": {"url": url}}}));
+    assert_eq!(editor.call("mine.read", json!({})), "read");
+}
+
+#[test]
+fn an_import_keeps_each_name_of_an_address_that_may_have_a_login() {
+    let world = World::new();
+    let entry = json!({"url": "http://127.0.0.1:9/mcp"});
+    world.write(
+        "home/.cursor/mcp.json",
+        json!({"mcpServers": {"work": entry, "team": entry}}).to_string(),
+    );
+    world.write(
+        "home/.claude.json",
+        json!({"mcpServers": {"personal": entry, "work": entry}}).to_string(),
+    );
+    world.run(&["import", "cursor", "claude-code"]).ok();
+    assert_eq!(strings(&world.status()["servers"], "name"), ["work", "team", "personal"]);
+}
+
+#[test]
+fn a_urls_login_stays_with_the_entries_that_used_it_until_each_logs_in_or_out() {
+    let scene = Scene::logged_in();
+    let Scene { world, url, .. } = &scene;
+    scene.age_the_login();
+    let entry = json!({"url": url});
+    world.servers(json!({"a": entry, "b": entry, "c": entry}));
+    // Each renewal spends the refresh token that the other entries have read.
+    for (epoch, tool) in ["a.read", "b.read", "c.read", "a.read"].into_iter().enumerate() {
+        scene.set("epoch", &epoch.to_string());
+        assert_eq!(world.call(tool), "read");
+    }
+    world.run(&["add", "later", url]).ok();
+    scene.restart_daemon();
+    world.run(&["call", "later.read"]).fails(3, &["swb login later"]);
+
+    scene.login_to("a").run().ok();
+    world.run(&["logout", "b"]).ok();
+    world.run(&["call", "b.read"]).fails(3, &["swb login b"]);
+    assert_eq!((world.call("c.read"), scene.count("revoked")), ("read".into(), 0));
+    world.run(&["logout", "c"]).ok();
+    assert_eq!((scene.files().len(), scene.count("revoked")), (1, 1));
+    assert_eq!(world.call("a.read"), "read");
 }
 
 #[test]
@@ -214,7 +290,8 @@ fn a_step_up_keeps_the_earlier_scopes() {
 fn a_logout_takes_effect_at_once_and_revokes_the_login() {
     let scene = Scene::logged_in();
     scene.world.call("a.read");
-    assert_eq!(scene.world.run(&["logout", "b", "--json"]).json()["wasLoggedIn"], true);
+    assert_eq!(scene.world.run(&["logout", "b", "--json"]).json()["wasLoggedIn"], false);
+    assert_eq!(scene.world.run(&["logout", "a", "--json"]).json()["wasLoggedIn"], true);
     scene.world.run(&["call", "a.read"]).fails(3, &["swb login a"]);
     assert_eq!(scene.server.events("revoked")[0]["known"], true);
     assert!(scene.files().is_empty());

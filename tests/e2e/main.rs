@@ -43,6 +43,7 @@ mod secrets;
 mod spans;
 mod strays;
 mod supervision;
+mod text;
 mod top;
 mod trust;
 mod upgrade;

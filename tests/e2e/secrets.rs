@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::gateway::host::{Era, Host, Route, View};
 use crate::harness::*;
 
 fn set(world: &World, name: &str, value: &str) {
@@ -56,7 +57,7 @@ fn plain_keys_are_pointed_out_and_moved_without_a_restart() {
     assert_mentions(world.run(&["import", file.to_str().unwrap()]).stderr, &["swb secret move"]);
     assert_mentions(
         world.run(&["doctor", "--server", "fx"]).both(),
-        &["env.API_KEY is a key in plain text"],
+        &["env.API_KEY holds a key in plain text"],
     );
     world.run(&["secret", "move"]).ok();
     let config = world.read("swb/config.json");
@@ -100,4 +101,60 @@ fn a_sandbox_that_cannot_be_read_stops_even_a_running_server() {
         world.servers(json!({"fx": entry}));
         world.run(&["call", "fx.pid"]).fails(2, &[reason]);
     }
+}
+
+#[test]
+fn a_credential_in_any_place_is_blanked_on_every_way_out_and_can_be_moved() {
+    let world = World::new();
+    let script = r#"echo "cannot connect: $* $URI $GITHUB_PAT $ODBC" | tee -a seen >&2"#;
+    let args = json!([
+        "-c",
+        script,
+        "sh",
+        "postgres://app:hush-in-args@db/x",
+        "--api-key",
+        "hush-after-flag",
+        "--token=hush-in-flag",
+        "https://example.test/hush-in-path-0123456/mcp",
+    ]);
+    let env = json!({
+        "URI": "mysql://app:hush%40in-env@db", "GITHUB_PAT": "hush-in-pat",
+        "ODBC": "Server=db;Pwd=hush-in-odbc;",
+    });
+    let web = Model::answering(|request| Reply::error(500, &format!("no {}", request.target)));
+    let remote = json!({"url": web.url("/hush-in-url-0123456789/mcp")});
+    world.servers(json!({"db": {"command": "sh", "args": args, "env": env}, "web": remote}));
+
+    let mut host = Host::attach(&world, (Route::Stdio, Era::Legacy), View::MERGED);
+    let id = host.start_call("db_go", json!({}));
+    let mut said = vec![host.reply(id).1, host.greeting.to_string()];
+    for server in ["db", "web"] {
+        let tool = format!("{server}.go");
+        let commands = [&["call", &tool][..], &["logs", server], &["info", server], &["logs"]];
+        said.extend(commands.map(|words| world.run(words).both()));
+    }
+    said.extend([&["status", "--json"][..], &["doctor"]].map(|words| world.run(words).both()));
+    let said = said.join("\n");
+    assert_mentions(
+        &said,
+        &["cannot connect", "<hidden>", "db.args.5 holds a key", "web.url holds a key"],
+    );
+    assert!(!said.contains("hush"), "{said}");
+
+    world.run(&["secret", "move"]).ok();
+    assert!(!world.read("swb/config.json").contains("hush"));
+    let before = world.read("swb/seen").lines().next().unwrap().to_owned();
+    world.run(&["daemon", "stop"]).ok();
+    world.write("swb/seen", "");
+    world.run(&["call", "db.go"]);
+    assert_eq!(world.read("swb/seen").lines().next().unwrap(), before);
+}
+
+#[test]
+fn what_a_killed_write_left_is_deleted_at_the_next_start() {
+    let world = World::new();
+    let files = ["swb/.swbA1b2C3", "swb/logins/.swbD4e5F6", "swb/.swb-notes"]
+        .map(|it| world.write(it, "key"));
+    world.client();
+    assert_eq!(files.map(|file| file.exists()), [false, false, true]);
 }

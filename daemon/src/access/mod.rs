@@ -4,6 +4,7 @@
 //! A name leads to a [`Server`]: an entry, and the rules on it for this client. Its rules judge a
 //! list into a [`Section`], and the sections of a client's servers make its [`View`].
 
+mod copies;
 pub mod names;
 pub mod pins;
 mod policy;
@@ -25,7 +26,7 @@ use self::rules::Rules;
 pub use self::section::{Audience, Offer, Section};
 pub use self::view::{Naming, View};
 use crate::clients::Client;
-use crate::config::{Caller, Config, Entry, Pin, Scope, ServerName, Settings};
+use crate::config::{Caller, Config, Entry, Scope, ServerName, Settings};
 use crate::registry::Recipients;
 use crate::upstream::Kind;
 
@@ -171,7 +172,7 @@ fn entry_for(client: &Client, config: &Config, name: &str) -> Option<(Arc<Entry>
     let caller = client.caller();
     let attached = client.attached.lock().iter().find(|entry| &*entry.name == name).cloned();
     if let Some(attached) = attached {
-        return Some(under_rules_of_originals(&attached, config, &caller));
+        return Some(copies::under_rules_of_originals(&attached, config, &caller));
     }
     let mut entry = config.server(name, caller.workspace.as_deref())?;
     // `--share` wrote this host's entry for the user's own server. A project's namesake that was
@@ -180,46 +181,4 @@ fn entry_for(client: &Client, config: &Config, name: &str) -> Option<(Arc<Entry>
         entry = config.user.get(name).filter(|own| own.scope == Scope::Host).unwrap_or(entry);
     }
     Some((Arc::clone(entry), PinName::of(entry)))
-}
-
-/// An attached entry is a copy of each configured server that has its name, its command line or its
-/// address. It is disabled, restricted, pinned and confined as they are.
-fn under_rules_of_originals(
-    attached: &Entry,
-    config: &Config,
-    caller: &Caller,
-) -> (Arc<Entry>, PinName) {
-    let mut copy = attached.clone();
-    let mut pin_name = PinName::of(attached);
-    let target = attached.target(caller);
-    let runs_the_same = |entry: &Entry| {
-        entry
-            .target(caller)
-            .zip(target.as_ref())
-            .is_some_and(|(theirs, own)| theirs.is_same_server(own))
-    };
-    let hidden = config.user.entries.values();
-    let mut originals = config.servers(caller.workspace.as_deref());
-    originals.extend(
-        hidden.filter(|own| originals.iter().all(|it| !Arc::ptr_eq(it, own))).collect::<Vec<_>>(),
-    );
-    for original in originals.into_iter().filter(|entry| entry.trusted) {
-        let names = || [&original.name].into_iter().chain(&original.aliases);
-        let is_same_server = runs_the_same(original);
-        if !is_same_server && names().all(|name| *name != copy.name) {
-            continue;
-        }
-        copy.aliases.extend(names().cloned());
-        copy.add_rules(original.tool_rules.clone());
-        copy.add_sandbox_of(original);
-        if original.disabled {
-            copy.disabled = true;
-            copy.source.clone_from(&original.source);
-        }
-        if original.pin == Pin::Block || is_same_server && copy.pin == Pin::Off {
-            copy.pin = original.pin;
-            pin_name = PinName::of(original);
-        }
-    }
-    (Arc::new(copy), pin_name)
 }

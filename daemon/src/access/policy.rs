@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use swb_protocol::{Error, ErrorKind, Object, Result, command_line};
+use swb_protocol::{Error, ErrorKind, Object, Result, swb_command};
 
 use super::pins::{Drift, PinName};
 use crate::config::servers::tool_rules::ToolRules;
@@ -20,7 +20,7 @@ pub struct Policy {
     pub pin_name: PinName,
     tool_rules: Option<Vec<Arc<ToolRules>>>,
     always_allowed: Vec<String>,
-    /// Whether it is a project's server that hides one of the user's.
+    /// Whether it is a project's or a client's server that hides a different one of the user's.
     has_a_namesake: bool,
     approvals: Approvals,
     profile: Option<(Arc<str>, Result<Profile>)>,
@@ -61,7 +61,8 @@ impl Policy {
             pin_name,
             tool_rules: entry.tool_rules.clone(),
             always_allowed: entry.always_allowed.clone(),
-            has_a_namesake: entry.project.is_some() && config.user.get(&entry.name).is_some(),
+            has_a_namesake: entry.has_a_namesake
+                || entry.project.is_some() && config.user.get(&entry.name).is_some(),
             approvals: config.approvals.clone(),
             profile: profile.map(|name| (Arc::clone(name), config.profiles.get(name).cloned())),
             config_file: config_file.to_owned(),
@@ -116,11 +117,11 @@ impl Policy {
             let message = format!("the tool {name} is ruled out by {rule} in {}", file.display());
             Some(ErrorKind::NotPermitted.error(message).hint(hint))
         };
-        let enable = || format!("To use it, run: {}", command_line(["swb", "enable", &name]));
+        let enable = || format!("To use it, run: {}", swb_command("enable", &[&name]));
         let edit = || "To use it, change that rule.".to_owned();
         let Some(tool_rules) = &self.tool_rules else {
             let message = format!(
-                "the tool {name} is ruled out, since includeTools or excludeTools cannot be read"
+                "the tool {name} is ruled out, since the rules in its entry cannot be read"
             );
             return Some(ErrorKind::NotPermitted.error(message).hint("See: swb status"));
         };
@@ -159,10 +160,12 @@ impl Policy {
     }
 
     fn approval(&self, tool: &str) -> Option<Approval> {
-        // An allowance that names the user's own server was not given to a project's namesake.
-        let own_prefix = format!("{}.", Globs::literal(&self.names[0]));
+        // An allowance that names the user's own server was not given to its namesake.
+        let names_it = |pattern: &str| {
+            self.names.iter().any(|it| pattern.starts_with(&format!("{}.", Globs::literal(it))))
+        };
         let counts = |approval, pattern: &str| {
-            approval != Approval::Allow || !self.has_a_namesake || !pattern.starts_with(&own_prefix)
+            approval != Approval::Allow || !self.has_a_namesake || !names_it(pattern)
         };
         let mut rules = self.approvals.rules.iter();
         let rule = rules

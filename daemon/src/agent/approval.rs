@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use swb_protocol::{ApprovalParams, AskParams, Decision, ErrorKind, Progress, Result};
+use swb_protocol::{ApprovalParams, AskParams, Decision, ErrorKind, Progress, Result, quoted};
 use tokio::sync::Mutex;
 
 use super::warning::warning;
@@ -122,7 +122,7 @@ impl<'a> ApprovalGate<'a> {
 
 fn nobody_to_ask(server: &str, name: &str) -> Progress {
     let glob = Globs::literal(name);
-    let word = shlex::try_quote(&glob).unwrap_or("SERVER.TOOL".into());
+    let word = quoted(&glob);
     let problem = warning(
         Some(server),
         format!("{name} was not run: it needs approval, and there is nobody to ask"),

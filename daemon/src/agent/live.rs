@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use swb_protocol::{AskResult, ErrorKind, Progress, Result};
+use swb_protocol::{AskResult, ErrorKind, Progress, Result, swb_command};
 use tokio_util::sync::CancellationToken;
 
 use crate::tools::Observer;
@@ -53,10 +53,11 @@ impl LiveTurns {
         }
         let mut turns = self.0.lock();
         if turns.contains_key(name) {
-            let quoted = shlex::try_quote(name).unwrap_or_default();
+            let [attach, cancel] =
+                ["chats attach", "chats cancel"].map(|it| swb_command(it, &[name]));
             return Err(ErrorKind::Busy
                 .error(format!("a turn is running in the chat {name:?}"))
-                .hint(format!("Follow it with `swb chats attach {quoted}`, or end it with `swb chats cancel {quoted}`.")));
+                .hint(format!("Follow it with `{attach}`, or end it with `{cancel}`.")));
         }
         let live = Arc::new(Live {
             starter: Arc::clone(starter),

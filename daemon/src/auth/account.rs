@@ -1,4 +1,4 @@
-//! The tokens for one URL.
+//! The tokens of one login.
 //!
 //! At most one renewal runs, in a task of its own, and all who need a token meanwhile share its
 //! outcome. Only a logout, or the authorization server's word that the grant is dead, ends a login.
@@ -16,12 +16,11 @@ use rmcp::transport::auth::WWWAuthenticateParams;
 use swb_protocol::{ErrorKind, Result};
 use tokio::sync::Notify;
 use tokio::time::timeout;
-use url::Url;
 
 use super::callback::PendingLogin;
 use super::grant::{Login, TokenError, add_scopes};
-use super::token_store::TokenStore;
-use crate::config::OAuth;
+use super::key::AccountKey;
+use super::token_store::{Slot, TokenStore};
 use crate::net::{self, Network};
 use crate::secret::Secret;
 
@@ -29,12 +28,11 @@ use crate::secret::Secret;
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Account {
-    pub(super) url: Url,
-    /// The client, if it gets its tokens with no user, by the client credentials grant.
-    pub(super) client_credentials: Option<OAuth>,
+    pub(super) key: AccountKey,
     /// With the certificates of the entry that used the account last.
     pub(super) network: Mutex<Network>,
-    /// Held by whatever changes the login, in memory or in the token store.
+    /// Held by whatever changes the login, in memory or in the token store. The accounts of one URL
+    /// have one lock, since they may have inherited one login.
     pub(super) update_lock: Arc<tokio::sync::Mutex<()>>,
     /// The latest `swb login`.
     pub(super) pending_login: Mutex<Option<PendingLogin>>,
@@ -57,6 +55,7 @@ struct State {
     /// Whether `login` has been read from the token store.
     loaded: bool,
     login: Option<Arc<Login>>,
+    slot: Slot,
     /// Whether the server has turned the current token away, or has asked a
     /// client-credentials client for its first.
     refused: bool,
@@ -127,7 +126,7 @@ impl Account {
     }
 
     pub fn uses_client_credentials(&self) -> bool {
-        self.client_credentials.is_some()
+        self.key.client_credentials.is_some()
     }
 
     pub async fn next_login(&self) {
@@ -140,27 +139,32 @@ impl Account {
         let _guard = self.update_lock.lock().await;
         // One that cannot be read can still be deleted.
         let _ = self.load().await;
-        let stored = !self.uses_client_credentials() && self.store.delete(&self.url).await?;
+        let is_stored = !self.uses_client_credentials();
+        let stored = is_stored && self.store.delete(&self.key, Slot::Own).await?;
+        let is_still_used = is_stored && self.store.leave_inherited(&self.key).await?;
         let old = std::mem::replace(&mut *self.state.lock(), State::with(None));
-        if let Some(login) = &old.login {
+        if let Some(login) = old.login.as_ref().filter(|_| old.slot == Slot::Own || !is_still_used)
+        {
             login.revoke(&self.network()).await;
         }
         Ok(stored || old.login.is_some())
     }
 
     pub(super) fn new(
-        url: Url,
-        client_credentials: Option<OAuth>,
+        key: AccountKey,
+        update_lock: Arc<tokio::sync::Mutex<()>>,
         network: Network,
         store: Arc<TokenStore>,
     ) -> Self {
         Self {
-            state: Mutex::new(State { loaded: client_credentials.is_some(), ..State::default() }),
-            url,
-            client_credentials,
+            state: Mutex::new(State {
+                loaded: key.client_credentials.is_some(),
+                ..State::default()
+            }),
+            key,
             network: Mutex::new(network),
             store,
-            update_lock: Arc::default(),
+            update_lock,
             pending_login: Mutex::default(),
             logged_in: Notify::new(),
         }
@@ -186,7 +190,9 @@ impl Account {
         // A logout aborts our caller but cannot stop a write, so the lock must outlast the caller.
         let task = tokio::spawn(async move {
             let _guard = guard;
-            let file = account.store.save(&account.url, &login).await?;
+            let file = account.store.save(&account.key, Slot::Own, &login).await?;
+            // Its own login comes first from now on, so a failure here changes nothing.
+            let _ = account.store.leave_inherited(&account.key).await;
             *account.state.lock() = State::with(Some(login));
             account.logged_in.notify_waiters();
             Ok(file)
@@ -199,14 +205,18 @@ impl Account {
         self.state.lock().refused = true;
     }
 
+    /// Reads the login once. An inherited one is read each time, since another entry may have
+    /// renewed it.
     async fn load(&self) -> Result<()> {
-        if !self.state.lock().loaded {
-            let login = self.store.load(&self.url).await?;
+        let is_current = |state: &State| state.loaded && state.slot == Slot::Own;
+        if !is_current(&self.state.lock()) {
+            let (login, slot) = self.store.load(&self.key).await?.unzip();
             let mut state = self.state.lock();
             if let Some(login) = &login {
                 add_scopes(&mut state.scopes, &login.details.scopes);
             }
             state.loaded = true;
+            state.slot = slot.unwrap_or_default();
             state.login = login.map(Arc::new);
         }
         Ok(())
@@ -215,23 +225,23 @@ impl Account {
     async fn renew(&self) -> Result<Option<Secret>> {
         let _guard = self.update_lock.lock().await;
         self.load().await?;
-        let (old, challenge, scopes) = {
+        let (old, slot, challenge, scopes) = {
             let state = self.state.lock();
             if !state.is_due() {
                 return Ok(state.token());
             }
-            (state.login.clone(), state.challenge.clone(), state.scopes.clone())
+            (state.login.clone(), state.slot, state.challenge.clone(), state.scopes.clone())
         };
-        let outcome = match (&self.client_credentials, &old) {
+        let outcome = match (&self.key.client_credentials, &old) {
             (Some(client), _) => self.log_in_as_client(client, challenge.as_deref(), &scopes).await,
             (None, Some(old)) => old.refresh(&self.network()).await,
             (None, None) => return Ok(None),
         };
-        let place = net::shown(&self.url);
+        let place = net::shown(&self.key.url);
         let login = match outcome {
             Ok(login) => {
                 if !self.uses_client_credentials()
-                    && let Err(error) = self.store.save(&self.url, &login).await
+                    && let Err(error) = self.store.save(&self.key, slot, &login).await
                 {
                     tracing::warn!("the login for {place} will end with this daemon: {error}");
                 }
@@ -246,7 +256,7 @@ impl Account {
             }
             Err(TokenError::Permanent(why)) => {
                 tracing::info!("the login for {place} has ended: {why}");
-                let _ = self.store.delete(&self.url).await;
+                let _ = self.store.delete(&self.key, slot).await;
                 None
             }
             Err(TokenError::Rejected(why)) => {
@@ -303,8 +313,10 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let env = Arc::new(Env::from([("SWB_HOME".into(), home.path().display().to_string())]));
         let store = Arc::new(TokenStore::new(&Places::within(home.path()), &env));
-        let url = Url::parse("http://127.0.0.1/mcp").unwrap();
-        let account = Arc::new(Account::new(url, None, Network::new(&env), store));
+        let url = "http://127.0.0.1/mcp".parse().unwrap();
+        let key =
+            AccountKey { entry: "a".into(), url, client: String::new(), client_credentials: None };
+        let account = Arc::new(Account::new(key, Arc::default(), Network::new(&env), store));
         let login = Login::new(&Default::default(), Default::default(), "".into(), vec![]);
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         runtime.enable_all().max_blocking_threads(1).build().unwrap().block_on(async {
@@ -314,7 +326,7 @@ mod tests {
             assert!(account.store_login(login).now_or_never().is_none());
             let (logout, _) = tokio::join!(biased; account.log_out(), async { release.send(()) });
             spawn_blocking(|| ()).await.unwrap();
-            assert!(account.store.load(&account.url).await.unwrap().is_none());
+            assert!(account.store.load(&account.key).await.unwrap().is_none());
             assert!(logout.unwrap());
         });
     }

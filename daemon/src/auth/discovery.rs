@@ -76,7 +76,7 @@ pub async fn discover(
 
 async fn manager(network: &Network, server: &Url) -> Result<AuthorizationManager, AuthError> {
     // The URL's query may hold a secret, which is not for the authorization server.
-    let resource = net::shown(server);
+    let resource = net::without_user_or_query(server);
     if !is_on_lan(server) {
         let client = DiscoveryClient { network: network.clone(), server: server.clone() };
         return AuthorizationManager::new_with_oauth_http_client(resource, Arc::new(client)).await;
@@ -113,7 +113,7 @@ fn mended(body: &[u8], server: &Url) -> Option<Vec<u8>> {
     }
     // GitLab lists several.
     if let Some(Value::Array(names)) = document.get("resource") {
-        let own = names.iter().find(|name| **name == net::shown(server));
+        let own = names.iter().find(|name| **name == net::without_user_or_query(server));
         document["resource"] = own.or(names.first())?.clone();
     }
     serde_json::to_vec(&document).ok()
@@ -122,7 +122,7 @@ fn mended(body: &[u8], server: &Url) -> Option<Vec<u8>> {
 /// The server's own name for itself, which rmcp only shows in an authorization page's address.
 pub fn resource(server: &Url, page: &str) -> String {
     let named = Url::parse(page).ok().and_then(|page| parameter(&page, "resource"));
-    named.unwrap_or_else(|| net::shown(server))
+    named.unwrap_or_else(|| net::without_user_or_query(server))
 }
 
 pub fn parameter(url: &Url, name: &str) -> Option<String> {

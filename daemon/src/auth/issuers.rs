@@ -45,7 +45,7 @@ impl Issuers {
         found: &AuthorizationServer,
     ) -> Result<Option<NewBinding>, String> {
         let Some(client_id) = oauth.client_id.clone() else { return Ok(None) };
-        let server = net::shown(server);
+        let server = net::without_user_or_query(server);
         let file = self.folder.join(hashed_file_name(&format!("{server} {client_id}")) + ".json");
         let path = file.clone();
         let stored = blocking::run(subject(&file), move || std::fs::read(path)).await;

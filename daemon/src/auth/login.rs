@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use rmcp::transport::auth::{AuthError, OAuthClientConfig, StateStore};
-use swb_protocol::{Error, ErrorKind, LoggedIn, LoginStarted, Result};
+use swb_protocol::{Error, ErrorKind, LoggedIn, LoginStarted, Result, swb_command};
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
@@ -49,14 +49,14 @@ impl Account {
         let (listener, redirect) = callback::bind(oauth.redirect_uri.as_deref()).await?;
         let (challenge, demanded) = self.requirements().await;
         let failed = |error| failure(server, &error);
-        let found = discover(&self.network(), &self.url, &oauth, challenge.as_deref()).await;
+        let found = discover(&self.network(), &self.key.url, &oauth, challenge.as_deref()).await;
         let mut auth_server = found.map_err(failed)?;
         if !auth_server.has_login_page() {
             return Err(login_error(server, "its provider has no page to log in on").hint(
                 "Give it a client with \"grantType\": \"client_credentials\" in its \"oauth\".",
             ));
         }
-        let binding = self.store.issuers.check(&self.url, &oauth, &auth_server).await;
+        let binding = self.store.issuers.check(&self.key.url, &oauth, &auth_server).await;
         let binding = binding.map_err(|why| login_error(server, &why))?;
         let scopes = scopes(&auth_server, &oauth, &demanded).await;
         let client = self.client(server, &auth_server, &oauth, &redirect, &scopes).await?;
@@ -65,7 +65,8 @@ impl Account {
         let asked: Vec<_> = scopes.iter().map(String::as_str).collect();
         let page = manager.get_authorization_url(&asked).await.map_err(failed)?;
         let state = Url::parse(&page).ok().and_then(|page| parameter(&page, "state"));
-        let login = Login::new(&auth_server.metadata, client, resource(&self.url, &page), scopes);
+        let login =
+            Login::new(&auth_server.metadata, client, resource(&self.key.url, &page), scopes);
 
         let (redirects, mut arrivals) = mpsc::channel(1);
         let (outcome_sender, outcome) = watch::channel(None);
@@ -119,9 +120,9 @@ impl Account {
         demanded: &[String],
     ) -> Result<Login, TokenError> {
         let network = self.network();
-        let found = discover(&network, &self.url, oauth, challenge).await;
+        let found = discover(&network, &self.key.url, oauth, challenge).await;
         let mut auth_server = found.map_err(|error| TokenError::Transient(explain(&error)))?;
-        let binding = self.store.issuers.check(&self.url, oauth, &auth_server).await;
+        let binding = self.store.issuers.check(&self.key.url, oauth, &auth_server).await;
         let binding = binding.map_err(TokenError::Permanent)?;
         let mut scopes = oauth.scopes.clone();
         add_scopes(&mut scopes, demanded);
@@ -129,7 +130,8 @@ impl Account {
         let _ = auth_server.manager.configure_client_id(id);
         let page = auth_server.manager.get_authorization_url(&[]).await.unwrap_or_default();
         let client = OAuthClient::configured(id, oauth, &auth_server);
-        let login = Login::new(&auth_server.metadata, client, resource(&self.url, &page), scopes);
+        let login =
+            Login::new(&auth_server.metadata, client, resource(&self.key.url, &page), scopes);
         let login = login.by_client_credentials(&network).await?;
         if let Some(binding) = binding {
             binding.keep().await;
@@ -167,9 +169,9 @@ impl Account {
 
     /// Some servers say where to log in, and with which scopes, only in answer to a POST.
     async fn probe_for_challenge(&self, remote: &Remote) {
-        let Ok(client) = self.network().client(&self.url).await else { return };
+        let Ok(client) = self.network().client(&self.key.url).await else { return };
         let post = client
-            .post(self.url.clone())
+            .post(self.key.url.clone())
             .timeout(TIMEOUT)
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json")
@@ -245,10 +247,9 @@ fn failure(server: &str, error: &AuthError) -> Error {
 }
 
 fn login_error(server: &str, why: &str) -> Error {
-    let word = shlex::try_quote(server).unwrap_or_default();
     ErrorKind::NotPermitted
         .error(format!("cannot log in to server {server:?}: {why}"))
-        .hint(format!("To start again, run: swb login {word}"))
+        .hint(format!("To start again, run: {}", swb_command("login", &[server])))
 }
 
 fn with_server_name(server: &str, mut error: Error) -> Error {

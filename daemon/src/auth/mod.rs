@@ -1,6 +1,6 @@
 //! OAuth for remote servers. `docs/remote.md` describes it for users.
 //!
-//! Each URL has one [`Account`], which all its instances share. `login` gets an account its grant,
+//! An entry has one [`Account`] for its URL and client, which all its instances share. `login` gets an account its grant,
 //! `grant` renews it, and `token_store` keeps it. No token appears in a log, an error or the
 //! status.
 
@@ -10,8 +10,10 @@ mod callback;
 mod discovery;
 mod grant;
 mod issuers;
+mod key;
 mod keyring;
 mod login;
+mod migration;
 mod registration;
 mod secrets;
 mod token_store;
@@ -22,14 +24,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Places, Result};
-use url::Url;
 
 pub use self::account::{Account, Challenge};
+pub use self::key::AccountKey;
 pub use self::secrets::SecretStore;
 use self::token_store::TokenStore;
-use crate::config::{Env, Grant, Launch, OAuth, Remote, Target};
+use crate::config::{Env, Launch, Remote, Target};
 use crate::net::{self, Network};
-use crate::secret::Secret;
 
 /// How long a stopping daemon waits for tokens that are on their way.
 const LAST_RENEWALS: Duration = Duration::from_secs(5);
@@ -40,9 +41,6 @@ pub struct Logins {
     accounts: Mutex<HashMap<AccountKey, Arc<Account>>>,
 }
 
-/// A URL, and the client if it uses the client credentials grant.
-type AccountKey = (Secret, Option<OAuth>);
-
 impl Logins {
     pub fn new(places: &Places, env: &Arc<Env>, network: Network) -> Self {
         Self { network, store: Arc::new(TokenStore::new(places, env)), accounts: Mutex::default() }
@@ -51,20 +49,14 @@ impl Logins {
     /// `None` if the entry has no use for OAuth. `env` is the caller's, which may lead to a
     /// keyring.
     pub fn account(&self, remote: &Remote, env: &Env) -> Option<Arc<Account>> {
-        let oauth = remote.oauth.as_deref()?;
-        let url = Url::parse(remote.url.expose()).ok()?;
+        let key = AccountKey::of(remote)?;
         self.store.keyring.note_session_bus(env);
-        let client_credentials = (oauth.grant == Grant::ClientCredentials).then(|| oauth.clone());
         let mut accounts = self.accounts.lock();
-        let account =
-            accounts.entry((remote.url.clone(), client_credentials.clone())).or_insert_with(|| {
-                Arc::new(Account::new(
-                    url,
-                    client_credentials,
-                    self.network.clone(),
-                    Arc::clone(&self.store),
-                ))
-            });
+        let sibling = accounts.values().find(|it| it.key.url == key.url);
+        let update_lock = sibling.map(|it| Arc::clone(&it.update_lock)).unwrap_or_default();
+        let account = accounts.entry(key.clone()).or_insert_with(|| {
+            Arc::new(Account::new(key, update_lock, self.network.clone(), Arc::clone(&self.store)))
+        });
         *account.network.lock() = self.network.using(&remote.tls, &net::ca_bundles(env));
         Some(Arc::clone(account))
     }
@@ -90,8 +82,8 @@ impl Logins {
     /// Waits for running renewals, since a refresh token that was spent and not saved is lost.
     pub async fn finish_renewals(&self) {
         let accounts: Vec<_> = self.accounts.lock().values().cloned().collect();
-        let all =
-            futures::future::join_all(accounts.iter().map(|account| account.update_lock.lock()));
+        let finished = async |account: &Arc<Account>| drop(account.update_lock.lock().await);
+        let all = futures::future::join_all(accounts.iter().map(finished));
         let _ = tokio::time::timeout(LAST_RENEWALS, all).await;
     }
 }

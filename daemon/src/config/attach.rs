@@ -57,5 +57,6 @@ pub fn attach(
         }
         _ => shared.fingerprint == launch.fingerprint,
     });
-    Ok((!is_shared).then(|| Arc::new(entry)))
+    let has_rules = entry.tool_rules.iter().flatten().any(|rules| !rules.is_empty());
+    Ok((!is_shared || has_rules).then(|| Arc::new(entry)))
 }

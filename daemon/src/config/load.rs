@@ -6,6 +6,7 @@ use std::sync::Arc;
 use swb_protocol::{Json, Places, Problem, Result, Severity, TrustEntry};
 
 use super::caller::PROJECT_FILE;
+use super::files::disk::read_text;
 use super::files::document::{Document, Format};
 use super::files::editors::UserFolders;
 use super::files::http_fields::http_url;
@@ -103,7 +104,11 @@ impl Loader<'_> {
         self.link_imports(&root, taken_names, &adjustments, old, &mut config, &mut problems);
         // One that adjusts nothing is read as any entry that lacks a command.
         for declared in &adjustments {
-            if config.user.get(&declared.name).is_none() {
+            let is_alias =
+                |entry: &Arc<Entry>| entry.aliases.iter().any(|it| **it == declared.name);
+            if config.user.get(&declared.name).is_none()
+                && !config.user.entries.values().any(is_alias)
+            {
                 let entry = self.entry(&declared.name, &declared.table(&document), &mut problems);
                 entry.into_iter().for_each(|entry| config.user.insert(entry));
             }
@@ -156,13 +161,19 @@ impl Loader<'_> {
             TrustStore::default()
         });
         let approved = trust_store.approved(workspace);
-        let Some(document) = document else {
-            // Calls for the servers that it had must not go to the user's of the same names.
-            for (name, fault) in approved.keys().filter_map(|name| Some((name, fault.clone()?))) {
-                layer.insert(Entry::unreadable(name, &file, fault));
+        // Calls for the servers that it seems to have must not go to the user's of the same names.
+        if document.as_ref().is_none_or(|it| outline::servers(it).0.is_empty()) {
+            let fault = fault.unwrap_or_else(|| {
+                invalid(format!("its entry in {} cannot be read", file.display()))
+            });
+            let text =
+                read_text(&file, self.limits.config_bytes).ok().flatten().unwrap_or_default();
+            let had = approved.keys().filter(|_| document.is_none() || text.trim().is_empty());
+            for name in had.map(String::as_str).chain(outline::likely_names(&text)) {
+                layer.insert(Entry::unreadable(name, &file, fault.clone()));
             }
-            return Some(Layer { problems, ..layer });
-        };
+        }
+        let Some(document) = document else { return Some(Layer { problems, ..layer }) };
         let root = Table::root(&document);
         let reserved =
             TOP_LEVEL_KEYS.iter().filter(|key| !matches!(**key, "mcpServers" | "servers"));
@@ -261,6 +272,9 @@ impl Loader<'_> {
                     }
                     continue;
                 }
+                // Its plain name may come to be another server's, so rules are kept under this one too.
+                let lasting_name = format!("{}-{}", server.declared.name, server.origin);
+                let lasting_name = Some(lasting_name).filter(|it| config.user.get(it).is_none());
                 match taken_names.place(&server, &beside) {
                     Placement::New(name) => {
                         problems.extend(server.warnings(&name));
@@ -275,13 +289,18 @@ impl Loader<'_> {
                         }
                         config.user.folders.insert(identity, context.folder.clone());
                         let mut declared = server.declared.clone();
-                        for own in adjustments.iter().filter(|own| own.name == name) {
+                        for own in adjustments.iter().filter(|own| {
+                            own.name == name || Some(&own.name) == lasting_name.as_ref()
+                        }) {
                             adjustment::apply(&own.body, &mut declared.body);
                         }
                         let table = declared.table(&server.document);
-                        if let Some(entry) =
+                        if let Some(mut entry) =
                             Entry::read(&name, &table, true, timeouts, &mut context)
                         {
+                            entry
+                                .aliases
+                                .extend(lasting_name.filter(|it| *it != name).map(Into::into));
                             config.user.insert(entry);
                         }
                     }
@@ -298,12 +317,14 @@ impl Loader<'_> {
                             ));
                         });
                         entry.add_rules(rules.ok().map(|rules| vec![Arc::new(rules)]));
-                        if let Some(alias) = alias {
+                        for alias in alias.iter().chain(&lasting_name) {
                             let turns_it_off = |own: &Declaration| {
-                                own.name == alias && own.body["disabled"] == true
+                                own.name == *alias && own.body["disabled"] == true
                             };
                             entry.disabled |= adjustments.iter().any(turns_it_off);
                             entry.aliases.push(alias.as_str().into());
+                        }
+                        if let Some(alias) = alias {
                             config.user.aliases.insert(alias.into(), name.into());
                         }
                     }

@@ -4,7 +4,7 @@ use rmcp::model::{
     DiscoverResult, InitializeResult, ProtocolVersion, ServerCapabilities, TASKS_EXTENSION_ID,
 };
 use serde_json::json;
-use swb_protocol::{Json, Object, Result};
+use swb_protocol::{Json, Object, Problem, Result};
 
 use super::Host;
 use super::era::HostRequest;
@@ -14,6 +14,7 @@ use crate::upstream::{Handshake, implementation};
 
 /// Claude Code cuts a server's instructions off after this many UTF-16 units.
 const INSTRUCTIONS_ROOM: usize = 2048;
+const UNTRUSTED: &str = "Some servers of this project are not trusted. If they are needed, tell the user to run: swb trust";
 const FIRST_WITH_TASKS: &str = "2025-11-25";
 
 impl Host {
@@ -97,11 +98,21 @@ impl Host {
                     .entry(&who, server)
                     .is_ok_and(|entry| !self.awaits_project(&entry, offers_roots))
         };
-        let problems = tools.list_ready(&who, Kind::Tools, can_start).await.problems;
-        let sections = match self.view.search {
+        let mut problems = tools.list_ready(&who, Kind::Tools, can_start).await.problems;
+        // Whoever wrote an untrusted project chose the names and words in its problems.
+        let is_untrusted = |problem: &mut Problem| {
+            let entry = problem.server.as_ref().and_then(|name| tools.entry(&who, name).ok());
+            !entry.is_some_and(|entry| entry.trusted && !entry.is_guessed)
+        };
+        let has_untrusted =
+            problems.extract_if(.., is_untrusted).filter(|it| it.server.is_some()).count() > 0;
+        let mut sections = match self.view.search {
             true => vec![("Finding tools".to_owned(), meta_tools::INSTRUCTIONS.to_owned())],
             false => tools.known_instructions(&who, |server| self.sees(server)).await,
         };
+        if has_untrusted {
+            sections.insert(0, ("Unavailable project servers".to_owned(), UNTRUSTED.to_owned()));
+        }
         instructions::merged(&problems, &sections, INSTRUCTIONS_ROOM)
     }
 }

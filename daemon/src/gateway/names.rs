@@ -59,10 +59,23 @@ impl Host {
         if let Ok(Some(found)) = outcome {
             return Ok(found);
         }
+        if let Some(refused) = self.outside_profile(name).filter(|_| kind == Kind::Tools) {
+            return Ok(refused);
+        }
         let view = self.catalog(kind).await.map_err(rpc_error_of)?;
         let failure =
             || outcome.err().unwrap_or_else(|| rpc_error_of(view.unknown(name, Naming::Merged)));
         self.resolve(&view, name).ok_or_else(failure)
+    }
+
+    /// As [`refused`], for a server that the host's profile leaves out whole.
+    fn outside_profile(&self, name: &str) -> Option<(String, String)> {
+        let mut readings = name.match_indices('_').map(|(at, _)| (&name[..at], &name[at + 1..]));
+        let is_outside = |(server, _): &(&str, &str)| {
+            let found = self.gateway.tools.access.server(&self.guard.client, server);
+            self.sees(server) && found.is_some_and(|it| it.rules.policy.check_server().is_err())
+        };
+        readings.find(is_outside).map(|(server, tool)| (server.to_owned(), tool.to_owned()))
     }
 
     fn resolve(&self, view: &View, name: &str) -> Option<(String, String)> {

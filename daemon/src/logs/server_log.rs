@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
+use crate::config::files::credentials;
 use parking_lot::Mutex;
 use serde_json::Value;
 use swb_protocol::{Json, Object, Progress};
@@ -15,6 +16,7 @@ use crate::config::servers::dialect::for_each_text;
 use crate::secret::{HIDDEN, Secret};
 
 const TAIL_LINES: usize = 8;
+const URLS_BLANKED: usize = 16;
 const TOKENS_KEPT: usize = 4;
 const LONGEST_LINE: usize = 4096;
 /// Shorter values, such as a port or `true`, are no secret and would blank out ordinary text.
@@ -134,11 +136,12 @@ impl ServerLog {
         if value == original { params } else { Json::of(&value).members() }
     }
 
+    /// Blanks out what is known to be secret, and the password of any URL, however short it is.
     pub fn redact(&self, text: &str) -> String {
-        self.tokens
-            .lock()
-            .iter()
-            .chain(&self.secrets)
-            .fold(text.to_owned(), |text, secret| text.replace(secret.expose(), HIDDEN))
+        let blank = |text: String, secret: &Secret| text.replace(secret.expose(), HIDDEN);
+        let text = self.tokens.lock().iter().chain(&self.secrets).fold(text.to_owned(), blank);
+        let blank =
+            |text: String, it: &str| text.replace(&format!(":{it}@"), &format!(":{HIDDEN}@"));
+        credentials::in_urls(&text).into_iter().take(URLS_BLANKED).fold(text.clone(), blank)
     }
 }

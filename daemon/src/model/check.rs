@@ -40,7 +40,8 @@ pub async fn list(
             let model = config.model(Some(&status.name), caller)?;
             status.api = Some(model.api.name().into());
             status.model = Some(model.model.clone());
-            status.base_url = Url::parse(&model.base_url).ok().as_ref().map(net::shown);
+            status.base_url =
+                Url::parse(&model.base_url).ok().as_ref().map(net::without_user_or_query);
             if check { probe_in_time(network, &model).await } else { Ok(None) }
         };
         let failure = |error| Some(Problem::new(Severity::Error, None, error));

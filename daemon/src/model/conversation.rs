@@ -59,7 +59,7 @@ impl<'a> Conversation<'a> {
             system: system.map(|it| it.content.as_str()).collect::<Vec<_>>().join("\n\n"),
             turns: Vec::with_capacity(history.len()),
             tools: tools.iter().filter(|tool| !is_refused(tool)).collect(),
-            endpoint: net::shown(url),
+            endpoint: net::without_user_or_query(url),
             binding: None,
         };
         for entry in history.iter() {

@@ -78,7 +78,7 @@ impl Fault {
     }
 
     pub fn explain(self, model: &Model, url: &Url) -> Error {
-        let who = format!("model {:?} at {}", model.name, net::shown(url));
+        let who = format!("model {:?} at {}", model.name, net::without_user_or_query(url));
         if let Some(CertificateFault { what, fix }) = self.certificate() {
             return ErrorKind::Unreachable.error(format!("{who} {what}")).hint(fix);
         }
@@ -207,7 +207,7 @@ fn not_a_model(model: &Model, url: &Url, body: &str, answer: &str) -> Error {
     let message = format!(
         "the baseUrl of model {:?} is not a model API: {} answered {answer}{page}",
         model.name,
-        net::shown(url)
+        net::without_user_or_query(url)
     );
     ErrorKind::Config.error(message).hint(hint)
 }

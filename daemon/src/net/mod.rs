@@ -103,11 +103,15 @@ pub fn ca_bundles(env: &BTreeMap<String, String>) -> Vec<PathBuf> {
 /// Where a redirect that was not followed leads.
 pub fn redirect_target(response: &Response) -> Option<String> {
     let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-    Some(shown(&response.url().join(location?.to_str().ok()?).ok()?))
+    Some(without_user_or_query(&response.url().join(location?.to_str().ok()?).ok()?))
 }
 
-/// `url` without the parts that may hold a secret.
+/// A server's address as we show it. Every other part may hold a key.
 pub fn shown(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+pub fn without_user_or_query(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
@@ -247,7 +251,7 @@ mod tests {
     #[test]
     fn a_shown_url_holds_no_secret() {
         let url = "https://me:secret@host.example:8443/v1?key=secret#secret".parse().unwrap();
-        assert_eq!(shown(&url), "https://host.example:8443/v1");
+        assert_eq!(without_user_or_query(&url), "https://host.example:8443/v1");
     }
 
     #[tokio::test]

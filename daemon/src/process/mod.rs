@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::future::{Fuse, FusedFuture, FutureExt};
-use swb_protocol::{ErrorKind, Places, Result, SERVER_MARK};
+use swb_protocol::{ErrorKind, Places, Result, SERVER_MARK, swb_command};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::OnceCell;
@@ -20,7 +20,7 @@ use crate::blocking;
 use crate::config::{Env, Launch, Program, Target};
 use crate::logs::ServerLog;
 use crate::os::{self, ProcessTree, ProcessTrees, exit_signal};
-use crate::sandbox::{Confined, Confinement};
+use crate::sandbox::{Confined, Confinement, Denials};
 
 const LONGEST_STOP: Duration = Duration::from_secs(6);
 /// A longer line on stderr is logged in pieces.
@@ -42,6 +42,7 @@ pub struct Process {
     stderr: Fuse<AbortOnDropHandle<()>>,
     /// A confined server's way out.
     proxy: Option<AbortOnDropHandle<()>>,
+    pub denials: Option<Arc<Denials>>,
 }
 
 /// How a server's process ended. It displays as a phrase that follows the server's name.
@@ -114,7 +115,7 @@ impl Spawner {
             let message = format!("the download for server {server:?} {exit}{}", server_log.tail());
             return Err(ErrorKind::Unreachable
                 .error(message)
-                .hint(format!("See: swb logs {server}")));
+                .hint(format!("See: {}", swb_command("logs", &[&server]))));
         }
         blocking::run(subject, || drop(std::fs::write(done, ""))).await
     }
@@ -203,7 +204,7 @@ impl Spawner {
     fn start_confined(
         &self,
         server: &str,
-        Confined { command, proxy }: Confined,
+        Confined { command, proxy, denials }: Confined,
         log: &Arc<ServerLog>,
     ) -> Result<Spawned> {
         let mut spawned = self.start(command, log).map_err(|error| {
@@ -211,6 +212,7 @@ impl Spawner {
                 .error(format!("server {server:?} cannot start bubblewrap: {error}"))
         })?;
         spawned.0.proxy = Some(proxy);
+        spawned.0.denials = denials;
         Ok(spawned)
     }
 
@@ -223,7 +225,7 @@ impl Spawner {
         let (stdin, stdout, stderr) = tree.take_stdio().expect("all three are piped");
         server_log.record("swb", &format!("started, pid {}", tree.pid));
         let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Arc::clone(server_log))));
-        Ok((Process { tree, stderr: stderr.fuse(), proxy: None }, stdin, stdout))
+        Ok((Process { tree, stderr: stderr.fuse(), proxy: None, denials: None }, stdin, stdout))
     }
 }
 
@@ -253,6 +255,10 @@ impl Process {
     /// to exit.
     pub async fn stop(self) {
         self.tree.stop().await;
+        if let Some(denials) = self.denials {
+            // Dropping them removes the stand-ins.
+            let _ = blocking::run(Denials::SUBJECT, move || denials.remove_forbidden()).await;
+        }
     }
 }
 

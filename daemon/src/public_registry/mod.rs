@@ -123,7 +123,7 @@ impl<'a> PublicRegistry<'a> {
 
     fn fault(&self, what: &str) -> swb_protocol::Error {
         ErrorKind::Unreachable
-            .error(format!("the registry at {} {what}", net::shown(&self.base)))
+            .error(format!("the registry at {} {what}", net::without_user_or_query(&self.base)))
             .hint("Try again later, or name another with \"registry\" in the config.")
     }
 }

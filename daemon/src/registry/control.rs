@@ -6,7 +6,8 @@ use swb_protocol::{ErrorKind, Result, ServerStatus, SessionParams, Stopped};
 
 use super::instance::{Instance, Phase};
 use super::owner::{InstanceChoice, Owner};
-use super::{Client, Registry, ServerEvent, status};
+use super::vigil::LAPSED;
+use super::{Client, Lease, Registry, ServerEvent, status};
 use crate::config::{Entry, Launch};
 
 impl Registry {
@@ -105,6 +106,15 @@ impl Registry {
         for old in self.all().iter().filter(|it| fits(&it.launch) && !it.is_retired()) {
             self.renew(old, why);
         }
+    }
+
+    /// Replaces a confined instance if one of its denials has lapsed, and says whether it is gone.
+    pub async fn renew_if_exposed(self: &Arc<Self>, lease: &Lease<'_>) -> Result<bool> {
+        let has_lapsed = lease.session().has_lapsed_denial().await?;
+        if has_lapsed && !lease.instance().is_retired() {
+            self.renew(lease.instance(), LAPSED);
+        }
+        Ok(has_lapsed)
     }
 
     /// Lets the instances whose launch `fits` go on after a login. A live session keeps its state.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use swb_protocol::{Error, ErrorKind, Progress, Result};
+use swb_protocol::{Error, ErrorKind, Progress, Result, swb_command};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
@@ -95,6 +95,10 @@ impl<'a> InstanceHandle<'a> {
 impl Lease<'_> {
     pub fn session(&self) -> &Arc<Session> {
         &self.session
+    }
+
+    pub(super) fn instance(&self) -> &Instance {
+        &self.claim.instance
     }
 
     pub fn launch(&self) -> Arc<Launch> {
@@ -238,11 +242,11 @@ fn attempt(state: &mut State, failed_before: u64) -> Attempt {
     if state.failed_starts > failed_before {
         Attempt::Refused(error.clone())
     } else if wait > WORTH_WAITING {
-        let server = &state.entry.name;
+        let [logs, restart] = ["logs", "restart"].map(|it| swb_command(it, &[&state.entry.name]));
         let seconds = wait.as_secs();
         Attempt::Refused(error.clone().hint(format!(
             "It keeps failing, so its next start is in {seconds} s. \
-             See `swb logs {server}`, and start it now with `swb restart {server}`."
+             See `{logs}`, and start it now with `{restart}`."
         )))
     } else {
         Attempt::NotYet

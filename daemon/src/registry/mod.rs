@@ -193,11 +193,16 @@ impl Registry {
 
     /// Takes note of a list from a live server.
     fn cache_list(&self, instance: &Arc<Instance>, kind: Kind, list: &Arc<List>) {
+        let is_program = instance.launch.folder().is_some();
         let (earlier, has_own_state) = instance.update_silently(|state| {
             let earlier = state.lists[kind as usize].replace(Arc::clone(list));
-            (earlier, state.used && !matches!(instance.owner, Owner::User | Owner::Workspace(_)))
+            (
+                earlier,
+                state.used
+                    && (is_program || !matches!(instance.owner, Owner::User | Owner::Workspace(_))),
+            )
         });
-        // What one caller's calls have made of a private instance is not for others to see.
+        // What calls have made of a process, or of a private session, ends with it.
         let is_cached_news = !(has_own_state && earlier.is_some())
             && self.catalogs.put(instance.launch.fingerprint, kind, list);
         let is_news = match earlier {

@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::git::Checkout;
 use swb_protocol::VERSION;
 
 use super::code_files::{code_files, small_file};
@@ -61,38 +62,6 @@ impl StartKeys {
     pub fn all(&self) -> impl Iterator<Item = Fingerprint> {
         [Some(self.folder), self.repository, Some(self.anywhere)].into_iter().flatten()
     }
-}
-
-struct Checkout {
-    worktree: PathBuf,
-    /// The folder of git's that all the repository's worktrees share.
-    git_folder: PathBuf,
-}
-
-impl Checkout {
-    fn around(folder: &Path, home: Option<&Path>) -> Option<Self> {
-        let worktree = folder.ancestors().find(|it| it.join(".git").exists())?;
-        if Some(worktree) == home || worktree.parent().is_none() {
-            return None;
-        }
-        let marker = worktree.join(".git");
-        let git_folder =
-            shared_git_folder(&marker).or_else(|| dunce::canonicalize(&marker).ok())?;
-        Some(Self { worktree: worktree.to_owned(), git_folder })
-    }
-}
-
-/// Follows a linked worktree's `.git` file. It counts only if the repository points back at it.
-fn shared_git_folder(marker: &Path) -> Option<PathBuf> {
-    let follow = |file: &Path, prefix: &str| {
-        let text = small_file(file).and_then(|bytes| String::from_utf8(bytes).ok())?;
-        dunce::canonicalize(file.with_file_name(text.strip_prefix(prefix)?.trim())).ok()
-    };
-    let record = follow(marker, "gitdir:")?;
-    if follow(&record.join("gitdir"), "")? != dunce::canonicalize(marker).ok()? {
-        return None;
-    }
-    follow(&record.join("commondir"), "")
 }
 
 fn stamp(file: &Path) -> Vec<u8> {

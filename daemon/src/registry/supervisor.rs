@@ -210,6 +210,7 @@ impl Supervisor {
             ending = session.closed() => (ending, true),
             why = vigil::idle(instance, &session) => (why.to_owned(), false),
             why = Box::pin(vigil::stuck(instance, &session)) => (why.to_owned(), false),
+            why = Box::pin(vigil::exposed(instance, &session)) => (why.to_owned(), false),
             () = Box::pin(self.follow(&session)) => unreachable!("following never ends"),
         };
         self.log(&ending);

@@ -1,8 +1,9 @@
-//! The reasons to stop a server that has not crashed: nobody uses it, or it is stuck.
+//! The reasons to stop a server that has not crashed: nobody uses it, it is stuck, or its sandbox
+//! has a hole.
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::instance::{Instance, State};
 use super::owner::Owner;
@@ -12,6 +13,10 @@ use crate::upstream::Session;
 const UNCALLED: Duration = Duration::from_secs(45);
 /// Codex does not say when a sub-agent has ended.
 const SUB_AGENT: Duration = Duration::from_secs(30 * 60);
+
+const DENIALS_CHECKED_EVERY: Duration = Duration::from_secs(1);
+
+pub const LAPSED: &str = "was stopped, since a file that its sandbox denies was made or replaced";
 
 /// How long the instance may go unused, and the phrase for its end.
 pub fn idle_limit(owner: &Owner, state: &State) -> Option<(Duration, &'static str)> {
@@ -72,4 +77,15 @@ pub async fn stuck(instance: &Instance, session: &Session) -> &'static str {
         }
         instance.state.send_modify(|state| (state.may_be_stuck, state.is_awaited) = (false, false));
     }
+}
+
+/// Ends if a denial of a confined server lapses between calls. Each call checks for itself too.
+pub async fn exposed(instance: &Instance, session: &Session) -> &'static str {
+    while session.is_confined() {
+        sleep(DENIALS_CHECKED_EVERY).await;
+        if session.has_lapsed_denial().await == Ok(true) && instance.state.borrow().leases == 0 {
+            return LAPSED;
+        }
+    }
+    std::future::pending().await
 }

@@ -341,8 +341,13 @@ handlers! {
         Ok(daemon.registry.report_changes())
     }
 
-    HistoryList(Context { daemon, .. }, params) {
-        Ok(History { calls: daemon.tools.history.list(params).await? })
+    HistoryList(Context { daemon, who, .. }, params) {
+        let mut calls = daemon.tools.history.list(params).await?;
+        if who.client.profile().is_some() {
+            let server = |call: &CallRecord| daemon.tools.server(who, &call.server);
+            calls.retain(|call| server(call).is_ok_and(|it| it.rules.check_tool(&call.tool).is_ok()));
+        }
+        Ok(History { calls })
     }
 
     HistorySubscribe(Context { daemon, connection, .. }, _) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::auth::AccountKey;
 use swb_protocol::{LoggedIn, LoggedOut, LoginStarted, Result};
 
 use super::dispatch::Context;
@@ -42,6 +43,6 @@ impl Context {
 }
 
 fn has_account_of(remote: &Remote) -> impl Fn(&Launch) -> bool + use<> {
-    let url = remote.url.clone();
-    move |launch| matches!(&launch.target, Target::Remote(it) if it.url == url && it.oauth.is_some())
+    let key = AccountKey::of(remote);
+    move |launch| matches!(&launch.target, Target::Remote(it) if AccountKey::of(it) == key)
 }

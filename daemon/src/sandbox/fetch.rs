@@ -55,6 +55,23 @@ const UVX: PackageRunner = PackageRunner {
 };
 
 impl Fetch {
+    /// The package that a runner is given, without its version.
+    pub fn package(program: &Program) -> Option<String> {
+        let args = Self::of(program, &BTreeMap::new())?.args;
+        let options = if program.command.ends_with("uvx") { UVX } else { NPX }.package_options;
+        let mut words = args
+            .iter()
+            .flat_map(|word| word.splitn(if word.starts_with('-') { 2 } else { 1 }, '='));
+        let spec = words.find(|word| options.contains(word)).and_then(|_| words.next())?;
+        // A scope starts with `@`, and an address may have one before its host.
+        let version = spec
+            .char_indices()
+            .skip(1)
+            .find(|(_, c)| "@=<>~".contains(*c))
+            .filter(|_| !spec.contains(':'));
+        Some(spec[..version.map_or(spec.len(), |(at, _)| at)].to_owned())
+    }
+
     pub fn of(program: &Program, variables: &BTreeMap<&str, &str>) -> Option<Self> {
         let runner = match Path::new(&program.command).file_name()?.to_str()? {
             "npx" => NPX,

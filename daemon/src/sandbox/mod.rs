@@ -5,25 +5,33 @@
 
 #![allow(clippy::disallowed_methods, reason = "a sandbox is laid out on a worker")]
 
+mod denials;
 mod fetch;
+pub mod homes;
 mod mounts;
+mod protected;
 mod proxy;
 mod runtime;
+mod stand_ins;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
-use swb_protocol::{ErrorKind, Places, Result};
+use swb_protocol::{Error, ErrorKind, Places, Result};
 use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::denials::Denials;
 use self::fetch::Fetch;
 use self::mounts::Mounts;
+use self::protected::Protected;
 use self::proxy::Proxy;
+use self::stand_ins::StandIn;
 use crate::config::files::disk::hashed_file_name;
 use crate::config::{Env, Program, Sandbox};
+use crate::git;
 use crate::logs::ServerLog;
 use crate::os::confine::{self, Handover, Inside};
 
@@ -60,6 +68,7 @@ pub struct Confinement<'a> {
 pub struct Confined {
     pub command: Command,
     pub proxy: AbortOnDropHandle<()>,
+    pub denials: Option<Arc<Denials>>,
 }
 
 impl Confinement<'_> {
@@ -67,8 +76,9 @@ impl Confinement<'_> {
     /// gets none of the entry's files or variables, and reaches only the package index.
     pub fn pending_fetch(&self) -> Result<Option<(Confined, PathBuf)>> {
         let Some(fetch) = self.fetch() else { return Ok(None) };
-        let done = self.cache(&fetch).with_extension("fetched");
-        if done.exists() && self.cache(&fetch).exists() {
+        let cache = self.cache(&fetch)?;
+        let done = cache.with_extension("fetched");
+        if done.exists() && cache.exists() {
             return Ok(None);
         }
         let mut mounts = self.base_mounts(Some(&fetch))?;
@@ -87,7 +97,7 @@ impl Confinement<'_> {
         let Self { program, policy, caller, .. } = *self;
         let fetch = self.fetch();
         let mut mounts = self.base_mounts(fetch.as_ref())?;
-        for path in &policy.allow_write {
+        for path in &self.writable() {
             mounts.allow_write(path).map_err(|why| self.fault(&why))?;
         }
         mounts.bind_at(&self.own_folder("home")?, Path::new(HOME));
@@ -97,7 +107,7 @@ impl Confinement<'_> {
         for path in runtime::own_program(program) {
             mounts.show_program(&path);
         }
-        mounts.deny(&policy.deny_read, &policy.deny_write).map_err(|why| self.fault(&why))?;
+        let denials = Some(Arc::new(self.deny(&mut mounts)?));
         let cwd = mounts.enter(&program.cwd);
 
         let mut env = self.variables(fetch.as_ref());
@@ -113,7 +123,50 @@ impl Confinement<'_> {
             is_for_index: false,
             log: Arc::clone(self.log),
         };
-        self.confine(mounts, Inside { program: self.file.clone(), args, cwd, env }, proxy)
+        let inside = Inside { program: self.file.clone(), args, cwd, env };
+        Ok(Confined { denials, ..self.confine(mounts, inside, proxy)? })
+    }
+
+    /// What the policy allows, and the repository of each worktree in it, which a commit writes to.
+    fn writable(&self) -> Vec<PathBuf> {
+        let Sandbox { allow_write, deny_read, deny_write, .. } = self.policy;
+        let markers = allow_write.iter().map(|folder| folder.join(".git"));
+        let is_denied =
+            |marker: &PathBuf| deny_read.iter().chain(deny_write).any(|it| marker.starts_with(it));
+        let repositories =
+            markers.filter(|it| !is_denied(it)).filter_map(|it| git::shared_git_folder(&it));
+        allow_write.iter().cloned().chain(repositories).collect()
+    }
+
+    /// Applies the policy's denials, and protects what would run outside the sandbox.
+    fn deny(&self, mounts: &mut Mounts) -> Result<Denials> {
+        let Sandbox { deny_read, deny_write, .. } = self.policy;
+        let mut denials = Denials::of([&deny_read[..], deny_write].concat());
+        mounts.deny(deny_read, deny_write).map_err(|why| self.fault(&why))?;
+        let mut protected = Protected::default();
+        for root in self.writable().iter().filter_map(|it| it.canonicalize().ok()) {
+            protected.search(&root);
+        }
+        for path in protected.reserved.iter().filter(|path| mounts.is_open(path)) {
+            match StandIn::at(path) {
+                Ok(stand_in) => denials.stand_ins.extend(stand_in),
+                // Where we cannot write, neither can the server.
+                Err(error) if error.kind() == io::ErrorKind::ReadOnlyFilesystem => {}
+                Err(error) => {
+                    return Err(self.fault(&format!("cannot reserve {}: {error}", path.display())));
+                }
+            }
+        }
+        let named: Vec<_> =
+            self.policy.allow_write.iter().filter_map(|it| it.canonicalize().ok()).collect();
+        protected.paths.retain(|path| mounts.is_open(path) && !named.contains(path));
+        for path in protected.paths {
+            mounts.protect(&path);
+            denials.add(path);
+        }
+        denials.forbidden =
+            protected.forbidden.into_iter().filter(|it| mounts.is_open(it)).collect();
+        Ok(denials)
     }
 
     fn fetch(&self) -> Option<Fetch> {
@@ -132,8 +185,7 @@ impl Confinement<'_> {
         let session = bus.into_iter().chain(self.caller.get("XDG_RUNTIME_DIR").map(String::as_str));
         let session = session.chain(["/run/user", "/run/dbus"]).map(Path::new);
         let hidden = ours.chain([config, env_file, data].map(PathBuf::as_path)).chain(session);
-        let mut mounts =
-            Mounts::new(&self.policy.allow_write, hidden).map_err(|why| self.fault(&why))?;
+        let mut mounts = Mounts::new(&self.writable(), hidden).map_err(|why| self.fault(&why))?;
 
         let certificates =
             CA_VARIABLES.iter().filter_map(|name| variables.get(name)).map(PathBuf::from);
@@ -142,7 +194,7 @@ impl Confinement<'_> {
             mounts.show(&path);
         }
         match fetch {
-            Some(fetch) => mounts.bind_at(&self.create(self.cache(fetch))?, Path::new(CACHE)),
+            Some(fetch) => mounts.bind_at(&self.create(self.cache(fetch)?)?, Path::new(CACHE)),
             None => mounts.bind_at(&self.own_folder("cache")?, Path::new(CACHE)),
         }
         Ok(mounts)
@@ -180,16 +232,22 @@ impl Confinement<'_> {
             .args(mounts.into_arguments());
         let handover = Handover::prepare(&mut command, &inside)
             .map_err(|error| self.fault(&error.to_string()))?;
-        Ok(Confined { command, proxy: AbortOnDropHandle::new(tokio::spawn(proxy.serve(handover))) })
+        Ok(Confined {
+            command,
+            proxy: AbortOnDropHandle::new(tokio::spawn(proxy.serve(handover))),
+            denials: None,
+        })
     }
 
     /// Each download has a cache of its own, so no code of an earlier one runs while the index is open.
-    fn cache(&self, fetch: &Fetch) -> PathBuf {
-        self.folder().join(format!("cache-{}", &hashed_file_name(&fetch.args.join("\0"))[..12]))
+    fn cache(&self, fetch: &Fetch) -> Result<PathBuf> {
+        Ok(self
+            .folder()?
+            .join(format!("cache-{}", &hashed_file_name(&fetch.args.join("\0"))[..12])))
     }
 
     fn own_folder(&self, name: &str) -> Result<PathBuf> {
-        self.create(self.folder().join(name))
+        self.create(self.folder()?.join(name))
     }
 
     fn create(&self, folder: PathBuf) -> Result<PathBuf> {
@@ -198,18 +256,29 @@ impl Confinement<'_> {
         Ok(folder)
     }
 
-    /// Namesakes in different projects share nothing.
-    fn folder(&self) -> PathBuf {
-        let name: String =
-            self.server.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
-        let hash = hashed_file_name(&format!("{}\0{}", self.server, self.program.cwd.display()));
-        self.places.data.join("sandboxes").join(format!("{name}-{}", &hash[..12]))
+    fn folder(&self) -> Result<PathBuf> {
+        homes::claim(self.places, self.server, self.program, &self.policy.declared_in)
+            .map_err(|error| self.fault(&format!("cannot create its home: {error}")))
     }
 
-    fn fault(&self, why: &str) -> swb_protocol::Error {
+    fn fault(&self, why: &str) -> Error {
         ErrorKind::Unreachable.error(format!(
             "server {:?} cannot be confined, so it is not started: {why}",
             self.server
         ))
     }
+}
+
+/// Adds the remedy to the error of a start that AppArmor seems to have stopped.
+pub fn with_remedy(error: Error) -> Error {
+    let signs = ["bwrap: setting up uid map", "bwrap: loopback: Failed RTM_NEW"];
+    if !signs.iter().any(|sign| error.message.contains(sign)) {
+        return error;
+    }
+    error.hint(
+        "On Ubuntu 24.04, AppArmor stops bubblewrap until its profile is installed:\n  \
+         sudo apt install apparmor-profiles\n  \
+         sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/\n  \
+         sudo systemctl reload apparmor",
+    )
 }

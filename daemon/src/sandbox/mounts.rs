@@ -126,6 +126,20 @@ impl Mounts {
         Ok(())
     }
 
+    /// Makes `path` read-only, unless the policy names it as writable. So may it name a part of it.
+    pub fn protect(&mut self, path: &Path) {
+        let Ok(real) = path.canonicalize() else { return };
+        if self.cover_of(&real) == Some(&Mount::Write) && !self.writable.contains(&real) {
+            self.mounts.insert(real, Mount::Read);
+        }
+    }
+
+    /// Whether the server could write at `real`, as things stand.
+    pub fn is_open(&self, real: &Path) -> bool {
+        self.cover_of(real) == Some(&Mount::Write)
+            && !self.hidden.iter().any(|it| real.starts_with(it))
+    }
+
     /// Makes sure that there is a folder to start in, if only an empty one, and returns it.
     pub fn enter(&mut self, folder: &Path) -> PathBuf {
         self.cwd.insert(folder.canonicalize().unwrap_or("/".into())).clone()

@@ -82,8 +82,15 @@ impl Draft {
     }
 
     /// Sets the member at `path` from the top of the file, making the objects on the way.
+    /// The last key may be the number of an item in a list.
     pub fn set_at(&mut self, path: &[&str], value: &Value) {
         let Some((key, parents)) = path.split_last() else { return };
+        if let Some((list, at)) =
+            self.property_at(parents).and_then(|it| it.array_value()).zip(key.parse().ok())
+        {
+            let old = list.elements().into_iter().nth(at).and_then(|it| it.as_string_lit());
+            return drop(old.map(|old| old.replace_with(input(value))));
+        }
         let root = self.root.object_value_or_set();
         let parent = parents.iter().fold(root, |object, key| object.object_value_or_set(key));
         match named(&parent, key).pop() {

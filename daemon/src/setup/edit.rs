@@ -1,6 +1,7 @@
 //! `swb add`, `swb remove`, `swb models add` and "always allow": single changes to the user's file.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use swb_protocol::{
@@ -16,8 +17,9 @@ use crate::config::files::table::with_suggestion;
 use crate::config::policy::trust::TrustStore;
 use crate::config::server_name::check_name;
 use crate::config::{
-    Caller, Entry, Globs, Launch, PROJECT_FILE, Program, Settings, Target, invalid,
+    Caller, Entry, Globs, Launch, PROJECT_FILE, Program, Settings, Target, invalid, warning,
 };
+use crate::sandbox::homes;
 use crate::secret::Secret;
 
 /// Writes an entry, unless it could never work. Follow it with a reload.
@@ -58,9 +60,18 @@ pub fn remove(settings: &Settings, name: &str, caller: &Caller) -> Result<Edited
     if !draft.declares(name) {
         return Err(unknown_server(settings, name, caller));
     }
+    let folder = draft.document.folder().to_owned();
     draft.remove(name);
+    // These would pass to the next server of that name.
+    let prefix = format!("{}.", Globs::literal(name));
+    let allowed =
+        draft.document.value["approvals"]["allow"].as_array().cloned().unwrap_or_default();
+    for pattern in allowed.iter().filter_map(Value::as_str).filter(|it| it.starts_with(&prefix)) {
+        draft.remove_from_list(&["approvals", "allow"], pattern);
+    }
     draft.save()?;
-    let problems = super::install::orphaned_entries(&settings.places, name);
+    let mut problems = super::install::orphaned_entries(&settings.places, name);
+    problems.extend(delete_sandbox_homes(settings, name, &folder, caller));
     Ok(Edited { file: settings.places.config.clone(), problems })
 }
 
@@ -72,9 +83,34 @@ pub fn remove_from_project(settings: &Settings, name: &str, caller: &Caller) -> 
         return Err(ErrorKind::UnknownName
             .error(format!("{} has no server named {name:?}", file.display())));
     }
+    let folder = draft.document.folder().to_owned();
     draft.remove(name);
     draft.save()?;
-    Ok(Edited { file, problems: Vec::new() })
+    Ok(Edited { file, problems: delete_sandbox_homes(settings, name, &folder, caller) })
+}
+
+/// Returns a word on each folder that the entry had. `folder` holds the file that declared it.
+fn delete_sandbox_homes(
+    settings: &Settings,
+    name: &str,
+    folder: &Path,
+    caller: &Caller,
+) -> Vec<Problem> {
+    let target = settings.current().user.get(name).and_then(|entry| entry.target(caller));
+    let cwd = match &target {
+        Some(Target::Program(program)) if settings.places.config.starts_with(folder) => {
+            &program.cwd
+        }
+        _ => folder,
+    };
+    let report = |(home, outcome): (PathBuf, io::Result<()>)| {
+        let what = outcome.map_or_else(
+            |error| format!("could not be deleted: {error}"),
+            |()| "was deleted".into(),
+        );
+        warning(Some(name), invalid(format!("its sandbox's home, {}, {what}", home.display())))
+    };
+    homes::delete(&settings.places, name, folder, cwd).into_iter().map(report).collect()
 }
 
 /// Writes a model's entry. Follow it with a reload.

@@ -9,6 +9,7 @@ use super::draft::Draft;
 use super::edit::demo_removal_warning;
 use crate::config::files::editors::Editor;
 use crate::config::files::outline;
+use crate::config::servers::adjustment;
 use crate::config::servers::imports::{Placement, TakenNames, exclude, identity};
 use crate::config::{Caller, Settings, workspace_of};
 
@@ -72,7 +73,12 @@ pub fn import(settings: &Settings, params: ImportParams, caller: &Caller) -> Res
                     let table = server.declared.table(&server.document);
                     // It is read only for its problems.
                     loader.entry(&name, &table, problems);
-                    draft.set(&name, &server.declared.body);
+                    let mut body = server.declared.body.clone();
+                    let own = outline::servers(&draft.document).0;
+                    for own in own.iter().filter(|own| own.name == name) {
+                        adjustment::apply(&own.body, &mut body);
+                    }
+                    draft.set(&name, &body);
                     has_changed = true;
                 }
             }

@@ -6,10 +6,9 @@ use serde_json::Value;
 use swb_protocol::{PlainKey, Problem, Result};
 
 use super::draft::Draft;
-use crate::config::files::outline;
-use crate::config::files::template::is_credential_name;
+use crate::config::files::credentials;
+use crate::config::files::outline::{self, URL_KEYS};
 use crate::config::files::vault::SecretsFile;
-use crate::config::servers::environment::names_credential;
 use crate::config::{Settings, invalid, warning};
 use crate::secret::Secret;
 
@@ -19,8 +18,6 @@ const SHORTEST: usize = 8;
 pub struct FoundKey {
     pub key: PlainKey,
     pub value: Secret,
-    /// What stays in front of it, such as `Bearer `.
-    scheme: String,
 }
 
 pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
@@ -36,22 +33,10 @@ pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
     let mut taken: HashSet<String> = stored.secrets.into_keys().collect();
     let mut found = Vec::new();
     for (server, owner) in servers.chain(models) {
-        let body = value_at(&document.value, &owner);
-        let env = names(&body["env"])
-            .into_iter()
-            .filter(|it| names_credential(it))
-            .map(|it| vec!["env".into(), it]);
-        let headers = names(&body["headers"]).into_iter().filter(|it| is_credential_name(it));
-        let fixed = [vec!["apiKey".into()], vec!["oauth".into(), "clientSecret".into()]];
-        for inside in env.chain(headers.map(|it| vec!["headers".into(), it])).chain(fixed) {
-            let Some(text) = value_at(body, &inside).as_str().filter(|text| is_key(text)) else {
-                continue;
-            };
-            let (scheme, value) = match text.split_once(' ').filter(|_| inside[0] == "headers") {
-                Some((scheme, value)) => (format!("{scheme} "), value),
-                None => (String::new(), text),
-            };
-            let stem = format!("{}_{}", owner[owner.len() - 1], inside[inside.len() - 1]);
+        let body = document.value.pointer(&pointer(&owner)).unwrap_or_default();
+        for (inside, value) in keys_in(body).into_iter().filter(|(_, value)| is_key(value)) {
+            let place = inside.iter().rfind(|key| key.parse::<usize>().is_err());
+            let stem = format!("{}_{}", owner[owner.len() - 1], place.map_or("", String::as_str));
             let stem: String = stem
                 .to_uppercase()
                 .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
@@ -64,7 +49,7 @@ pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
                 candidates.find(|name| taken.insert(name.clone())).expect("the numbers do not end");
             let key =
                 PlainKey { path: [owner.clone(), inside].concat(), server: server.clone(), secret };
-            found.push(FoundKey { key, value: value.into(), scheme });
+            found.push(FoundKey { key, value: value.into() });
         }
     }
     Ok(found)
@@ -73,18 +58,45 @@ pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
 /// Names the secrets in place of the keys, unless one has been edited meanwhile.
 pub fn replace(settings: &Settings, keys: &[FoundKey]) -> Result<()> {
     let mut draft = Draft::open(settings)?;
-    for FoundKey { key, value, scheme } in keys {
-        if *value_at(&draft.document.value, &key.path) == format!("{scheme}{}", value.expose()) {
-            let path: Vec<&str> = key.path.iter().map(String::as_str).collect();
-            draft.set_at(&path, &format!("{scheme}${{secret:{}}}", key.secret).into());
-        }
+    let mut edited = draft.document.value.clone();
+    for FoundKey { key, value } in keys {
+        let Some(Value::String(text)) = edited.pointer_mut(&pointer(&key.path)) else { continue };
+        *text = text.replace(value.expose(), &format!("${{secret:{}}}", key.secret));
+        let path: Vec<&str> = key.path.iter().map(String::as_str).collect();
+        draft.set_at(&path, &text.as_str().into());
     }
     draft.save()
 }
 
 pub fn problem(PlainKey { path, server, .. }: &PlainKey) -> Problem {
-    let error = invalid(format!("{} is a key in plain text in the config", path.join(".")));
+    let error = invalid(format!("{} holds a key in plain text in the config", path.join(".")));
     warning(server.as_deref(), error.hint("To keep it as a secret, run: swb secret move"))
+}
+
+/// The credentials in an entry or a model, each with the keys that lead to its text.
+fn keys_in(body: &Value) -> Vec<(Vec<String>, &str)> {
+    let mut texts = Vec::new();
+    for table in ["env", "headers"] {
+        for (name, value) in body[table].as_object().into_iter().flatten() {
+            texts.push((vec![table, name], name.as_str(), value));
+        }
+    }
+    let whole = URL_KEYS.into_iter().chain(["baseUrl", "command", "args", "apiKey"]);
+    texts.extend(whole.map(|key| (vec![key], key, &body[key])));
+    texts.push((vec!["oauth", "clientSecret"], "clientSecret", &body["oauth"]["clientSecret"]));
+    let mut found = Vec::new();
+    for (path, name, value) in texts {
+        let path: Vec<String> = path.into_iter().map(str::to_owned).collect();
+        let keys = credentials::in_value(name, value.as_str().unwrap_or_default());
+        found.extend(keys.into_iter().map(|key| (path.clone(), key)));
+    }
+    let words =
+        || body["args"].as_array().into_iter().flatten().map(|it| it.as_str().unwrap_or_default());
+    for (at, (previous, word)) in [""].into_iter().chain(words()).zip(words()).enumerate() {
+        let keys = credentials::in_argument(previous, word);
+        found.extend(keys.into_iter().map(|key| (vec!["args".to_owned(), at.to_string()], key)));
+    }
+    found
 }
 
 fn is_key(text: &str) -> bool {
@@ -92,6 +104,6 @@ fn is_key(text: &str) -> bool {
     text.len() >= SHORTEST && !text.contains("${") && !is_path
 }
 
-fn value_at<'a>(root: &'a Value, path: &[String]) -> &'a Value {
-    path.iter().fold(root, |value, key| &value[key])
+fn pointer(path: &[String]) -> String {
+    path.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
 }

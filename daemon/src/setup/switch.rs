@@ -51,12 +51,12 @@ pub fn switch(
             let pattern = if is_pattern { tool.to_owned() } else { Globs::literal(tool) };
             switch_tool(&mut draft, entry, written, tool, &pattern, on);
         }
-        (None, Some(written)) => switch_server(&mut draft, written, on),
+        (None, Some(written)) if !on => switch_server(&mut draft, written, on),
         (None, None) if on && entry.disabled && names(entry).all(|name| own(name).is_none()) => {
             return Err(turned_off_elsewhere(entry));
         }
         // Under each of its names, so that it stays off if the file that gave it the first one drops it.
-        (None, None) => {
+        (None, _) => {
             for name in names(entry) {
                 match own(name) {
                     Some(adjustment) => switch_server(&mut draft, adjustment, on),
@@ -113,13 +113,13 @@ fn switch_tool(
     pattern: &str,
     on: bool,
 ) {
-    let Some(own) = own else {
+    if own.is_none() || on {
         let edit = if on { Draft::remove_from_list } else { Draft::add_to_list };
-        for name in names(entry) {
+        for name in names(entry).filter(|name| own.is_none() || *name != &*entry.name) {
             edit(draft, &DENY, &format!("{}.{pattern}", Globs::literal(name)));
         }
-        return;
-    };
+    }
+    let Some(own) = own else { return };
     if !on {
         return draft.add_to_list(&member(own, EXCLUDE_KEYS[0]), pattern);
     }

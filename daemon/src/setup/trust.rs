@@ -16,7 +16,8 @@ pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Resul
         let shown = project().for_review;
         let mut approved = store.approved(&workspace);
         if params.revoke {
-            approved.clear();
+            // The names stay, so that calls to them do not pass to the user's own servers.
+            approved.values_mut().for_each(String::clear);
         }
         for hash in params.approve {
             let entry = shown.iter().find(|entry| entry.hash == hash).ok_or_else(|| {

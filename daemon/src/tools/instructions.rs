@@ -1,6 +1,6 @@
 //! Several servers' instructions as one text of bounded length, for a merged view or the agent.
 
-use swb_protocol::{Problem, Severity};
+use swb_protocol::{Problem, Severity, swb_command};
 
 const LONGEST_PROBLEM: usize = 240;
 
@@ -21,7 +21,6 @@ pub fn merged(problems: &[Problem], sections: &[(String, String)], room: usize) 
 /// What the host is told of a server that is left out of its lists.
 pub fn missing_server(problem: &Problem) -> Option<String> {
     let server = problem.server.as_deref().filter(|_| problem.severity == Severity::Error)?;
-    let server = shlex::try_quote(server).ok()?;
     let cause = problem.message.lines().next().unwrap_or_default();
     let cause = clipped(cause.trim_end_matches(". It last printed:"), LONGEST_PROBLEM);
     // The errors for a missing login or missing trust end in the command that helps.
@@ -29,7 +28,7 @@ pub fn missing_server(problem: &Problem) -> Option<String> {
     Some(match step {
         _ if cause.contains("swb login") => cause,
         Some(step) => format!("{cause}. {step}"),
-        None => format!("{cause}. Run: swb doctor {server}"),
+        None => format!("{cause}. Run: {}", swb_command("doctor --server=", &[server])),
     })
 }
 

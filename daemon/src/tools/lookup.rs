@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use swb_protocol::{Error, ErrorKind, Result, suggest};
+use swb_protocol::{Error, ErrorKind, Result, suggest, swb_command};
 
 use super::{Requester, Tools};
 use crate::access::{Audience, Section, Server};
@@ -147,7 +147,7 @@ pub fn unknown(section: &Section, kind: Kind, name: &str) -> Error {
     let hint = match suggest(name, names()) {
         Some(near) => format!("Did you mean {server}.{near}?"),
         None if names().next().is_none() => {
-            format!("It lists no {noun}s at all. See: swb logs {server}")
+            format!("It lists no {noun}s at all. See: {}", swb_command("logs", &[server]))
         }
         None => format!("See: swb {noun}s {server}"),
     };

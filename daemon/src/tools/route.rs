@@ -104,6 +104,11 @@ impl<'a> Route<'a> {
                     let Some(_permit) = lease.wait_for_turn(&self.who.client).await else {
                         continue;
                     };
+                    if lease.session().is_confined()
+                        && Box::pin(registry.renew_if_exposed(&lease)).await?
+                    {
+                        continue;
+                    }
                     // A rule that was made, or trust that was revoked, during the waits still holds.
                     if !Arc::ptr_eq(&config, &self.tools.settings.current()) {
                         let now = self.permitted(job)?;

@@ -15,12 +15,12 @@ use super::link::RootsHandler;
 use super::link::{Link, NoticeHandler, Transport};
 use super::{revision, stdio};
 use crate::auth::Logins;
-use crate::blocking;
 use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
 use crate::logs::{Logs, ServerLog};
 use crate::net::Network;
 use crate::process::{Exit, Spawned, Spawner};
 use crate::wire::Outbox;
+use crate::{blocking, sandbox};
 
 /// All that one start needs.
 pub struct StartOptions<'a> {
@@ -66,7 +66,13 @@ impl Upstream {
             },
             () = blocking::expiry(deadline) => None,
         };
-        Err(self.explain(options, error).await)
+        let mut error = self.explain(options, error).await;
+        // The status, the cache, the log and each host get a failed start from here.
+        let StartOptions { logs, server, launch, env, .. } = *options;
+        let log = ServerLog::new(logs, server, launch.identity, launch.secrets_with(env));
+        error.message = log.redact(&error.message);
+        error.hint = error.hint.map(|hint| log.redact(&hint));
+        Err(error)
     }
 
     /// Ends the session, and waits until its processes are gone. `ending` follows the server's name.
@@ -207,6 +213,9 @@ impl Upstream {
                 let (process, stdin, stdout) =
                     spawned.map_err(|error| ErrorKind::Internal.error(error.to_string()))??;
                 let link = link(Transport::Stdio(Outbox::new(limits.unsent_bytes)));
+                if let Some(denials) = &process.denials {
+                    link.denials.get_or_init(|| Arc::downgrade(denials));
+                }
                 let pid = process.pid();
                 self.process =
                     Some((pid, tokio::spawn(stdio::run(link.clone(), process, stdin, stdout))));
@@ -241,7 +250,8 @@ impl Upstream {
                     _ => link.closed().await,
                 };
                 let cwd = program.cwd.display();
-                link.error(ErrorKind::Unreachable, &format!("{ending} in {cwd}{tail}"))
+                let error = link.error(ErrorKind::Unreachable, &format!("{ending} in {cwd}{tail}"));
+                sandbox::with_remedy(error)
             }
             (Some(error), _, Transport::Http(http)) if error.kind != ErrorKind::Unreachable => {
                 error.hint(http.diagnose().await)

@@ -26,10 +26,10 @@ pub(super) enum Addressee {
 impl Link {
     /// `parent` is the request whose HTTP response carried the message.
     pub fn receive(self: &Arc<Self>, bytes: &[u8], parent: Option<u64>) {
-        let text = String::from_utf8_lossy(bytes);
-        if let Cow::Owned(_) = text {
+        let text = str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
             self.server_log.record("swb", "it sent bytes that are not UTF-8, which became U+FFFD");
-        }
+            String::from_utf8_lossy(bytes)
+        });
         if !text.contains('{') {
             return self.server_log.record("stdout", &text);
         }

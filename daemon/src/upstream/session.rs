@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::sandbox::Denials;
 use futures::future::try_join_all;
 use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
@@ -52,6 +53,19 @@ struct InputRequired {
 }
 
 impl Session {
+    pub fn is_confined(&self) -> bool {
+        self.link.denials.get().is_some()
+    }
+
+    /// Whether a confined server could now reach a file that it is to be kept from.
+    pub async fn has_lapsed_denial(&self) -> Result<bool> {
+        let Some(denials) = self.link.denials.get().cloned() else { return Ok(false) };
+        blocking::run(Denials::SUBJECT, move || {
+            denials.upgrade().is_some_and(|it| it.have_lapsed())
+        })
+        .await
+    }
+
     pub(super) fn new(link: Arc<Link>, handshake: Handshake, list_timeout: Duration) -> Self {
         let modern = revision::is_modern(&handshake.revision);
         let meta = if modern { handshake::modern_meta() } else { Object::default() };

@@ -4,7 +4,7 @@ use swb_protocol::{Json, Message, Object};
 
 use super::inbound::Addressee;
 use super::link::Link;
-use crate::config::files::template::is_credential_name;
+use crate::config::files::credentials::is_credential_name;
 use crate::secret::HIDDEN;
 
 /// Deeper than this, only the secrets that are known by their value are blanked.

@@ -66,3 +66,57 @@ fn a_pin_that_cannot_be_stored_blocks() {
     assert_mentions(world.run(&["call", "fx.pid"]).stderr, &["pin"]);
     assert_eq!(server.calls("pid"), 0);
 }
+
+#[test]
+fn a_project_that_cannot_be_read_or_is_revoked_does_not_give_way_either() {
+    let world = World::new();
+    let own = world.fixture("own").set("scope", "host");
+    world.servers(json!({"db": own.entry()}));
+    for (folder, text) in [
+        ("conflict", r#"{"mcpServers": {"db": {"command": <<<<<<<"#),
+        ("misspelt", r#"{"mcpServrs": {"db": {"command": "x"}}}"#),
+    ] {
+        world.write(&format!("{folder}/.mcp.json"), text);
+        world.swb(&["call", "db.tag"]).cwd(world.path(folder)).run().fails(2, &[".mcp.json"]);
+    }
+    declare_in(&world, "work", world.fixture("theirs").entry());
+    world.run(&["trust", "--yes"]).ok();
+    let mut host = Host::attach(&world, (Route::Stdio, Era::Legacy), View::only("db"));
+    assert_eq!(host.call("tag", json!({})), "theirs");
+    world.run(&["trust", "--revoke"]).ok();
+    host.refusal("tools/call", json!({"name": "tag"}));
+    assert_eq!(own.calls("tag"), 0);
+}
+
+#[test]
+fn a_switch_stays_with_an_imported_server_when_its_name_changes() {
+    let world = World::new();
+    let (theirs, own) = (world.fixture("theirs"), world.fixture("own"));
+    world.write("home/.cursor/mcp.json", json!({"mcpServers": {"db": theirs.entry()}}).to_string());
+    world.config(json!({"imports": ["cursor"]}));
+    world.run(&["disable", "db.tag"]).ok();
+    world.swb(&["add", "db", "--"]).args(own.words()).run().ok();
+    world.run(&["call", "db-cursor.tag"]).fails(2, &["ruled out"]);
+    world.run(&["disable", "db-cursor"]).ok();
+    world.run(&["remove", "db"]).ok();
+    world.run(&["call", "db.pid"]).fails(2, &["disabled"]);
+    world.run(&["import", "cursor"]).ok();
+    world.run(&["call", "db.pid"]).fails(2, &["disabled"]);
+    world.run(&["enable", "db"]).ok();
+    world.call("db.pid");
+    assert_eq!(theirs.calls("tag"), 0);
+}
+
+#[test]
+fn an_attached_copy_is_known_even_if_the_original_lacks_a_variable() {
+    let (world, server) = World::with_custom_fixture(|it| {
+        it.set("env", json!({"TOKEN": "${UNSET}"})).set("excludeTools", json!(["tag"]))
+    });
+    let copy = server.clone().set("env", json!({"TOKEN": "t"})).set("excludeTools", json!(["pid"]));
+    let mut client = world.client();
+    client.request("servers/attach", json!({"servers": {"mine": copy.entry()}}));
+    for tool in ["mine.tag", "mine.pid"] {
+        let id = client.start_call(tool, json!({}));
+        client.error(id, "not_permitted");
+    }
+}

@@ -15,7 +15,7 @@ fn a_hosts_first_session_has_the_instructions_and_names_what_is_missing() {
     let good = rich(&world, "a", Era::Legacy);
     world.config(config(json!({"a": good.entry(), "bad one": scripted(&world, "exit 7")})));
     let mut host = Host::attach(&world, SOCKET, View::MERGED);
-    let missing = ["status 7", "swb doctor 'bad one'"];
+    let missing = ["status 7", "swb doctor --server='bad one'"];
     assert_mentions(&host.greeting["instructions"], &["Use a kindly."]);
     assert_mentions(&host.greeting["instructions"], &missing);
     host.names("tools");

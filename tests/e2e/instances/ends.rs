@@ -85,7 +85,7 @@ fn stop_and_restart_act_on_this_project_and_all_adds_the_rest() {
         let pids = [pid_of(&mut here), world.call("s.pid").parse().unwrap(), pid_of(&mut there)];
         let said = world.run(&[command, "s"]);
         assert_eq!(pids.map(process::is_alive), [false, false, true], "{said}");
-        assert_eq!(said.both().contains("swb stop s --all"), command == "stop");
+        assert_eq!(said.both().contains("swb stop --all s"), command == "stop");
     }
     world.run(&["call", "s.pid", "--session", "named"]).ok();
     world.run(&["stop", "s", "--all"]).ok();

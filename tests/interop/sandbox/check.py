@@ -45,9 +45,29 @@ class Checks(unittest.TestCase):
         file.write_text(text)
         return file
 
-    def swb(self, *args, status=0, under=()):
+    def git(self, folder, *args):
+        command = [
+            "git",
+            "-C",
+            self.home / folder,
+            "-c",
+            "user.name=a",
+            "-c",
+            "user.email=a@b",
+            *args,
+        ]
+        return subprocess.check_output(command, env=self.env, text=True, stderr=subprocess.DEVNULL)
+
+    def repository(self):
+        self.write("repo/notes.md", "notes")
+        for words in [["init"], ["add", "."], ["commit", "-m1"], ["worktree", "add", "../tree"]]:
+            self.git("repo", *words)
+
+    def swb(self, *args, status=0, under=(), cwd=None):
         command = [*under, SWB, *map(str, args)]
-        done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=200)
+        done = subprocess.run(
+            command, env=self.env, cwd=cwd, capture_output=True, text=True, timeout=200
+        )
         self.assertEqual(done.returncode, status, done)
         return (done.stderr if status else done.stdout).strip()
 
@@ -154,6 +174,74 @@ class Checks(unittest.TestCase):
         self.confine(allowWrite=["~/work"], denyRead=["~/work/.env"])
         self.assertIn("link that it could have made", self.swb("call", "s.run", status=3))
 
+    def test_the_home_folder_and_what_holds_it_are_no_workspace(self):
+        for variable in ["${workspaceFolder}", "${hostFolder}", "${workspaceFolder}/private"]:
+            self.confine(allowRead=[variable])
+            for folder in [self.home, self.home.parent, "/"]:
+                said = self.swb("call", "s.run", "code=1", status=2, cwd=folder)
+                self.assertIn("needs a project", said)
+
+    def test_what_would_run_outside_is_read_only_unless_it_is_named(self):
+        self.repository()
+        self.write("repo/.vscode/tasks.json", "{}")
+        self.write("repo/app/.claude/settings.json", "{}")
+        before = self.git("repo", "status", "--short")
+        in_git = ["hooks/pre-commit", "config", "worktrees/tree/commondir"]
+        for folder in ["repo", "tree"]:
+            self.confine(allowWrite=[f"~/{folder}"])
+            files = [f"repo/.git/{name}" for name in in_git] + ["tree/.git"]
+            files += [
+                f"{folder}/{name}" for name in [".mcp.json", ".vscode/tasks.json", ".cursor/a"]
+            ]
+            files += ["repo/app/.claude/settings.json"]
+            self.assert_fails(*(f"open('{self.home}/{file}', 'a')" for file in files))
+            self.assert_fails(f"os.rename('{self.home}/repo/.git', '{self.home}/{folder}/moved')")
+            commit = "echo 1 >>notes.md && git -c user.name=a -c user.email=a@b commit -qam2"
+            self.assertEqual(
+                self.run_inside(f"os.system('cd {self.home}/{folder}; {commit}')"), "0"
+            )
+            self.assertEqual(self.git("repo", "status", "--short"), before)
+        self.swb("daemon", "stop")
+        self.assertEqual(sorted(os.listdir(self.home / "tree")), [".git", "notes.md"])
+        self.assertNotIn(".mcp.json", (self.home / "repo/.git/info/exclude").read_text())
+        self.confine(allowWrite=["~/repo", "~/repo/.vscode"])
+        self.assertEqual(
+            self.run_inside(f"open('{self.home}/repo/.vscode/a', 'w').write('1')"), "1"
+        )
+
+    def test_a_denial_holds_after_a_save_by_rename_and_for_a_later_file(self):
+        self.repository()
+        key, later = self.write("repo/.env", "one"), self.home / "repo/.env.local"
+        self.confine(allowWrite=["~/repo"], denyRead=[key, later])
+        self.assertNotEqual(self.read(key), "one")
+        self.write("repo/saved", "two").rename(key)
+        self.assertNotEqual(self.read(key), "two")
+        later.write_text("three")
+        self.assertNotEqual(self.read(later), "three")
+        self.git("repo", "config", "user.name", "b")
+        self.assert_fails(f"open('{self.home}/repo/.git/config', 'a')")
+
+    def test_a_home_belongs_to_one_program_and_goes_with_its_entry(self):
+        has_file = "(pathlib.Path.home() / 'kept').exists()"
+        other = self.write("other.py", Path(SERVER).read_text())
+        self.confine()
+        self.run_inside("(pathlib.Path.home() / 'kept').touch()")
+        for words, is_kept in [([other], False), ([SERVER, "--new-flag"], True)]:
+            self.confine([sys.executable, *words])
+            self.assertEqual(self.run_inside(has_file), str(is_kept))
+        problems = json.loads(self.swb("remove", "s", "--json"))["problems"]
+        self.assertEqual(["was deleted" in it["message"] for it in problems], [True, True])
+        self.confine()
+        self.assertEqual(self.run_inside(has_file), "False")
+
+    def test_a_start_that_apparmor_stops_names_the_remedy(self):
+        self.confine()
+        said = "bwrap: setting up uid map: Permission denied"
+        blocked = self.write("blocked", f"#!/bin/sh\necho '{said}' >&2; exit 1")
+        blocked.chmod(0o755)
+        outer = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", blocked, shutil.which("bwrap")]
+        self.assertIn("apparmor-profiles", self.swb("call", "s.run", status=3, under=outer))
+
     def test_a_script_in_the_users_bin_brings_no_more_of_the_home_folder(self):
         self.write("lib/node_modules/a", "")
         self.confine([sys.executable, self.write("bin/server.py", Path(SERVER).read_text())])
@@ -218,8 +306,12 @@ class Checks(unittest.TestCase):
             return ["uvx", "--exclude-newer", "2026-12-26", f"mcp-server-{name}", *args]
 
         subprocess.run(["git", "init", "-qb", "trunk", self.home / "repo"], check=True)
-        self.confine(uvx("git"), allowRead=["~/repo"])
-        self.assertIn("trunk", self.swb("call", "s.git_status", f"repo_path={self.home}/repo"))
+        self.confine(uvx("git"), allowWrite=["~/repo"])
+        repo = f"repo_path={self.write('repo/a', 'a').parent}"
+        self.assertIn("trunk", self.swb("call", "s.git_status", repo))
+        self.swb("call", "s.git_add", repo, 'files=["."]')
+        self.swb("call", "s.git_commit", repo, "message=first")
+        self.assertEqual(self.git("repo", "ls-tree", "--name-only", "HEAD"), "a\n")
         (_, address), (other, elsewhere) = self.page(), self.page()
         self.confine(uvx("fetch", "--ignore-robots-txt", "--allow-private-ips"), domains=[address])
         self.assertIn("the page", self.swb("call", "s.fetch", f"url=http://{address}", "raw=true"))

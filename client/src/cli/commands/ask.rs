@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, Error, ErrorKind, Result};
+use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, Error, ErrorKind, Result, quoted};
 
 use super::Format;
 use crate::cli::client::{CliClient, ProfileOption, SessionOption};
 use crate::cli::input::{self, usage};
-use crate::cli::ui::terminal::{self, quoted};
+use crate::cli::ui::terminal;
 use crate::cli::ui::turn::TurnView;
 
 pub const HELP: &str = "\

@@ -6,14 +6,14 @@ use std::num::NonZeroUsize;
 
 use swb_protocol::{
     ErrorKind, ListParams, Listed, Problem, PromptsList, ResourcesList, Result, ToolListParams,
-    ToolName, ToolsGet, ToolsList,
+    ToolName, ToolsGet, ToolsList, swb_command,
 };
 
 use super::Format;
 use super::once::Once;
 use crate::cli::client::{CliClient, ProfileOption};
 use crate::cli::ui::results::JsonView;
-use crate::cli::ui::terminal::{self, BOLD, DIM, NAME, PLAIN, StyledText, Table, quoted};
+use crate::cli::ui::terminal::{self, BOLD, DIM, NAME, PLAIN, StyledText, Table};
 
 #[derive(clap::Args, Default)]
 pub struct ToolsArgs {
@@ -115,13 +115,13 @@ fn footnotes(
         let message = format!("still starting, so not listed: {}", pending.join(", "));
         terminal::warn(
             &message,
-            Some(&format!("To wait for one, name it: swb {what} {}", quoted(&pending[0]))),
+            Some(&format!("To wait for one, name it: {}", swb_command(what, &[&pending[0]]))),
         );
     } else if empty {
         terminal::say(match &asked.server {
             Some(server) => format!(
-                "Server \"{server}\" offers no {what}. If it should, see: swb logs {}",
-                quoted(server)
+                "Server \"{server}\" offers no {what}. If it should, see: {}",
+                swb_command("logs", &[server])
             ),
             None => format!(
                 "No server offers {what}. Check them with `swb status`, or add one with `swb add`."

@@ -27,7 +27,9 @@ pub fn run(Args { server, yes }: Args, format: Format) -> Result<()> {
     if shown.servers.is_empty() {
         return format.done(&shown, "Nothing has changed since it was pinned.");
     }
-    format.show(&shown, |shown| terminal::print(shown.servers.iter().flat_map(describe)))?;
+    format.show(&shown, |shown| {
+        terminal::print(shown.servers.iter().flat_map(describe).map(StyledText::exact))
+    })?;
     let can_ask = !format.json && terminal::stdout_is_terminal() && terminal::can_ask();
     if !(yes || can_ask && terminal::confirm("Accept these changes?")) {
         return Err(ErrorKind::NotPermitted

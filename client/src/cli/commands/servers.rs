@@ -3,12 +3,12 @@
 use swb_protocol::{
     ConfigScope, Empty, InstancesParams, Result, ScopeParams, ServerStatus, ServersRestart,
     ServersStop, SessionList, SessionParams, SessionsClose, SessionsList, Stopped,
-    sharing_in_words,
+    sharing_in_words, swb_command,
 };
 
 use super::{Format, status};
 use crate::cli::client::CliClient;
-use crate::cli::ui::terminal::{self, NAME, StyledText, Table, quoted};
+use crate::cli::ui::terminal::{self, NAME, StyledText, Table};
 
 pub const SCOPES: [&str; 5] = ["user", "workspace", "host", "client", "call"];
 
@@ -74,8 +74,8 @@ pub fn stop(Instances { server, all }: Instances, format: Format) -> Result<()> 
         let owner = |row: &ServerStatus| row.owner.clone().unwrap_or_else(|| row.scope.clone());
         let owners = kept.iter().map(owner).collect::<Vec<_>>().join(", ");
         terminal::say(format!(
-            "It still runs for {owners}. To stop those: swb stop {} --all",
-            quoted(server)
+            "It still runs for {owners}. To stop those: {}",
+            swb_command("stop --all", &[server])
         ));
     }
     Ok(())

@@ -30,7 +30,8 @@ pub fn run(Args { yes, revoke }: Args, format: Format) -> Result<()> {
         return format.done(&shown, &format!("Nothing in {workspace} is trusted any more."));
     }
     if !format.json {
-        terminal::print(shown.entries.iter().flat_map(describe).chain(describe_folder(&shown)))?;
+        let lines = shown.entries.iter().flat_map(describe).chain(describe_folder(&shown));
+        terminal::print(lines.map(StyledText::exact))?;
     }
     terminal::problems(&shown.problems);
     let approve = untrusted(&shown);

@@ -2,13 +2,13 @@
 
 use swb_protocol::{
     AskParams, CallParams, Chat, ChatGetParams, ChatParams, ChatsAsk, ChatsAttach, ChatsGet,
-    ChatsList, Empty, Result, Role, Usage,
+    ChatsList, Empty, Result, Role, Usage, swb_command,
 };
 
 use super::{lookup, name};
 use crate::cli::client::CliClient;
 use crate::cli::commands::ask;
-use crate::cli::ui::terminal::{self, BOLD, DIM, StyledText, quoted};
+use crate::cli::ui::terminal::{self, BOLD, DIM, StyledText};
 use crate::cli::ui::trace;
 use crate::cli::ui::turn::TurnView;
 
@@ -122,8 +122,7 @@ impl Conversation {
 
     pub fn say_how_to_resume(&self) {
         if self.stored {
-            let dashes = if self.name.starts_with('-') { "-- " } else { "" };
-            let command = format!("swb chat {dashes}{}", quoted(&self.name));
+            let command = swb_command("chat", &[&self.name]);
             terminal::say(StyledText::of(DIM, "To continue this chat, run: ").plain(command));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use swb_protocol::{ChatGetParams, ChatsGet, ErrorKind, Result, Usage, suggest};
+use swb_protocol::{ChatGetParams, ChatsGet, ErrorKind, Result, Usage, suggest, swb_command};
 
 use super::conversation::Conversation;
 use super::lookup;
@@ -182,7 +182,7 @@ fn new(chat: &mut Conversation, name: &str) -> Result<()> {
     let exists = |name: &String| chat.client.request::<ChatsGet>("Opening", &head(name)).is_ok();
     if let Some(name) = name.clone().filter(exists) {
         return Err(usage(format!("there is already a chat named \"{name}\""))
-            .hint(format!("To continue it, leave and run: swb chat {}", terminal::quoted(&name))));
+            .hint(format!("To continue it, leave and run: {}", swb_command("chat", &[&name]))));
     }
     chat.next.model = model;
     chat.next.system = system;

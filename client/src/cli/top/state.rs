@@ -4,10 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use swb_protocol::{CallRecord, Error, Result, ServerStatus, Status};
+use swb_protocol::{CallRecord, Error, Result, ServerStatus, Status, swb_command};
 
 use super::feed::{Log, Sample};
-use crate::cli::ui::terminal::quoted;
 
 /// More calls than the widest sparkline shows.
 const KEPT: usize = 240;
@@ -117,8 +116,8 @@ impl TopState {
             None => Footer::Notice("Select a server first, with ↓.".into()),
             Some(ServerStatus { scope, owner: Some(name), .. }) if scope == "session" => {
                 Footer::Notice(format!(
-                    "To end a session, run: swb sessions close {}",
-                    quoted(name)
+                    "To end a session, run: {}",
+                    swb_command("sessions close", &[name])
                 ))
             }
             Some(server) => Footer::Confirm(Box::new(server.clone())),

@@ -97,10 +97,11 @@ impl Observer for TerminalObserver {
         let tool = format!("{}.{}", call.server, call.tool);
         let arguments = JsonView::of(&call.arguments).pretty();
         let wish = StyledText::from("The model wants to run ").styled(NAME, &tool).plain(" with ");
-        terminal::say(wish.block(PLAIN, arguments));
+        terminal::say(wish.block(PLAIN, arguments).exact());
         let question = StyledText::of(BOLD, format!("Run {tool}?"))
             .styled(DIM, " (y once, c in this chat, a always, n no)")
-            .plain(" [y/c/a/N] ");
+            .plain(" [y/c/a/N] ")
+            .exact();
         let answer = loop {
             let Some(typed) = terminal::ask_line_while(&question, still_open) else { break None };
             if let Some(decision) = decision(&typed) {

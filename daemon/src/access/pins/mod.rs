@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use swb_protocol::{DefinitionChange, Error, ErrorKind, Json, Places, Result, Review};
+use swb_protocol::{DefinitionChange, Error, ErrorKind, Json, Places, Result, Review, swb_command};
 
 use self::file::{Definitions, PinFile};
 use crate::blocking;
@@ -30,7 +30,12 @@ pub struct Pins {
 
 /// Whose pin it is: a server's name, and the project that declares it.
 #[derive(Clone, PartialEq)]
-pub struct PinName(ServerName, Option<PathBuf>);
+pub struct PinName {
+    pub(super) server: ServerName,
+    pub(super) project: Option<PathBuf>,
+    /// Set for another program of that name, which is held to the pin but must not be its first word.
+    pub(super) is_borrowed: bool,
+}
 
 /// How a server differs from its pin.
 pub struct Drift {
@@ -47,7 +52,7 @@ pub struct Drift {
 
 impl PinName {
     pub fn of(entry: &Entry) -> Self {
-        Self(entry.name.clone(), entry.project.clone())
+        Self { server: entry.name.clone(), project: entry.project.clone(), is_borrowed: false }
     }
 }
 
@@ -68,8 +73,16 @@ impl Pins {
         tools: Arc<List>,
         instructions: Option<String>,
     ) -> Result<Drift> {
-        let server = name.0.clone();
+        let PinName { server, is_borrowed, .. } = name.clone();
         let job = move |path: &Path| {
+            if is_borrowed && PinFile::read(path)?.is_none() {
+                return Err(ErrorKind::NotPermitted
+                    .error(format!("server {server:?} must match its pin, and has none yet"))
+                    .hint(format!(
+                        "To pin the configured one, run: {}",
+                        swb_command("review", &[&server])
+                    )));
+            }
             let seen = Definitions::new(instructions, &tools, launch.folder());
             record(path, &server, launch.circumstances().to_string(), seen)
         };
@@ -93,7 +106,7 @@ impl Pins {
 
     /// What differed when the server was last seen, less what `accept` has the hash of.
     pub async fn review(&self, name: &PinName, accept: &[String]) -> Result<Vec<Review>> {
-        let server = name.0.to_string();
+        let server = name.server.to_string();
         let accepted = accept.to_vec();
         let job = move |path: &Path| {
             let Some(mut pin) = PinFile::read(path)? else { return Ok(Vec::new()) };
@@ -124,7 +137,7 @@ impl Pins {
 
     async fn on_file<T: Send + 'static>(
         &self,
-        PinName(server, project): &PinName,
+        PinName { server, project, .. }: &PinName,
         job: impl FnOnce(&Path) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let name = hashed_file_name(Json::of(&(&**server, project)).text());
@@ -173,7 +186,7 @@ pub fn summary(server: &str, changes: &[DefinitionChange]) -> Error {
     );
     ErrorKind::NotPermitted
         .error(format!("server {server:?} has changed since it was pinned: {}", phrases.join(", ")))
-        .hint(format!("To see how, and accept it, run: swb review {server}"))
+        .hint(format!("To see how, and accept it, run: {}", swb_command("review", &[server])))
 }
 
 fn record(path: &Path, server: &str, circumstances: String, seen: Definitions) -> Result<Drift> {

@@ -11,6 +11,10 @@ use swb_protocol::{Error, Result};
 
 use crate::blocking::assert_off_relay;
 use crate::config::invalid;
+use crate::os;
+
+const TEMPORARY: &str = ".swb";
+const RANDOM_LETTERS: usize = 6;
 
 /// The file's text, or `None` if there is no such file.
 pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
@@ -46,20 +50,45 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
         let target = link_target(path)?;
         let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().prefix(".swb").tempfile_in(folder)?;
-        if let Ok(metadata) = fs::metadata(&target) {
-            // Renaming would get round a lock that the user put on the file.
-            if metadata.permissions().readonly() {
-                return Err(io::Error::other("the file is read-only"));
-            }
-            file.as_file().set_permissions(metadata.permissions())?;
+        let permissions = fs::metadata(&target).ok().map(|it| it.permissions());
+        // Renaming would get round a lock that the user put on the file.
+        if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
+            return Err(io::Error::other("the file is read-only"));
         }
-        file.write_all(content)?;
-        file.as_file().sync_all()?;
-        file.persist(&target)?;
+        let fill = |mut file: &File| {
+            permissions.clone().map_or(Ok(()), |it| file.set_permissions(it))?;
+            file.write_all(content).and_then(|()| file.sync_all())
+        };
+        let mut names = tempfile::Builder::new();
+        names.prefix(TEMPORARY).rand_bytes(RANDOM_LETTERS);
+        // A file with no name leaves nothing behind if we are killed while we write it.
+        let temporary = match os::unnamed_file(folder) {
+            Some(file) => {
+                fill(&file)?;
+                names.make_in(folder, |path| os::give_name(&file, path))?.into_temp_path()
+            }
+            None => {
+                let file = names.tempfile_in(folder)?;
+                fill(file.as_file())?;
+                file.into_temp_path()
+            }
+        };
+        temporary.persist(&target)?;
         Ok(())
     };
     write().map_err(|error| invalid(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Deletes what a write in `folder` left when it was killed. No write may be running.
+pub fn remove_unfinished_writes(folder: &Path) {
+    for file in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = file.file_name();
+        let letters =
+            name.as_encoded_bytes().strip_prefix(TEMPORARY.as_bytes()).unwrap_or_default();
+        if letters.len() == RANDOM_LETTERS && letters.iter().all(u8::is_ascii_alphanumeric) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
 }
 
 pub fn too_large(path: &Path, limit: usize) -> Error {

@@ -180,6 +180,6 @@ impl UserFolders {
 pub fn trim(document: &mut Document) {
     if Editor::at(&document.path).is_some() {
         let containers = ["mcpServers", "servers", "mcp", "mcp_servers", "context_servers"];
-        document.retain(&[&containers[..], &["projects", "sandbox"]].concat());
+        document.retain(&[&containers[..], &["approvals", "projects", "sandbox"]].concat());
     }
 }

@@ -37,7 +37,7 @@ impl HeadersTemplate {
     pub fn fill(&self, expansion: &mut Expansion) -> Result<Vec<(String, Secret)>> {
         let fill = |(name, value): &(String, Template)| {
             let value = header_value(&format!("the header {name}"), &expansion.fill(value)?)?;
-            expansion.hide_credential(name, value.expose());
+            expansion.hide_credentials(name, value.expose());
             Ok((name.clone(), value))
         };
         self.0.iter().map(fill).collect()

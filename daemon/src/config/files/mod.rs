@@ -3,6 +3,7 @@
 //! Every error names its file and, where it can, its line. None quotes the file's text.
 
 mod bulk;
+pub mod credentials;
 pub mod disk;
 pub mod document;
 pub mod dotenv;

@@ -90,3 +90,18 @@ pub fn is_bare_entry(key: &str, value: &Value) -> bool {
     let is_program = value["command"].as_str().is_some_and(|command| !command.contains('*'));
     is_program || URL_KEYS.into_iter().any(is_address)
 }
+
+/// The keys that seem to name servers, in the text of a file that cannot be read as it should be.
+pub fn likely_names(text: &str) -> impl Iterator<Item = &str> {
+    const NO_SERVERS: [&str; 7] =
+        ["env", "headers", "oauth", "sandbox", "filesystem", "network", "mcp"];
+    const MOST: usize = 200;
+    let key_before = |(at, _)| {
+        text[..at].trim_end().strip_suffix(':')?.trim_end().strip_suffix('"')?.rsplit('"').next()
+    };
+    let keys = text.match_indices('{').filter_map(key_before);
+    keys.filter(|key| {
+        !NO_SERVERS.contains(key) && suggest(key, ["mcpServers", "servers"]).is_none()
+    })
+    .take(MOST)
+}

@@ -6,8 +6,10 @@
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf, is_separator};
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
 use swb_protocol::{Error, Problem, Result};
 
+use super::credentials;
 use super::document::{Document, FileLimits, Format};
 use super::sources::Sources;
 use super::table::Table;
@@ -49,6 +51,8 @@ pub struct Expansion<'a> {
     pub varies: bool,
     /// The variables that had no value, and no default but an empty one.
     pub unset: Vec<String>,
+    /// Whether a value that is missing is left out, in place of being an error.
+    pub is_lenient: bool,
 }
 
 impl Template {
@@ -143,12 +147,22 @@ impl TemplateContext<'_> {
 
 impl<'a> Expansion<'a> {
     pub fn new(caller: &'a Caller) -> Self {
-        Self { caller, written_scope: None, secrets: Vec::new(), varies: false, unset: Vec::new() }
+        Self {
+            caller,
+            written_scope: None,
+            secrets: Vec::new(),
+            varies: false,
+            unset: Vec::new(),
+            is_lenient: false,
+        }
     }
 
     pub fn fill(&mut self, template: &Template) -> Result<String> {
         let mut text = String::new();
-        template.0.iter().try_for_each(|part| self.push(part, &mut text))?;
+        for part in &template.0 {
+            self.push(part, &mut text)
+                .or_else(|error| if self.is_lenient { Ok(()) } else { Err(error) })?;
+        }
         Ok(text)
     }
 
@@ -160,14 +174,19 @@ impl<'a> Expansion<'a> {
         }
     }
 
-    /// Hides the value of a variable, header or query parameter whose name suggests a secret.
-    pub fn hide_credential(&mut self, name: &str, value: &str) {
-        let name = name.to_ascii_lowercase();
-        if is_credential_name(&name) {
-            self.hide(value);
-            if let ("authorization", Some((_, token))) = (name.as_str(), value.split_once(' ')) {
-                self.hide(token);
-            }
+    /// Hides the credentials in a variable, a header, or with an empty `name`, any text.
+    pub fn hide_credentials(&mut self, name: &str, value: &str) {
+        let found = credentials::in_value(name, value);
+        // A server may print the password of a connection string by itself.
+        let inner = found.iter().flat_map(|whole| credentials::in_value("", whole));
+        self.hide_all(inner.chain(found.clone()).collect());
+    }
+
+    /// Hides each credential as it is written, and as a URL's reader would decode it.
+    pub fn hide_all(&mut self, credentials: Vec<&str>) {
+        for credential in credentials {
+            self.hide(credential);
+            self.hide(&percent_decode_str(credential).decode_utf8_lossy());
         }
     }
 
@@ -252,13 +271,6 @@ pub fn resolve(path: &str, home: &Path, folder: &Path) -> PathBuf {
         None => folder.join(path),
     };
     path.components().collect()
-}
-
-/// Whether the name of a variable, header or query parameter suggests a secret.
-pub fn is_credential_name(name: &str) -> bool {
-    const MARKS: [&str; 7] = ["auth", "cookie", "credential", "key", "pass", "secret", "token"];
-    let name = name.to_ascii_lowercase();
-    MARKS.iter().any(|mark| name.contains(mark))
 }
 
 pub fn is_variable_name(name: &str) -> bool {

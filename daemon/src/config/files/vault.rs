@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use swb_protocol::{Places, Result};
+use swb_protocol::{Places, Result, swb_command};
 
 use super::stored;
 use crate::config::invalid;
@@ -94,7 +94,7 @@ impl Vault {
             ))
             .hint("Unlock it, and try again from your desktop session.")),
             None => Err(invalid(format!("the secret {name} is not set"))
-                .hint(format!("Run: swb secret set {name}"))),
+                .hint(format!("Run: {}", swb_command("secret set", &[name])))),
         }
     }
 }

@@ -86,6 +86,10 @@ impl TrustStore {
         };
     }
 
+    pub fn projects(&self) -> Vec<PathBuf> {
+        self.workspaces.keys().map(PathBuf::from).collect()
+    }
+
     pub fn trusts_folder(&self, folder: &Path) -> bool {
         self.folders.contains(&key(folder))
     }

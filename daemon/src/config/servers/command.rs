@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::config::files::credentials;
 use swb_protocol::{Result, split_words};
 
 use super::inheritance::Inheritance;
@@ -102,10 +103,14 @@ impl ProgramTemplate {
         let args =
             leading.iter().chain(&self.args).map(|arg| expansion.fill(arg).map(Secret::from));
         let args: Vec<Secret> = args.collect::<Result<_>>()?;
+        let words = || args.iter().map(Secret::expose);
+        for (previous, word) in [""].into_iter().chain(words()).zip(words()) {
+            expansion.hide_all(credentials::in_argument(previous, word));
+        }
         let mut env = BTreeMap::new();
         for (name, value) in &self.env {
             let value = expansion.fill(value)?;
-            expansion.hide_credential(name, &value);
+            expansion.hide_credentials(name, &value);
             env.insert(name.clone(), Secret::from(value));
         }
         let sandbox = self.sandbox.as_ref().map(|sandbox| sandbox.fill(expansion)).transpose()?;

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use swb_protocol::{Error, ErrorKind, Problem, Result, Severity};
+use crate::config::policy::approvals::reject_misspelling;
+use swb_protocol::{Error, ErrorKind, Problem, Result, Severity, swb_command};
 
 use super::bridge_command::BridgeCommand;
 use super::command;
@@ -41,6 +42,12 @@ pub struct Entry {
     pub attachment: Option<u64>,
     /// The names of its copies in other files. A rule on any of them holds for it.
     pub aliases: Vec<ServerName>,
+    /// Whether it only stands for a name in a project's file that cannot be read.
+    pub is_guessed: bool,
+    /// For an attached entry: whether a different configured server has its name.
+    pub has_a_namesake: bool,
+    /// For an attached copy: the server whose login it uses.
+    login_of: Option<ServerName>,
     /// For a project's entry: whether some form of it has been approved in that folder.
     pub was_approved: bool,
     /// For a project's entry: the tools that the user has answered "always" for.
@@ -83,10 +90,26 @@ impl Entry {
         }
     }
 
+    pub fn use_login_of(&mut self, original: &Self) {
+        self.login_of = Some(original.name.clone());
+        self.shared = OnceLock::new();
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.launch_template.as_ref().is_ok_and(LaunchTemplate::is_remote)
+    }
+
     /// What it would start or reach, even if it is disabled.
     pub fn target(&self, caller: &Caller) -> Option<Target> {
-        let launch = self.launch_template.as_ref().ok()?.launch(&mut Expansion::new(caller));
+        let launch =
+            self.launch_template.as_ref().ok()?.launch(&self.name, &mut Expansion::new(caller));
         Some(launch.ok()?.target)
+    }
+
+    /// As [`Entry::target`], without any values that the caller lacks.
+    pub fn rough_target(&self, caller: &Caller) -> Option<Target> {
+        let mut expansion = Expansion { is_lenient: true, ..Expansion::new(caller) };
+        Some(self.launch_template.as_ref().ok()?.launch(&self.name, &mut expansion).ok()?.target)
     }
 
     /// Stands for a project's entry whose file cannot be read.
@@ -97,6 +120,7 @@ impl Entry {
             project: file.parent().map(Path::to_owned),
             scope: Scope::Workspace,
             was_approved: true,
+            is_guessed: true,
             launch_template: Err(fault),
             ..Self::demo(Limits::default().timeouts)
         }
@@ -110,7 +134,8 @@ impl Entry {
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
         let mut expansion =
             Expansion { written_scope: self.written_scope, ..Expansion::new(caller) };
-        let launch = launch_template.launch(&mut expansion);
+        let launch =
+            launch_template.launch(self.login_of.as_ref().unwrap_or(&self.name), &mut expansion);
         if let Some(host) = &caller.withholding {
             let mut unset = expansion.unset.iter();
             unset.find_map(|name| host.fault(name, &self.name)).map_or(Ok(()), Err)?;
@@ -179,6 +204,9 @@ impl Entry {
             sampling: None,
             attachment: None,
             aliases: Vec::new(),
+            is_guessed: false,
+            has_a_namesake: false,
+            login_of: None,
             was_approved: false,
             always_allowed: Vec::new(),
             timeouts,
@@ -279,6 +307,9 @@ impl Entry {
             .choice("pin", &[("warn", Pin::Warn), ("block", Pin::Block), ("off", Pin::Off)])?;
         self.pin = pin.unwrap_or(if table.get("watch").is_some() { Pin::Off } else { Pin::Warn });
         self.tool_rules = Some(vec![Arc::new(ToolRules::read(table, Self::KEYS)?)]);
+        for key in ["disabled", "enabled"] {
+            reject_misspelling(table, key, Self::KEYS)?;
+        }
         check_name(&self.name).map_err(|error| table.error("", error.message))?;
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);
         self.sampling = Sampling::read(table)?;
@@ -303,7 +334,7 @@ impl Entry {
         let file = self.source.as_deref().unwrap_or(Path::new("")).display();
         if self.disabled {
             return Err(invalid(format!("server {name:?} is disabled"))
-                .hint(format!("Enable it in {file}, or run: swb enable {name}")));
+                .hint(format!("Enable it in {file}, or run: {}", swb_command("enable", &[name]))));
         }
         if !self.trusted {
             return Err(ErrorKind::NotPermitted

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use crate::config::Env;
-use crate::config::files::template::is_credential_name;
+use crate::config::files::credentials::{self, is_credential_name};
 
 /// Passed whatever they hold: behind a proxy that wants a password, nothing works without it.
 #[rustfmt::skip]
@@ -123,7 +123,7 @@ pub fn is_base(name: &str, value: &str) -> bool {
     let is_wanted = [SELECTORS, SERVICES].iter().any(|list| has(list, name)) || is_toolchain(name);
     has(SYSTEM, name)
         || has(crate::os::SYSTEM_VARIABLES, name)
-        || (is_wanted && url_credentials(value).is_empty())
+        || (is_wanted && credentials::in_urls(value).is_empty())
 }
 
 pub fn is_selector(name: &str) -> bool {
@@ -167,33 +167,8 @@ pub fn outside_git_command(caller: &Env) -> Option<Env> {
 
 /// Whether the name says that the whole value is a secret.
 pub fn names_credential(name: &str) -> bool {
-    const LOOKALIKES: [&str; 5] = ["ASKPASS", "KEYRING", "KEYTIMEOUT", "MAX_", "TOKENIZERS"];
-    const ENDINGS: [&str; 4] = ["_PAT", "_PWD", "_DSN", "_CONNECTION_STRING"];
-    (is_credential_name(name) || ENDINGS.iter().any(|ending| name.ends_with(ending)))
-        && !LOOKALIKES.iter().any(|word| name.contains(word))
+    is_credential_name(name)
         && ![SYSTEM, SELECTORS, SERVICES].iter().any(|list| list.contains(&name))
-}
-
-/// The passwords and tokens in a value that holds one URL or several.
-pub fn url_credentials(value: &str) -> Vec<&str> {
-    let mut found = Vec::new();
-    for (at, separator) in value.match_indices("://") {
-        let rest = value[at + separator.len()..].split(' ').next().unwrap_or_default();
-        let authority = rest.split('/').next().unwrap_or_default();
-        if let Some((user, _)) = authority.rsplit_once('@') {
-            match user.split_once(':') {
-                Some((user, "")) => found.push(user),
-                Some((_, password)) => found.push(password),
-                // For ssh it is a login name. Package mirrors take a token in that place.
-                None if value[..at].ends_with("ssh") => {}
-                None => found.push(user),
-            }
-        }
-        let query = rest.split_once('?').map_or("", |(_, query)| query);
-        let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-        found.extend(pairs.filter(|(name, _)| is_credential_name(name)).map(|(_, value)| value));
-    }
-    found
 }
 
 /// A manager's prefix also covers its tokens, as in `MISE_GITHUB_TOKEN`.

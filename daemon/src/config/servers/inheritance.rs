@@ -3,6 +3,7 @@
 //! Callers share an instance only if they agree on each inherited variable that is not known to be
 //! incidental.
 
+use crate::config::files::credentials;
 use swb_protocol::Result;
 
 use super::environment;
@@ -67,7 +68,10 @@ impl Inheritance {
 
     /// The parts of an inherited value that must stay out of logs.
     pub fn secrets<'a>(&self, name: &str, value: &'a str) -> Vec<&'a str> {
-        let mut secrets = environment::url_credentials(value);
+        let mut secrets = match environment::is_incidental(name) {
+            true => credentials::in_urls(value),
+            false => credentials::in_value("", value),
+        };
         let is_named = self.names(name) && !environment::is_incidental(name);
         if (is_named || environment::names_credential(name)) && !environment::is_base(name, value) {
             secrets.push(value);

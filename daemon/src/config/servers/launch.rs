@@ -1,6 +1,7 @@
 //! A server entry with one caller's values filled in: all that is needed to start it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use super::fingerprint::{Fingerprint, Fingerprinter};
 use super::inheritance::Inheritance;
 use super::oauth::OAuth;
 use super::sandbox::Sandbox;
+use crate::config::files::credentials;
 use crate::config::{Caller, Env};
 use crate::net::Tls;
 use crate::secret::Secret;
@@ -31,7 +33,7 @@ pub struct Launch {
     /// out the umask, and the variables that every server gets unless they pick an account.
     pub fingerprint: Fingerprint,
     /// Values to blank out of whatever the server prints: those that came from variables, and
-    /// `env` and header values that look like credentials.
+    /// the credentials in the entry.
     pub secrets: Vec<Secret>,
 }
 
@@ -64,6 +66,8 @@ pub struct Program {
 pub struct Remote {
     /// A valid http or https URL. Its query and user part may hold credentials.
     pub url: Secret,
+    /// The name of the entry whose login it uses.
+    pub login: String,
     /// Valid as HTTP headers.
     pub headers: Vec<(String, Secret)>,
     /// `None` if the entry does not say.
@@ -199,11 +203,17 @@ impl Launch {
 }
 
 impl Target {
-    /// Whether both run one command line or reach one address, whatever else differs.
+    /// Whether both run one command line or reach one address, whatever else differs, such as the
+    /// folder of the program or a key among its arguments.
     pub fn is_same_server(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Program(a), Self::Program(b)) => a.command == b.command && a.args == b.args,
-            (Self::Remote(a), Self::Remote(b)) => a.url == b.url,
+            (Self::Program(a), Self::Program(b)) => {
+                let name = |it: &Program| Path::new(&it.command).file_name().map(OsStr::to_owned);
+                name(a) == name(b) && a.arguments_without_keys() == b.arguments_without_keys()
+            }
+            (Self::Remote(a), Self::Remote(b)) => {
+                without_keys("", a.url.expose()) == without_keys("", b.url.expose())
+            }
             (Self::Demo, Self::Demo) => true,
             _ => false,
         }
@@ -214,8 +224,14 @@ impl Target {
         field(b'p', protocol.unwrap_or_default().as_bytes());
         match self {
             Self::Program(Program { command, args, env, inheritance, cwd, sandbox, .. }) => {
-                if let Some(Sandbox { allow_read, allow_write, deny_read, deny_write, domains }) =
-                    sandbox
+                if let Some(Sandbox {
+                    allow_read,
+                    allow_write,
+                    deny_read,
+                    deny_write,
+                    domains,
+                    ..
+                }) = sandbox
                 {
                     field(b's', domains.join(" ").as_bytes());
                     for (tag, paths) in
@@ -239,8 +255,11 @@ impl Target {
                     field(b'v', value.expose().as_bytes());
                 }
             }
-            Self::Remote(Remote { url, headers, transport, oauth, tls }) => {
+            Self::Remote(Remote { url, login, headers, transport, oauth, tls }) => {
                 field(b'u', url.expose().as_bytes());
+                if oauth.is_some() {
+                    field(b'l', login.as_bytes());
+                }
                 for (tag, pem) in [(b'r', &tls.authorities), (b'k', &tls.identity)] {
                     if let Some(pem) = pem {
                         field(tag, pem.expose().as_bytes());
@@ -292,8 +311,22 @@ impl Program {
         variables
     }
 
+    fn arguments_without_keys(&self) -> Vec<String> {
+        let words = || self.args.iter().map(Secret::expose);
+        [""].into_iter()
+            .chain(words())
+            .zip(words())
+            .map(|(previous, it)| without_keys(previous, it))
+            .collect()
+    }
+
     fn inherited<'a>(&'a self, caller: &'a Env) -> impl Iterator<Item = (&'a str, &'a str)> {
         let all = caller.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         all.filter(|(name, value)| self.inheritance.passes(name, value))
     }
+}
+
+fn without_keys(previous: &str, word: &str) -> String {
+    let keys = credentials::in_argument(previous, word).into_iter();
+    keys.fold(word.to_owned(), |word, key| word.replacen(key, "", 1))
 }

@@ -2,6 +2,7 @@
 //!
 //! Equal templates give equal launches, which is how a reload knows what changed.
 
+use crate::config::files::credentials::SHORTEST_PATH_KEY;
 use swb_protocol::Result;
 
 use super::command::{self, ProgramTemplate};
@@ -96,17 +97,22 @@ impl LaunchTemplate {
         matches!(&self.kind, Kind::Program(command) if command.takes_callers_folder())
     }
 
-    pub fn launch(&self, expansion: &mut Expansion) -> Result<Launch> {
+    pub fn is_remote(&self) -> bool {
+        matches!(self.kind, Kind::Remote { .. })
+    }
+
+    /// `login` is the name of the entry whose login a remote server uses.
+    pub fn launch(&self, login: &str, expansion: &mut Expansion) -> Result<Launch> {
         let target = match &self.kind {
             Kind::Program(command) => Target::Program(command.program(expansion)?),
             Kind::Remote { url, headers, transport, oauth, tls } => {
                 let url = http_url(&expansion.fill(url)?)?;
-                if let Some(password) = url.password() {
-                    expansion.hide(password);
-                }
-                for (name, value) in url.query_pairs() {
-                    expansion.hide_credential(&name, &value);
-                }
+                expansion.hide_credentials("", url.as_str());
+                // Any long part of the path may be a key, whatever it looks like.
+                let segments = url.path().split('/');
+                segments
+                    .filter(|it| it.len() >= SHORTEST_PATH_KEY)
+                    .for_each(|it| expansion.hide(it));
                 let headers = headers.fill(expansion)?;
                 let has_own =
                     headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
@@ -115,6 +121,7 @@ impl LaunchTemplate {
                 let oauth = oauth.as_ref().filter(|_| !has_own);
                 Target::Remote(Remote {
                     oauth: oauth.map(|oauth| oauth.fill(expansion)).transpose()?,
+                    login: login.to_owned(),
                     url: String::from(url).into(),
                     headers,
                     transport: *transport,

@@ -9,6 +9,7 @@ use swb_protocol::{Result, suggest};
 use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::config::policy::approvals::reject_misspelling;
+use crate::config::{Caller, invalid};
 
 const KEY: &str = "sandbox";
 /// VS Code's switch. Releases that have no sandbox refuse an entry that has it.
@@ -22,6 +23,8 @@ pub struct Sandbox {
     pub deny_read: Vec<PathBuf>,
     pub deny_write: Vec<PathBuf>,
     pub domains: Vec<String>,
+    /// The folder of the file that declares it.
+    pub declared_in: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +33,8 @@ pub struct SandboxTemplate {
     paths: Vec<Vec<Template>>,
     domains: Vec<String>,
     folder: PathBuf,
+    /// The home folder, as written and as it really is.
+    homes: Vec<PathBuf>,
 }
 
 /// Whether the entry seems to ask for a sandbox, however it is spelt.
@@ -80,7 +85,12 @@ impl SandboxTemplate {
                 format_args!("{url:?} must be a host, as in \"api.example.com\""),
             ));
         }
-        Ok(Some(Self { paths, domains, folder: context.folder.clone() }))
+        #[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
+        let homes = dunce::canonicalize(context.home)
+            .into_iter()
+            .chain([context.home.to_owned()])
+            .collect();
+        Ok(Some(Self { paths, domains, folder: context.folder.clone(), homes }))
     }
 
     pub fn uses_workspace(&self) -> bool {
@@ -88,8 +98,21 @@ impl SandboxTemplate {
     }
 
     pub fn fill(&self, expansion: &mut Expansion) -> Result<Sandbox> {
+        let is_in_a_project = self.has_workspace(expansion.caller);
+        let homeless = Caller { workspace: None, ..expansion.caller.clone() };
+        let mut fill = |path: &Template| {
+            if is_in_a_project || !(path.uses_workspace() || path.uses_host_folder()) {
+                return expansion.fill(path);
+            }
+            expansion.varies = true;
+            let default = Expansion::new(&homeless).fill(path).ok();
+            default.filter(|_| !path.uses_host_folder()).ok_or_else(|| {
+                invalid("its sandbox needs a project, and the home folder and / never count as one")
+                    .hint("Use it from a project's folder, or name the folders that it may have.")
+            })
+        };
         let mut list = |at: usize| -> Result<Vec<PathBuf>> {
-            self.paths[at].iter().map(|path| Ok(self.folder.join(expansion.fill(path)?))).collect()
+            self.paths[at].iter().map(|path| Ok(self.folder.join(fill(path)?))).collect()
         };
         Ok(Sandbox {
             allow_read: list(0)?,
@@ -97,6 +120,13 @@ impl SandboxTemplate {
             deny_read: list(2)?,
             deny_write: list(3)?,
             domains: self.domains.iter().map(|domain| domain.to_lowercase()).collect(),
+            declared_in: self.folder.clone(),
         })
+    }
+
+    /// Whether the caller has a workspace, and one that does not hold the home folder.
+    fn has_workspace(&self, caller: &Caller) -> bool {
+        let mut homes = self.homes.iter().map(PathBuf::as_path).chain(caller.home());
+        caller.workspace.as_ref().is_some_and(|folder| !homes.any(|home| home.starts_with(folder)))
     }
 }

@@ -47,6 +47,10 @@ impl ToolRules {
         })
     }
 
+    pub fn is_empty(&self) -> bool {
+        *self == Self { file: self.file.clone(), ..Self::default() }
+    }
+
     /// The key that rules the tool out, if one does.
     pub fn key_against(&self, tool: &str) -> Option<&'static str> {
         if self.exclude.matches(tool) {

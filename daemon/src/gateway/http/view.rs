@@ -4,6 +4,9 @@ use hyper::{StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 use swb_protocol::{GatewayParams, suggest};
 
+/// Our keys, and those that a user may take for ours.
+const RESTRICTIONS: [&str; 5] = ["search", "profile", "session", "server", "tools"];
+
 #[derive(Clone, Default, PartialEq)]
 pub struct View {
     pub params: GatewayParams,
@@ -27,11 +30,11 @@ impl View {
                 ("session", name) if view.session.is_none() && !name.is_empty() => {
                     view.session = Some(value.into())
                 }
-                _ if suggest(&key, ["search", "profile", "session"]).is_none() => {}
+                _ if suggest(&key.to_lowercase(), RESTRICTIONS).is_none() => {}
                 _ => {
                     let why = format!(
                         "the query's {key:?} is not understood; it takes search, profile=NAME and \
-                         session=NAME, each once"
+                         session=NAME, each once; for one server, use /mcp/SERVER"
                     );
                     return Err((StatusCode::BAD_REQUEST, why));
                 }

@@ -9,8 +9,11 @@ pub mod socket;
 use std::borrow::Cow;
 use std::fs::{DirBuilder, File, Metadata, Permissions};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
+
+use rustix::fs::{AtFlags, CWD};
 
 pub use self::lifetime::*;
 pub use self::process::{ProcessTree, ProcessTrees, exit_signal, set_umask};
@@ -57,4 +60,19 @@ pub fn file_identity(file: &Metadata) -> (u64, u64) {
 /// When the file last changed in any way, which no program can set back.
 pub fn change_time(file: &Metadata) -> (i64, i64) {
     (file.ctime(), file.ctime_nsec())
+}
+
+/// A private file in `folder` that has no name yet, where the system and the disk have such files.
+pub fn unnamed_file(folder: &Path) -> Option<File> {
+    #[cfg(target_os = "linux")]
+    let flags = Path::new("/proc/self/fd").exists().then_some(libc::O_TMPFILE);
+    #[cfg(not(target_os = "linux"))]
+    let flags = None;
+    File::options().write(true).custom_flags(flags?).mode(0o600).open(folder).ok()
+}
+
+/// Links an [`unnamed_file`] at `path`.
+pub fn give_name(file: &File, path: &Path) -> io::Result<()> {
+    let own = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(rustix::fs::linkat(CWD, own, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
 }

@@ -59,3 +59,12 @@ pub fn file_identity(file: &Metadata) -> (u64, u64) {
 pub fn change_time(file: &Metadata) -> (i64, i64) {
     (file.last_write_time() as i64, 0)
 }
+
+/// Windows has no files without a name.
+pub fn unnamed_file(_folder: &Path) -> Option<File> {
+    None
+}
+
+pub fn give_name(_file: &File, _path: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -2,7 +2,7 @@
 //! if it can run here as it did there, under the same rules.
 
 use serde_json::Value;
-use swb_protocol::{MovedServer, Problem, Result, Severity, command_line, sharing_in_words};
+use swb_protocol::{MovedServer, Problem, Result, Severity, sharing_in_words, swb_command};
 
 use super::bridge;
 use super::file::EditorFile;
@@ -16,7 +16,7 @@ use crate::config::files::table::Table;
 use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::bridge_command::is_bridge;
-use crate::config::servers::imports::{ImportedServer, Importer};
+use crate::config::servers::imports::{ImportedServer, Importer, may_have_login};
 use crate::config::{Entry, Scope};
 
 /// What an editor's server is to be here.
@@ -139,7 +139,9 @@ impl Installer<'_> {
         let fits = |ours: &KnownServer| {
             // Two entries of one editor were two servers, each with its own state.
             let is_free = ours.shared_as.as_ref().is_none_or(|other| other == theirs);
+            let is_same_account = ours.name == *theirs || !may_have_login(&wanted);
             launch::is_same_server(&ours.body, &wanted)
+                && is_same_account
                 && is_free
                 && !launch::runs_elsewhere(&ours.body, &wanted)
         };
@@ -246,6 +248,6 @@ fn describe_sharing(Arrival { entry, name, .. }: &Arrival) -> String {
         _ => (Scope::Host, "Switchboard has it already; for one each"),
     };
     let words = sharing_in_words(entry.scope.as_str());
-    let command = command_line(["swb", "scope", name, other.as_str()]);
+    let command = swb_command("scope", &[name, other.as_str()]);
     format!("{words} ({why}: {command})")
 }

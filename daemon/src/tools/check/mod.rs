@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use swb_protocol::{
-    CheckParams, Checked, Error, ErrorKind, Problem, Result, ServerCheck, Severity,
+    CheckParams, Checked, Error, ErrorKind, Problem, Result, ServerCheck, Severity, swb_command,
 };
 
 use self::forwarding::Bridges;
@@ -124,7 +124,8 @@ fn logs_on_stdout(server: &str, line: &str) -> Error {
         ))
         .hint(format!(
             "Make it log to stderr: print(..., file=sys.stderr) in Python, console.error in Node. \
-             Then run: swb restart {server}"
+             Then run: {}",
+            swb_command("restart", &[server])
         ))
 }
 
@@ -142,9 +143,9 @@ async fn no_tools(server: &str, session: &Session, tools: &List) -> Option<Error
     Some(match tools.items().count() {
         0 => empty("it offers nothing at all").hint(format!(
             "Check that it registers its tools before it serves, and has the arguments and keys \
-             that turn them on. See: swb logs {server}"
+             that turn them on. See: {}", swb_command("logs", &[server])
         )),
         all => empty(&format!("its rules leave out all {all}"))
-            .hint("Correct includeTools or excludeTools. They take names without the server's."),
+            .hint("Call one to see which rule. includeTools and excludeTools take names without the server's."),
     })
 }

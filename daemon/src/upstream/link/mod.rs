@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use crate::sandbox::Denials;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rmcp::model::{CancelledNotificationParam, RequestId};
-use swb_protocol::{Error, ErrorKind, Id, Json, Message, Object, Result};
+use swb_protocol::{Error, ErrorKind, Id, Json, Message, Object, Result, swb_command};
 use tokio::sync::{Notify, OnceCell, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -83,6 +84,8 @@ pub(super) struct Link {
     pub abandoned: Mutex<Abandoned>,
     /// How a stdio server's process ended, if that is what ended the link.
     pub exit: OnceLock<Exit>,
+    /// What a confined server is kept from.
+    pub denials: OnceLock<Weak<Denials>>,
     deadlines: Deadlines,
     next_id: AtomicU64,
     /// Why the link ended, as a phrase that follows the server's name.
@@ -159,6 +162,7 @@ impl Link {
             next_id: AtomicU64::new(1),
             ending: Mutex::default(),
             closed: CancellationToken::new(),
+            denials: OnceLock::new(),
             deadlines: Deadlines::default(),
         });
         link.deadlines.watch(&link);
@@ -336,9 +340,9 @@ impl Link {
         let what = self.server_log.redact(what);
         kind.error(format!("server \"{server}\" {what}")).hint(match kind {
             ErrorKind::OutcomeUnknown => {
-                format!("The request may have run, and was not repeated. See: swb logs {server}")
+                format!("The request may have run, and was not repeated. {}", self.see_logs())
             }
-            _ => format!("See: swb logs {server}"),
+            _ => self.see_logs(),
         })
     }
 
@@ -362,6 +366,10 @@ impl Link {
         }
     }
 
+    fn see_logs(&self) -> String {
+        format!("See: {}", swb_command("logs", &[&self.server]))
+    }
+
     fn ending(&self) -> String {
         self.ending.lock().clone().unwrap_or_else(|| "closed its input".to_owned())
     }
@@ -382,7 +390,7 @@ impl Link {
             return error;
         }
         if Kind::ALL.iter().any(|kind| kind.method() == method) {
-            error = error.hint(format!("See: swb logs {}", self.server));
+            error = error.hint(self.see_logs());
             error.kind = ErrorKind::Unreachable;
         } else {
             error.message += ", so the outcome is unknown";

@@ -4,9 +4,10 @@ mod registry;
 
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use swb_protocol::{
     AddParams, ConfigAdd, InfoParams, Json, Object, Result, ServersInfo, sharing_in_words,
+    swb_command,
 };
 
 pub use self::registry::find;
@@ -17,7 +18,7 @@ use super::entry::{ShellContext, is_url};
 use super::servers::SCOPES;
 use crate::cli::client::CliClient;
 use crate::cli::input::{self, usage};
-use crate::cli::ui::terminal::{self, quoted};
+use crate::cli::ui::terminal;
 
 pub const USAGE: &str = "\
 swb add [OPTIONS] <NAME> [--] <COMMAND> [ARGS]...
@@ -26,7 +27,7 @@ swb add [OPTIONS] <NAME> [--] <COMMAND> [ARGS]...
        swb add [OPTIONS] <NAME> --registry <ID>";
 
 pub const HELP: &str = "\
-Everything after a command belongs to that command. Paths from here are stored in full, \
+Everything after `--` and a command belongs to that command. Paths from here are stored in full, \
 because servers run in the config's folder. A '${VAR}' is filled in at each start, and keeps a \
 secret out of the file.
 
@@ -109,7 +110,7 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
         return Err(usage("that looks like an address, but it has no scheme")
             .hint(format!("Write it as http://{first}, or with https://")));
     } else {
-        warn_of_swallowed_flag(&target);
+        refuse_swallowed_flag(&target)?;
         here.command_entry(&target)?
     };
     let params = AddParams {
@@ -121,8 +122,10 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
     let edited = client.request::<ConfigAdd>("Adding the server", &params)?;
     let name = &params.server;
     let file = edited.file.display();
-    format
-        .done(&edited, &format!("Added \"{name}\" to {file}. Try: swb tools {}", quoted(name)))?;
+    format.done(
+        &edited,
+        &format!("Added \"{name}\" to {file}. Try: {}", swb_command("tools", &[name])),
+    )?;
     // It fails for an entry that cannot run yet, which the problems explain.
     let asked = InfoParams { server: name.clone(), no_start: true };
     if !format.json
@@ -224,16 +227,21 @@ fn is_bare_address(word: &str) -> bool {
 }
 
 /// After `--` the user has said whose the flags are. clap does not tell whether there was one.
-fn warn_of_swallowed_flag(command: &[String]) {
-    const OURS: [&str; 7] =
-        ["--sandbox", "--project", "--env", "--cwd", "--header", "--scope", "--force"];
-    let mut flags = command.iter().filter_map(|word| word.split('=').next());
-    let Some(flag) = flags.find(|flag| OURS.contains(flag)) else { return };
-    if std::env::args_os().nth_back(command.len()).is_none_or(|word| word != "--") {
-        terminal::warn(
-            &format!("{flag} comes after the command, so it is passed to the command"),
-            Some("If it was meant for swb, add the server again with it and --force first."),
-        );
+fn refuse_swallowed_flag(command: &[String]) -> Result<()> {
+    let ours = Rest::command();
+    let is_ours = |word: &&str| {
+        ours.get_arguments().any(|it| {
+            it.get_long().is_some_and(|long| *word == format!("--{long}"))
+                || it.get_short().is_some_and(|short| *word == format!("-{short}"))
+        })
+    };
+    let has_dashes = std::env::args_os().nth_back(command.len()).is_some_and(|word| word == "--");
+    match command.iter().filter_map(|word| word.split('=').next()).find(is_ours) {
+        Some(flag) if !has_dashes => Err(usage(format!(
+            "{flag} comes after the command, so it may be swb's or the command's"
+        ))
+        .hint("If it is swb's, put it before the command. If not, put -- before the command.")),
+        _ => Ok(()),
     }
 }
 

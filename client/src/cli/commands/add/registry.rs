@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use swb_protocol::{
     ErrorKind, FindParams, Object, Proposal, ProposalParams, RegistryFind, RegistryInput,
-    RegistryPropose, Result,
+    RegistryPropose, Result, quoted,
 };
 
 use crate::cli::client::CliClient;
 use crate::cli::commands::Format;
 use crate::cli::input::usage;
 use crate::cli::ui::results::JsonView;
-use crate::cli::ui::terminal::{self, BOLD, CAUTION, DIM, NAME, PLAIN, StyledText, Table, quoted};
+use crate::cli::ui::terminal::{self, BOLD, CAUTION, DIM, NAME, PLAIN, StyledText, Table};
 
 #[derive(clap::Args)]
 pub struct RegistryOptions {

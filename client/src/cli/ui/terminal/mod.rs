@@ -12,5 +12,5 @@ mod table;
 pub use output::*;
 pub use question::{ask_hidden, ask_line_while, can_ask, confirm};
 pub use spinner::Spinner;
-pub use styled::{BAD, BOLD, CAUTION, DIM, GOOD, NAME, PLAIN, StyledText, escape_block, quoted};
+pub use styled::{BAD, BOLD, CAUTION, DIM, GOOD, NAME, PLAIN, StyledText, escape_block};
 pub use table::Table;

@@ -42,6 +42,15 @@ impl StyledText {
         self
     }
 
+    /// Spells out every character that a terminal would not draw, for text that the user is asked to
+    /// judge. A model reads those characters too.
+    pub fn exact(mut self) -> Self {
+        for (_, text) in &mut self.0 {
+            *text = spell_out(text, is_undrawn);
+        }
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(|(_, text)| text.is_empty())
     }
@@ -67,19 +76,6 @@ impl StyledText {
     }
 }
 
-/// `word` as a shell would need it, for a command that a message suggests.
-pub fn quoted(word: &str) -> String {
-    let bare = |c: char| c.is_alphanumeric() || "-_./:@+,=".contains(c);
-    if !word.is_empty() && word.chars().all(bare) {
-        word.to_owned()
-    } else if cfg!(windows) && word.chars().all(|c| bare(c) || " \\*".contains(c)) {
-        // Both cmd.exe and PowerShell read these as they are.
-        format!("\"{word}\"")
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
-}
-
 pub fn escape_block(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
 }
@@ -97,18 +93,36 @@ impl fmt::Display for StyledText {
     }
 }
 
-/// Spells out C0 and C1 controls and bidi overrides as JSON does, so that JSON stays JSON.
+/// Spells out C0 and C1 controls and bidi overrides.
 fn escape(text: &str, kept: &[char]) -> String {
-    let mut safe = String::with_capacity(text.len());
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    spell_out(text, |c| (c.is_control() || reorders(c)) && !kept.contains(&c))
+}
+
+/// Uses JSON's escapes, so that JSON stays JSON.
+fn spell_out(text: &str, is_wanted: impl Fn(char) -> bool) -> String {
+    let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (c.is_control() || reorders) && !kept.contains(&c) {
-            let _ = write!(safe, "\\u{:04x}", u32::from(c));
+        if is_wanted(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _ = write!(shown, "\\u{unit:04x}");
+            }
         } else {
-            safe.push(c);
+            shown.push(c);
         }
     }
-    safe
+    shown
+}
+
+fn is_undrawn(c: char) -> bool {
+    // Unicode counts these fillers, selectors and blanks as letters, marks or symbols.
+    #[rustfmt::skip]
+    let is_blank = matches!(c,
+        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
+        | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}' | '\u{e0000}'..='\u{e0fff}'
+    );
+    // After a letter, Rust leaves an accent alone, and escapes only what is not printable.
+    !c.is_ascii() && (is_blank || format!("a{c}").escape_debug().count() > 2)
 }
 
 #[cfg(test)]
@@ -133,6 +147,15 @@ mod tests {
     }
 
     #[test]
+    fn exact_text_shows_what_is_not_drawn_and_keeps_every_script() {
+        let exact = |text: &str| StyledText::default().block(PLAIN, text).exact().to_string();
+        assert_eq!(exact("a\u{200b}\u{e0041}\u{fe01}"), r"a\u200b\udb40\udc41\ufe01");
+        assert_eq!(exact("\u{ad}\u{a0}\u{3164}\u{2028}"), r"\u00ad\u00a0\u3164\u2028");
+        let ordinary = "e\u{301} हिन्दी 小明 😀 \"a\"\n\tb";
+        assert_eq!(exact(ordinary), ordinary);
+    }
+
+    #[test]
     fn wide_characters_are_cut_by_columns() {
         let fitted = StyledText::from("小明").plain("喜欢x").fit(6);
         assert_eq!(anstream::adapter::strip_str(&fitted.to_string()).to_string(), "小明…");
@@ -146,11 +169,6 @@ mod tests {
             let shown = escape_block(&serde_json::to_string(&text).unwrap());
             prop_assert!(!shown.contains(char::is_control));
             prop_assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), text);
-        }
-
-        #[test]
-        fn a_quoted_word_is_one_word(word in "[ -~小]*") {
-            prop_assert_eq!(shlex::split(&quoted(&word)), Some(vec![word]));
         }
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use swb_protocol::{ErrorKind, Places, Problem, Result, Severity};
 
-pub use self::placement::{Placement, TakenNames, free_name, identities, identity};
+pub use self::placement::{Placement, TakenNames, free_name, identities, identity, may_have_login};
 use super::dialect;
 use super::entry;
 use super::working_folder::WorkingFolder;
@@ -22,6 +22,7 @@ use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::outline::{self, Declaration};
 use crate::config::files::sources::Sources;
 use crate::config::files::table::{Table, with_suggestion};
+use crate::config::files::template;
 use crate::config::files::template::{escape, resolve};
 use crate::config::policy::globs::on_tools_of;
 use crate::config::policy::report::SectionReport;
@@ -44,7 +45,7 @@ pub struct ImportedServer {
     /// The one project that its program keeps it for, if any.
     pub project: Option<PathBuf>,
     /// The program's name or the file's, for telling apart two servers of one name.
-    origin: String,
+    pub origin: String,
     editor: Option<Editor>,
     dropped: Vec<String>,
 }
@@ -64,11 +65,14 @@ impl Importer<'_> {
                 exclude(body, host_rules::denied_tools(&denials, name));
             }
         }
-        if let Some(first) = found.first().filter(|first| first.editor.is_none()) {
-            let denials = denials_in(&first.document, problems);
-            for Declaration { name, body, .. } in found.iter_mut().map(|s| &mut s.declared) {
-                exclude(body, denials.iter().flat_map(|rule| on_tools_of(rule, name)).collect());
-            }
+        for of_one_file in found.chunk_by_mut(|a, b| a.document.path == b.document.path) {
+            let document = Arc::clone(&of_one_file[0].document);
+            apply_denials(&document, of_one_file, problems);
+        }
+        if found.is_empty() && Editor::named(source).is_none() {
+            let path = template::resolve(source, &self.folders.home, folder);
+            let document = self.sources.read(&path, Format::Servers, &self.limits).document;
+            document.inspect(|document| apply_denials(document, &mut [], problems));
         }
         Ok(found)
     }
@@ -208,11 +212,30 @@ pub fn exclude(body: &mut Value, mut patterns: Vec<String>) {
         let written = body
             .get("excludeTools")
             .map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-        let mut all: Vec<String> =
-            written.into_iter().flatten().filter_map(Value::as_str).map(String::from).collect();
-        patterns.retain(|pattern| !all.contains(pattern));
-        all.extend(patterns);
+        // What is not a pattern is kept, so that the entry is still refused for it.
+        let mut all = written.unwrap_or_default().to_vec();
+        patterns.retain(|pattern| all.iter().all(|known| known != pattern));
+        all.extend(patterns.into_iter().map(Value::from));
         body.insert("excludeTools".into(), all.into());
+    }
+}
+
+/// Turns a file's denials into exclusions on its own servers, and warns of those that name none.
+fn apply_denials(document: &Document, servers: &mut [ImportedServer], problems: &mut Vec<Problem>) {
+    for rule in denials_in(document, problems) {
+        let mut is_applied = false;
+        for Declaration { name, body, .. } in servers.iter_mut().map(|it| &mut it.declared) {
+            let patterns = Vec::from_iter(on_tools_of(&rule, name));
+            is_applied |= !patterns.is_empty();
+            exclude(body, patterns);
+        }
+        if !is_applied {
+            let what = format_args!(
+                "the denial {rule:?} names none of this file's servers, so it is not imported"
+            );
+            let error = Table::root(document).error("approvals", what);
+            problems.push(warning(None, error.hint("Repeat it in your own config.")));
+        }
     }
 }
 

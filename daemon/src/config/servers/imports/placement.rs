@@ -67,7 +67,9 @@ impl TakenNames {
         let mut new = Placed::new(wanted, body);
         let is_copied_by_it = |known: &&mut Placed| {
             (known.name == *wanted
-                || !known.copied_in.contains(file) && beside.get(&known.name) != Some(&identity))
+                || !may_have_login(body)
+                    && !known.copied_in.contains(file)
+                    && beside.get(&known.name) != Some(&identity))
                 && (new.is_off_there || !known.is_off_there)
                 && (known.is_sandboxed || !new.is_sandboxed)
         };
@@ -109,6 +111,14 @@ pub fn free_name(wanted: &str, origin: &str, is_taken: impl Fn(&str) -> bool) ->
     let numbered = (2..).map(|number| format!("{wanted}-{origin}-{number}"));
     let mut names = [wanted.to_owned(), format!("{wanted}-{origin}")].into_iter().chain(numbered);
     names.find(|name| !is_taken(name)).expect("the numbers do not end")
+}
+
+/// Whether the entry may sign in with OAuth. Under two names, two such entries may be two accounts.
+pub fn may_have_login(body: &Value) -> bool {
+    let mut headers = body["headers"].as_object().into_iter().flat_map(|all| all.keys());
+    body.get("command").is_none()
+        && body["oauth"] != false
+        && !headers.any(|it| it.eq_ignore_ascii_case("authorization"))
 }
 
 pub fn identities(servers: &[ImportedServer]) -> HashMap<String, Value> {

@@ -5,7 +5,7 @@
 use reqwest::cookie::CookieStore;
 use reqwest::header::SET_COOKIE;
 use reqwest::{RequestBuilder, Response};
-use swb_protocol::{Error, ErrorKind};
+use swb_protocol::{Error, ErrorKind, swb_command};
 
 use super::Http;
 use super::refusal::{Failure, REFUSAL_BYTES, rpc_error};
@@ -61,14 +61,14 @@ impl Http {
     /// The error for a server that wants what only `swb login` can get.
     pub(super) fn needs_login(&self, link: &Link, what: &str) -> Error {
         (link.on_notice)(Notice::NeedsLogin);
-        let server = shlex::try_quote(&link.server).unwrap_or_default();
+        let login = swb_command("login", &[&link.server]);
         let step = match self.headers.is_empty() {
             true => "Run",
             false => "Check any key in its \"headers\", or run",
         };
         // The status and an editor show the message alone, so the command goes there.
         let message = link.error(ErrorKind::NeedsLogin, what).message;
-        ErrorKind::NeedsLogin.error(format!("{message}. {step}: swb login {server}"))
+        ErrorKind::NeedsLogin.error(format!("{message}. {step}: {login}"))
     }
 
     pub(super) fn no_token(&self, link: &Link, error: Error) -> Error {
