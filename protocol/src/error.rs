@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Json;
+use crate::{AskResult, Json};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -22,6 +22,8 @@ pub struct Error {
     pub upstream: Option<Json>,
     /// Whether the request was refused only because the caller's folder is not trusted.
     pub needs_folder_trust: bool,
+    /// For a turn that failed after it began: its messages and usage so far.
+    pub turn: Option<Box<AskResult>>,
 }
 
 #[derive(
@@ -84,6 +86,7 @@ impl Error {
             hint: None,
             upstream: None,
             needs_folder_trust: false,
+            turn: None,
         }
     }
 
@@ -158,18 +161,24 @@ struct Data {
     upstream: Option<Json>,
     #[serde(rename = "needsFolderTrust", skip_serializing_if = "std::ops::Not::not")]
     needs_folder_trust: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn: Option<Box<AskResult>>,
 }
 
 impl From<Error> for Wire {
-    fn from(Error { kind, message, hint, upstream, needs_folder_trust }: Error) -> Self {
-        Self { code: kind.code(), message, data: Data { kind, hint, upstream, needs_folder_trust } }
+    fn from(Error { kind, message, hint, upstream, needs_folder_trust, turn }: Error) -> Self {
+        Self {
+            code: kind.code(),
+            message,
+            data: Data { kind, hint, upstream, needs_folder_trust, turn },
+        }
     }
 }
 
 impl From<Wire> for Error {
     fn from(
-        Wire { message, data: Data { kind, hint, upstream, needs_folder_trust }, .. }: Wire,
+        Wire { message, data: Data { kind, hint, upstream, needs_folder_trust, turn }, .. }: Wire,
     ) -> Self {
-        Self { kind, message, hint, upstream, needs_folder_trust }
+        Self { kind, message, hint, upstream, needs_folder_trust, turn }
     }
 }

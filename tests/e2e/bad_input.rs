@@ -85,7 +85,7 @@ fn a_base_url_that_is_not_a_model_api_is_named() {
 
 #[test]
 fn an_mcp_url_that_is_a_model_port_is_recognised() {
-    let model = Model::answering(|request| match request.target.as_str() {
+    let model = Model::with_list(|request| match request.target.as_str() {
         "GET /v1/models" => Reply::http(200, "application/json", r#"{"object":"list","data":[]}"#),
         _ => Reply::http(404, "text/plain", "404 page not found"),
     });

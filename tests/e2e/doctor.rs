@@ -30,7 +30,7 @@ fn fails(world: &World, which: &str, parts: &[&str]) {
 
 /// A model API at `/v1` that answers a question with `first`, and a tool's result with `then`.
 fn model(first: Reply, then: &'static str) -> Model {
-    Model::answering(move |request| match request.target.as_str() {
+    Model::with_list(move |request| match request.target.as_str() {
         "GET /v1/models" => {
             Reply::http(200, "application/json", r#"{"data":[{"id":"test-model"}]}"#)
         }

@@ -98,7 +98,7 @@ fn an_edit_to_models_takes_effect_in_the_running_daemon() {
 
 #[test]
 fn models_checks_each_one_and_shows_no_secret() {
-    let server = Model::answering(|request| match request.target.split('?').next().unwrap() {
+    let server = Model::with_list(|request| match request.target.split('?').next().unwrap() {
         "GET /v1/models" => listing("qwen3:latest"),
         "GET /locked/v1/models" => Reply::error(401, "Bad key sk-very-secret"),
         "POST /bare/v1/messages" => Reply::error(400, "model: Field required"),

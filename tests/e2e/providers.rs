@@ -192,7 +192,7 @@ fn azure_gets_its_header_and_anthropics_token_is_a_bearer() {
 
 #[test]
 fn a_newcomer_is_led_to_a_working_model() {
-    let model = Model::answering(|request| match request.target.ends_with("/models") {
+    let model = Model::with_list(|request| match request.target.ends_with("/models") {
         true => whole(json!({"data": [{"id": "small"}]})),
         false => Reply::text("hi"),
     });

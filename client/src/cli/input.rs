@@ -22,6 +22,14 @@ pub fn pairs(words: &[String]) -> Result<Vec<(String, String)>> {
     words.iter().map(|word| pair(word)).collect()
 }
 
+/// The positions of the `key=@FILE` words.
+pub fn files_among(words: &[String]) -> Vec<usize> {
+    let is_file = |word: &str| {
+        word.split_once('=').is_some_and(|(_, it)| it.starts_with('@') && !it.starts_with("@@"))
+    };
+    (0..words.len()).filter(|at| is_file(&words[*at])).collect()
+}
+
 /// A JSON object, given in place, as `@FILE`, or as `-` for stdin.
 pub fn json_object(given: &str, what: &str) -> Result<Json> {
     let text = text_of(given)?;

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
 use swb_protocol::{
-    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Progress, Result, ToolCall,
+    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Problem, Progress, Result,
+    Severity, ToolCall,
 };
 
 use super::approval::ApprovalGate;
@@ -12,9 +14,13 @@ use super::content;
 use super::resets::ResetListener;
 use super::tool_messages::{answered, answering, arguments, unanswered};
 use super::tool_set::{Resolved, ToolSet};
+use crate::access::Offer;
 use crate::blocking;
 use crate::logs::spans;
-use crate::tools::{Item, Requester, Tools, checked_arguments, outcome_name, unquoted_arguments};
+use crate::tools::{
+    Item, Requester, Tools, checked_arguments, outcome_name, unquoted_arguments,
+    without_needless_nulls,
+};
 
 /// Makes the calls of one turn.
 pub struct CallRunner<'a> {
@@ -25,6 +31,23 @@ pub struct CallRunner<'a> {
     json_depth: usize,
     /// The calls that are not read-only, and have run or may be running.
     effects: AtomicUsize,
+    /// The calls that a rule or the user refused, or whose server could not be reached.
+    lacks: Mutex<Vec<Problem>>,
+}
+
+/// A call whose tool is known.
+pub struct PlannedCall<'a> {
+    pub call: &'a ToolCall,
+    pub server: &'a str,
+    pub is_read_only: bool,
+    tool: &'a Arc<Item>,
+    arguments: Json,
+}
+
+/// A call that has passed its checks and has been approved.
+pub struct ClearedCall {
+    params: CallParams,
+    is_read_only: bool,
 }
 
 impl<'a> CallRunner<'a> {
@@ -35,22 +58,42 @@ impl<'a> CallRunner<'a> {
         approval: ApprovalGate<'a>,
         json_depth: usize,
     ) -> Self {
-        Self { tools, who, tool_set, approval, json_depth, effects: AtomicUsize::new(0) }
+        Self {
+            tools,
+            who,
+            tool_set,
+            approval,
+            json_depth,
+            effects: AtomicUsize::new(0),
+            lacks: Mutex::default(),
+        }
     }
 
-    pub async fn run(&self, call: &ToolCall) -> ChatMessage {
+    /// The error is the result of a call that needs no server.
+    pub async fn plan(&self, call: &'a ToolCall) -> Result<PlannedCall<'a>, Box<ChatMessage>> {
         let resolved = match arguments(&call.arguments) {
             Ok(given) => self.tool_set.resolve(&call.name, given).await,
             Err(error) => Err(error),
         };
-        let (server, tool, arguments) = match resolved {
-            Ok(Resolved::Tool { server, tool, arguments }) => (server, tool, arguments),
-            Ok(Resolved::Text(text)) => return answered(call, Ok(text)),
-            Err(error) => return answered(call, Err(error)),
-        };
+        match resolved {
+            Ok(Resolved::Tool(Offer { server, item, is_read_only, .. }, arguments)) => {
+                Ok(PlannedCall { call, server, is_read_only: *is_read_only, tool: item, arguments })
+            }
+            Ok(Resolved::Text(text)) => Err(answered(call, Ok(text)).into()),
+            Err(error) => Err(answered(call, Err(error)).into()),
+        }
+    }
+
+    /// Makes the call, if [`CallRunner::clear`] has let it through, and returns its result.
+    pub async fn run(
+        &self,
+        planned: &PlannedCall<'_>,
+        cleared: Result<ClearedCall>,
+    ) -> ChatMessage {
+        let PlannedCall { call, server, .. } = *planned;
         let listener = Arc::new(ResetListener::new(self.who.observer.clone()));
         let who = Requester { observer: listener.clone(), ..self.who.clone() };
-        let sending = self.send(&who, &call.id, server, tool, arguments);
+        let sending = async { self.send(&who, planned, cleared?).await };
         let mut message = match spans::traced(spans::agent_call(), outcome_name, sending).await {
             Ok(result) => {
                 let size = result.text().len();
@@ -59,7 +102,10 @@ impl<'a> CallRunner<'a> {
                     blocking::compute(size, move || content::tool_result(&result)).await,
                 )
             }
-            Err(error) => unanswered(call, &error.to_string()),
+            Err(error) => {
+                self.note_lack(planned, &error);
+                unanswered(call, &error.to_string())
+            }
         };
         if let Some(reason) = listener.reason() {
             let note = format!(
@@ -75,6 +121,21 @@ impl<'a> CallRunner<'a> {
         self.approval.approved_for_chat()
     }
 
+    pub fn lacks(&self) -> Vec<Problem> {
+        self.lacks.lock().clone()
+    }
+
+    fn note_lack(&self, PlannedCall { server, tool, .. }: &PlannedCall, error: &Error) {
+        if !matches!(error.kind, ErrorKind::InvalidArguments | ErrorKind::ServerError) {
+            let error = error.kind.error(format!("{server}.{}: {}", tool.key, error.message));
+            let (problem, mut lacks) =
+                (Problem::new(Severity::Warning, Some(server), error), self.lacks.lock());
+            if !lacks.contains(&problem) {
+                lacks.push(problem);
+            }
+        }
+    }
+
     /// `Unreachable` promises that a retry is safe, which is untrue of a turn that has acted.
     pub fn with_effects(&self, mut error: Error) -> Error {
         if self.effects.load(Ordering::Relaxed) > 0 {
@@ -88,15 +149,11 @@ impl<'a> CallRunner<'a> {
         error
     }
 
-    async fn send(
-        &self,
-        who: &Requester,
-        call_id: &str,
-        server: &str,
-        tool: &Arc<Item>,
-        arguments: Json,
-    ) -> Result<Json> {
-        let call_id = call_id.to_owned();
+    /// Checks a call, and has it approved.
+    pub async fn clear(&self, planned: &PlannedCall<'_>) -> Result<ClearedCall> {
+        let PlannedCall { call, server, tool, .. } = *planned;
+        let who = self.who;
+        let arguments = without_needless_nulls(tool, planned.arguments.clone()).await;
         let name = tool.key.clone();
         let mut params = CallParams {
             server: Some(server.into()),
@@ -116,22 +173,31 @@ impl<'a> CallRunner<'a> {
         // The rules or the server may have changed since the turn began.
         let offer =
             self.tools.offer(who, server, &name).await.map_err(forbidden).inspect_err(refused)?;
-        let read_only = offer.is_read_only;
         let entry = self.tools.entry(who, server)?;
         let request = ApprovalParams {
             server: server.into(),
-            tool: name.clone(),
-            call_id: call_id.clone(),
+            tool: name,
+            call_id: call.id.clone(),
             arguments,
         };
         self.approval
             .obtain(&*who.observer, request, &entry, &offer.verdict)
             .await
             .inspect_err(refused)?;
+        Ok(ClearedCall { params, is_read_only: offer.is_read_only })
+    }
+
+    async fn send(
+        &self,
+        who: &Requester,
+        planned: &PlannedCall<'_>,
+        cleared: ClearedCall,
+    ) -> Result<Json> {
+        let ClearedCall { params, is_read_only: read_only } = cleared;
         who.observer.report(Progress::Call {
-            call_id,
-            server: server.into(),
-            tool: name,
+            call_id: planned.call.id.clone(),
+            server: planned.server.into(),
+            tool: planned.tool.key.clone(),
             read_only,
         });
         self.effects.fetch_add((!read_only).into(), Ordering::Relaxed);

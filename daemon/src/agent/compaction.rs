@@ -103,7 +103,9 @@ pub fn tokens(text: &str) -> usize {
 fn weight(entries: &[ModelMessage]) -> usize {
     let of = |ModelMessage { message, .. }: &ModelMessage| {
         let calls: usize = message.tool_calls.iter().map(|call| 8 + tokens(&call.arguments)).sum();
-        4 + tokens(&message.content) + calls + message.images.len() * IMAGE_TOKENS
+        4 + tokens(&message.content)
+            + calls
+            + (message.images.len() + message.documents.len()) * IMAGE_TOKENS
     };
     entries.iter().map(of).sum()
 }

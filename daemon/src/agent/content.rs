@@ -1,16 +1,17 @@
 //! Turns what servers return into messages for a model.
 //!
-//! Base64 never reaches a model as text: an image stays an image, and other binary content
-//! becomes a line that says what was left out.
+//! Base64 never reaches a model as text: an image or a PDF stays one, encoded text is decoded, and
+//! other binary content becomes a line that says what was left out.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
 use serde_json::Value;
 use swb_protocol::{ChatMessage, Image, Json, Object, Role};
 
+use crate::model::PDF;
+
 /// The formats that every provider with vision accepts.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-
-/// How many of a structured result's values are looked for in its text.
-const VALUES_COMPARED: usize = 256;
 
 /// The result of `tools/call`.
 pub fn tool_result(result: &Json) -> ChatMessage {
@@ -59,47 +60,24 @@ pub fn add_text(message: &mut ChatMessage, text: &str) {
     message.content.push_str(text);
 }
 
-/// Servers are to repeat structured content as text, but some write only a summary there.
+/// Whether the text is the same JSON, or the value of its only member. A summary is neither.
 fn is_repeated(structured: &Json, blocks: &[Object]) -> bool {
-    let texts = blocks.iter().filter_map(|block| block.read::<String>("text"));
-    let mut said = String::new();
-    for text in texts {
-        // Python escapes what is not ASCII, so JSON is compared by its values.
-        match serde_json::from_str(&text) {
-            Ok(json) => said.extend(leaves(&json).flat_map(|leaf| [leaf, "\n".into()])),
-            Err(_) => said += &text,
-        }
-        said.push('\n');
-    }
-    let said = said.to_lowercase();
-    let Ok(structured) = structured.parse() else { return false };
-    let is_said = |leaf: String| {
-        let leaf = leaf.to_lowercase();
-        let leaf = leaf.strip_suffix(".0").unwrap_or(&leaf);
-        // The number 4 must not match inside 10423.
-        let joins = |c: char| c.is_ascii_digit();
-        let is_whole = |(at, _): (usize, _)| {
-            !said[..at].ends_with(joins) && !said[at + leaf.len()..].starts_with(joins)
-        };
-        said.match_indices(leaf).any(is_whole)
+    let Ok(structured) = structured.parse::<Value>() else { return false };
+    let texts: Vec<String> = blocks.iter().filter_map(|block| block.read("text")).collect();
+    let says = |text: &String, value: &Value| {
+        value == text.as_str() || serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value)
     };
-    !said.is_empty() && leaves(&structured).take(VALUES_COMPARED).all(is_said)
-}
-
-fn leaves(value: &Value) -> Box<dyn Iterator<Item = String> + '_> {
-    match value {
-        Value::Array(items) => Box::new(items.iter().flat_map(leaves)),
-        Value::Object(members) => Box::new(members.values().flat_map(leaves)),
-        Value::Null => Box::new(None.into_iter()),
-        Value::String(text) => {
-            // A server that wraps a tool's own JSON has it as a string here, and as it is in the text.
-            let inner = serde_json::from_str::<Value>(text).ok().filter(|it| !it.is_string());
-            Box::new(
-                inner.map_or_else(|| vec![text.clone()], |it| leaves(&it).collect()).into_iter(),
-            )
-        }
-        other => Box::new([other.to_string()].into_iter()),
-    }
+    // Python's SDK gives a list as one text for each item.
+    let says_each = |items: &Vec<Value>| {
+        !items.is_empty()
+            && items.len() == texts.len()
+            && texts.iter().zip(items).all(|(text, it)| says(text, it))
+    };
+    let only_member =
+        structured.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());
+    [&structured].into_iter().chain(only_member).any(|value| {
+        texts.iter().any(|text| says(text, value)) || value.as_array().is_some_and(says_each)
+    })
 }
 
 fn add_block(message: &mut ChatMessage, block: &Object) {
@@ -117,18 +95,34 @@ fn add_block(message: &mut ChatMessage, block: &Object) {
 }
 
 fn add_resource(message: &mut ChatMessage, resource: &Object) {
-    if let Some(blob) = resource.read("blob") {
-        return add_binary(message, string(resource, "mimeType"), blob);
-    }
     let uri = string(resource, "uri");
-    let text = string(resource, "text");
+    let text = match resource.read::<String>("blob") {
+        None => string(resource, "text"),
+        Some(blob) => {
+            let mime_type = string(resource, "mimeType");
+            match decoded_text(&blob).filter(|_| mime_type != PDF) {
+                Some(text) => text,
+                None => return add_binary(message, mime_type, blob),
+            }
+        }
+    };
     add_text(message, &format!("<resource uri={uri:?}>\n{text}\n</resource>"));
+}
+
+/// Servers label text with many types, or with none, so the bytes decide.
+fn decoded_text(blob: &str) -> Option<String> {
+    let letters = blob.replace(['=', '\r', '\n'], "");
+    let text = String::from_utf8(BASE64_STANDARD_NO_PAD.decode(letters).ok()?).ok()?;
+    text.chars().all(|c| !c.is_control() || c.is_whitespace()).then_some(text)
 }
 
 fn add_binary(message: &mut ChatMessage, mime_type: String, data: String) {
     if IMAGE_TYPES.contains(&mime_type.as_str()) {
         add_text(message, "[image]");
         message.images.push(Image { mime_type, data });
+    } else if mime_type == PDF {
+        add_text(message, "[PDF]");
+        message.documents.push(Image { mime_type, data });
     } else {
         let size = data.trim_end_matches('=').len() * 3 / 4;
         add_text(message, &format!("[{size} bytes of type {mime_type:?}, left out]"));
@@ -171,6 +165,18 @@ mod tests {
                 "item 104\n\n[104,4]",
             ),
             (r#"{"content":[],"structuredContent":{"n":1.10}}"#, r#"{"n":1.10}"#),
+            (
+                r#"{"content":[{"type":"text","text":"order 7"}],"structuredContent":{"order":7,"paid":null}}"#,
+                "order 7\n\n{\"order\":7,\"paid\":null}",
+            ),
+            (
+                r#"{"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}],"structuredContent":{"result":["a","b"]}}"#,
+                "a\n\nb",
+            ),
+            (
+                r#"{"content":[{"type":"resource","resource":{"uri":"a://b","blob":"YSxi"}}]}"#,
+                "<resource uri=\"a://b\">\na,b\n</resource>",
+            ),
             (r#"{"content":[{"type":"text","text":"a\ud83d"}]}"#, r#""a\ud83d""#),
             (r#"{"content":null,"structuredContent":null}"#, "[no output]"),
             (

@@ -1,5 +1,5 @@
-//! The two ways in which a small model gets stuck: it repeats a call that fails, or its server
-//! leaves its calls in the text.
+//! The ways in which a small model gets stuck: it repeats a call that fails, it only thinks, or its
+//! server leaves its calls in the text.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use swb_protocol::{ChatMessage, Problem, ToolCall};
 
 use super::warning::warning;
-use crate::model::ToolSpec;
+use crate::model::{Ending, ToolSpec};
 
 pub const MOST_FAILURES: usize = 3;
 /// What the chat templates of local models put around or inside a call.
@@ -66,6 +66,19 @@ pub fn call_as_text(answer: &str, tools: &[ToolSpec]) -> Option<Problem> {
          With Ollama, use a model that has the \"tools\" capability."
             .into(),
     ))
+}
+
+/// Whether a reply that ended normally has its answer or its call only in its thinking.
+pub fn is_only_thought(reply: &ChatMessage, tools: &[ToolSpec]) -> bool {
+    let has_call = |thinking: &str| {
+        thinking.contains("</tool_call>") && call_as_text(thinking, tools).is_some()
+    };
+    Ending::of(reply) == Ending::Whole
+        && reply.tool_calls.is_empty()
+        && reply
+            .thinking
+            .as_deref()
+            .is_some_and(|it| reply.content.trim().is_empty() || has_call(it))
 }
 
 fn identity(call: &ToolCall) -> (String, String) {

@@ -12,6 +12,7 @@ mod mistakes;
 mod opening;
 mod paging;
 mod resets;
+mod schedule;
 mod tool_messages;
 mod tool_set;
 mod transcript;

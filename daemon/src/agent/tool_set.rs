@@ -9,7 +9,7 @@ use swb_protocol::{Error, Json, Object, Problem, Result, Severity};
 use super::compaction::tokens;
 use super::warning::warning;
 use crate::access::names::Names;
-use crate::access::{Audience, Naming, View};
+use crate::access::{Audience, Naming, Offer, View};
 use crate::blocking::{self, ANY_SIZE};
 use crate::config::Model;
 use crate::model::{self, Aliases, MAX_TOOL_NAME, ToolSpec};
@@ -28,11 +28,7 @@ pub struct ToolSet {
 
 /// What a model's call comes to.
 pub enum Resolved<'a> {
-    Tool {
-        server: &'a str,
-        tool: &'a Arc<Item>,
-        arguments: Json,
-    },
+    Tool(&'a Offer, Json),
     /// A meta-tool's answer.
     Text(String),
 }
@@ -103,12 +99,11 @@ impl ToolSet {
         };
         let found = self.view.find_for_model(&name, Naming::Given(self.names()));
         let offer = found.map_err(|error| self.not_run(error))?;
-        let (server, tool) = (&*offer.server, &offer.item);
         let arguments = match self.aliases.get(&name) {
             Some(aliases) => aliases.restore(arguments),
             None => arguments,
         };
-        Ok(Resolved::Tool { server, tool, arguments })
+        Ok(Resolved::Tool(offer, arguments))
     }
 
     pub fn offers_tools_of(&self, server: &str) -> bool {
@@ -167,14 +162,7 @@ fn warnings(listing: Listing) -> Vec<Problem> {
             "See the servers with `swb status`, or add one with `swb add`.".into(),
         )
     });
-    let pending = listing.pending.iter().map(|server| {
-        warning(
-            Some(server),
-            format!("server {server:?} is still starting, so its tools are left out"),
-            "Ask again in a moment, or name it with --server to wait for it.".into(),
-        )
-    });
     let problems = listing.problems.into_iter();
     let problems = problems.map(|problem| Problem { severity: Severity::Warning, ..problem });
-    problems.chain(pending).chain(no_tools).collect()
+    problems.chain(no_tools).collect()
 }

@@ -1,17 +1,19 @@
 //! A conversation: its full messages, and what the model is shown of them.
 //!
 //! A message is on disk before anyone hears of it. An assistant's calls are written together with a
-//! result for each that says "outcome unknown", which the real result later replaces. So whenever a
+//! result for each that says "not run". That becomes "outcome unknown" before the call is sent, and
+//! then the real result. So whenever a
 //! turn ends, by a cancel or by `kill -9`, every call has its result.
 
 use std::borrow::Cow;
 
-use swb_protocol::{ChatMessage, ErrorKind, Json, Result, Role};
+use swb_protocol::{ChatMessage, ErrorKind, Json, Result, Role, ToolCall};
 
 use super::{paging, tool_messages};
 use crate::model::{Ending, ModelMessage};
 use crate::store::{ChatState, Row, Store};
 
+const NOT_STARTED: &str = "Not run: the turn was interrupted before this call was made.";
 const INTERRUPTED: &str = "Outcome unknown: the turn was interrupted before this call's result was \
     recorded. It may have run. Check before repeating it.";
 
@@ -145,7 +147,7 @@ impl Transcript {
             let open: Vec<_> = message
                 .tool_calls
                 .iter()
-                .map(|call| tool_messages::unanswered(call, INTERRUPTED))
+                .map(|call| tool_messages::unanswered(call, NOT_STARTED))
                 .collect();
             self.push(message, native.as_ref().map(Json::of));
             for result in open {
@@ -153,6 +155,10 @@ impl Transcript {
             }
         }
         self.save(first..self.rows.len()).await
+    }
+
+    pub async fn note_start(&mut self, call: &ToolCall) -> Result<()> {
+        self.settle(tool_messages::unanswered(call, INTERRUPTED), usize::MAX).await
     }
 
     /// Puts a call's real result in place of its provisional one. The model sees `cap` bytes of it.
@@ -228,7 +234,9 @@ impl Transcript {
 /// While a turn runs, the provisional results at its end are not outcomes yet.
 pub fn hide_running_calls(messages: &mut Vec<ChatMessage>) {
     let last_round = messages.iter().rposition(|message| message.role != Role::Tool).unwrap_or(0);
-    messages.extract_if(last_round.., |message| message.content == INTERRUPTED).for_each(drop);
+    messages
+        .extract_if(last_round.., |message| [NOT_STARTED, INTERRUPTED].contains(&&*message.content))
+        .for_each(drop);
 }
 
 fn shown(Row { message, native, shown, .. }: &Row) -> ModelMessage {

@@ -1,10 +1,12 @@
 //! One turn, from the question to the answer.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::TryStreamExt;
+use futures::future::join_all;
 use swb_protocol::{
-    AskParams, AskResult, ChatMessage, ErrorKind, Progress, Result, Role, ToolCall, Usage,
+    AskParams, AskResult, ChatMessage, ErrorKind, Problem, Progress, Result, Role, ToolCall, Usage,
 };
 
 use super::approval::{ApprovalGate, Approver};
@@ -12,14 +14,13 @@ use super::calls::CallRunner;
 use super::mistakes::{self, FailureCounts};
 use super::tool_set::ToolSet;
 use super::transcript::Transcript;
-use super::{compaction, opening, paging, tool_messages};
+use super::warning::warning;
+use super::{compaction, opening, paging, schedule, tool_messages};
 use crate::config::{Model, Settings};
 use crate::model::{Delta, Ending, ModelClient, ModelMessage, Request, ToolSpec};
-use crate::tools::{Kind, Requester, Tools, instructions};
+use crate::tools::{Kind, Listing, Requester, Tools, instructions};
 
-/// A model stuck in a loop can write thousands of calls in one reply.
-const CONCURRENT_CALLS: usize = 128;
-/// For a model with no `contextWindow`. A smaller one says so by refusing, and is compacted then.
+/// For a model whose window is not known. A smaller one says so by refusing, and is compacted then.
 const USUAL_WINDOW: usize = 128_000;
 const OVERFLOWS: usize = 3;
 const TITLE_LENGTH: usize = 80;
@@ -45,6 +46,8 @@ struct Turn<'a> {
     messages: Vec<ChatMessage>,
     /// Of the replies and the summaries.
     usage: Usage,
+    /// The servers and tools that the model had to do without.
+    lacks: Vec<Problem>,
 }
 
 pub async fn run(
@@ -66,6 +69,7 @@ pub async fn run(
     };
     model.temperature = params.temperature.or(model.temperature);
     model.max_tokens = params.max_tokens.or(model.max_tokens);
+    model.context_window = agent.models.window(&model).await;
     let window = model.context_window.map_or(USUAL_WINDOW, |tokens| tokens as usize);
     let approval =
         ApprovalGate::new(&agent.settings, approver, &params, &transcript.state.allowed)?;
@@ -75,11 +79,10 @@ pub async fn run(
     };
     transcript.hide_refused_turns();
 
-    agent.tools.revalidate(who, Kind::Tools, &params.servers).await;
-    let listing = agent.tools.list(who, Kind::Tools, &params.servers).await?;
+    let listing = list_tools(&agent.tools, who, &params.servers).await?;
     let (tool_set, specs, warnings) =
         ToolSet::new(listing, &model, config.limits.tool_tokens.min(window / 3)).await;
-    for problem in warnings {
+    for problem in warnings.clone() {
         who.observer.report(Progress::Warning { problem });
     }
     let runner = CallRunner::new(&agent.tools, who, &tool_set, approval, config.limits.json_depth);
@@ -113,24 +116,62 @@ pub async fn run(
         transcript,
         messages: Vec::new(),
         usage: Usage::default(),
+        lacks: warnings,
     };
     if let Some(text) = system {
         turn.publish(ChatMessage::new(Role::System, text));
     }
     turn.append(opening.into_iter().map(ModelMessage::from).collect()).await?;
     let limits = config.limits;
-    turn.rounds(&runner, limits.model_rounds, limits.result_bytes)
-        .await
-        .map_err(|error| runner.with_effects(error))
+    let outcome = turn.rounds(&runner, limits.model_rounds, limits.result_bytes).await;
+    let Turn { messages, usage, lacks, .. } = turn;
+    let so_far = AskResult {
+        messages,
+        usage,
+        problems: [lacks, runner.lacks()].concat(),
+        ..AskResult::default()
+    };
+    match outcome {
+        Ok((answer, finish_reason)) => {
+            let last_reply = so_far.messages.iter().rfind(|it| it.role == Role::Assistant);
+            let finish_detail = last_reply.and_then(|it| it.finish_detail.clone());
+            Ok(AskResult { answer, finish_reason, finish_detail, ..so_far })
+        }
+        Err(mut error) => {
+            error.turn = Some(Box::new(AskResult { finish_reason: "error".into(), ..so_far }));
+            Err(runner.with_effects(error))
+        }
+    }
+}
+
+/// Waits for the servers that are still starting, or the model would answer without their tools.
+/// One whose last start failed is not among them.
+async fn list_tools(tools: &Tools, who: &Requester, servers: &[String]) -> Result<Listing> {
+    tools.revalidate(who, Kind::Tools, servers).await;
+    let listing = tools.list(who, Kind::Tools, servers).await?;
+    if listing.pending.is_empty() {
+        return Ok(listing);
+    }
+    join_all(
+        listing.pending.chunks(1).map(|one| tools.list(who, Kind::Tools, one)).collect::<Vec<_>>(),
+    )
+    .await;
+    let mut listing = tools.list(who, Kind::Tools, servers).await?;
+    for server in &listing.pending {
+        let message = format!("server {server:?} did not list its tools in time");
+        listing.problems.push(warning(Some(server), message, "See: swb status".into()));
+    }
+    Ok(listing)
 }
 
 impl Turn<'_> {
+    /// Returns the answer and the finish reason.
     async fn rounds(
-        mut self,
+        &mut self,
         runner: &CallRunner<'_>,
         most_rounds: usize,
         result_bytes: usize,
-    ) -> Result<AskResult> {
+    ) -> Result<(String, String)> {
         let mut failures = FailureCounts::default();
         // A paused reply's text is the start of the next one's.
         let mut answer = String::new();
@@ -157,19 +198,22 @@ impl Turn<'_> {
             };
             if !goes_on {
                 if let Some(problem) = mistakes::call_as_text(&answer, &self.specs) {
+                    self.lacks.push(problem.clone());
                     self.who.observer.report(Progress::Warning { problem });
                 }
-                return Ok(self.finish(answer, reply.finish_reason.unwrap_or_default()));
+                let is_empty = ending == Ending::Whole && answer.trim().is_empty();
+                let reason = if is_empty { Some("empty".into()) } else { reply.finish_reason };
+                return Ok((answer, reason.unwrap_or_default()));
             }
             if failures.note(calls, &self.messages[first..]) {
                 let reason = if ending == Ending::Cut { "length" } else { "repeated_failure" };
-                return Ok(self.finish(answer, reason.into()));
+                return Ok((answer, reason.into()));
             }
             if !calls.is_empty() && round < most_rounds {
                 answer.clear();
             }
         }
-        Ok(self.finish(answer, "max_rounds".into()))
+        Ok((answer, "max_rounds".into()))
     }
 
     /// Leaves the results in the order of the calls.
@@ -186,11 +230,18 @@ impl Turn<'_> {
             let page = self.transcript.read_more(&call.arguments, cap).await;
             self.settle(tool_messages::answered(call, page), cap).await?;
         }
-        let runs: Vec<_> = others.into_iter().map(|call| runner.run(call)).collect();
-        let mut results = stream::iter(runs).buffer_unordered(CONCURRENT_CALLS);
-        while let Some(result) = results.next().await {
-            self.transcript.state.allowed = runner.approved_for_chat();
-            self.settle(result, cap).await?;
+        let mut planned = Vec::new();
+        for call in others {
+            match runner.plan(call).await {
+                Ok(call) => planned.push(call),
+                Err(result) => self.settle(*result, cap).await?,
+            }
+        }
+        let transcript = tokio::sync::Mutex::new(&mut self.transcript);
+        let mut results = schedule::run(runner, planned, &transcript, cap);
+        while let Some(result) = results.try_next().await? {
+            self.who.observer.report(Progress::Message { message: Box::new(result.clone()) });
+            self.messages.push(result);
         }
         self.messages[first..].sort_by_cached_key(|result| {
             calls.iter().position(|call| Some(&call.id) == result.tool_call_id.as_ref())
@@ -201,7 +252,7 @@ impl Turn<'_> {
     async fn next_reply(&mut self) -> Result<ChatMessage> {
         let observer = &self.who.observer;
         let tool_set = self.tool_set;
-        let mut set_aside = Vec::new();
+        let (mut set_aside, mut lacks) = (Vec::new(), Vec::new());
         let mut on_delta = |delta| {
             observer.report(match delta {
                 Delta::Text(delta) => Progress::Text { delta },
@@ -209,6 +260,17 @@ impl Turn<'_> {
                 Delta::SetAside { tool, reason } => {
                     let problem = tool_set.refused(&tool, &reason);
                     set_aside.push(tool);
+                    lacks.push(problem.clone());
+                    Progress::Warning { problem }
+                }
+                Delta::LeftOut { reason } => {
+                    let message = format!("the model was not shown an image or a PDF: {reason}");
+                    let problem = warning(
+                        None,
+                        message,
+                        "Use a model that takes it, or a smaller one.".into(),
+                    );
+                    lacks.push(problem.clone());
                     Progress::Warning { problem }
                 }
                 Delta::Retrying { reason, wait } => {
@@ -219,7 +281,7 @@ impl Turn<'_> {
         if self.is_crowded() {
             Box::pin(self.make_room()).await?;
         }
-        let mut overflows = 0;
+        let (mut overflows, mut was_asked_again) = (0, false);
         let mut entry = loop {
             if self.transcript.has_capped_results()
                 && self.specs.iter().all(|spec| spec.name != paging::NAME)
@@ -231,7 +293,9 @@ impl Turn<'_> {
             match self.agent.models.complete(&request, &mut on_delta).await {
                 Err(mut error) if error.kind == ErrorKind::Limit => {
                     overflows += 1;
-                    self.window = self.window.min(self.size()) * 2 / 3;
+                    let learned = self.agent.models.window(&self.model).await.map(|it| it as usize);
+                    self.window =
+                        (self.window.min(self.size()) * 2 / 3).min(learned.unwrap_or(usize::MAX));
                     if overflows > OVERFLOWS || !Box::pin(self.make_room()).await? {
                         error.kind = ErrorKind::ModelError;
                         return Err(error.hint(
@@ -240,9 +304,19 @@ impl Turn<'_> {
                         ));
                     }
                 }
+                Ok(entry)
+                    if !was_asked_again
+                        && mistakes::is_only_thought(&entry.message, &self.specs) =>
+                {
+                    was_asked_again = true;
+                    self.usage += entry.message.usage.unwrap_or_default();
+                    let reason = "the model thought, but neither answered nor called".to_owned();
+                    on_delta(Delta::Retrying { reason, wait: Duration::ZERO });
+                }
                 outcome => break outcome?,
             }
         };
+        self.lacks.extend(lacks);
         self.specs.retain(|spec| !set_aside.contains(&spec.name));
         entry.message.model = Some(self.model.name.clone());
         self.usage += entry.message.usage.unwrap_or_default();
@@ -308,10 +382,6 @@ impl Turn<'_> {
     fn publish(&mut self, message: ChatMessage) {
         self.who.observer.report(Progress::Message { message: Box::new(message.clone()) });
         self.messages.push(message);
-    }
-
-    fn finish(self, answer: String, finish_reason: String) -> AskResult {
-        AskResult { answer, messages: self.messages, usage: self.usage, finish_reason }
     }
 }
 

@@ -11,6 +11,7 @@ use swb_protocol::{ErrorKind, Result};
 
 use super::host::{CachedStart, HostKind, HostOwner, Thread};
 use super::project::Project;
+use super::queue::Queue;
 use crate::config::servers::environment::outside_git_command;
 use crate::config::servers::withholding::Withholding;
 use crate::config::{Caller, Config, Entry, Env, Fingerprint, Launch, Scope, ServerName};
@@ -59,6 +60,8 @@ pub struct Client {
     empty_folder: PathBuf,
     /// Why it has lost its state in each of these servers, if their next instance cannot know.
     pub untold_losses: Mutex<Vec<(ServerName, Option<Thread>, String)>>,
+    /// Its calls that have not been sent yet.
+    pub unsent: Arc<Queue>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
     pub owns_instances: AtomicBool,
 }
@@ -101,6 +104,7 @@ impl Client {
             allowed_its_folder: Mutex::default(),
             empty_folder,
             untold_losses: Mutex::default(),
+            unsent: Arc::default(),
             owns_instances: AtomicBool::new(false),
         }
     }

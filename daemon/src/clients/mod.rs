@@ -3,6 +3,7 @@
 mod client;
 mod host;
 pub mod project;
+mod queue;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use swb_protocol::{ClientInfo, Places};
 pub use self::client::{Arrival, Client, serial};
 pub use self::host::{CachedStart, HOST_PREFIX, HostKind, HostOwner, Thread};
 pub use self::project::{Project, Roots};
+pub use self::queue::Place;
 
 pub struct Clients {
     by_id: Mutex<HashMap<u64, Arc<Client>>>,

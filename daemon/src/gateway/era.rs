@@ -5,6 +5,7 @@ use rmcp::model::{ErrorCode, TASKS_EXTENSION_ID};
 use serde_json::json;
 use swb_protocol::{Error, ErrorKind, Json, Object};
 
+use crate::clients::Place;
 use crate::upstream::revision::{self, META_CAPABILITIES, META_SERVER, META_VERSION};
 use crate::upstream::{error_code, rpc_error, rpc_error_with};
 
@@ -21,12 +22,13 @@ const CACHEABLE: [&str; 6] = [
 const LATER_BLOCKS: [(&str, &str); 2] = [("audio", "2025-03-26"), ("resource_link", "2025-06-18")];
 
 /// A host's request, with its `_meta` set apart.
-#[derive(Clone)]
 pub struct HostRequest {
     pub method: String,
     pub params: Object,
     pub meta: Object,
     pub modern: bool,
+    /// A tool call's place among those whose server is not known yet.
+    pub place: Option<Place>,
 }
 
 impl HostRequest {
@@ -36,7 +38,7 @@ impl HostRequest {
         let version = meta.read::<String>(META_VERSION);
         let modern =
             method == "server/discover" || version.is_some_and(|v| !revision::is_legacy(&v));
-        Self { method, params, meta, modern }
+        Self { method, params, meta, modern, place: None }
     }
 
     /// The revision that a modern request declares, if it declares all that it must.

@@ -11,10 +11,21 @@ use super::Host;
 use super::apps::Apps;
 use super::era::rpc_error_of;
 use crate::access::{Naming, View};
+use crate::clients::Place;
 use crate::tools::Kind;
 use crate::upstream::rpc_error;
 
 impl Host {
+    /// Lines a call up behind those that may be for the same server, whose names start alike.
+    pub(super) fn place_for(&self, params: &Object) -> Place {
+        let inner = || params.get("arguments").filter(|_| self.view.search)?.members().read("name");
+        let name: Option<CompactString> = match self.only_server() {
+            Some(_) => None,
+            None => inner().or_else(|| params.read("name")),
+        };
+        self.guard.client.unsent.join(name.as_deref().and_then(|name| name.split('_').next()))
+    }
+
     /// Turns the `name` in `params` into the server's own, and returns the server.
     pub(super) async fn unprefix(&self, kind: Kind, params: &mut Object) -> Result<String, Json> {
         let name: CompactString = params

@@ -25,9 +25,12 @@ impl Host {
     pub(super) fn serve(
         self: Arc<Self>,
         id: Id,
-        call: HostRequest,
+        mut call: HostRequest,
         channel: ReplyChannel,
     ) -> impl Future<Output = Outcome> {
+        if call.method == "tools/call" {
+            call.place = Some(self.place_for(&call.params));
+        }
         let span = spans::request(self.guard.client.id, &id, &call.method);
         // Its state is large, and each future around it would hold a copy.
         spans::traced(span, spans::reply_outcome, Box::pin(self.respond(id, call, channel)))
@@ -187,6 +190,9 @@ impl Host {
         let server = self.unprefix(Kind::Tools, &mut call.params).await.inspect_err(|_| {
             spans::record_target(None, call.params.read("name"));
         })?;
+        if let Some(place) = call.place.take() {
+            place.until_first().await;
+        }
         self.last_server.lock().clone_from(&server);
         let tool: CompactString = call.params.read("name").unwrap_or_default();
         let thread = self.thread_of(&call.meta);
@@ -231,7 +237,7 @@ impl Host {
         mut call: HostRequest,
     ) -> swb_protocol::Result<Json> {
         elicitation::after_visit(&mut call)?;
-        let HostRequest { method, params, mut meta, modern } = call;
+        let HostRequest { method, params, mut meta, modern, .. } = call;
         if !modern {
             if let Some(declared) = self.capabilities.get() {
                 meta.insert(META_CAPABILITIES, declared.clone());

@@ -19,8 +19,13 @@ impl Host {
         let (servers, uri) = self.locate(&asked).await?;
         let mut first_error = None;
         for server in servers {
-            let call =
-                HostRequest { params: call.params.clone().with("uri", &uri), ..call.clone() };
+            let call = HostRequest {
+                params: call.params.clone().with("uri", &uri),
+                method: call.method.clone(),
+                meta: call.meta.clone(),
+                modern: call.modern,
+                place: None,
+            };
             match self.relay(who, &server, call).await {
                 Ok(result) if uri == asked => return Ok(result),
                 Ok(result) => return Ok(requalified(&result, &server)),

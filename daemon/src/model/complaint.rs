@@ -74,6 +74,17 @@ const OF_A_CALL: &[&str] = &[
     "input[",
 ];
 
+const FILTERS: &[&str] = &[
+    "content_filter",
+    "content_policy_violation",
+    "data_inspection_failed",
+    "invalid_prompt",
+    "bio_policy",
+    "cyber_policy",
+    "was flagged",
+    "been flagged",
+];
+
 /// How a member is said to be unknown, as against having a wrong value.
 const UNKNOWN: &[&str] = &[
     "unsupported",
@@ -120,9 +131,25 @@ impl Complaint {
             || says(SIZES) && says(EXCESSES) && !says(OTHER_LIMITS) && !is_of_output
     }
 
+    /// Whether the request has too many bytes or images, as against too many tokens.
+    pub fn is_too_large(&self) -> bool {
+        let says = |words: &[&str]| words.iter().any(|word| self.said.contains(word));
+        self.is_about(&["request_too_large", "too many images", "too much media", "many-image"])
+            || says(&["request", "payload", "body", "entity"])
+                && (says(&["too large", "too big"]) || says(&["size", "bytes"]) && says(EXCESSES))
+                && !says(&["token", "context"])
+    }
+
+    /// The path of the part of the history that it is about, such as `messages.2.content.0`.
+    pub fn place(&self) -> Option<&str> {
+        let start =
+            ["messages.", "messages[", "input["].iter().find_map(|it| self.body.find(it))?;
+        self.body[start..].split(|c: char| !c.is_ascii_alphanumeric() && !"._[]".contains(c)).next()
+    }
+
     /// Whether a content filter turned the prompt away, before any reply.
     pub fn is_filtered(&self) -> bool {
-        self.is_about(&["content_filter", "content_policy_violation", "data_inspection_failed"])
+        self.is_about(FILTERS)
     }
 
     /// The first of `members` that it calls unknown.

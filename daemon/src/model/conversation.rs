@@ -13,7 +13,7 @@ use url::Url;
 use super::binding::BindingHasher;
 use super::lessons::{Lessons, Omit};
 use super::provider::Provider;
-use super::{Ending, ModelMessage, Native, Request, ToolSpec};
+use super::{Ending, ModelMessage, Native, PDF, Request, ToolSpec, attachments};
 use crate::config::{Api, Model};
 use crate::net;
 
@@ -30,6 +30,8 @@ pub struct Conversation<'a> {
     /// In the order given, except where the API caches them by prefix on request.
     pub tools: Vec<&'a ToolSpec>,
     endpoint: String,
+    /// The ids of the attachments that this model has refused, in this request or an earlier one.
+    refused: Vec<&'a String>,
     /// What the reply will be bound to.
     binding: Option<String>,
 }
@@ -47,7 +49,11 @@ impl<'a> Conversation<'a> {
         &Request { model, history, tools }: &Request<'a>,
         url: &Url,
         lessons: &Lessons,
+        left_out: &'a [String],
     ) -> Self {
+        let endpoint = net::without_user_or_query(url);
+        let natives = history.iter().filter_map(|entry| entry.native.as_ref());
+        let own = natives.filter(|it| it.endpoint == endpoint && it.model == model.model);
         let is_refused = |tool: &ToolSpec| lessons.tools.iter().any(|(refused, _)| refused == tool);
         let system = history.iter().map(|entry| &entry.message);
         let system = system.filter(|it| it.role == Role::System && !is_blank(&it.content));
@@ -59,7 +65,8 @@ impl<'a> Conversation<'a> {
             system: system.map(|it| it.content.as_str()).collect::<Vec<_>>().join("\n\n"),
             turns: Vec::with_capacity(history.len()),
             tools: tools.iter().filter(|tool| !is_refused(tool)).collect(),
-            endpoint: net::without_user_or_query(url),
+            refused: own.flat_map(|it| &it.left_out).chain(left_out).collect(),
+            endpoint,
             binding: None,
         };
         for entry in history.iter() {
@@ -78,7 +85,6 @@ impl<'a> Conversation<'a> {
         let extra = |key: &&str| self.model.extra_body.contains_key(*key);
         let sampling = self.model.temperature.is_some() || SAMPLING.iter().any(extra);
         Omit {
-            images: self.turns.iter().any(|turn| !turn.message.images.is_empty()),
             thinking: self.turns.iter().any(|turn| turn.signed),
             encryption: self.asks_for_encryption(),
             sampling: sampling && !self.omit.sampling,
@@ -96,8 +102,9 @@ impl<'a> Conversation<'a> {
     }
 
     /// What is kept beside the reply, whose decoder gave `state`.
-    pub fn native(self, state: Option<Json>) -> Option<Native> {
-        (state.is_some() || self.omit.thinking).then(|| Native {
+    pub fn native(self, state: Option<Json>, left_out: &[String]) -> Option<Native> {
+        (state.is_some() || self.omit.thinking || !left_out.is_empty()).then(|| Native {
+            left_out: left_out.to_vec(),
             endpoint: self.endpoint,
             model: self.model.model.clone(),
             binding: self.binding,
@@ -150,9 +157,14 @@ impl<'a> Conversation<'a> {
 
     fn repaired(&self, original: &'a ChatMessage) -> Cow<'a, ChatMessage> {
         let mut message = Cow::Borrowed(original);
-        if self.omit.images && !original.images.is_empty() {
-            let ChatMessage { content, images, .. } = message.to_mut();
-            content.extend(images.drain(..).map(|image| placeholder(&image)));
+        // From here on a PDF is among the images, and each API's request tells it by its type.
+        if !original.documents.is_empty() || !original.images.is_empty() && !self.refused.is_empty()
+        {
+            let ChatMessage { content, images, documents, .. } = message.to_mut();
+            images.append(documents);
+            let refused =
+                images.extract_if(.., |it| self.refused.contains(&&attachments::id_of(it)));
+            content.extend(refused.map(|image| placeholder(&image)));
         }
         if original.role != Role::Assistant && is_blank(&message.content) {
             let text = if message.images.is_empty() { "(empty)" } else { "(image)" };
@@ -251,7 +263,8 @@ pub fn data_url(image: &Image) -> String {
 }
 
 fn placeholder(image: &Image) -> String {
-    format!("\n[An image ({}) is left out, because the model refused it.]", image.mime_type)
+    let kind = if image.mime_type == PDF { "A PDF" } else { "An image" };
+    format!("\n[{kind} ({}) is left out, because the model refused it.]", image.mime_type)
 }
 
 fn is_blank(text: &str) -> bool {

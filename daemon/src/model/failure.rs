@@ -45,13 +45,17 @@ impl Fault {
             Self::Status(status, ..) if matches!(status.as_u16(), 401 | 402 | 408 | 429 | 504) => {
                 None
             }
+            // A proxy's page for it may say anything.
+            Self::Status(StatusCode::PAYLOAD_TOO_LARGE, body, _) => {
+                Some(Complaint::new(&format!("request_too_large {body}")))
+            }
             Self::Status(_, body, _) | Self::Reported(body) => Some(Complaint::new(body)),
             _ => None,
         }
     }
 
     pub fn is_overflow(&self) -> bool {
-        self.complaint().is_some_and(|complaint| complaint.is_overflow())
+        self.complaint().is_some_and(|it| it.is_overflow() || it.is_too_large())
     }
 
     /// The provider's own words, fit to be shown.

@@ -6,7 +6,7 @@ use swb_protocol::{ChatMessage, Json, Object, Role, ToolCall, Usage};
 
 use super::Native;
 use super::decode::Reply;
-use super::stop::finish_reason;
+use super::stop::{finish_detail, finish_reason};
 
 /// One part of a reply. This is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +36,8 @@ pub struct Layout {
     thinking: String,
     calls: Vec<ToolCall>,
     pieces: Vec<Piece>,
+    /// Why the reply is not whole, in the provider's words.
+    pub explanation: Option<String>,
 }
 
 impl Layout {
@@ -67,6 +69,7 @@ impl Layout {
         let message = ChatMessage {
             thinking: Some(self.thinking).filter(|text| !text.is_empty()),
             finish_reason: Some(finish_reason(said, &self.calls)),
+            finish_detail: finish_detail(said, self.explanation),
             tool_calls: self.calls,
             usage,
             ..ChatMessage::new(Role::Assistant, self.text)

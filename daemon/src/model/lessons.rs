@@ -8,7 +8,6 @@ use super::ToolSpec;
 /// The parts of a request that it can do without.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Omit {
-    pub images: bool,
     pub thinking: bool,
     /// The wish to get the reasoning back in encrypted form.
     pub encryption: bool,

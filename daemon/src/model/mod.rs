@@ -3,6 +3,7 @@
 //! Each API is a pure request builder and a pure decoder; `exchange` does the I/O for all of
 //! them. Only what an endpoint has refused is remembered, and nothing here knows of MCP.
 
+mod attachments;
 mod binding;
 mod check;
 mod complaint;
@@ -21,6 +22,8 @@ mod retry;
 mod retry_headers;
 mod schema;
 mod stop;
+mod think_tags;
+mod window;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -29,7 +32,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
-use swb_protocol::{ChatMessage, Json, Object, Result, Role};
+use swb_protocol::{ChatMessage, ErrorKind, Json, Object, Result, Role};
 
 pub use self::check::list;
 use self::conversation::Conversation;
@@ -44,14 +47,19 @@ use crate::net::Network;
 
 /// The longest tool name that every provider accepts.
 pub const MAX_TOOL_NAME: usize = 64;
+pub const PDF: &str = "application/pdf";
 
 /// The way to every model. Clones share the connections, and what each endpoint has refused.
 #[derive(Clone)]
 pub struct ModelClient {
     network: Network,
     /// By the endpoint, and the provider's name for the model.
-    lessons: Arc<Mutex<HashMap<(String, String), Lessons>>>,
+    lessons: Arc<Mutex<HashMap<ModelKey, Lessons>>>,
+    /// What is known of each model's context, by its base URL and its name there.
+    windows: Arc<Mutex<HashMap<ModelKey, Option<u32>>>>,
 }
+
+type ModelKey = (String, String);
 
 pub struct Request<'a> {
     pub model: &'a Model,
@@ -85,6 +93,9 @@ pub struct Native {
     /// The provider had refused the earlier thinking, which is therefore never sent again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     restart: bool,
+    /// The ids of the attachments that the provider refused, which are not sent to it again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_out: Vec<String>,
     /// A `completions::State`, a list of `layout::Piece`, or null.
     state: Json,
 }
@@ -118,6 +129,10 @@ pub enum Delta {
         tool: String,
         reason: String,
     },
+    /// The provider refuses an image or a PDF, so it was not sent.
+    LeftOut {
+        reason: String,
+    },
     /// The request failed before any text was shown, and is sent again after `wait`.
     Retrying {
         reason: String,
@@ -127,7 +142,19 @@ pub enum Delta {
 
 impl ModelClient {
     pub fn new(network: Network) -> Self {
-        Self { network, lessons: Arc::default() }
+        Self { network, lessons: Arc::default(), windows: Arc::default() }
+    }
+
+    /// The model's context in tokens: the least of what its entry says and what its provider has
+    /// shown. The provider's list is asked once, for an entry that says nothing.
+    pub async fn window(&self, model: &Model) -> Option<u32> {
+        let key = (model.base_url.clone(), model.model.clone());
+        if model.context_window.is_none() && !self.windows.lock().contains_key(&key) {
+            let listed = Box::pin(window::listed(&self.network, model)).await;
+            self.windows.lock().entry(key.clone()).or_insert(listed);
+        }
+        let learned = self.windows.lock().get(&key).copied().flatten();
+        model.context_window.into_iter().chain(learned).min()
     }
 
     /// The assistant's next message. Its calls have ids that no other call in the history has.
@@ -142,8 +169,10 @@ impl ModelClient {
         let url = exchange::endpoint(model, path(model.api))?;
         let key = (url.to_string(), model.model.clone());
         let mut retries = Retries::new(self.lessons.lock().get(&key).cloned().unwrap_or_default());
+        let mut last_refusal = String::new();
         loop {
-            let conversation = Conversation::new(request, &url, &retries.lessons);
+            let left_out = retries.attachments.left_out.clone();
+            let conversation = Conversation::new(request, &url, &retries.lessons, &left_out);
             let (body, mut decoder) = open(&conversation, &retries.lessons);
             let body = bytes::Bytes::from(body);
             let post = exchange::request(&self.network, model, Method::POST, &url).await?;
@@ -152,10 +181,21 @@ impl ModelClient {
                 has_shown_text |= matches!(delta, Delta::Text(_));
                 on_delta(delta);
             };
+            let mut sorter = think_tags::Sorter::default();
+            let mut sort = |delta| match delta {
+                Delta::Text(piece) => sorter.push(&piece, &mut show),
+                other => show(other),
+            };
             let read =
-                exchange::run(post.body(body.clone()), model.stream, &mut *decoder, &mut show);
+                exchange::run(post.body(body.clone()), model.stream, &mut *decoder, &mut sort);
             let fault = match read.await.and_then(|()| decoder.finish()) {
                 Ok((mut message, state)) => {
+                    sorter.finish(&mut show);
+                    self.check_prompt_was_read(&conversation, &message)?;
+                    think_tags::separate(&mut message);
+                    if !left_out.is_empty() {
+                        on_delta(Delta::LeftOut { reason: last_refusal });
+                    }
                     make_ids_unique(&mut message, request.history);
                     let refused = retries.lessons.tools.iter();
                     for (tool, reason) in refused.filter(|(tool, _)| request.tools.contains(tool)) {
@@ -165,21 +205,31 @@ impl ModelClient {
                         });
                     }
                     self.lessons.lock().insert(key, retries.lessons.lasting());
-                    return Ok(ModelMessage { message, native: conversation.native(state) });
+                    return Ok(ModelMessage {
+                        message,
+                        native: conversation.native(state, &left_out),
+                    });
                 }
                 Err(fault) => fault,
             };
             if fault.complaint().is_some_and(|complaint| complaint.is_filtered()) {
                 let words = fault.quoted(model);
-                on_delta(Delta::Text(words.clone()));
-                let reply = ChatMessage::new(Role::Assistant, words);
-                return Ok(ChatMessage { finish_reason: Some("refusal".into()), ..reply }.into());
+                let (finish_reason, finish_detail) = (Some("refusal".into()), Some(words));
+                return Ok(ChatMessage {
+                    finish_reason,
+                    finish_detail,
+                    ..ChatMessage::new(Role::Assistant, "")
+                }
+                .into());
             }
             if fault.certificate().is_some() {
                 self.network.reload_certificates();
             }
             let sent = Sent { conversation: &conversation, body: &body };
             let retry = retries.after(&fault, &url, &sent, SystemTime::now());
+            if retries.attachments.left_out != left_out {
+                last_refusal = fault.quoted(model);
+            }
             let error = fault.explain(model, &url);
             let Some(retry) = retry.filter(|_| !has_shown_text) else { return Err(error) };
             let reason = match retry.without {
@@ -189,6 +239,17 @@ impl ModelClient {
             on_delta(Delta::Retrying { reason, wait: retry.wait });
             tokio::time::sleep(retry.wait).await;
         }
+    }
+
+    /// Fails as for an overflow if the provider has cut the prompt, as Ollama does without a word.
+    fn check_prompt_was_read(&self, sent: &Conversation, reply: &ChatMessage) -> Result<()> {
+        let (model, usage) = (sent.model, reply.usage.unwrap_or_default());
+        let Some(window) = window::of_cut_prompt(sent, usage) else { return Ok(()) };
+        self.windows.lock().insert((model.base_url.clone(), model.model.clone()), Some(window));
+        Err(ErrorKind::Limit.error(format!(
+            "the context of model {:?} is full: it read only {} tokens, and cut the rest",
+            model.name, usage.input_tokens
+        )))
     }
 }
 

@@ -5,18 +5,20 @@ use std::time::{Duration, SystemTime};
 
 use url::Url;
 
+use super::attachments::Search;
 use super::complaint::Complaint;
 use super::conversation::{Conversation, SAMPLING};
 use super::failure::Fault;
 use super::lessons::{Lessons, OPTIONAL_MEMBERS, Omit};
 use super::messages;
+use super::retry_headers::wait_in_body;
 use crate::config::Api;
 use crate::net;
 
 const MAX_RETRIES: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// A provider that asks for more patience than this gets no retry.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// A provider that finds fault with more tools than this has something else against the request.
 const MOST_TOOLS_REFUSED: usize = 32;
@@ -43,7 +45,6 @@ const PASSING: &[&str] = &[
     "disconnect",
     "connection",
 ];
-const ABOUT_IMAGES: [&str; 3] = ["image", "vision", "multimodal"];
 const ABOUT_THINKING: [&str; 8] = [
     "signature",
     "bound to",
@@ -60,6 +61,7 @@ const NO_ENCRYPTION: &str = "encrypted content is not supported";
 /// What has been tried for one reply.
 pub struct Retries {
     pub lessons: Lessons,
+    pub attachments: Search,
     count: u32,
     tools_refused: usize,
 }
@@ -79,7 +81,7 @@ pub struct Retry {
 
 impl Retries {
     pub fn new(lessons: Lessons) -> Self {
-        Self { lessons, count: 0, tools_refused: 0 }
+        Self { lessons, attachments: Search::default(), count: 0, tools_refused: 0 }
     }
 
     /// The retry that `fault` calls for.
@@ -90,17 +92,27 @@ impl Retries {
         sent: &Sent,
         now: SystemTime,
     ) -> Option<Retry> {
-        if fault.is_overflow() {
-            return None;
-        }
-        if let Some(part) = self.learn(fault, sent) {
+        let part = match fault.complaint().filter(|_| fault.is_overflow()) {
+            Some(complaint) if complaint.is_too_large() => {
+                Some(self.attachments.narrow(&complaint, sent.conversation, sent.body)?.to_owned())
+            }
+            Some(_) => return None,
+            None => self.learn(fault, sent).or_else(|| {
+                fault
+                    .complaint()
+                    .filter(|_| !will_pass(fault, url) || self.count == MAX_RETRIES)?;
+                self.attachments.drop_documents(sent.conversation).map(str::to_owned)
+            }),
+        };
+        if let Some(part) = part {
             return Some(Retry { wait: Duration::ZERO, without: Some(part) });
         }
         if self.count == MAX_RETRIES || !will_pass(fault, url) {
             return None;
         }
         let asked = match fault {
-            Fault::Status(.., advice) => advice.wait(now),
+            Fault::Status(_, body, advice) => advice.wait(now).or_else(|| wait_in_body(body)),
+            Fault::Reported(body) => wait_in_body(body),
             _ => None,
         };
         // Jitter keeps concurrent turns from coming back together.
@@ -134,6 +146,9 @@ impl Retries {
         if let Some(part) = self.leave_out(&complaint, sent.conversation.carried()) {
             return Some(part.to_owned());
         }
+        if let Some(part) = self.attachments.narrow(&complaint, sent.conversation, sent.body) {
+            return Some(part.to_owned());
+        }
         if let Some(member) = member {
             self.lessons.members.push(member);
             return Some(format!("the member {member}"));
@@ -157,8 +172,6 @@ impl Retries {
             (&mut omit.encryption, "to encrypt its reasoning")
         } else if carried.thinking && about(&ABOUT_THINKING) {
             (&mut omit.thinking, "its earlier thinking")
-        } else if carried.images && about(&ABOUT_IMAGES) {
-            (&mut omit.images, "the images")
         } else if carried.sampling && about(&SAMPLING) {
             (&mut omit.sampling, "the temperature or another sampling setting")
         } else if carried.breaks && about(&["alternat", "successive"]) {

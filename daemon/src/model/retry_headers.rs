@@ -1,4 +1,4 @@
-//! What a response's headers say about a retry.
+//! What a response says about a retry, in its headers or in its words.
 
 use std::time::{Duration, SystemTime};
 
@@ -27,5 +27,42 @@ impl RetryHeaders {
 
     pub fn wait(&self, now: SystemTime) -> Option<Duration> {
         self.after.or(self.at.map(|at| at.duration_since(now).unwrap_or_default()))
+    }
+}
+
+/// The wait in `"retryDelay": "6s"`, `try again in 1m30s` or `retry after 20 seconds`.
+pub fn wait_in_body(body: &str) -> Option<Duration> {
+    const OPENINGS: [&str; 5] =
+        ["retrydelay\":", "try again in", "retry in", "retry after", "try again after"];
+    let body = body.to_lowercase();
+    OPENINGS.iter().find_map(|opening| {
+        let rest = body.split_once(opening)?.1.trim_start_matches([' ', '"']);
+        let mut words = rest.split([' ', '"', ',', ')']).map(|word| word.trim_end_matches('.'));
+        let first = words.next()?;
+        let parse = |text: &str| humantime::parse_duration(text).ok();
+        // Fractions of a second may have more digits than a duration holds.
+        let seconds = first
+            .strip_suffix('s')
+            .and_then(|it| Duration::try_from_secs_f64(it.parse().ok()?).ok());
+        seconds.or_else(|| parse(first)).or_else(|| parse(&format!("{first}{}", words.next()?)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_read_as_providers_word_it() {
+        for (body, milliseconds) in [
+            ("Please try again in 6s.", Some(6000)),
+            ("Please try again in 1m30.5s. Visit", Some(90_500)),
+            ("Please try again in 20ms.", Some(20)),
+            ("Please retry after 20 seconds.", Some(20_000)),
+            (r#"{"retryDelay": "1.5s"}"#, Some(1500)),
+            ("Try again in a moment.", None),
+        ] {
+            assert_eq!(wait_in_body(body), milliseconds.map(Duration::from_millis), "{body}");
+        }
     }
 }

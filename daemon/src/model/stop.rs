@@ -54,3 +54,12 @@ pub fn finish_reason(said: Option<&str>, calls: &[ToolCall]) -> String {
     };
     word.to_owned()
 }
+
+/// The provider's own account of a reply that is not whole, where our word for it says less.
+pub fn finish_detail(said: Option<&str>, explanation: Option<String>) -> Option<String> {
+    let ours = finish_reason(said, &[]);
+    let is_plain = |said: &&str| [&*ours, "max_tokens", "max_output_tokens"].contains(said);
+    explanation
+        .or(said.filter(|said| !is_plain(said)).map(str::to_owned))
+        .filter(|_| ours != "stop")
+}

@@ -11,7 +11,7 @@ use super::instance::{Instance, Phase, State};
 use super::owner::Owner;
 use super::vigil::idle_limit;
 use super::{Client, Registry};
-use crate::clients::Thread;
+use crate::clients::{Place, Thread};
 use crate::config::{Caller, Launch, Timeouts};
 use crate::upstream::{Kind, List, Observer, Session};
 
@@ -123,8 +123,20 @@ impl Lease<'_> {
 
     /// Waits for the caller's turn. `None` means that the instance was retired or bound to other roots
     /// meanwhile, and the call should go to another.
-    pub async fn wait_for_turn(&self, client: &Client) -> Option<ExclusivePermit<'_>> {
+    pub async fn wait_for_turn(
+        &self,
+        client: &Client,
+        place: Option<&Place>,
+    ) -> Option<ExclusivePermit<'_>> {
         let instance = &self.claim.instance;
+        if let Some(place) = place.filter(|place| !place.is_first()) {
+            // An earlier call may be waiting for this instance's successor, which waits for this lease.
+            tokio::select! {
+                biased;
+                () = Box::pin(instance.until(|state| state.retired.is_some())) => return None,
+                () = place.until_first() => {}
+            }
+        }
         let project = client.project();
         let first_call = instance.state.borrow().first_call.clone();
         if let Some((began, _)) = first_call.filter(|(_, first)| *first != project) {

@@ -106,7 +106,7 @@ async fn with_typed(
 ) -> Result<Json, String> {
     let tool = tool.cloned();
     let pairs = params.text_arguments.clone();
-    let no_check = params.no_check;
+    let (no_check, files) = (params.no_check, params.file_arguments.clone());
     // Each key may have its type looked for all over the schema.
     let per_key = SMALL_INPUT / 32;
     let size = given.text().len()
@@ -117,7 +117,8 @@ async fn with_typed(
         if !no_check {
             check_keys(&schema, &pairs)?;
         }
-        Ok(typed(&schema, &schema, given.members(), &pairs, DEEPEST_KEY))
+        let files: Vec<&str> = files.iter().filter_map(|at| Some(&*pairs.get(*at)?.1)).collect();
+        Ok(typed(&schema, &schema, given.members(), &pairs, &files, DEEPEST_KEY))
     };
     blocking::compute(size, add).await
 }
@@ -168,6 +169,7 @@ fn typed(
     schema: &Value,
     mut object: Object,
     pairs: &[(String, String)],
+    files: &[&str],
     depth: usize,
 ) -> Json {
     // Reversed, so that the first branch to name a property decides.
@@ -190,16 +192,25 @@ fn typed(
     let others = branches(root, schema).into_iter().find_map(|it| it.get("additionalProperties"));
     for (key, values) in &texts {
         let property = known.get(key).copied().or(others).unwrap_or(&Value::Null);
-        object.insert(key, value(root, property, values));
+        object.insert(key, value(root, property, values, files));
     }
     for (key, pairs) in &nested {
         let given = object.get(key).map(Json::members).unwrap_or_default();
-        object.insert(key, typed(root, known[key], given, pairs, depth - 1));
+        object.insert(key, typed(root, known[key], given, pairs, files, depth - 1));
     }
     object.to_json()
 }
 
-fn value(root: &Value, schema: &Value, texts: &[&str]) -> Json {
+/// `files` holds the texts that came from files.
+fn value(root: &Value, schema: &Value, texts: &[&str], files: &[&str]) -> Json {
+    let single = |allowed: &[&str], text: &str| {
+        let takes_text = allowed.is_empty() || allowed.contains(&"string");
+        if takes_text && files.contains(&text) {
+            Some(Json::of(text))
+        } else {
+            single(allowed, text)
+        }
+    };
     let branches = branches(root, schema);
     let allowed: Vec<&str> = branches.iter().flat_map(|branch| types(branch)).collect();
     let array = branches.iter().find(|branch| types(branch).contains(&"array"));
@@ -253,6 +264,11 @@ fn single(allowed: &[&str], text: &str) -> Option<Json> {
         b't' | b'f' => allows("boolean"),
         b'n' => allows("null") && !allowed.contains(&"string"),
         b'"' => false,
+        // Where text is welcome too, `1.10` and `12345e1` are a version and a hash.
+        _ if allows("string") => {
+            let is_plain = text.parse::<f64>().is_ok_and(|number| number.to_string() == text);
+            numeric && (is_whole_number(text) || allows("number") && is_plain)
+        }
         _ => numeric,
     });
     if literal.is_some() || allows("string") {
@@ -261,6 +277,10 @@ fn single(allowed: &[&str], text: &str) -> Option<Json> {
     let text = text.trim();
     let boolean = text.to_lowercase().parse::<bool>().ok().filter(|_| allows("boolean"));
     boolean.map(|value| Json::of(&value)).or_else(|| number(text).filter(|_| numeric))
+}
+
+fn is_whole_number(text: &str) -> bool {
+    text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Numbers as people type them and JSON does not: `007`, `+5`, `.5`.
@@ -304,6 +324,8 @@ mod tests {
     #[test]
     fn the_schema_types_what_was_typed() {
         let big = "123456789012345678901234567890";
+        const FILE: &str = "[7]";
+        let text_or = |name| json!({"type": ["string", name]});
         let optional = |name| json!({"anyOf": [{"type": name}, {"type": "null"}]});
         let integers = json!({"type": "array", "items": {"type": "integer"}});
         for (schema, texts, expected) in [
@@ -323,9 +345,20 @@ mod tests {
             (integers.clone(), vec!["1"], "[1]"),
             (integers, vec!["1", "2"], "[1,2]"),
             (json!({}), vec![r#"{"b":1,"a":2}"#], r#"{"b":1,"a":2}"#),
+            (text_or("number"), vec!["1.10"], r#""1.10""#),
+            (text_or("number"), vec!["1.5"], "1.5"),
+            (text_or("integer"), vec!["1.5"], r#""1.5""#),
+            (text_or("integer"), vec!["12345e1"], r#""12345e1""#),
+            (text_or("integer"), vec!["12"], "12"),
+            (text_or("array"), vec![FILE], r#""[7]""#),
+            (json!({"type": "array"}), vec![FILE], "[7]"),
             (json!({}), vec!["007"], r#""007""#),
         ] {
-            assert_eq!(value(&schema, &schema, &texts).text(), expected, "{schema} {texts:?}");
+            assert_eq!(
+                value(&schema, &schema, &texts, &[FILE]).text(),
+                expected,
+                "{schema} {texts:?}"
+            );
         }
     }
 
@@ -340,7 +373,7 @@ mod tests {
         let pairs = pairs.map(|(key, text)| (key.to_owned(), text.to_owned()));
         let given = Json::from_text(r#"{"size":{"depth":1.10}}"#).unwrap().members();
         assert_eq!(
-            typed(&schema, &schema, given, &pairs, DEEPEST_KEY).text(),
+            typed(&schema, &schema, given, &pairs, &[], DEEPEST_KEY).text(),
             r#"{"size":{"depth":1.10,"width":3,"id":"7"},"size.unit":"1","name.first":"a"}"#
         );
     }

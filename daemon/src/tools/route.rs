@@ -9,7 +9,7 @@ use swb_protocol::{CallParams, ErrorKind, Json, Object, Problem, Progress, Resul
 use super::{Relayed, Requester, Tools, arguments, lookup, results};
 use crate::access::{Section, Server};
 use crate::clients::Thread;
-use crate::config::{Entry, Pin, warning};
+use crate::config::{Entry, Pin, Scope, warning};
 use crate::logs::spans;
 use crate::registry::{InstanceChoice, Lease, untrusted_folder};
 use crate::upstream::{Item, Kind, List, Request};
@@ -88,10 +88,16 @@ impl<'a> Route<'a> {
 
     async fn deliver(&mut self, job: &Delivery<'_>) -> Result<Json> {
         let _running = self.tools.work.begin()?;
+        let mut place = None;
         loop {
             let config = self.tools.settings.current();
             let server = self.permitted(job)?;
             let entry = &server.entry;
+            // With the scope `call`, no two calls reach one instance.
+            if job.tool().is_some() && place.is_none() && entry.scope != Scope::Call {
+                let InstanceChoice { session, thread } = self.choice;
+                place = Some(self.who.client.unsent.join((&entry.name, session, thread)));
+            }
             let registry = &self.tools.registry;
             if !registry.check_folder(entry, &self.who.client).await
                 && !registry.joins(entry, &self.who.client, self.choice)
@@ -101,7 +107,8 @@ impl<'a> Route<'a> {
             let Some(lease) = self.lease_of(entry).await? else { continue };
             let outcome = match self.prepare(&lease, &server, job, config.limits.json_depth).await {
                 Ok(prepared) => {
-                    let Some(_permit) = lease.wait_for_turn(&self.who.client).await else {
+                    let Some(_permit) = lease.wait_for_turn(&self.who.client, place.as_ref()).await
+                    else {
                         continue;
                     };
                     if lease.session().is_confined()
@@ -117,6 +124,8 @@ impl<'a> Route<'a> {
                             continue;
                         }
                     }
+                    // The next call runs only once this task has sent its own and yields.
+                    place = None;
                     self.is_sent = true;
                     self.call(&lease, entry, job, prepared).await
                 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 use swb_protocol::Json;
 
@@ -16,12 +16,16 @@ const LARGEST_ARGUMENTS: usize = 1 << 20;
 const LARGEST_SCHEMA: usize = 512 << 10;
 /// The most memory for one compiled pattern.
 const PATTERN_BYTES: usize = 1 << 20;
+const MOST_DEFAULTS: usize = 256;
 const FAULTS_SHOWN: usize = 3;
 
 #[derive(Debug)]
 pub struct Checker {
     validator: Validator,
     cost: CostModel,
+    /// The name and the default of each member that has one, at any depth.
+    defaults: Vec<(String, Value)>,
+    required: Vec<Value>,
 }
 
 impl Checker {
@@ -36,7 +40,12 @@ impl Checker {
             .size_limit(PATTERN_BYTES)
             .dfa_size_limit(PATTERN_BYTES);
         let options = jsonschema::options().should_validate_formats(false);
-        Some(Self { validator: options.with_pattern_options(patterns).build(&schema).ok()?, cost })
+        Some(Self {
+            validator: options.with_pattern_options(patterns).build(&schema).ok()?,
+            cost,
+            defaults: defaults_in(&schema),
+            required: schema["required"].as_array().cloned().unwrap_or_default(),
+        })
     }
 
     /// What is certainly wrong with `arguments`.
@@ -60,26 +69,71 @@ impl Checker {
     }
 
     fn judge(&self, value: &Value) -> Option<String> {
-        if self.validator.is_valid(value) || self.validator.is_valid(&without_nulls(value)) {
+        if self.validator.is_valid(value) {
             return None;
         }
-        let is_certain = |kind: &ValidationErrorKind| {
-            !matches!(kind, ValidationErrorKind::BacktrackLimitExceeded { .. })
+        let value = self.without_tolerated(value, true);
+        let mut shown = Vec::new();
+        for fault in self.validator.iter_errors(&value).take(FAULTS_SHOWN) {
+            describe(&fault, &mut shown);
+        }
+        Some(shown[..shown.len().min(FAULTS_SHOWN)].join("; ")).filter(|faults| !faults.is_empty())
+    }
+
+    /// Leaves out what is the server's to judge: a member's own default, even one outside its type,
+    /// and a null for a parameter, which many servers take as no value.
+    fn without_tolerated(&self, value: &Value, is_outermost: bool) -> Value {
+        let is_tolerated = |key: &String, member: &Value| {
+            is_outermost && member.is_null() && self.required.iter().all(|name| name != key)
+                || self.defaults.iter().any(|(name, default)| name == key && default == member)
         };
-        let faults = self.validator.iter_errors(value).filter(|fault| is_certain(fault.kind()));
-        // Masked, because a value may be a secret or very long.
-        let faults = faults.take(FAULTS_SHOWN).map(|fault| {
-            let path = fault.instance_path().as_str().trim_start_matches('/');
-            fault.masked_with(if path.is_empty() { "the object" } else { path }).to_string()
-        });
-        Some(faults.collect::<Vec<_>>().join("; ")).filter(|faults| !faults.is_empty())
+        match value {
+            Value::Array(items) => {
+                items.iter().map(|it| self.without_tolerated(it, false)).collect()
+            }
+            Value::Object(members) => {
+                let kept = members.iter().filter(|(key, member)| !is_tolerated(key, member));
+                kept.map(|(key, member)| (key, self.without_tolerated(member, false))).collect()
+            }
+            other => other.clone(),
+        }
     }
 }
 
-/// Many servers take a null for an optional parameter as no value, so that is theirs to judge.
-fn without_nulls(arguments: &Value) -> Value {
-    let members = arguments.as_object().into_iter().flatten();
-    members.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, value.clone())).collect()
+/// For a union, these are the faults in the one branch that is for this kind of value.
+fn describe(fault: &ValidationError, shown: &mut Vec<String>) {
+    let path = fault.instance_path().as_str();
+    match fault.kind() {
+        ValidationErrorKind::BacktrackLimitExceeded { .. } => return,
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let is_of_other_kind = |it: &ValidationError| {
+                matches!(it.kind(), ValidationErrorKind::Type { .. })
+                    && it.instance_path().as_str() == path
+            };
+            let mut near = context.iter().filter(|faults| !faults.iter().any(is_of_other_kind));
+            if let (Some(faults), None) = (near.next(), near.next()) {
+                return faults.iter().for_each(|fault| describe(fault, shown));
+            }
+        }
+        _ => {}
+    }
+    // Masked, because a value may be a secret or very long.
+    let path = path.trim_start_matches('/');
+    shown.push(fault.masked_with(if path.is_empty() { "the object" } else { path }).to_string());
+}
+
+/// Only a default that is no list or object is kept, since only such a one is a stand-in.
+fn defaults_in(schema: &Value) -> Vec<(String, Value)> {
+    let (mut found, mut pending) = (Vec::new(), vec![schema]);
+    while let Some(part) = pending.pop().filter(|_| found.len() < MOST_DEFAULTS) {
+        for (name, member) in part["properties"].as_object().into_iter().flatten() {
+            let default = member.get("default").filter(|it| !it.is_array() && !it.is_object());
+            found.extend(default.map(|default| (name.clone(), default.clone())));
+        }
+        pending.extend(part.as_array().into_iter().flatten());
+        pending.extend(part.as_object().into_iter().flat_map(|members| members.values()));
+    }
+    found
 }
 
 #[cfg(test)]
@@ -105,6 +159,21 @@ mod tests {
         let schema = json!({"properties": {"a": number, "b": number}, "required": ["a"]});
         assert!(!is_refused(&schema, json!({"a": 1, "b": null})).await);
         assert!(is_refused(&schema, json!({"a": null})).await);
+    }
+
+    #[tokio::test]
+    async fn a_refusal_names_only_the_real_fault() {
+        let size = json!({"type": "object", "properties": {"width": {"type": "integer"}}});
+        let schema = json!({"properties": {
+            "floor": {"type": "integer", "default": "any"}, "top": {"type": "number"},
+            "size": {"anyOf": [size, {"type": "null"}]},
+        }});
+        let checker = Arc::new(Checker::new(&Json::of(&schema)).unwrap());
+        let mut given = json!({"floor": "any", "top": null});
+        assert_eq!(checker.faults(&Json::of(&given)).await, None);
+        given["size"] = json!({"width": "wide"});
+        let fault = checker.faults(&Json::of(&given)).await.unwrap();
+        assert_eq!(fault, r#"size/width is not of type "integer""#);
     }
 
     #[tokio::test]

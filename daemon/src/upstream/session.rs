@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::sandbox::Denials;
@@ -11,6 +10,7 @@ use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde::Deserialize;
 use swb_protocol::{ErrorKind, Json, Object, Result};
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::handshake::{self, Handshake};
@@ -31,7 +31,7 @@ pub struct Session {
     /// What each request's `_meta` starts from. Empty in a legacy session.
     pub(super) meta: Object,
     list_timeout: Duration,
-    logs_everything: AtomicBool,
+    logs_everything: OnceCell<()>,
     has_tasks: bool,
     fetched: Mutex<[Option<Fetched>; 4]>,
 }
@@ -75,7 +75,7 @@ impl Session {
             handshake,
             meta,
             list_timeout,
-            logs_everything: AtomicBool::new(false),
+            logs_everything: OnceCell::new(),
             fetched: Mutex::default(),
         }
     }
@@ -233,12 +233,14 @@ impl Session {
 
     /// A legacy session has one log level for all its callers, so each filters for itself.
     async fn log_everything(&self) {
-        if self.handshake.capabilities.get("logging").is_some()
-            && !self.logs_everything.swap(true, Ordering::Relaxed)
-        {
+        let ask = async || {
             let params = Object::default().with("level", "debug");
-            let _ = Box::pin(self.own_request("logging/setLevel", params, Duration::from_secs(2)))
-                .await;
+            let _ = self.own_request("logging/setLevel", params, Duration::from_secs(2)).await;
+        };
+        if !self.logs_everything.initialized()
+            && self.handshake.capabilities.get("logging").is_some()
+        {
+            Box::pin(self.logs_everything.get_or_init(ask)).await;
         }
     }
 

@@ -99,6 +99,10 @@ wire! {
         /// they override `arguments`. A key that is repeated builds an array.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub text_arguments: Vec<(String, String)>,
+        /// The positions in `textArguments` of the values that are a file's content. Such a value
+        /// stays text wherever the schema takes a string.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub file_arguments: Vec<usize>,
         /// Sends a tool's arguments without checking them against its schema.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub no_check: bool,

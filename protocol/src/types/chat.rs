@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 use std::path::PathBuf;
 
-use crate::{CallParams, Json};
+use crate::{CallParams, Json, Problem};
 
 wire! {
     #[serde(default)]
@@ -41,9 +41,14 @@ wire! {
         /// Left out if the provider counted nothing.
         #[serde(default, skip_serializing_if = "uncounted")]
         pub usage: Usage,
-        /// `stop` for a whole answer. Otherwise `length`, `refusal`, `max_rounds`,
+        /// `stop` for a whole answer. Otherwise `length`, `refusal`, `empty`, `max_rounds`,
         /// `repeated_failure`, or the provider's own word.
         pub finish_reason: String,
+        /// What the provider said of an answer that is not whole.
+        pub finish_detail: Option<String>,
+        /// What the turn lacked, such as a server that did not start or a call that was refused.
+        #[serde(default)]
+        pub problems: Vec<Problem>,
     }
 
     #[serde(default)]
@@ -53,6 +58,9 @@ wire! {
         pub thinking: Option<String>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         pub images: Vec<Image>,
+        /// PDFs, in the form of images.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub documents: Vec<Image>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         pub tool_calls: Vec<ToolCall>,
         /// On a tool's message, the call that it answers.
@@ -63,6 +71,8 @@ wire! {
         pub is_error: bool,
         /// On the assistant's message: as in the turn's result, or `tool_calls`.
         pub finish_reason: Option<String>,
+        /// What the provider said of a reply that is not whole.
+        pub finish_detail: Option<String>,
         pub usage: Option<Usage>,
         /// On the assistant's message, the model that wrote it.
         pub model: Option<String>,

@@ -31,8 +31,11 @@ pub struct Reply {
     body: String,
 }
 
+type Script = Box<dyn Fn(&Request) -> Reply + Send + Sync>;
+
 struct Shared {
-    script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
+    script: Script,
+    has_list: bool,
     requests: Mutex<Vec<Request>>,
     connections: AtomicUsize,
     stopped: AtomicBool,
@@ -46,10 +49,21 @@ impl Model {
         Self::answering(move |_| replies.lock().unwrap().next().unwrap_or_else(ended))
     }
 
+    /// It has no list of models, and does not record a request for one.
     pub fn answering(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start(Box::new(script), false)
+    }
+
+    /// The script also answers a request for the list of models.
+    pub fn with_list(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start(Box::new(script), true)
+    }
+
+    fn start(script: Script, has_list: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let shared = Arc::new(Shared {
-            script: Box::new(script),
+            script,
+            has_list,
             requests: Mutex::default(),
             connections: AtomicUsize::new(0),
             stopped: AtomicBool::new(false),
@@ -153,12 +167,19 @@ impl Reply {
 }
 
 impl Shared {
+    fn answer(&self, request: &Request) -> Reply {
+        if request.target.starts_with("GET ") && !self.has_list {
+            return Reply::error(404, "there is no list of models");
+        }
+        self.requests.lock().unwrap().push(request.clone());
+        (self.script)(request)
+    }
+
     fn serve(&self, stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(&stream);
         while let Some(request) = read_request(&mut reader)? {
-            self.requests.lock().unwrap().push(request.clone());
-            let Reply { status, content_type, body } = (self.script)(&request);
+            let Reply { status, content_type, body } = self.answer(&request);
             let mut writer = &stream;
             let headers = format!("Content-Type: {content_type}\r\nTransfer-Encoding: chunked");
             writer

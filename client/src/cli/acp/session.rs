@@ -205,6 +205,6 @@ fn stop_reason(finish_reason: &str) -> Result<StopReason> {
         "length" => StopReason::MaxTokens,
         "max_rounds" | "repeated_failure" => StopReason::MaxTurnRequests,
         "refusal" => StopReason::Refusal,
-        other => return Err(ask::unfinished(other)),
+        other => return Err(ask::unfinished(other, None)),
     })
 }

@@ -21,8 +21,8 @@ Examples:
   swb ask 'Summarise the guide' --resource guide://mcp
   swb ask --prompt 'learning.explain_topic topic=MCP' --trace";
 
-/// Editors and CI runners leave their children a pipe that nobody will ever write to or close.
-const STDIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// Editors and CI runners may leave a pipe that nobody will write to, so a wait is explained.
+const SILENT_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,9 +39,12 @@ pub struct Args {
     /// Open with a server's prompt: 'SERVER.NAME KEY=VALUE ...'
     #[arg(long)]
     prompt: Option<String>,
-    /// Wait for stdin, however slow it is to begin
+    /// Read stdin even if it is a terminal
     #[arg(long)]
     stdin: bool,
+    /// Do not read stdin, even if it is a pipe
+    #[arg(long, conflicts_with = "stdin")]
+    no_stdin: bool,
     /// Show each message, call id, finish reason and token count on stderr
     #[arg(long)]
     trace: bool,
@@ -88,6 +91,9 @@ pub fn run(args: Args, format: Format) -> Result<()> {
     let mut turn = TurnView::new(streams, trace);
     let result = client.request_with::<ChatsAsk>(&params, &mut turn);
     let shown = turn.finish(result.as_ref().ok());
+    if let Some(turn) = result.as_ref().err().and_then(|error| error.turn.as_ref()) {
+        format.show(turn, |_| Ok(()))?;
+    }
     let result = result.map_err(|error| match requoted {
         Some(prompt) if error.kind == ErrorKind::InvalidArguments => {
             error.hint(format!("Quote the prompt and its arguments together: --prompt {prompt}"))
@@ -104,39 +110,40 @@ pub fn run(args: Args, format: Format) -> Result<()> {
     judge(&result)
 }
 
-/// Says so if a turn ended without a whole answer.
+/// Fails if a turn ended without a whole answer.
 pub fn judge(result: &AskResult) -> Result<()> {
     match result.finish_reason.as_str() {
-        "max_rounds" => {
-            return Err(ErrorKind::ModelError
-                .error(
-                    "the model was still calling tools at the limit on rounds (limits.modelRounds)",
-                )
-                .hint("Ask for less at once, raise the limit, or see what it did with --trace."));
-        }
-        "length" => {
-            terminal::warn("the answer was cut at the token limit", Some("Raise --max-tokens."))
-        }
-        "refusal" => terminal::warn("the model declined to answer", None),
-        "stop" if result.answer.trim().is_empty() => {
-            terminal::warn("the model's answer is empty", None)
-        }
-        "stop" => {}
-        other => return Err(unfinished(other)),
+        "stop" => Ok(()),
+        other => Err(unfinished(other, result.finish_detail.as_deref())),
     }
-    Ok(())
 }
 
 /// The error for a turn that ended with no answer, or with only part of one.
-pub fn unfinished(finish_reason: &str) -> Error {
-    match finish_reason {
-        "repeated_failure" => ErrorKind::ModelError
-            .error("the model made the same failing call three times")
-            .hint("See the call with --trace. A larger model may do better."),
-        other => ErrorKind::ModelError
-            .error(format!("the model's reply did not end normally ({other}), so it is not whole"))
-            .hint("Ask again."),
-    }
+pub fn unfinished(finish_reason: &str, detail: Option<&str>) -> Error {
+    let abnormal =
+        format!("the model's reply did not end normally ({finish_reason}), so it is not whole");
+    let is_out_of_room =
+        detail.is_some_and(|it| it.contains("context") || it.contains("model_length"));
+    let (what, hint) = match finish_reason {
+        "max_rounds" => (
+            "the model was still calling tools at the limit on rounds (limits.modelRounds)",
+            "Ask for less at once, raise the limit, or see what it did with --trace.",
+        ),
+        "repeated_failure" => (
+            "the model made the same failing call three times",
+            "See the call with --trace. A larger model may do better.",
+        ),
+        "length" if is_out_of_room => (
+            "the answer was cut, because the model's context is full",
+            "Send less, or give the model a larger context.",
+        ),
+        "length" => ("the answer was cut at the token limit", "Raise --max-tokens."),
+        "refusal" => ("the model or its filter declined to answer", "Ask in another way."),
+        "empty" => ("the model's answer is empty", "Ask again, or see what it did with --trace."),
+        _ => (&*abnormal, "Ask again."),
+    };
+    let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+    ErrorKind::ModelError.error(format!("{what}{detail}")).hint(hint)
 }
 
 impl AgentOptions {
@@ -170,7 +177,8 @@ impl Args {
         let typed = Some(self.question.join(" ")).filter(|it| !matches!(it.trim(), "" | "-"));
         let has_subject = typed.is_some() || prompt.is_some();
         let wanted = self.stdin || self.question == ["-"];
-        let piped = piped(wanted, has_subject)?.filter(|text| !text.trim().is_empty());
+        let is_read = wanted || !self.no_stdin && input::stdin_is_piped();
+        let piped = is_read.then(read_stdin).transpose()?.filter(|text| !text.trim().is_empty());
         let (question, context) = match (typed, piped) {
             (typed, piped) if has_subject => (typed.unwrap_or_default(), piped),
             (_, Some(piped)) => (piped, None),
@@ -190,18 +198,11 @@ impl Args {
     }
 }
 
-fn piped(wanted: bool, has_subject: bool) -> Result<Option<String>> {
-    if !wanted && !input::stdin_is_piped() {
-        return Ok(None);
+fn read_stdin() -> Result<String> {
+    if input::stdin_is_piped() && !input::stdin_is_ready_within(SILENT_WAIT) {
+        terminal::say("Waiting for input on stdin. To ask without it, add --no-stdin.");
     }
-    if !wanted && has_subject && !input::stdin_is_ready_within(STDIN_TIMEOUT) {
-        terminal::warn(
-            &format!("nothing came on stdin in {} s, so it is left out", STDIN_TIMEOUT.as_secs()),
-            Some("Add --stdin to wait for a slow command, or close stdin not to wait at all."),
-        );
-        return Ok(None);
-    }
-    input::stdin().map(Some)
+    input::stdin()
 }
 
 /// Reads `SERVER.NAME KEY=VALUE ...`, which was given to `what`.

@@ -166,6 +166,7 @@ impl CallArguments {
             name: name.to_owned(),
             arguments: self.args.map(|args| input::json_object(&args, "--args")).transpose()?,
             text_arguments: input::pairs(&self.pairs)?,
+            file_arguments: input::files_among(&self.pairs),
             session: self.session,
             ..CallParams::default()
         })

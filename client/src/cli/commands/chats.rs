@@ -138,7 +138,8 @@ fn attach(client: &mut CliClient, chat: String, format: Format) -> Result<()> {
         }
         Some("cancelled") => terminal::say("The turn was cancelled."),
         None => terminal::say(idle(&params.chat)),
-        Some(_) => {}
+        Some("stop") => {}
+        Some(other) => return Err(super::ask::unfinished(other, None)),
     }
     Ok(())
 }

@@ -282,6 +282,7 @@ impl Observer for TurnView {
             }
             Progress::Retrying { reason, seconds } => {
                 self.finish_line();
+                self.shown.clear();
                 terminal::warn(&format!("{reason}; trying again in {seconds:.1} s"), None);
                 self.inner.spinner.set("Waiting to try again", None);
             }

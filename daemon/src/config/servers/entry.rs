@@ -308,7 +308,7 @@ impl Entry {
         self.pin = pin.unwrap_or(if table.get("watch").is_some() { Pin::Off } else { Pin::Warn });
         self.tool_rules = Some(vec![Arc::new(ToolRules::read(table, Self::KEYS)?)]);
         for key in ["disabled", "enabled"] {
-            reject_misspelling(table, key, Self::KEYS)?;
+            reject_misspelling(table, key, &[Self::KEYS, Self::BORROWED_KEYS].concat())?;
         }
         check_name(&self.name).map_err(|error| table.error("", error.message))?;
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);

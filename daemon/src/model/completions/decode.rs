@@ -8,7 +8,7 @@ use super::State;
 use crate::model::Delta;
 use crate::model::decode::{Decode, Reply, arguments, chunk, counted, present, string, unfinished};
 use crate::model::failure::Fault;
-use crate::model::stop::finish_reason;
+use crate::model::stop::{finish_detail, finish_reason};
 
 /// vLLM renamed the first to the second, and may send both.
 const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -97,6 +97,7 @@ impl Decode for Decoder {
         let message = ChatMessage {
             thinking: self.reasoning.into_iter().flatten().find(|text| !text.is_empty()),
             finish_reason: Some(finish_reason(said, &tool_calls)),
+            finish_detail: finish_detail(said, self.has_refused.then(|| self.text.clone())),
             tool_calls,
             usage: self.usage,
             ..ChatMessage::new(Role::Assistant, self.text)

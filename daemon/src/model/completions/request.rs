@@ -4,11 +4,11 @@ use serde_json::json;
 use swb_protocol::{ChatMessage, Object, Role, ToolCall};
 
 use super::State;
-use crate::model::ToolSpec;
 use crate::model::conversation::{
     Conversation, SentMessage, data_url, images_of, result_text, same_round,
 };
 use crate::model::provider::Provider;
+use crate::model::{PDF, ToolSpec};
 
 pub fn build(conversation: &Conversation) -> Object {
     let Conversation { model, provider, tools, .. } = conversation;
@@ -70,7 +70,10 @@ fn user(message: &ChatMessage) -> Object {
     }
     let images = message.images.iter();
     let images =
-        images.map(|it| json!({ "type": "image_url", "image_url": { "url": data_url(it) } }));
+        images.map(|it| match it.mime_type == PDF {
+            true => json!({ "type": "file", "file": { "filename": "document.pdf", "file_data": data_url(it) } }),
+            false => json!({ "type": "image_url", "image_url": { "url": data_url(it) } }),
+        });
     let parts = [json!({ "type": "text", "text": message.content })].into_iter().chain(images);
     Object::default().with("role", "user").with("content", &parts.collect::<Vec<_>>())
 }

@@ -17,6 +17,7 @@ pub struct Decoder {
     in_block: bool,
     blocks: Vec<Block>,
     stop_reason: Option<String>,
+    explanation: Option<String>,
     /// The latest value of each count.
     counts: Object,
 }
@@ -100,6 +101,7 @@ impl Decode for Decoder {
             cached_tokens,
         };
         let mut layout = Layout::default();
+        layout.explanation = self.explanation;
         for block in self.blocks {
             block.close(&mut layout);
         }
@@ -110,6 +112,9 @@ impl Decode for Decoder {
 impl Decoder {
     fn note(&mut self, message: &Object) {
         self.stop_reason = message.read("stop_reason").or(self.stop_reason.take());
+        let details: Object = message.read("stop_details").unwrap_or_default();
+        self.explanation =
+            details.read("explanation").or(details.read("category")).or(self.explanation.take());
         let counts: Object = message.read("usage").unwrap_or_default();
         for (key, count) in counts.iter().filter(|(_, count)| !matches!(count.text(), "null" | "0"))
         {

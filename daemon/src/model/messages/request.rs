@@ -4,10 +4,10 @@
 use serde_json::json;
 use swb_protocol::{ChatMessage, Json, Object, Role};
 
-use crate::model::ToolSpec;
 use crate::model::conversation::{Conversation, SentMessage};
 use crate::model::layout::{Part, parts};
 use crate::model::provider::Provider;
+use crate::model::{PDF, ToolSpec};
 
 pub fn build(conversation: &Conversation) -> Object {
     let Conversation { system, tools, turns, .. } = conversation;
@@ -65,7 +65,7 @@ fn text(text: &str) -> Object {
 fn input(message: &ChatMessage) -> Vec<Object> {
     let images = message.images.iter().map(|image| {
         let source = block("base64").with("media_type", &image.mime_type).with("data", &image.data);
-        block("image").with("source", &source)
+        block(if image.mime_type == PDF { "document" } else { "image" }).with("source", &source)
     });
     let blocks = || [text(&message.content)].into_iter().chain(images).collect::<Vec<_>>();
     if message.role != Role::Tool {

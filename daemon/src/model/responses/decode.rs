@@ -125,8 +125,14 @@ impl Decoder {
     ) -> Result<(), Fault> {
         let index = event.read("output_index");
         let piece = string(event, "delta")?.unwrap_or_default();
+        let mut shown_as = kind;
         match self.find(kind, index, event.read("item_id")) {
-            Some(item) => item.body.push_str(&piece),
+            Some(item) => {
+                item.body.push_str(&piece);
+                if item.is_commentary() {
+                    shown_as = REASONING;
+                }
+            }
             None => self.items.push(Item {
                 kind: kind.into(),
                 index,
@@ -134,7 +140,7 @@ impl Decoder {
                 ..Item::default()
             }),
         }
-        self.show(kind, piece, on_delta);
+        self.show(shown_as, piece, on_delta);
         Ok(())
     }
 
@@ -165,7 +171,10 @@ impl Decoder {
             self.items = items.collect::<Result<_, _>>()?;
         }
         for kind in [REASONING, MESSAGE] {
-            let items = self.items.iter().filter(|item| item.kind == kind);
+            let items = self
+                .items
+                .iter()
+                .filter(|item| kind == if item.is_commentary() { REASONING } else { &item.kind });
             let all: String = items.map(|item| item.body.as_str()).collect();
             let shown = if kind == MESSAGE { &self.shown_text } else { &self.shown_thinking };
             self.show(kind, all.strip_prefix(shown).unwrap_or_default().into(), on_delta);
@@ -196,6 +205,11 @@ impl Item {
         Ok(Self { kind: members.read("type").unwrap_or_default(), index, members, body })
     }
 
+    /// What the model says on the way to its answer. It is shown as thinking.
+    fn is_commentary(&self) -> bool {
+        self.members.read("phase") == Some("commentary")
+    }
+
     fn is_refusal(&self) -> bool {
         let parts: Vec<Object> = self.members.read("content").unwrap_or_default();
         parts.iter().any(|part| part.read("type") == Some("refusal"))
@@ -209,6 +223,10 @@ impl Item {
     }
 
     fn close(self, layout: &mut Layout) {
+        let is_commentary = self.is_commentary();
+        if self.is_refusal() {
+            layout.explanation = Some(self.body.clone());
+        }
         let Self { kind, mut members, body, .. } = self;
         // An item's id would make the provider look for its neighbours in a store that is off.
         let extra = |mut members: Object| {
@@ -217,6 +235,10 @@ impl Item {
             members
         };
         match kind.as_str() {
+            MESSAGE if is_commentary => {
+                layout.thinking(&body, None);
+                layout.other(super::request::said(&body, extra(members)));
+            }
             MESSAGE => layout.text(&body, extra(members)),
             CALL => {
                 let id = members.read("call_id");

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 use swb_protocol::{ChatMessage, Json, Object, Role};
 
-use crate::model::ToolSpec;
 use crate::model::conversation::{
     Conversation, SentMessage, data_url, images_of, result_text, same_round,
 };
 use crate::model::layout::{Part, parts};
 use crate::model::provider::Provider;
+use crate::model::{PDF, ToolSpec};
 
 pub fn build(conversation: &Conversation) -> Object {
     let Conversation { model, provider, system, tools, turns, .. } = conversation;
@@ -56,8 +56,12 @@ fn tool(spec: &ToolSpec) -> Object {
 
 fn content(text: &str, message: &ChatMessage) -> Vec<Value> {
     let images = message.images.iter();
-    let images = images
-        .map(|it| json!({ "type": "input_image", "image_url": data_url(it), "detail": "auto" }));
+    let images = images.map(|it| match it.mime_type == PDF {
+        true => {
+            json!({ "type": "input_file", "filename": "document.pdf", "file_data": data_url(it) })
+        }
+        false => json!({ "type": "input_image", "image_url": data_url(it), "detail": "auto" }),
+    });
     [json!({ "type": "input_text", "text": text })].into_iter().chain(images).collect()
 }
 
@@ -80,14 +84,7 @@ fn result(message: &ChatMessage, rich: bool) -> Json {
 fn reply(turn: &SentMessage) -> Vec<Json> {
     let parts = parts(&turn.message, turn.native, turn.signed).into_iter();
     let items = parts.map(|part| match part {
-        Part::Text(text, extra) => {
-            let content = [json!({ "type": "output_text", "text": text, "annotations": [] })];
-            extra
-                .with("type", "message")
-                .with("role", "assistant")
-                .with("content", &content)
-                .to_json()
-        }
+        Part::Text(text, extra) => said(text, extra),
         Part::Call(call, extra) => extra
             .with("type", "function_call")
             .with("call_id", &call.id)
@@ -97,4 +94,10 @@ fn reply(turn: &SentMessage) -> Vec<Json> {
         Part::Verbatim(item) => item,
     });
     items.collect()
+}
+
+/// A message of the assistant's, with the provider's `extra` members.
+pub(super) fn said(text: &str, extra: Object) -> Json {
+    let content = [json!({ "type": "output_text", "text": text, "annotations": [] })];
+    extra.with("type", "message").with("role", "assistant").with("content", &content).to_json()
 }

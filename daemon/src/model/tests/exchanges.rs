@@ -158,7 +158,7 @@ async fn refused_images_are_left_out_once() {
     let refusal = reply("400 No", r#"{"error":"image input is not supported"}"#);
     let (entry, reasons) = retried(Api::Chat, &history, vec![refusal; 3]).await;
     assert_eq!(entry.unwrap_err().kind, ModelError);
-    assert_eq!(reasons, [r#"model "local" refused the images"#]);
+    assert_eq!(reasons, [r#"model "local" refused an image"#]);
 }
 
 fn status(code: u16, body: &str, headers: &[(&'static str, &str)]) -> Fault {
@@ -186,6 +186,7 @@ fn an_overflow_and_nothing_else_is_a_limit() {
         "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4097",
         "the conversation does not fit in the model's window",
         "输入长度超过了模型的上限",
+        "request_too_large",
         "The input token count (9) exceeds the maximum number of tokens allowed (8)",
     ]) {
         assert_eq!(
@@ -200,7 +201,6 @@ fn an_overflow_and_nothing_else_is_a_limit() {
         (500, "context deadline exceeded"),
         (400, "image exceeds 5 MB maximum in the input"),
         (400, "max_tokens is too large"),
-        (413, "request_too_large"),
     ] {
         assert_eq!(kind(status(code, words, &[])), ModelError, "{words}");
     }
@@ -230,7 +230,7 @@ fn retries_follow_the_status_and_the_headers() {
         (status(429, "", &[("retry-after", "9"), ("retry-after-ms", "250")]), Some(250)),
         (status(503, "", &[("retry-after", "Sun, 06 Nov 1994 08:49:40 GMT")]), Some(3000)),
         (status(503, "", &[("retry-after", "Sun, 06 Nov 1994 08:00:00 GMT")]), Some(0)),
-        (status(429, "", &[("retry-after", "61")]), None),
+        (status(429, "", &[("retry-after", "121")]), None),
         (status(429, "", &[("retry-after", "1e99")]), None),
         (status(400, "", &[("x-should-retry", "true"), ("retry-after", "0")]), Some(0)),
         (status(500, "", &[("x-should-retry", "false")]), None),
@@ -250,7 +250,7 @@ fn retries_follow_the_status_and_the_headers() {
 
 #[test]
 fn a_refused_part_is_left_out_if_the_request_had_it() {
-    let all = Omit { images: true, thinking: true, encryption: true, sampling: true, breaks: true };
+    let all = Omit { thinking: true, encryption: true, sampling: true, breaks: true };
     for (words, expected) in [
         ("Invalid `signature` in `thinking` block", Omit { thinking: true, ..Omit::default() }),
         (
@@ -263,7 +263,6 @@ fn a_refused_part_is_left_out_if_the_request_had_it() {
             "Encrypted content is not supported with this model.",
             Omit { encryption: true, ..Omit::default() },
         ),
-        ("unknown variant `image_url`", Omit { images: true, ..Omit::default() }),
         ("Unsupported parameter: 'temperature'", Omit { sampling: true, ..Omit::default() }),
         ("Conversation roles must alternate", Omit { breaks: true, ..Omit::default() }),
         ("no provisioned throughput", Omit::default()),

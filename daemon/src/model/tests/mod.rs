@@ -45,7 +45,7 @@ fn recording(name: &str) -> String {
 
 fn prepared<'a>(request: &Request<'a>, omit: Omit) -> Conversation<'a> {
     let url = exchange::endpoint(request.model, path(request.model.api)).unwrap();
-    Conversation::new(request, &url, &Lessons { omit, ..Lessons::default() })
+    Conversation::new(request, &url, &Lessons { omit, ..Lessons::default() }, &[])
 }
 
 fn body(model: &Model, history: &[ModelMessage], tools: &[ToolSpec]) -> Value {
@@ -63,7 +63,9 @@ fn decode(api: Api, stream: &[u8], chunk_size: usize) -> Result<Reply, Fault> {
         let _ = decoder.event(&data?, &mut |delta| match delta {
             Delta::Text(piece) => text += &piece,
             Delta::Thinking(piece) => thinking += &piece,
-            Delta::Retrying { .. } | Delta::SetAside { .. } => unreachable!(),
+            Delta::Retrying { .. } | Delta::SetAside { .. } | Delta::LeftOut { .. } => {
+                unreachable!()
+            }
         })?;
     }
     decoder.finish().inspect(|(message, _)| {

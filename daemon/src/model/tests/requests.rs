@@ -9,7 +9,7 @@ const ANTHROPIC: &str = "https://api.anthropic.com/v1";
 
 /// Adds `reply` to `history` as `complete` would, and then the user's next message.
 fn answer(model: &Model, history: &mut Vec<ModelMessage>, omit: Omit, (message, state): Reply) {
-    let native = prepared(&Request { model, history, tools: &[] }, omit).native(state);
+    let native = prepared(&Request { model, history, tools: &[] }, omit).native(state, &[]);
     // It spends its life in the database.
     let native = serde_json::from_str(&serde_json::to_string(&native).unwrap()).unwrap();
     history.extend([ModelMessage { message, native }, say(Role::User, "And?")]);
@@ -140,10 +140,10 @@ fn any_history_is_valid_for_messages_and_is_marked_for_caching() {
 fn refused_images_become_placeholders() {
     for api in APIS {
         let request = Request { model: &model(api, ELSEWHERE), history: &untidy(), tools: &[] };
-        let (sent, _) = open(
-            &prepared(&request, Omit { images: true, ..Omit::default() }),
-            &Lessons::default(),
-        );
+        let images = request.history.iter().flat_map(|it| &it.message.images);
+        let left_out: Vec<_> = images.map(attachments::id_of).collect();
+        let (url, lessons) = (ELSEWHERE.parse().unwrap(), Lessons::default());
+        let (sent, _) = open(&Conversation::new(&request, &url, &lessons, &left_out), &lessons);
         assert!(sent.contains("An image (image/png)") && !sent.contains("AA=="), "{sent}");
     }
 }

@@ -5,7 +5,7 @@ mod view;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use swb_protocol::Result;
+use swb_protocol::{Object, Result};
 pub use view::JsonView;
 
 use crate::cli::ui::terminal;
@@ -28,6 +28,16 @@ pub fn of_tool<'a>(result: &JsonView<'a>) -> Vec<Piece<'a>> {
         return vec![structured.unwrap_or(Piece::Json(result.raw()))];
     };
     let mut pieces: Vec<_> = content.iter().map(block).collect();
+    // SDKs repeat a text as the only member of the structure, even an empty one.
+    let is_empty_text = |raw: &str| {
+        let members = serde_json::from_str::<Object>(raw).unwrap_or_default();
+        members.iter().map(|(_, value)| value.text()).eq(["\"\""])
+    };
+    if pieces == [Piece::Text(String::new())]
+        && result.get("structuredContent").is_none_or(|it| is_empty_text(it.raw()))
+    {
+        return Vec::new();
+    }
     if !pieces.iter().any(|piece| matches!(piece, Piece::Text(text) if !text.is_empty())) {
         pieces.extend(structured);
     }
@@ -117,6 +127,10 @@ mod tests {
                 vec![Piece::Json(r#"{"n":1.10}"#)],
             ),
             (r#"{"content":[],"structuredContent":null}"#, vec![]),
+            (
+                r#"{"content":[{"type":"text","text":""}],"structuredContent":{"content":""}}"#,
+                vec![],
+            ),
             (r#"{"content":[{"type":"image","data":"aG\nk"}]}"#, vec![image]),
             (
                 r#"{"content":[{"type":"video"},7]}"#,
