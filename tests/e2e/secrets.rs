@@ -71,6 +71,26 @@ fn plain_keys_are_pointed_out_and_moved_without_a_restart() {
 }
 
 #[test]
+fn a_moved_password_is_replaced_in_its_own_place_alone() {
+    let world = World::new();
+    let args = ["postgresql://postgres:postgres@localhost/postgres"];
+    world.servers(json!({"pg": {"command": "cat", "args": args}}));
+    world.run(&["secret", "move"]).ok();
+    let moved = "postgresql://postgres:${secret:PG_ARGS}@localhost/postgres";
+    assert_mentions(world.read("swb/config.json"), &[moved]);
+}
+
+#[test]
+fn a_servers_own_error_reaches_a_client_without_the_key() {
+    let (world, _) = World::with_custom_fixture(|it| it.set("env", json!({"API_KEY": "hush-123"})));
+    let mut client = world.client();
+    let members = r#""error": {"code": -32603, "message": "bad key hush-123"}"#;
+    let id = client.start_call("fx.raw", json!({"members": members}));
+    let error = client.error(id, "server_error").to_string();
+    assert!(error.contains("bad key") && !error.contains("hush-123"), "{error}");
+}
+
+#[test]
 fn a_project_gets_a_secret_only_after_its_name_was_shown() {
     let world = World::new();
     set(&world, "KEY", "my-own-value");

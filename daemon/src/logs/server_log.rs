@@ -130,10 +130,15 @@ impl ServerLog {
 
     /// The params of a log message, with secrets blanked out of each text in them.
     pub fn redact_params(&self, params: Object) -> Object {
-        let Ok(mut value) = params.to_json().parse::<Value>() else { return params };
+        self.redact_json(params.to_json()).members()
+    }
+
+    /// JSON that holds no secret stays as it was sent.
+    pub fn redact_json(&self, json: Json) -> Json {
+        let Ok(mut value) = json.parse::<Value>() else { return json };
         let original = value.clone();
         for_each_text(&mut value, &|text| *text = self.redact(text));
-        if value == original { params } else { Json::of(&value).members() }
+        if value == original { json } else { Json::of(&value) }
     }
 
     /// Blanks out what is known to be secret, and the password of any URL, however short it is.

@@ -18,6 +18,8 @@ const SHORTEST: usize = 8;
 pub struct FoundKey {
     pub key: PlainKey,
     pub value: Secret,
+    /// Where it starts in its text, which may hold the same word elsewhere.
+    offset: usize,
 }
 
 pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
@@ -47,9 +49,11 @@ pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
                 [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
             let secret =
                 candidates.find(|name| taken.insert(name.clone())).expect("the numbers do not end");
+            let text = body.pointer(&pointer(&inside)).and_then(Value::as_str).unwrap_or(value);
+            let offset = value.as_ptr().addr() - text.as_ptr().addr();
             let key =
                 PlainKey { path: [owner.clone(), inside].concat(), server: server.clone(), secret };
-            found.push(FoundKey { key, value: value.into() });
+            found.push(FoundKey { key, value: value.into(), offset });
         }
     }
     Ok(found)
@@ -59,9 +63,13 @@ pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
 pub fn replace(settings: &Settings, keys: &[FoundKey]) -> Result<()> {
     let mut draft = Draft::open(settings)?;
     let mut edited = draft.document.value.clone();
-    for FoundKey { key, value } in keys {
+    for FoundKey { key, value, offset } in keys.iter().rev() {
         let Some(Value::String(text)) = edited.pointer_mut(&pointer(&key.path)) else { continue };
-        *text = text.replace(value.expose(), &format!("${{secret:{}}}", key.secret));
+        let place = *offset..offset + value.expose().len();
+        if text.get(place.clone()) != Some(value.expose()) {
+            continue;
+        }
+        text.replace_range(place, &format!("${{secret:{}}}", key.secret));
         let path: Vec<&str> = key.path.iter().map(String::as_str).collect();
         draft.set_at(&path, &text.as_str().into());
     }
@@ -100,7 +108,10 @@ fn keys_in(body: &Value) -> Vec<(Vec<String>, &str)> {
 }
 
 fn is_key(text: &str) -> bool {
-    let is_path = text.starts_with(['~', '.']) || std::path::Path::new(text).has_root();
+    let path = std::path::Path::new(text);
+    // A key in Base64 may start with a slash.
+    let is_path =
+        text.starts_with(['~', '.']) || path.has_root() && (text.contains('.') || path.exists());
     text.len() >= SHORTEST && !text.contains("${") && !is_path
 }
 

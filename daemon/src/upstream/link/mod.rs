@@ -355,8 +355,10 @@ impl Link {
         let mut refusal = self.error(ErrorKind::ServerError, &what);
         if let Some(pages) = elicitation::demanded_by(&error) {
             refusal = refusal.hint(elicitation::in_words(&pages));
+            refusal.upstream = Some(error);
+        } else {
+            refusal.upstream = Some(self.server_log.redact_json(error));
         }
-        refusal.upstream = Some(error);
         refusal
     }
 
