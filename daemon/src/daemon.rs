@@ -20,9 +20,9 @@ use crate::model::ModelClient;
 use crate::net::Network;
 use crate::process::Spawner;
 use crate::registry::{Event, Registry, Services};
-use crate::setup;
 use crate::store::Store;
 use crate::tools::Tools;
+use crate::{blocking, sandbox, setup};
 
 pub struct Daemon {
     pub places: Places,
@@ -56,6 +56,9 @@ impl Daemon {
         let secrets = Arc::new(SecretStore::new(&places, &env, settings.vault()));
         let logins = Arc::new(Logins::new(&places, &env, network.clone()));
         logins.migrate(&settings).await;
+        let own = places.clone();
+        let _ = blocking::run("its sandboxes' stand-ins", move || sandbox::remove_leftovers(&own))
+            .await;
         let clients = Clients::new(&places);
         let pins = Pins::new(&places);
         let access = Access::new(Arc::clone(&settings), Arc::clone(&pins));

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::protected::Protected;
 use super::stand_ins::StandIn;
 use crate::os;
 
@@ -12,7 +13,8 @@ use crate::os;
 #[derive(Default)]
 pub struct Denials {
     seen: Vec<(PathBuf, Option<Identity>)>,
-    pub(super) forbidden: Vec<PathBuf>,
+    /// What was found in its writable folders, as far as it could have written that.
+    pub(super) protected: Protected,
     pub(super) stand_ins: Vec<StandIn>,
 }
 
@@ -38,6 +40,7 @@ impl Denials {
     pub fn have_lapsed(&self) -> bool {
         self.remove_forbidden();
         self.stand_ins.iter().any(StandIn::is_taken_over)
+            || self.protected.is_out_of_date()
             || self
                 .seen
                 .iter()
@@ -45,7 +48,7 @@ impl Denials {
     }
 
     pub fn remove_forbidden(&self) {
-        for file in self.forbidden.iter().filter(|file| fs::remove_file(file).is_ok()) {
+        for file in self.protected.forbidden.iter().filter(|file| fs::remove_file(file).is_ok()) {
             tracing::warn!("deleted {}, which a confined server had made", file.display());
         }
     }

@@ -81,19 +81,24 @@ fn naming_words(program: &Program) -> Vec<String> {
         return vec![name.to_owned(), package];
     }
     if !RUNNERS.contains(&name) {
-        return vec![program.command.clone()];
+        return vec![without_versions(&program.command)];
     }
-    let words: Vec<&str> = program.args.iter().map(|it| it.expose()).collect();
-    let is_script = |word: &&str| !word.starts_with('-') && program.cwd.join(word).is_file();
-    let module = words.iter().position(|word| *word == "-m").map(|at| at + 1);
+    let words = program.arguments_without_keys();
+    let is_script = |word: &String| !word.starts_with('-') && program.cwd.join(word).is_file();
+    let module = words.iter().position(|word| word == "-m").map(|at| at + 1);
     let last = module.into_iter().chain(words.iter().position(is_script)).min();
     let naming = words.iter().take(last.map_or(usize::MAX, |at| at + 1));
-    [&name]
-        .into_iter()
-        .chain(naming)
-        .filter(|it| !it.starts_with('-'))
-        .map(|it| (*it).to_owned())
-        .collect()
+    let naming = naming.filter(|it| !it.starts_with('-')).map(|it| without_versions(it));
+    [name.to_owned()].into_iter().chain(naming).collect()
+}
+
+/// Leaves out each number that has a dot in it, as in `server-1.2/main.py`.
+fn without_versions(word: &str) -> String {
+    let is_in_number = |c: &char| c.is_ascii_digit() || *c == '.';
+    let characters: Vec<char> = word.chars().collect();
+    let is_version = |run: &&[char]| String::from_iter(*run).trim_matches('.').contains('.');
+    let runs = characters.chunk_by(|a, b| is_in_number(a) == is_in_number(b));
+    runs.filter(|run| !is_version(run)).flatten().collect()
 }
 
 /// Namesakes in different projects share nothing.

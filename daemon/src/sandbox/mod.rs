@@ -29,6 +29,7 @@ use self::mounts::Mounts;
 use self::protected::Protected;
 use self::proxy::Proxy;
 use self::stand_ins::StandIn;
+pub use self::stand_ins::remove_leftovers;
 use crate::config::files::disk::hashed_file_name;
 use crate::config::{Env, Program, Sandbox};
 use crate::git;
@@ -148,7 +149,7 @@ impl Confinement<'_> {
             protected.search(&root);
         }
         for path in protected.reserved.iter().filter(|path| mounts.is_open(path)) {
-            match StandIn::at(path) {
+            match StandIn::at(path, self.places) {
                 Ok(stand_in) => denials.stand_ins.extend(stand_in),
                 // Where we cannot write, neither can the server.
                 Err(error) if error.kind() == io::ErrorKind::ReadOnlyFilesystem => {}
@@ -159,13 +160,15 @@ impl Confinement<'_> {
         }
         let named: Vec<_> =
             self.policy.allow_write.iter().filter_map(|it| it.canonicalize().ok()).collect();
-        protected.paths.retain(|path| mounts.is_open(path) && !named.contains(path));
-        for path in protected.paths {
-            mounts.protect(&path);
-            denials.add(path);
+        protected.reserved.retain(|path| mounts.is_open(path) && path.exists());
+        for path in protected.paths.iter().filter(|path| !named.contains(path)) {
+            if mounts.is_open(path) {
+                mounts.protect(path);
+                denials.add(path.clone());
+            }
         }
-        denials.forbidden =
-            protected.forbidden.into_iter().filter(|it| mounts.is_open(it)).collect();
+        protected.forbidden.retain(|path| mounts.is_open(path));
+        denials.protected = protected;
         Ok(denials)
     }
 

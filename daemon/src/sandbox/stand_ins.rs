@@ -7,8 +7,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use swb_protocol::Places;
 
 use super::protected::PROJECT_FILE;
+use crate::config::write_atomically;
 use crate::git::Checkout;
 
 const CONTENT: &str = "{\n  \"$comment\": \"Switchboard keeps this file while a confined server runs.\",\n  \"mcpServers\": {}\n}\n";
@@ -17,11 +19,14 @@ const EXCLUSION: &str = "\n# While a server runs in Switchboard's sandbox\n/.mcp
 /// How many sandboxes rest on each stand-in.
 static USERS: Mutex<BTreeMap<PathBuf, usize>> = Mutex::new(BTreeMap::new());
 
-pub struct StandIn(PathBuf);
+pub struct StandIn {
+    path: PathBuf,
+    record: PathBuf,
+}
 
 impl StandIn {
     /// `None` if the user has something at `path`.
-    pub fn at(path: &Path) -> io::Result<Option<Self>> {
+    pub fn at(path: &Path, places: &Places) -> io::Result<Option<Self>> {
         let mut users = USERS.lock();
         let is_file = path.ends_with(PROJECT_FILE);
         if path.symlink_metadata().is_err() {
@@ -36,31 +41,58 @@ impl StandIn {
         if is_file {
             hide_from_git(path, true);
         }
-        Ok(Some(Self(path.to_owned())))
+        let record = record_file(places);
+        write_record(&record, &users);
+        Ok(Some(Self { path: path.to_owned(), record }))
     }
 
     /// Whether the user has put servers in it, which git must then show.
     pub fn is_taken_over(&self) -> bool {
-        self.0.ends_with(PROJECT_FILE) && !is_ours(&self.0)
+        self.path.ends_with(PROJECT_FILE) && !is_ours(&self.path)
     }
 }
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        let (Self(path), mut users) = (&*self, USERS.lock());
+        let (Self { path, record }, mut users) = (&*self, USERS.lock());
         users.entry(path.clone()).and_modify(|count| *count -= 1);
         users.retain(|_, count| *count > 0);
-        if users.contains_key(path) {
-            return;
+        if !users.contains_key(path) {
+            remove(path, &users);
+            write_record(record, &users);
         }
-        // A folder that is no longer empty stays.
-        let _ = if is_ours(path) { fs::remove_file(path) } else { fs::remove_dir(path) };
-        // The worktrees of a repository have one list of exclusions.
-        let list = exclusions(path);
-        let mut files = users.keys().filter(|it| it.ends_with(PROJECT_FILE));
-        if path.ends_with(PROJECT_FILE) && files.all(|other| exclusions(other) != list) {
-            hide_from_git(path, false);
-        }
+    }
+}
+
+/// Removes the stand-ins of a daemon that was killed.
+pub fn remove_leftovers(places: &Places) {
+    let (record, users) = (record_file(places), USERS.lock());
+    let Ok(text) = fs::read(&record) else { return };
+    let paths: Vec<PathBuf> = serde_json::from_slice(&text).unwrap_or_default();
+    paths.iter().for_each(|path| remove(path, &users));
+    write_record(&record, &users);
+}
+
+fn remove(path: &Path, in_use: &BTreeMap<PathBuf, usize>) {
+    // A folder that is no longer empty stays.
+    let _ = if is_ours(path) { fs::remove_file(path) } else { fs::remove_dir(path) };
+    // The worktrees of a repository have one list of exclusions.
+    let list = exclusions(path);
+    let mut files = in_use.keys().filter(|it| it.ends_with(PROJECT_FILE));
+    if path.ends_with(PROJECT_FILE) && files.all(|other| exclusions(other) != list) {
+        hide_from_git(path, false);
+    }
+}
+
+fn record_file(places: &Places) -> PathBuf {
+    places.data.join("stand-ins.json")
+}
+
+fn write_record(file: &Path, in_use: &BTreeMap<PathBuf, usize>) {
+    if in_use.is_empty() {
+        let _ = fs::remove_file(file);
+    } else if let Ok(text) = serde_json::to_vec(&Vec::from_iter(in_use.keys())) {
+        let _ = write_atomically(file, &text);
     }
 }
 

@@ -209,6 +209,36 @@ class Checks(unittest.TestCase):
             self.run_inside(f"open('{self.home}/repo/.vscode/a', 'w').write('1')"), "1"
         )
 
+    def test_protection_follows_links_and_what_the_user_does_later(self):
+        self.repository()
+        self.write("repo/scripts/hook", "")
+        self.write("repo/tools/hooks/pre-push", "")
+        self.git("repo", "add", ".")
+        self.git("repo", "commit", "-m2")
+        (self.home / "repo/.git/hooks/post-merge").symlink_to("../../scripts/hook")
+        self.git("repo", "config", "core.hooksPath", "tools/hooks")
+        self.confine(allowWrite=["~/repo"])
+
+        def assert_protected(*files):
+            self.assert_fails(*(f"open('{self.home}/repo/{file}', 'a')" for file in files))
+
+        assert_protected("scripts/hook", "tools/hooks/pre-push")
+        self.git("repo", "clean", "-fd")
+        self.assert_fails(f"os.makedirs('{self.home}/repo/.vscode/a')")
+        self.git("repo", "init", "inner")
+        self.write("repo/scripts/.vscode/tasks.json", "{}")
+        assert_protected("inner/.git/config", "scripts/.vscode/tasks.json")
+
+    def test_the_next_daemon_removes_the_stand_ins_of_one_that_was_killed(self):
+        self.repository()
+        self.confine(allowWrite=["~/repo"])
+        self.run_inside("1")
+        os.kill(json.loads(self.swb("status", "--json"))["daemon"]["pid"], 9)
+        time.sleep(0.5)
+        self.swb("daemon", "start")
+        self.assertEqual(sorted(os.listdir(self.home / "repo")), [".git", "notes.md"])
+        self.assertNotIn(".mcp.json", (self.home / "repo/.git/info/exclude").read_text())
+
     def test_a_denial_holds_after_a_save_by_rename_and_for_a_later_file(self):
         self.repository()
         key, later = self.write("repo/.env", "one"), self.home / "repo/.env.local"

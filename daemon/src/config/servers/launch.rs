@@ -311,7 +311,7 @@ impl Program {
         variables
     }
 
-    fn arguments_without_keys(&self) -> Vec<String> {
+    pub fn arguments_without_keys(&self) -> Vec<String> {
         let words = || self.args.iter().map(Secret::expose);
         [""].into_iter()
             .chain(words())

@@ -1,7 +1,7 @@
 //! An entry's `sandbox`: what its server may see and reach. Any fault in it spoils the entry, since
 //! a key that is ignored could leave the server free.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use swb_protocol::{Result, suggest};
@@ -107,7 +107,7 @@ impl SandboxTemplate {
             expansion.varies = true;
             let default = Expansion::new(&homeless).fill(path).ok();
             default.filter(|_| !path.uses_host_folder()).ok_or_else(|| {
-                invalid("its sandbox needs a project, and the home folder and / never count as one")
+                invalid("its sandbox needs a project, and the home folder, its hidden folders and / never count as one")
                     .hint("Use it from a project's folder, or name the folders that it may have.")
             })
         };
@@ -124,9 +124,16 @@ impl SandboxTemplate {
         })
     }
 
-    /// Whether the caller has a workspace, and one that does not hold the home folder.
+    /// Whether the caller has a workspace, and one that neither holds the home folder nor is among
+    /// its settings.
     fn has_workspace(&self, caller: &Caller) -> bool {
         let mut homes = self.homes.iter().map(PathBuf::as_path).chain(caller.home());
-        caller.workspace.as_ref().is_some_and(|folder| !homes.any(|home| home.starts_with(folder)))
+        let Some(folder) = &caller.workspace else { return false };
+        let is_among_settings = |home: &Path| {
+            let inner = folder.strip_prefix(home).unwrap_or(Path::new("")).to_string_lossy();
+            // Agents keep their worktrees there.
+            inner.starts_with('.') && !inner.contains("worktree")
+        };
+        !homes.any(|home| home.starts_with(folder) || is_among_settings(home))
     }
 }
