@@ -433,3 +433,18 @@ print(*(jwt.decode(t, key, [algorithm], audience=audience)['sub'] + jwt.get_unve
         assert_eq!(check.args(strings(&sent, "token")).run().ok().trim(), "me1 me1");
     }
 }
+
+#[test]
+fn namesakes_in_two_projects_have_a_login_each() {
+    let scene = Scene::new(&[]);
+    let world = &scene.world;
+    for project in ["one", "two"] {
+        let servers = json!({"mcpServers": {"tracker": {"url": scene.url}}});
+        world.write(&format!("{project}/.mcp.json"), servers.to_string());
+        world.swb(&["trust", "--yes"]).cwd(world.path(project)).run().ok();
+    }
+    scene.login_to("tracker").cwd(world.path("one")).run().ok();
+    let list = |project| world.swb(&["tools", "tracker"]).cwd(world.path(project)).run();
+    list("one").ok();
+    list("two").fails(3, &["swb login"]);
+}

@@ -45,7 +45,7 @@ fn note_users(store: &TokenStore, settings: &Settings) {
             // Its URL depends on the caller.
             _ => entry.is_remote(),
         };
-        let users = entries.iter().filter(may_use).map(|entry| entry.name.to_string()).collect();
+        let users = entries.iter().filter(may_use).map(|entry| entry.login.clone()).collect();
         if let Err(error) = store.claim(&item, users) {
             tracing::warn!("cannot note which entries a login is for: {}", error.message);
         }

@@ -211,6 +211,9 @@ impl Slot {
 impl StoredLogin {
     fn is_for(&self, key: &AccountKey) -> bool {
         self.entries.as_ref().is_none_or(|names| names.contains(&key.entry))
+            && (key.client.is_empty()
+                || key.client.starts_with("https://")
+                || key.client == self.details.client_id)
     }
 
     fn write(&self, file: &Path) -> Result<()> {

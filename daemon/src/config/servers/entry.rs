@@ -18,6 +18,7 @@ use crate::config::files::template::{Expansion, TemplateContext};
 use crate::config::policy::trust;
 use crate::config::server_name::check_name;
 use crate::config::{Caller, Limits, Sampling, ServerName, Timeouts, invalid};
+use crate::git::Checkout;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -46,8 +47,8 @@ pub struct Entry {
     pub is_guessed: bool,
     /// For an attached entry: whether a different configured server has its name.
     pub has_a_namesake: bool,
-    /// For an attached copy: the server whose login it uses.
-    login_of: Option<ServerName>,
+    /// What its login is kept under: its name, and for a project's entry its repository too.
+    pub login: String,
     /// For a project's entry: whether some form of it has been approved in that folder.
     pub was_approved: bool,
     /// For a project's entry: the tools that the user has answered "always" for.
@@ -91,7 +92,7 @@ impl Entry {
     }
 
     pub fn use_login_of(&mut self, original: &Self) {
-        self.login_of = Some(original.name.clone());
+        self.login = original.login.clone();
         self.shared = OnceLock::new();
     }
 
@@ -134,8 +135,7 @@ impl Entry {
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
         let mut expansion =
             Expansion { written_scope: self.written_scope, ..Expansion::new(caller) };
-        let launch =
-            launch_template.launch(self.login_of.as_ref().unwrap_or(&self.name), &mut expansion);
+        let launch = launch_template.launch(&self.login, &mut expansion);
         if let Some(host) = &caller.withholding {
             let mut unset = expansion.unset.iter();
             unset.find_map(|name| host.fault(name, &self.name)).map_or(Ok(()), Err)?;
@@ -206,7 +206,7 @@ impl Entry {
             aliases: Vec::new(),
             is_guessed: false,
             has_a_namesake: false,
-            login_of: None,
+            login: String::new(),
             was_approved: false,
             always_allowed: Vec::new(),
             timeouts,
@@ -234,6 +234,7 @@ impl Entry {
             name: name.into(),
             source: Some(table.document.path.clone()),
             project: context.project.map(Path::to_owned),
+            login: login_name(name, context.project),
             scope: if context.project.is_some() { Scope::Workspace } else { Scope::User },
             trusted,
             tool_rules: None,
@@ -379,4 +380,11 @@ fn ignored_keys(table: &Table) -> Vec<Error> {
         }
     }
     errors
+}
+
+/// A repository's worktrees share a login, and namesakes in other projects do not.
+fn login_name(name: &str, project: Option<&Path>) -> String {
+    let Some(project) = project else { return name.to_owned() };
+    let checkout = Checkout::around(project, None).filter(|it| it.worktree == project);
+    format!("{name} in {}", checkout.as_ref().map_or(project, |it| &it.git_folder).display())
 }
