@@ -71,7 +71,7 @@ fn trust_review_and_approvals_spell_out_what_a_terminal_would_not_draw() {
 #[test]
 fn a_flag_of_ours_after_a_command_is_refused_unless_dashes_say_whose_it_is() {
     let world = World::new();
-    for flag in ["--sandbox", "--scope=host", "--project", "-e"] {
+    for flag in ["--sandbox", "--sandbx", "--scope=host", "--project", "-e"] {
         world.run(&["add", "s", "cat", "x", flag]).fails(2, &["put -- before"]);
     }
     assert!(!world.path("swb/config.json").exists());

@@ -134,6 +134,15 @@ fn bad_requests_and_those_past_a_limit_are_refused_with_the_cause() {
 }
 
 #[test]
+fn a_key_that_may_be_meant_as_a_restriction_is_refused() {
+    let (world, _) = world_with_rich(Era::Legacy);
+    for key in ["profle", "Profile", "profileName", "prof", "amp;profile", "includeTools"] {
+        let web = Web::of(&world).at(&format!("/mcp?{key}=p"));
+        assert_eq!(web.request("ping", json!({})).status, 400, "{key}");
+    }
+}
+
+#[test]
 fn search_is_asked_for_however_a_client_writes_its_query() {
     let (world, _) = world_with_rich(Era::Legacy);
     for (query, searching) in

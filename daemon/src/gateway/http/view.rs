@@ -30,7 +30,7 @@ impl View {
                 ("session", name) if view.session.is_none() && !name.is_empty() => {
                     view.session = Some(value.into())
                 }
-                _ if suggest(&key.to_lowercase(), RESTRICTIONS).is_none() => {}
+                _ if !may_be_ours(&key.to_lowercase()) => {}
                 _ => {
                     let why = format!(
                         "the query's {key:?} is not understood; it takes search, profile=NAME and \
@@ -42,6 +42,11 @@ impl View {
         }
         Ok(view)
     }
+}
+
+fn may_be_ours(key: &str) -> bool {
+    let overlaps = |ours: &&str| key.contains(ours) || key.len() > 2 && ours.starts_with(key);
+    suggest(key, RESTRICTIONS).is_some() || RESTRICTIONS.iter().any(overlaps)
 }
 
 fn servers(path: &str) -> Option<Vec<String>> {

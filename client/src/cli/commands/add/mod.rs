@@ -233,7 +233,7 @@ fn refuse_swallowed_flag(command: &[String]) -> Result<()> {
         ours.get_arguments().any(|it| {
             it.get_long().is_some_and(|long| *word == format!("--{long}"))
                 || it.get_short().is_some_and(|short| *word == format!("-{short}"))
-        })
+        }) || word.starts_with("--s") && swb_protocol::suggest(&word[2..], ["sandbox"]).is_some()
     };
     let has_dashes = std::env::args_os().nth_back(command.len()).is_some_and(|word| word == "--");
     match command.iter().filter_map(|word| word.split('=').next()).find(is_ours) {
