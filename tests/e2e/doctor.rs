@@ -71,7 +71,7 @@ fn a_sound_set_up_passes_and_none_of_its_tools_is_called() {
         "ok       tool round scripted",
     ];
     assert_eq!(rows, expected);
-    assert_eq!(model.requests()[1].tool_names(), ["doctor_add"]);
+    assert_eq!(model.requests().pop().unwrap().tool_names(), ["doctor_add"]);
     assert_eq!(model.tool_results(), [["c1", "742"]]);
     assert!(fixture.events("call").is_empty());
 

@@ -3,6 +3,7 @@
 mod access;
 mod acp;
 mod agent;
+mod answers;
 mod bad_input;
 mod bridge;
 mod chaos;

@@ -39,7 +39,7 @@ fn only_a_reply_that_ended_normally_runs_its_calls() {
     for (stop, calls, finish, exit) in [
         ("tool_use", 1, "stop", 0),
         ("max_tokens", 0, "stop", 0),
-        ("refusal", 0, "refusal", 0),
+        ("refusal", 0, "refusal", 1),
         ("server_timeout", 0, "server_timeout", 1),
         ("schema_enforcement_failed", 0, "schema_enforcement_failed", 1),
     ] {
@@ -82,7 +82,7 @@ fn a_prompt_that_a_filter_turns_away_is_not_sent_again() {
     let refusal = Reply::http(400, "application/json", filtered.to_string());
     let model = Model::scripted([refusal, Reply::text("ok")]);
     let (world, _server) = world_with(&model, "chat", &[]);
-    assert_eq!(world.run(&["ask", "--chat", "c", "FIRST"]).stdout.trim(), "Filtered.");
+    world.run(&["ask", "--chat", "c", "FIRST"]).fails(1, &["Filtered."]);
     world.run(&["ask", "--chat", "c", "second"]).ok();
     assert!(!model.requests()[1].body.to_string().contains("FIRST"));
 }

@@ -38,7 +38,8 @@ pub fn chunk(data: &str, begun: bool) -> Result<Object, Fault> {
         }
     })?;
     let says_error = |key| chunk.read(key) == Some("error");
-    if present(&chunk, "error").is_some() || says_error("object") || says_error("type") {
+    let has_error = present(&chunk, "error").is_some_and(|it| !["{}", "\"\""].contains(&it.text()));
+    if has_error || says_error("object") || says_error("type") {
         return Err(Fault::Reported(data.into()));
     }
     Ok(chunk)

@@ -82,14 +82,19 @@ impl Cli {
     pub fn feed(self, input: &str) -> Output {
         let mut running = self.piped().spawn();
         running.write(input);
-        running.child.stdin.take();
-        running.finish()
+        running.end_input()
     }
 }
 
 impl Running {
     pub fn write(&mut self, input: &str) {
         self.child.stdin.as_mut().expect("stdin is not piped").write_all(input.as_bytes()).unwrap();
+    }
+
+    #[track_caller]
+    pub fn end_input(mut self) -> Output {
+        self.child.stdin.take();
+        self.finish()
     }
 
     pub fn signal(&self, signal: Signal) {

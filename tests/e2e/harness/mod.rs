@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Framing};
-pub use command::{Cli, Running};
+pub use command::{Cli, Output, Running};
 pub use fixture::Fixture;
 pub use model::{Model, Reply};
 pub use serde_json::{Value, json};

@@ -168,7 +168,7 @@ impl Reply {
 
 impl Shared {
     fn answer(&self, request: &Request) -> Reply {
-        if request.target.starts_with("GET ") && !self.has_list {
+        if request.target.contains("/models") && !self.has_list {
             return Reply::error(404, "there is no list of models");
         }
         self.requests.lock().unwrap().push(request.clone());
