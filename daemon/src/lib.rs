@@ -16,7 +16,6 @@ mod demo;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gateway;
-mod git;
 mod lifecycle;
 mod logs;
 mod model;

@@ -84,6 +84,8 @@ fn a_misspelt_restriction_stops_its_server() {
     for (key, value) in [
         ("disable", json!(true)),
         ("enable", json!(false)),
+        ("scpoe", json!("host")),
+        ("exclusiv", json!(true)),
         ("exclude_tool", json!(["pid"])),
         ("sandboxed", json!(true)),
         ("pins", json!("block")),

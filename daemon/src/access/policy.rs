@@ -44,7 +44,7 @@ pub enum Pinned {
     NotCompared,
     /// The comparison failed or is late.
     Unknown,
-    Compared(Drift),
+    Compared(Box<Drift>),
 }
 
 impl Policy {

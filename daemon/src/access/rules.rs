@@ -112,7 +112,7 @@ impl Rules {
             let pinned = if kind == Kind::Tools && policy.pin != Pin::Off {
                 let drift =
                     pins.compare(&policy.pin_name, launch, Arc::clone(&own_list), instructions);
-                Pinned::Compared(drift.await?)
+                Pinned::Compared(Box::new(drift.await?))
             } else {
                 Pinned::NotCompared
             };

@@ -9,6 +9,7 @@
 mod attach;
 mod caller;
 pub mod files;
+pub mod git;
 pub mod load;
 pub mod misplaced_key;
 mod models;

@@ -5,8 +5,7 @@ use swb_protocol::{Image, Role};
 
 use super::PDF;
 use super::complaint::Complaint;
-use super::conversation::Conversation;
-use crate::config::files::disk::hashed_file_name;
+use super::conversation::{Conversation, attachment_id};
 
 const ABOUT_IMAGES: [&str; 3] = ["image", "vision", "multimodal"];
 /// Past this many, finding the refused one by trial would take too many requests.
@@ -20,11 +19,6 @@ pub struct Search {
     /// One that is left out on trial, and those that have been tried and were not the cause.
     suspect: Option<String>,
     cleared: Vec<String>,
-}
-
-/// What a chat remembers an attachment by.
-pub fn id_of(attachment: &Image) -> String {
-    hashed_file_name(&attachment.data)
 }
 
 impl Search {
@@ -49,7 +43,7 @@ impl Search {
         // The provider has taken all that came before its last reply.
         let last_reply = sent.turns.iter().rposition(|turn| turn.message.role == Role::Assistant);
         let new = carried(sent, last_reply.unwrap_or(0));
-        let mut ids: Vec<_> = new.iter().map(|it| id_of(it)).collect();
+        let mut ids: Vec<_> = new.iter().map(|it| attachment_id(it)).collect();
         if let Some(suspect) = self.suspect.take() {
             self.left_out.retain(|id| *id != suspect);
             ids.push(suspect.clone());
@@ -75,7 +69,7 @@ impl Search {
     }
 
     fn leave_out(&mut self, attachments: &[&Image], words: &'static str) -> Option<&'static str> {
-        self.left_out.extend(attachments.iter().map(|it| id_of(it)));
+        self.left_out.extend(attachments.iter().map(|it| attachment_id(it)));
         (!attachments.is_empty()).then_some(words)
     }
 }

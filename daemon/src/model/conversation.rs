@@ -13,7 +13,8 @@ use url::Url;
 use super::binding::BindingHasher;
 use super::lessons::{Lessons, Omit};
 use super::provider::Provider;
-use super::{Ending, ModelMessage, Native, PDF, Request, ToolSpec, attachments};
+use super::{Ending, ModelMessage, Native, PDF, Request, ToolSpec};
+use crate::config::files::disk::hashed_file_name;
 use crate::config::{Api, Model};
 use crate::net;
 
@@ -162,8 +163,7 @@ impl<'a> Conversation<'a> {
         {
             let ChatMessage { content, images, documents, .. } = message.to_mut();
             images.append(documents);
-            let refused =
-                images.extract_if(.., |it| self.refused.contains(&&attachments::id_of(it)));
+            let refused = images.extract_if(.., |it| self.refused.contains(&&attachment_id(it)));
             content.extend(refused.map(|image| placeholder(&image)));
         }
         if original.role != Role::Assistant && is_blank(&message.content) {
@@ -274,4 +274,9 @@ fn is_blank(text: &str) -> bool {
 fn is_word(text: &str, longest: usize) -> bool {
     (1..=longest).contains(&text.len())
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
+}
+
+/// What a chat remembers an image or a PDF by.
+pub fn attachment_id(attachment: &Image) -> String {
+    hashed_file_name(&attachment.data)
 }

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::git::Checkout;
+use crate::config::git::Checkout;
 use swb_protocol::VERSION;
 
 use super::code_files::{code_files, small_file};

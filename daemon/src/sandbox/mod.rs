@@ -31,8 +31,7 @@ use self::proxy::Proxy;
 use self::stand_ins::StandIn;
 pub use self::stand_ins::remove_leftovers;
 use crate::config::files::disk::hashed_file_name;
-use crate::config::{Env, Program, Sandbox};
-use crate::git;
+use crate::config::{Env, Program, Sandbox, git};
 use crate::logs::ServerLog;
 use crate::os::confine::{self, Handover, Inside};
 

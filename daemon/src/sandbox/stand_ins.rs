@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use swb_protocol::Places;
 
 use super::protected::PROJECT_FILE;
+use crate::config::git::Checkout;
 use crate::config::write_atomically;
-use crate::git::Checkout;
 
 const CONTENT: &str = "{\n  \"$comment\": \"Switchboard keeps this file while a confined server runs.\",\n  \"mcpServers\": {}\n}\n";
 const EXCLUSION: &str = "\n# While a server runs in Switchboard's sandbox\n/.mcp.json\n";

@@ -15,10 +15,10 @@ use super::scope::Scope;
 use super::tool_rules::ToolRules;
 use crate::config::files::table::{Table, fold};
 use crate::config::files::template::{Expansion, TemplateContext};
+use crate::config::git::Checkout;
 use crate::config::policy::trust;
 use crate::config::server_name::check_name;
 use crate::config::{Caller, Limits, Sampling, ServerName, Timeouts, invalid};
-use crate::git::Checkout;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -308,8 +308,10 @@ impl Entry {
             .choice("pin", &[("warn", Pin::Warn), ("block", Pin::Block), ("off", Pin::Off)])?;
         self.pin = pin.unwrap_or(if table.get("watch").is_some() { Pin::Off } else { Pin::Warn });
         self.tool_rules = Some(vec![Arc::new(ToolRules::read(table, Self::KEYS)?)]);
-        for key in ["disabled", "enabled"] {
-            reject_misspelling(table, key, &[Self::KEYS, Self::BORROWED_KEYS].concat())?;
+        // `scopes` is Codex's key for OAuth.
+        let known = [Self::KEYS, Self::BORROWED_KEYS, &["scopes"]].concat();
+        for key in ["disabled", "enabled", "scope", "exclusive"] {
+            reject_misspelling(table, key, &known)?;
         }
         check_name(&self.name).map_err(|error| table.error("", error.message))?;
         self.exclusive = table.flag("exclusive")?.unwrap_or(false);

@@ -148,9 +148,7 @@ fn the_strictest_rule_wins_and_a_broken_one_fails_closed() {
     use Approval::*;
     let first_match = |config: &Config| {
         let mut rules = config.approvals.rules.iter();
-        rules
-            .find(|(_, globs)| globs.matching("a.b.x/c").into_iter().next().is_some())
-            .map(|rule| rule.0)
+        rules.find(|(_, globs)| globs.matching("a.b.x/c").next().is_some()).map(|rule| rule.0)
     };
     for (approvals, expected) in [
         (json!({"allow": ["*"], "ask": ["a.*"], "deny": ["*/c"]}), Some(Deny)),

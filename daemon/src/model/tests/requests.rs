@@ -141,7 +141,7 @@ fn refused_images_become_placeholders() {
     for api in APIS {
         let request = Request { model: &model(api, ELSEWHERE), history: &untidy(), tools: &[] };
         let images = request.history.iter().flat_map(|it| &it.message.images);
-        let left_out: Vec<_> = images.map(attachments::id_of).collect();
+        let left_out: Vec<_> = images.map(conversation::attachment_id).collect();
         let (url, lessons) = (ELSEWHERE.parse().unwrap(), Lessons::default());
         let (sent, _) = open(&Conversation::new(&request, &url, &lessons, &left_out), &lessons);
         assert!(sent.contains("An image (image/png)") && !sent.contains("AA=="), "{sent}");
