@@ -165,7 +165,8 @@ impl<'a> CallRunner<'a> {
         let mut checked = checked_arguments(server, Some(tool), &params, self.json_depth).await;
         if checked.as_ref().is_err_and(|error| error.kind == ErrorKind::InvalidArguments) {
             let given = params.arguments.take().unwrap_or_default();
-            params.arguments = Some(unquoted_arguments(tool, given).await);
+            let unquoted = unquoted_arguments(tool, given).await;
+            params.arguments = Some(without_needless_nulls(tool, unquoted).await);
             checked = checked_arguments(server, Some(tool), &params, self.json_depth).await;
         }
         let refused = |error: &Error| self.tools.history.refuse(&who.client, &params, error);

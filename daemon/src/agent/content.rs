@@ -113,7 +113,7 @@ fn add_resource(message: &mut ChatMessage, resource: &Object) {
 fn decoded_text(blob: &str) -> Option<String> {
     let letters = blob.replace(['=', '\r', '\n'], "");
     let text = String::from_utf8(BASE64_STANDARD_NO_PAD.decode(letters).ok()?).ok()?;
-    text.chars().all(|c| !c.is_control() || c.is_whitespace()).then_some(text)
+    text.chars().all(|c| !c.is_control() || c.is_whitespace() || c == '\x1b').then_some(text)
 }
 
 fn add_binary(message: &mut ChatMessage, mime_type: String, data: String) {

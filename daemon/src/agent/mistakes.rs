@@ -70,15 +70,25 @@ pub fn call_as_text(answer: &str, tools: &[ToolSpec]) -> Option<Problem> {
 
 /// Whether a reply that ended normally has its answer or its call only in its thinking.
 pub fn is_only_thought(reply: &ChatMessage, tools: &[ToolSpec]) -> bool {
-    let has_call = |thinking: &str| {
-        thinking.contains("</tool_call>") && call_as_text(thinking, tools).is_some()
-    };
     Ending::of(reply) == Ending::Whole
         && reply.tool_calls.is_empty()
         && reply
             .thinking
             .as_deref()
-            .is_some_and(|it| reply.content.trim().is_empty() || has_call(it))
+            .is_some_and(|it| reply.content.trim().is_empty() || has_tagged_call(it, tools))
+}
+
+/// Whether a reply rests on a call that never ran. An answer that only speaks of one does not.
+pub fn rests_on_unparsed_call(reply: &ChatMessage, tools: &[ToolSpec]) -> bool {
+    let text = reply.content.trim();
+    let is_a_call =
+        text.ends_with("</tool_call>") || CALL_MARKS.iter().any(|mark| text.starts_with(mark));
+    is_a_call && call_as_text(text, tools).is_some()
+        || reply.thinking.as_deref().is_some_and(|it| has_tagged_call(it, tools))
+}
+
+fn has_tagged_call(text: &str, tools: &[ToolSpec]) -> bool {
+    text.contains("</tool_call>") && call_as_text(text, tools).is_some()
 }
 
 fn identity(call: &ToolCall) -> (String, String) {

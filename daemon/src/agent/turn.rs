@@ -201,9 +201,14 @@ impl Turn<'_> {
                     self.lacks.push(problem.clone());
                     self.who.observer.report(Progress::Warning { problem });
                 }
-                let is_empty = ending == Ending::Whole && answer.trim().is_empty();
-                let reason = if is_empty { Some("empty".into()) } else { reply.finish_reason };
-                return Ok((answer, reason.unwrap_or_default()));
+                let reason = match ending {
+                    Ending::Whole if mistakes::rests_on_unparsed_call(&reply, &self.specs) => {
+                        "unparsed_call"
+                    }
+                    Ending::Whole if answer.trim().is_empty() => "empty",
+                    _ => reply.finish_reason.as_deref().unwrap_or_default(),
+                };
+                return Ok((answer, reason.into()));
             }
             if failures.note(calls, &self.messages[first..]) {
                 let reason = if ending == Ending::Cut { "length" } else { "repeated_failure" };

@@ -15,6 +15,7 @@ const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
     "context_window_exceeded",
     "exceed_context_size",
+    "string_above_max_length",
     "maximum context length",
     "maximum prompt length",
     "maximum model length",
@@ -76,6 +77,8 @@ const OF_A_CALL: &[&str] = &[
 
 const FILTERS: &[&str] = &[
     "content_filter",
+    "content filter",
+    "content exists risk",
     "content_policy_violation",
     "data_inspection_failed",
     "invalid_prompt",
@@ -135,8 +138,10 @@ impl Complaint {
     pub fn is_too_large(&self) -> bool {
         let says = |words: &[&str]| words.iter().any(|word| self.said.contains(word));
         self.is_about(&["request_too_large", "too many images", "too much media", "many-image"])
-            || says(&["request", "payload", "body", "entity"])
-                && (says(&["too large", "too big"]) || says(&["size", "bytes"]) && says(EXCESSES))
+            || says(&["image"]) && says(&["image(s) may be", "number of images", "total image"])
+            || says(&["request", "payload", "body", "entity", "content size"])
+                && (says(&["too large", "too big"])
+                    || says(&["size", "bytes", "length limit"]) && says(EXCESSES))
                 && !says(&["token", "context"])
     }
 
@@ -149,7 +154,7 @@ impl Complaint {
 
     /// Whether a content filter turned the prompt away, before any reply.
     pub fn is_filtered(&self) -> bool {
-        self.is_about(FILTERS)
+        self.is_about(FILTERS) || self.said.contains("敏感内容")
     }
 
     /// The first of `members` that it calls unknown.
@@ -293,6 +298,24 @@ mod tests {
         ] {
             let found = Complaint::new(words).refused_tool(&[&tools[0], &tools[1]]);
             assert_eq!(found.map(|tool| tool.name.as_str()), expected, "{words}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_by_size_or_by_a_filter_is_known_in_each_wording() {
+        for words in [
+            "At most 2 image(s) may be provided in one prompt",
+            "Exceeded maximum number of images (2)",
+            "Total image size is 52.1MB, which exceeds the limit",
+            "Maximum content size limit (26214400) exceeded",
+            "Failed to buffer the request body: length limit exceeded",
+        ] {
+            assert!(Complaint::new(words).is_too_large(), "{words}");
+        }
+        for words in
+            ["Output blocked by content filtering policy", "Content Exists Risk", "包含敏感内容"]
+        {
+            assert!(Complaint::new(words).is_filtered(), "{words}");
         }
     }
 

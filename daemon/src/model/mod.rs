@@ -148,7 +148,7 @@ impl ModelClient {
     /// The model's context in tokens: the least of what its entry says and what its provider has
     /// shown. The provider's list is asked once, for an entry that says nothing.
     pub async fn window(&self, model: &Model) -> Option<u32> {
-        let key = (model.base_url.clone(), model.model.clone());
+        let key = window::key(model);
         if model.context_window.is_none() && !self.windows.lock().contains_key(&key) {
             let listed = Box::pin(window::listed(&self.network, model)).await;
             self.windows.lock().entry(key.clone()).or_insert(listed);
@@ -245,7 +245,7 @@ impl ModelClient {
     fn check_prompt_was_read(&self, sent: &Conversation, reply: &ChatMessage) -> Result<()> {
         let (model, usage) = (sent.model, reply.usage.unwrap_or_default());
         let Some(window) = window::of_cut_prompt(sent, usage) else { return Ok(()) };
-        self.windows.lock().insert((model.base_url.clone(), model.model.clone()), Some(window));
+        self.windows.lock().insert(window::key(model), Some(window));
         Err(ErrorKind::Limit.error(format!(
             "the context of model {:?} is full: it read only {} tokens, and cut the rest",
             model.name, usage.input_tokens

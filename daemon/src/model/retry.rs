@@ -92,11 +92,15 @@ impl Retries {
         sent: &Sent,
         now: SystemTime,
     ) -> Option<Retry> {
+        // Local servers refuse a part of a request with a 500. No other passing fault is about one.
+        let is_outage =
+            will_pass(fault, url) && !matches!(fault, Fault::Status(status, ..) if *status == 500);
         let part = match fault.complaint().filter(|_| fault.is_overflow()) {
             Some(complaint) if complaint.is_too_large() => {
                 Some(self.attachments.narrow(&complaint, sent.conversation, sent.body)?.to_owned())
             }
             Some(_) => return None,
+            None if is_outage => None,
             None => self.learn(fault, sent).or_else(|| {
                 fault
                     .complaint()

@@ -32,17 +32,27 @@ impl RetryHeaders {
 
 /// The wait in `"retryDelay": "6s"`, `try again in 1m30s` or `retry after 20 seconds`.
 pub fn wait_in_body(body: &str) -> Option<Duration> {
-    const OPENINGS: [&str; 5] =
-        ["retrydelay\":", "try again in", "retry in", "retry after", "try again after"];
+    const OPENINGS: [&str; 7] = [
+        "retrydelay\":",
+        "retry_after\":",
+        "try again in",
+        "retry in",
+        "retry after",
+        "try again after",
+        "please wait",
+    ];
     let body = body.to_lowercase();
     OPENINGS.iter().find_map(|opening| {
         let rest = body.split_once(opening)?.1.trim_start_matches([' ', '"']);
-        let mut words = rest.split([' ', '"', ',', ')']).map(|word| word.trim_end_matches('.'));
+        let mut words = rest
+            .split([' ', '"', ',', ')', '}', '\\', '\n'])
+            .map(|word| word.trim_end_matches('.'));
         let first = words.next()?;
         let parse = |text: &str| humantime::parse_duration(text).ok();
         // Fractions of a second may have more digits than a duration holds.
         let seconds = first
             .strip_suffix('s')
+            .or(opening.ends_with(':').then_some(first))
             .and_then(|it| Duration::try_from_secs_f64(it.parse().ok()?).ok());
         seconds.or_else(|| parse(first)).or_else(|| parse(&format!("{first}{}", words.next()?)))
     })
@@ -60,6 +70,9 @@ mod tests {
             ("Please try again in 20ms.", Some(20)),
             ("Please retry after 20 seconds.", Some(20_000)),
             (r#"{"retryDelay": "1.5s"}"#, Some(1500)),
+            (r#"{"retry_after": 2}"#, Some(2000)),
+            (r"Please retry in 2.1s.\nSee the docs", Some(2100)),
+            ("Please wait 2 seconds before retrying", Some(2000)),
             ("Try again in a moment.", None),
         ] {
             assert_eq!(wait_in_body(body), milliseconds.map(Duration::from_millis), "{body}");

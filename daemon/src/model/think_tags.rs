@@ -68,13 +68,20 @@ impl Sorter {
 pub fn separate(reply: &mut ChatMessage) {
     let text = &reply.content;
     let parts = match text.trim_start().strip_prefix(OPEN) {
-        Some(rest) => Some(rest.split_once(CLOSE).unwrap_or((rest, ""))),
+        Some(rest) => around_lone_tag(rest).or(rest.split_once(CLOSE)).or(Some((rest, ""))),
         None => around_lone_tag(text).filter(|_| reply.thinking.is_none()),
     };
     let Some((thinking, answer)) = parts else { return };
     let thinking = reply.thinking.take().unwrap_or_default() + thinking.trim();
     reply.content = after_gap(answer).to_owned();
     reply.thinking = Some(thinking).filter(|it| !it.is_empty());
+    // A template may have written an empty block before the model's own.
+    if reply.thinking.is_none()
+        && reply.content.starts_with(OPEN)
+        && reply.content.matches(OPEN).count() == 1
+    {
+        separate(reply);
+    }
 }
 
 /// A closing tag counts on a line of its own, unless the text is quoting the tags.
@@ -85,7 +92,8 @@ fn around_lone_tag(text: &str) -> Option<(&str, &str)> {
     let (before, after) = places.find(|(before, after)| {
         is_blank(before.rsplit('\n').next()) && is_blank(after.lines().next())
     })?;
-    (!before.contains(OPEN) && before.matches("```").count() % 2 == 0).then_some((before, after))
+    let lines_with = |start| before.lines().filter(|it| it.trim_start().starts_with(start)).count();
+    (lines_with(OPEN) == 0 && lines_with("```") % 2 == 0).then_some((before, after))
 }
 
 /// An indented first line keeps its indent.
@@ -115,6 +123,9 @@ mod tests {
             "\n<think></think>Yes",
             "Hm.\n</think>\n\nYes",
             "</think>\nYes",
+            "<think>\nThe tag </think> ends it.\n</think>\n\nYes",
+            "It starts at <think>, as code does at ```.\n</think>\n\nYes",
+            "<think>\n\n</think>\n\n<think>\nHm.\n</think>\nYes",
         ] {
             assert_eq!(answer_of(text), "Yes", "{text:?}");
         }

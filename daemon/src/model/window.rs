@@ -22,6 +22,11 @@ const SMALLEST: u32 = 2048;
 /// A lower count is a stand-in from a server that does not count.
 const LEAST_REAL_COUNT: u64 = 128;
 
+/// What a learned window is kept under. An edit of the entry's own figure starts afresh.
+pub fn key(model: &Model) -> (String, String) {
+    (model.base_url.clone(), format!("{} {:?}", model.model, model.context_window))
+}
+
 /// The window that the provider's list of models gives, if it has both.
 pub async fn listed(network: &Network, model: &Model) -> Option<u32> {
     let asked =
@@ -42,18 +47,32 @@ pub fn of_cut_prompt(sent: &Conversation, usage: Usage) -> Option<u32> {
     let counted = u32::try_from(usage.input_tokens)
         .ok()
         .filter(|_| usage.input_tokens >= LEAST_REAL_COUNT)?;
-    let texts = || sent.turns.iter().map(|turn| &turn.message.content).chain([&sent.system]);
-    let bytes: usize = texts().map(String::len).sum();
+    let messages = || sent.turns.iter().map(|turn| &*turn.message);
+    let texts = || {
+        let calls = messages().flat_map(|it| &it.tool_calls).map(|call| &call.arguments);
+        let tools = sent.tools.iter().flat_map(|it| it.description.iter().chain([&it.name]));
+        messages().map(|it| &it.content).chain(calls).chain(tools).chain([&sent.system])
+    };
+    // Providers render schemas in shorter forms, so their words do not count towards the fewest.
+    let schemas = sent.tools.iter().map(|tool| tool.parameters.text().len());
+    let bytes: usize = texts().map(String::len).chain(schemas).sum();
     if bytes / 2 < counted.max(SMALLEST) as usize {
         return None;
     }
-    let fewest: usize = texts().map(|text| fewest_tokens(text)).sum();
+    let is_stated = sent.model.context_window.is_some_and(|window| window > counted + 1);
     // A prompt that was cut fills the window, which is a power of two, to the brim.
     let is_full = counted >= SMALLEST - 1
         && counted.next_power_of_two() - counted <= 1
-        && bytes / 5 > counted as usize;
-    (is_full || fewest > (counted + counted / 8).max(SMALLEST * 3 / 4) as usize)
-        .then(|| counted.max(SMALLEST).next_power_of_two())
+        && bytes / if is_stated { 5 } else { 4 } > counted as usize;
+    let own_replies =
+        messages().filter(|it| it.model.as_ref().is_some_and(|it| **it == *sent.model.name));
+    let earlier = own_replies.filter_map(|it| u32::try_from(it.usage?.input_tokens).ok()).max();
+    // A count also falls with a provider that leaves out what it has cached.
+    let may_be_cached = is_stated && earlier.is_some_and(|earlier| earlier > counted);
+    let fewest: usize = texts().map(|text| fewest_tokens(text)).sum();
+    let is_short = fewest > (counted + counted / 8).max(SMALLEST * 3 / 4) as usize;
+    let most_read = earlier.filter(|_| !is_full).unwrap_or(0).max(counted).max(SMALLEST);
+    (is_full || is_short && !may_be_cached).then(|| most_read.checked_next_power_of_two())?
 }
 
 /// No tokenizer joins two words, or more than a few characters of a script that has no spaces.

@@ -280,7 +280,7 @@ fn single(allowed: &[&str], text: &str) -> Option<Json> {
 }
 
 fn is_whole_number(text: &str) -> bool {
-    text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+    text != "-0" && text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Numbers as people type them and JSON does not: `007`, `+5`, `.5`.

@@ -25,6 +25,8 @@ pub struct Checker {
     cost: CostModel,
     /// The name and the default of each member that has one, at any depth.
     defaults: Vec<(String, Value)>,
+    /// Each outermost member's own default, which a namesake's further in does not stand for.
+    own_defaults: Vec<(String, Option<Value>)>,
     required: Vec<Value>,
 }
 
@@ -44,6 +46,7 @@ impl Checker {
             validator: options.with_pattern_options(patterns).build(&schema).ok()?,
             cost,
             defaults: defaults_in(&schema),
+            own_defaults: own_defaults(&schema),
             required: schema["required"].as_array().cloned().unwrap_or_default(),
         })
     }
@@ -72,7 +75,11 @@ impl Checker {
         if self.validator.is_valid(value) {
             return None;
         }
-        let value = self.without_tolerated(value, true);
+        let mut faulty = Vec::new();
+        for fault in self.validator.iter_errors(value).take(MOST_DEFAULTS) {
+            note_places(&fault, &mut faulty);
+        }
+        let value = self.without_tolerated(value, "", &faulty);
         let mut shown = Vec::new();
         for fault in self.validator.iter_errors(&value).take(FAULTS_SHOWN) {
             describe(&fault, &mut shown);
@@ -82,21 +89,41 @@ impl Checker {
 
     /// Leaves out what is the server's to judge: a member's own default, even one outside its type,
     /// and a null for a parameter, which many servers take as no value.
-    fn without_tolerated(&self, value: &Value, is_outermost: bool) -> Value {
-        let is_tolerated = |key: &String, member: &Value| {
-            is_outermost && member.is_null() && self.required.iter().all(|name| name != key)
-                || self.defaults.iter().any(|(name, default)| name == key && default == member)
-        };
+    /// `place` is the JSON pointer of `value`, and only a member at a `faulty` one can go.
+    fn without_tolerated(&self, value: &Value, place: &str, faulty: &[String]) -> Value {
+        let inner = |key: &str| format!("{place}/{}", key.replace('~', "~0").replace('/', "~1"));
+        let is_tolerated =
+            |key: &String, member: &Value| match self.own_defaults.iter().find(|it| it.0 == *key) {
+                _ if place.is_empty()
+                    && member.is_null()
+                    && self.required.iter().all(|it| it != key) =>
+                {
+                    true
+                }
+                _ if !faulty.contains(&inner(key)) => false,
+                Some((_, own)) if place.is_empty() => own.as_ref() == Some(member),
+                _ => self.defaults.iter().any(|(name, default)| name == key && default == member),
+            };
+        let within = |key: &str, value| self.without_tolerated(value, &inner(key), faulty);
         match value {
             Value::Array(items) => {
-                items.iter().map(|it| self.without_tolerated(it, false)).collect()
+                items.iter().enumerate().map(|(at, it)| within(&at.to_string(), it)).collect()
             }
             Value::Object(members) => {
                 let kept = members.iter().filter(|(key, member)| !is_tolerated(key, member));
-                kept.map(|(key, member)| (key, self.without_tolerated(member, false))).collect()
+                kept.map(|(key, member)| (key, within(key, member))).collect()
             }
             other => other.clone(),
         }
+    }
+}
+
+fn note_places(fault: &ValidationError, places: &mut Vec<String>) {
+    places.push(fault.instance_path().to_string());
+    if let ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } =
+        fault.kind()
+    {
+        context.iter().flatten().for_each(|inner| note_places(inner, places));
     }
 }
 
@@ -120,6 +147,11 @@ fn describe(fault: &ValidationError, shown: &mut Vec<String>) {
     // Masked, because a value may be a secret or very long.
     let path = path.trim_start_matches('/');
     shown.push(fault.masked_with(if path.is_empty() { "the object" } else { path }).to_string());
+}
+
+fn own_defaults(schema: &Value) -> Vec<(String, Option<Value>)> {
+    let members = schema["properties"].as_object().into_iter().flatten();
+    members.map(|(name, member)| (name.clone(), member.get("default").cloned())).collect()
 }
 
 /// Only a default that is no list or object is kept, since only such a one is a stand-in.
@@ -174,6 +206,20 @@ mod tests {
         given["size"] = json!({"width": "wide"});
         let fault = checker.faults(&Json::of(&given)).await.unwrap();
         assert_eq!(fault, r#"size/width is not of type "integer""#);
+    }
+
+    #[tokio::test]
+    async fn a_default_excuses_only_its_own_member() {
+        let job =
+            json!({"properties": {"mode": {}, "limit": {"default": -1}}, "required": ["mode"]});
+        let schema = json!({"properties": {
+            "mode": {"default": "auto"}, "limit": {"minimum": 1}, "n": {"type": "number"},
+            "tags": {"minItems": 1, "default": []}, "job": job,
+        }});
+        assert!(
+            !is_refused(&schema, json!({"job": {"mode": "auto"}, "n": null, "tags": []})).await
+        );
+        assert!(is_refused(&schema, json!({"limit": -1})).await);
     }
 
     #[tokio::test]

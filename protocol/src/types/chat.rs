@@ -42,7 +42,7 @@ wire! {
         #[serde(default, skip_serializing_if = "uncounted")]
         pub usage: Usage,
         /// `stop` for a whole answer. Otherwise `length`, `refusal`, `empty`, `max_rounds`,
-        /// `repeated_failure`, or the provider's own word.
+        /// `unparsed_call`, `repeated_failure`, or the provider's own word.
         pub finish_reason: String,
         /// What the provider said of an answer that is not whole.
         pub finish_detail: Option<String>,

@@ -36,3 +36,12 @@ fn the_window_comes_from_the_providers_list() {
     world.run(&["ask", "go"]).ok();
     assert!(model.tool_results()[0][1].len() < 5000);
 }
+
+#[test]
+fn an_outage_costs_no_image() {
+    let outage = Reply::error(503, "The image service is unavailable");
+    let look = Reply::calls([("c", "fx_image", json!({}))]);
+    let model = Model::scripted([look, outage, Reply::text("Fine.")]);
+    world_with(&model).0.run(&["ask", "look"]).ok();
+    assert_mentions(&model.requests()[2].body, &["image_url"]);
+}

@@ -2,6 +2,8 @@
 
 use super::*;
 
+const CALL: &str = r#"<tool_call>{"name": "fx_counter", "arguments": {}}</tool_call>"#;
+
 fn printed(output: &Output) -> Value {
     serde_json::from_str(&output.stdout).unwrap()
 }
@@ -13,6 +15,13 @@ fn an_answer_that_is_not_whole_exits_1_with_its_cause() {
         (json!({"content": ""}), "content_filter", "refusal", "content_filter"),
         (json!({"refusal": "Not that."}), "stop", "refusal", "declined"),
         (json!({"content": " "}), "stop", "empty", "empty"),
+        (
+            json!({"content": format!("<think>{CALL}</think>Done.")}),
+            "stop",
+            "unparsed_call",
+            "not run",
+        ),
+        (json!({"content": CALL}), "stop", "unparsed_call", "not run"),
     ] {
         let model = Model::answering(move |_| reply(message.clone(), finish, 10));
         let (world, _) = world_with(&model);
@@ -87,4 +96,18 @@ fn a_prompt_that_the_provider_cut_gives_no_answer() {
     let output = world.swb(&["ask", "Is anything wrong?"]).feed(&"served in time\n".repeat(9000));
     output.fails(1, &["it read only 4096 tokens"]);
     assert_eq!(output.stdout, "");
+}
+
+#[test]
+fn tools_count_towards_the_prompt_that_was_sent() {
+    let model = Model::answering(|request| {
+        reply(json!({"content": "Hi."}), "stop", (request.body.to_string().len() / 4).min(4096))
+    });
+    let tool = json!({"name": "wordy", "description": "a word ".repeat(5000), "inputSchema": {}});
+    let (world, fixture) =
+        World::with_custom_fixture(|it| it.flags(["--extra-tool", &tool.to_string()]));
+    world.config(model.config(json!({"fx": fixture.entry()})));
+    let output = world.run(&["ask", "hi"]);
+    let was_whole = model.requests().pop().unwrap().body.to_string().len() / 4 < 4096;
+    assert_eq!(output.code == Some(0), was_whole, "{output}");
 }

@@ -139,6 +139,10 @@ pub fn unfinished(finish_reason: &str, detail: Option<&str>) -> Error {
         ),
         "length" => ("the answer was cut at the token limit", "Raise --max-tokens."),
         "refusal" => ("the model or its filter declined to answer", "Ask in another way."),
+        "unparsed_call" => (
+            "the model left a call in its text or its thinking, so that call did not run",
+            "Have the model's server parse calls, or use a larger model.",
+        ),
         "empty" => ("the model's answer is empty", "Ask again, or see what it did with --trace."),
         _ => (&*abnormal, "Ask again."),
     };
