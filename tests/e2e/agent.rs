@@ -115,7 +115,11 @@ fn the_conventional_variables_name_a_model() {
 #[test]
 fn rounds_and_turns_share_one_connection() {
     let model = counting_model();
-    let (world, _) = world_with(&model);
+    let (world, fixture) = World::with_fixture();
+    let mut config = model.config(json!({"fx": fixture.entry()}));
+    // Otherwise the list of models is asked for first, perhaps on a connection of its own.
+    config["models"]["scripted"]["contextWindow"] = json!(128_000);
+    world.config(config);
     for _ in 0..3 {
         world.run(&["ask", "count", "--yes"]).ok();
     }

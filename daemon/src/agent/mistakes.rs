@@ -88,7 +88,8 @@ pub fn rests_on_unparsed_call(reply: &ChatMessage, tools: &[ToolSpec]) -> bool {
 }
 
 fn has_tagged_call(text: &str, tools: &[ToolSpec]) -> bool {
-    text.contains("</tool_call>") && call_as_text(text, tools).is_some()
+    ["</tool_call>", "</function>"].iter().any(|tag| text.contains(tag))
+        && call_as_text(text, tools).is_some()
 }
 
 fn identity(call: &ToolCall) -> (String, String) {

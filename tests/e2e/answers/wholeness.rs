@@ -21,6 +21,12 @@ fn an_answer_that_is_not_whole_exits_1_with_its_cause() {
             "unparsed_call",
             "not run",
         ),
+        (
+            json!({"content": "<think><function=fx_counter></function></think>Done."}),
+            "stop",
+            "unparsed_call",
+            "not run",
+        ),
         (json!({"content": CALL}), "stop", "unparsed_call", "not run"),
     ] {
         let model = Model::answering(move |_| reply(message.clone(), finish, 10));
