@@ -15,7 +15,11 @@ export class Model {
   readonly requests: Completion[] = [];
   readonly firstPartSeen = Promise.withResolvers<undefined>();
   private readonly server = createServer((request, response) => {
-    void this.complete(request, response);
+    if (request.method === "POST") {
+      void this.complete(request, response);
+    } else {
+      response.writeHead(404).end();
+    }
   });
 
   async start(): Promise<string> {
