@@ -46,11 +46,15 @@ class Connection(socketserver.StreamRequestHandler):
         for line in self.rfile:
             if line.lower().startswith(b"content-length:"):
                 length = int(line.partition(b":")[2])
+            elif line == b"\r\n" and length == 0:
+                # This asks for the list of models, and there is none.
+                self.wfile.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
             elif line == b"\r\n":
                 request = self.rfile.read(length)
                 self.server.last_request_bytes = length
                 self.server.barrier.wait()
                 self.wfile.write(response(message(request), b'"stream":true' in request))
+                length = 0
 
 
 def message(request: bytes) -> dict[str, Any]:
