@@ -186,11 +186,15 @@ test("servers are added, stopped, restarted, disabled and enabled", async () => 
   await window.run("disable", "extra");
   await window.row(/^extradisabled/).waitFor();
   await assertOffered(window, ["notes"]);
-  await window.row(/^extra[a-z]/).hover();
-  await window
-    .row(/^extra[a-z]/)
-    .getByRole("button", { name: "Enable Server" })
-    .click();
+  // A click is lost if the row is drawn again under it.
+  await eventually(async () => {
+    const row = window.row(/^extradisabled/);
+    if (await row.isVisible()) {
+      await row.hover({ timeout: 2000 });
+      await row.getByRole("button", { name: "Enable Server" }).click({ timeout: 2000 });
+      await row.waitFor({ state: "hidden", timeout: 5000 });
+    }
+  });
   await assertOffered(window, ["extra", "notes"]);
 });
 

@@ -117,3 +117,14 @@ fn tools_count_towards_the_prompt_that_was_sent() {
     let was_whole = model.requests().pop().unwrap().body.to_string().len() / 4 < 4096;
     assert_eq!(output.code == Some(0), was_whole, "{output}");
 }
+
+#[test]
+fn a_call_that_is_cancelled_before_its_approval_is_stored_as_not_run() {
+    let model = Model::scripted([Reply::calls([("c", "fx_counter", json!({}))])]);
+    let (world, fixture) = world_with(&model);
+    let ask = world.terminal(&["ask", "--chat", "c", "count"]).spawn();
+    ask.wait_for("[y/c/a/N]");
+    world.run(&["chats", "cancel", "c"]).ok();
+    assert_mentions(world.run(&["chats", "show", "c", "--json"]).ok(), &["Not run"]);
+    assert_eq!(fixture.calls("counter"), 0);
+}
