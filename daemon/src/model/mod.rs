@@ -54,12 +54,10 @@ pub const PDF: &str = "application/pdf";
 pub struct ModelClient {
     network: Network,
     /// By the endpoint, and the provider's name for the model.
-    lessons: Arc<Mutex<HashMap<ModelKey, Lessons>>>,
-    /// What is known of each model's context, by its base URL and its name there.
-    windows: Arc<Mutex<HashMap<ModelKey, Option<u32>>>>,
+    lessons: Arc<Mutex<HashMap<(String, String), Lessons>>>,
+    /// What is known of each model's context.
+    windows: Arc<Mutex<HashMap<window::Key, Option<u32>>>>,
 }
-
-type ModelKey = (String, String);
 
 pub struct Request<'a> {
     pub model: &'a Model,

@@ -93,8 +93,9 @@ impl Retries {
         now: SystemTime,
     ) -> Option<Retry> {
         // Local servers refuse a part of a request with a 500. No other passing fault is about one.
-        let is_outage =
-            will_pass(fault, url) && !matches!(fault, Fault::Status(status, ..) if *status == 500);
+        let is_passing = will_pass(fault, url);
+        let is_outage = is_passing && !matches!(fault, Fault::Status(status, ..) if *status == 500);
+        let is_last_try = !is_passing || self.count == MAX_RETRIES;
         let part = match fault.complaint().filter(|_| fault.is_overflow()) {
             Some(complaint) if complaint.is_too_large() => {
                 Some(self.attachments.narrow(&complaint, sent.conversation, sent.body)?.to_owned())
@@ -102,16 +103,14 @@ impl Retries {
             Some(_) => return None,
             None if is_outage => None,
             None => self.learn(fault, sent).or_else(|| {
-                fault
-                    .complaint()
-                    .filter(|_| !will_pass(fault, url) || self.count == MAX_RETRIES)?;
+                fault.complaint().filter(|_| is_last_try)?;
                 self.attachments.drop_documents(sent.conversation).map(str::to_owned)
             }),
         };
         if let Some(part) = part {
             return Some(Retry { wait: Duration::ZERO, without: Some(part) });
         }
-        if self.count == MAX_RETRIES || !will_pass(fault, url) {
+        if is_last_try {
             return None;
         }
         let asked = match fault {

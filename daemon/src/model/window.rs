@@ -22,9 +22,11 @@ const SMALLEST: u32 = 2048;
 /// A lower count is a stand-in from a server that does not count.
 const LEAST_REAL_COUNT: u64 = 128;
 
-/// What a learned window is kept under. An edit of the entry's own figure starts afresh.
-pub fn key(model: &Model) -> (String, String) {
-    (model.base_url.clone(), format!("{} {:?}", model.model, model.context_window))
+/// A model's base URL, its name there, and its entry's own window, an edit of which starts afresh.
+pub type Key = (String, String, Option<u32>);
+
+pub fn key(model: &Model) -> Key {
+    (model.base_url.clone(), model.model.clone(), model.context_window)
 }
 
 /// The window that the provider's list of models gives, if it has both.
