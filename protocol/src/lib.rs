@@ -36,6 +36,7 @@ pub use {
     frame::{Decoder, FrameError, Framing},
     lossy::Lossy,
     message::Message,
+    object::ObjectWriter,
     os::*,
     scan::members as scan_members,
     shell::{quoted, swb_command},

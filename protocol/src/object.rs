@@ -1,6 +1,7 @@
 //! A JSON object opened one level deep. Nearly all have a few members, and each call opens and builds
 //! several, so keys are hashed only in a large one.
 
+use compact_str::ToCompactString;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -83,19 +84,14 @@ impl Object {
     }
 
     pub fn to_json(&self) -> Json {
-        let size = |(key, value): (&str, &Json)| key.len() + value.text().len() + r#""":,"#.len();
-        let mut text = String::with_capacity(self.iter().map(size).sum::<usize>() + "{}".len());
-        text.push('{');
-        for (key, value) in self.iter() {
-            if text.len() > 1 {
-                text.push(',');
-            }
-            push_quoted(&mut text, key);
-            text.push(':');
-            text.push_str(value.text());
-        }
-        text.push('}');
-        Json::from_valid(text)
+        let mut writer = ObjectWriter::with_capacity(self.size());
+        self.iter().for_each(|(key, value)| writer.push(key, value));
+        writer.finish()
+    }
+
+    /// About how long its text is.
+    pub fn size(&self) -> usize {
+        self.iter().map(|(key, value)| key.len() + value.text().len() + r#""":,"#.len()).sum()
     }
 
     fn place(&self, key: &str) -> Option<usize> {
@@ -108,6 +104,50 @@ impl Object {
     fn index(&mut self) {
         let places = self.members.iter().enumerate().map(|(place, (key, _))| (key.clone(), place));
         self.places = (self.members.len() > FEW).then(|| Box::new(places.collect()));
+    }
+}
+
+/// Splices values, as the text that they are, into one object. No key may be given twice.
+pub struct ObjectWriter(String);
+
+impl ObjectWriter {
+    pub fn with_capacity(bytes: usize) -> Self {
+        let mut text = String::with_capacity(bytes + "{}".len());
+        text.push('{');
+        Self(text)
+    }
+
+    pub fn push(&mut self, key: &str, value: &Json) {
+        self.key(key).push_str(value.text());
+    }
+
+    pub fn push_text(&mut self, key: &str, text: &str) {
+        push_quoted(self.key(key), text);
+    }
+
+    pub fn push_number(&mut self, key: &str, number: u64) {
+        self.key(key).push_str(&number.to_compact_string());
+    }
+
+    /// Adds an object, whose members `fill` writes.
+    pub fn push_object(&mut self, key: &str, fill: impl FnOnce(&mut Self)) {
+        self.key(key).push('{');
+        fill(self);
+        self.0.push('}');
+    }
+
+    pub fn finish(mut self) -> Json {
+        self.0.push('}');
+        Json::from_valid(self.0)
+    }
+
+    fn key(&mut self, key: &str) -> &mut String {
+        if !self.0.ends_with('{') {
+            self.0.push(',');
+        }
+        push_quoted(&mut self.0, key);
+        self.0.push(':');
+        &mut self.0
     }
 }
 

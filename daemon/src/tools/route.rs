@@ -1,6 +1,7 @@
 //! One request's way to a server: policy, lease, call, record. A request goes again only if it was
 //! never sent.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::clients::Thread;
 use crate::config::{Entry, Pin, Scope, warning};
 use crate::logs::spans;
 use crate::registry::{InstanceChoice, Lease, untrusted_folder};
-use crate::upstream::{Item, Kind, List, Request};
+use crate::upstream::{Item, Kind, List, Params, Request};
 
 /// How often a request that was not sent moves on to a fresh session before it gives up.
 const SESSIONS_TRIED: usize = 4;
@@ -35,7 +36,7 @@ pub struct Route<'a> {
 }
 
 /// The method and params to send, and the tool that they are for.
-type Prepared<'a> = (&'a str, Object, Option<Arc<Item>>);
+type Prepared<'a> = (&'a str, Params<'a>, Option<Arc<Item>>);
 
 impl Tools {
     pub(super) fn route<'a>(
@@ -192,22 +193,18 @@ impl<'a> Route<'a> {
     ) -> Result<Prepared<'j>> {
         let session = lease.session();
         let server_name = &server.entry.name;
-        let named = |name: &str, arguments: Json| {
-            let mut params = Object::default().with("name", name);
-            params.insert("arguments", arguments);
-            params
-        };
+        let relayed = |request: &'j Relayed<'j>| Params::Members(Cow::Borrowed(&request.params));
         Ok(match *job {
             Delivery::Tool(name, params) => {
                 let tool = self.listed_item(lease, server, Kind::Tools, name).await?;
                 let arguments =
                     arguments::for_tool(server_name, tool.as_ref(), params, depth).await?;
-                ("tools/call", named(name, arguments), tool)
+                ("tools/call", Params::Named { name, arguments }, tool)
             }
             Delivery::Prompt(name, params) => {
                 let prompt = self.listed_item(lease, server, Kind::Prompts, name).await?;
                 let arguments = arguments::for_prompt(server_name, prompt.as_deref(), params)?;
-                ("prompts/get", named(name, arguments.to_json()), None)
+                ("prompts/get", Params::Named { name, arguments: arguments.to_json() }, None)
             }
             Delivery::Relayed(Some(name), request) => {
                 let tool = session.definition_if_needed(name).await;
@@ -220,9 +217,9 @@ impl<'a> Route<'a> {
                 if let Some(list) = list {
                     self.section(lease, server, Kind::Tools, &list).await?.get(name)?;
                 }
-                (request.method, request.params.clone(), tool)
+                (request.method, relayed(request), tool)
             }
-            Delivery::Relayed(None, request) => (request.method, request.params.clone(), None),
+            Delivery::Relayed(None, request) => (request.method, relayed(request), None),
         })
     }
 

@@ -1,11 +1,12 @@
 //! A request for a server, before a link has given it an id.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use swb_protocol::Object;
 
-use super::{Item, Observer};
+use super::{Item, Observer, Params};
 
 /// The default time-out applies once a host stops waiting. A call that was not asked for progress
 /// cannot show that it is alive, so it gets this long instead.
@@ -14,7 +15,7 @@ const WITHOUT_PROGRESS: Duration = Duration::from_secs(3600);
 #[derive(Clone)]
 pub struct Request<'a> {
     pub method: &'a str,
-    pub params: Object,
+    pub params: Params<'a>,
     pub meta: Object,
     /// The tool being called, whose schema may ask for HTTP headers.
     pub tool: Option<&'a Item>,
@@ -48,7 +49,7 @@ impl<'a> Request<'a> {
     pub(super) fn own(method: &'a str, params: Object, meta: Object) -> Self {
         Self {
             method,
-            params,
+            params: Params::Members(Cow::Owned(params)),
             meta,
             tool: None,
             observer: None,

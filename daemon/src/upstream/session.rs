@@ -130,13 +130,15 @@ impl Session {
                 error
             })?;
             let Some(input) = input_required(&result) else { return Ok(result) };
-            params.retain(|key| key != "inputResponses" && key != "requestState");
-            if let Some(questions) = input.input_requests {
-                params.set("inputResponses", &self.answers(&questions, observer).await?);
-            }
-            if let Some(state) = input.request_state {
-                params.set("requestState", &state);
-            }
+            let answers = match input.input_requests {
+                Some(questions) => Some(self.answers(&questions, observer).await?),
+                None => None,
+            };
+            params.edit(|params| {
+                params.retain(|key| key != "inputResponses" && key != "requestState");
+                answers.inspect(|answers| params.set("inputResponses", answers));
+                input.request_state.inspect(|state| params.set("requestState", state));
+            });
         }
         let what = format!("still wanted more input after {INPUT_ROUNDS} rounds");
         Err(self.link.error(ErrorKind::ServerError, &what))
@@ -151,7 +153,7 @@ impl Session {
             );
             request.meta.extend(own);
             request.meta.set(META_VERSION, revision::modern());
-        } else if request.params.get("requestState").is_some() {
+        } else if request.params.has("requestState") {
             return Err(ErrorKind::InvalidParams.error("this requestState is unknown"));
         } else {
             if request.meta.get(META_LOG_LEVEL).is_some() {

@@ -66,7 +66,7 @@ impl Session {
             declare_tasks(&mut request.meta);
             meta.set(META_CAPABILITIES, &request.meta.get(META_CAPABILITIES));
         } else {
-            request.params.set("task", &Object::default());
+            request.params.edit(|params| params.set("task", &Object::default()));
         }
         let Request { observer, timeout, .. } = request;
         let place = self.link.reserve(observer);

@@ -180,18 +180,12 @@ impl Link {
     ) -> Result<Json> {
         let needs_progress = request.needs_progress();
         let timeout = request.longest_silence();
-        let Request { method, mut params, mut meta, tool, observer, timeout_is_default, .. } =
-            request;
+        let Request { method, params, meta, tool, observer, timeout_is_default, .. } = request;
         if self.is_closed() {
             return Err(self.lost(false));
         }
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        if let Some(token) = correlation.progress_token.or(needs_progress.then_some(id)) {
-            meta.set("progressToken", &token);
-        }
-        if !meta.is_empty() {
-            params.insert("_meta", meta.to_json());
-        }
+        let progress_token = correlation.progress_token.or(needs_progress.then_some(id));
         let (reply, mut replied) = oneshot::channel();
         let patience = Some(Patience { timeout, is_default: timeout_is_default });
         let mut open =
@@ -200,7 +194,7 @@ impl Link {
         let message = Message::Request {
             id: id.into(),
             method: method.to_owned(),
-            params: Some(params.to_json()),
+            params: Some(params.splice(&meta, progress_token)),
         };
         self.trace_for(observer.map(|observer| observer.client_id()), true, &message);
         let post = match &self.transport {
@@ -208,7 +202,7 @@ impl Link {
                 open.offset = Some(outbox.send(message).map_err(|error| self.refused(error))?);
                 None
             }
-            Transport::Http(http) => Some(http.prepare(message, &params, tool)),
+            Transport::Http(http) => Some(http.prepare(message, &params.members(), tool)),
         };
         drop(params);
         tracing::debug!(target: "swb_daemon::request", id, method, "sent to server {:?}", self.server);
