@@ -4,6 +4,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "files are used on the writer's thread")]
 
+mod accounts;
 mod server_log;
 pub mod spans;
 
@@ -16,6 +17,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
+pub use self::accounts::Audience;
 pub use self::server_log::{ServerLog, Tracer};
 use crate::worker::Worker;
 
@@ -32,6 +34,13 @@ pub struct Logs {
     writer: Worker<Followers>,
     unwritten: Arc<Mutex<HashMap<PathBuf, Unwritten>>>,
     tracers: Arc<Mutex<Vec<Weak<Tracer>>>>,
+}
+
+#[derive(Default)]
+pub struct Tail {
+    pub lines: Vec<String>,
+    /// How many lines of other accounts were passed over.
+    pub withheld: usize,
 }
 
 #[derive(Default)]
@@ -72,23 +81,28 @@ impl Logs {
     }
 
     /// The last `count` lines of a log, across its rotation.
-    pub async fn tail(&self, file: PathBuf, count: usize) -> Vec<String> {
-        self.writer.run(move |_| tail(file, count)).await.unwrap_or_default()
+    pub async fn tail(&self, file: PathBuf, count: usize, audience: Audience) -> Tail {
+        self.writer.run(move |_| tail(file, count, &audience)).await.unwrap_or_default()
     }
 
     /// Reports the last `count` lines and then each new one, with none missed or repeated between.
-    pub async fn follow(&self, file: PathBuf, count: usize, report: impl Fn(String)) {
+    pub async fn follow(
+        &self,
+        file: PathBuf,
+        count: usize,
+        audience: &Audience,
+        report: impl Fn(String),
+    ) {
         let (follower, mut entries) = mpsc::channel(QUEUED_WRITES);
+        let own = audience.clone();
         let start = self.writer.run(move |followers| {
             followers.push((file.clone(), follower));
-            tail(file, count)
+            tail(file, count, &own)
         });
-        for line in start.await.unwrap_or_default() {
-            report(line);
-        }
+        start.await.unwrap_or_default().lines.into_iter().for_each(&report);
         while let Some(entry) = entries.recv().await {
             for line in String::from_utf8_lossy(&entry).lines() {
-                report(line.to_owned());
+                audience.shown(line).into_iter().for_each(&report);
                 crate::blocking::share(line.len()).await;
             }
         }
@@ -153,12 +167,20 @@ fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn tail(file: PathBuf, count: usize) -> Vec<String> {
+fn tail(file: PathBuf, count: usize, audience: &Audience) -> Tail {
     let bytes = [rotated(&file), file].map(|path| fs::read(path).unwrap_or_default()).concat();
-    let text = String::from_utf8_lossy(&bytes);
-    let mut lines: Vec<String> = text.lines().rev().take(count).map(str::to_owned).collect();
-    lines.reverse();
-    lines
+    let mut tail = Tail::default();
+    for line in String::from_utf8_lossy(&bytes).lines().rev() {
+        if tail.lines.len() == count {
+            break;
+        }
+        match audience.shown(line) {
+            Some(line) => tail.lines.push(line),
+            None => tail.withheld += 1,
+        }
+    }
+    tail.lines.reverse();
+    tail
 }
 
 fn rotated(path: &Path) -> PathBuf {
@@ -180,7 +202,7 @@ mod tests {
             logs.flush().await;
         }
         logs.append(&file, b"last\n");
-        assert_eq!(logs.tail(file, 2).await, ["round 2", "last"]);
+        assert_eq!(logs.tail(file, 2, Audience::EveryAccount).await.lines, ["round 2", "last"]);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     }
 
@@ -196,9 +218,8 @@ mod tests {
         }
         logs.append(&quiet, b"heard\n");
         drop(release);
-        assert!(
-            logs.tail(loud, 1).await[0].ends_with("19999 entries came too fast, and were dropped")
-        );
-        assert_eq!(logs.tail(quiet, 1).await, ["heard"]);
+        let last = async |file| logs.tail(file, 1, Audience::EveryAccount).await.lines.concat();
+        assert!(last(loud).await.ends_with("19999 entries came too fast, and were dropped"));
+        assert_eq!(last(quiet).await, "heard");
     }
 }

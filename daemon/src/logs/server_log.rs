@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use swb_protocol::{Json, Object, Progress};
 
-use super::Logs;
-use crate::config::Fingerprint;
+use super::{Logs, accounts};
 use crate::config::servers::dialect::for_each_text;
+use crate::config::{Fingerprint, Launch};
 use crate::secret::{HIDDEN, Secret};
 
 const TAIL_LINES: usize = 8;
+const TAIL_OPENING: &str = ". It last printed:";
 const URLS_BLANKED: usize = 16;
 const TOKENS_KEPT: usize = 4;
 const LONGEST_LINE: usize = 4096;
@@ -29,6 +30,7 @@ pub struct ServerLog {
     file: PathBuf,
     /// The identity of the launch that runs.
     launch: Fingerprint,
+    account_tag: String,
     secrets: Vec<Secret>,
     /// The latest OAuth tokens, which a server may quote back.
     tokens: Mutex<VecDeque<Secret>>,
@@ -73,7 +75,7 @@ impl ServerLog {
         }
     }
 
-    pub fn new(logs: &Logs, server: &str, launch: Fingerprint, secrets: Vec<Secret>) -> Arc<Self> {
+    pub fn new(logs: &Logs, server: &str, launch: &Launch, secrets: Vec<Secret>) -> Arc<Self> {
         // Output arrives a line at a time, so each line of a key is a secret of its own.
         let lines = secrets.iter().flat_map(|secret| secret.expose().split(['\n', '\r']));
         let mut secrets: Vec<Secret> = lines.map(|line| line.trim().to_owned().into()).collect();
@@ -85,7 +87,8 @@ impl ServerLog {
             stray: OnceLock::new(),
             logs,
             file,
-            launch,
+            launch: launch.identity,
+            account_tag: accounts::tag(launch.account),
             secrets,
             tokens: Mutex::default(),
             tail: Mutex::default(),
@@ -100,7 +103,7 @@ impl ServerLog {
         let mut tail = self.tail.lock();
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             let line = &line[..line.floor_char_boundary(LONGEST_LINE)];
-            entry += &format!("{time} [{}] {line}\n", source.escape_debug());
+            entry += &format!("{time} {}[{}] {line}\n", self.account_tag, source.escape_debug());
             if source == "stdout" {
                 self.stray.get_or_init(|| line.to_owned());
             }
@@ -117,7 +120,12 @@ impl ServerLog {
     /// The last lines that the server printed, to end an error message with. Empty if it was silent.
     pub fn tail(&self) -> String {
         let lines: String = self.tail.lock().iter().map(|line| format!("\n  {line}")).collect();
-        if lines.is_empty() { lines } else { format!(". It last printed:{lines}") }
+        if lines.is_empty() { lines } else { format!("{TAIL_OPENING}{lines}") }
+    }
+
+    /// A message, less the [`ServerLog::tail`] that it ends with.
+    pub fn without_tail(message: &str) -> &str {
+        message.split_once(TAIL_OPENING).map_or(message, |(start, _)| start)
     }
 
     pub fn hide(&self, token: &Secret) {

@@ -94,8 +94,9 @@ impl Supervisor {
             let outcome = |started: &Result<Arc<Session>>| {
                 started.as_ref().map_or_else(|error| error.kind.name(), |_| "ok")
             };
-            let starting =
-                Box::pin(self.start()).inspect_err(|error| tracing::warn!("{}", error.message));
+            // What the server printed is in its own log, where each account sees only its own.
+            let starting = Box::pin(self.start())
+                .inspect_err(|error| tracing::warn!("{}", ServerLog::without_tail(&error.message)));
             let (ending, pause) = match spans::traced(span, outcome, starting).await {
                 Ok(session) => self.serve(session).await,
                 Err(error) => ("did not start".to_owned(), self.failed_to_start(error)),
@@ -272,7 +273,7 @@ impl Supervisor {
         let Instance { name, launch, .. } = &*self.instance;
         if matches!(launch.target, Target::Remote(_)) {
             let logs = &self.registry.services.logs;
-            ServerLog::new(logs, name, launch.identity, launch.secrets.clone()).record("swb", line);
+            ServerLog::new(logs, name, launch, launch.secrets.clone()).record("swb", line);
         }
     }
 

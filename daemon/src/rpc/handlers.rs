@@ -11,7 +11,6 @@ use crate::setup::plain_keys;
 use crate::tools::{Kind, listed};
 use crate::{blocking, config, os, setup};
 
-const DEFAULT_LOG_LINES: usize = 100;
 const CONFIG_SCHEMA: &str = include_str!("../../../docs/config.schema.json");
 
 macro_rules! handlers {
@@ -379,19 +378,8 @@ handlers! {
         Ok(Status { daemon: info, servers, problems, clients: daemon.clients.status(), calls })
     }
 
-    DaemonLogs(Context { daemon, who, .. }, LogsParams { server, lines, follow }) {
-        let mut file = daemon.logs.file(server.as_deref());
-        // A server that has been removed still has its log.
-        if let Some(server) = server && (who.client.profile().is_some() || daemon.logs.tail(file.clone(), 1).await.is_empty()) {
-            file = daemon.logs.file(Some(&daemon.tools.entry(who, &server)?.name));
-        }
-        let count = lines.unwrap_or(DEFAULT_LOG_LINES);
-        if follow {
-            let report = |text| who.observer.report(Progress::Line { text });
-            daemon.stop.run_until_cancelled(daemon.logs.follow(file.clone(), count, report)).await;
-            return Ok(Logs { file, lines: Vec::new() });
-        }
-        Ok(Logs { lines: daemon.logs.tail(file.clone(), count).await, file })
+    DaemonLogs(cx, params) {
+        super::logs::read(cx, params).await
     }
 
     RpcDiscover(_, _) {

@@ -6,6 +6,7 @@ mod dispatch;
 mod events;
 mod handlers;
 mod logins;
+mod logs;
 mod native;
 mod observer;
 

@@ -69,7 +69,7 @@ impl Upstream {
         let mut error = self.explain(options, error).await;
         // The status, the cache, the log and each host get a failed start from here.
         let StartOptions { logs, server, launch, env, .. } = *options;
-        let log = ServerLog::new(logs, server, launch.identity, launch.secrets_with(env));
+        let log = ServerLog::new(logs, server, launch, launch.secrets_with(env));
         error.message = log.redact(&error.message);
         error.hint = error.hint.map(|hint| log.redact(&hint));
         Err(error)
@@ -111,7 +111,7 @@ impl Upstream {
         let Target::Remote(remote) = &options.launch.target else {
             let StartOptions { server, launch, env, spawner, logs, .. } = *options;
             spawner.wait_for_orphans().await;
-            let log = ServerLog::new(logs, server, launch.identity, launch.secrets_with(env));
+            let log = ServerLog::new(logs, server, launch, launch.secrets_with(env));
             Box::pin(Arc::clone(spawner).fetch(
                 server.into(),
                 Arc::clone(launch),
@@ -194,7 +194,7 @@ impl Upstream {
     async fn connect(&mut self, options: &StartOptions<'_>) -> Result<Arc<Link>> {
         let StartOptions { server, launch, limits, .. } = options;
         let server_log =
-            ServerLog::new(options.logs, server, launch.identity, launch.secrets_with(options.env));
+            ServerLog::new(options.logs, server, launch, launch.secrets_with(options.env));
         let link = |transport| Link::new(options, transport, server_log.clone());
         let link = match &launch.target {
             Target::Remote(remote) => {

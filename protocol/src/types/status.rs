@@ -80,11 +80,17 @@ wire! {
         pub lines: Option<usize>,
         /// Then keeps running, and reports each new line as `$/progress` of the kind `line`.
         pub follow: bool,
+        /// Also gives the lines of a server's instances that run for other accounts or projects.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub all_accounts: bool,
     }
 
     pub struct Logs {
         pub file: PathBuf,
         pub lines: Vec<String>,
+        /// How many lines were left out because they are another account's or project's.
+        #[serde(default)]
+        pub withheld: usize,
     }
 }
 

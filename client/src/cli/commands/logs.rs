@@ -22,16 +22,23 @@ pub struct Args {
     /// Keep printing new lines, until the daemon stops
     #[arg(short, long)]
     follow: bool,
+    /// Include the instances that run for other accounts or projects
+    #[arg(long, requires = "server")]
+    all: bool,
 }
 
-pub fn run(Args { server, lines, follow }: Args, format: Format) -> Result<()> {
-    let params = LogsParams { server, lines, follow };
+pub fn run(Args { server, lines, follow, all }: Args, format: Format) -> Result<()> {
+    let params = LogsParams { server, lines, follow, all_accounts: all };
     if follow {
         return Follower { format, ended: None }.follow(&params);
     }
     let logs = CliClient::open()?.request::<DaemonLogs>("Reading the log", &params)?;
     format.show(&logs, |logs| {
-        if logs.lines.is_empty() {
+        if logs.withheld > 0 {
+            terminal::say(
+                "Lines from other accounts or projects are left out. To see them, add --all.",
+            );
+        } else if logs.lines.is_empty() {
             terminal::say(format!("There is nothing to show from {}.", logs.file.display()));
         }
         terminal::print(logs.lines.iter().map(|line| escaped(line)))

@@ -103,7 +103,8 @@ fn sample(client: &mut Client, server: Option<String>, after: &mut Option<u64>) 
     let since = HistoryParams { after: *after, limit: Some(MOST_CALLS), ..Default::default() };
     let calls = client.request::<HistoryList>(&since).unwrap_or_default().calls;
     *after = calls.last().map(|call| call.id).or(*after);
-    let end = LogsParams { server: server.clone(), lines: Some(MOST_LINES), follow: false };
+    let end =
+        LogsParams { server: server.clone(), lines: Some(MOST_LINES), ..LogsParams::default() };
     let lines = client.request::<DaemonLogs>(&end).map_or_else(|e| vec![e.message], |it| it.lines);
     Ok(Sample { status, calls, log: Log { server, lines } })
 }

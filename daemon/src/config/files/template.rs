@@ -47,6 +47,8 @@ pub struct Expansion<'a> {
     /// The entry's own `scope`. Those who share an instance must get one `${hostFolder}`.
     pub written_scope: Option<Scope>,
     pub secrets: Vec<Secret>,
+    /// The caller's variables that were filled in, apart from those such as `HOME`.
+    pub given: Vec<(String, Secret)>,
     /// Whether another caller might have got another result.
     pub varies: bool,
     /// The variables that had no value, and no default but an empty one.
@@ -151,6 +153,7 @@ impl<'a> Expansion<'a> {
             caller,
             written_scope: None,
             secrets: Vec::new(),
+            given: Vec::new(),
             varies: false,
             unset: Vec::new(),
             is_lenient: false,
@@ -241,6 +244,9 @@ impl<'a> Expansion<'a> {
                     (Some(value), _) => {
                         if !PUBLIC.contains(&name.as_str()) {
                             self.hide(value);
+                            if given == Some(value) {
+                                self.given.push((name.clone(), value.into()));
+                            }
                         }
                         text.push_str(value);
                     }

@@ -140,10 +140,11 @@ impl Entry {
             let mut unset = expansion.unset.iter();
             unset.find_map(|name| host.fault(name, &self.name)).map_or(Ok(()), Err)?;
         }
-        let launch = Arc::new(launch.map_err(|mut error| {
+        let launch = launch.map_err(|mut error| {
             error.message = format!("server {:?}: {}", self.name, error.message);
             error
-        })?);
+        })?;
+        let launch = Arc::new(launch.with_account(self.project.as_deref(), &expansion.given));
         if expansion.varies {
             return Ok(launch.inheriting(caller));
         }

@@ -32,6 +32,9 @@ pub struct Launch {
     /// The key of what is stored about the server, so it must not vary between releases. It leaves
     /// out the umask, and the variables that every server gets unless they pick an account.
     pub fingerprint: Fingerprint,
+    /// Tells apart the callers who may be different accounts, and the projects that each declare a
+    /// server of this name. `None` if nothing does.
+    pub account: Option<Fingerprint>,
     /// Values to blank out of whatever the server prints: those that came from variables, and
     /// the credentials in the entry.
     pub secrets: Vec<Secret>,
@@ -115,8 +118,29 @@ impl Launch {
             identity: fingerprint,
             declared,
             fingerprint,
+            account: None,
             secrets,
         }
+    }
+
+    /// Notes the project whose entry this is, and the caller's `variables` that were filled in.
+    pub fn with_account(mut self, project: Option<&Path>, variables: &[(String, Secret)]) -> Self {
+        let project = project.map(|it| it.to_string_lossy());
+        let variables = variables.iter().map(|(name, value)| (name.as_str(), value.expose()));
+        self.account = self.account_with(project.iter().map(|it| ("", &**it)).chain(variables));
+        self
+    }
+
+    fn account_with<'a>(
+        &self,
+        variables: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Option<Fingerprint> {
+        variables.fold(self.account, |account, (name, value)| {
+            let mut hash = Fingerprinter::new();
+            hash.field(b'a', account.as_ref().map_or(&[], |it| &it.0));
+            hash.variable(name, value);
+            Some(hash.finish())
+        })
     }
 
     /// This launch, with what its program inherits from `caller`.
@@ -142,7 +166,10 @@ impl Launch {
                 picks_account = true;
             }
         }
+        let variables = inherited.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let of_account = variables.filter(|(name, value)| environment::picks_account(name, value));
         Arc::new(Self {
+            account: self.account_with(of_account),
             inherited: inherited
                 .iter()
                 .map(|(name, it)| ((*name).clone(), it.as_str().into()))
