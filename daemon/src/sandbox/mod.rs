@@ -5,6 +5,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "a sandbox is laid out on a worker")]
 
+mod company_proxy;
 mod denials;
 mod fetch;
 pub mod homes;
@@ -23,6 +24,7 @@ use swb_protocol::{Error, ErrorKind, Places, Result};
 use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::company_proxy::CompanyProxy;
 pub use self::denials::Denials;
 use self::fetch::Fetch;
 use self::mounts::Mounts;
@@ -89,7 +91,12 @@ impl Confinement<'_> {
             cwd: HOME.into(),
             env: self.variables(Some(&fetch)),
         };
-        let proxy = Proxy { allowed: fetch.hosts, is_for_index: true, log: Arc::clone(self.log) };
+        let proxy = Proxy {
+            allowed: fetch.hosts,
+            is_for_index: true,
+            company: CompanyProxy::of(self.caller),
+            log: Arc::clone(self.log),
+        };
         Ok(Some((self.confine(mounts, inside, proxy)?, done)))
     }
 
@@ -121,6 +128,7 @@ impl Confinement<'_> {
         let proxy = Proxy {
             allowed: policy.domains.clone(),
             is_for_index: false,
+            company: CompanyProxy::of(caller),
             log: Arc::clone(self.log),
         };
         let inside = Inside { program: self.file.clone(), args, cwd, env };

@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use url::{Position, Url};
 
+use super::company_proxy::CompanyProxy;
 use crate::logs::ServerLog;
 use crate::os::confine::Handover;
 
@@ -23,6 +24,7 @@ pub struct Proxy {
     pub allowed: Vec<String>,
     /// A package index may be on the local network.
     pub is_for_index: bool,
+    pub company: CompanyProxy,
     pub log: Arc<ServerLog>,
 }
 
@@ -75,7 +77,22 @@ impl Proxy {
         let url = Url::parse(&url).map_err(|_| unreadable())?;
         let (host, port) =
             url.host_str().zip(url.port_or_known_default()).ok_or_else(unreadable)?;
-        let mut remote = self.connect(host, port).await?;
+        self.check_allowed(host, port)?;
+        let addresses = self.addresses(host, port).await;
+        // Behind a company's proxy, often only that can look a name up.
+        let onward = match &addresses {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
+            _ => self.company.connect_for(&url).await?,
+        };
+        let (mut remote, target, authorization) = match onward {
+            Some(onward) if is_tunnel => (onward.tunnel_to(host, port).await?, "", String::new()),
+            Some(onward) => (onward.stream, &url[..Position::AfterQuery], onward.authorization),
+            None => {
+                let remote = TcpStream::connect(&addresses?[..]).await;
+                let path = &url[Position::BeforePath..Position::AfterQuery];
+                (remote.map_err(|error| unreachable(host, port, &error))?, path, String::new())
+            }
+        };
         if is_tunnel {
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
         } else {
@@ -84,43 +101,37 @@ impl Proxy {
             };
             let headers: String =
                 lines.filter(|line| !is_own(line)).flat_map(|line| [line, "\r\n"]).collect();
-            let path = &url[Position::BeforePath..Position::AfterQuery];
-            remote
-                .write_all(
-                    format!("{method} {path} {version}\r\n{headers}Connection: close\r\n\r\n")
-                        .as_bytes(),
-                )
-                .await?;
+            let head = format!("{method} {target} {version}\r\n{headers}{authorization}");
+            remote.write_all(format!("{head}Connection: close\r\n\r\n").as_bytes()).await?;
         }
         Ok(remote)
     }
 
-    /// The name is looked up only if it is allowed, and only the addresses that were checked are used.
-    async fn connect(&self, host: &str, port: u16) -> io::Result<TcpStream> {
-        let refusal = |why: String| {
-            io::Error::new(
-                io::ErrorKind::PermissionDenied,
-                format!("the sandbox refused {host}:{port}: {why}"),
-            )
-        };
-        if !self.allowed.iter().any(|rule| matches(rule, host, port)) {
-            return Err(refusal(match self.is_for_index {
+    fn check_allowed(&self, host: &str, port: u16) -> io::Result<()> {
+        if self.allowed.iter().any(|rule| matches(rule, host, port)) {
+            return Ok(());
+        }
+        Err(refusal(
+            host,
+            port,
+            &match self.is_for_index {
                 true => "a download reaches only the package index".to_owned(),
                 false => format!("to allow it, add {host:?} to sandbox.network.allowedDomains"),
-            }));
-        }
-        let failed =
-            |error| io::Error::other(format!("the sandbox cannot reach {host}:{port}: {error}"));
-        let found: Vec<_> =
-            lookup_host((host.trim_matches(['[', ']']), port)).await.map_err(failed)?.collect();
+            },
+        ))
+    }
+
+    /// The addresses of an allowed host that may be used.
+    async fn addresses(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+        let found = lookup_host((host.trim_matches(['[', ']']), port)).await;
+        let found: Vec<_> = found.map_err(|error| unreachable(host, port, &error))?.collect();
         let permitted: Vec<_> =
             found.iter().copied().filter(|address| self.permits(*address)).collect();
         if let ([], [address, ..]) = (&permitted[..], &found[..]) {
-            return Err(refusal(format!(
-                "it is at a private address; to allow that, list \"{address}\" too"
-            )));
+            let why = format!("it is at a private address; to allow that, list \"{address}\" too");
+            return Err(refusal(host, port, &why));
         }
-        TcpStream::connect(&permitted[..]).await.map_err(failed)
+        Ok(permitted)
     }
 
     fn permits(&self, address: SocketAddr) -> bool {
@@ -136,6 +147,17 @@ impl Proxy {
             || is_listed(&literal)
             || ip.is_loopback() && is_listed("localhost")
     }
+}
+
+fn refusal(host: &str, port: u16, why: &str) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::PermissionDenied,
+        format!("the sandbox refused {host}:{port}: {why}"),
+    )
+}
+
+fn unreachable(host: &str, port: u16, error: &io::Error) -> io::Error {
+    io::Error::other(format!("the sandbox cannot reach {host}:{port}: {error}"))
 }
 
 fn matches(rule: &str, host: &str, port: u16) -> bool {
@@ -181,6 +203,46 @@ mod tests {
             ("[::1]:443", "[::1]", true),
         ] {
             assert_eq!(matches(rule, host, 443), expected, "{rule} {host}");
+        }
+    }
+
+    #[tokio::test]
+    async fn an_allowed_host_is_reached_through_the_callers_proxy_and_no_other_is() {
+        let listen = async || tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (company, ours, folder) =
+            (listen().await, listen().await, tempfile::tempdir().unwrap());
+        let address = format!("http://u:p@{}", company.local_addr().unwrap());
+        let launch =
+            crate::config::Launch::new(crate::config::Target::Demo, None, None, Vec::new());
+        let proxy = Arc::new(Proxy {
+            allowed: vec!["203.0.113.1".to_owned()],
+            is_for_index: false,
+            company: CompanyProxy::of(&[("ALL_PROXY".to_owned(), address)].into()),
+            log: ServerLog::new(
+                &crate::logs::Logs::open(folder.path()).unwrap(),
+                "s",
+                &launch,
+                Vec::new(),
+            ),
+        });
+        for (request, is_allowed) in [
+            ("CONNECT 203.0.113.1:443", true),
+            ("GET http://203.0.113.1/a?b", true),
+            ("CONNECT 203.0.113.2:443", false),
+        ] {
+            let mut server = TcpStream::connect(ours.local_addr().unwrap()).await.unwrap();
+            tokio::spawn(Arc::clone(&proxy).relay(ours.accept().await.unwrap().0));
+            server.write_all(format!("{request} HTTP/1.1\r\n\r\n").as_bytes()).await.unwrap();
+            if is_allowed {
+                let mut onward = BufReader::new(company.accept().await.unwrap().0);
+                let mut head = String::new();
+                while onward.read_line(&mut head).await.unwrap() > 2 {}
+                assert!(head.starts_with(request) && head.contains("Basic dTpw"), "{head}");
+                onward.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+            }
+            let mut status = String::new();
+            BufReader::new(server).read_line(&mut status).await.unwrap();
+            assert_eq!(status.contains("200"), is_allowed, "{request}: {status}");
         }
     }
 
