@@ -16,11 +16,13 @@ use super::instance::Instance;
 use super::start_keys::StartKeys;
 use super::{Client, Registry};
 use crate::clients::CachedStart;
-use crate::config::{Entry, Fingerprint, Fingerprinter};
+use crate::config::{Entry, Fingerprint, Fingerprinter, Target};
 use crate::upstream::{Kind, List, Session};
 use crate::{blocking, process};
 
 const SUBJECT: &str = "good start";
+/// The code that a launch ran when its lists were last cached.
+const CODE_SUBJECT: &str = "code";
 const GOOD_FOR: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
@@ -70,6 +72,24 @@ impl Registry {
         Some(cached)
     }
 
+    /// Whether a start would run the code that gave this client's cached lists.
+    pub(super) async fn has_same_code(&self, entry: &Arc<Entry>, client: &Client) -> bool {
+        let Ok(launch) = client.launch(entry) else { return false };
+        if !matches!(launch.target, Target::Program(_)) {
+            return true;
+        }
+        let listed = self.services.store.recall(launch.fingerprint, CODE_SUBJECT).await;
+        let caller = client.caller_for(entry);
+        let subject = process::subject(&entry.name, &launch);
+        match blocking::run(subject, move || StartKeys::of(&launch, &caller)).await {
+            Ok(keys) => {
+                keys.is_some_and(|keys| listed.is_none_or(|it| it == keys.code.to_string()))
+            }
+            // A start would hang on the same disk.
+            Err(_) => true,
+        }
+    }
+
     async fn start_under(&self, keys: &StartKeys) -> Option<GoodStart> {
         let _after_any_writer = self.noting_starts.lock().await;
         for key in keys.all() {
@@ -110,6 +130,11 @@ impl Registry {
         session: &Arc<Session>,
         keys: &StartKeys,
     ) {
+        self.services.store.remember(
+            instance.launch.fingerprint,
+            CODE_SUBJECT,
+            keys.code.to_string(),
+        );
         let (registry, instance) = (Arc::clone(self), Arc::clone(instance));
         let (session, keys) = (Arc::clone(session), keys.clone());
         self.supervisors.spawn(async move {

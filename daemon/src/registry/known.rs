@@ -32,8 +32,12 @@ impl Registry {
         };
         Ok(match exact {
             Some(start) => self.catalogs.get(start.catalog, kind).await,
-            None if client.is_host() && !self.is_paused(entry, client) => None,
-            None => self.catalogs.get(launch.fingerprint, kind).await,
+            None if self.is_paused(entry, client)
+                || !client.is_host() && self.has_same_code(entry, client).await =>
+            {
+                self.catalogs.get(launch.fingerprint, kind).await
+            }
+            None => None,
         })
     }
 

@@ -20,6 +20,8 @@ pub struct StartKeys {
     pub repository: Option<Fingerprint>,
     /// For all callers that have this very launch.
     pub anywhere: Fingerprint,
+    /// Stands for the code alone.
+    pub code: Fingerprint,
     /// The caller's worktree, or else its workspace.
     pub place: Option<PathBuf>,
 }
@@ -32,6 +34,8 @@ impl StartKeys {
             _ => Vec::new(),
         };
         let stamps: Vec<_> = files.iter().map(|file| (file, stamp(file))).collect();
+        let mut code = Fingerprinter::new();
+        stamps.iter().for_each(|(_, stamp)| code.field(b'S', stamp));
         let key = |mut hash: Fingerprinter, workspace: Option<&Path>| {
             launch.add_to(&mut hash);
             hash.field(b'V', VERSION.as_bytes());
@@ -53,6 +57,7 @@ impl StartKeys {
         Some(Self {
             folder: key(Fingerprinter::new(), Some(workspace.unwrap_or(Path::new("-")))),
             repository,
+            code: code.finish(),
             anywhere: key(Fingerprinter::new(), None),
             place: checkout.map(|it| it.worktree).or(caller.workspace.clone()),
         })

@@ -130,3 +130,25 @@ fn the_default_idle_timeout_holds_unless_an_entry_turns_it_off() {
     world.wait_for_state("usual", "stopped");
     assert_eq!(world.call("kept.counter"), "2");
 }
+
+#[test]
+fn a_shell_is_not_given_the_cached_tools_of_code_that_has_changed() {
+    let world = World::new();
+    let fixture = world.fixture("s");
+    let entry = fixture.entry();
+    let script = |flags: &str| {
+        let words = entry["args"].as_array().unwrap().iter().map(|word| format!(" {word}"));
+        world.write(
+            "swb/server.sh",
+            format!("exec {}{} {flags}", entry["command"], String::from_iter(words)),
+        );
+    };
+    script("");
+    world.servers(json!({"s": {"command": "sh", "args": ["server.sh"]}}));
+    for (edit, starts) in [("", 1), ("", 1), ("# edited", 2)] {
+        script(edit);
+        world.run(&["tools"]).ok();
+        world.run(&["daemon", "stop"]).ok();
+        assert_eq!(fixture.starts().len(), starts);
+    }
+}
