@@ -63,7 +63,8 @@ export class Daemon implements vscode.Disposable {
   async restart(): Promise<void> {
     const connection = this.connection;
     if (connection && (this.state === "connected" || this.state === "outdated")) {
-      await connection.request("daemon/shutdown", {});
+      // It answers once other clients' calls have finished, and may close before the answer is read.
+      await Promise.race([connection.request("daemon/drain", {}), connection.closed]);
       await connection.closed;
     }
     this.connect();
