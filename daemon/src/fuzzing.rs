@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::config::files::template::{Expansion, Template, TemplateContext, escape};
+use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::config::{Api, Caller, Limits, files};
+use crate::editors::variables::escape;
 use crate::{model, net};
 
 pub fn template(text: &str) {

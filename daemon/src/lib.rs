@@ -13,6 +13,7 @@ mod clients;
 mod config;
 mod daemon;
 mod demo;
+mod editors;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gateway;

@@ -18,7 +18,7 @@ const PROGRAMS: [&str; 12] = [
 ];
 
 /// Declares one server in that program's own place and dialect.
-fn declare(world: &World, program: &str, name: &str, fixture: &Fixture) {
+pub fn declare(world: &World, program: &str, name: &str, fixture: &Fixture) {
     let entry = fixture.entry();
     let under = |key: &str| json!({key: {name: entry}}).to_string();
     let (file, text) = match program {
@@ -156,6 +156,22 @@ fn claude_codes_servers_for_one_project_are_copied_when_asked_for_there() {
     for skipped in [world.run(&["import"]), import().cwd(world.path("home")).run()] {
         assert_mentions(skipped.ok(), &["skipped", "swb import claude-code"]);
     }
-    assert_mentions(import().run().both(), &["Copied 1 server", "every folder"]);
+    assert_mentions(import().run().both(), &["Copied 1 server", "alone"]);
     assert_eq!(world.path("work"), world.call("fx.cwd"));
+}
+
+#[test]
+fn a_linked_server_runs_in_a_shells_project_only_once_that_is_trusted() {
+    let world = World::new();
+    world.write("work/.git/HEAD", "");
+    declare(&world, "claude-code", "fx", &world.fixture("fx"));
+    declare(&world, "codex", "dot", &world.fixture("dot").flags(["--tag", "."]));
+    world.config(json!({"imports": ["claude-code", "codex"]}));
+    let call = world.run(&["call", "fx.cwd"]);
+    assert!(world.path("work") != call.ok() && call.stderr.contains("swb trust"), "{call}");
+    world.run(&["call", "dot.cwd"]).fails(2, &["not trusted"]);
+    world.run(&["trust", "--yes"]).ok();
+    for tool in ["fx.cwd", "dot.cwd"] {
+        assert_eq!(world.path("work"), world.call(tool));
+    }
 }

@@ -21,7 +21,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use self::pins::{PinName, Pins};
-pub use self::policy::{Policy, Verdict};
+pub use self::policy::{Policy, Standpoint, Verdict};
 use self::rules::Rules;
 pub use self::section::{Audience, Offer, Section};
 pub use self::view::{Naming, View};
@@ -83,8 +83,14 @@ impl Access {
             return Some(known.clone());
         }
         let (entry, pin_name) = entry_for(client, &config, name)?;
+        let caller = client.caller();
+        let standpoint = Standpoint {
+            workspace: caller.workspace.as_deref(),
+            profile: client.profile(),
+            names_one_server: client.names_one_server.load(Ordering::Relaxed),
+        };
         let policy =
-            Policy::new(&config, &self.settings.places.config, &entry, pin_name, client.profile());
+            Policy::new(&config, &self.settings.places.config, &entry, pin_name, standpoint);
         let server = Server { rules: state.rules_for(policy, &self.pins), entry };
         state.servers_of(client, &config).insert(name.into(), server.clone());
         Some(server)

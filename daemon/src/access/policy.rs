@@ -6,6 +6,7 @@ use std::sync::Arc;
 use swb_protocol::{Error, ErrorKind, Object, Result, swb_command};
 
 use super::pins::{Drift, PinName};
+use crate::config::servers::restriction::Limit;
 use crate::config::servers::tool_rules::ToolRules;
 use crate::config::{Approval, Approvals, Config, Entry, Globs, Pin, Profile, ServerName};
 use crate::upstream::Item;
@@ -19,12 +20,23 @@ pub struct Policy {
     pub pin: Pin,
     pub pin_name: PinName,
     tool_rules: Option<Vec<Arc<ToolRules>>>,
+    /// The rule by which the server is switched off for these clients.
+    switched_off_by: Option<String>,
     always_allowed: Vec<String>,
     /// Whether it is a project's or a client's server that hides a different one of the user's.
     has_a_namesake: bool,
     approvals: Approvals,
     profile: Option<(Arc<str>, Result<Profile>)>,
     config_file: PathBuf,
+}
+
+/// What of a client decides which rules hold for it.
+#[derive(Default)]
+pub struct Standpoint<'a> {
+    pub workspace: Option<&'a Path>,
+    pub profile: Option<&'a Arc<str>>,
+    /// Whether it is a host that has asked for one server by name, as a shared server's entry does.
+    pub names_one_server: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -53,13 +65,27 @@ impl Policy {
         config_file: &Path,
         entry: &Entry,
         pin_name: PinName,
-        profile: Option<&Arc<str>>,
+        Standpoint { workspace, profile, names_one_server }: Standpoint,
     ) -> Self {
+        let (mut tool_rules, mut switched_off_by) = (entry.tool_rules.clone(), None);
+        let restrictions = config.restrictions(entry, workspace);
+        for restriction in restrictions.filter(|it| !(it.spares_sharing_hosts && names_one_server))
+        {
+            match &restriction.limit {
+                // A disabled entry says so itself.
+                Limit::Off(_) if entry.disabled => {}
+                Limit::Off(rule) => switched_off_by = Some(rule.clone()),
+                Limit::Tools(rules) => {
+                    tool_rules.iter_mut().for_each(|all| all.push(Arc::clone(rules)))
+                }
+            }
+        }
         Self {
             names: [&entry.name].into_iter().chain(&entry.aliases).cloned().collect(),
             pin: entry.pin,
             pin_name,
-            tool_rules: entry.tool_rules.clone(),
+            tool_rules,
+            switched_off_by,
             always_allowed: entry.always_allowed.clone(),
             has_a_namesake: entry.has_a_namesake
                 || entry.project.is_some() && config.user.get(&entry.name).is_some(),
@@ -69,8 +95,14 @@ impl Policy {
         }
     }
 
-    /// Fails if the client's profile leaves it no use of the server at all.
+    /// Fails if a rule or the client's profile leaves it no use of the server at all.
     pub fn check_server(&self) -> Result<()> {
+        if let Some(rule) = &self.switched_off_by {
+            let message = format!("server {:?} is switched off by {rule}", self.names[0]);
+            return Err(ErrorKind::NotPermitted
+                .error(message)
+                .hint("To use it, change that rule."));
+        }
         match &self.profile {
             Some((name, profile))
                 if !profile

@@ -7,12 +7,12 @@ use swb_protocol::{Json, Problem, Result, Severity};
 use super::caller::Caller;
 use super::files::document::{Document, Format};
 use super::files::outline::{self, CONTAINERS};
-use super::files::template;
 use super::problem::invalid;
 use super::servers::entry::Entry;
 use super::servers::launch::Target;
 use super::servers::scope::Scope;
 use super::settings::Settings;
+use crate::editors::variables::escape;
 
 /// `None` if the entry adds nothing: it is our own bridge, or the config runs the same server
 /// under that name, and that one is shared.
@@ -23,8 +23,7 @@ pub fn attach(
     caller: &Caller,
 ) -> Result<Option<Arc<Entry>>> {
     let config = settings.current();
-    let text =
-        format!(r#"{{"mcpServers": {{{}: {}}}}}"#, Json::of(name), template::escape(body.text()));
+    let text = format!(r#"{{"mcpServers": {{{}: {}}}}}"#, Json::of(name), escape(body.text()));
     let folder = caller.workspace.as_deref().unwrap_or(&settings.places.data);
     let document = Document::parse(
         &folder.join("(client)"),

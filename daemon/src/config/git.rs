@@ -25,6 +25,15 @@ impl Checkout {
             shared_git_folder(&marker).or_else(|| dunce::canonicalize(&marker).ok())?;
         Some(Self { worktree: worktree.to_owned(), git_folder })
     }
+
+    /// For a linked worktree, the checkout that holds the repository.
+    pub fn main_checkout(&self) -> Option<PathBuf> {
+        let is_linked = self.worktree.join(".git").is_file() && self.git_folder.ends_with(".git");
+        self.git_folder
+            .parent()
+            .filter(|main| is_linked && *main != self.worktree)
+            .map(Path::to_owned)
+    }
 }
 
 /// Follows a linked worktree's `.git` file. It counts only if the repository points back at it.

@@ -15,6 +15,7 @@ pub mod misplaced_key;
 mod models;
 pub mod policy;
 mod problem;
+pub mod projects;
 mod reader;
 pub mod server_name;
 pub mod servers;
@@ -45,3 +46,6 @@ pub use servers::sandbox::Sandbox;
 pub use servers::scope::Scope;
 pub use settings::{ProjectWatch, Settings};
 pub use snapshot::{Config, Layer};
+
+/// In the data folder: what `swb install` has done to which editor's file.
+pub const INSTALLS_FILE: &str = "installs.json";

@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 use swb_protocol::{Places, Problem, Severity};
 use tokio::sync::Notify;
 
-use super::caller::{Env, has_project_file};
+use super::caller::Env;
 use super::files::document::Document;
-use super::files::editors::UserFolders;
 use super::files::sources::{ClosedFiles, Sources};
 use super::files::watch::{ChangeSignal, WatchList, Watcher};
 use super::load::Loader;
 use super::snapshot::{Config, Layer};
+use crate::editors::UserFolders;
 
 /// How long a project waits for the watcher, which another project's mount may have hung.
 const WATCHER_WAIT: Duration = Duration::from_secs(1);
@@ -102,10 +102,9 @@ impl Reader {
         if reread == Reread::IfStale && !files.sources.is_stale() {
             return false;
         }
-        let old = Arc::clone(&self.latest.lock().user);
         let (mut config, dotenv) = self.load(files, |loader| {
             loader.dotenv = None;
-            (loader.user(&old), loader.dotenv.take())
+            (loader.user(), loader.dotenv.take())
         });
         config.user.problems.extend(self.watch(&self.user_watcher, files));
         if let Some(mut watcher) = self.project_watcher.try_lock() {
@@ -120,10 +119,13 @@ impl Reader {
         true
     }
 
-    /// Reads a workspace's project file, if it has one or is followed.
+    /// Reads the files of a workspace, if it has any or is followed.
     pub fn read_project(&self, workspace: &Path, reread: Reread) {
-        let is_known = self.latest.lock().projects.contains_key(workspace);
-        if !is_known && !has_project_file(workspace) {
+        let (is_known, user) = {
+            let latest = self.latest.lock();
+            (latest.projects.contains_key(workspace), Arc::clone(&latest.user))
+        };
+        if !is_known && !user.may_have_layer_for(workspace, &self.folders.home) {
             return;
         }
         let (files, user_reads) = {
@@ -156,9 +158,9 @@ impl Reader {
     }
 
     fn load<T>(&self, files: &mut Files, read: impl FnOnce(&mut Loader) -> T) -> T {
-        let (limits, dotenv) = {
+        let (user, dotenv) = {
             let latest = self.latest.lock();
-            (latest.user.limits, latest.dotenv.clone())
+            (Arc::clone(&latest.user), latest.dotenv.clone())
         };
         files.sources.closed = Arc::clone(&self.closed);
         files.sources.renew(|sources| {
@@ -167,8 +169,9 @@ impl Reader {
                 folders: &self.folders,
                 vault: &self.vault,
                 sources,
-                limits,
+                limits: user.limits,
                 dotenv,
+                user,
             })
         })
     }

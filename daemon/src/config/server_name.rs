@@ -17,8 +17,3 @@ pub fn check_name(name: &str) -> Result<()> {
     }
     Ok(())
 }
-
-/// A server's name as editors put it into a tool's.
-pub fn in_tool_name(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-}

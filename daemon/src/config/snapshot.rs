@@ -15,8 +15,10 @@ use super::policy::history::Retention;
 use super::policy::http::{Http, HttpTemplate};
 use super::policy::limits::Limits;
 use super::policy::profiles::Profiles;
+use super::projects::Kept;
 use super::server_name::ServerName;
 use super::servers::entry::Entry;
+use super::servers::restriction::{Followed, Restriction};
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {
@@ -29,6 +31,10 @@ pub struct Config {
     pub models: Models,
     pub http: Option<Result<HttpTemplate>>,
     pub user: Layer,
+    /// What the user keeps for single projects, from which their layers are made.
+    pub kept: Arc<[Kept]>,
+    /// The editors whose rules hold for servers of ours.
+    pub followed: Arc<[Followed]>,
     pub projects: BTreeMap<PathBuf, Layer>,
 }
 
@@ -38,8 +44,10 @@ pub struct Layer {
     pub entries: IndexMap<ServerName, Arc<Entry>>,
     /// The other names of entries that several files declare alike.
     pub aliases: HashMap<ServerName, ServerName>,
-    /// What each entry from `imports` runs, and the folder that it runs in.
-    pub folders: HashMap<serde_json::Value, PathBuf>,
+    /// What each entry from `imports` runs, its file's folder, and any `cwd` that its program gave it.
+    pub folders: HashMap<serde_json::Value, (PathBuf, Option<serde_json::Value>)>,
+    /// The rules that hold here on servers of any layer.
+    pub restrictions: Vec<Restriction>,
     pub problems: Vec<Problem>,
     /// A project's entries as they are shown for approval.
     pub for_review: Vec<TrustEntry>,
@@ -63,6 +71,22 @@ impl Config {
             .flat_map(|layer| layer.entries.values())
             .filter(is_in_force)
             .collect()
+    }
+
+    /// The rules on a server, under any of its names, from outside its entry.
+    pub fn restrictions<'a>(
+        &'a self,
+        entry: &'a Entry,
+        workspace: Option<&Path>,
+    ) -> impl Iterator<Item = &'a Restriction> {
+        let all = self.layers(workspace).flat_map(|layer| &layer.restrictions);
+        all.filter(|it| it.server == entry.name || entry.aliases.contains(&it.server))
+    }
+
+    /// Whether `imports` names one of the project's own files, by which the user trusts the project.
+    pub fn links_file_of(&self, project: &Path) -> bool {
+        let mut servers = self.followed.iter().flat_map(|editor| &editor.servers);
+        servers.any(|it| it.subject.is_in_project_file && it.project.as_deref() == Some(project))
     }
 
     pub fn problems(&self, workspace: Option<&Path>) -> Vec<Problem> {

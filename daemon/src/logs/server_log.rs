@@ -11,8 +11,8 @@ use serde_json::Value;
 use swb_protocol::{Json, Object, Progress};
 
 use super::{Logs, accounts};
-use crate::config::servers::dialect::for_each_text;
 use crate::config::{Fingerprint, Launch};
+use crate::editors::for_each_text;
 use crate::secret::{HIDDEN, Secret};
 
 const TAIL_LINES: usize = 8;

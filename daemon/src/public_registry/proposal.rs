@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 use swb_protocol::{Error, FoundServer, Json, Proposal, ProposalParams, RegistryInput, Result};
 
 use super::server_json::{Input, Package, ServerJson, Transport};
-use crate::config::files::template::escape;
 use crate::config::invalid;
+use crate::editors::variables::escape;
 use crate::secret::HIDDEN;
 
 /// Each kind of package, and the program that runs it.

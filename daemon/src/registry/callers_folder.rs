@@ -26,6 +26,7 @@ impl Registry {
         let is_trusted = match caller.workspace.clone() {
             // With no folder, the program runs in the home folder.
             None => true,
+            Some(folder) if self.services.settings.current().links_file_of(&folder) => true,
             Some(folder)
                 if self.run_by_hosts(&folder).await.iter().any(|it| **it == *entry.name) =>
             {

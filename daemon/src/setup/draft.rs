@@ -10,14 +10,16 @@ use swb_protocol::{Error, Result, split_bom};
 use super::cst::{input, named};
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, FileLimits, Format, syntax};
-use crate::config::files::outline::{self, CONTAINERS, TOP_LEVEL_KEYS};
+use crate::config::files::outline::{self, CONTAINERS, Declaration, TOP_LEVEL_KEYS};
 use crate::config::files::sources;
-use crate::config::{PROJECT_FILE, Settings, invalid, write_atomically};
+use crate::config::{PROJECT_FILE, Settings, invalid, projects, write_atomically};
 
 pub struct Draft {
     /// The content before any change.
     pub document: Document,
     root: CstRootNode,
+    /// The key under `projects` whose servers are being edited, in place of the file's own.
+    project: Option<String>,
     bom: String,
     format: Format,
     limits: FileLimits,
@@ -50,7 +52,21 @@ impl Draft {
 
     /// This draft, with its changes so far as part of [`Draft::document`].
     pub fn reread(&self) -> Result<Self> {
-        Self::of(&self.document.path, &self.text()?, self.format, self.limits)
+        let draft = Self::of(&self.document.path, &self.text()?, self.format, self.limits)?;
+        Ok(draft.within(self.project.clone()))
+    }
+
+    /// This draft, as one of the servers that are kept under a key of `projects`.
+    pub fn within(self, project: Option<String>) -> Self {
+        Self { project, ..self }
+    }
+
+    /// The servers before any change.
+    pub fn servers(&self) -> Vec<Declaration> {
+        match &self.project {
+            Some(key) => outline::members(&self.document, &projects::container(key)),
+            None => outline::servers(&self.document).0,
+        }
     }
 
     fn of(path: &Path, text: &str, format: Format, limits: FileLimits) -> Result<Self> {
@@ -58,12 +74,15 @@ impl Draft {
         let (bom, text) = split_bom(text);
         let root = CstRootNode::parse(text, &syntax())
             .map_err(|error| unchanged(invalid(format!("{}: {error}", path.display()))))?;
-        Ok(Self { document, root, bom: bom.to_owned(), format, limits })
+        Ok(Self { document, root, project: None, bom: bom.to_owned(), format, limits })
     }
 
     pub fn set(&mut self, name: &str, body: &Value) {
         if let Some(property) = self.properties(name).pop() {
             return property.set_value(input(body));
+        }
+        if let Some(key) = self.project.clone() {
+            return self.set_at(&[&projects::container(&key)[..], &[name]].concat(), body);
         }
         let root = self.root.object_value_or_set();
         let is_bare = outline::servers(&self.document).0.iter().any(|own| own.path.len() == 1);
@@ -78,6 +97,13 @@ impl Draft {
     pub fn remove(&mut self, name: &str) {
         for property in self.properties(name) {
             property.remove();
+        }
+        let Some(key) = self.project.clone() else { return };
+        let container = projects::container(&key);
+        for path in (1..=container.len()).rev().map(|length| &container[..length]) {
+            if self.value_at(path) == json!({}) {
+                self.remove_at(path);
+            }
         }
     }
 
@@ -146,7 +172,7 @@ impl Draft {
     }
 
     pub fn declares(&self, name: &str) -> bool {
-        outline::servers(&self.document).0.iter().any(|declared| declared.name == name)
+        self.servers().iter().any(|declared| declared.name == name)
     }
 
     /// With the changes so far.
@@ -167,15 +193,17 @@ impl Draft {
 
     /// Every declaration of `name`. The last is the one in force.
     fn properties(&self, name: &str) -> Vec<CstObjectProp> {
-        let bare = self
-            .root
-            .object_value()
-            .filter(|_| outline::is_bare_entry(name, &self.document.value[name]));
+        let bare = self.root.object_value().filter(|_| {
+            self.project.is_none() && outline::is_bare_entry(name, &self.document.value[name])
+        });
         self.containers().iter().chain(&bare).flat_map(|object| named(object, name)).collect()
     }
 
     fn containers(&self) -> Vec<CstObject> {
-        CONTAINERS.iter().filter_map(|path| self.object_at(path)).collect()
+        match &self.project {
+            Some(key) => Vec::from_iter(self.object_at(&projects::container(key))),
+            None => CONTAINERS.iter().filter_map(|path| self.object_at(path)).collect(),
+        }
     }
 }
 

@@ -56,12 +56,19 @@ pub fn add(settings: &Settings, params: AddParams, caller: &Caller) -> Result<Ed
 
 /// Deletes an entry. Follow it with a reload.
 pub fn remove(settings: &Settings, name: &str, caller: &Caller) -> Result<Edited> {
-    let mut draft = Draft::open(settings)?;
+    let entry = settings.current().server(name, caller.workspace.as_deref()).cloned();
+    let kept_under = entry.as_ref().and_then(|entry| entry.kept_under.clone());
+    let mut draft = Draft::open(settings)?.within(kept_under.clone());
     if !draft.declares(name) {
         return Err(unknown_server(settings, name, caller));
     }
     let folder = draft.document.folder().to_owned();
     draft.remove(name);
+    if let Some(project) = entry.and_then(|entry| kept_under.and(entry.project.clone())) {
+        draft.save()?;
+        let problems = delete_sandbox_homes(settings, name, &project, caller);
+        return Ok(Edited { file: settings.places.config.clone(), problems });
+    }
     // These would pass to the next server of that name.
     let prefix = format!("{}.", Globs::literal(name));
     let allowed =
@@ -148,6 +155,14 @@ pub fn allow(settings: &Settings, entry: &Entry, tool: &str) -> Result<()> {
     let mut draft = open_keeping_demo(settings)?;
     draft.add_to_list(&["approvals", "allow"], &Globs::literal(&format!("{}.{tool}", entry.name)));
     draft.save()
+}
+
+/// The file in which a server's switches and scope are written.
+pub(super) fn open_for(settings: &Settings, entry: &Entry) -> Result<Draft> {
+    match (&entry.kept_under, &entry.project) {
+        (None, Some(workspace)) => Draft::open_project(settings, workspace),
+        (kept_under, _) => open_keeping_demo(settings)?.within(kept_under.clone()).reread(),
+    }
 }
 
 /// The built-in server would go with the first config file, which an edit of no server must not cause.

@@ -9,7 +9,7 @@ use super::draft::Draft;
 use crate::config::files::credentials;
 use crate::config::files::outline::{self, URL_KEYS};
 use crate::config::files::vault::SecretsFile;
-use crate::config::{Settings, invalid, warning};
+use crate::config::{Settings, invalid, projects, warning};
 use crate::secret::Secret;
 
 /// Anything shorter is a switch or a number, whatever its name.
@@ -27,7 +27,10 @@ pub fn find(settings: &Settings) -> Result<Vec<FoundKey>> {
     let names = |object: &Value| {
         object.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect::<Vec<_>>()
     };
-    let servers = outline::servers(&document).0.into_iter().map(|it| (Some(it.name), it.path));
+    let kept = names(&document.value[projects::KEY]).into_iter();
+    let kept = kept.flat_map(|key| outline::members(&document, &projects::container(&key)));
+    let servers =
+        outline::servers(&document).0.into_iter().chain(kept).map(|it| (Some(it.name), it.path));
     let models = names(&document.value["models"])
         .into_iter()
         .map(|name| (None, vec!["models".into(), name]));

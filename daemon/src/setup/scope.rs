@@ -3,10 +3,8 @@
 use serde_json::json;
 use swb_protocol::{Edited, ErrorKind, Result, ScopeParams, TrustParams};
 
-use super::draft::Draft;
-use super::edit::open_keeping_demo;
+use super::edit::open_for;
 use super::switch::no_such_server;
-use crate::config::files::outline;
 use crate::config::policy::trust::hash;
 use crate::config::{Caller, Layer, Scope, Settings};
 
@@ -25,11 +23,8 @@ pub fn set_scope(settings: &Settings, params: ScopeParams, caller: &Caller) -> R
     let entry = config
         .server(&server, workspace)
         .ok_or_else(|| no_such_server(&config, &server, workspace))?;
-    let mut draft = match &entry.project {
-        Some(workspace) => Draft::open_project(settings, workspace)?,
-        None => open_keeping_demo(settings)?.reread()?,
-    };
-    let own = outline::servers(&draft.document).0.into_iter().find(|it| *it.name == *entry.name);
+    let mut draft = open_for(settings, entry)?;
+    let own = draft.servers().into_iter().find(|it| *it.name == *entry.name);
     let Some(mut own) = own else {
         draft.set(&entry.name, &json!({"scope": scope}));
         draft.save()?;

@@ -4,15 +4,16 @@
 //! that only says `disabled`, or a rule in `approvals.deny`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::json;
 use swb_protocol::{Edited, Error, ErrorKind, Problem, Result, Severity};
 
 use super::draft::Draft;
-use super::edit::open_keeping_demo;
-use crate::access::Policy;
+use super::edit::open_for;
 use crate::access::pins::PinName;
-use crate::config::files::outline::{self, Declaration};
+use crate::access::{Policy, Standpoint};
+use crate::config::files::outline::Declaration;
 use crate::config::files::table::with_suggestion;
 use crate::config::servers::adjustment::is_adjustment;
 use crate::config::servers::tool_rules::EXCLUDE_KEYS;
@@ -38,11 +39,8 @@ pub fn switch(
     else {
         return Err(no_such_server(&config, name.split('.').next().unwrap_or(name), workspace));
     };
-    let mut draft = match &entry.project {
-        Some(workspace) => Draft::open_project(settings, workspace)?,
-        None => open_keeping_demo(settings)?.reread()?,
-    };
-    let declared = outline::servers(&draft.document).0;
+    let mut draft = open_for(settings, entry)?;
+    let declared = draft.servers();
     let own = |name: &str| declared.iter().find(|it| it.name == name);
     let written = own(&entry.name).filter(|it| !is_adjustment(&it.body));
     match (tool, written) {
@@ -69,13 +67,16 @@ pub fn switch(
     draft.save()?;
 
     let latest = settings.with_loader(|loader| {
-        let mut latest = loader.user(&config);
+        let mut latest = loader.user();
+        loader.user = Arc::new(latest.clone());
         latest.projects.extend(workspace.and_then(|it| Some((it.into(), loader.project(it)?))));
         latest
     });
     let obstacle = latest.server(&entry.name, workspace).filter(|_| on).and_then(|entry| {
-        let policy = Policy::new(&latest, &settings.places.config, entry, PinName::of(entry), None);
-        match tool.and_then(|tool| policy.refusal(tool)) {
+        let standpoint = Standpoint { workspace, ..Standpoint::default() };
+        let policy =
+            Policy::new(&latest, &settings.places.config, entry, PinName::of(entry), standpoint);
+        match policy.check_server().err().or_else(|| policy.refusal(tool?)) {
             Some(refusal) => Some(
                 invalid(format!("{name} is still ruled out by another rule")).hint(refusal.message),
             ),

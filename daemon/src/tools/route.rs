@@ -103,7 +103,7 @@ impl<'a> Route<'a> {
             if !registry.check_folder(entry, &self.who.client).await
                 && !registry.joins(entry, &self.who.client, self.choice)
             {
-                return Err(untrusted_folder(entry, &self.who.client));
+                self.do_without_folder(entry)?;
             }
             let Some(lease) = self.lease_of(entry).await? else { continue };
             let outcome = match self.prepare(&lease, &server, job, config.limits.json_depth).await {
@@ -175,6 +175,20 @@ impl<'a> Route<'a> {
             who.observer.report(Progress::Warning { problem });
         }
         Ok(result)
+    }
+
+    /// Fails unless the entry may run in an empty folder in place of the caller's.
+    fn do_without_folder(&self, entry: &Entry) -> Result<()> {
+        let Requester { client, observer } = self.who;
+        let mut fault = untrusted_folder(entry, client);
+        if !entry.can_do_without_folder() {
+            return Err(fault);
+        }
+        if client.project_of_cwd.is_some() {
+            fault.message += ", so it runs in an empty one";
+            observer.report(Progress::Warning { problem: warning(Some(&entry.name), fault) });
+        }
+        Ok(())
     }
 
     fn permitted(&self, job: &Delivery<'_>) -> Result<Server> {

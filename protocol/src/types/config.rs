@@ -65,6 +65,9 @@ wire! {
     pub struct Imported {
         pub name: String,
         pub source: PathBuf,
+        /// The one project that it is kept for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub project: Option<PathBuf>,
         /// Why it was not copied.
         pub skipped: Option<String>,
     }

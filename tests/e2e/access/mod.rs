@@ -1,5 +1,6 @@
 //! What a client may see, call and hear.
 
+mod editors;
 mod namesakes;
 mod rules;
 mod words;

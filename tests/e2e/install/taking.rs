@@ -89,12 +89,12 @@ fn sharing_does_not_lift_a_rule_on_a_linked_name() {
 fn undo_keeps_later_edits_and_what_another_editor_shares() {
     let world = World::new();
     put_server_on_path(&world);
-    let gemini = "home/.gemini/settings.json";
+    let windsurf = "home/.codeium/windsurf/mcp_config.json";
     let servers = ["shared", "edited", "again", "plain"].map(|name| (name, server(name)));
     declare(&world, CURSOR, servers.into_iter().collect());
-    declare(&world, gemini, json!({"shared": server("shared")}));
+    declare(&world, windsurf, json!({"shared": server("shared")}));
     install(&world, &["cursor", "--share"]);
-    install(&world, &["gemini", "--share"]);
+    install(&world, &["windsurf", "--share"]);
     edit(&world, OWN, "--tag=edited", "--tag=since");
     let mut content = parsed(&world, CURSOR);
     content["mcpServers"]["again"] = json!({"command": "new"});
@@ -102,12 +102,12 @@ fn undo_keeps_later_edits_and_what_another_editor_shares() {
 
     assert_mentions(
         install(&world, &["cursor", "--undo"]),
-        &["again stays", "has been edited", "gemini too"],
+        &["again stays", "has been edited", "windsurf too"],
     );
     assert_eq!(names(&world, CURSOR), ["shared", "edited", "again", "plain"]);
     assert_eq!(parsed(&world, CURSOR)["mcpServers"]["again"]["command"], "new");
     assert_eq!(names(&world, OWN), ["shared", "edited", "again"]);
-    install(&world, &["gemini", "--undo"]);
+    install(&world, &["windsurf", "--undo"]);
     assert_eq!(names(&world, OWN), ["edited", "again"]);
 }
 

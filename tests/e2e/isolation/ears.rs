@@ -28,7 +28,7 @@ fn each_line_of_a_secret_is_kept_out_of_the_log() {
     let line = format!("line={key}end");
     world.swb(&["call", "fx.noise", "stream=stderr", &line, "times=1"]).env("KEY", key).run().ok();
     let log = wait_for("the log", || {
-        Some(world.run(&["logs", "fx"]).ok()).filter(|it| it.ends_with("end"))
+        Some(world.run(&["logs", "fx", "--all"]).ok()).filter(|it| it.ends_with("end"))
     });
     assert!(!log.contains("line-of-key"), "{log}");
 }

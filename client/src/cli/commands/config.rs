@@ -122,9 +122,11 @@ fn source(given: String) -> String {
 fn print_imported(result: &ImportResult, dry_run: bool) -> Result<()> {
     let mut table = Table::default();
     for server in &result.servers {
+        let copied = if dry_run { "would be copied" } else { "copied" };
+        let place = server.project.as_ref().map(|it| format!(", for {} alone", it.display()));
         let fate = match &server.skipped {
             Some(reason) => StyledText::of(DIM, format!("skipped: {reason}")),
-            None => StyledText::of(GOOD, if dry_run { "would be copied" } else { "copied" }),
+            None => StyledText::of(GOOD, copied).plain(place.unwrap_or_default()),
         };
         table.row([
             StyledText::of(NAME, &server.name),

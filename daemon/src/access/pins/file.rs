@@ -9,8 +9,8 @@ use swb_protocol::{DefinitionChange, Json, Result};
 
 use crate::config::files::stored;
 use crate::config::policy::trust;
-use crate::config::servers::dialect::for_each_text;
 use crate::config::write_atomically;
+use crate::editors::for_each_text;
 use crate::upstream::List;
 
 /// Version 1 had one accepted form, and one that differed.

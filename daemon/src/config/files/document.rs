@@ -92,13 +92,16 @@ impl Document {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// Drops the other top-level keys: editors keep megabytes of history in their files.
+    /// Drops the other keys, at the top and in each of `projects`: editors keep megabytes of history
+    /// in their files.
     pub fn retain(&mut self, keys: &[&str]) {
         if let Value::Object(map) = &mut self.value {
             map.retain(|key, _| keys.contains(&key.as_str()));
             let projects = map.get_mut("projects").and_then(Value::as_object_mut);
-            for project in projects.into_iter().flat_map(Map::values_mut) {
-                *project = project.get_mut("mcpServers").map(Value::take).unwrap_or_default();
+            for project in
+                projects.into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut)
+            {
+                project.retain(|key, _| keys.contains(&key.as_str()));
             }
         }
         let located: Vec<&str> = keys.iter().copied().filter(|key| *key != "projects").collect();

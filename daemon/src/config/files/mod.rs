@@ -7,7 +7,6 @@ pub mod credentials;
 pub mod disk;
 pub mod document;
 pub mod dotenv;
-pub mod editors;
 pub mod http_fields;
 pub mod outline;
 pub mod sources;

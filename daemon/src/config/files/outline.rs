@@ -20,6 +20,7 @@ pub const TOP_LEVEL_KEYS: &[&str] = &[
     "history",
     "profiles",
     "registry",
+    "projects",
 ];
 
 /// The keys that give a remote server's address. The first is ours.
@@ -29,7 +30,7 @@ pub const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 pub const CONTAINERS: [&[&str]; 3] = [&["mcpServers"], &["servers"], &["mcp", "servers"]];
 
 /// A server as a file gives it.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Declaration {
     pub name: String,
     /// The keys that lead to it.

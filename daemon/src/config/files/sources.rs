@@ -17,9 +17,9 @@ use swb_protocol::{Error, Problem, Result, Severity, without_bom};
 
 use super::disk::{read_text, too_large};
 use super::document::{Document, FileLimits, Format, is_toml};
-use super::editors;
 use crate::config::caller::PROJECT_FILE;
 use crate::config::invalid;
+use crate::editors::Editor;
 
 /// The longest that a save is taken to last.
 const SAVE_TIME: Duration = Duration::from_secs(1);
@@ -72,6 +72,19 @@ impl Sources {
     pub fn track(&mut self, path: &Path) {
         let source = self.files.entry((path.to_owned(), Format::Text)).or_default();
         *source = Source { stamp: FileStamp::of(path), in_use: true, ..Source::default() };
+    }
+
+    /// The files in a folder, in order, or else the path itself. A file that is added later makes
+    /// these sources stale.
+    pub fn files_at(&mut self, path: &Path) -> Vec<PathBuf> {
+        if !path.is_file() {
+            self.track(path);
+        }
+        let Ok(entries) = path.read_dir() else { return vec![path.to_owned()] };
+        let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        files.retain(|file| file.is_file());
+        files.sort();
+        files
     }
 
     pub fn is_stale(&self) -> bool {
@@ -135,7 +148,10 @@ pub fn parse(path: &Path, text: &str, format: Format, limits: &FileLimits) -> Re
         (Format::UserConfig, Some(limit @ 1..)) if text.len() as u64 > limit => {
             return Err(too_large(path, limit as usize));
         }
-        (Format::Servers, _) => editors::trim(&mut document),
+        (Format::Servers, _) if Editor::at(path).is_some() => {
+            let keys = Editor::needed_keys().chain(["approvals", "projects", "sandbox"]);
+            document.retain(&Vec::from_iter(keys));
+        }
         _ => {}
     }
     Ok(document)

@@ -10,6 +10,7 @@ use swb_protocol::{Error, Result, suggest};
 
 use super::document::Document;
 use crate::config::invalid;
+use crate::editors::fold;
 
 #[derive(Clone)]
 pub struct Table<'a> {
@@ -142,11 +143,6 @@ pub fn with_suggestion<'a>(
         Some(near) => error.hint(format!("Did you mean `{near}`?")),
         None => error,
     }
-}
-
-/// Lower case, with only letters and digits left.
-pub fn fold(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 fn scalar(value: &Value) -> Option<String> {

@@ -15,6 +15,7 @@ use super::sources::Sources;
 use super::table::Table;
 use crate::config::files::vault::{self, Vault};
 use crate::config::{Caller, Scope, invalid};
+use crate::editors::variables::is_variable_name;
 use crate::os;
 use crate::secret::Secret;
 
@@ -109,6 +110,11 @@ impl Template {
 
     pub fn uses_host_folder(&self) -> bool {
         self.0.iter().any(|part| matches!(part, Part::HostFolder { .. }))
+    }
+
+    /// Whether it has `${hostFolder:-}`, which does without a folder that is not trusted.
+    pub fn host_folder_is_optional(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::HostFolder { is_optional: true, .. }))
     }
 
     fn parse_nested(mut text: &str, context: &mut TemplateContext, depth: usize) -> Result<Self> {
@@ -224,7 +230,7 @@ impl<'a> Expansion<'a> {
                 (None, Some(default)) => text.push_str(&self.fill(default)?),
                 (None, None) => return Err(no_workspace()),
             },
-            Part::HostFolder { home } => {
+            Part::HostFolder { home, .. } => {
                 // VS Code starts a bridge in the home folder, whatever project it has open.
                 let project = caller.workspace.as_ref().unwrap_or(home);
                 let inside = caller.host_folder.as_ref().filter(|it| it.starts_with(project));
@@ -265,11 +271,6 @@ impl<'a> Expansion<'a> {
     }
 }
 
-/// Text that reads back as itself.
-pub fn escape(text: &str) -> String {
-    text.replace("${", "$${")
-}
-
 /// A path as typed, with `~` for `home`, relative to `folder`.
 pub fn resolve(path: &str, home: &Path, folder: &Path) -> PathBuf {
     let path = match after_tilde(path) {
@@ -279,15 +280,11 @@ pub fn resolve(path: &str, home: &Path, folder: &Path) -> PathBuf {
     path.components().collect()
 }
 
-pub fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
-}
-
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
     HostFolder {
         home: PathBuf,
+        is_optional: bool,
     },
     Text(Secret),
     File(Secret),
@@ -316,8 +313,9 @@ impl Part {
             "$" => return Ok(Self::Text("$".into())),
             _ => {}
         }
-        if inside == "hostFolder" {
-            return Ok(Self::HostFolder { home: context.home.to_owned() });
+        if let "hostFolder" | "hostFolder:-" = inside {
+            let is_optional = inside.ends_with(":-");
+            return Ok(Self::HostFolder { home: context.home.to_owned(), is_optional });
         }
         if let Some(path) = inside.strip_prefix("file:") {
             let file = context.read(path, Format::Text)?;

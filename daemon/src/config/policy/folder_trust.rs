@@ -10,8 +10,8 @@ use swb_protocol::Places;
 use super::trust::{self, TrustStore};
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, Format};
-use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::{Caller, Limits};
+use crate::editors::{self, Editor, UserFolders};
 
 /// It reads files, so it is for a worker.
 pub fn is_trusted(folder: &Path, caller: &Caller, places: &Places) -> bool {
@@ -19,33 +19,13 @@ pub fn is_trusted(folder: &Path, caller: &Caller, places: &Places) -> bool {
     let folder = real(folder);
     folder == real(&folders.home)
         || TrustStore::read(&trust::path(places)).is_ok_and(|store| store.trusts_folder(&folder))
-        || Editor::ALL.iter().any(|editor| trusted_by(*editor, &folders).any(|it| it == folder))
+        || editors::ALL.iter().any(|editor| is_trusted_by(editor, &folder, &folders))
 }
 
-fn trusted_by(editor: Editor, folders: &UserFolders) -> impl Iterator<Item = PathBuf> {
-    let file = editor.files(folders).remove(0);
-    let keys_where = |records: &Value, is_trusted: fn(&Value) -> bool| -> Vec<String> {
-        let records = records.as_object().into_iter().flatten();
-        records.filter(|(_, record)| is_trusted(record)).map(|(path, _)| path.clone()).collect()
-    };
-    let paths = match editor {
-        Editor::ClaudeCode => {
-            keys_where(&read(&file)["projects"], |it| it["hasTrustDialogAccepted"] == true)
-        }
-        Editor::Codex => keys_where(&read(&file)["projects"], |it| it["trust_level"] == "trusted"),
-        Editor::Gemini | Editor::Qwen => {
-            keys_where(&read(&file.with_file_name("trustedFolders.json")), |it| {
-                it == "TRUST_FOLDER"
-            })
-        }
-        Editor::Copilot => {
-            let mut config = read(&file.with_file_name("config.json"));
-            let listed = config.get_mut("trusted_folders").map(Value::take).unwrap_or_default();
-            serde_json::from_value(listed).unwrap_or_default()
-        }
-        _ => Vec::new(),
-    };
-    paths.into_iter().map(|path| dunce::simplified(Path::new(&path)).to_owned())
+pub fn is_trusted_by(editor: &Editor, folder: &Path, folders: &UserFolders) -> bool {
+    let Some(record) = &editor.trust else { return false };
+    let content = read(&editor.files(folders)[0].with_file_name(record.file));
+    (record.folders)(&content).into_iter().any(|path| dunce::simplified(Path::new(path)) == folder)
 }
 
 /// A file that cannot be read trusts nothing.

@@ -41,6 +41,8 @@ impl<'a> BridgeCommand<'a> {
 
     /// OpenCode keeps the whole line under `command`, and the others the rest of it under `args`.
     pub fn of(entry: &'a Value) -> Option<Self> {
+        // Cline keeps both under `transport`.
+        let entry = entry.get("transport").filter(|it| it.is_object()).unwrap_or(entry);
         let parts = [&entry["command"], &entry["args"]].into_iter();
         let items =
             parts.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));

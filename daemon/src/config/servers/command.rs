@@ -87,6 +87,10 @@ impl ProgramTemplate {
         self.cwd.uses_host_folder()
     }
 
+    pub fn can_do_without_folder(&self) -> bool {
+        self.cwd.host_folder_is_optional()
+    }
+
     pub fn program(&self, expansion: &mut Expansion) -> Result<Program> {
         expansion.varies |= self.runs_in_workspace;
         let cwd: PathBuf = match &expansion.caller.workspace {

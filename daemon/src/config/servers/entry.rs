@@ -13,12 +13,13 @@ use super::launch_template::LaunchTemplate;
 use super::sandbox;
 use super::scope::Scope;
 use super::tool_rules::ToolRules;
-use crate::config::files::table::{Table, fold};
+use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, TemplateContext};
 use crate::config::git::Checkout;
 use crate::config::policy::trust;
 use crate::config::server_name::check_name;
 use crate::config::{Caller, Limits, Sampling, ServerName, Timeouts, invalid};
+use crate::editors::fold;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -27,6 +28,8 @@ pub struct Entry {
     pub source: Option<PathBuf>,
     /// The workspace, for an entry of a project's file.
     pub project: Option<PathBuf>,
+    /// For an entry that the user keeps for one project: that project's key in the user's file.
+    pub kept_under: Option<String>,
     pub scope: Scope,
     /// The scope as the user wrote it. With none, a server that asks for roots is split by them.
     pub written_scope: Option<Scope>,
@@ -194,6 +197,7 @@ impl Entry {
             name: "demo".into(),
             source: None,
             project: None,
+            kept_under: None,
             scope: Scope::User,
             written_scope: None,
             disabled: false,
@@ -276,6 +280,11 @@ impl Entry {
         self.project.is_none()
             && !matches!(self.written_scope, Some(Scope::User | Scope::Workspace))
             && self.launch_template.as_ref().is_ok_and(LaunchTemplate::takes_callers_folder)
+    }
+
+    /// Whether it may be called in an empty folder, where the caller's is not trusted.
+    pub fn can_do_without_folder(&self) -> bool {
+        self.launch_template.as_ref().is_ok_and(LaunchTemplate::can_do_without_folder)
     }
 
     pub fn is_allowed(&self) -> bool {

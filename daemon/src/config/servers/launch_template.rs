@@ -97,6 +97,10 @@ impl LaunchTemplate {
         matches!(&self.kind, Kind::Program(command) if command.takes_callers_folder())
     }
 
+    pub fn can_do_without_folder(&self) -> bool {
+        matches!(&self.kind, Kind::Program(command) if command.can_do_without_folder())
+    }
+
     pub fn is_remote(&self) -> bool {
         matches!(self.kind, Kind::Remote { .. })
     }

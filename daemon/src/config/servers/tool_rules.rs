@@ -8,6 +8,7 @@ use swb_protocol::{Object, Result};
 use crate::config::Globs;
 use crate::config::files::table::Table;
 use crate::config::policy::approvals::reject_misspelling;
+use crate::editors::rules::in_tool_name;
 
 /// The keys that list tools to leave out. The first is ours.
 pub const EXCLUDE_KEYS: [&str; 2] = ["excludeTools", "disabledTools"];
@@ -16,6 +17,8 @@ pub const EXCLUDE_KEYS: [&str; 2] = ["excludeTools", "disabledTools"];
 pub struct ToolRules {
     /// Where they are written.
     pub file: PathBuf,
+    /// For an editor's rule: its name, in place of our keys.
+    editors_rule: Option<String>,
     /// A tool must be in each of these lists.
     include: Vec<Globs>,
     exclude: Globs,
@@ -41,10 +44,27 @@ impl ToolRules {
         let read = |tool: &String| Ok((tool.clone(), read_override(&overrides.table(tool)?)?));
         Ok(Self {
             file: table.document.path.clone(),
+            editors_rule: None,
             include,
             exclude: Globs::new(&excluded).map_err(|error| table.place("excludeTools", error))?,
             overrides: overrides.map.keys().map(read).collect::<Result<_>>()?,
         })
+    }
+
+    /// One of an editor's rules. If a pattern cannot be read, it allows no tool.
+    pub fn of_editor(
+        rule: String,
+        file: PathBuf,
+        only: Option<&[String]>,
+        denied: &[String],
+    ) -> Self {
+        Self {
+            file,
+            editors_rule: Some(rule),
+            include: Vec::from_iter(only.map(|only| Globs::new(only).unwrap_or_default())),
+            exclude: Globs::new(denied).unwrap_or_else(|_| Globs::everything()),
+            overrides: HashMap::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -52,11 +72,18 @@ impl ToolRules {
     }
 
     /// The key that rules the tool out, if one does.
-    pub fn key_against(&self, tool: &str) -> Option<&'static str> {
-        if self.exclude.matches(tool) {
-            return Some("excludeTools");
-        }
-        self.include.iter().any(|include| !include.matches(tool)).then_some("includeTools")
+    pub fn key_against(&self, tool: &str) -> Option<&str> {
+        let is_editors = self.editors_rule.is_some();
+        // An editor's rule has the name that the editor shows to its model.
+        let matches =
+            |globs: &Globs| globs.matches(tool) || is_editors && globs.matches(&in_tool_name(tool));
+        let key = match matches(&self.exclude) {
+            true => "excludeTools",
+            false => {
+                self.include.iter().any(|include| !matches(include)).then_some("includeTools")?
+            }
+        };
+        Some(self.editors_rule.as_deref().unwrap_or(key))
     }
 
     /// Each pattern or name that stands for none of `tools`, with its key.

@@ -1,5 +1,5 @@
 //! Codex and Gemini CLI keep variables from the programs that they start, our bridge included,
-//! unless the program's entry forwards them. This module knows which, and what the entry must say.
+//! unless the program's entry forwards them. This module finds the entry that lacks one.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -8,16 +8,16 @@ use serde_json::Value;
 use swb_protocol::Error;
 
 use super::bridge_command::BridgeCommand;
-use super::dialect;
+use super::imports::entries_of;
 use crate::blocking;
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, Format};
-use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::{Caller, Limits, invalid};
+use crate::editors::{self, Editor, UserFolders};
 
 /// A host that withholds variables.
 pub struct Withholding {
-    editor: Editor,
+    editor: &'static Editor,
     /// Read once, as hosts read their files once too. Until then, none is known.
     bridges: OnceLock<Vec<BridgeEntry>>,
 }
@@ -33,19 +33,15 @@ pub struct BridgeEntry {
 }
 
 impl Withholding {
-    pub const EDITORS: [Editor; 2] = [Editor::Codex, Editor::Gemini];
-
     /// By the name that a host gives in `clientInfo`.
     pub fn of_host(name: &str) -> Option<Arc<Self>> {
-        let editor = match name {
-            "codex-mcp-client" => Editor::Codex,
-            "gemini-cli-mcp-client" => Editor::Gemini,
-            _ => return None,
-        };
+        let has_that_name =
+            |it: &&Editor| it.withholding.as_ref().is_some_and(|it| it.client_name == name);
+        let editor = editors::ALL.into_iter().find(has_that_name)?;
         Some(Arc::new(Self { editor, bridges: OnceLock::new() }))
     }
 
-    pub fn through(editor: Editor, bridge: BridgeEntry) -> Arc<Self> {
+    pub fn through(editor: &'static Editor, bridge: BridgeEntry) -> Arc<Self> {
         Arc::new(Self { editor, bridges: OnceLock::from(vec![bridge]) })
     }
 
@@ -60,9 +56,7 @@ impl Withholding {
     /// The error to give, if the host would keep `variable` from the bridge that offers `server`.
     /// One that is forwarded and still absent is really unset.
     pub fn fault(&self, variable: &str, server: &str) -> Option<Error> {
-        if !withholds(self.editor, variable) {
-            return None;
-        }
+        let manner = self.editor.withholding.as_ref().filter(|it| (it.withholds)(variable))?;
         let bridges = self.bridges.get().map(Vec::as_slice).unwrap_or_default();
         let mut offering = bridges.iter().filter(|bridge| bridge.offers(server));
         if offering.clone().any(|bridge| bridge.forwarded.iter().any(|name| name == variable)) {
@@ -74,11 +68,8 @@ impl Withholding {
             }
             None => "the entry that runs `swb mcp`".to_owned(),
         };
-        let change = match self.editor {
-            Editor::Codex => format!("add \"{variable}\" to env_vars"),
-            _ => format!("add \"{variable}\": \"${variable}\" to \"env\""),
-        };
-        let editor = self.editor.name();
+        let change = (manner.remedy)(variable);
+        let editor = self.editor.name;
         let message =
             format!("server {server:?} needs the variable {variable}, which {editor} withholds");
         Some(invalid(message).hint(format!(
@@ -90,19 +81,17 @@ impl Withholding {
 
 impl BridgeEntry {
     /// Those in the user's file and in the caller's project. A file that cannot be read has none.
-    pub async fn load(editor: Editor, caller: Arc<Caller>) -> Vec<Self> {
-        let subject = format!("the config of {} for {:?}", editor.name(), caller.workspace);
+    pub async fn load(editor: &'static Editor, caller: Arc<Caller>) -> Vec<Self> {
+        let subject = format!("the config of {} for {:?}", editor.name, caller.workspace);
         blocking::run(subject, move || Self::all(editor, &caller)).await.unwrap_or_default()
     }
 
-    fn all(editor: Editor, caller: &Caller) -> Vec<Self> {
+    fn all(editor: &'static Editor, caller: &Caller) -> Vec<Self> {
         let limits = Limits::default().for_files();
-        let in_project = match editor {
-            Editor::Codex => ".codex/config.toml",
-            _ => ".gemini/settings.json",
-        };
         let mut files = editor.files(&UserFolders::new(Arc::clone(&caller.env)));
-        files.extend(caller.workspace.as_ref().map(|workspace| workspace.join(in_project)));
+        for workspace in caller.workspace.iter() {
+            files.extend(editor.project_files.iter().map(|file| workspace.join(file)));
+        }
         files.dedup();
         let mut bridges = Vec::new();
         for file in files {
@@ -110,7 +99,7 @@ impl BridgeEntry {
             let Ok(document) = Document::parse(&file, &text, Format::Servers, &limits) else {
                 continue;
             };
-            let entries = dialect::servers(Some(editor), &document).into_iter();
+            let entries = entries_of(editor, &document).into_iter();
             bridges.extend(entries.filter_map(|entry| Self::read(entry.name, &entry.body, &file)));
         }
         bridges
@@ -128,23 +117,5 @@ impl BridgeEntry {
         let with_value = body["env"].as_object().into_iter().flat_map(|env| env.keys().cloned());
         let forwarded = by_name.map(str::to_owned).chain(with_value).collect();
         Some(Self { name, file: file.to_owned(), servers, forwarded })
-    }
-}
-
-fn withholds(editor: Editor, variable: &str) -> bool {
-    #[rustfmt::skip]
-    const CODEX_PASSES: [&str; 11] = [
-        "HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
-    ];
-    #[rustfmt::skip]
-    const GEMINI_WITHHOLDS: [&str; 21] = [
-        "AUTH", "CERT", "CREDENTIAL", "CREDS", "KEY", "PASSWD", "PASSWORD", "PRIVATE", "SECRET",
-        "TOKEN", "AWS_DEFAULT_REGION", "AZURE_TENANT_ID", "CLIENT_ID", "CONNECTION_STRING",
-        "DATABASE_URL", "DB_URI", "FIREBASE_PROJECT_ID", "GOOGLE_CLOUD_ACCOUNT",
-        "GOOGLE_CLOUD_PROJECT", "SLACK_WEBHOOK_URL", "TWILIO_ACCOUNT_SID",
-    ];
-    match editor {
-        Editor::Codex => !CODEX_PASSES.contains(&variable),
-        _ => GEMINI_WITHHOLDS.iter().any(|part| variable.to_uppercase().contains(part)),
     }
 }

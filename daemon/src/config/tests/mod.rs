@@ -85,8 +85,11 @@ impl Home {
     /// Whether the rules on `server` let a client call `tool`.
     pub fn offers(&self, server: &str, tool: &str) -> bool {
         let (config, entry) = (self.settings.current(), self.entry(server));
-        let policy = Policy::new(&config, &self.root, &entry, PinName::of(&entry), None);
-        policy.refusal(tool).is_none()
+        let workspace = self.workspace();
+        let standpoint =
+            crate::access::Standpoint { workspace: Some(&workspace), ..Default::default() };
+        let policy = Policy::new(&config, &self.root, &entry, PinName::of(&entry), standpoint);
+        policy.check_server().is_ok() && policy.refusal(tool).is_none()
     }
 
     pub fn launch(&self, name: &str, env: &[(&str, &str)]) -> Result<Arc<Launch>> {

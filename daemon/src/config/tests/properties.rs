@@ -6,8 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::config::files::document::{Document, Format};
 use crate::config::files::dotenv;
-use crate::config::files::editors::Editor;
-use crate::config::servers::variables;
+use crate::editors::Editor;
 use crate::fuzzing::expand;
 
 proptest! {
@@ -19,8 +18,9 @@ proptest! {
 
     #[test]
     fn text_around_an_imported_variable_survives(before in "[$${}a数]{0,6}", after in "[$${}a数]{0,6}") {
-        let ours = variables::translate_variables(Editor::Cursor, "args", &format!("{before}${{env:V}}{after}"));
-        prop_assert_eq!(expand(&ours).unwrap(), format!("{before}<v>{after}"));
+        let entry = json!({"command": format!("{before}${{env:V}}{after}")});
+        let ours = Editor::named("cursor").unwrap().translate(&entry).unwrap().body;
+        prop_assert_eq!(expand(ours["command"].as_str().unwrap()).unwrap(), format!("{before}<v>{after}"));
     }
 
     #[test]

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::config::files::document::{Document, Format};
-use crate::config::files::editors::Editor;
 use crate::config::files::outline::TOP_LEVEL_KEYS;
 use crate::config::files::table::Table;
 use crate::config::models::section::Models;
@@ -40,7 +39,7 @@ fn the_schema_and_the_page_have_the_readers_keys() {
         keys.iter().for_each(|key| assert!(PAGE.contains(&format!("`{key}`")), "{key}"));
     }
     let programs = &schema["properties"]["imports"]["items"]["anyOf"][0]["enum"];
-    assert_eq!(*programs, json!(Editor::ALL.map(Editor::name)));
+    assert_eq!(*programs, json!(crate::editors::ALL.map(|editor| editor.name)));
 }
 
 #[test]

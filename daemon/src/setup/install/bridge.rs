@@ -10,15 +10,16 @@ use super::file::EditorFile;
 use super::placing::{KnownServer, KnownServers};
 use super::rules::Rules;
 use super::{launch, variables};
-use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::outline::Declaration;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::bridge_command::{BridgeCommand, is_bridge};
-use crate::config::servers::dialect;
+use crate::config::servers::imports::entries_of;
 use crate::config::{Caller, Env, Settings, invalid};
+use crate::editors::{Editor, Forwarded, UserFolders};
 
+#[derive(Clone)]
 pub struct Bridge {
-    editor: Editor,
+    editor: &'static Editor,
     /// Absolute, because a program started from a desktop has no shell's PATH.
     command: String,
     search: bool,
@@ -31,37 +32,37 @@ pub struct Bridge {
 }
 
 /// One file for each build of the program that has been run, or else the usual one.
-pub fn files(editor: Editor, folders: &UserFolders) -> Vec<PathBuf> {
+pub fn files(editor: &'static Editor, folders: &UserFolders) -> Vec<PathBuf> {
     let known = editor.files(folders);
     let mut chosen = known.clone();
-    match editor {
-        // It merges its files, and the last has the final word.
-        Editor::Opencode => chosen = chosen.into_iter().rfind(|f| f.exists()).into_iter().collect(),
-        Editor::VsCode => chosen.retain(|file| file.ends_with("mcp.json")),
-        _ => {}
+    chosen.retain(|file| (editor.is_for_install)(file));
+    if editor.merges_files {
+        chosen = Vec::from_iter(chosen.into_iter().rfind(|file| file.exists()));
     }
     chosen.retain(|file| file.parent().is_some_and(Path::is_dir));
     if chosen.is_empty() { known[..1].to_vec() } else { chosen }
 }
 
 /// The entry that has the bridge's name.
-pub fn bridge_entry(editor: Editor, file: &EditorFile) -> Option<Declaration> {
-    dialect::servers(Some(editor), &file.document)
-        .into_iter()
-        .rfind(|entry| entry.name == BRIDGE_NAME)
+pub fn bridge_entry(editor: &'static Editor, file: &EditorFile) -> Option<Declaration> {
+    entries_of(editor, &file.document).into_iter().rfind(|entry| entry.name == BRIDGE_NAME)
 }
 
 /// The keys that lead to a new entry.
-pub fn path_in(editor: Editor, file: &EditorFile, name: &str) -> Vec<String> {
+pub fn path_in(editor: &'static Editor, file: &EditorFile, name: &str) -> Vec<String> {
     let container = container(editor, &file.document.value);
     container.iter().chain([&name]).map(|key| key.to_string()).collect()
 }
 
 /// The merged bridge, if entries for single servers can take its place with no rule lost.
-pub fn replaceable(editor: Editor, file: &EditorFile, rules: &Rules) -> Option<Declaration> {
+pub fn replaceable(
+    editor: &'static Editor,
+    file: &EditorFile,
+    rules: &Rules,
+) -> Option<Declaration> {
     let has_limits = |entry: &Value| {
         let keys = ["includeTools", "excludeTools", "disabled"];
-        let ours = dialect::translate(Some(editor), entry);
+        let ours = editor.reading(file.path()).translate(entry);
         ours.is_ok_and(|ours| keys.iter().any(|key| ours.body.contains_key(*key)))
     };
     bridge_entry(editor, file).filter(|Declaration { body, .. }| {
@@ -74,14 +75,14 @@ pub fn replaceable(editor: Editor, file: &EditorFile, rules: &Rules) -> Option<D
 /// Says which entry of the editor would go on offering our server `name` beside a new one.
 pub fn lasting_route_to(
     name: &str,
-    editor: Editor,
+    editor: &'static Editor,
     file: &EditorFile,
     rules: &Rules,
 ) -> Option<String> {
     let is_route =
         |body: &Value| BridgeCommand::of(body).is_some_and(|it| it.is_swb && it.offers(name));
     let replaced = replaceable(editor, file, rules).map(|entry| entry.path);
-    let other = dialect::servers(Some(editor), &file.document)
+    let other = entries_of(editor, &file.document)
         .into_iter()
         .find(|entry| is_route(&entry.body) && Some(&entry.path) != replaced.as_ref())?;
     let why = match rules.on_bridge().filter(|_| other.name == BRIDGE_NAME) {
@@ -91,9 +92,38 @@ pub fn lasting_route_to(
     Some(format!("the editor would see it twice, through {:?}, which {why}", other.name))
 }
 
+/// Fails if the merged bridge would give the editor one of its own servers again, under names that
+/// one of its rules misses.
+pub fn check_rules_hold(
+    editor: &'static Editor,
+    file: &EditorFile,
+    known: &KnownServers,
+    rules: &Rules,
+) -> Result<()> {
+    let merged = bridge_entry(editor, file).map(|entry| entry.body).unwrap_or_default();
+    let command = BridgeCommand::of(&merged).unwrap_or_default();
+    for entry in entries_of(editor, &file.document) {
+        let link = (file.path().to_owned(), entry.name.clone());
+        let body = editor.reading(file.path()).translate(&entry.body).map(|it| it.body);
+        let twin = known.twin_of(&link, &body.unwrap_or_default().into());
+        if twin.is_some_and(|twin| !twin.is_disabled() && command.offers(&twin.name))
+            && let Some(rule) =
+                rules.lost_behind_bridge(&entry.name, known.linked_to(&link).is_some())
+        {
+            let message = format!(
+                "the editor would also get its server {:?} through Switchboard, under names that {rule} misses; nothing was changed",
+                entry.name
+            );
+            let hint = format!("To keep the names, run: swb install {} --share", editor.name);
+            return Err(invalid(message).hint(hint));
+        }
+    }
+    Ok(())
+}
+
 impl Bridge {
     pub fn new(
-        editor: Editor,
+        editor: &'static Editor,
         params: &InstallParams,
         settings: &Settings,
         caller: &Caller,
@@ -123,6 +153,11 @@ impl Bridge {
         })
     }
 
+    /// This bridge, as the build of the editor that reads `file` wants it.
+    pub fn for_file(&self, file: &EditorFile) -> Self {
+        Self { editor: self.editor.reading(file.path()), ..self.clone() }
+    }
+
     /// Adds the merged bridge or brings it up to date. `is_ours` says that an earlier install wrote
     /// here.
     pub fn put(
@@ -148,7 +183,7 @@ impl Bridge {
                 return Err(invalid(message).hint("Rename it, and try again."));
             }
         }
-        let others = dialect::servers(Some(editor), &file.document).into_iter();
+        let others = entries_of(editor, &file.document).into_iter();
         let warn = |other: Declaration| {
             let what = "it also runs `swb mcp`, so the editor may list tools twice";
             Problem::new(Severity::Warning, None, other.table(&file.document).error("", what))
@@ -190,22 +225,9 @@ impl Bridge {
         let editor = self.editor;
         let words = [vec![self.command.clone(), "mcp".to_owned()], command.flags()].concat();
         let mut entry = old.clone();
-        let env = if editor == Editor::Opencode {
-            entry["type"] = "local".into();
-            entry["command"] = words.into();
-            "environment"
-        } else {
-            if matches!(
-                editor,
-                Editor::ClaudeCode | Editor::Cursor | Editor::VsCode | Editor::Copilot
-            ) {
-                entry["type"] = "stdio".into();
-            }
-            entry["command"] = words[0].as_str().into();
-            entry["args"] = words[1..].into();
-            "env"
-        };
-        let mut variables = old[env].as_object().cloned().unwrap_or_default();
+        (editor.write_command)(&mut entry, &words);
+        let env = editor.env_key;
+        let mut variables = entry[env].as_object().cloned().unwrap_or_default();
         match &self.home {
             Some(home) => variables.insert("SWB_HOME".into(), home.as_str().into()),
             None => variables.shift_remove("SWB_HOME"),
@@ -213,24 +235,19 @@ impl Bridge {
         if !variables.is_empty() || old.get(env).is_some() {
             entry[env] = variables.into();
         }
-        if editor == Editor::Copilot && old.get("tools").is_none() {
-            entry["tools"] = json!(["*"]);
+        for name in &variables::used_by(servers.into_iter().map(|server| &server.body), &self.env) {
+            let (is_set, is_stored) =
+                (self.env.contains_key(name), self.stored.get(name).is_some());
+            (editor.forward)(&mut entry, &Forwarded { name, is_set, is_stored });
         }
-        let used = variables::used_by(servers.into_iter().map(|server| &server.body), &self.env);
-        variables::forward(editor, &mut entry, used, &self.env, &self.stored);
         entry
     }
 }
 
-fn container(editor: Editor, content: &Value) -> &'static [&'static str] {
-    match editor {
-        Editor::VsCode => &["servers"],
-        Editor::Zed => &["context_servers"],
-        Editor::Codex => &["mcp_servers"],
-        Editor::Opencode if content["mcp"]["servers"].is_object() => &["mcp", "servers"],
-        Editor::Opencode => &["mcp"],
-        _ => &["mcpServers"],
-    }
+fn container(editor: &Editor, content: &Value) -> &'static [&'static str] {
+    let is_there = |keys: &[&str]| keys.iter().fold(content, |value, key| &value[key]).is_object();
+    let nested = editor.containers.iter().filter(|keys| keys.starts_with(editor.containers[0]));
+    nested.copied().rfind(|keys| is_there(keys)).unwrap_or(editor.containers[0])
 }
 
 fn text(path: &Path) -> Result<String> {

@@ -7,10 +7,10 @@ use swb_protocol::ServerStatus;
 
 use super::file::EditorFile;
 use crate::config::Settings;
-use crate::config::files::editors::Editor;
 use crate::config::files::outline::Declaration;
 use crate::config::servers::bridge_command::BridgeCommand;
-use crate::config::servers::dialect;
+use crate::config::servers::imports::entries_of;
+use crate::editors::VSCODE;
 
 pub struct HostEntries(Vec<Declaration>);
 
@@ -19,9 +19,7 @@ impl HostEntries {
     pub fn read(settings: &Settings, paths: &[PathBuf]) -> Self {
         let limits = settings.current().limits.for_files();
         let files = paths.iter().filter_map(|path| EditorFile::open(path, limits).ok());
-        Self(
-            files.flat_map(|file| dialect::servers(Some(Editor::VsCode), &file.document)).collect(),
-        )
+        Self(files.flat_map(|file| entries_of(&VSCODE, &file.document)).collect())
     }
 
     /// The name of the entry that bridges to `server`, or that is a server of the same name.

@@ -13,13 +13,14 @@ use super::plan::Plan;
 use super::state::InstallState;
 use crate::config::files::disk::read_text;
 use crate::config::files::document::syntax;
-use crate::config::files::editors::{Editor, UserFolders};
+use crate::config::servers::imports::Importer;
 use crate::config::{Caller, Settings, invalid};
+use crate::editors::{Editor, UserFolders};
 use crate::setup::draft::Draft;
 
 pub struct Installer<'a> {
     pub settings: &'a Settings,
-    pub editor: Editor,
+    pub editor: &'static Editor,
     pub caller: &'a Caller,
     /// The servers that failed their check, once there has been one.
     pub failures: &'a Failures,
@@ -79,6 +80,13 @@ impl Installer<'_> {
     pub fn open(&self, paths: Vec<PathBuf>) -> Result<Vec<EditorFile>> {
         let limits = self.settings.current().limits.for_files();
         paths.iter().map(|path| EditorFile::open(path, limits)).collect()
+    }
+
+    /// Reads the editor's files from where the caller's variables put them.
+    pub fn with_importer<T>(&self, read: impl FnOnce(&mut Importer) -> T) -> T {
+        self.settings.with_loader(|loader| {
+            read(&mut Importer { folders: &self.folders, ..loader.importer() })
+        })
     }
 
     pub fn open_user_config(&self) -> Result<UserConfigEdit> {

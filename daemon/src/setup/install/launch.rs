@@ -2,11 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::config::files::editors::Editor;
-use crate::config::servers::imports::identity;
-
-pub const IN_PROJECT: &str = "${hostFolder}";
-const IN_HOME: &str = "${userHome}";
+use crate::config::servers::imports::{IN_PROJECT, IN_PROJECT_IF_TRUSTED, identity};
+use crate::editors::Editor;
 
 /// The keys of an editor's entry that say what to run or reach. The others are the editor's own.
 #[rustfmt::skip]
@@ -14,32 +11,22 @@ const LAUNCH_KEYS: &[&str] = &[
     "type", "transport", "transportType", "command", "args", "env", "environment", "env_vars",
     "envFile", "cwd", "url", "serverUrl", "httpUrl", "headers", "http_headers", "env_http_headers",
     "bearer_token_env_var", "oauth", "auth", "scopes", "oauth_resource", "authProviderType",
+    "oauthClientId", "oauthPublicClient", "oauthGrantType", "baseUrl", "base_url", "server_url",
+    "executable", "bearerToken", "bearer_token", "bearerTokenEnv", "bearer_token_env",
 ];
 
 pub fn is_launch_key(key: &str) -> bool {
     LAUNCH_KEYS.contains(&key)
 }
 
-/// Gives a translated entry the folder and the variables that the editor gave it. `theirs` is the
-/// entry as the editor has it.
-pub fn settle(editor: Editor, theirs: &Value, translated: &Value) -> Value {
-    use Editor::*;
+/// Gives a translated entry the variables that the editor gave it.
+pub fn settle(editor: &Editor, translated: &Value) -> Value {
     let mut body = translated.clone();
-    if body.get("command").is_none() {
-        return body;
+    // A shell that calls an editor's server means it to work on the shell's folder.
+    if body["cwd"] == IN_PROJECT_IF_TRUSTED {
+        body["cwd"] = IN_PROJECT.into();
     }
-    if theirs["cwd"].is_null() {
-        match editor {
-            ClaudeCode | Codex | Gemini | Opencode | Qwen | Copilot | Zed => {
-                body["cwd"] = IN_PROJECT.into();
-            }
-            VsCode => body["cwd"] = IN_HOME.into(),
-            // These promise no folder.
-            ClaudeDesktop | Cursor | Windsurf | Cline => {}
-        }
-    }
-    // The others pass on a few variables, which every server of ours gets too.
-    if !matches!(editor, Codex | ClaudeDesktop | Cline) {
+    if editor.passes_all_variables && body.get("command").is_some() {
         body["inheritEnv"] = true.into();
     }
     body
@@ -61,7 +48,10 @@ pub fn is_same_server(ours: &Value, theirs: &Value) -> bool {
 }
 
 pub fn runs_elsewhere(ours: &Value, wanted: &Value) -> bool {
-    ours.get("cwd").zip(wanted.get("cwd")).is_some_and(|(ours, wanted)| ours != wanted)
+    let is_same = |ours: &Value, wanted: &Value| {
+        ours == wanted || ours == IN_PROJECT_IF_TRUSTED && wanted == IN_PROJECT
+    };
+    ours.get("cwd").zip(wanted.get("cwd")).is_some_and(|(ours, wanted)| !is_same(ours, wanted))
 }
 
 /// The keys that an entry of ours lacks to run as `wanted` does. What the user wrote stands.

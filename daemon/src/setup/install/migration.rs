@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
 use swb_protocol::Result;
 
-use super::launch;
 use super::state::{InstallState, VERSION};
-use crate::config::files::editors::Editor;
 use crate::config::files::outline::{self, Declaration};
 use crate::config::policy::trust;
+use crate::config::servers::imports::IN_PROJECT;
 use crate::config::{Reread, Scope, Settings, write_atomically};
+use crate::editors::{Editor, WorkingFolder};
 use crate::setup::draft::Draft;
 
 /// Runs the migration if it is due. One that fails, as on a config that cannot be parsed, is tried
@@ -63,10 +62,8 @@ fn is_copy(state: &InstallState, entry: &Declaration) -> bool {
 /// Whether the user has replaced the copy's `${hostFolder}`, which was how to ask for one instance.
 fn was_given_a_folder(state: &InstallState, entry: &Declaration) -> bool {
     let had_hosts_folder = state.users_of(&entry.name).any(|(file, moved)| {
-        let program = json!({"command": ""});
-        let settled = Editor::named(&file.editor).map(|it| launch::settle(it, &program, &program));
-        settled.is_some_and(|it| it["cwd"] == launch::IN_PROJECT)
+        Editor::named(&file.editor).is_some_and(|editor| editor.folder == WorkingFolder::Project)
             && moved.text.as_ref().is_some_and(|text| !text.contains("cwd"))
     });
-    had_hosts_folder && entry.body["cwd"].as_str().is_some_and(|cwd| cwd != launch::IN_PROJECT)
+    had_hosts_folder && entry.body["cwd"].as_str().is_some_and(|cwd| cwd != IN_PROJECT)
 }

@@ -36,9 +36,9 @@ use self::rules::Rules;
 use self::state::InstallState;
 use super::{edit, look};
 use crate::clients::Client;
-use crate::config::files::editors::{Editor, UserFolders};
 use crate::config::files::table::with_suggestion;
 use crate::config::{Caller, Settings, invalid};
+use crate::editors::{self, Editor, UserFolders};
 use crate::registry::Registry;
 use crate::tools::Tools;
 
@@ -125,12 +125,12 @@ impl Installer<'_> {
         let editor = self.editor;
         let bridge = Bridge::new(editor, params, self.settings, self.caller)?;
         let mut files = self.open(bridge::files(editor, &self.folders))?;
-        let limits = self.settings.current().limits.for_files();
-        let rules = Rules::read(editor, &self.folders, self.caller.workspace.as_deref(), limits);
+        let rules =
+            self.with_importer(|it| Rules::read(it, editor, self.caller.workspace.as_deref()));
         let earlier: Vec<_> = files.iter().map(|file| self.state.earlier(file)).collect();
         let is_sharing = params.share || earlier.iter().any(|earlier| earlier.is_sharing);
         if is_sharing && (params.search || params.profile.is_some()) {
-            let name = editor.name();
+            let name = editor.name;
             return Err(ErrorKind::InvalidParams
                 .error(format!(
                     "{name} shares its servers, so --search or --profile would offer them twice"
@@ -143,11 +143,16 @@ impl Installer<'_> {
                 self.take_servers(&files, &mut known, &rules)?;
             }
             for file in &mut files {
-                self.share_in(file, &bridge, &known, &rules, !params.share)?;
+                self.share_in(file, &bridge.for_file(file), &known, &rules, !params.share)?;
             }
         } else {
             for (file, earlier) in files.iter_mut().zip(&earlier) {
-                self.plan.problems.extend(bridge.put(file, earlier.is_installed, &known)?);
+                bridge::check_rules_hold(editor, file, &known, &rules)?;
+                self.plan.problems.extend(bridge.for_file(file).put(
+                    file,
+                    earlier.is_installed,
+                    &known,
+                )?);
             }
             self.plan.problems.extend(rules.blocked_bridge_warning());
         }
@@ -164,9 +169,9 @@ impl Installer<'_> {
     }
 }
 
-fn editor_named(name: &str) -> Result<Editor> {
+fn editor_named(name: &str) -> Result<&'static Editor> {
     Editor::named(name).ok_or_else(|| {
-        let names = Editor::ALL.map(Editor::name);
+        let names = editors::ALL.map(|editor| editor.name);
         let error = ErrorKind::UnknownName
             .error(format!("{name:?} is not a known editor"))
             .hint(format!("The editors are: {}", names.join(", ")));

@@ -88,7 +88,7 @@ impl KnownServers {
         }
         for source in Table::root(own).list("imports").ok().flatten().unwrap_or_default() {
             let found = loader.importer().read(&source, own.folder(), &mut Vec::new());
-            let found = found.unwrap_or_default();
+            let found = found.unwrap_or_default().servers;
             let beside = identities(&found);
             for server in found {
                 let theirs = &server.declared.name;

@@ -8,15 +8,15 @@ use serde_json::json;
 use swb_protocol::{Error, FileChange, InstallResult, MovedServer, Places, Problem, Result};
 
 use crate::config::files::disk::read_text;
-use crate::config::files::editors::Editor;
 use crate::config::{Entry, invalid, write_atomically};
+use crate::editors::Editor;
 
 pub struct Plan {
     pub servers: Vec<MovedServer>,
     pub problems: Vec<Problem>,
     /// What must start before the plan is written: each name in the editor, with our entry.
     pub to_check: Vec<(String, Entry)>,
-    editor: Editor,
+    editor: &'static Editor,
     backups: PathBuf,
     writes: Vec<Write>,
     shown: Vec<FileChange>,
@@ -35,7 +35,7 @@ pub fn sha256(text: &str) -> String {
 }
 
 impl Plan {
-    pub fn new(editor: Editor, places: &Places) -> Self {
+    pub fn new(editor: &'static Editor, places: &Places) -> Self {
         // Not beside the original: it holds secrets, and that folder is often in a repository.
         let backups = places.data.join("backups");
         Self {
@@ -57,7 +57,7 @@ impl Plan {
     pub fn backup_of(&self, file: &Path, content: Option<&str>) -> Option<PathBuf> {
         let hash = sha256(content?);
         let name = file.file_name()?.to_string_lossy();
-        Some(self.backups.join(format!("{}-{hash:.12}-{name}", self.editor.name())))
+        Some(self.backups.join(format!("{}-{hash:.12}-{name}", self.editor.name)))
     }
 
     /// Changes one of the user's files, with a backup.
@@ -99,7 +99,7 @@ impl Plan {
     /// What would be written.
     pub fn preview(self) -> InstallResult {
         InstallResult {
-            editor: self.editor.name().to_owned(),
+            editor: self.editor.name.to_owned(),
             written: false,
             hash: self.hash(),
             changes: self.shown,

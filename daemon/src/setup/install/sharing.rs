@@ -14,7 +14,7 @@ use super::variables;
 use crate::config::files::outline::Declaration;
 use crate::config::invalid;
 use crate::config::servers::bridge_command::is_bridge_to;
-use crate::config::servers::dialect;
+use crate::config::servers::imports::entries_of;
 
 impl Installer<'_> {
     /// Writes the entries of the servers that are recorded as shared. With `offer_all`, or in place
@@ -69,7 +69,7 @@ impl Installer<'_> {
                 "the entry \"switchboard\" goes, or the editor would see tools twice; each server \
                  that it offered gets an entry of its own, apart from those of a project's .mcp.json",
             );
-            let hint = format!("After adding a server, run: swb install {}", editor.name());
+            let hint = format!("After adding a server, run: swb install {}", editor.name);
             self.plan.problems.push(Problem::new(Severity::Warning, None, error.hint(hint)));
         }
         Ok(())
@@ -84,13 +84,13 @@ impl Installer<'_> {
         rules: &Rules,
     ) -> Result<()> {
         let editor = self.editor;
-        let theirs = dialect::servers(Some(editor), &file.document);
+        let theirs = entries_of(editor, &file.document);
         let moved = &mut self.state.of(editor, file.path()).moved;
         for server in known.0.iter().filter(|server| !server.is_disabled()) {
             let name = &server.name;
             let is_kept = |entry: &Declaration| {
                 let link = (file.path().to_owned(), entry.name.clone());
-                let body = dialect::translate(Some(editor), &entry.body).map(|it| it.body);
+                let body = editor.reading(file.path()).translate(&entry.body).map(|it| it.body);
                 let twin = known.twin_of(&link, &body.unwrap_or_default().into());
                 twin.is_some_and(|twin| twin.name == *name)
             };

@@ -12,10 +12,11 @@ use swb_protocol::{Places, Result};
 use super::bridge::bridge_entry;
 use super::file::EditorFile;
 use super::plan::{Write, sha256};
+use crate::config::INSTALLS_FILE;
 use crate::config::files::disk::read_text;
-use crate::config::files::editors::Editor;
 use crate::config::files::stored;
 use crate::config::servers::bridge_command::is_bridge_to;
+use crate::editors::Editor;
 use crate::setup::draft::unchanged;
 
 /// Version 2 added shared servers. Since version 3 their copies have been given the scope `host`.
@@ -77,7 +78,7 @@ pub struct Original {
 
 impl InstallState {
     pub fn read(places: &Places) -> Result<Self> {
-        let path = places.data.join("installs.json");
+        let path = places.data.join(INSTALLS_FILE);
         let Some(text) = read_text(&path, usize::MAX)? else {
             return Ok(Self { path, ..Self::default() });
         };
@@ -87,8 +88,8 @@ impl InstallState {
         Ok(Self { path, text: Some(text), ..state })
     }
 
-    pub fn of(&mut self, editor: Editor, file: &Path) -> &mut InstalledFile {
-        let new = || InstalledFile { editor: editor.name().to_owned(), ..InstalledFile::default() };
+    pub fn of(&mut self, editor: &'static Editor, file: &Path) -> &mut InstalledFile {
+        let new = || InstalledFile { editor: editor.name.to_owned(), ..InstalledFile::default() };
         self.files.entry(file.to_owned()).or_insert_with(new)
     }
 
@@ -118,7 +119,7 @@ impl InstallState {
 
     pub fn note_write(
         &mut self,
-        editor: Editor,
+        editor: &'static Editor,
         file: &EditorFile,
         after: &str,
         backup: Option<PathBuf>,

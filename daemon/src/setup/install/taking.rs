@@ -16,7 +16,7 @@ use crate::config::files::table::Table;
 use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::bridge_command::is_bridge;
-use crate::config::servers::imports::{ImportedServer, Importer, may_have_login};
+use crate::config::servers::imports::{ImportedServer, may_have_login};
 use crate::config::{Entry, Scope};
 
 /// What an editor's server is to be here.
@@ -72,12 +72,9 @@ impl Installer<'_> {
     }
 
     fn candidates(&self) -> Vec<ImportedServer> {
-        let mut servers = self.settings.with_loader(|loader| {
-            let mut importer = Importer { folders: &self.folders, ..loader.importer() };
-            importer
-                .read(self.editor.name(), &self.folders.home, &mut Vec::new())
-                .unwrap_or_default()
-        });
+        let source =
+            self.with_importer(|it| it.read(self.editor.name, &self.folders.home, &mut Vec::new()));
+        let mut servers = source.unwrap_or_default().servers;
         // A copy of one project's server would serve every folder.
         servers.retain(|server| server.project.is_none());
         servers.retain(|s| s.declared.name != BRIDGE_NAME && !is_bridge(&s.declared.body));
@@ -94,9 +91,13 @@ impl Installer<'_> {
         own: &Document,
     ) -> Result<Arrival, String> {
         let theirs = &server.declared.name;
-        let written = file.get(&server.declared.path).unwrap_or(&Value::Null);
-        if let Some(why) = rules.why_not_to_share(theirs).or_else(|| server.skipped.clone()) {
+        if let Some(why) =
+            rules.why_not_to_share(&server.subject()).or_else(|| server.skipped.clone())
+        {
             return Err(why);
+        }
+        if server.is_layered {
+            return Err("several of the editor's files set parts of it; see swb import".to_owned());
         }
         if server.declared.body.get("sandbox").is_some() {
             return Err(
@@ -118,7 +119,7 @@ impl Installer<'_> {
         if let Some(why) = self.failures.get(theirs) {
             return Err(why.clone());
         }
-        let wanted = launch::settle(self.editor, written, &server.declared.body);
+        let wanted = launch::settle(self.editor.reading(file.path()), &server.declared.body);
         let (name, body, twin) = self.place(server, wanted, known);
         if let Some(other) = bridge::lasting_route_to(&name, self.editor, file, rules) {
             return Err(other);
@@ -161,7 +162,7 @@ impl Installer<'_> {
             let (name, body, twin) = match (own_link, self.outdated_copy(server, known)) {
                 (Some(index), _) => (known.0[index].name.clone(), wanted, Some(index)),
                 (None, Some(index)) => (known.0[index].name.clone(), bare, Some(index)),
-                (None, None) => (known.free_name(theirs, self.editor.name()), bare, None),
+                (None, None) => (known.free_name(theirs, self.editor.name), bare, None),
             };
             return (name, private(body), twin);
         };
@@ -169,6 +170,11 @@ impl Installer<'_> {
         let mut body = twin.body.clone();
         for (key, value) in launch::missing_keys(&twin.body, &wanted) {
             body[key] = value;
+        }
+        if twin.path.is_none()
+            && let Some(cwd) = wanted.get("cwd")
+        {
+            body["cwd"] = cwd.clone();
         }
         // An entry that the user wrote here is shared because they asked for that.
         (twin.name.clone(), if twin.path.is_none() { private(body) } else { body }, Some(index))

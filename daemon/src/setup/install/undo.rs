@@ -15,7 +15,7 @@ use crate::config::invalid;
 use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::bridge_command::{BridgeCommand, is_bridge, is_bridge_to};
-use crate::config::servers::dialect;
+use crate::config::servers::imports::entries_of;
 use crate::setup::draft::Draft;
 
 impl Installer<'_> {
@@ -103,7 +103,7 @@ impl Installer<'_> {
 
     fn warn_of_unrecorded(&mut self, file: &EditorFile) {
         let backups = self.settings.places.data.join("backups");
-        let entries = dialect::servers(Some(self.editor), &file.document);
+        let entries = entries_of(self.editor, &file.document);
         for entry in entries.iter().filter(|entry| is_bridge(&entry.body)) {
             let error = (entry.table(&file.document))
                 .error("", "it stays, because there is no record that an install added it")

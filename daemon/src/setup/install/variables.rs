@@ -3,11 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::config::Env;
-use crate::config::files::editors::Editor;
-use crate::config::files::template::is_variable_name;
+use crate::editors::variables::is_variable_name;
 
 /// Switchboard fills these in itself, or every editor passes them on.
 #[rustfmt::skip]
@@ -40,45 +39,6 @@ pub fn used_by<'a>(bodies: impl IntoIterator<Item = &'a Value>, env: &Env) -> BT
     names
 }
 
-/// Has the editor pass `names` to the bridge that `entry` runs. `env` is the installer's, and
-/// `stored` is the content of the `.env` file.
-pub fn forward(
-    editor: Editor,
-    entry: &mut Value,
-    names: BTreeSet<String>,
-    env: &Env,
-    stored: &Value,
-) {
-    for name in names {
-        let is_set = env.contains_key(&name);
-        let reference = match editor {
-            Editor::Codex => {
-                if !entry["env_vars"].is_array() {
-                    entry["env_vars"] = json!([]);
-                }
-                if let Some(list) = entry["env_vars"].as_array_mut()
-                    && !list.iter().any(|item| *item == name || item["name"] == name)
-                {
-                    list.push(name.into());
-                }
-                continue;
-            }
-            // Gemini makes an unset variable empty, which would hide the value in `.env`.
-            Editor::Gemini if is_set || stored.get(&name).is_none() => format!("${name}"),
-            // These leave the reference to an unset variable as it is written.
-            Editor::Copilot if is_set => format!("${{{name}}}"),
-            Editor::Cline if is_set => format!("${{env:{name}}}"),
-            _ => continue,
-        };
-        if !entry["env"].is_object() {
-            entry["env"] = json!({});
-        }
-        if entry["env"].get(&name).is_none() {
-            entry["env"][name] = reference.into();
-        }
-    }
-}
-
 /// The variables that the user has given a value in a bridge's entry, each with the key above it.
 pub fn written_in(entry: &Value) -> impl Iterator<Item = (&str, &String, &Value)> {
     let all = ["env", "environment"].into_iter().flat_map(|key| {
@@ -92,6 +52,8 @@ pub fn written_in(entry: &Value) -> impl Iterator<Item = (&str, &String, &Value)
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -3,8 +3,7 @@
 use swb_protocol::{ImportParams, ImportResult};
 
 use super::*;
-use crate::config::files::editors::{Editor, UserFolders};
-use crate::config::servers::dialect;
+use crate::editors::{Editor, UserFolders};
 
 impl Home {
     fn import(&self, sources: &[&str], dry_run: bool) -> Result<ImportResult> {
@@ -51,34 +50,35 @@ fn each_program_is_read_by_its_own_rules() {
         env.replace("\"env\"", "\"environment\"")
     );
     for (editor, text, expected, seconds) in [
-        (Editor::ClaudeDesktop, local.clone(), "K=$V ${V} ${env:V} {env:V}|x", 120),
-        (Editor::ClaudeCode, local.clone(), "K=$V 1 ${env:V} {env:V}|x", 120),
-        (Editor::Cursor, local.clone(), "K=$V ${V} 1 {env:V}|x", 120),
-        (Editor::VsCode, local.replace("mcpServers", "servers"), "K=$V ${V} 1 {env:V}|x", 120),
-        (Editor::Windsurf, remote("serverUrl"), "http://h/", 120),
-        (Editor::Zed, zed.into(), "x|${V}", 7),
-        (Editor::Codex, "[mcp_servers.a]\ncommand = 'x'\nenv_vars = ['V']".into(), "V=1|x", 120),
-        (Editor::Gemini, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
-        (Editor::Gemini, remote("url"), "http://h/", 120),
-        (Editor::Qwen, remote("url"), "Sse|http://h/", 120),
-        (Editor::Qwen, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
-        (Editor::Copilot, local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
-        (Editor::Gemini, remote("httpUrl"), "StreamableHttp|http://h/", 120),
-        (Editor::Cline, local.clone(), "K=$V ${V} 1 {env:V}|x", 7000),
-        (Editor::Zed, zed.replace('7', "\"8\""), "x|${V}", 8),
-        (Editor::Cline, remote("url"), "Sse|http://h/", 120),
-        (Editor::Opencode, format!(r#"{{"mcp": {{{opencode}}}}}"#), "K=$V ${V} $1 1|x|y", 120),
+        ("claude-desktop", local.clone(), "K=$V ${V} ${env:V} {env:V}|x", 120),
+        ("claude-code", local.clone(), "K=$V 1 ${env:V} {env:V}|x", 120),
+        ("cursor", local.clone(), "K=$V ${V} 1 {env:V}|x", 120),
+        ("vscode", local.replace("mcpServers", "servers"), "K=$V ${V} 1 {env:V}|x", 120),
+        ("windsurf", remote("serverUrl"), "http://h/", 120),
+        ("zed", zed.into(), "x|${V}", 7),
+        ("codex", "[mcp_servers.a]\ncommand = 'x'\nenv_vars = ['V']".into(), "V=1|x", 120),
+        ("gemini", local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
+        ("gemini", remote("url"), "http://h/", 120),
+        ("qwen", remote("url"), "Sse|http://h/", 120),
+        ("qwen", local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
+        ("copilot", local.clone(), "K=1 1 ${env:V} {env:V}|x", 7),
+        ("gemini", remote("httpUrl"), "StreamableHttp|http://h/", 120),
+        ("cline", local.clone(), "K=$V ${V} 1 {env:V}|x", 7000),
+        ("zed", zed.replace('7', "\"8\""), "x|${V}", 8),
+        ("cline", remote("url"), "Sse|http://h/", 120),
+        ("opencode", format!(r#"{{"mcp": {{{opencode}}}}}"#), "K=$V ${V} $1 1|x|y", 120),
         (
-            Editor::Opencode,
+            "opencode",
             format!(r#"{{"mcp": {{"servers": {{{opencode}}}}}}}"#),
             "K=$V ${V} $1 1|x|y",
             120,
         ),
     ] {
+        let editor = Editor::named(editor).unwrap();
         let file = editor
             .files(&UserFolders::new(Arc::new([("HOME".into(), "/".into())].into())))
             .remove(0);
-        linked_and_copied(editor.name(), &[(&file.to_string_lossy()[1..], &text)], |home| {
+        linked_and_copied(editor.name, &[(&file.to_string_lossy()[1..], &text)], |home| {
             assert_eq!(home.names(), ["a"], "{editor:?}");
             assert_eq!(home.runs("a", &[("V", "1")]), expected, "{editor:?}");
             assert_eq!(home.entry("a").timeouts.call.as_secs(), seconds, "{editor:?}");
@@ -149,41 +149,40 @@ fn the_users_own_entries_absorb_or_switch_off_linked_ones() {
 fn each_programs_oauth_settings_carry_over() {
     let ours = json!({"clientId": "id", "scopes": ["a"]});
     for (editor, mut entry, expected) in [
-        (Editor::Cursor, json!({"auth": {"CLIENT_ID": "id", "scopes": ["a"]}}), ours.clone()),
-        (Editor::Codex, json!({"oauth": {"client_id": "id"}, "scopes": ["a"]}), ours.clone()),
+        ("cursor", json!({"auth": {"CLIENT_ID": "id", "scopes": ["a"]}}), ours.clone()),
+        ("codex", json!({"oauth": {"client_id": "id"}, "scopes": ["a"]}), ours),
         (
-            Editor::Gemini,
+            "gemini",
             json!({"oauth": {"enabled": true, "clientId": "id", "scopes": ["a"]}}),
-            ours,
+            json!({"clientId": "id", "scopes": ["a"], "redirectUri": "http://localhost:7777/oauth/callback"}),
         ),
         (
-            Editor::Opencode,
-            json!({"oauth": {"clientId": "{env:ID}", "scope": "a b"}}),
-            json!({"clientId": "${ID:-}", "scopes": "a b"}),
+            "opencode",
+            json!({"oauth": {"clientId": "{env:ID}", "scope": "a b", "callbackPort": 81}}),
+            json!({"clientId": "${ID:-}", "scopes": "a b", "redirectUri": "http://127.0.0.1:81/mcp/oauth/callback"}),
         ),
-        (Editor::Opencode, json!({"oauth": false}), json!(false)),
+        ("opencode", json!({"oauth": false}), json!(false)),
     ] {
         entry["url"] = "https://mcp.example/mcp".into();
-        let translation = dialect::translate(Some(editor), &entry).unwrap();
+        let translation = Editor::named(editor).unwrap().translate(&entry).unwrap();
         assert_eq!((&translation.body["oauth"], translation.dropped), (&expected, vec![]));
     }
 }
 
 #[test]
-fn an_entry_follows_the_project_only_if_it_depends_on_its_folder() {
-    for (command, follows) in [
-        ("mcp-server-git --repository .", true),
-        ("x --db-path=notes.db", true),
-        ("node build/index", true),
-        ("uv run serve", true),
-        ("docker run -v ./data:/data mcp/sqlite", true),
-        ("uv --directory /srv run serve.py", false),
-        ("npx -y @playwright/mcp@1.2.3 https://h/a.json /srv/a.db", false),
-        ("docker run -i ghcr.io/owner/image", false),
+fn an_entry_runs_where_its_program_ran_it_whatever_its_words() {
+    for (program, file, folder) in [
+        ("gemini", ".gemini/settings.json", "@/project"),
+        ("claude-code", ".claude.json", "@/project"),
+        ("cline", ".cline/data/settings/cline_mcp_settings.json", "@/project"),
+        ("cursor", ".cursor/mcp.json", "@"),
+        ("mcporter", ".mcporter/mcporter.json", "@/.mcporter"),
     ] {
-        linked_and_copied("gemini", &[(".gemini/settings.json", &running(command))], |home| {
-            assert_eq!(home.cwd("a") == "@/project", follows, "{command}");
-        });
+        for command in ["git-server --repository .", "files docs", "serena --project-from-cwd"] {
+            linked_and_copied(program, &[(file, &running(command))], |home| {
+                assert_eq!(home.cwd("a"), folder, "{program}: {command}");
+            });
+        }
     }
 }
 
@@ -201,14 +200,74 @@ fn a_caller_with_no_project_gets_the_default_or_an_error() {
 }
 
 #[test]
-fn a_projects_file_resolves_in_that_project() {
+fn a_projects_file_resolves_in_that_project_and_is_offered_nowhere_else() {
     let entry = json!({"command": "x", "args": ["b/i.py"], "envFile": "${workspaceFolder}/.env"});
-    for (file, key) in [("p/.vscode/mcp.json", "servers"), ("p/.cursor/mcp.json", "mcpServers")] {
-        let text = json!({key: {"a": entry}}).to_string();
-        linked_and_copied(&format!("~/{file}"), &[(file, &text), ("p/.env", "E=1")], |home| {
-            assert_eq!([home.runs("a", &[]), home.cwd("a")], ["E=1|x|b/i.py", "@/p"]);
+    for (file, key) in [
+        (".vscode/mcp.json", "servers"),
+        (".cursor/mcp.json", "mcpServers"),
+        (".mcp.json", "mcpServers"),
+    ] {
+        let (file, text) = (format!("project/{file}"), json!({key: {"a": entry}}).to_string());
+        linked_and_copied(
+            &format!("~/{file}"),
+            &[(&file, &text), ("project/.env", "E=1")],
+            |home| {
+                assert_eq!([home.runs("a", &[]), home.cwd("a")], ["E=1|x|b/i.py", "@/project"]);
+                assert!(
+                    home.settings.current().server("a", Some(&home.root.join("other"))).is_none()
+                );
+            },
+        );
+    }
+}
+
+#[test]
+fn mcporters_keys_keep_their_meaning() {
+    for (entry, expected) in [
+        (
+            json!({"baseUrl": "http://h/", "bearerToken": "${V}"}),
+            "http://h/|Authorization=Bearer 1",
+        ),
+        (json!({"base_url": "http://h/", "bearer_token_env": "V"}), "http://h/|Authorization=1"),
+        (
+            json!({"server_url": "http://h/", "headers": {"K": "$env:V"}, "auth": "oauth"}),
+            "http://h/|K=1",
+        ),
+        (
+            json!({"executable": ["x", "y"], "env": {"K": "${NO:-d}"}, "lifecycle": "keep-alive"}),
+            "K=d|x|y",
+        ),
+        (json!({"command": "x 'y z'", "description": "d", "logging": {"daemon": {}}}), "x|y z"),
+    ] {
+        let text = json!({"mcpServers": {"a": entry}, "imports": []}).to_string();
+        linked_and_copied("mcporter", &[(".mcporter/mcporter.json", &text)], |home| {
+            assert_eq!([home.runs("a", &[("V", "1")]), home.problems()], [expected, ""]);
         });
     }
+}
+
+#[test]
+fn an_entry_whose_login_would_be_lost_is_not_taken() {
+    for (editor, mut entry) in [
+        ("gemini", json!({"authProviderType": "google_credentials"})),
+        ("qwen", json!({"oauth": {"clientId": "a", "tokenUrl": "https://h/token"}})),
+        ("codex", json!({"auth": "chatgpt"})),
+        ("copilot", json!({"oauthClientId": "a", "oauthPublicClient": false})),
+        ("copilot", json!({"oidc": true})),
+        ("mcporter", json!({"auth": "refreshable_bearer"})),
+    ] {
+        entry["url"] = "https://mcp.example/mcp".into();
+        assert!(Editor::named(editor).unwrap().translate(&entry).is_err(), "{editor}: {entry}");
+    }
+}
+
+#[test]
+fn opencodes_files_are_merged_key_by_key() {
+    let first = json!({"mcp": {"a": {"type": "local", "command": ["x"], "environment": {"A": "1"}, "enabled": false}}});
+    let last = json!({"mcp": {"a": {"environment": {"B": "2"}, "enabled": true}}});
+    let (first, last) = (first.to_string(), last.to_string());
+    let files = [(".config/opencode/config.json", &*first), (".opencode/opencode.jsonc", &*last)];
+    linked_and_copied("opencode", &files, |home| assert_eq!(home.runs("a", &[]), "A=1|B=2|x"));
 }
 
 #[test]
@@ -248,11 +307,11 @@ fn a_tool_that_its_program_withheld_is_not_offered() {
     let copilot = r#"{"mcpServers": {"a": {"type": "local", "command": "x", "tools": ["t"]}}}"#;
     let files = [
         (".copilot/mcp-config.json", copilot),
-        ("p/.mcp.json", copilot),
+        ("p/servers.json", copilot),
         (".claude.json", &running("x")),
         (".claude/settings.json", r#"{"permissions": {"deny": ["mcp__a__erase", "mcp__b"]}}"#),
     ];
-    for source in ["copilot", "~/p/.mcp.json", "claude-code"] {
+    for source in ["copilot", "~/p/servers.json", "claude-code"] {
         linked_and_copied(source, &files, |home| {
             assert_eq!(home.runs("a", &[]), "x");
             assert!(home.offers("a", "t") && !home.offers("a", "erase"), "{source}");

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use swb_protocol::{Problem, Severity};
 
-use crate::config::files::editors::Editor;
 use crate::config::servers::withholding::{BridgeEntry, Withholding};
 use crate::config::{Caller, Entry, Launch, Target};
+use crate::editors::{self, Editor};
 
 /// The bridge entries of the editors that withhold variables.
-pub struct Bridges(Vec<(Editor, BridgeEntry)>);
+pub struct Bridges(Vec<(&'static Editor, BridgeEntry)>);
 
 impl Bridges {
     pub async fn read(caller: Arc<Caller>) -> Self {
         let mut all = Vec::new();
-        for editor in Withholding::EDITORS {
+        for editor in editors::ALL.into_iter().filter(|editor| editor.withholding.is_some()) {
             let bridges = BridgeEntry::load(editor, Arc::clone(&caller)).await;
             all.extend(bridges.into_iter().map(|bridge| (editor, bridge)));
         }
@@ -32,7 +32,7 @@ impl Bridges {
             }
         };
         for (editor, bridge) in self.0.iter().filter(|(_, bridge)| bridge.offers(&entry.name)) {
-            let withholding = Withholding::through(*editor, bridge.clone());
+            let withholding = Withholding::through(editor, bridge.clone());
             let mut fails_whatever_is_set = false;
             if let Err(error) = entry.launch(&behind(&withholding, caller, None)) {
                 fails_whatever_is_set = true;

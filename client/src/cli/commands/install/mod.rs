@@ -13,7 +13,7 @@ use crate::cli::ui::terminal::{self, BAD, BOLD, CAUTION, GOOD, NAME, StyledText}
 
 pub const HELP: &str = "\
 Editors: claude-desktop, claude-code, cursor, vscode, windsurf, zed, codex, gemini, cline,
-opencode, qwen, copilot
+opencode, qwen, copilot, mcporter
 
 Examples:
   swb install claude-code --share

@@ -9,12 +9,12 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::ImportedServer;
+use super::working_folder::{Start, is_usual_folder, make_absolute, names_its_folder};
 use crate::config::files::document::Document;
 use crate::config::files::outline::Declaration;
 use crate::config::files::table::Table;
 use crate::config::servers::adjustment::is_adjustment;
-use crate::config::servers::dialect::{for_each_text, is_empty_value};
-use crate::config::servers::working_folder::{WorkingFolder, has_relative_path};
+use crate::editors::{WorkingFolder, for_each_text, is_empty_value};
 
 /// The keys that say what an entry runs or reaches, and as whom.
 #[rustfmt::skip]
@@ -50,10 +50,19 @@ pub enum Placement {
 
 impl TakenNames {
     pub fn of(own: &[Declaration], document: &Document) -> Self {
+        Self::starting(own, document, Start::Of(WorkingFolder::Unspecified, document.folder()))
+    }
+
+    /// As [`TakenNames::of`], for the entries that are kept for one project.
+    pub fn in_project(own: &[Declaration], document: &Document) -> Self {
+        Self::starting(own, document, Start::ProjectRoot)
+    }
+
+    fn starting(own: &[Declaration], document: &Document, start: Start) -> Self {
         let mut taken = Self::default();
         for Declaration { name, body, .. } in own.iter().filter(|it| !is_adjustment(&it.body)) {
             let keys = body.as_object().cloned().unwrap_or_default();
-            let identity = identity(&WorkingFolder::BesideFile.make_absolute(keys, document));
+            let identity = identity(&make_absolute(keys, document, start));
             taken.add(identity, Placed { is_off_there: false, ..Placed::new(name, body) });
         }
         taken
@@ -126,13 +135,13 @@ pub fn identities(servers: &[ImportedServer]) -> HashMap<String, Value> {
 }
 
 /// What an entry runs, without the differences of spelling that programs have between them. The
-/// folder that an editor runs all its servers in is left out, unless a relative path starts there.
+/// folder that an editor runs all its servers in is left out, unless a word such as `./x` starts there.
 pub fn identity(body: &Value) -> Value {
-    let needs_folder = has_relative_path(&Table::at(&Document::default(), Vec::new(), body));
+    let needs_folder = names_its_folder(&Table::at(&Document::default(), Vec::new(), body));
     let mut body = body.as_object().cloned().unwrap_or_default();
     body.retain(|key, value| match key.as_str() {
         "type" | "transport" => *value == "sse",
-        "cwd" => needs_folder || *value != "${hostFolder}" && *value != "${userHome}",
+        "cwd" => needs_folder || !is_usual_folder(value),
         key => (TARGET_KEYS.contains(&key) || key.ends_with("Url")) && !is_empty_value(value),
     });
     let mut body = Value::from(body);

@@ -1,0 +1,91 @@
+//! An editor's rules on the servers that `swb install --share` took from it. They go on holding for
+//! those who reach such a server in other ways, and follow the user's edits in the editor.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Loader;
+use crate::config::files::document::{Document, Format};
+use crate::config::files::table::Table;
+use crate::config::servers::bridge_command::is_bridge_to;
+use crate::config::servers::imports::Subject;
+use crate::config::servers::restriction::{Followed, FollowedServer, Limit};
+use crate::config::servers::tool_rules::ToolRules;
+use crate::config::{Entry, INSTALLS_FILE};
+use crate::editors::Editor;
+
+/// The parts of `installs.json` that say who shares what.
+#[derive(Default, Deserialize)]
+struct Installs {
+    files: BTreeMap<PathBuf, InstalledFile>,
+}
+
+#[derive(Deserialize)]
+struct InstalledFile {
+    editor: String,
+    moved: Vec<Moved>,
+}
+
+#[derive(Deserialize)]
+struct Moved {
+    path: Vec<String>,
+    /// `None` for a server of ours that the editor was given.
+    text: Option<String>,
+    name: String,
+}
+
+impl Loader<'_> {
+    /// `linked` are the editors of `imports`, whose rules hold for every client.
+    pub(super) fn shared_servers(&mut self, linked: &[Followed]) -> Vec<Followed> {
+        let limits = self.limits.for_files();
+        let record =
+            self.sources.read(&self.places.data.join(INSTALLS_FILE), Format::Servers, &limits);
+        let installs = record.document.and_then(|it| Installs::deserialize(&it.value).ok());
+        let mut all = Vec::new();
+        for (path, InstalledFile { editor, mut moved }) in installs.unwrap_or_default().files {
+            moved.retain(|it| it.text.is_some());
+            let Some(editor) = Editor::named(&editor).filter(|_| !moved.is_empty()) else {
+                continue;
+            };
+            let Some(document) = self.sources.read(&path, Format::Servers, &limits).document else {
+                continue;
+            };
+            let servers = moved
+                .iter()
+                .filter_map(|it| followed(editor.reading(&path), &document, it))
+                .collect();
+            // The install may have been run with other variables than the daemon has.
+            let files = Some(editor.files(self.folders)).filter(|files| files.contains(&path));
+            let mut rules =
+                self.importer().editor_rules(editor, &files.unwrap_or(vec![path]), &mut Vec::new());
+            rules.unreadable = None;
+            let spares_sharing_hosts = linked.iter().all(|it| it.rules.editor != editor);
+            all.push(Followed { rules, servers, spares_sharing_hosts });
+        }
+        all
+    }
+}
+
+/// `None` if the editor no longer has an entry for the server.
+fn followed(editor: &Editor, document: &Document, moved: &Moved) -> Option<FollowedServer> {
+    let entry = moved.path.iter().try_fold(&document.value, |value, key| value.get(key));
+    let entry = entry.filter(|entry| is_bridge_to(&moved.name, entry))?;
+    let body = Value::from(editor.translate(entry).ok()?.body);
+    let table = Table::at(document, moved.path.clone(), &body);
+    let tools = ToolRules::read(&table, Entry::KEYS).ok().filter(|rules| !rules.is_empty());
+    let mut entry_limits = Vec::from_iter(tools.map(|rules| Limit::Tools(Arc::new(rules))));
+    if body["disabled"] == true {
+        entry_limits.push(Limit::Off(format!("its entry in {}", document.path.display())));
+    }
+    let project = match moved.path.as_slice() {
+        [_, project, _, _] => Some(Path::new(project).to_owned()),
+        _ => None,
+    };
+    let subject =
+        Subject { name: moved.path.last()?.clone(), entry: Value::Null, is_in_project_file: false };
+    Some(FollowedServer { name: moved.name.as_str().into(), subject, project, entry_limits })
+}
