@@ -62,6 +62,12 @@ macro_rules! with_methods {
             ChatsCancel "chats/cancel" (ChatParams) -> TurnEnd;
             /// Deletes a stored chat.
             ChatsDelete "chats/delete" (ChatParams) -> Empty;
+            /// Lists the calls of detached turns that wait for approval.
+            ApprovalsList "approvals/list" (Empty) -> ApprovalList;
+            /// Answers a call that waits. Only the first answer counts.
+            ApprovalsAnswer "approvals/answer" (ApprovalAnswer) -> Empty;
+            /// Totals the tokens and the cost of models' replies.
+            UsageGet "usage/get" (UsageParams) -> UsageReport;
             /// Sets the servers that this connection has beside the config's. They end with it.
             ServersAttach "servers/attach" (AttachParams) -> Attached;
             /// Starts servers and lists their tools afresh, and says what is wrong with each.
@@ -158,6 +164,8 @@ macro_rules! with_questions {
         $then! {
             /// Asks the client that started a turn whether a tool may run.
             ApprovalRequest "approval/request" (ApprovalParams) -> ApprovalResult;
+            /// Has the client run one of the `tools` of its `chats/ask`, at most once. The result is MCP's.
+            ToolRequest "tool/request" (ClientToolCall) -> Json;
             /// Passes on a server's question to the client whose call caused it. The result is MCP's.
             InputRequest "input/request" (InputParams) -> Json;
         }

@@ -1,9 +1,8 @@
 //! The agent's turns and messages, in one form for every model API.
 
-use std::ops::AddAssign;
 use std::path::PathBuf;
 
-use crate::{CallParams, Json, Problem};
+use crate::{CallParams, Id, Json, Problem, Usage};
 
 wire! {
     #[serde(default)]
@@ -11,7 +10,14 @@ wire! {
         pub question: String,
         /// Continues the stored chat of this name, or creates it. Without it nothing is stored.
         pub chat: Option<String>,
+        /// Earlier messages, for a program that keeps the history itself. With no `question`, the
+        /// model answers the last of them.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub messages: Vec<ChatMessage>,
         pub images: Vec<Image>,
+        /// Texts, images and PDFs to attach. The turn fails if the model cannot take one.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub files: Vec<AttachedFile>,
         /// Text that the question is about.
         pub context: Option<String>,
         /// A key of `models`, or a model's own name when the config has none.
@@ -21,6 +27,24 @@ wire! {
         pub max_tokens: Option<u32>,
         /// Offers the tools of these servers only.
         pub servers: Vec<String>,
+        /// Offers no server's tools, and starts no server for its list.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub no_tools: bool,
+        /// The client's own tools, which it runs when it gets `tool/request`. They need no approval.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub tools: Vec<ClientTool>,
+        /// A JSON Schema that the answer must fit. The checked value is the result's `output`.
+        pub output_schema: Option<Json>,
+        /// Uses this named session's instances of the servers.
+        pub session: Option<String>,
+        /// The most requests to the model, in place of `limits.modelRounds`.
+        pub max_rounds: Option<usize>,
+        /// The longest that the whole turn may take.
+        pub timeout_seconds: Option<f64>,
+        /// Returns once the question is stored, and lets the turn go on without this client. It
+        /// needs a `chat`. Its approvals wait in `approvals/list`.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub detach: bool,
         /// Resources to attach, each a `URI` or a `SERVER:URI`.
         pub resources: Vec<String>,
         /// A prompt whose messages open the turn.
@@ -34,15 +58,47 @@ wire! {
         pub retry: bool,
     }
 
+    pub struct AttachedFile {
+        /// What the model is told that it is called.
+        pub name: String,
+        /// Base64. The bytes decide whether it is text, an image or a PDF.
+        pub data: String,
+    }
+
+    pub struct ClientTool {
+        /// Up to 64 ASCII letters, digits, `_` and `-`. The model sees it as it is.
+        pub name: String,
+        pub description: Option<String>,
+        /// The JSON Schema of its arguments, which are checked before the client is asked.
+        pub input_schema: Option<Json>,
+        /// Whether its calls may run together, and a failed turn may safely be repeated.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub read_only: bool,
+    }
+
+    pub struct ClientToolCall {
+        /// The id of the `chats/ask` that offered the tool.
+        pub request: Option<Id>,
+        pub name: String,
+        pub call_id: String,
+        pub arguments: Json,
+    }
+
     pub struct AskResult {
         pub answer: String,
+        /// With an `outputSchema`, the value that fits it. `answer` is then its JSON text.
+        #[serde(default, deserialize_with = "null_too")]
+        pub output: Option<Json>,
+        /// For a detached turn, the chat that it goes on in.
+        pub chat: Option<String>,
         /// The messages of this turn.
         pub messages: Vec<ChatMessage>,
         /// Left out if the provider counted nothing.
         #[serde(default, skip_serializing_if = "uncounted")]
         pub usage: Usage,
         /// `stop` for a whole answer. Otherwise `length`, `refusal`, `empty`, `max_rounds`,
-        /// `unparsed_call`, `repeated_failure`, or the provider's own word.
+        /// `unparsed_call`, `repeated_failure`, `detached`, or the provider's own word. The turn in an
+        /// error has `error`, `timeout` or `invalid_output`.
         pub finish_reason: String,
         /// What the provider said of an answer that is not whole.
         pub finish_detail: Option<String>,
@@ -121,6 +177,10 @@ wire! {
     pub struct TurnEnd {
         /// As in a turn's result, or `cancelled` or `error`. Absent if no turn was running.
         pub finish_reason: Option<String>,
+        /// Why the turn failed, or what the provider said of an answer that is not whole.
+        pub finish_detail: Option<String>,
+        #[serde(default, deserialize_with = "null_too")]
+        pub output: Option<Json>,
     }
 
     #[derive(Copy, Eq)]
@@ -146,16 +206,9 @@ wire! {
         pub arguments: String,
     }
 
-    #[derive(Copy, Eq)]
-    #[serde(default)]
-    pub struct Usage {
-        /// Includes the cached ones.
-        pub input_tokens: u64,
-        pub output_tokens: u64,
-        pub cached_tokens: u64,
-    }
-
     pub struct ApprovalParams {
+        /// The id of the `chats/ask` whose model made the call.
+        pub request: Option<Id>,
         pub server: String,
         pub tool: String,
         pub call_id: String,
@@ -163,6 +216,32 @@ wire! {
     }
 
     pub struct ApprovalResult {
+        pub decision: Decision,
+    }
+
+    pub struct ApprovalList {
+        /// The oldest first.
+        pub approvals: Vec<WaitingApproval>,
+    }
+
+    /// A call of a detached turn that waits for the user.
+    pub struct WaitingApproval {
+        pub id: String,
+        pub chat: String,
+        /// The project that the turn works in.
+        pub workspace: Option<PathBuf>,
+        pub server: String,
+        pub tool: String,
+        pub call_id: String,
+        pub arguments: Json,
+        /// RFC 3339, in UTC.
+        pub asked_at: String,
+        /// When it is declined, if nobody has answered.
+        pub expires_at: String,
+    }
+
+    pub struct ApprovalAnswer {
+        pub id: String,
         pub decision: Decision,
     }
 
@@ -186,12 +265,9 @@ impl ChatMessage {
     }
 }
 
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
-    }
+/// A `null` that is there is a value, as when a schema allows it.
+fn null_too<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Json>, D::Error> {
+    serde::Deserialize::deserialize(input).map(Some)
 }
 
 fn uncounted(usage: &Usage) -> bool {

@@ -44,6 +44,8 @@ wire! {
     }
 
     pub struct InputParams {
+        /// The id of the request that caused the question.
+        pub request: Option<Id>,
         pub server: String,
         /// `elicitation/create`, `sampling/createMessage` or `roots/list`.
         pub method: String,
@@ -124,6 +126,14 @@ pub enum Progress {
     Thinking {
         delta: String,
     },
+    /// The model's call waits for the user's approval.
+    Waiting {
+        call_id: String,
+        server: String,
+        tool: String,
+        /// In a detached turn, its id in `approvals/list`.
+        approval: Option<String>,
+    },
     /// The model's call has been approved, and is being made.
     Call {
         call_id: String,
@@ -173,6 +183,8 @@ pub enum Event {
         level: String,
         message: String,
     },
+    /// A detached turn's call has begun to wait, or waits no longer. Read `approvals/list`.
+    ApprovalsChanged,
     /// Calls have ended since the last such event. Sent after `history/subscribe`.
     HistoryChanged,
     /// The daemon was told to stop, so the end of the connection that follows is no crash.

@@ -24,6 +24,7 @@ mod registry;
 mod safety;
 mod servers;
 mod status;
+mod usage;
 
 pub use catalog::*;
 pub use chat::*;
@@ -38,6 +39,7 @@ pub use registry::*;
 pub use safety::*;
 pub use servers::*;
 pub use status::*;
+pub use usage::*;
 
 wire! {
     /// The params or result of a method that has none.
