@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::Access;
 use crate::access::pins::Pins;
-use crate::agent::Agent;
+use crate::agent::{Agent, TurnServices};
 use crate::auth::{Logins, SecretStore};
 use crate::clients::Clients;
 use crate::config::{Caller, Settings};
@@ -38,7 +38,7 @@ pub struct Daemon {
     pub network: Network,
     pub registry: Arc<Registry>,
     pub tools: Arc<Tools>,
-    pub agent: Agent,
+    pub agent: Arc<Agent>,
     pub gateway: Arc<Gateway>,
     pub http: http::Listener,
     /// Cancelled to ask the daemon to stop.
@@ -81,13 +81,19 @@ impl Daemon {
             models.clone(),
             store.clone(),
         );
-        let agent = Agent::new(Arc::clone(&tools), Arc::clone(&settings), models, store.clone());
+        let stop = CancellationToken::new();
+        let services = TurnServices {
+            tools: Arc::clone(&tools),
+            settings: Arc::clone(&settings),
+            models,
+            store: store.clone(),
+        };
+        let agent = Agent::new(services, stop.clone());
         let gateway =
             Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
         let http = http::Listener::new(Arc::clone(&gateway), starter.clone(), &places.data);
         http.reconcile().await;
         let started = Instant::now();
-        let stop = CancellationToken::new();
         Ok(Arc::new(Self {
             places,
             starter,

@@ -68,7 +68,7 @@ fn is_initial(c: char) -> bool {
     c.is_ascii_alphabetic() || c == '_'
 }
 
-fn is_valid(name: &str, max_length: usize) -> bool {
+pub fn is_valid(name: &str, max_length: usize) -> bool {
     name.len() <= max_length && name.starts_with(is_initial) && name.chars().all(is_allowed)
 }
 

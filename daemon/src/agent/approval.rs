@@ -3,21 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
 use swb_protocol::{ApprovalParams, AskParams, Decision, ErrorKind, Progress, Result, quoted};
 use tokio::sync::Mutex;
 
+use super::asker::{Approval, Asker};
 use super::warning::warning;
 use crate::access::Verdict;
 use crate::config::{Entry, Globs, Settings};
 use crate::setup;
 use crate::tools::Observer;
 
-/// Asks the client that started a turn whether a tool may run. `None` means that it cannot say.
-pub type Approver<'a> = &'a (dyn Fn(ApprovalParams) -> BoxFuture<'static, Option<Decision>> + Sync);
-
 pub struct ApprovalGate<'a> {
-    approver: Approver<'a>,
+    asker: &'a dyn Asker,
     settings: &'a Arc<Settings>,
     yes: bool,
     allow: Globs,
@@ -31,13 +28,13 @@ pub struct ApprovalGate<'a> {
 impl<'a> ApprovalGate<'a> {
     pub fn new(
         settings: &'a Arc<Settings>,
-        approver: Approver<'a>,
+        asker: &'a dyn Asker,
         params: &AskParams,
         approved: &[String],
     ) -> Result<Self> {
         let allow = Globs::new(&params.allow)?;
         let approved = approved.to_vec().into();
-        Ok(Self { approver, settings, yes: params.yes, allow, approved, warned: Mutex::default() })
+        Ok(Self { asker, settings, yes: params.yes, allow, approved, warned: Mutex::default() })
     }
 
     pub fn approved_for_chat(&self) -> Vec<String> {
@@ -79,9 +76,9 @@ impl<'a> ApprovalGate<'a> {
         if is_granted() {
             return Ok(());
         }
-        match (self.approver)(request).await {
-            Some(Decision::Once) => {}
-            Some(decision @ (Decision::Chat | Decision::Always)) => {
+        match self.asker.approve(request, observer).await {
+            Approval::Decided(Decision::Once) => {}
+            Approval::Decided(decision @ (Decision::Chat | Decision::Always)) => {
                 self.approved.lock().push(in_chat.clone());
                 if decision == Decision::Always
                     && let Err(why) = self.remember(entry, tool, is_by_rule).await
@@ -95,8 +92,11 @@ impl<'a> ApprovalGate<'a> {
                     observer.report(Progress::Warning { problem });
                 }
             }
-            Some(_) => return refuse("the user declined this call"),
-            None => {
+            Approval::Decided(_) => return refuse("the user declined this call"),
+            Approval::NotAnsweredInTime => {
+                return refuse("this call was declined, since the user did not approve it in time");
+            }
+            Approval::NobodyToAsk => {
                 if warned.insert(name.clone()) {
                     observer.report(nobody_to_ask(&server, &name));
                 }

@@ -4,13 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use serde_json::json;
 use swb_protocol::{
-    ApprovalParams, CallParams, ChatMessage, Error, ErrorKind, Json, Problem, Progress, Result,
-    Severity, ToolCall,
+    ApprovalParams, CallParams, ChatMessage, ClientToolCall, Error, ErrorKind, Json, Problem,
+    Progress, Result, Severity, ToolCall,
 };
 
 use super::approval::ApprovalGate;
+use super::asker::Asker;
 use super::content;
+use super::own_tools::{CLIENT, OwnTool};
 use super::resets::ResetListener;
 use super::tool_messages::{answered, answering, arguments, unanswered};
 use super::tool_set::{Resolved, ToolSet};
@@ -26,6 +29,7 @@ use crate::tools::{
 pub struct CallRunner<'a> {
     tools: &'a Tools,
     who: &'a Requester,
+    asker: &'a dyn Asker,
     tool_set: &'a ToolSet,
     approval: ApprovalGate<'a>,
     json_depth: usize,
@@ -39,6 +43,8 @@ pub struct CallRunner<'a> {
 pub struct PlannedCall<'a> {
     pub call: &'a ToolCall,
     pub server: &'a str,
+    /// Whether the client runs it. Its `server` is then only a label.
+    pub is_clients: bool,
     pub is_read_only: bool,
     tool: &'a Arc<Item>,
     arguments: Json,
@@ -54,6 +60,7 @@ impl<'a> CallRunner<'a> {
     pub fn new(
         tools: &'a Tools,
         who: &'a Requester,
+        asker: &'a dyn Asker,
         tool_set: &'a ToolSet,
         approval: ApprovalGate<'a>,
         json_depth: usize,
@@ -61,6 +68,7 @@ impl<'a> CallRunner<'a> {
         Self {
             tools,
             who,
+            asker,
             tool_set,
             approval,
             json_depth,
@@ -77,7 +85,29 @@ impl<'a> CallRunner<'a> {
         };
         match resolved {
             Ok(Resolved::Tool(Offer { server, item, is_read_only, .. }, arguments)) => {
-                Ok(PlannedCall { call, server, is_read_only: *is_read_only, tool: item, arguments })
+                Ok(PlannedCall {
+                    call,
+                    server,
+                    is_clients: false,
+                    is_read_only: *is_read_only,
+                    tool: item,
+                    arguments,
+                })
+            }
+            Ok(Resolved::Own(OwnTool { item, is_read_only, is_clients: true }, arguments)) => {
+                Ok(PlannedCall {
+                    call,
+                    server: CLIENT,
+                    is_clients: true,
+                    is_read_only: *is_read_only,
+                    tool: item,
+                    arguments,
+                })
+            }
+            Ok(Resolved::Own(..)) => {
+                let why =
+                    "Not accepted: call this tool alone, once you have the other calls' results.";
+                Err(unanswered(call, why).into())
             }
             Ok(Resolved::Text(text)) => Err(answered(call, Ok(text)).into()),
             Err(error) => Err(answered(call, Err(error)).into()),
@@ -169,6 +199,10 @@ impl<'a> CallRunner<'a> {
             params.arguments = Some(without_needless_nulls(tool, unquoted).await);
             checked = checked_arguments(server, Some(tool), &params, self.json_depth).await;
         }
+        if planned.is_clients {
+            params.arguments = Some(checked?);
+            return Ok(ClearedCall { params, is_read_only: planned.is_read_only });
+        }
         let refused = |error: &Error| self.tools.history.refuse(&who.client, &params, error);
         let arguments = checked.inspect_err(refused)?;
         // The rules or the server may have changed since the turn began.
@@ -176,6 +210,7 @@ impl<'a> CallRunner<'a> {
             self.tools.offer(who, server, &name).await.map_err(forbidden).inspect_err(refused)?;
         let entry = self.tools.entry(who, server)?;
         let request = ApprovalParams {
+            request: None,
             server: server.into(),
             tool: name,
             call_id: call.id.clone(),
@@ -186,6 +221,24 @@ impl<'a> CallRunner<'a> {
             .await
             .inspect_err(refused)?;
         Ok(ClearedCall { params, is_read_only: offer.is_read_only })
+    }
+
+    /// An exception in the client's function is that function's result.
+    async fn ask_client(&self, call: &ToolCall, params: CallParams) -> Result<Json> {
+        let (name, arguments) = (params.name, params.arguments.unwrap_or_default());
+        let request = ClientToolCall { request: None, name, call_id: call.id.clone(), arguments };
+        match self.asker.run_tool(request).await {
+            Some(Ok(result)) if result.members().get("content").is_some() => Ok(result),
+            Some(Ok(value)) => {
+                let text = value.parse().unwrap_or_else(|_| value.to_string());
+                Ok(Json::of(&json!({"content": [{"type": "text", "text": text}]})))
+            }
+            Some(Err(error)) => {
+                let message = error.members().read("message").unwrap_or_else(|| error.to_string());
+                Err(ErrorKind::ServerError.error(message))
+            }
+            None => Err(ErrorKind::OutcomeUnknown.error("the client stopped answering")),
+        }
     }
 
     async fn send(
@@ -202,7 +255,10 @@ impl<'a> CallRunner<'a> {
             read_only,
         });
         self.effects.fetch_add((!read_only).into(), Ordering::Relaxed);
-        let outcome = self.tools.call(who, params).await;
+        let outcome = match planned.is_clients {
+            true => self.ask_client(planned.call, params).await,
+            false => self.tools.call(who, params).await,
+        };
         let kind = outcome.as_ref().err().map(|error| error.kind);
         let sent = matches!(kind, None | Some(ErrorKind::OutcomeUnknown | ErrorKind::ServerError));
         self.effects.fetch_sub((!sent && !read_only).into(), Ordering::Relaxed);

@@ -4,9 +4,11 @@
 //! other binary content becomes a line that says what was left out.
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD_NO_PAD;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use serde_json::Value;
-use swb_protocol::{ChatMessage, Image, Json, Object, Role};
+use swb_protocol::{
+    AttachedFile, ChatMessage, ErrorKind, Image, Json, Object, Result, Role, without_bom,
+};
 
 use crate::model::PDF;
 
@@ -38,6 +40,35 @@ pub fn attach(message: &mut ChatMessage, result: &Json) {
     for item in list(&result.members(), "contents").iter() {
         add_resource(message, item);
     }
+}
+
+/// Adds a file of the client's to `message`. An image or a PDF is also returned, with its name.
+pub fn attach_file(
+    message: &mut ChatMessage,
+    AttachedFile { name, data }: &AttachedFile,
+) -> Result<Option<(String, Image)>> {
+    let wrong = |what: &str| ErrorKind::InvalidArguments.error(format!("the file {name:?} {what}"));
+    let bytes = BASE64_STANDARD.decode(data).map_err(|_| wrong("is not in base64"))?;
+    let mime_type = match &bytes[..] {
+        [0x89, b'P', b'N', b'G', ..] => "image/png",
+        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        [b'%', b'P', b'D', b'F', b'-', ..] => PDF,
+        _ => {
+            let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(
+                || {
+                    wrong("is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image")
+                        .hint("Convert it. Windows PowerShell's > writes UTF-16.")
+                },
+            )?;
+            add_text(message, &format!("<file name={name:?}>\n{}\n</file>", without_bom(text)));
+            return Ok(None);
+        }
+    };
+    add_text(message, &format!("<file name={name:?}/>"));
+    add_binary(message, mime_type.to_owned(), data.clone());
+    Ok(Some((name.clone(), Image { mime_type: mime_type.to_owned(), data: data.clone() })))
 }
 
 /// The result of `prompts/get`.

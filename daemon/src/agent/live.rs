@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use swb_protocol::{AskResult, ErrorKind, Progress, Result, swb_command};
+use swb_protocol::{AskResult, ErrorKind, Progress, Result, TurnEnd, swb_command};
 use tokio_util::sync::CancellationToken;
 
 use crate::tools::Observer;
@@ -39,7 +39,7 @@ struct State {
     /// What a follower who comes late has missed.
     so_far: Vec<Progress>,
     followers: Vec<Weak<dyn Observer>>,
-    finish_reason: Option<String>,
+    end: Option<TurnEnd>,
 }
 
 impl LiveTurns {
@@ -74,7 +74,7 @@ impl LiveTurns {
     }
 
     /// Reports the turn to `follower` from its start, and returns how it ended.
-    pub async fn follow(&self, name: &str, follower: &Arc<dyn Observer>) -> Option<String> {
+    pub async fn follow(&self, name: &str, follower: &Arc<dyn Observer>) -> Option<TurnEnd> {
         let live = self.find(name)?;
         {
             let mut state = live.state.lock();
@@ -86,7 +86,7 @@ impl LiveTurns {
         Some(live.ending().await)
     }
 
-    pub async fn cancel(&self, name: &str) -> Option<String> {
+    pub async fn cancel(&self, name: &str) -> Option<TurnEnd> {
         let live = self.find(name)?;
         live.cancelled.cancel();
         Some(live.ending().await)
@@ -102,14 +102,29 @@ impl ChatLock<'_> {
         self.live.clone()
     }
 
-    pub async fn run(self, turn: impl Future<Output = Result<AskResult>>) -> Result<AskResult> {
+    pub async fn run(&self, turn: impl Future<Output = Result<AskResult>>) -> Result<AskResult> {
         let outcome = self.live.cancelled.run_until_cancelled(turn).await;
         let outcome = outcome.ok_or_else(|| {
             ErrorKind::Cancelled.error("the turn was cancelled by another client")
         })?;
-        let reason = outcome.as_ref().map_or("error", |result| &result.finish_reason);
-        self.live.state.lock().finish_reason = Some(reason.to_owned());
+        let (finish_reason, finish_detail, output) = match &outcome {
+            Ok(result) => {
+                (&*result.finish_reason, result.finish_detail.clone(), result.output.clone())
+            }
+            Err(error) => (
+                error.turn.as_ref().map_or("error", |it| &it.finish_reason),
+                Some(error.message.clone()),
+                None,
+            ),
+        };
+        self.live.state.lock().end =
+            Some(TurnEnd { finish_reason: Some(finish_reason.into()), finish_detail, output });
         outcome
+    }
+
+    /// `None` unless the turn has run to its end.
+    pub fn end(&self) -> Option<TurnEnd> {
+        self.live.state.lock().end.clone()
     }
 }
 
@@ -121,9 +136,11 @@ impl Drop for ChatLock<'_> {
 }
 
 impl Live {
-    async fn ending(&self) -> String {
+    async fn ending(&self) -> TurnEnd {
         self.ended.cancelled().await;
-        self.state.lock().finish_reason.clone().unwrap_or_else(|| "cancelled".to_owned())
+        let cancelled =
+            || TurnEnd { finish_reason: Some("cancelled".into()), ..TurnEnd::default() };
+        self.state.lock().end.clone().unwrap_or_else(cancelled)
     }
 }
 
@@ -141,6 +158,16 @@ impl Observer for Live {
         state.followers.retain(|follower| {
             follower.upgrade().inspect(|it| it.report(progress.clone())).is_some()
         });
+        let settled = match &progress {
+            Progress::Call { call_id, .. } => Some(call_id),
+            Progress::Message { message } => message.tool_call_id.as_ref(),
+            _ => None,
+        };
+        if let Some(settled) = settled {
+            state.so_far.retain(
+                |it| !matches!(it, Progress::Waiting { call_id, .. } if call_id == settled),
+            );
+        }
         match (state.so_far.last_mut(), &progress) {
             (Some(Progress::Text { delta: all }), Progress::Text { delta })
             | (Some(Progress::Thinking { delta: all }), Progress::Thinking { delta }) => {

@@ -1,17 +1,24 @@
 //! The agent: asks a model, runs the calls in its reply, and repeats until it answers.
 //!
-//! A turn spawns no task, so dropping it cancels the model's request and every running call. A
+//! Unless it is detached, a turn spawns no task, so dropping it cancels the model's request and every running call. A
 //! stored chat is valid at every instant, so nothing needs repair after a cancel or a crash.
 
 mod approval;
+mod asker;
 mod calls;
 mod compaction;
 mod content;
+mod detached;
 mod live;
 mod mistakes;
 mod opening;
+mod output;
+mod own_tools;
 mod paging;
+mod queue;
+mod replies;
 mod resets;
+mod rounds;
 mod schedule;
 mod tool_messages;
 mod tool_set;
@@ -20,73 +27,82 @@ mod turn;
 mod warning;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use swb_protocol::{
-    AskParams, AskResult, Chat, ChatGetParams, ChatInfo, Error, ErrorKind, Result, TurnEnd, suggest,
+    AskParams, AskResult, Chat, ChatGetParams, ChatInfo, Error, ErrorKind, Result, TurnEnd,
+    UsageReport, suggest,
 };
+use tokio_util::sync::CancellationToken;
 
-use self::approval::Approver;
+pub use self::asker::{Approval, Asker};
 use self::live::LiveTurns;
+use self::queue::ApprovalQueue;
 use self::transcript::Transcript;
-use self::turn::TurnServices;
-use crate::config::Settings;
-use crate::model::ModelClient;
-use crate::store::Store;
-use crate::tools::{Requester, Tools};
+pub use self::turn::TurnServices;
+use crate::tools::Requester;
 
 const LONGEST_NAME: usize = 200;
 
 pub struct Agent {
+    pub approvals: ApprovalQueue,
     services: TurnServices,
-    store: Store,
     live: LiveTurns,
+    /// Ends the detached turns.
+    stopping: CancellationToken,
 }
 
 impl Agent {
-    pub fn new(
-        tools: Arc<Tools>,
-        settings: Arc<Settings>,
-        models: ModelClient,
-        store: Store,
-    ) -> Self {
-        Self {
-            services: TurnServices { tools, settings, models },
-            store,
+    pub fn new(services: TurnServices, stopping: CancellationToken) -> Arc<Self> {
+        Arc::new(Self {
+            approvals: ApprovalQueue::default(),
+            services,
             live: LiveTurns::default(),
-        }
+            stopping,
+        })
     }
 
     /// Runs one turn.
     pub async fn ask(
         &self,
         who: &Requester,
-        approver: Approver<'_>,
+        asker: &dyn Asker,
         params: AskParams,
     ) -> Result<AskResult> {
+        let mut who = who.clone();
+        if let Some(session) = &params.session {
+            who.client = who.client.in_session(session);
+        }
         let Some(name) = params.chat.clone() else {
-            return turn::run(&self.services, who, approver, params, Transcript::default()).await;
+            return turn::run(&self.services, &who, asker, params, Transcript::default()).await;
         };
         if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
             let message = format!("a chat's name must be one line of 1 to {LONGEST_NAME} bytes");
             return Err(ErrorKind::InvalidParams.error(message));
         }
         let lock = self.live.lock(&name, &who.observer).await?;
-        let who = Requester { observer: lock.observer(), ..who.clone() };
+        who.observer = lock.observer();
+        let store = &self.services.store;
+        let is_detached = params.detach;
         let turn = async {
-            turn::run(
-                &self.services,
-                &who,
-                approver,
-                params,
-                Transcript::resume(&self.store, &name).await?,
-            )
-            .await
+            let mut transcript = Transcript::resume(store, &name).await?;
+            transcript.state.is_detached = is_detached;
+            turn::run(&self.services, &who, asker, params, transcript).await
         };
-        lock.run(turn).await
+        let outcome = lock.run(turn).await;
+        let has_begun = outcome.as_ref().err().is_none_or(|error| error.turn.is_some());
+        if let Some(end) = lock.end().filter(|_| is_detached && has_begun) {
+            store.end_detached_turn(&name, &end).await?;
+        }
+        outcome
+    }
+
+    pub async fn usage(&self, since_seconds: Option<u64>) -> Result<UsageReport> {
+        self.services.store.usage(since_seconds.map(Duration::from_secs)).await
     }
 
     pub async fn list(&self) -> Result<Vec<ChatInfo>> {
-        let mut chats = self.store.list_chats().await?;
+        let mut chats = self.services.store.list_chats().await?;
         for chat in chats.iter_mut() {
             chat.running = self.live.is_running(&chat.name);
         }
@@ -96,7 +112,7 @@ impl Agent {
     pub async fn get(&self, ChatGetParams { chat: name, last }: ChatGetParams) -> Result<Chat> {
         // A turn that ends during the read may have been read with its calls still open.
         let was_running = self.live.is_running(&name);
-        let Some(mut chat) = self.store.read_chat(&name, last).await? else {
+        let Some(mut chat) = self.services.store.read_chat(&name, last).await? else {
             return Err(self.unknown(&name).await);
         };
         chat.chat.running = was_running || self.live.is_running(&name);
@@ -107,7 +123,11 @@ impl Agent {
     }
 
     pub async fn attach(&self, who: &Requester, name: &str) -> Result<TurnEnd> {
-        self.ended(name, self.live.follow(name, &who.observer).await).await
+        let end = match self.live.follow(name, &who.observer).await {
+            None => self.replay_detached(name, &*who.observer).await?,
+            end => end,
+        };
+        self.ended(name, end).await
     }
 
     pub async fn cancel(&self, name: &str) -> Result<TurnEnd> {
@@ -116,18 +136,22 @@ impl Agent {
 
     pub async fn delete(&self, who: &Requester, name: &str) -> Result<()> {
         let _lock = self.live.lock(name, &who.observer).await?;
-        if self.store.delete_chat(name).await? { Ok(()) } else { Err(self.unknown(name).await) }
+        if self.services.store.delete_chat(name).await? {
+            Ok(())
+        } else {
+            Err(self.unknown(name).await)
+        }
     }
 
-    async fn ended(&self, name: &str, finish_reason: Option<String>) -> Result<TurnEnd> {
-        if finish_reason.is_none() {
+    async fn ended(&self, name: &str, end: Option<TurnEnd>) -> Result<TurnEnd> {
+        if end.is_none() {
             self.get(ChatGetParams { chat: name.to_owned(), last: Some(0) }).await?;
         }
-        Ok(TurnEnd { finish_reason })
+        Ok(end.unwrap_or_default())
     }
 
     async fn unknown(&self, name: &str) -> Error {
-        let chats = self.store.list_chats().await.unwrap_or_default();
+        let chats = self.services.store.list_chats().await.unwrap_or_default();
         let near = suggest(name, chats.iter().map(|chat| chat.name.as_str()));
         let hint = near.map_or_else(
             || "See: swb chats list".to_owned(),

@@ -1,17 +1,52 @@
 //! The messages that open a turn: a server's prompt, and the question with what is attached
 //! to it. An attachment that cannot be had fails the turn before it costs a token.
 
-use swb_protocol::{AskParams, ChatMessage, ErrorKind, ReadParams, Result, Role, suggest};
+use swb_protocol::{AskParams, ChatMessage, ErrorKind, Image, ReadParams, Result, Role, suggest};
 
 use super::content;
 use crate::access::Audience;
+use crate::blocking;
 use crate::tools::{Kind, Requester, Tools};
 
-pub async fn messages(
-    tools: &Tools,
-    who: &Requester,
-    params: &AskParams,
-) -> Result<Vec<ChatMessage>> {
+#[derive(Default)]
+pub struct Opening {
+    pub messages: Vec<ChatMessage>,
+    /// The images and PDFs among the client's files, by name.
+    pub files: Vec<(String, Image)>,
+}
+
+/// Fails on params that contradict each other, and on a history that no API would take.
+pub fn check(params: &AskParams) -> Result<()> {
+    let wrong = |what: String| Err(ErrorKind::InvalidParams.error(what));
+    if params.chat.is_some() && !params.messages.is_empty() {
+        return wrong("give either a `chat`, which keeps its own history, or `messages`".into());
+    }
+    if params.no_tools && !params.servers.is_empty() {
+        return wrong("`noTools` and `servers` cannot be combined".into());
+    }
+    if params.max_rounds == Some(0) {
+        return wrong("`maxRounds` must be above zero".into());
+    }
+    let mut open: Vec<&str> = Vec::new();
+    for message in params.messages.iter().chain([&ChatMessage::default()]) {
+        if message.role == Role::Tool {
+            let id = message.tool_call_id.as_deref().unwrap_or_default();
+            let Some(at) = open.iter().position(|it| *it == id) else {
+                return wrong(format!(
+                    "in `messages`, the result {id:?} follows no call with that id"
+                ));
+            };
+            open.swap_remove(at);
+        } else if let Some(id) = open.first() {
+            return wrong(format!("in `messages`, the call {id:?} is not followed by its result"));
+        } else {
+            open.extend(message.tool_calls.iter().map(|call| call.id.as_str()));
+        }
+    }
+    Ok(())
+}
+
+pub async fn read(tools: &Tools, who: &Requester, params: &AskParams) -> Result<Opening> {
     let mut messages = match &params.prompt {
         Some(prompt) => content::prompt_messages(&tools.prompt(who, prompt.clone()).await?),
         None => Vec::new(),
@@ -21,6 +56,14 @@ pub async fn messages(
         let resource = locate(tools, who, given, &params.servers).await?;
         content::attach(&mut question, &tools.read(who, resource).await?);
     }
+    let mut files = Vec::new();
+    for file in params.files.iter().cloned() {
+        let size = file.data.len();
+        let attach = move || content::attach_file(&mut question, &file).map(|it| (question, it));
+        let picture;
+        (question, picture) = blocking::compute(size, attach).await?;
+        files.extend(picture);
+    }
     if let Some(context) = &params.context {
         content::add_text(&mut question, &format!("<context>\n{}\n</context>", context.trim_end()));
     }
@@ -29,12 +72,14 @@ pub async fn messages(
     if !question.content.trim().is_empty() || !question.images.is_empty() {
         messages.push(question);
     }
-    if messages.is_empty() {
+    let awaits_answer =
+        params.messages.last().is_some_and(|it| matches!(it.role, Role::User | Role::Tool));
+    if messages.is_empty() && !awaits_answer {
         return Err(ErrorKind::InvalidParams
             .error("there is no question")
             .hint("Give a question, or a prompt that has messages."));
     }
-    Ok(messages)
+    Ok(Opening { messages, files })
 }
 
 /// Finds the server of a `URI` or a `SERVER:URI`. A bare URI must be offered by exactly one of

@@ -21,9 +21,9 @@ pub fn run<'a>(
     transcript: &'a Mutex<&mut Transcript>,
     cap: usize,
 ) -> impl Stream<Item = Result<ChatMessage>> + Send + 'a {
-    let mut by_server: IndexMap<&str, Vec<Vec<PlannedCall>>> = IndexMap::new();
+    let mut by_server: IndexMap<(bool, &str), Vec<Vec<PlannedCall>>> = IndexMap::new();
     for call in calls {
-        let batches = by_server.entry(call.server).or_default();
+        let batches = by_server.entry((call.is_clients, call.server)).or_default();
         match batches.last_mut().filter(|batch| call.is_read_only && batch[0].is_read_only) {
             Some(batch) => batch.push(call),
             None => batches.push(vec![call]),

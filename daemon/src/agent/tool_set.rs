@@ -4,9 +4,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use swb_protocol::{Error, Json, Object, Problem, Result, Severity};
+use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity};
 
 use super::compaction::tokens;
+use super::own_tools::{CLIENT, OwnTool};
 use super::warning::warning;
 use crate::access::names::Names;
 use crate::access::{Audience, Naming, Offer, View};
@@ -20,15 +21,18 @@ use crate::tools::{Item, Listing};
 const ALWAYS_SHOWN: usize = 8;
 
 pub struct ToolSet {
-    view: Arc<View>,
+    /// `None` if the turn has no server's tools.
+    view: Option<Arc<View>>,
     /// `None` in search mode, where the names are the view's.
     names: Option<Names>,
+    own: HashMap<String, OwnTool>,
     aliases: HashMap<String, Aliases>,
 }
 
 /// What a model's call comes to.
 pub enum Resolved<'a> {
     Tool(&'a Offer, Json),
+    Own(&'a OwnTool, Json),
     /// A meta-tool's answer.
     Text(String),
 }
@@ -36,59 +40,105 @@ pub enum Resolved<'a> {
 impl ToolSet {
     /// Also returns what to show the model, and what to tell the user about the tools left out.
     pub async fn new(
-        listing: Listing,
+        listing: Option<Listing>,
+        own: Vec<OwnTool>,
         model: &Model,
         token_budget: usize,
-    ) -> (Self, Vec<ToolSpec>, Vec<Problem>) {
+    ) -> Result<(Self, Vec<ToolSpec>, Vec<Problem>)> {
         let model = model.clone();
-        blocking::compute(ANY_SIZE, move || Self::build(listing, &model, token_budget)).await
+        blocking::compute(ANY_SIZE, move || {
+            let view = listing.as_ref().map(|listing| Arc::clone(&listing.view));
+            let mut set = Self {
+                view,
+                names: Some(Names::default()),
+                own: HashMap::new(),
+                aliases: HashMap::new(),
+            };
+            let mut specs =
+                own.into_iter().map(|it| set.add_own(it, &model)).collect::<Result<Vec<_>>>()?;
+            let mut problems = Vec::new();
+            if let Some(listing) = listing {
+                problems = warnings(&listing, specs.is_empty());
+                set.add_servers(&listing.view, &model, token_budget, &mut specs, &mut problems);
+            }
+            // A provider's prompt cache then outlives a server's change of order.
+            if set.names.is_some() {
+                specs.sort_by(|a, b| a.name.cmp(&b.name));
+            }
+            Ok((set, specs, problems))
+        })
+        .await
     }
 
-    fn build(
-        listing: Listing,
+    fn add_own(&mut self, tool: OwnTool, model: &Model) -> Result<ToolSpec> {
+        let name = tool.item.key.clone();
+        let spec = self.offer(&name, &tool.item, model).map_err(|why| {
+            ErrorKind::InvalidParams
+                .error(format!("model {:?} cannot take the tool {name:?}: {why}", model.name))
+        })?;
+        self.own.insert(name, tool);
+        Ok(spec)
+    }
+
+    fn add_servers(
+        &mut self,
+        view: &View,
         model: &Model,
         token_budget: usize,
-    ) -> (Self, Vec<ToolSpec>, Vec<Problem>) {
-        let view = Arc::clone(&listing.view);
+        specs: &mut Vec<ToolSpec>,
+        problems: &mut Vec<Problem>,
+    ) {
         let tools = || view.shown_to(Audience::Model).map(|offer| (&*offer.server, &offer.item));
-        let mut problems = warnings(listing);
         let count = tools().count();
         // One place is kept for the tool that pages through long results.
-        let too_many = count >= model::max_tools(model);
+        let too_many = count + specs.len() >= model::max_tools(model);
         let size = || tools().map(|(_, tool)| shown_size(tool)).sum::<usize>();
         if too_many || count > ALWAYS_SHOWN && size() > token_budget {
             let tools: Vec<Object> =
                 meta_tools::tools().members().read("tools").unwrap_or_default();
-            let specs = tools
+            let search = tools
                 .into_iter()
                 .map(|tool| spec(&tool.read::<String>("name").unwrap_or_default(), tool));
-            let specs = specs.filter_map(|spec| model::fit(model, spec).ok()).collect();
-            return (Self { view, names: None, aliases: HashMap::new() }, specs, problems);
+            let search = search.filter(|spec| !self.own.contains_key(&spec.name));
+            specs.extend(search.filter_map(|spec| model::fit(model, spec).ok()));
+            self.names = None;
+            return;
         }
         let names =
             Names::new(tools().map(|(server, tool)| (server, tool.key.as_str())), MAX_TOOL_NAME);
-        let mut specs = Vec::new();
-        let mut aliases = HashMap::new();
         for (server, tool) in tools() {
             let name = names.name(server, &tool.key).expect("every pair was given a name");
-            match model::fit(model, spec(name, tool.raw.members())) {
-                Ok(mut spec) => {
-                    aliases.insert(name.to_owned(), Aliases::apply(model, &mut spec));
-                    specs.push(spec);
-                }
+            let offered = match self.own.contains_key(name) {
+                true => Err(format!("the client has a tool named {name}")),
+                false => self.offer(name, tool, model),
+            };
+            match offered {
+                Ok(spec) => specs.push(spec),
                 Err(why) => problems.push(left_out(server, &tool.key, &why)),
             }
         }
-        // A provider's prompt cache then outlives a server's change of order.
-        specs.sort_by(|a, b| a.name.cmp(&b.name));
-        (Self { view, names: Some(names), aliases }, specs, problems)
+        self.names = Some(names);
+    }
+
+    fn offer(&mut self, name: &str, tool: &Item, model: &Model) -> Result<ToolSpec, String> {
+        let mut spec = model::fit(model, spec(name, tool.raw.members()))?;
+        self.aliases.insert(name.to_owned(), Aliases::apply(model, &mut spec));
+        Ok(spec)
     }
 
     /// The error is worded for the model.
     pub async fn resolve(&self, name: &str, arguments: Json) -> Result<Resolved<'_>> {
+        if let Some(own) = self.own.get(name) {
+            return Ok(Resolved::Own(own, self.restore_keys(name, arguments)));
+        }
+        let Some(view) = &self.view else {
+            return Err(self.not_run(
+                ErrorKind::UnknownName.error(format!("there is no tool named {name:?}")),
+            ));
+        };
         let mut dispatched = None;
         if self.names.is_none() {
-            let view = std::future::ready(Ok(Arc::clone(&self.view)));
+            let view = std::future::ready(Ok(Arc::clone(view)));
             dispatched =
                 meta_tools::dispatch(name, &arguments.members(), Naming::Merged, view).await;
         }
@@ -97,27 +147,33 @@ impl ToolSet {
             Some(Dispatched::Call(name, arguments)) => (name, arguments),
             None => (name.to_owned(), arguments),
         };
-        let found = self.view.find_for_model(&name, Naming::Given(self.names()));
-        let offer = found.map_err(|error| self.not_run(error))?;
-        let arguments = match self.aliases.get(&name) {
+        let names = self.names.as_ref().unwrap_or_else(|| view.names());
+        let offer = view
+            .find_for_model(&name, Naming::Given(names))
+            .map_err(|error| self.not_run(error))?;
+        Ok(Resolved::Tool(offer, self.restore_keys(&name, arguments)))
+    }
+
+    /// The arguments under the tool's own keys, where the provider needed others.
+    pub fn restore_keys(&self, name: &str, arguments: Json) -> Json {
+        match self.aliases.get(name) {
             Some(aliases) => aliases.restore(arguments),
             None => arguments,
-        };
-        Ok(Resolved::Tool(offer, arguments))
+        }
     }
 
     pub fn offers_tools_of(&self, server: &str) -> bool {
-        self.view.shown_to(Audience::Model).any(|offer| &*offer.server == server)
+        let mut offers = self.view.iter().flat_map(|view| view.shown_to(Audience::Model));
+        offers.any(|offer| &*offer.server == server)
     }
 
     /// The warning for a tool that the provider has refused, by the name that the model had for it.
     pub fn refused(&self, name: &str, why: &str) -> Problem {
-        let (server, tool) = self.names().resolve(name).unwrap_or(("switchboard", name));
+        let owner =
+            if self.own.get(name).is_some_and(|it| it.is_clients) { CLIENT } else { "switchboard" };
+        let (server, tool) =
+            self.names.as_ref().and_then(|it| it.resolve(name)).unwrap_or((owner, name));
         left_out(server, tool, why)
-    }
-
-    fn names(&self) -> &Names {
-        self.names.as_ref().unwrap_or_else(|| self.view.names())
     }
 
     fn not_run(&self, mut error: Error) -> Error {
@@ -154,15 +210,16 @@ fn shown_size(tool: &Item) -> usize {
 }
 
 /// What the user should know about the tools that the model will not see.
-fn warnings(listing: Listing) -> Vec<Problem> {
-    let no_tools = listing.view.shown_to(Audience::Model).next().is_none().then(|| {
+fn warnings(listing: &Listing, has_no_others: bool) -> Vec<Problem> {
+    let has_none = has_no_others && listing.view.shown_to(Audience::Model).next().is_none();
+    let no_tools = has_none.then(|| {
         warning(
             None,
             "there are no tools, so the model answers without any".into(),
             "See the servers with `swb status`, or add one with `swb add`.".into(),
         )
     });
-    let problems = listing.problems.into_iter();
+    let problems = listing.problems.iter().cloned();
     let problems = problems.map(|problem| Problem { severity: Severity::Warning, ..problem });
     problems.chain(no_tools).collect()
 }

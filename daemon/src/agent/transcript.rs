@@ -38,6 +38,32 @@ impl Transcript {
         Ok(Self { state, rows, view, compacted_results: Vec::new(), home })
     }
 
+    /// Takes in a history that the client keeps. The model sees `cap` bytes of each result.
+    pub async fn restore(&mut self, messages: &[ChatMessage], cap: usize) -> Result<()> {
+        for message in messages.iter().cloned() {
+            match message.role {
+                Role::System => {}
+                Role::Tool => self.settle(message, cap).await?,
+                Role::User | Role::Assistant => self.append(vec![message.into()]).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes the `messages` of a turn that was cut short, so that they can be sent as a history.
+    pub fn add_missing_results(&self, messages: &mut Vec<ChatMessage>) {
+        let last_round = self.rows.iter().rposition(|row| row.message.role != Role::Tool);
+        let results = &self.rows[last_round.map_or(0, |at| at + 1)..];
+        let has_calls = messages
+            .iter()
+            .rposition(|it| it.role != Role::Tool)
+            .filter(|at| !messages[*at].tool_calls.is_empty());
+        if let Some(reply) = has_calls.filter(|at| messages[*at].tool_calls.len() == results.len())
+        {
+            messages.splice(reply + 1.., results.iter().map(|row| row.message.clone()));
+        }
+    }
+
     /// Makes ready to answer the last question again. The old answer is overwritten only once there
     /// is a new one, and the calls that led to it stay, so that none is repeated unseen.
     pub fn reopen(&mut self) -> Result<()> {

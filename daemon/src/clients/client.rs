@@ -63,7 +63,7 @@ pub struct Client {
     /// Its calls that have not been sent yet.
     pub unsent: Arc<Queue>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
-    pub owns_instances: AtomicBool,
+    pub owns_instances: Arc<AtomicBool>,
 }
 
 /// A launch, and what it was made from.
@@ -105,7 +105,37 @@ impl Client {
             empty_folder,
             untold_losses: Mutex::default(),
             unsent: Arc::default(),
-            owns_instances: AtomicBool::new(false),
+            owns_instances: Arc::default(),
+        }
+    }
+
+    /// This client as it is now, with its requests going to a named session.
+    pub fn in_session(&self, session: &str) -> Arc<Self> {
+        Arc::new(Self { session: Some(session.to_owned()), ..self.stand_in() })
+    }
+
+    /// A client with the same id and rights, which works out its launches anew.
+    fn stand_in(&self) -> Self {
+        Self {
+            id: self.id,
+            since: self.since,
+            cwd: self.cwd.clone(),
+            project_of_cwd: self.project_of_cwd.clone(),
+            session: self.session.clone(),
+            identity: self.identity.clone(),
+            place: Mutex::new(self.place.lock().clone()),
+            launches: Mutex::default(),
+            origin: Mutex::new(self.origin()),
+            attached: Mutex::new(Arc::clone(&self.attached.lock())),
+            names_one_server: self.names_one_server.load(Ordering::Relaxed).into(),
+            profile: self.profile.clone(),
+            kind: self.kind.clone(),
+            host_owner: self.host_owner.clone(),
+            allowed_its_folder: Mutex::default(),
+            empty_folder: self.empty_folder.clone(),
+            untold_losses: Mutex::default(),
+            unsent: Arc::clone(&self.unsent),
+            owns_instances: Arc::clone(&self.owns_instances),
         }
     }
 

@@ -72,3 +72,13 @@ pub fn arguments(call: &Object) -> Result<String, Fault> {
 pub fn counted(usage: Usage) -> Option<Usage> {
     (usage != Usage::default()).then_some(usage)
 }
+
+pub fn reasoning_tokens(counts: &Object, details: &str) -> u64 {
+    counts.read::<Object>(details).and_then(|it| it.read("reasoning_tokens")).unwrap_or_default()
+}
+
+/// OpenRouter gives a number, Perplexity an object, and DeepInfra an estimate.
+pub fn cost(counts: &Object) -> Option<f64> {
+    let itemised = || counts.read::<Object>("cost")?.read("total_cost");
+    counts.read("cost").or_else(itemised).or_else(|| counts.read("estimated_cost"))
+}

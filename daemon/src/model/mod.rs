@@ -32,7 +32,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
-use swb_protocol::{ChatMessage, ErrorKind, Json, Object, Result, Role};
+use swb_protocol::{ChatMessage, ErrorKind, Image, Json, Object, Result, Role};
 
 pub use self::check::list;
 use self::conversation::Conversation;
@@ -264,6 +264,15 @@ pub fn decoder(api: Api) -> Box<dyn Decode> {
         Api::Chat => Box::<completions::Decoder>::default(),
         Api::Responses => Box::<responses::Decoder>::default(),
         Api::Messages => Box::<messages::Decoder>::default(),
+    }
+}
+
+impl ModelMessage {
+    /// Whether the provider refused this attachment, so that the reply was made without it.
+    pub fn was_made_without(&self, attachment: &Image) -> bool {
+        self.native
+            .as_ref()
+            .is_some_and(|it| it.left_out.contains(&conversation::attachment_id(attachment)))
     }
 }
 

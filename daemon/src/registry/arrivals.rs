@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Registry;
-use super::owner::Owner;
+use super::instance::Instance;
 use crate::clients::{Arrival, Client, Project};
 use crate::config::Entry;
 
@@ -28,17 +28,24 @@ impl Registry {
 
     /// Replaces the servers that a client brought, and waits until the earlier ones are gone.
     pub async fn attach(&self, client: &Client, entries: Vec<Arc<Entry>>) {
+        let earlier = self.instances_of_attached(client);
         *client.attached.lock() = entries.into();
-        let mut earlier = self.all();
-        earlier.retain(|it| {
-            it.owner == Owner::Client(client.id) && it.state.borrow().entry.is_attached()
-        });
         for instance in &earlier {
             instance.release("was stopped, since its client brought other servers");
         }
         for instance in earlier {
             instance.until_gone().await;
         }
+    }
+
+    /// Those of named sessions too, since no other client has these servers.
+    fn instances_of_attached(&self, client: &Client) -> Vec<Arc<Instance>> {
+        let attached = Arc::clone(&client.attached.lock());
+        let mut instances = if attached.is_empty() { Vec::new() } else { self.all() };
+        instances.retain(|it| {
+            attached.iter().any(|own| own.attachment == it.state.borrow().entry.attachment)
+        });
+        instances
     }
 }
 
@@ -52,6 +59,9 @@ impl Drop for ClientGuard {
             {
                 instance.release("was stopped, since its client left");
             }
+        }
+        for instance in registry.instances_of_attached(client) {
+            instance.release("was stopped, since its client left");
         }
         registry.evict_excess();
     }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use swb_protocol::{
-    ApprovalParams, ApprovalRequest, ApprovalResult, ClientCapabilities, Decision, Json, Method,
-};
+use swb_protocol::{ClientCapabilities, Json, Method};
 
 use super::events::Subscriptions;
 use crate::registry::ClientGuard;
@@ -20,15 +18,6 @@ pub struct NativeClient {
 }
 
 impl NativeClient {
-    /// Asks whether the agent may run a tool. `None` means that this client cannot say.
-    pub async fn approve(self: Arc<Self>, request: ApprovalParams) -> Option<Decision> {
-        if !self.capabilities.approvals {
-            return None;
-        }
-        let answer = self.ask::<ApprovalRequest>(&request).await?.ok()?;
-        Some(answer.parse::<ApprovalResult>().ok()?.decision)
-    }
-
     pub async fn ask<M: Method>(&self, params: &M::Params) -> Option<Outcome> {
         let send = |message| self.peer.send(message);
         self.questions.ask(M::NAME, Some(Json::of(params)), &send).await

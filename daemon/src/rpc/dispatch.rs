@@ -20,6 +20,8 @@ pub struct Context {
     pub daemon: Arc<Daemon>,
     pub connection: Arc<NativeClient>,
     pub who: Requester,
+    /// The same as the observer in `who`.
+    pub asker: Arc<NativeObserver>,
 }
 
 impl Context {
@@ -42,6 +44,16 @@ impl Context {
         let mut problems = self.daemon.settings.current().problems(caller.workspace.as_deref());
         problems.extend(self.daemon.tools.drift_problems(&self.who).await);
         problems
+    }
+
+    /// Whether this client may hear of other clients' calls of a tool. Only a profile limits that.
+    pub fn may_know_of(&self, server: &str, tool: &str) -> bool {
+        self.who.client.profile().is_none()
+            || self
+                .daemon
+                .tools
+                .server(&self.who, server)
+                .is_ok_and(|it| it.rules.check_tool(tool).is_ok())
     }
 
     pub async fn plain_keys(&self) -> Result<Vec<setup::plain_keys::FoundKey>> {
@@ -96,11 +108,12 @@ macro_rules! routes {
         pub fn dispatch(
             daemon: &Arc<Daemon>,
             connection: Arc<NativeClient>,
+            id: &Id,
             method: &str,
             params: Option<&Json>,
         ) -> Result<Work> {
             match method {
-                $($name => work::<$method>(daemon, connection, params),)*
+                $($name => work::<$method>(daemon, connection, id, params),)*
                 _ => Err(unknown_method(method)),
             }
         }
@@ -150,12 +163,14 @@ pub fn handshake(daemon: &Daemon) -> InitializeResult {
 fn work<M: Handle + 'static>(
     daemon: &Arc<Daemon>,
     connection: Arc<NativeClient>,
+    id: &Id,
     raw: Option<&Json>,
 ) -> Result<Work> {
     let (params, token) = params::<M>(raw)?;
-    let observer = Arc::new(NativeObserver { connection: Arc::clone(&connection), token });
-    let who = Requester { client: Arc::clone(&connection.guard.client), observer };
-    let cx = Context { daemon: Arc::clone(daemon), connection, who };
+    let asker =
+        Arc::new(NativeObserver { connection: Arc::clone(&connection), id: id.clone(), token });
+    let who = Requester { client: Arc::clone(&connection.guard.client), observer: asker.clone() };
+    let cx = Context { daemon: Arc::clone(daemon), connection, who, asker };
     Ok(Box::pin(async move {
         let mut result = M::handle(&cx, params).await.map_err(|error| Json::of(&error))?;
         // A server's result is JSON already, and may be too large to copy lightly.

@@ -32,10 +32,18 @@ impl Subscriptions {
         let client = Arc::clone(client);
         let peer = Arc::clone(peer);
         let project = client.caller().workspace.as_deref().map(|it| daemon.settings.follow(it));
+        let mut approvals = daemon.agent.approvals.changes();
         let forward = async move {
             let _project = project;
             loop {
-                let event = match events.recv().await {
+                let event = tokio::select! {
+                    event = events.recv() => event,
+                    Ok(()) = approvals.changed() => {
+                        peer.send(notification::<EventReport>(&Wire::ApprovalsChanged));
+                        continue;
+                    }
+                };
+                let event = match event {
                     Ok(event) => shown(event, &access, &client),
                     Err(RecvError::Lagged(_)) => Some(Wire::Missed),
                     Err(RecvError::Closed) => return,

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::FutureExt;
 use swb_protocol::*;
 
 use super::dispatch::{Context, Handle};
@@ -58,7 +57,7 @@ handlers! {
         daemon.tools.read(who, params).await
     }
 
-    ResourcesSubscribe(Context { daemon, who, connection }, params) {
+    ResourcesSubscribe(Context { daemon, who, connection, .. }, params) {
         connection.subscriptions.follow_resource(&daemon.tools, who, &connection.peer, params).await?;
         Ok(Empty {})
     }
@@ -68,7 +67,7 @@ handlers! {
         Ok(Empty {})
     }
 
-    EventsSubscribe(Context { daemon, who, connection }, _) {
+    EventsSubscribe(Context { daemon, who, connection, .. }, _) {
         connection.subscriptions.follow_events(daemon, &who.client, &connection.peer);
         Ok(Empty {})
     }
@@ -92,10 +91,12 @@ handlers! {
         Ok(daemon.tools.catalog(who, kind).await)
     }
 
-    ChatsAsk(cx @ Context { daemon, who, connection }, params) {
-        let _running = daemon.tools.work.begin()?;
-        let approver = |request| Arc::clone(connection).approve(request).boxed();
-        let mut outcome = daemon.agent.ask(who, &approver, params).await;
+    ChatsAsk(cx @ Context { daemon, who, connection, asker }, params) {
+        let running = daemon.tools.work.begin()?;
+        let mut outcome = match params.detach {
+            true => daemon.agent.detach(who, (running, Arc::clone(&connection.guard)), params).await,
+            false => daemon.agent.ask(who, &**asker, params).await,
+        };
         if let Err(error) = &mut outcome {
             cx.point_to_key(&error.message, &mut error.hint).await;
         }
@@ -120,6 +121,25 @@ handlers! {
 
     ChatsDelete(Context { daemon, who, .. }, ChatParams { chat }) {
         daemon.agent.delete(who, &chat).await.map(|()| Empty {})
+    }
+
+    ApprovalsList(cx, _) {
+        let mut approvals = cx.daemon.agent.approvals.list();
+        approvals.retain(|call| cx.may_know_of(&call.server, &call.tool));
+        Ok(ApprovalList { approvals })
+    }
+
+    ApprovalsAnswer(cx, ApprovalAnswer { id, decision }) {
+        // A model that may run commands through one server could otherwise approve its own calls.
+        if cx.who.client.caller().env.contains_key(SERVER_MARK) {
+            return Err(ErrorKind::NotPermitted.error("a server cannot answer for the user"));
+        }
+        let may_see = |call: &WaitingApproval| cx.may_know_of(&call.server, &call.tool);
+        cx.daemon.agent.approvals.answer(&id, decision, may_see).map(|()| Empty {})
+    }
+
+    UsageGet(Context { daemon, .. }, UsageParams { since_seconds }) {
+        daemon.agent.usage(since_seconds).await
     }
 
     ServersAttach(Context { daemon, who, .. }, AttachParams { servers }) {
@@ -340,12 +360,9 @@ handlers! {
         Ok(daemon.registry.report_changes())
     }
 
-    HistoryList(Context { daemon, who, .. }, params) {
-        let mut calls = daemon.tools.history.list(params).await?;
-        if who.client.profile().is_some() {
-            let server = |call: &CallRecord| daemon.tools.server(who, &call.server);
-            calls.retain(|call| server(call).is_ok_and(|it| it.rules.check_tool(&call.tool).is_ok()));
-        }
+    HistoryList(cx, params) {
+        let mut calls = cx.daemon.tools.history.list(params).await?;
+        calls.retain(|call| cx.may_know_of(&call.server, &call.tool));
         Ok(History { calls })
     }
 

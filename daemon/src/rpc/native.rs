@@ -108,7 +108,7 @@ impl Dispatcher {
         }
         let limit = self.daemon.settings.current().limits.requests_in_flight;
         let span = spans::request(connection.guard.client.id, id, method);
-        let work = dispatch::dispatch(&self.daemon, connection, method, params)?;
+        let work = dispatch::dispatch(&self.daemon, connection, id, method, params)?;
         self.peer.run(id.clone(), limit, spans::traced(span, spans::reply_outcome, work));
         Ok(())
     }

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use swb_protocol::{Id, InputParams, InputRequest, Progress, ProgressParams, ProgressReport};
+use swb_protocol::{
+    ApprovalParams, ApprovalRequest, ApprovalResult, ClientToolCall, Id, InputParams, InputRequest,
+    Progress, ProgressParams, ProgressReport, ToolRequest,
+};
 
 use super::connection::NativeClient;
 use super::events::notification;
+use crate::agent::{Approval, Asker};
 use crate::clients::Roots;
 use crate::tools::Observer;
 use crate::upstream::Question;
@@ -15,6 +19,8 @@ use crate::wire::Outcome;
 
 pub struct NativeObserver {
     pub connection: Arc<NativeClient>,
+    /// The request's id.
+    pub id: Id,
     /// Without one, the client gets nothing but the reply.
     pub token: Option<Id>,
 }
@@ -36,7 +42,12 @@ impl NativeObserver {
         }
         let Question { server, method, params } = question;
         self.connection
-            .ask::<InputRequest>(&InputParams { server, method, params })
+            .ask::<InputRequest>(&InputParams {
+                request: Some(self.id.clone()),
+                server,
+                method,
+                params,
+            })
             .await
             .unwrap_or(declined)
     }
@@ -65,5 +76,30 @@ impl Observer for NativeObserver {
 
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {
         Box::pin(self.input(question))
+    }
+}
+
+impl Asker for NativeObserver {
+    fn approve<'a>(
+        &'a self,
+        call: ApprovalParams,
+        observer: &'a dyn Observer,
+    ) -> BoxFuture<'a, Approval> {
+        Box::pin(async move {
+            if !self.connection.capabilities.approvals {
+                return Approval::NobodyToAsk;
+            }
+            let ApprovalParams { call_id, server, tool, .. } = call.clone();
+            observer.report(Progress::Waiting { call_id, server, tool, approval: None });
+            let call = ApprovalParams { request: Some(self.id.clone()), ..call };
+            let answer = self.connection.ask::<ApprovalRequest>(&call).await.and_then(Result::ok);
+            let answer = answer.and_then(|it| it.parse::<ApprovalResult>().ok());
+            answer.map_or(Approval::NobodyToAsk, |it| Approval::Decided(it.decision))
+        })
+    }
+
+    fn run_tool(&self, call: ClientToolCall) -> BoxFuture<'_, Option<Outcome>> {
+        let call = ClientToolCall { request: Some(self.id.clone()), ..call };
+        Box::pin(async move { self.connection.ask::<ToolRequest>(&call).await })
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
-use swb_protocol::{Chat, ChatInfo, ChatMessage, Json, Result};
+use swb_protocol::{Chat, ChatInfo, ChatMessage, Json, Result, TurnEnd};
 
 use super::Store;
 
@@ -24,6 +24,8 @@ pub struct ChatState {
     pub summary_ends: u32,
     /// How many messages there were at the last compaction.
     pub compacted_at: u32,
+    /// Whether the turn that is running is detached.
+    pub is_detached: bool,
 }
 
 #[derive(Clone)]
@@ -52,6 +54,7 @@ impl Store {
                     summary_ends: row.get(6)?,
                     compacted_at: row.get(7)?,
                     folder: row.get(8)?,
+                    is_detached: false,
                 };
                 Ok((row.get(0)?, state))
             });
@@ -69,16 +72,19 @@ impl Store {
         let name = name.to_owned();
         self.write(move |transaction| {
             let upsert = "INSERT INTO chats \
-                (name, title, model, system, allowed, summary, summary_ends, compacted_at, folder) \
-                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (name) DO UPDATE SET \
+                (name, title, model, system, allowed, summary, summary_ends, compacted_at, folder, \
+                detached_end) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (name) DO UPDATE SET \
                 model = ?3, system = ?4, allowed = ?5, summary = ?6, summary_ends = ?7, \
-                compacted_at = ?8, folder = ?9, updated_at = excluded.updated_at RETURNING id";
+                compacted_at = ?8, folder = ?9, detached_end = ?10, updated_at = excluded.updated_at \
+                RETURNING id";
+            // This stands if the turn is cancelled, or the daemon stops.
+            let end = state.is_detached.then_some(r#"{"finishReason":"cancelled"}"#);
             let allowed = Json::of(&state.allowed).into_text();
             let ChatState {
                 title, model, system, summary, summary_ends, compacted_at, folder, ..
             } = state;
             let values =
-                (name, title, model, system, allowed, summary, summary_ends, compacted_at, folder);
+                (name, title, model, system, allowed, summary, summary_ends, compacted_at, folder, end);
             let id: i64 =
                 transaction.prepare_cached(upsert)?.query_row(values, |row| row.get(0))?;
             for Row { position, message, native, shown } in rows {
@@ -132,6 +138,20 @@ impl Store {
             database.query_row(&query, [name], read).optional()
         })
         .await
+    }
+
+    pub async fn end_detached_turn(&self, name: &str, end: &TurnEnd) -> Result<()> {
+        let values = (name.to_owned(), Json::of(end).into_text());
+        let update = "UPDATE chats SET detached_end = ?2 WHERE name = ?1";
+        self.write(move |database| database.execute(update, values).map(drop)).await
+    }
+
+    /// How the chat's last turn ended, if it was detached.
+    pub async fn detached_end(&self, name: &str) -> Result<Option<TurnEnd>> {
+        let name = name.to_owned();
+        let query = "SELECT detached_end FROM chats WHERE name = ? AND detached_end IS NOT NULL";
+        self.read(move |database| database.query_row(query, [name], |row| json(row, 0)).optional())
+            .await
     }
 
     /// Returns whether there was such a chat.

@@ -22,6 +22,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("migrations/2-chats.sql")),
     M::up(include_str!("migrations/3-history.sql")),
     M::up(include_str!("migrations/4-chat-folder.sql")),
+    M::up(include_str!("migrations/5-usage.sql")),
 ];
 /// Opening may find the last daemon still closing.
 const OPENING_WAIT: Duration = Duration::from_millis(250);

@@ -6,6 +6,7 @@ mod catalog;
 mod chats;
 mod database;
 mod history;
+mod usage;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use tokio::time::{Instant, sleep};
 pub use self::chats::{ChatState, Row};
 use self::database::{Database, explain, failure, locked};
 pub use self::history::{CallRow, Origin};
+pub use self::usage::Meter;
 use crate::blocking::DEADLINE;
 use crate::worker::Worker;
 

@@ -48,6 +48,7 @@ pub struct Tools {
     settings: Arc<Settings>,
     registry: Arc<Registry>,
     models: ModelClient,
+    store: Store,
 }
 
 /// Who a request is made for, and who hears about it while it runs.
@@ -75,8 +76,16 @@ impl Tools {
         models: ModelClient,
         store: Store,
     ) -> Arc<Self> {
-        let history = History::new(store, Arc::clone(&settings));
-        Arc::new(Self { history, work: WorkTracker::default(), settings, registry, models, access })
+        let history = History::new(store.clone(), Arc::clone(&settings));
+        Arc::new(Self {
+            history,
+            work: WorkTracker::default(),
+            settings,
+            registry,
+            models,
+            access,
+            store,
+        })
     }
 
     /// Calls a tool, after checking the arguments against its schema.

@@ -12,6 +12,7 @@ use swb_protocol::{ChatMessage, Image, Json, Object, Role};
 use super::{Observer, Requester, Tools};
 use crate::config::{Sampling, Settings};
 use crate::model::{self, ModelClient, ModelMessage};
+use crate::store::Store;
 use crate::upstream::revision::META_CAPABILITIES;
 use crate::upstream::{Question, rpc_error};
 use crate::wire::Outcome;
@@ -26,6 +27,7 @@ struct Sampler {
     allowance: Sampling,
     settings: Arc<Settings>,
     models: ModelClient,
+    store: Store,
     requests: AtomicU32,
 }
 
@@ -59,6 +61,7 @@ impl Tools {
             allowance: allowance.clone(),
             settings,
             models,
+            store: self.store.clone(),
             requests: AtomicU32::new(0),
         })
     }
@@ -98,6 +101,8 @@ impl Sampler {
             system.into_iter().chain(messages).map(ModelMessage::from).collect();
         let request = model::Request { model: &model, history: &history, tools: &[] };
         let reply = self.models.complete(&request, &mut |_| ()).await.map_err(failed)?.message;
+        let client = &self.who.client.origin().name;
+        self.store.meter(&model.name, client, false).usage = reply.usage.unwrap_or_default();
         let stop = match reply.finish_reason.as_deref() {
             None | Some("stop") => "endTurn",
             Some("length") => "maxTokens",

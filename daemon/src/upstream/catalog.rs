@@ -156,6 +156,13 @@ impl Item {
         }
     }
 
+    /// A tool that no server lists.
+    pub fn tool(name: &str, description: Option<&str>, schema: &Json) -> Arc<Self> {
+        let members = Object::default().with("name", name).with("description", &description);
+        let members = members.with("inputSchema", schema);
+        Arc::new(Self::new(name.to_owned(), members.to_json(), &members))
+    }
+
     /// This item, with any `members` in place of its own.
     pub fn overridden(self: &Arc<Self>, members: Option<&Object>) -> Arc<Self> {
         let Some(members) = members else { return Arc::clone(self) };

@@ -37,13 +37,8 @@ impl Checker {
         let schema = Some(schema).filter(|schema| schema.text().len() <= LARGEST_SCHEMA)?;
         let schema = with_defaults_optional(&schema.parse().ok()?)?;
         let cost = CostModel::of(&schema)?;
-        let patterns = PatternOptions::fancy_regex()
-            .backtrack_limit(BACKTRACKS)
-            .size_limit(PATTERN_BYTES)
-            .dfa_size_limit(PATTERN_BYTES);
-        let options = jsonschema::options().should_validate_formats(false);
         Some(Self {
-            validator: options.with_pattern_options(patterns).build(&schema).ok()?,
+            validator: compile(&schema, false).ok()?,
             cost,
             defaults: defaults_in(&schema),
             own_defaults: own_defaults(&schema),
@@ -116,6 +111,51 @@ impl Checker {
             other => other.clone(),
         }
     }
+}
+
+/// Checks a value for which we are the last judge, so nothing is let through unchecked.
+pub struct ExactChecker {
+    validator: Validator,
+    cost: CostModel,
+}
+
+impl ExactChecker {
+    /// The error says why the schema cannot be used. This is for a worker.
+    pub fn new(schema: &Json) -> Result<Self, String> {
+        if schema.text().len() > LARGEST_SCHEMA {
+            return Err(format!("it is larger than {LARGEST_SCHEMA} bytes"));
+        }
+        let schema = schema.parse().map_err(|error| error.to_string())?;
+        let cost = CostModel::of(&schema)
+            .ok_or("it refers to other documents, or would take too long to check")?;
+        Ok(Self { validator: compile(&schema, true)?, cost })
+    }
+
+    /// The error says what is wrong with the value. This is for a worker.
+    pub fn check(&self, value: &Json) -> Result<(), String> {
+        let value = value.parse().map_err(|error| error.to_string())?;
+        if !self.cost.allows(&value, MOST_WORK) {
+            return Err("it is too large to be checked".to_owned());
+        }
+        if self.validator.is_valid(&value) {
+            return Ok(());
+        }
+        let mut shown = Vec::new();
+        self.validator
+            .iter_errors(&value)
+            .take(FAULTS_SHOWN)
+            .for_each(|it| describe(&it, &mut shown));
+        Err(shown.join("; "))
+    }
+}
+
+fn compile(schema: &Value, checks_formats: bool) -> Result<Validator, String> {
+    let patterns = PatternOptions::fancy_regex()
+        .backtrack_limit(BACKTRACKS)
+        .size_limit(PATTERN_BYTES)
+        .dfa_size_limit(PATTERN_BYTES);
+    let options = jsonschema::options().should_validate_formats(checks_formats);
+    options.with_pattern_options(patterns).build(schema).map_err(|error| error.to_string())
 }
 
 fn note_places(fault: &ValidationError, places: &mut Vec<String>) {

@@ -31,6 +31,7 @@ mod trace;
 mod watch;
 
 pub use catalog::{Item, Kind, List, TaskSupport, claims_read_only};
+pub use checker::ExactChecker;
 pub use connect::{StartOptions, Upstream};
 pub use errors::{error_code, rpc_error, rpc_error_with};
 pub use handshake::{Handshake, implementation};

@@ -21,6 +21,7 @@ pub struct Limits {
     pub result_bytes: usize,
     pub tool_tokens: usize,
     pub list_wait: Duration,
+    pub approval_timeout: Duration,
     /// For entries that set none of their own.
     pub timeouts: Timeouts,
 }
@@ -49,6 +50,7 @@ impl Default for Limits {
             result_bytes: 32 << 10,
             tool_tokens: 20_000,
             list_wait: Duration::from_secs(5),
+            approval_timeout: Duration::from_secs(3600),
             timeouts: Timeouts {
                 start: Duration::from_secs(60),
                 call: Duration::from_secs(120),
@@ -72,6 +74,7 @@ impl Limits {
         "resultBytes",
         "toolTokens",
         "listWait",
+        "approvalTimeout",
         "startTimeout",
         "callTimeout",
         "drainTimeout",
@@ -99,6 +102,7 @@ impl Limits {
         }
         for (key, limit) in [
             ("listWait", &mut limits.list_wait),
+            ("approvalTimeout", &mut limits.approval_timeout),
             ("startTimeout", &mut limits.timeouts.start),
             ("callTimeout", &mut limits.timeouts.call),
             ("drainTimeout", &mut limits.timeouts.drain),

@@ -6,7 +6,9 @@ use swb_protocol::{ChatMessage, Json, Object, Role, ToolCall, Usage};
 
 use super::State;
 use crate::model::Delta;
-use crate::model::decode::{Decode, Reply, arguments, chunk, counted, present, string, unfinished};
+use crate::model::decode::{
+    Decode, Reply, arguments, chunk, cost, counted, present, reasoning_tokens, string, unfinished,
+};
 use crate::model::failure::Fault;
 use crate::model::stop::{finish_detail, finish_reason};
 
@@ -264,5 +266,8 @@ fn usage(counts: Object) -> Usage {
         input_tokens: counts.read("prompt_tokens").unwrap_or_default(),
         output_tokens: counts.read("completion_tokens").unwrap_or_default(),
         cached_tokens: cached.unwrap_or_default(),
+        cache_write_tokens: details.read("cache_write_tokens").unwrap_or_default(),
+        reasoning_tokens: reasoning_tokens(&counts, "completion_tokens_details"),
+        cost: cost(&counts),
     }
 }

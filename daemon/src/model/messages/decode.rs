@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use swb_protocol::{Json, Object, ToolCall, Usage};
 
 use crate::model::Delta;
-use crate::model::decode::{Decode, Reply, chunk, counted, present, string, unfinished};
+use crate::model::decode::{Decode, Reply, chunk, cost, counted, present, string, unfinished};
 use crate::model::failure::Fault;
 use crate::model::layout::Layout;
 
@@ -99,6 +99,9 @@ impl Decode for Decoder {
             input_tokens: uncached.saturating_add(cached_tokens),
             output_tokens: count("output_tokens"),
             cached_tokens,
+            cache_write_tokens: count("cache_creation_input_tokens"),
+            reasoning_tokens: 0,
+            cost: cost(&self.counts),
         };
         let mut layout = Layout::default();
         layout.explanation = self.explanation;

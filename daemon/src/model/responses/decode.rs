@@ -6,7 +6,9 @@ use std::ops::ControlFlow;
 use swb_protocol::{Object, ToolCall, Usage};
 
 use crate::model::Delta;
-use crate::model::decode::{Decode, Reply, arguments, chunk, counted, present, string, unfinished};
+use crate::model::decode::{
+    Decode, Reply, arguments, chunk, cost, counted, present, reasoning_tokens, string, unfinished,
+};
 use crate::model::failure::Fault;
 use crate::model::layout::Layout;
 
@@ -280,5 +282,8 @@ fn usage(counts: Object) -> Usage {
         input_tokens: counts.read("input_tokens").unwrap_or_default(),
         output_tokens: counts.read("output_tokens").unwrap_or_default(),
         cached_tokens: details.read("cached_tokens").unwrap_or_default(),
+        cache_write_tokens: details.read("cache_write_tokens").unwrap_or_default(),
+        reasoning_tokens: reasoning_tokens(&counts, "output_tokens_details"),
+        cost: cost(&counts),
     }
 }
