@@ -4,11 +4,12 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use swb_protocol::{Error, ErrorKind, Json, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use swb_protocol::{AttachedFile, Error, ErrorKind, Json, Result};
 
 /// Far above the daemon's limit on a message. It stops an endless input before memory does.
 const LARGEST_INPUT: u64 = 256 << 20;
@@ -39,6 +40,18 @@ pub fn json_object(given: &str, what: &str) -> Result<Json> {
         Ok(_) => Err(usage(format!("{what} must be a JSON object")).hint(hint)),
         Err(error) => Err(usage(format!("{what} is not JSON: {error}")).hint(hint)),
     }
+}
+
+/// The JSON Schema in a file.
+pub fn schema(path: &str) -> Result<Json> {
+    Json::from_text(file(path)?).map_err(|error| usage(format!("\"{path}\" is not JSON: {error}")))
+}
+
+/// A file for a model to see.
+pub fn attachment(path: &Path) -> Result<AttachedFile> {
+    let bytes = read_bytes(File::open(path), &format!("\"{}\"", path.display()))?;
+    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
+    Ok(AttachedFile { name, data: BASE64_STANDARD.encode(bytes) })
 }
 
 /// A text that is given in place, as `@FILE`, or as `-` for stdin.
@@ -103,7 +116,7 @@ fn file(given: &str) -> Result<String> {
     read_text(File::open(path(given)), &format!("\"{given}\""))
 }
 
-fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String> {
+fn read_bytes(source: io::Result<impl Read>, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let length = source
         .and_then(|source| source.take(LARGEST_INPUT + 1).read_to_end(&mut bytes))
@@ -112,7 +125,11 @@ fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String> {
         let message = format!("{name} is larger than {} MiB", LARGEST_INPUT >> 20);
         return Err(ErrorKind::Limit.error(message).hint("Send a part of it, or its path."));
     }
-    let mut text = String::from_utf8(bytes).map_err(|error| {
+    Ok(bytes)
+}
+
+fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String> {
+    let mut text = String::from_utf8(read_bytes(source, name)?).map_err(|error| {
         usage(format!("{name} is not UTF-8 text (at byte {})", error.utf8_error().valid_up_to()))
             .hint("Convert text, such as Windows PowerShell's UTF-16, or encode binary data with base64.")
     })?;

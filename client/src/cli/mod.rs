@@ -2,6 +2,7 @@
 
 mod acp;
 mod bridge;
+mod chat_name;
 mod client;
 mod commands;
 mod input;
@@ -21,8 +22,8 @@ pub use self::outcome::Outcome;
 
 use self::bridge::{mcp, rpc};
 use self::commands::{
-    Format, add, ask, call, catalog, chats, completions, config, daemon, doctor, history, info,
-    install, login, logs, manual, models, review, secret, servers, status, trust,
+    Format, add, approvals, ask, call, catalog, chats, completions, config, daemon, doctor,
+    history, info, install, login, logs, manual, models, review, secret, servers, status, trust,
 };
 use self::ui::terminal::{self, BOLD, NAME};
 use crate::os::interrupt;
@@ -57,6 +58,8 @@ pub fn run_cli() -> Outcome {
         Command::Ask(args) => ask::run(args, format),
         Command::Chat(args) => repl::run(args, format),
         Command::Chats { action } => chats::run(action, format),
+        Command::Approvals { action } => approvals::run(action, format),
+        Command::Usage(args) => commands::usage::run(args, format),
         Command::Mcp(args) => mcp::run(args),
         Command::Acp(args) => acp::run(args),
         Command::Rpc(args) => rpc::run(args),
@@ -111,7 +114,7 @@ const COMMANDS_BY_TASK: &str = "\
 
 Commands, each with its own --help:
   Use tools          call, tools, resources, read, prompts, prompt
-  Use a model        ask, chat, chats, models
+  Use a model        ask, chat, chats, approvals, usage, models
   Add servers        find, add, remove, import, login, logout
   Keep them safe     secret, trust, review
   Control servers    status, info, enable, disable, scope, stop, restart, reload, sessions
@@ -173,6 +176,14 @@ enum Command {
         #[command(subcommand)]
         action: Option<chats::Action>,
     },
+    /// List, allow or deny the calls that detached turns wait for
+    #[command(after_help = approvals::HELP)]
+    Approvals {
+        #[command(subcommand)]
+        action: Option<approvals::Action>,
+    },
+    /// Show the tokens and the cost of models' replies, by model and by client
+    Usage(commands::usage::Args),
     /// Serve the shared servers as one MCP server on stdio
     #[command(after_help = mcp::HELP)]
     Mcp(mcp::Args),

@@ -1,10 +1,15 @@
 //! `ask`: one agent turn. A pipe gets the final answer and nothing else.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use swb_protocol::{AskParams, AskResult, CallParams, ChatsAsk, Error, ErrorKind, Result, quoted};
+use swb_protocol::{
+    AskParams, AskResult, CallParams, ChatsAsk, ChatsList, Empty, Error, ErrorKind, Result, quoted,
+    swb_command,
+};
 
 use super::Format;
+use crate::cli::chat_name;
 use crate::cli::client::{CliClient, ProfileOption, SessionOption};
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal;
@@ -17,6 +22,8 @@ marked read-only needs approval: a question on a terminal, or --allow or --yes.
 Examples:
   swb ask 'What is (3 + 5) x 12?' --allow 'math.*'
   git diff | swb ask 'Write a commit message for this'
+  swb ask --file invoice.pdf --schema invoice.json --no-tools 'Read this invoice'
+  swb ask --detach 'Tidy up the open issues'
   swb ask --chat trip 'And on Sunday?'
   swb ask 'Summarise the guide' --resource guide://mcp
   swb ask --prompt 'learning.explain_topic topic=MCP' --trace";
@@ -36,6 +43,21 @@ pub struct Args {
     /// Attach a resource (repeatable)
     #[arg(long, value_name = "[SERVER:]URI")]
     resource: Vec<String>,
+    /// Attach a text file, an image or a PDF (repeatable)
+    #[arg(long, value_name = "PATH")]
+    file: Vec<PathBuf>,
+    /// Answer with a value that fits the JSON Schema in this file, and print that alone
+    #[arg(long, value_name = "FILE")]
+    schema: Option<String>,
+    /// Offer the model no tools
+    #[arg(long, conflicts_with = "server")]
+    no_tools: bool,
+    /// Give up after this long, such as 90s or 5m
+    #[arg(long, value_name = "DURATION", value_parser = super::call::duration)]
+    timeout: Option<Duration>,
+    /// Leave the turn running in a stored chat, and print that chat's name
+    #[arg(long)]
+    detach: bool,
     /// Open with a server's prompt: 'SERVER.NAME KEY=VALUE ...'
     #[arg(long)]
     prompt: Option<String>,
@@ -81,13 +103,18 @@ pub struct AgentOptions {
 }
 
 pub fn run(args: Args, format: Format) -> Result<()> {
-    let streams = !format.json && !args.trace && terminal::stdout_is_terminal();
+    let streams =
+        !format.json && args.schema.is_none() && !args.trace && terminal::stdout_is_terminal();
     let trace = args.trace;
     args.options.profile.apply();
     args.options.session.apply();
     let requoted = args.requoted_prompt();
-    let params = args.into_params()?;
+    let mut params = args.into_params()?;
     let mut client = CliClient::with_approvals()?;
+    if params.detach && params.chat.is_none() {
+        let chats = client.request::<ChatsList>("Listing chats", &Empty {})?.chats;
+        params.chat = Some(chat_name::fresh(|name| chats.iter().any(|chat| chat.name == name)));
+    }
     let mut turn = TurnView::new(streams, trace);
     let result = client.request_with::<ChatsAsk>(&params, &mut turn);
     let shown = turn.finish(result.as_ref().ok());
@@ -100,8 +127,18 @@ pub fn run(args: Args, format: Format) -> Result<()> {
         }
         _ => error,
     })?;
+    if let Some(chat) = &result.chat {
+        format.show(&result, |_| terminal::data_line(chat))?;
+        let attach = swb_command("chats attach", &[chat]);
+        terminal::say(format!(
+            "The turn goes on. Follow it with `{attach}`, and answer its questions with `swb approvals`."
+        ));
+        return Ok(());
+    }
+    // Whoever asked for a value reads stdout as one, so words that are no such value stay out of it.
+    let lacks_value = params.output_schema.is_some() && result.output.is_none();
     format.show(&result, |result| {
-        if shown.trim() == result.answer.trim() {
+        if lacks_value || shown.trim() == result.answer.trim() {
             Ok(())
         } else {
             terminal::data_line(&result.answer)
@@ -143,6 +180,7 @@ pub fn unfinished(finish_reason: &str, detail: Option<&str>) -> Error {
             "the model left a call in its text or its thinking, so that call did not run",
             "Have the model's server parse calls, or use a larger model.",
         ),
+        "error" | "timeout" | "invalid_output" => ("the turn failed", "Ask again."),
         "empty" => ("the model's answer is empty", "Ask again, or see what it did with --trace."),
         _ => (&*abnormal, "Ask again."),
     };
@@ -180,6 +218,8 @@ impl Args {
             self.prompt.as_deref().map(|it| prompt(it, "--prompt", example)).transpose()?;
         let typed = Some(self.question.join(" ")).filter(|it| !matches!(it.trim(), "" | "-"));
         let has_subject = typed.is_some() || prompt.is_some();
+        let files = self.file.iter().map(|path| input::attachment(path)).collect::<Result<_>>()?;
+        let output_schema = self.schema.as_deref().map(input::schema).transpose()?;
         let wanted = self.stdin || self.question == ["-"];
         let is_read = wanted || !self.no_stdin && input::stdin_is_piped();
         let piped = is_read.then(read_stdin).transpose()?.filter(|text| !text.trim().is_empty());
@@ -197,6 +237,11 @@ impl Args {
             resources: self.resource,
             prompt,
             chat: self.chat,
+            files,
+            output_schema,
+            no_tools: self.no_tools,
+            timeout_seconds: self.timeout.map(|limit| limit.as_secs_f64()),
+            detach: self.detach,
             ..self.options.into_params()
         })
     }

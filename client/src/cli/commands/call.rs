@@ -149,7 +149,7 @@ pub fn resource(args: ResourceArgs, format: Format) -> Result<()> {
 }
 
 /// A bare number is seconds, as for `curl` and `timeout`.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
     let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
     duration.filter(|it| !it.is_zero()).ok_or("expected a duration above zero, such as 30s or 5m")

@@ -131,15 +131,10 @@ fn attach(client: &mut CliClient, chat: String, format: Format) -> Result<()> {
     })?;
     format.show(&end, |_| Ok(()))?;
     match end.finish_reason.as_deref() {
-        Some("error") => {
-            return Err(ErrorKind::ModelError
-                .error("the turn failed")
-                .hint("The client that started it was told why."));
-        }
         Some("cancelled") => terminal::say("The turn was cancelled."),
         None => terminal::say(idle(&params.chat)),
         Some("stop") => {}
-        Some(other) => return Err(super::ask::unfinished(other, None)),
+        Some(other) => return Err(super::ask::unfinished(other, end.finish_detail.as_deref())),
     }
     Ok(())
 }

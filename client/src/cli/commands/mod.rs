@@ -1,6 +1,7 @@
 //! The commands, by subject. Each reads its arguments, makes its requests and prints the result.
 
 pub mod add;
+pub mod approvals;
 pub mod ask;
 pub mod call;
 pub mod catalog;
@@ -21,6 +22,7 @@ pub mod secret;
 pub mod servers;
 pub mod status;
 pub mod trust;
+pub mod usage;
 
 mod call_output;
 mod entry;

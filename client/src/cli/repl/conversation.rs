@@ -5,7 +5,7 @@ use swb_protocol::{
     ChatsList, Empty, Result, Role, Usage, swb_command,
 };
 
-use super::{lookup, name};
+use super::lookup;
 use crate::cli::client::CliClient;
 use crate::cli::commands::ask;
 use crate::cli::ui::terminal::{self, BOLD, DIM, StyledText};
@@ -31,7 +31,8 @@ impl Conversation {
     pub fn enter(&mut self, name: Option<String>) -> Result<()> {
         let chats = self.client.request::<ChatsList>("Opening the chat", &Empty {})?.chats;
         let find = |name: &str| chats.iter().find(|chat| chat.name == name);
-        self.name = name.unwrap_or_else(|| name::fresh(|name| find(name).is_some()));
+        self.name =
+            name.unwrap_or_else(|| crate::cli::chat_name::fresh(|name| find(name).is_some()));
         let known = find(&self.name);
         self.stored = known.is_some();
         if !self.interactive {

@@ -6,7 +6,6 @@
 mod conversation;
 mod editor;
 mod lookup;
-mod name;
 mod slash;
 
 use std::ops::ControlFlow;

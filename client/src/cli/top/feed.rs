@@ -9,8 +9,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use ratatui::crossterm::event::KeyEvent;
 use swb_protocol::{
-    CallRecord, DaemonLogs, DaemonStatus, Empty, HistoryList, HistoryParams, InstancesParams,
-    LogsParams, Result, ServerStatus, ServersRestart, Status,
+    ApprovalAnswer, ApprovalsAnswer, ApprovalsList, CallRecord, DaemonLogs, DaemonStatus, Decision,
+    Empty, HistoryList, HistoryParams, InstancesParams, LogsParams, Result, ServerStatus,
+    ServersRestart, Status, WaitingApproval,
 };
 
 use crate::client::{Client, ClientBuilder};
@@ -26,7 +27,8 @@ pub enum Update {
     Resized,
     Signal(i32),
     Sample(Result<Box<Sample>>),
-    Restarted(String, Result<()>),
+    /// What to say of a restart or an answer that has ended.
+    Done(Result<String>),
     Lost(io::Error),
 }
 
@@ -40,6 +42,7 @@ pub struct Sample {
     pub status: Status,
     /// The calls that have ended since the last sample.
     pub calls: Vec<CallRecord>,
+    pub approvals: Vec<WaitingApproval>,
     pub log: Log,
 }
 
@@ -89,7 +92,15 @@ pub fn restart(ServerStatus { name, scope, owner, .. }: ServerStatus, updates: S
         };
         let params = InstancesParams { all: false, server: name.clone() };
         let outcome = builder.build().and_then(|mut it| it.request::<ServersRestart>(&params));
-        updates.send(Update::Restarted(name, outcome.map(drop))).ok()
+        updates.send(Update::Done(outcome.map(|_| format!("Restarted {name}.")))).ok()
+    });
+}
+
+pub fn answer(answer: ApprovalAnswer, updates: SyncSender<Update>) {
+    thread::spawn(move || {
+        let outcome = builder().build().and_then(|mut it| it.request::<ApprovalsAnswer>(&answer));
+        let notice = if answer.decision == Decision::No { "Declined." } else { "Allowed." };
+        updates.send(Update::Done(outcome.map(|_| notice.to_owned()))).ok()
     });
 }
 
@@ -106,5 +117,6 @@ fn sample(client: &mut Client, server: Option<String>, after: &mut Option<u64>) 
     let end =
         LogsParams { server: server.clone(), lines: Some(MOST_LINES), ..LogsParams::default() };
     let lines = client.request::<DaemonLogs>(&end).map_or_else(|e| vec![e.message], |it| it.lines);
-    Ok(Sample { status, calls, log: Log { server, lines } })
+    let approvals = client.request::<ApprovalsList>(&Empty {}).unwrap_or_default().approvals;
+    Ok(Sample { status, calls, approvals, log: Log { server, lines } })
 }

@@ -3,6 +3,7 @@
 //! The thread that draws waits on one channel and on nothing else. Keys, signals, samples and
 //! restarts each come from a thread of their own, so a slow daemon cannot freeze the screen.
 
+mod approvals;
 mod feed;
 mod screen;
 mod servers;
@@ -30,6 +31,7 @@ Keys:
   Up, Down, k, j   Select the daemon or a server, and see its log
   Enter            Give the log the whole screen, or go back
   r                Restart the selected server, after asking
+  a                Review the oldest call that waits for approval
   q, Esc           Quit";
 
 pub fn run(format: Format) -> Result<()> {
@@ -53,6 +55,7 @@ pub fn run(format: Format) -> Result<()> {
                 Some(KeyAction::Interrupt) => return Err(ErrorKind::Cancelled.error("interrupted")),
                 Some(KeyAction::Suspend) => screen = screen.suspend().map_err(broken)?,
                 Some(KeyAction::Restart(server)) => feed::restart(*server, sender.clone()),
+                Some(KeyAction::Answer(answer)) => feed::answer(answer, sender.clone()),
                 None => {}
             },
             Ok(Update::Signal(signal)) => {
@@ -60,7 +63,7 @@ pub fn run(format: Format) -> Result<()> {
                 return signals::terminate(signal).map_err(broken);
             }
             Ok(Update::Sample(sample)) => state.absorb(sample),
-            Ok(Update::Restarted(server, outcome)) => state.restarted(&server, outcome),
+            Ok(Update::Done(outcome)) => state.done(outcome),
             Ok(Update::Lost(error)) => return Err(broken(error)),
             Ok(Update::Resized) | Err(_) => {}
         }

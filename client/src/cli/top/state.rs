@@ -4,7 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use swb_protocol::{CallRecord, Error, Result, ServerStatus, Status, swb_command};
+use swb_protocol::{
+    ApprovalAnswer, CallRecord, Decision, Error, Result, ServerStatus, Status, WaitingApproval,
+    swb_command,
+};
 
 use super::feed::{Log, Sample};
 
@@ -19,6 +22,7 @@ pub struct TopState {
     /// The latest calls, oldest first: of all servers, and of each.
     pub calls: VecDeque<CallRecord>,
     pub calls_to: HashMap<String, VecDeque<CallRecord>>,
+    pub approvals: Vec<WaitingApproval>,
     pub log: Log,
     pub log_fills_screen: bool,
     /// The row in the table of servers. Row 0 is the daemon.
@@ -39,6 +43,8 @@ pub enum Footer {
     Keys,
     /// It holds the server, so that rows that move meanwhile cannot change what is agreed to.
     Confirm(Box<ServerStatus>),
+    /// A call that is shown whole, scrolled by this many lines, until it is answered or left.
+    Review(Box<WaitingApproval>, u16),
     Notice(String),
     Failure(String),
 }
@@ -49,6 +55,7 @@ pub enum KeyAction {
     Interrupt,
     Suspend,
     Restart(Box<ServerStatus>),
+    Answer(ApprovalAnswer),
 }
 
 impl TopState {
@@ -57,7 +64,7 @@ impl TopState {
     }
 
     pub fn absorb(&mut self, sample: Result<Box<Sample>>) {
-        let (Sample { status, calls, log }, daemon) = match sample {
+        let (Sample { status, calls, approvals, log }, daemon) = match sample {
             Ok(sample) => (*sample, DaemonState::Heard(Instant::now())),
             Err(error) => (Sample::default(), DaemonState::Away(error)),
         };
@@ -74,15 +81,14 @@ impl TopState {
         }
         self.daemon = daemon;
         self.status = status;
+        self.approvals = approvals;
         self.log = log;
     }
 
-    pub fn restarted(&mut self, server: &str, outcome: Result<()>) {
-        if !matches!(self.footer, Footer::Confirm(_)) {
-            self.footer = match outcome {
-                Ok(()) => Footer::Notice(format!("Restarted {server}.")),
-                Err(error) => Footer::Failure(error.message),
-            };
+    pub fn done(&mut self, outcome: Result<String>) {
+        if !matches!(self.footer, Footer::Confirm(_) | Footer::Review(..)) {
+            self.footer =
+                outcome.map_or_else(|error| Footer::Failure(error.message), Footer::Notice);
         }
     }
 
@@ -97,7 +103,24 @@ impl TopState {
                 self.footer = Footer::Notice(notice);
                 return Some(KeyAction::Restart(server));
             }
-            (_, Footer::Confirm(_)) => {}
+            (KeyCode::Char(key @ ('y' | 'n')), Footer::Review(call, _)) => {
+                let decision = if key == 'y' { Decision::Once } else { Decision::No };
+                return Some(KeyAction::Answer(ApprovalAnswer { id: call.id, decision }));
+            }
+            (KeyCode::Up | KeyCode::Char('k'), Footer::Review(call, line)) => {
+                self.footer = Footer::Review(call, line.saturating_sub(1));
+            }
+            (KeyCode::Down | KeyCode::Char('j'), Footer::Review(call, line)) => {
+                self.footer = Footer::Review(call, line.saturating_add(1));
+            }
+            (_, Footer::Confirm(_) | Footer::Review(..)) => {}
+            (KeyCode::Char('a'), _) => {
+                let nothing = Footer::Notice("No call waits for approval.".into());
+                self.footer = self
+                    .approvals
+                    .first()
+                    .map_or(nothing, |it| Footer::Review(it.clone().into(), 0));
+            }
             (KeyCode::Esc, _) if self.log_fills_screen => self.log_fills_screen = false,
             (KeyCode::Char('q') | KeyCode::Esc, _) => return Some(KeyAction::Quit),
             (KeyCode::Up | KeyCode::Char('k'), _) => self.row = self.row.saturating_sub(1),
@@ -165,6 +188,17 @@ mod tests {
             show(&mut state, &["a", "b"]);
             assert_eq!(restarts(&mut state, keys).concat(), expected, "{keys}");
         }
+    }
+
+    #[test]
+    fn only_the_call_that_is_shown_is_answered() {
+        let waiting = |id: &str| WaitingApproval { id: id.into(), ..Default::default() };
+        let mut state = TopState { approvals: vec![waiting("first")], ..Default::default() };
+        assert_eq!(state.press(KeyCode::Char('y').into()), None);
+        state.press(KeyCode::Char('a').into());
+        state.approvals = vec![waiting("second")];
+        let answer = ApprovalAnswer { id: "first".into(), decision: Decision::Once };
+        assert_eq!(state.press(KeyCode::Char('y').into()), Some(KeyAction::Answer(answer)));
     }
 
     #[test]

@@ -7,9 +7,9 @@ use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Row, Table, Wrap};
 use swb_protocol::Error;
 
-use super::servers;
 use super::state::{DaemonState, Footer, TopState};
 use super::text::*;
+use super::{approvals, servers};
 use crate::cli::commands::status::{duration, megabytes};
 
 /// After this many seconds without a sample, the header says that the daemon is not answering.
@@ -19,6 +19,9 @@ pub fn draw(frame: &mut Frame<'_>, state: &TopState) {
     let [top, body, bottom] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(frame.area());
     frame.render_widget(header(state), top);
     frame.render_widget(footer(&state.footer), bottom);
+    if let Footer::Review(call, line) = &state.footer {
+        return approvals::review(frame, body, call, *line);
+    }
     match &state.daemon {
         DaemonState::Asked(_) => {}
         DaemonState::Away(error) => absence(frame, body, error),
@@ -28,6 +31,8 @@ pub fn draw(frame: &mut Frame<'_>, state: &TopState) {
 }
 
 fn panes(frame: &mut Frame<'_>, area: Rect, state: &TopState) {
+    let [queue, area] = Layout::vertical([Length(approvals::height(state)), Fill(1)]).areas(area);
+    approvals::queue(frame, queue, state);
     let table = (state.status.servers.len() + 4).min(usize::from(area.height / 2).max(5)) as u16;
     let rest = area.height.saturating_sub(table);
     let activity = if rest < 8 { 0 } else { (rest / 2).min(14) };
@@ -80,6 +85,10 @@ fn footer(footer: &Footer) -> Line<'static> {
             span(CAUTION.bold(), format!(" Restart {}?", server.name)),
             span(PLAIN, " Every client loses its state there. [y/N]"),
         ]),
+        Footer::Review(..) => left(
+            CAUTION.bold(),
+            " y allows this call, n denies it, ↑↓ scroll, any other key goes back",
+        ),
         Footer::Notice(text) => left(PLAIN, format!(" {text}")),
         Footer::Failure(text) => left(BAD, format!(" {text}")),
     }
@@ -197,7 +206,7 @@ mod tests {
         let calls = vec![CallRecord { server: text.into(), ..Default::default() }];
         let log = Log { server: None, lines: log.iter().map(|&line| line.into()).collect() };
         let mut state = TopState::default();
-        state.absorb(Ok(Box::new(Sample { status, calls, log })));
+        state.absorb(Ok(Box::new(Sample { status, calls, log, ..Default::default() })));
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         let frame = terminal.draw(|frame| draw(frame, &state)).unwrap();
         frame.buffer.content.iter().map(|cell| cell.symbol()).collect()

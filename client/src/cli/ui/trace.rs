@@ -46,6 +46,6 @@ pub fn totals(AskResult { finish_reason, usage, .. }: &AskResult) -> StyledText 
     StyledText::of(BOLD, "[turn]").styled(DIM, totals)
 }
 
-pub fn tokens(Usage { input_tokens, output_tokens, cached_tokens }: &Usage) -> String {
+pub fn tokens(Usage { input_tokens, output_tokens, cached_tokens, .. }: &Usage) -> String {
     format!("tokens: {input_tokens} in ({cached_tokens} cached), {output_tokens} out")
 }

@@ -280,6 +280,21 @@ impl Observer for TurnView {
             Progress::Call { call_id, server, tool, .. } => {
                 self.name_call(&call_id, &server, &tool, true)
             }
+            Progress::Waiting { call_id, server, tool, approval } => {
+                self.name_call(&call_id, &server, &tool, false);
+                self.inner.spinner.set(&format!("Waiting for approval of {server}.{tool}"), None);
+                // The client that started the turn is about to be asked.
+                if approval.is_some() || self.shows_user_messages {
+                    self.begin(Part::Calls);
+                    self.finish_line();
+                    let how =
+                        approval.map(|id| format!(". To let it run: swb approvals allow {id}"));
+                    let line = StyledText::of(NAME, format!("{server}.{tool}"));
+                    terminal::say(
+                        line.plain(format!(" is waiting for approval{}", how.unwrap_or_default())),
+                    );
+                }
+            }
             Progress::Retrying { reason, seconds } => {
                 self.finish_line();
                 self.shown.clear();

@@ -51,6 +51,11 @@ impl StyledText {
         self
     }
 
+    /// The text without its styles.
+    pub fn to_plain(&self) -> String {
+        self.0.iter().map(|(_, text)| text.as_str()).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(|(_, text)| text.is_empty())
     }
