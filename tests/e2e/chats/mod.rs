@@ -4,11 +4,16 @@
 mod approvals;
 mod attached;
 mod context;
+mod detached;
 mod interruptions;
+mod options;
+mod own_tools;
 mod sampling;
 mod sharing;
 mod storage;
+mod structured;
 mod toolsets;
+mod usage;
 
 use crate::harness::*;
 
