@@ -12,7 +12,17 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measures import agent, calls, day, faults, instructions, lifecycle, memory, scale
+from measures import (
+    agent,
+    calls,
+    day,
+    faults,
+    instructions,
+    lifecycle,
+    memory,
+    python_client,
+    scale,
+)
 from report import HEADER, Row
 from rig import FULL, QUICK, Rig
 
@@ -27,6 +37,8 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "edit": lifecycle.edit,
     "turn": agent.turn,
     "turns": agent.turns,
+    "python": python_client.turn,
+    "script": python_client.script,
     "large": memory.large,
     "idle": memory.idle,
     "day": day.working_day,

@@ -12,7 +12,7 @@ from typing import Any
 from rig import LOOPBACK, Rig, expect
 
 ANSWER = "Done."
-PLAN = re.compile(rb"Turn (\d+): (\d+) rounds of (\d+) calls to (\w+)")
+PLAN = re.compile(rb"Turn (\d+): (\d+) rounds of (\d+) calls to (\w+)(?:, the last to (\w+))?")
 
 
 def question(turn: int, rounds: int, width: int = 1, tool: str = "ev_echo") -> str:
@@ -68,10 +68,12 @@ def message(request: bytes) -> dict[str, Any]:
     expect(results, request.count(b'"tool_call_id"', plan.end()))
     if results == rounds * width:
         return {"role": "assistant", "content": ANSWER}
+    is_last_round = results == (rounds - 1) * width
+    tool = plan[5] if is_last_round and plan[5] else plan[4]
     calls = []
     for index in range(width):
         name = f"t{turn}c{results + index}"
-        function = {"name": plan[4].decode(), "arguments": json.dumps({"message": name})}
+        function = {"name": tool.decode(), "arguments": json.dumps({"message": name})}
         calls.append({"index": index, "id": name, "type": "function", "function": function})
     return {"role": "assistant", "content": None, "tool_calls": calls}
 
