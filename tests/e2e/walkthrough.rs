@@ -23,6 +23,7 @@ impl Tour {
         fs::create_dir(world.path("home/bin")).unwrap();
         for (target, link) in [
             (pins::installed("node").join("node_modules"), "swb/node_modules"),
+            (pins::installed("langchain-mcp"), "swb/.adapter"),
             (pins::NODE.clone(), "home/bin/node"),
             (PathBuf::from(env!("CARGO_BIN_EXE_swb")), "home/bin/swb"),
         ] {
@@ -41,6 +42,7 @@ impl Tour {
             .args(["-c", &format!("exec 2>&1; {command}")])
             .cwd(self.world.path("swb"))
             .env("PATH", &self.path)
+            .env("PYTHONPATH", repo("client/python"))
             .env("OPENAI_BASE_URL", self.model.url("/v1"))
             .env("OPENAI_API_KEY", "unused")
             .env("SWB_MODEL", "gpt-5")
@@ -132,7 +134,7 @@ fn each_command_prints_what_the_page_shows() {
             (language, _) => panic!("nothing checks a {language:?} block"),
         }
     }
-    assert_eq!(tour.model.requests().len(), 9, "swb, LangChain and Python each take three rounds");
+    assert_eq!(tour.model.requests().len(), 12, "swb and three programs each take three rounds");
 }
 
 #[test]
