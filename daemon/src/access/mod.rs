@@ -48,7 +48,8 @@ pub struct Server {
 #[derive(Default)]
 struct State {
     config: Weak<Config>,
-    clients: HashMap<u64, ClientServers>,
+    /// By each client's id and the address of its caller, since a host's agents share its id.
+    clients: HashMap<(u64, usize), ClientServers>,
     current: Shared,
     /// What was in use before the last reload. What is not asked for by the next one is dropped.
     earlier: Shared,
@@ -86,6 +87,7 @@ impl Access {
         let caller = client.caller();
         let standpoint = Standpoint {
             workspace: caller.workspace.as_deref(),
+            subfolder: client.subfolder(),
             profile: client.profile(),
             names_one_server: client.names_one_server.load(Ordering::Relaxed),
         };
@@ -144,18 +146,17 @@ impl State {
         let (caller, attached) = (client.caller(), client.attached.lock());
         let has_profile = client.profile().is_some();
         let still_holds = |known: &ClientServers| {
-            known.caller.as_ptr() == Arc::as_ptr(&caller)
-                && Arc::ptr_eq(&known.attached, &attached)
-                && known.has_profile == has_profile
+            Arc::ptr_eq(&known.attached, &attached) && known.has_profile == has_profile
         };
-        if !self.clients.get(&client.id).is_some_and(still_holds) {
+        let key = (client.id, Arc::as_ptr(&caller).addr());
+        if !self.clients.get(&key).is_some_and(still_holds) {
             self.clients.retain(|_, known| known.caller.strong_count() > 0);
             let (caller, attached) = (Arc::downgrade(&caller), Arc::clone(&attached));
             let fresh =
                 ClientServers { caller, attached, has_profile, by_name: HashMap::default() };
-            self.clients.insert(client.id, fresh);
+            self.clients.insert(key, fresh);
         }
-        &mut self.clients.get_mut(&client.id).expect("it has just been put there").by_name
+        &mut self.clients.get_mut(&key).expect("it has just been put there").by_name
     }
 
     fn rules_for(&mut self, policy: Policy, pins: &Arc<Pins>) -> Arc<Rules> {

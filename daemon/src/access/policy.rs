@@ -34,6 +34,8 @@ pub struct Policy {
 #[derive(Default)]
 pub struct Standpoint<'a> {
     pub workspace: Option<&'a Path>,
+    /// The client's folder, if that lies below its workspace.
+    pub subfolder: Option<&'a Path>,
     pub profile: Option<&'a Arc<str>>,
     /// Whether it is a host that has asked for one server by name, as a shared server's entry does.
     pub names_one_server: bool,
@@ -65,10 +67,10 @@ impl Policy {
         config_file: &Path,
         entry: &Entry,
         pin_name: PinName,
-        Standpoint { workspace, profile, names_one_server }: Standpoint,
+        Standpoint { workspace, subfolder, profile, names_one_server }: Standpoint,
     ) -> Self {
         let (mut tool_rules, mut switched_off_by) = (entry.tool_rules.clone(), None);
-        let restrictions = config.restrictions(entry, workspace);
+        let restrictions = config.restrictions(entry, workspace, subfolder);
         for restriction in restrictions.filter(|it| !(it.spares_sharing_hosts && names_one_server))
         {
             match &restriction.limit {

@@ -45,12 +45,6 @@ pub fn project_of(cwd: &Path, home: Option<&Path>) -> Option<PathBuf> {
     (Some(nearest) != home && nearest.parent().is_some()).then(|| nearest.to_owned())
 }
 
-#[allow(clippy::disallowed_methods, reason = "it asserts that it is on a worker")]
-pub fn has_project_file(workspace: &Path) -> bool {
-    crate::blocking::assert_off_relay();
-    workspace.join(PROJECT_FILE).exists()
-}
-
 /// The project that `cwd` is in, or else `cwd` itself.
 pub fn workspace_of(cwd: &Path, home: Option<&Path>) -> PathBuf {
     project_of(cwd, home).unwrap_or_else(|| cwd.to_owned())

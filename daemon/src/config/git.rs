@@ -26,6 +26,11 @@ impl Checkout {
         Some(Self { worktree: worktree.to_owned(), git_folder })
     }
 
+    /// Whether both are checkouts of one repository, by that repository's own records.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.git_folder == other.git_folder && !self.worktree.join(".git").is_symlink()
+    }
+
     /// For a linked worktree, the checkout that holds the repository.
     pub fn main_checkout(&self) -> Option<PathBuf> {
         let is_linked = self.worktree.join(".git").is_file() && self.git_folder.ends_with(".git");
@@ -42,7 +47,7 @@ pub fn shared_git_folder(marker: &Path) -> Option<PathBuf> {
         let text = read_text(file, LONGEST_POINTER).ok()??;
         dunce::canonicalize(file.with_file_name(text.strip_prefix(prefix)?.trim())).ok()
     };
-    let record = follow(marker, "gitdir:")?;
+    let record = follow(marker, "gitdir:").filter(|_| !marker.is_symlink())?;
     if follow(&record.join("gitdir"), "")? != dunce::canonicalize(marker).ok()? {
         return None;
     }

@@ -24,6 +24,7 @@ mod snapshot;
 #[cfg(test)]
 pub mod tests;
 
+pub use self::git::Checkout;
 pub use attach::attach;
 pub use caller::{Caller, Env, PROJECT_FILE, env_of, project_of, workspace_of};
 pub use files::disk::write_atomically;

@@ -78,8 +78,12 @@ impl Config {
         &'a self,
         entry: &'a Entry,
         workspace: Option<&Path>,
+        subfolder: Option<&Path>,
     ) -> impl Iterator<Item = &'a Restriction> {
-        let all = self.layers(workspace).flat_map(|layer| &layer.restrictions);
+        let all = self
+            .layers(workspace)
+            .chain(self.project(subfolder))
+            .flat_map(|layer| &layer.restrictions);
         all.filter(|it| it.server == entry.name || entry.aliases.contains(&it.server))
     }
 

@@ -3,10 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::rules::{self, Effect, Rule, Server, texts};
-use super::{Editor, SettingsFiles, TrustRecord, keys_where, variables, write_typed_command};
+use super::{
+    Editor, REPORT_TOOL, Reporting, SettingsFiles, TrustRecord, keys_where, variables,
+    write_typed_command,
+};
 
 /// How its tools' names start. Other programs have copied this.
 pub(super) const PREFIX: &str = "mcp__NAME__";
@@ -62,6 +65,16 @@ pub static CLAUDE_CODE: Editor = Editor {
         file: ".claude.json",
         folders: |file| keys_where(&file["projects"], |it| it["hasTrustDialogAccepted"] == true),
     }),
+    approves: |settings, name| {
+        settings["enableAllProjectMcpServers"] == true
+            || texts(&settings["enabledMcpjsonServers"]).any(|it| it == name)
+    },
+    reporting: Ok(Reporting {
+        file: "settings.json",
+        list: ["hooks", "PreToolUse"],
+        hook: reporting_hook,
+        off_switches: &["disableAllHooks", "allowManagedHooksOnly"],
+    }),
     write_command: write_typed_command,
     ..Editor::USUAL
 };
@@ -72,6 +85,20 @@ pub(super) fn names_tools(list: &Value, server: &Server) -> Option<Effect> {
 
 pub(super) fn mentions(text: &Value, server: &Server) -> Option<Effect> {
     rules::mentions(text, PREFIX, server)
+}
+
+/// A hook of this type starts no process, and cannot block the call by failing.
+fn reporting_hook(server: &str) -> Value {
+    let input = json!({
+        "call": "${tool_use_id}",
+        "agent": "${agent_id}",
+        "agentType": "${agent_type}",
+        "folder": "${cwd}",
+    });
+    json!({
+        "matcher": format!("^{}.*", PREFIX.replace("NAME", &rules::in_tool_name(server))),
+        "hooks": [{"type": "mcp_tool", "server": server, "tool": REPORT_TOOL, "input": input, "timeout": 10}],
+    })
 }
 
 /// `CLAUDE_CONFIG_DIR` holds both the file of servers and the settings.

@@ -65,6 +65,9 @@ pub static CODEX: Editor = Editor {
         folders: |file| keys_where(&file["projects"], |it| it["trust_level"] == "trusted"),
     }),
     forward,
+    reporting: Err(
+        "its calls name their thread, so with --share each sub-agent has its own instances already",
+    ),
     ..Editor::USUAL
 };
 

@@ -83,6 +83,7 @@ pub static GEMINI: Editor = Editor {
             (is_off && server.file.ends_with("mcp-server-enablement.json")).then_some(Effect::Off)
         }),
         Rule::at("tools.exclude", excludes),
+        Rule::at("tools.exclude", excludes_by_own_name),
         Rule::at("tools.exclude", names_tools),
         Rule::at("rule.*", denied_by_policy),
         Rule::at("rule.*.mcpName", |name, server| {
@@ -91,6 +92,7 @@ pub static GEMINI: Editor = Editor {
         Rule::at("rule.*.toolName", names_tools),
         Rule::at("hooks.*.*.matcher", mentions),
         Rule::at("mcpServers", rules::is_overridden),
+        Rule::at("mcpServers", limits_of_projects_entry),
     ],
     trust: Some(TRUST),
     // It makes an unset variable empty, which would hide the value in our `.env`.
@@ -119,6 +121,22 @@ pub(super) fn excludes(list: &Value, server: &Server) -> Option<Effect> {
     let on_tools =
         |glob| PREFIXES.map(|prefix| rules::on_tools(glob, prefix, server.name)).concat();
     Effect::limits(None, texts(list).flat_map(on_tools).collect())
+}
+
+/// A name with no server's prefix stands for that tool of any server.
+fn excludes_by_own_name(list: &Value, _: &Server) -> Option<Effect> {
+    let is_bare = |name: &&str| {
+        !name.starts_with("mcp_") && !name.contains("__") && rules::in_tool_name(name) == *name
+    };
+    Effect::limits(None, texts(list).filter(is_bare).map(str::to_owned).collect())
+}
+
+/// A project's entry takes the place of the user's, and what it leaves out is not to be had there.
+fn limits_of_projects_entry(servers: &Value, server: &Server) -> Option<Effect> {
+    rules::is_overridden(servers, server)?;
+    let names = |list: &Value| Vec::from_iter(texts(list).map(globset::escape));
+    let entry = &servers[server.name];
+    Effect::limits(entry.get("includeTools").map(names), names(&entry["excludeTools"]))
 }
 
 pub(super) fn names_tools(list: &Value, server: &Server) -> Option<Effect> {

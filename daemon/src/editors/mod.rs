@@ -51,6 +51,10 @@ pub static ALL: [&Editor; 13] = [
     &mcporter::MCPORTER,
 ];
 
+/// The tool that an editor's hook calls to say which of its agents is about to make a call. Editors'
+/// settings have this name, so it must not change.
+pub const REPORT_TOOL: &str = "switchboard-report-call";
+
 pub struct Editor {
     pub name: &'static str,
     /// The user-level files of servers that it may have. The first is the usual one.
@@ -88,6 +92,10 @@ pub struct Editor {
     pub settings: SettingsFiles,
     pub rules: &'static [Rule],
     pub trust: Option<TrustRecord>,
+    /// Whether these settings approve the server of this name in a project's file.
+    pub approves: fn(&Value, &str) -> bool,
+    /// How it can tell us which agent makes each call, or why it cannot.
+    pub reporting: Result<Reporting, &'static str>,
 
     /// Makes an entry run a command line.
     pub write_command: fn(&mut Value, &[String]),
@@ -125,6 +133,18 @@ pub struct TrustRecord {
     /// A file beside its usual one.
     pub file: &'static str,
     pub folders: fn(&Value) -> Vec<&str>,
+}
+
+/// The hooks by which a program reports on each call before it makes it.
+pub struct Reporting {
+    /// Their file, within the folder of its user-level settings.
+    pub file: &'static str,
+    /// The keys that lead to their list.
+    pub list: [&'static str; 2],
+    /// The item of that list for the calls to one server.
+    pub hook: fn(&str) -> Value,
+    /// The settings that, if true, keep the user's hooks from running.
+    pub off_switches: &'static [&'static str],
 }
 
 /// How a program keeps variables from the servers that it starts, our bridge included.
@@ -168,6 +188,8 @@ impl Editor {
         settings: SettingsFiles::NONE,
         rules: &[],
         trust: None,
+        approves: |_, _| false,
+        reporting: Err("it has no hook that names the agent behind a call"),
         write_command: write_plain_command,
         env_key: "env",
         forward: |_, _| {},

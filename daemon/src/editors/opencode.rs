@@ -50,8 +50,8 @@ pub static OPENCODE: Editor = Editor {
         Rule::at("agent.*.tools", names_tools),
         Rule::at("agent.*.permission", names_tools),
         Rule::at("mcp", |servers, server| {
-            rules::is_overridden(servers, server)?;
-            (servers[server.name]["enabled"] == false).then_some(Effect::Off)
+            let is_off = servers[server.name]["enabled"] == false;
+            (is_off && server.is_rule_of_project).then_some(Effect::Off)
         }),
         Rule::at("mcp", |servers, server| rules::amends(servers, server, &LAUNCH_KEYS)),
         Rule::at("mcp", rules::is_overridden),

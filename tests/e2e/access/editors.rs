@@ -3,7 +3,7 @@
 use super::*;
 
 /// The editor, the file with the rule, and the rule. `~` is the home folder, and `.` the project.
-const RULES: [(&str, &str, &str); 16] = [
+const RULES: [(&str, &str, &str); 18] = [
     ("claude-code", "~/.claude/settings.json", r#"{"permissions": {"deny": ["mcp__db__pid"]}}"#),
     ("claude-code", "./.claude/settings.json", r#"{"permissions": {"deny": ["mcp__*__p*"]}}"#),
     (
@@ -22,6 +22,8 @@ const RULES: [(&str, &str, &str); 16] = [
     ),
     ("gemini", "./.gemini/settings.json", r#"{"tools": {"exclude": ["mcp_db_pid"]}}"#),
     ("gemini", "./.gemini/settings.json", r#"{"mcp": {"excluded": ["db"]}}"#),
+    ("gemini", "./.gemini/settings.json", r#"{"tools": {"exclude": ["pid"]}}"#),
+    ("gemini", "./.gemini/settings.json", r#"{"mcpServers": {"db": {"excludeTools": ["pid"]}}}"#),
     ("qwen", "./.qwen/settings.json", r#"{"permissions": {"deny": ["mcp__db"]}}"#),
     ("codex", "./.codex/config.toml", "[mcp_servers.db]\ndisabled_tools = ['pid']"),
     ("codex", "./.codex/config.toml", "[mcp_servers.db]\nenabled = false"),
@@ -119,4 +121,70 @@ fn the_merged_bridge_is_refused_where_it_would_get_round_a_hook() {
     );
     world.config(json!({"imports": ["claude-code"]}));
     world.run(&["install", "claude-code", "--yes"]).fails(2, &["hooks", "--share"]);
+}
+
+const DENY: &str = r#"{"permissions": {"deny": ["mcp__db__pid"]}}"#;
+
+#[test]
+fn the_rules_of_a_subfolder_hold_for_those_who_start_there() {
+    let world = World::new();
+    crate::import::declare(&world, "claude-code", "db", &world.fixture("db"));
+    world.config(json!({"imports": ["claude-code"]}));
+    world.write("work/.git/HEAD", "");
+    world.write("work/pkg/.claude/settings.json", DENY);
+    world.run(&["call", "db.pid"]).ok();
+    world
+        .swb(&["call", "db.pid"])
+        .cwd(world.path("work/pkg"))
+        .run()
+        .fails(2, &["permissions.deny"]);
+}
+
+#[test]
+fn claude_codes_rules_hold_for_a_projects_own_file() {
+    let world = World::new();
+    let entries = json!({"db": world.fixture("db").entry(), "off": world.fixture("off").entry()});
+    world.write("work/.mcp.json", json!({"mcpServers": entries}).to_string());
+    world.write("work/.claude/settings.json", DENY);
+    world.write("work/.claude/settings.local.json", r#"{"disabledMcpjsonServers": ["off"]}"#);
+    world.run(&["trust", "--yes"]).ok();
+    world.run(&["install", "claude-code", "--yes"]).ok();
+    world.run(&["call", "db.tag"]).ok();
+    world.run(&["call", "db.pid"]).fails(2, &["permissions.deny"]);
+    world.run(&["call", "off.tag"]).fails(2, &["disabledMcpjsonServers"]);
+}
+
+#[test]
+fn a_file_of_rules_that_cannot_be_read_lifts_none() {
+    for file in ["home/.claude/settings.json", "home/.claude.json"] {
+        let world = World::new();
+        crate::import::declare(&world, "claude-code", "db", &world.fixture("db"));
+        world.write("home/.claude/settings.json", DENY);
+        world.run(&["install", "claude-code", "--share", "--yes"]).ok();
+        world.run(&["daemon", "stop"]).ok();
+        world.write(file, world.read(file).trim_end().strip_suffix('}').unwrap());
+        world.run(&["call", "db.pid"]).fails(2, &["cannot be read"]);
+    }
+}
+
+#[test]
+fn a_fault_in_what_is_kept_for_a_project_never_lets_the_users_server_answer() {
+    let off = json!({"db": {"disabled": true}});
+    let unusable = json!({"db": {"command": "db", "env": {"KEY": "a"}, "authProviderType": "google_credentials"}});
+    for (projects, imports) in [
+        (json!({"../link": {"mcpServers": off}}), json!([])),
+        (json!({"../a": [], "../work": {"mcpServers": off}}), json!([])),
+        (json!({"../work": {"mcpservers": off}}), json!([])),
+        (json!({}), json!(["../work/.gemini/settings.json"])),
+    ] {
+        let world = World::new();
+        world.write("work/.git/HEAD", "");
+        world.write("work/.gemini/settings.json", json!({"mcpServers": unusable}).to_string());
+        std::os::unix::fs::symlink(world.path("work"), world.path("link")).unwrap();
+        let db = world.fixture("db");
+        world.config(
+            json!({"mcpServers": {"db": db.entry()}, "projects": projects, "imports": imports}),
+        );
+        assert_eq!(world.run(&["call", "db.pid"]).code, Some(2), "{projects}");
+    }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA256, digest};
 use swb_protocol::{Error, Result};
+use tempfile::TempPath;
 
 use crate::blocking::assert_off_relay;
 use crate::config::invalid;
@@ -45,6 +46,43 @@ pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
 /// Replaces a file's content in one step, through any links, keeping its permissions. A new
 /// file is open to its owner alone.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    write_beside(path, content, |temporary, target| Ok(temporary.persist(target)?))
+}
+
+/// As [`write_atomically`], for a file that others save too. It fails if the file no longer holds
+/// `old`, where `None` stands for no file.
+pub fn replace_unless_changed(path: &Path, old: Option<&str>, new: &str) -> Result<()> {
+    let changed = || {
+        io::Error::other("it was saved by another program meanwhile, and is left as that saved it")
+    };
+    let holds_old = |file: &Path| {
+        read_text(file, old.map_or(0, str::len)).is_ok_and(|now| now.as_deref() == old)
+    };
+    write_beside(path, new.as_bytes(), |temporary, target| {
+        if !holds_old(target) {
+            return Err(changed());
+        }
+        if old.is_none() {
+            return Ok(temporary.persist_noclobber(target)?);
+        }
+        // Swapping the two shows what was really replaced, so that a save cannot slip in between.
+        if os::swap_files(&temporary, target).is_err() {
+            return Ok(temporary.persist(target)?);
+        }
+        if holds_old(&temporary) {
+            return Ok(());
+        }
+        temporary.persist(target)?;
+        Err(changed())
+    })
+}
+
+/// Writes a temporary file beside the one that `path` leads to, and has `finish` put it in place.
+fn write_beside(
+    path: &Path,
+    content: &[u8],
+    finish: impl FnOnce(TempPath, &Path) -> io::Result<()>,
+) -> Result<()> {
     assert_off_relay();
     let write = || -> io::Result<()> {
         let target = link_target(path)?;
@@ -73,8 +111,7 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
                 file.into_temp_path()
             }
         };
-        temporary.persist(&target)?;
-        Ok(())
+        finish(temporary, &target)
     };
     write().map_err(|error| invalid(format!("cannot write {}: {error}", path.display())))
 }
@@ -111,4 +148,28 @@ fn link_target(path: &Path) -> io::Result<PathBuf> {
 pub fn hashed_file_name(key: &str) -> String {
     let hash = digest(&SHA256, key.as_bytes());
     hash.as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_replaced_only_while_it_holds_what_was_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("config.json");
+        for (old, is_written) in [
+            (Some(""), false),
+            (None, true),
+            (None, false),
+            (Some("ours"), true),
+            (Some("our"), false),
+        ] {
+            assert_eq!(replace_unless_changed(&file, old, "ours").is_ok(), is_written, "{old:?}");
+        }
+        fs::write(&file, "theirs").unwrap();
+        assert!(replace_unless_changed(&file, Some("ours"), "later").is_err());
+        assert_eq!(fs::read_to_string(&file).unwrap(), "theirs");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
 }

@@ -48,6 +48,7 @@ impl Loader<'_> {
                 problems.push(warning(None, root.place("imports", error)));
                 Source::default()
             });
+            own.kept.extend(Vec::from_iter(servers.iter().filter_map(|it| self.refused(it, &own))));
             servers.retain(|server| is_wanted(server, &own, &config.user, problems));
             let beside = imports::identities(&servers);
             let mut linked = Vec::new();
@@ -81,6 +82,24 @@ impl Loader<'_> {
         config.user.restrictions.extend(followed.iter().flat_map(Followed::everywhere));
         config.followed = followed.into();
         config.kept = own.kept.into();
+    }
+
+    /// What stands for a project's server that is skipped, so that its calls do not go to the user's
+    /// server of that name.
+    fn refused(&self, server: &ImportedServer, own: &OwnFile) -> Option<Kept> {
+        let ImportedServer { declared, document, .. } = server;
+        let (project, why) = (server.project.clone()?, server.skipped.as_ref()?);
+        let is_declared = |it: &Kept| it.project == project && it.declared.name == declared.name;
+        if is_bridge(&declared.body) || own.kept.iter().any(is_declared) {
+            return None;
+        }
+        Some(Kept {
+            key: projects::key_for(&project, own.document, &self.folders.home),
+            project,
+            declared: declared.clone(),
+            document: Arc::clone(document),
+            fault: Some(declared.table(document).error("", format_args!("skipped, because {why}"))),
+        })
     }
 
     /// Returns the name of the entry that the server has become, or is a copy of.
@@ -190,7 +209,8 @@ fn keep(
     }
     let name = declared.name.clone();
     if declared.body.as_object().is_some_and(|keys| !keys.is_empty()) {
-        kept.push(Kept { project, key, declared, document: Arc::clone(&server.document) });
+        let document = Arc::clone(&server.document);
+        kept.push(Kept { project, key, declared, document, fault: None });
     }
     name
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use swb_protocol::{Json, Problem, Severity, TrustEntry};
 
 use super::{Loader, declarations};
-use crate::config::caller::has_project_file;
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, Format};
 use crate::config::files::outline::{self, Declaration, TOP_LEVEL_KEYS};
@@ -15,9 +14,10 @@ use crate::config::files::table::Table;
 use crate::config::policy::trust::{self, TrustStore};
 use crate::config::projects::{self, Kept, ProjectFolders};
 use crate::config::servers::adjustment;
-use crate::config::servers::restriction::{Limit, Restriction};
+use crate::config::servers::imports::Subject;
+use crate::config::servers::restriction::{Followed, FollowedServer, Limit, Restriction};
 use crate::config::servers::tool_rules::ToolRules;
-use crate::config::{Config, Entry, Layer, PROJECT_FILE, invalid, warning};
+use crate::config::{Config, Entry, Layer, PROJECT_FILE, ServerName, invalid, warning};
 
 /// A layer while it is being read.
 struct Reading<'a> {
@@ -30,9 +30,10 @@ struct Reading<'a> {
 
 impl Config {
     /// Whether any file has something to say of the workspace. It looks at the disk.
+    #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
     pub(in crate::config) fn may_have_layer_for(&self, workspace: &Path, home: &Path) -> bool {
         let project = ProjectFolders::of(workspace, home);
-        has_project_file(workspace)
+        project.file().exists()
             || self.kept.iter().any(|kept| project.is_covered_by(&kept.project))
             || self.followed.iter().any(|editor| editor.rules.may_bear_on(&project))
     }
@@ -53,18 +54,23 @@ impl Loader<'_> {
         let user = Arc::clone(&self.user);
         let project = ProjectFolders::of(workspace, &self.folders.home);
         let kept = user.kept.iter().filter(|kept| project.is_covered_by(&kept.project));
-        let (adjustments, servers): (Vec<_>, Vec<_>) =
-            kept.partition(|kept| adjustment::is_adjustment_for_project(&kept.declared.body));
+        let (adjustments, servers): (Vec<_>, Vec<_>) = kept.partition(|it| {
+            it.fault.is_none() && adjustment::is_adjustment_for_project(&it.declared.body)
+        });
         let mut layer = Layer::default();
         for editor in user.followed.iter() {
             let rules = self.importer().project_rules(&editor.rules, &project, &mut layer.problems);
             layer.restrictions.extend(editor.in_project(&project, &rules));
+            let on_file = self.servers_of_project_file(editor, &project, &servers);
+            layer
+                .restrictions
+                .extend(on_file.iter().flat_map(|it| it.in_project(&project, &rules)));
         }
         layer
             .restrictions
             .extend(adjustments.iter().flat_map(|it| restrictions(it, &mut layer.problems)));
 
-        let file = workspace.join(PROJECT_FILE);
+        let file = project.file();
         let found = self.sources.read(&file, Format::Servers, &self.limits.for_files());
         let has_file = found.exists || found.document.is_some();
         if !has_file && servers.is_empty() && layer.restrictions.is_empty() {
@@ -84,13 +90,43 @@ impl Loader<'_> {
             document.inspect(|document| self.read_project_file(document, &mut reading));
         }
         // As in Claude Code, the user's own entry takes the place of the project's.
-        for Kept { key, declared, document, .. } in servers {
-            if let Some(mut entry) = self.project_entry(declared, document, true, &mut reading) {
+        for Kept { key, declared, document, fault, .. } in servers {
+            if let Some(fault) = fault {
+                let mut entry = Entry::unreadable(&declared.name, &document.path, fault.clone());
+                entry.project = Some(workspace.to_owned());
+                reading.layer.insert(entry);
+            } else if let Some(mut entry) =
+                self.project_entry(declared, document, true, &mut reading)
+            {
                 entry.kept_under = Some(key.clone());
                 reading.layer.insert(entry);
             }
         }
         Some(reading.layer)
+    }
+
+    /// If the editor reads a project's `.mcp.json` too, its rules hold for the servers there.
+    fn servers_of_project_file(
+        &mut self,
+        Followed { rules, .. }: &Followed,
+        project: &ProjectFolders,
+        replaced: &[&Kept],
+    ) -> Option<Followed> {
+        let reads_it = rules.editor.project_files.contains(&PROJECT_FILE);
+        let root = project.around.as_ref().filter(|_| reads_it)?;
+        let file = ProjectFolders::of(root, &self.folders.home).file();
+        let document =
+            self.sources.read(&file, Format::Servers, &self.limits.for_files()).document?;
+        let mut declared = outline::servers(&document).0;
+        declared.retain(|it| replaced.iter().all(|kept| kept.declared.name != it.name));
+        let follow = |Declaration { name, body, .. }| FollowedServer {
+            name: ServerName::from(String::clone(&name)),
+            subject: Subject { name, entry: body, is_in_project_file: true },
+            project: Some(root.clone()),
+            entry_limits: Vec::new(),
+        };
+        let servers = declared.into_iter().map(follow).collect();
+        Some(Followed { rules: rules.clone(), servers, spares_sharing_hosts: false })
     }
 
     fn trust_store(&mut self, problems: &mut Vec<Problem>) -> TrustStore {
@@ -138,7 +174,7 @@ impl Loader<'_> {
         let approved = reading.trust.approved(&reading.project.workspace);
         for declared in declarations(document, &mut reading.layer.problems) {
             let Declaration { name, body, .. } = &declared;
-            let trusted = approved.get(name).is_some_and(|it| reading.trust.covers(it, name, body));
+            let trusted = reading.trust.approves(&reading.project, name, body);
             let Some(mut entry) = self.project_entry(&declared, document, trusted, reading) else {
                 continue;
             };

@@ -48,21 +48,22 @@ impl Loader<'_> {
         let mut all = Vec::new();
         for (path, InstalledFile { editor, mut moved }) in installs.unwrap_or_default().files {
             moved.retain(|it| it.text.is_some());
-            let Some(editor) = Editor::named(&editor).filter(|_| !moved.is_empty()) else {
-                continue;
+            let Some(editor) = Editor::named(&editor) else { continue };
+            let reading = self.sources.read(&path, Format::Servers, &limits);
+            let servers = match (reading.document, reading.error) {
+                (Some(document), _) => {
+                    let editor = editor.reading(&path);
+                    moved.iter().filter_map(|it| followed(editor, &document, it)).collect()
+                }
+                (None, Some(_)) => {
+                    moved.iter().map(|it| it.under(vec![Limit::unreadable(&path)])).collect()
+                }
+                (None, None) => continue,
             };
-            let Some(document) = self.sources.read(&path, Format::Servers, &limits).document else {
-                continue;
-            };
-            let servers = moved
-                .iter()
-                .filter_map(|it| followed(editor.reading(&path), &document, it))
-                .collect();
             // The install may have been run with other variables than the daemon has.
             let files = Some(editor.files(self.folders)).filter(|files| files.contains(&path));
-            let mut rules =
+            let rules =
                 self.importer().editor_rules(editor, &files.unwrap_or(vec![path]), &mut Vec::new());
-            rules.unreadable = None;
             let spares_sharing_hosts = linked.iter().all(|it| it.rules.editor != editor);
             all.push(Followed { rules, servers, spares_sharing_hosts });
         }
@@ -81,11 +82,17 @@ fn followed(editor: &Editor, document: &Document, moved: &Moved) -> Option<Follo
     if body["disabled"] == true {
         entry_limits.push(Limit::Off(format!("its entry in {}", document.path.display())));
     }
-    let project = match moved.path.as_slice() {
-        [_, project, _, _] => Some(Path::new(project).to_owned()),
-        _ => None,
-    };
-    let subject =
-        Subject { name: moved.path.last()?.clone(), entry: Value::Null, is_in_project_file: false };
-    Some(FollowedServer { name: moved.name.as_str().into(), subject, project, entry_limits })
+    Some(moved.under(entry_limits))
+}
+
+impl Moved {
+    fn under(&self, entry_limits: Vec<Limit>) -> FollowedServer {
+        let project = match self.path.as_slice() {
+            [_, project, _, _] => Some(Path::new(project).to_owned()),
+            _ => None,
+        };
+        let name = self.path.last().cloned().unwrap_or_default();
+        let subject = Subject { name, entry: Value::Null, is_in_project_file: false };
+        FollowedServer { name: self.name.as_str().into(), subject, project, entry_limits }
+    }
 }

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use swb_protocol::{Places, Result};
 
 use crate::config::files::stored;
+use crate::config::projects::ProjectFolders;
 use crate::config::write_atomically;
 
 const FILTERS: [&str; 2] = ["includeTools", "excludeTools"];
@@ -99,6 +100,14 @@ impl TrustStore {
         let filters =
             FILTERS.iter().filter_map(|key| Some((key.to_string(), body.get(key)?.clone())));
         self.filters.insert(hash.to_owned(), filters.collect());
+    }
+
+    /// Whether an entry of a project's file may run. A worktree has the approvals of its repository's
+    /// main checkout, unless they have been withdrawn in it.
+    pub fn approves(&self, project: &ProjectFolders, name: &str, body: &Value) -> bool {
+        let folders = [&project.workspace].into_iter().chain(&project.main_checkout);
+        let hashes = folders.filter_map(|it| self.approved(it).remove(name));
+        hashes.take_while(|hash| !hash.is_empty()).any(|hash| self.covers(&hash, name, body))
     }
 
     /// Whether `body` is the entry that was approved, or that entry with less on offer.

@@ -346,8 +346,10 @@ impl Entry {
         let name = &self.name;
         let file = self.source.as_deref().unwrap_or(Path::new("")).display();
         if self.disabled {
-            return Err(invalid(format!("server {name:?} is disabled"))
-                .hint(format!("Enable it in {file}, or run: {}", swb_command("enable", &[name]))));
+            return Err(invalid(format!("server {name:?} is disabled")).hint(format!(
+                "It comes from {file}. To use it, run: {}",
+                swb_command("enable", &[name])
+            )));
         }
         if !self.trusted {
             return Err(ErrorKind::NotPermitted

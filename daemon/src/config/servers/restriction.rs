@@ -55,7 +55,9 @@ impl Followed {
         let mut all = Vec::new();
         for server in &self.servers {
             let mut limits = match &server.project {
-                Some(own) if project.is_covered_by(own) => self.users_limits(server),
+                Some(own) if project.is_covered_by(own) || project.around.as_ref() == Some(own) => {
+                    self.users_limits(server)
+                }
                 Some(_) => continue,
                 None => Vec::new(),
             };
@@ -71,7 +73,13 @@ impl Followed {
         let mut findings = self.rules.everywhere(&server.subject);
         // A linked server that these rules switch off is disabled itself, and its twins are not.
         findings.retain(|it| it.effect != Effect::Off || server.subject.entry["disabled"] != true);
-        findings.iter().filter_map(Limit::of).chain(server.entry_limits.clone()).collect()
+        let unknown = self.rules.unreadable.as_deref().map(Limit::unreadable);
+        findings
+            .iter()
+            .filter_map(Limit::of)
+            .chain(unknown)
+            .chain(server.entry_limits.clone())
+            .collect()
     }
 
     fn restrictions(&self, server: &FollowedServer, limits: Vec<Limit>) -> Vec<Restriction> {
@@ -97,7 +105,7 @@ impl Limit {
         }
     }
 
-    fn unreadable(file: &Path) -> Self {
+    pub fn unreadable(file: &Path) -> Self {
         Self::Off(format!("the rules in {}, which cannot be read", file.display()))
     }
 }

@@ -67,9 +67,10 @@ impl Importer<'_> {
             editor.settings.managed.iter().map(PathBuf::from).filter(|it| it.is_absolute()),
         );
         // The faults of these are reported with their servers.
-        let (mut all, _) = self.settings_files(files, &mut Vec::new());
+        let (mut all, broken) = self.settings_files(files, &mut Vec::new());
         let (more, unreadable) = self.settings_files(&paths, problems);
         all.extend(more);
+        let unreadable = unreadable.or(broken.filter(|_| !editor.rules.is_empty()));
         EditorRules { editor, files: all, unreadable }
     }
 
@@ -139,6 +140,15 @@ impl EditorRules {
             .chain(records)
             .flat_map(|(file, content)| self.judge(subject, file, content, true))
             .collect()
+    }
+
+    /// Each file or record that holds for the user or in the project, with its content.
+    pub fn settings<'a>(
+        &'a self,
+        project: &'a ProjectRules,
+    ) -> impl Iterator<Item = (&'a Path, &'a Value)> {
+        let files = self.files.iter().chain(&project.files).map(|it| (&*it.path, &it.value));
+        files.chain(project.records.iter().map(|(it, key)| (&*it.path, &it.value["projects"][key])))
     }
 
     /// The projects that the editor has been used in. Some editors key `projects` by folder, and

@@ -27,7 +27,7 @@ use crate::config::files::outline::{self, Declaration};
 use crate::config::files::sources::Sources;
 use crate::config::files::table::with_suggestion;
 use crate::config::files::template::resolve;
-use crate::config::{invalid, workspace_of};
+use crate::config::{invalid, project_of, workspace_of};
 use crate::editors::rules::Effect;
 use crate::editors::{self, CLAUDE_CODE, Editor, Translation, UserFolders, WorkingFolder};
 
@@ -120,7 +120,10 @@ impl Importer<'_> {
         let owner = editor.or_else(|| CLAUDE_CODE.project_of(&files[0]).map(|_| &CLAUDE_CODE));
         let mut servers = Vec::new();
         for found in found {
-            let project = owner.and_then(|it| self.project_of(it, &found.document.path));
+            let project = match owner {
+                Some(owner) => self.project_of(owner, &found.document.path),
+                None => self.project_of_unknown_program(&found.document.path),
+            };
             let is_in_project_file = project.is_some();
             servers
                 .push(ImportedServer { is_in_project_file, ..self.import(editor, found, project) });
@@ -149,6 +152,14 @@ impl Importer<'_> {
         let project = editor.project_of(file).filter(|it| *it != self.folders.home)?;
         let is_users = editor.files(self.folders).iter().any(|own| own == file);
         (!is_users).then(|| dunce::canonicalize(project).unwrap_or_else(|_| project.to_owned()))
+    }
+
+    /// Programs keep a project's servers in a hidden folder at its top, as in `.roo/mcp.json`.
+    fn project_of_unknown_program(&self, file: &Path) -> Option<PathBuf> {
+        let folder = file.parent()?;
+        let is_hidden = folder.file_name()?.as_encoded_bytes().starts_with(b".");
+        project_of(folder, Some(&self.folders.home))
+            .filter(|project| is_hidden && Some(&**project) == folder.parent())
     }
 
     /// The servers that the user-level file keeps for single projects.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::ImportedServer;
-use super::working_folder::{Start, is_usual_folder, make_absolute, names_its_folder};
+use super::working_folder::{Start, is_usual_folder, make_absolute, may_depend_on_folder};
 use crate::config::files::document::Document;
 use crate::config::files::outline::Declaration;
 use crate::config::files::table::Table;
@@ -135,9 +135,9 @@ pub fn identities(servers: &[ImportedServer]) -> HashMap<String, Value> {
 }
 
 /// What an entry runs, without the differences of spelling that programs have between them. The
-/// folder that an editor runs all its servers in is left out, unless a word such as `./x` starts there.
+/// folder that an editor runs all its servers in is left out, unless a word may be a path from there.
 pub fn identity(body: &Value) -> Value {
-    let needs_folder = names_its_folder(&Table::at(&Document::default(), Vec::new(), body));
+    let needs_folder = may_depend_on_folder(&Table::at(&Document::default(), Vec::new(), body));
     let mut body = body.as_object().cloned().unwrap_or_default();
     body.retain(|key, value| match key.as_str() {
         "type" | "transport" => *value == "sse",

@@ -75,8 +75,19 @@ pub fn is_usual_folder(cwd: &Value) -> bool {
 }
 
 /// Whether the command line has `.` or `..`, or a path that starts with one of them.
-pub fn names_its_folder(entry: &Table) -> bool {
+fn names_its_folder(entry: &Table) -> bool {
     command::words(entry).iter().flat_map(|word| word.split(['=', ':'])).any(starts_at_dots)
+}
+
+/// Whether a word may be a relative path, as `data.db` may. If it is not, nothing worse follows than
+/// that two copies of a server stay apart.
+pub fn may_depend_on_folder(entry: &Table) -> bool {
+    let may_be_path = |word: &str| {
+        is_relative(word) && word.contains(['.', '/', '\\']) && !word.contains(['@', ':', ' '])
+    };
+    let words = command::words(entry);
+    let mut values = words.iter().skip(1).filter_map(|word| word.rsplit('=').next());
+    names_its_folder(entry) || values.any(may_be_path)
 }
 
 fn starts_at_dots(word: &str) -> bool {
