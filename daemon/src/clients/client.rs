@@ -40,6 +40,8 @@ pub struct Client {
     pub project_of_cwd: Option<PathBuf>,
     /// The named session that its requests go to, unless they name another.
     pub session: Option<String>,
+    /// Set if it stands for one of a host's agents, and not for the connection itself.
+    pub thread: Option<Thread>,
     /// What its program repeats when it connects to a new daemon.
     identity: String,
     /// The caller's workspace is always the project's.
@@ -59,7 +61,7 @@ pub struct Client {
     /// Where such a server runs otherwise, to be listed.
     empty_folder: PathBuf,
     /// Why it has lost its state in each of these servers, if their next instance cannot know.
-    pub untold_losses: Mutex<Vec<(ServerName, Option<Thread>, String)>>,
+    pub untold_losses: Mutex<Vec<(ServerName, String)>>,
     /// Its calls that have not been sent yet.
     pub unsent: Arc<Queue>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
@@ -82,13 +84,14 @@ impl Client {
         let Arrival { name, env, umask, cwd, session, identity } = arrival;
         let id = serial();
         let workspace = project.workspace().map(Path::to_owned);
-        let origin = Origin { id, name: clipped(&name), workspace: workspace.clone() };
+        let origin = Origin { id, name: clipped(&name), workspace: workspace.clone(), agent: None };
         Self {
             id,
             since: Instant::now(),
             cwd: cwd.filter(|cwd| cwd.is_absolute()),
             project_of_cwd: if let Project::Found(_) = project { workspace.clone() } else { None },
             session,
+            thread: None,
             identity: identity.unwrap_or_else(|| Secret::random().expose().to_owned()),
             place: Mutex::new((
                 Arc::new(Caller { env, umask, workspace, ..Caller::default() }),
@@ -114,6 +117,21 @@ impl Client {
         Arc::new(Self { session: Some(session.to_owned()), ..self.stand_in() })
     }
 
+    /// This host as it is now, for the calls of one of its agents. `project` is that of the agent's
+    /// own folder, if it has one.
+    pub fn for_thread(&self, thread: Thread, project: Option<Project>) -> Arc<Self> {
+        let mut agent = self.stand_in();
+        agent.change_origin(|origin| origin.agent = Some(thread.label.clone()));
+        if let Some(project) = project {
+            agent.cwd.clone_from(&thread.folder);
+            agent.set_project(project);
+            Arc::make_mut(&mut agent.place.lock().0).host_folder.clone_from(&thread.folder);
+        }
+        agent.host_owner = OnceLock::new();
+        agent.thread = Some(thread);
+        Arc::new(agent)
+    }
+
     /// A client with the same id and rights, which works out its launches anew.
     fn stand_in(&self) -> Self {
         Self {
@@ -122,6 +140,7 @@ impl Client {
             cwd: self.cwd.clone(),
             project_of_cwd: self.project_of_cwd.clone(),
             session: self.session.clone(),
+            thread: self.thread.clone(),
             identity: self.identity.clone(),
             place: Mutex::new(self.place.lock().clone()),
             launches: Mutex::default(),
@@ -141,6 +160,13 @@ impl Client {
 
     pub fn caller(&self) -> Arc<Caller> {
         Arc::clone(&self.place.lock().0)
+    }
+
+    /// Its folder, if that lies below its workspace. Editors read rules from there too.
+    pub fn subfolder(&self) -> Option<&Path> {
+        let caller = self.caller();
+        let workspace = caller.workspace.as_deref()?;
+        self.cwd.as_deref().filter(|cwd| *cwd != workspace && cwd.starts_with(workspace))
     }
 
     pub fn project(&self) -> Project {
@@ -232,21 +258,16 @@ impl Client {
     }
 
     /// `None` unless this is a host that can have instances of its own.
-    pub fn host_owner(&self, thread: Option<&Thread>) -> Option<Arc<HostOwner>> {
-        if self.kind.get() != Some(&HostKind::Lasting) {
-            return None;
-        }
-        let new = || HostOwner::new(self.id, &self.identity, &self.origin().name, thread);
-        Some(match thread {
-            Some(_) => new(),
-            None => Arc::clone(self.host_owner.get_or_init(new)),
-        })
+    pub fn host_owner(&self) -> Option<Arc<HostOwner>> {
+        let new =
+            || HostOwner::new(self.id, &self.identity, &self.origin().name, self.thread.as_ref());
+        let is_lasting = self.kind.get() == Some(&HostKind::Lasting);
+        is_lasting.then(|| Arc::clone(self.host_owner.get_or_init(new)))
     }
 
     pub fn set_project(&self, project: Project) {
         let workspace = project.workspace().map(Path::to_owned);
-        let name = self.origin().name.clone();
-        *self.origin.lock() = Arc::new(Origin { id: self.id, name, workspace: workspace.clone() });
+        self.change_origin(|origin| origin.workspace.clone_from(&workspace));
         let caller = Caller { workspace, ..Caller::clone(&self.caller()) };
         *self.place.lock() = (Arc::new(caller), project);
     }
@@ -264,15 +285,14 @@ impl Client {
 
     /// An MCP host gives its name only after the bridge has connected for it.
     pub fn rename(&self, name: &str) {
-        let mut origin = self.origin.lock();
-        if origin.name != name {
+        if self.origin.lock().name != name {
             Arc::make_mut(&mut self.place.lock().0).withholding = Withholding::of_host(name);
-            *origin = Arc::new(Origin {
-                id: self.id,
-                name: clipped(name),
-                workspace: origin.workspace.clone(),
-            });
+            self.change_origin(|origin| origin.name = clipped(name));
         }
+    }
+
+    fn change_origin(&self, change: impl FnOnce(&mut Origin)) {
+        change(Arc::make_mut(&mut self.origin.lock()));
     }
 
     /// Limits the client to a profile. It cannot take another later.

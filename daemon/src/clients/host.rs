@@ -1,5 +1,6 @@
 //! What is kept about a client that is an MCP host.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::config::{Fingerprint, Fingerprinter};
@@ -26,11 +27,17 @@ pub struct HostOwner {
     pub thread: Option<Thread>,
 }
 
-/// One of several conversations that a host carries on one connection, as Codex does.
+/// One of several agents or conversations that a host carries on one connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
     pub id: String,
+    /// As people are shown it.
+    pub label: String,
     pub is_sub_agent: bool,
+    /// Whether a hook reports on it. Otherwise its calls name it, as Codex's do.
+    pub is_followed: bool,
+    /// Where it works, if that is another worktree than its host's.
+    pub folder: Option<PathBuf>,
 }
 
 /// An earlier start of a server, from which a host is answered until it makes a call.

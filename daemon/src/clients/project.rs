@@ -63,7 +63,7 @@ impl Project {
     /// unless the instance is `private` to them or to their folder anyway.
     pub fn binding(&self, has_own_folder: bool, private: bool) -> Binding {
         let roots = match self {
-            Self::Named(roots, _) => roots.clone(),
+            Self::Named(roots, _) if private || !has_own_folder => roots.clone(),
             _ if has_own_folder => Roots::of(None),
             Self::Outside(_) if !private => Roots::of(None),
             _ => Roots::of(self.workspace()),
@@ -110,7 +110,7 @@ impl PartialEq for Roots {
 }
 
 /// Whether a server's last argument is a folder to work in. server-filesystem gives up such folders
-/// for any roots that it gets, so it is sent only those that a host has named itself.
+/// for any roots that it gets, so it is sent only a host's own, and only if it is not shared by all.
 #[allow(clippy::disallowed_methods, reason = "it is called on a worker")]
 pub fn names_a_folder(launch: &Launch) -> bool {
     let Target::Program(program) = &launch.target else { return false };
@@ -146,7 +146,8 @@ mod tests {
         let found = Project::Found(folder.into());
         let outside = Project::Outside(Some(folder.into()));
         for (project, has_own_folder, private, expected) in [
-            (&named, true, false, true),
+            (&named, true, true, true),
+            (&named, true, false, false),
             (&found, false, false, true),
             (&found, true, true, false),
             (&outside, false, false, false),

@@ -15,7 +15,8 @@ use super::channel::{ReplyChannel, notification, reaches, warning};
 use super::elicitation::AwaitedCompletions;
 use super::lost_state::UntoldLosses;
 use super::project::HostProject;
-use super::threads::FirstThread;
+use super::reports::Reports;
+use super::threads::Threads;
 use crate::access::{Audience, Naming, View};
 use crate::clients::HostKind;
 use crate::registry::ClientGuard;
@@ -48,7 +49,8 @@ pub struct Host {
     pub(super) seen: Mutex<[Option<Arc<View>>; 4]>,
     /// A link in a tool's result belongs to the server that gave it.
     pub(super) last_server: Mutex<String>,
-    pub(super) first_thread: FirstThread,
+    pub(super) threads: Threads,
+    pub(super) reports: Reports,
     pub(super) untold_losses: UntoldLosses,
 }
 
@@ -91,7 +93,8 @@ impl Host {
             follower: OnceLock::new(),
             seen: Mutex::default(),
             last_server: Mutex::default(),
-            first_thread: FirstThread::new(),
+            threads: Threads::default(),
+            reports: Reports::default(),
             untold_losses: UntoldLosses::default(),
         });
         host.assume_project(false);

@@ -18,6 +18,7 @@ mod names;
 mod observer;
 mod parking;
 mod project;
+mod reports;
 mod requests;
 mod resources;
 mod search_mode;

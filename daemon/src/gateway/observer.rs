@@ -15,7 +15,7 @@ use super::Host;
 use super::channel::{ReplyChannel, elicitation_complete, notification, reaches, warning};
 use super::era::{self, HostRequest};
 use super::inputs::Inputs;
-use crate::clients::Thread;
+use crate::clients::{Roots, Thread};
 use crate::upstream::revision::{META_CAPABILITIES, META_LOG_LEVEL};
 use crate::upstream::{Observer, Question, TaskState, rpc_error, rpc_error_with};
 use crate::wire::Outcome;
@@ -23,6 +23,7 @@ use crate::wire::Outcome;
 pub struct HostObserver {
     host: Arc<Host>,
     pub(super) modern: bool,
+    /// The host's agent that makes the request.
     thread: Option<Thread>,
     /// A parked call is taken over by the request that brings its answers.
     pub(super) request: Mutex<RequestContext>,
@@ -74,11 +75,16 @@ impl RequestContext {
 }
 
 impl HostObserver {
-    pub fn new(host: &Arc<Host>, call: &HostRequest, channel: &ReplyChannel) -> Arc<Self> {
+    pub fn new(
+        host: &Arc<Host>,
+        thread: Option<Thread>,
+        call: &HostRequest,
+        channel: &ReplyChannel,
+    ) -> Arc<Self> {
         Arc::new(Self {
             host: Arc::clone(host),
             modern: call.modern,
-            thread: host.thread_of(&call.meta),
+            thread,
             request: Mutex::new(RequestContext::new(host, call, channel)),
             inputs: Inputs::default(),
             news: Notify::new(),
@@ -136,6 +142,10 @@ impl HostObserver {
     }
 
     async fn ask(&self, mut question: Question) -> Outcome {
+        let worktree = self.thread.as_ref().and_then(|thread| thread.folder.as_deref());
+        if worktree.is_some() && question.method == Question::ROOTS {
+            return Ok(Roots::of(worktree).to_json());
+        }
         let capability = question.capability();
         let declared = self.request.lock().capabilities.clone().unwrap_or_default().members();
         let able = declared.get(capability).is_some();

@@ -14,6 +14,7 @@ use super::era::{self, HostRequest, rpc_error_of};
 use super::observer::HostObserver;
 use super::parking::{self, ResumableCall};
 use super::{Host, elicitation, lists, tasks};
+use crate::editors::REPORT_TOOL;
 use crate::logs::spans;
 use crate::tools::{Kind, Relayed, Requester, meta_tools};
 use crate::upstream::revision::{self, APPS_EXTENSION, META_CAPABILITIES, META_LOG_LEVEL};
@@ -48,7 +49,10 @@ impl Host {
         if let Some(withholding) = &caller.withholding {
             Box::pin(withholding.load(&caller)).await;
         }
+        let is_report =
+            call.params.get("name").is_some_and(|it| it.text().trim_matches('"') == REPORT_TOOL);
         let outcome = match (method.as_str(), modern) {
+            ("tools/call", _) if is_report => Ok(Box::pin(self.take_report(&call.params)).await),
             ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
                 self.forward(call, &channel).await
             }
@@ -135,20 +139,25 @@ impl Host {
         if let Some(parked) = ResumableCall::resume(self, &call, channel) {
             return parked?.drive(&self.gateway).await;
         }
-        self.note_thread(&call.meta).await;
-        let observer = HostObserver::new(self, &call, channel);
-        let who = Requester { client: Arc::clone(&self.guard.client), observer: observer.clone() };
+        let thread = self.thread_of(&call.meta).await;
+        let observer = HostObserver::new(self, thread.clone(), &call, channel);
         let task = call.params.remove("task").filter(|_| call.method == "tools/call");
         let host = Arc::clone(self);
         if !call.modern {
+            let who =
+                Requester { client: self.client_of(thread).await, observer: observer.clone() };
             let Some(task) = task.filter(Json::is_object) else {
                 return observer.conclude(self.route(&who, call).await);
             };
             return Box::pin(host.call_as_task(who, observer, call, task.members())).await;
         }
         let subject = parking::subject(&call);
+        let listener = observer.clone();
         let work = Box::pin(async move {
-            host.know_modern_roots(&*who.observer, call.offers_roots()).await;
+            if thread.as_ref().is_none_or(|thread| thread.folder.is_none()) {
+                host.know_modern_roots(&*listener, call.offers_roots()).await;
+            }
+            let who = Requester { client: host.client_of(thread).await, observer: listener };
             host.route(&who, call).await
         });
         ResumableCall::new(observer, subject, work).drive(&self.gateway).await
@@ -195,7 +204,6 @@ impl Host {
         }
         self.last_server.lock().clone_from(&server);
         let tool: CompactString = call.params.read("name").unwrap_or_default();
-        let thread = self.thread_of(&call.meta);
         let outcome = self.relay(who, &server, call).await.or_else(|error| match error.kind {
             ErrorKind::ServerError
             | ErrorKind::UnknownName
@@ -207,7 +215,7 @@ impl Host {
         if self.untold_losses.is_empty() {
             return outcome;
         }
-        Box::pin(self.with_lost_state(&server, &tool, thread.as_ref(), outcome)).await
+        Box::pin(self.with_lost_state(&server, &tool, who.client.thread.as_ref(), outcome)).await
     }
 
     async fn complete(&self, who: &Requester, mut call: HostRequest) -> Outcome {
@@ -247,10 +255,10 @@ impl Host {
             }
         }
         let capabilities = meta.get(META_CAPABILITIES).cloned();
-        let thread = self.thread_of(&meta);
-        let thread = thread.as_ref();
-        let relayed =
-            Relayed { method: &method, params, meta, takes_input_required: modern, thread };
+        // The host would answer a server's question for roots with its own folder.
+        let is_elsewhere = who.client.thread.as_ref().is_some_and(|it| it.folder.is_some());
+        let takes_input_required = modern && !is_elsewhere;
+        let relayed = Relayed { method: &method, params, meta, takes_input_required };
         match self.gateway.tools.relay(who, server, relayed).await {
             Ok(result) if modern && self.only_server().is_none() => {
                 Ok(self.with_askers_named(server, result))

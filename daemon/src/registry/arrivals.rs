@@ -1,17 +1,19 @@
 //! What a client's coming and going means for the instances.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Registry;
 use super::instance::Instance;
 use crate::clients::{Arrival, Client, Project};
-use crate::config::Entry;
+use crate::config::{Entry, ProjectWatch};
 
 /// Keeps a client connected. Dropping it stops the instances that are private to that client.
 pub struct ClientGuard {
     registry: Arc<Registry>,
     pub client: Arc<Client>,
+    _subfolder: Option<ProjectWatch>,
 }
 
 impl Registry {
@@ -20,7 +22,15 @@ impl Registry {
     pub async fn admit(self: &Arc<Self>, arrival: Arrival, project: Project) -> ClientGuard {
         let client = self.services.clients.add(arrival, project);
         let caller = client.caller();
-        let guard = ClientGuard { registry: Arc::clone(self), client };
+        let settings = &self.services.settings;
+        let config = settings.current();
+        let may_have_rules = !config.followed.is_empty() || !config.kept.is_empty();
+        let subfolder = client.subfolder().filter(|_| may_have_rules).map(Path::to_owned);
+        let _subfolder = subfolder.as_deref().map(|folder| settings.follow(folder));
+        let guard = ClientGuard { registry: Arc::clone(self), client, _subfolder };
+        if let Some(folder) = &subfolder {
+            let _ = settings.enter(folder).await;
+        }
         self.catch_up(&caller).await;
         self.services.secrets.unlock(&caller.env).await;
         guard
@@ -51,7 +61,7 @@ impl Registry {
 
 impl Drop for ClientGuard {
     fn drop(&mut self) {
-        let Self { registry, client } = self;
+        let Self { registry, client, .. } = self;
         registry.services.clients.remove(client.id);
         // An instance that ends with the daemon leaves a note for its host, which will reconnect.
         if client.owns_instances.load(Ordering::Relaxed) && !registry.stopping.is_cancelled() {

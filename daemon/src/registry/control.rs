@@ -5,7 +5,7 @@ use std::sync::Arc;
 use swb_protocol::{ErrorKind, Result, ServerStatus, SessionParams, Stopped};
 
 use super::instance::{Instance, Phase};
-use super::owner::{InstanceChoice, Owner};
+use super::owner::Owner;
 use super::vigil::LAPSED;
 use super::{Client, Lease, Registry, ServerEvent, status};
 use crate::config::{Entry, Launch};
@@ -141,7 +141,7 @@ impl Registry {
         all: bool,
     ) -> (Vec<Arc<Instance>>, Vec<Arc<Instance>>) {
         self.check_folder(entry, client).await;
-        let own = Owner::of(entry, client, InstanceChoice::default());
+        let own = Owner::of(entry, client, None);
         let project = client.project();
         let is_near = |id| {
             let other = self.services.clients.get(id);

@@ -8,7 +8,7 @@ use swb_protocol::{Object, ReloadReport, ServerState};
 
 use super::Client;
 use super::instance::Instance;
-use super::owner::{InstanceChoice, Owner};
+use super::owner::Owner;
 use crate::config::{Entry, Launch, ServerName};
 use crate::upstream::Kind;
 
@@ -65,7 +65,7 @@ impl Recipients {
             _ => own.identity == self.launch.identity,
         };
         self.project == entry.project
-            && self.owner == Owner::of(entry, client, InstanceChoice::default())
+            && self.owner == Owner::of(entry, client, None)
             && client.launch(entry).is_ok_and(is_same_account)
             && self.instance.upgrade().is_none_or(|instance| instance.serves(&client.project()))
     }

@@ -66,7 +66,8 @@ impl Registry {
 /// latest threads. Sub-agents go first, and one that has a call running stays.
 fn evict_threads(instances: &[Arc<Instance>], limit: usize) {
     let mut by_host: HashMap<_, Vec<_>> = HashMap::new();
-    for instance in instances.iter().filter(|it| it.owner.thread().is_some() && !it.is_retired()) {
+    let is_counted = |owner: &Owner| owner.thread().is_some_and(|thread| !thread.is_followed);
+    for instance in instances.iter().filter(|it| is_counted(&it.owner) && !it.is_retired()) {
         by_host.entry(instance.owner.client()).or_default().push(instance);
     }
     for mut threads in by_host.into_values() {

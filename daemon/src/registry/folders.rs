@@ -74,6 +74,7 @@ impl Registry {
             state.entry.project.as_deref(),
             state.caller.workspace.as_deref().filter(|_| is_per_project),
             instance.own_project(state),
+            instance.owner.thread().and_then(|thread| thread.folder.as_deref()),
         ];
         folders.into_iter().flatten().map(Path::to_owned).collect()
     }

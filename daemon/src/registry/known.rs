@@ -7,7 +7,7 @@ use swb_protocol::{Error, Result};
 use tokio::time::Instant;
 
 use super::instance::{Instance, Phase};
-use super::owner::{InstanceChoice, Owner};
+use super::owner::Owner;
 use super::{Client, Registry};
 use crate::config::{Entry, Fingerprint, Scope, Target};
 use crate::upstream::{Handshake, Kind, List, Session};
@@ -63,8 +63,8 @@ impl Registry {
 
     /// Whether the request names a session or a host whose instance is there to be joined. It runs
     /// where it does already, so the caller's own folder does not matter.
-    pub fn joins(&self, entry: &Arc<Entry>, client: &Client, choice: InstanceChoice) -> bool {
-        let owner = Owner::of(entry, client, choice);
+    pub fn joins(&self, entry: &Arc<Entry>, client: &Client, session: Option<&str>) -> bool {
+        let owner = Owner::of(entry, client, session);
         owner.host_to_join().is_some()
             || owner.session_name().is_some()
                 && matches!(self.find(entry, &owner, client), Ok(Some(_)))
@@ -173,7 +173,7 @@ impl Registry {
         entry: &Arc<Entry>,
         client: &Client,
     ) -> Option<Arc<Instance>> {
-        self.find(entry, &Owner::of(entry, client, InstanceChoice::default()), client).ok()?
+        self.find(entry, &Owner::of(entry, client, None), client).ok()?
     }
 }
 

@@ -11,7 +11,7 @@ use super::instance::{Instance, Phase, State};
 use super::owner::Owner;
 use super::vigil::idle_limit;
 use super::{Client, Registry};
-use crate::clients::{Place, Thread};
+use crate::clients::Place;
 use crate::config::{Caller, Launch, Timeouts};
 use crate::upstream::{Kind, List, Observer, Session};
 
@@ -168,12 +168,7 @@ impl Lease<'_> {
     }
 
     /// Counts a call, and tells the caller if the server has lost its state.
-    pub fn begin_call(
-        &self,
-        client: &Arc<Client>,
-        thread: Option<&Thread>,
-        observer: &dyn Observer,
-    ) {
+    pub fn begin_call(&self, client: &Arc<Client>, observer: &dyn Observer) {
         let instance = &self.claim.instance;
         let reset = instance.update_silently(|state| {
             if state.stats.calls == 0
@@ -183,19 +178,18 @@ impl Lease<'_> {
                 state.first_call = Some((Instant::now(), client.project()));
             }
             state.used = true;
-            state.stats.note_call(client, thread, observer.is_listening())
+            state.stats.note_call(client, observer.is_listening())
         });
         let mut losses = client.untold_losses.lock();
-        let own = losses.extract_if(.., |(server, owed_to, _)| {
-            *server == instance.name && owed_to.as_ref() == thread && observer.is_listening()
-        });
+        let own = losses
+            .extract_if(.., |(server, _)| *server == instance.name && observer.is_listening());
         let reset = own.last().map(|(.., reason)| reason).or(reset);
         drop(losses);
         if let Some(reason) = reset {
             observer.report(Progress::Reset { server: instance.name.to_string(), reason });
         }
         if let Some(problem) = instance.foreign_roots_warning(&client.project())
-            && instance.update_silently(|state| state.stats.first_warning(client.id, thread))
+            && instance.update_silently(|state| state.stats.first_warning(client))
         {
             observer.report(Progress::Warning { problem });
         }

@@ -13,7 +13,6 @@ use swb_protocol::Json;
 use super::instance::{Instance, State};
 use super::owner::Owner;
 use super::{Client, Registry};
-use crate::clients::Thread;
 use crate::config::{Fingerprint, Fingerprinter};
 
 const SUBJECT: &str = "loss";
@@ -34,12 +33,12 @@ struct Loss {
 }
 
 impl ClientKey {
-    pub fn of(client: &Client, thread: Option<&Thread>) -> Self {
+    pub fn of(client: &Client) -> Self {
         let origin = client.origin();
         Self(
             origin.name.clone(),
             origin.workspace.as_ref().map(|it| it.display().to_string()),
-            thread.map(|it| it.id.clone()),
+            client.thread.as_ref().map(|it| it.id.clone()),
         )
     }
 }
@@ -100,7 +99,7 @@ impl Registry {
     /// earlier daemon gave them to another, which must be the one to hear of their loss.
     pub async fn first_thread(&self, host: &Client, candidate: String) -> String {
         const SUBJECT: &str = "first thread";
-        let Some(owner) = host.host_owner(None) else { return candidate };
+        let Some(owner) = host.host_owner() else { return candidate };
         let mut hash = Fingerprinter::new();
         hash.field(b'h', owner.id.as_bytes());
         let (key, store) = (hash.finish(), &self.services.store);
@@ -135,7 +134,7 @@ impl Registry {
         match &instance.owner {
             Owner::Call(_) => return None,
             Owner::Client(id) => {
-                let client = ClientKey::of(&*self.services.clients.get(*id)?, None);
+                let client = ClientKey::of(&*self.services.clients.get(*id)?);
                 hash.field(b'c', Json::of(&client).text().as_bytes());
             }
             Owner::Host(host) => hash.field(b'h', host.id.as_bytes()),
@@ -157,10 +156,10 @@ impl Instance {
         else {
             return;
         };
-        for (client, thread) in state.stats.connected_users() {
+        for client in state.stats.connected_users() {
             let mut losses = client.untold_losses.lock();
-            losses.retain(|(server, other, _)| *server != self.name || other != thread);
-            losses.push((self.name.clone(), thread.clone(), reason.clone()));
+            losses.retain(|(server, _)| *server != self.name);
+            losses.push((self.name.clone(), reason.clone()));
         }
     }
 }

@@ -46,7 +46,6 @@ pub use self::events::{Event, Recipients, ServerEvent};
 use self::instance::{Instance, Starter};
 use self::lease::InstanceHandle;
 pub use self::lease::Lease;
-pub use self::owner::InstanceChoice;
 use self::owner::Owner;
 use self::supervisor::Supervisor;
 use crate::auth::Logins;
@@ -125,12 +124,12 @@ impl Registry {
         self: &Arc<Self>,
         entry: &Arc<Entry>,
         client: &Client,
-        choice: InstanceChoice,
+        session: Option<&str>,
     ) -> Result<InstanceHandle<'_>> {
         if self.stopping.is_cancelled() {
             return Err(ErrorKind::Unreachable.error("the daemon is stopping").hint("Try again."));
         }
-        let mut owner = Owner::of(entry, client, choice);
+        let mut owner = Owner::of(entry, client, session);
         if let Some(instance) = self.find(entry, &owner, client)? {
             return Ok(InstanceHandle { registry: self, instance });
         }

@@ -17,24 +17,18 @@ pub enum Owner {
     Session(String),
 }
 
-/// What one request says about the instance that it wants.
-#[derive(Clone, Copy, Default)]
-pub struct InstanceChoice<'a> {
-    pub session: Option<&'a str>,
-    pub thread: Option<&'a Thread>,
-}
-
 impl Owner {
-    pub fn of(entry: &Entry, client: &Client, choice: InstanceChoice) -> Self {
+    /// `session` is the one that the request names, if any.
+    pub fn of(entry: &Entry, client: &Client, session: Option<&str>) -> Self {
         // A host has no instance of its own of a server that it shares.
-        if let Some(name) = choice.session.or(client.session.as_deref())
+        if let Some(name) = session.or(client.session.as_deref())
             && (entry.scope == Scope::Host || !name.starts_with(HOST_PREFIX))
         {
             return Self::Session(name.to_owned());
         }
         match entry.scope {
             Scope::User => Self::User,
-            Scope::Host if let Some(host) = client.host_owner(choice.thread) => Self::Host(host),
+            Scope::Host if let Some(host) = client.host_owner() => Self::Host(host),
             Scope::Host | Scope::Workspace => {
                 Self::Workspace(client.caller_for(entry).workspace.clone())
             }

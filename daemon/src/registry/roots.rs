@@ -20,8 +20,17 @@ impl Registry {
         asked_of: AskedOf,
         has_own_folder: bool,
     ) -> Json {
+        // A host's agents have its id, and may have other projects.
+        let of_client = |id| {
+            let state = instance.state.borrow();
+            match &state.first_call {
+                Some((_, project)) => Some(project.clone()),
+                None if state.started_by == Some(id) => None,
+                None => self.services.clients.get(id).map(|client| client.project()),
+            }
+        };
         let project = match asked_of {
-            AskedOf::Client(id) => self.services.clients.get(id).map(|client| client.project()),
+            AskedOf::Client(id) => of_client(id),
             AskedOf::Nobody => None,
             AskedOf::Several => Some(Project::Outside(None)),
         };
@@ -47,7 +56,9 @@ impl Registry {
         for instance in self.all().iter().filter(|instance| !instance.is_retired()) {
             let state = instance.state.borrow();
             let is_own = instance.owner.client() == Some(client.id);
-            if !is_own && state.started_by != Some(client.id) {
+            let is_an_agents =
+                state.caller.host_folder.as_ref().is_some_and(|it| Some(it) != client.cwd.as_ref());
+            if is_an_agents || !is_own && state.started_by != Some(client.id) {
                 continue;
             }
             let is_unused = state.stats.calls == 0 && state.leases == 0;

@@ -60,16 +60,15 @@ impl Stats {
     /// Counts a call, and returns the reset that its client has yet to hear of. Every client that
     /// used the lost state hears once. So does the next caller of all, since a shell's commands
     /// are a new client each.
-    pub fn note_call(
-        &mut self,
-        client: &Arc<Client>,
-        thread: Option<&Thread>,
-        listening: bool,
-    ) -> Option<String> {
+    pub fn note_call(&mut self, client: &Arc<Client>, listening: bool) -> Option<String> {
         self.calls += 1;
-        let user = (client.id, thread.cloned());
-        if !self.users.contains_key(&user) {
-            self.add_user(client, thread);
+        let user = (client.id, client.thread.clone());
+        match self.users.get_mut(&user) {
+            None => self.add_user(client),
+            Some(known) if known.client.strong_count() == 0 => {
+                known.client = Arc::downgrade(client)
+            }
+            Some(_) => {}
         }
         let (reason, told) = self.reset.as_mut().filter(|_| listening)?;
         let first = !std::mem::replace(told, true);
@@ -78,9 +77,9 @@ impl Stats {
     }
 
     /// True once for each client that has made a call.
-    pub fn first_warning(&mut self, client: u64, thread: Option<&Thread>) -> bool {
+    pub fn first_warning(&mut self, client: &Client) -> bool {
         self.users
-            .get_mut(&(client, thread.cloned()))
+            .get_mut(&(client.id, client.thread.clone()))
             .is_some_and(|user| !std::mem::replace(&mut user.warned, true))
     }
 
@@ -89,23 +88,23 @@ impl Stats {
         self.users.iter().any(|((id, _), user)| fits(*id) && user.client.strong_count() > 0)
     }
 
-    pub fn connected_users(&self) -> impl Iterator<Item = (Arc<Client>, &Option<Thread>)> {
-        self.users.iter().filter_map(|((_, thread), user)| Some((user.client.upgrade()?, thread)))
+    pub fn connected_users(&self) -> impl Iterator<Item = Arc<Client>> {
+        self.users.values().filter_map(|user| user.client.upgrade())
     }
 
     pub fn clients(&self) -> usize {
-        self.connected_users().map(|(client, _)| client.id).collect::<HashSet<_>>().len()
+        self.connected_users().map(|client| client.id).collect::<HashSet<_>>().len()
     }
 
     pub fn past_users(&self) -> Vec<ClientKey> {
         [&self.awaited[..], &self.past_users].concat().into_iter().rev().take(PAST_USERS).collect()
     }
 
-    fn add_user(&mut self, client: &Arc<Client>, thread: Option<&Thread>) {
+    fn add_user(&mut self, client: &Arc<Client>) {
         if self.users.len() == self.users.capacity() {
             self.users.retain(|_, user| user.client.strong_count() > 0);
         }
-        let key = ClientKey::of(client, thread);
+        let key = ClientKey::of(client);
         let missed_reset = self.awaited.contains(&key);
         self.awaited.retain(|other| *other != key);
         if !self.past_users.contains(&key) {
@@ -114,6 +113,6 @@ impl Stats {
             self.has_new_user = true;
         }
         let user = User { client: Arc::downgrade(client), missed_reset, warned: false };
-        self.users.insert((client.id, thread.cloned()), user);
+        self.users.insert((client.id, client.thread.clone()), user);
     }
 }

@@ -91,6 +91,7 @@ fn row(instance: &Instance, memory: &HashMap<u32, u64>) -> ServerStatus {
         ),
         scope: scope.to_owned(),
         owner: Some(owner).filter(|owner| !owner.is_empty()),
+        agent: instance.owner.thread().map(|thread| thread.label.clone()),
         source: state.entry.source.clone(),
         protocol: state.session().map(|session| session.revision().to_owned()),
         pid: state.pid,

@@ -11,7 +11,7 @@ use crate::upstream::Session;
 
 /// An instance that was never called has no state. It waits this long for a first call.
 const UNCALLED: Duration = Duration::from_secs(45);
-/// Codex does not say when a sub-agent has ended.
+/// No host says when a sub-agent has ended for good.
 const SUB_AGENT: Duration = Duration::from_secs(30 * 60);
 
 const DENIALS_CHECKED_EVERY: Duration = Duration::from_secs(1);

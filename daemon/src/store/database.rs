@@ -23,6 +23,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("migrations/3-history.sql")),
     M::up(include_str!("migrations/4-chat-folder.sql")),
     M::up(include_str!("migrations/5-usage.sql")),
+    M::up(include_str!("migrations/6-agent.sql")),
 ];
 /// Opening may find the last daemon still closing.
 const OPENING_WAIT: Duration = Duration::from_millis(250);

@@ -16,10 +16,13 @@ const DEFAULT_LIMIT: u32 = 50;
 const ROWS_PER_INSERT: usize = 32;
 
 /// Who made a call.
+#[derive(Clone)]
 pub struct Origin {
     pub id: u64,
     pub name: String,
     pub workspace: Option<PathBuf>,
+    /// The host's sub-agent or thread.
+    pub agent: Option<String>,
 }
 
 pub struct CallRow {
@@ -70,7 +73,7 @@ fn insert<const ROWS: usize>(
     if batches.is_empty() {
         return Ok(());
     }
-    let rows = ["(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"; ROWS].join(", ");
+    let rows = ["(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"; ROWS].join(", ");
     // A failure ends the whole transaction, so the statement needs no journal to undo itself with.
     let insert = format!("INSERT OR FAIL INTO calls VALUES {rows}");
     let mut statement = database.prepare_cached(&insert)?;
@@ -87,7 +90,8 @@ fn insert<const ROWS: usize>(
                 server.as_str(),
                 tool.as_str(),
                 outcome,
-                arguments
+                arguments,
+                origin.agent
             ] {
                 place += 1;
                 statement.raw_bind_parameter(place, value)?;
@@ -118,6 +122,7 @@ fn record(row: &rusqlite::Row<'_>) -> rusqlite::Result<CallRecord> {
         duration_ms: number("micros")? as f64 / 1000.0,
         client: row.get("client")?,
         client_id: number("client_id")?,
+        agent: row.get("agent")?,
         workspace: row.get::<_, Option<String>>("workspace")?.map(PathBuf::from),
         server: row.get("server")?,
         tool: row.get("tool")?,

@@ -95,6 +95,7 @@ impl History {
             |(since, CallRow { origin, server, tool, .. }): &(Instant, CallRow)| RunningCall {
                 client: origin.name.clone(),
                 client_id: origin.id,
+                agent: origin.agent.clone(),
                 server: server.to_string(),
                 tool: tool.to_string(),
                 duration_ms: since.elapsed().as_micros() as f64 / 1000.0,

@@ -33,7 +33,6 @@ use self::route::Delivery;
 pub use self::subscription::{NullObserver, Subscription};
 use crate::access::Access;
 pub use crate::clients::Client;
-use crate::clients::Thread;
 use crate::config::{Scope, Settings};
 use crate::logs::Tracer;
 use crate::model::ModelClient;
@@ -65,7 +64,6 @@ pub struct Relayed<'a> {
     pub meta: Object,
     /// Whether the host answers an `input_required` result itself.
     pub takes_input_required: bool,
-    pub thread: Option<&'a Thread>,
 }
 
 impl Tools {
@@ -120,13 +118,8 @@ impl Tools {
     pub async fn read(&self, who: &Requester, read: ReadParams) -> Result<Json> {
         let params = Object::default().with("uri", &read.uri);
         let meta = Object::default();
-        let request = Relayed {
-            method: "resources/read",
-            params,
-            meta,
-            takes_input_required: false,
-            thread: None,
-        };
+        let request =
+            Relayed { method: "resources/read", params, meta, takes_input_required: false };
         self.route(who, &read.server, read.session.as_deref())
             .send(Delivery::Relayed(None, &request))
             .await
@@ -135,8 +128,7 @@ impl Tools {
     pub async fn relay(&self, who: &Requester, server: &str, request: Relayed<'_>) -> Result<Json> {
         let tool: Option<CompactString> = (request.method == "tools/call")
             .then(|| request.params.read("name").unwrap_or_default());
-        let route = self.route(who, server, None).in_thread(request.thread);
-        route.send(Delivery::Relayed(tool.as_deref(), &request)).await
+        self.route(who, server, None).send(Delivery::Relayed(tool.as_deref(), &request)).await
     }
 
     /// Restarts a server once its calls have finished, and waits until it is ready again.

@@ -9,10 +9,9 @@ use swb_protocol::{CallParams, ErrorKind, Json, Object, Problem, Progress, Resul
 
 use super::{Relayed, Requester, Tools, arguments, lookup, results};
 use crate::access::{Section, Server};
-use crate::clients::Thread;
 use crate::config::{Entry, Pin, Scope, warning};
 use crate::logs::spans;
-use crate::registry::{InstanceChoice, Lease, untrusted_folder};
+use crate::registry::{Lease, untrusted_folder};
 use crate::upstream::{Item, Kind, List, Params, Request};
 
 /// How often a request that was not sent moves on to a fresh session before it gives up.
@@ -30,7 +29,7 @@ pub struct Route<'a> {
     tools: &'a Tools,
     who: &'a Requester,
     server: &'a str,
-    choice: InstanceChoice<'a>,
+    session: Option<&'a str>,
     tried: usize,
     is_sent: bool,
 }
@@ -45,17 +44,11 @@ impl Tools {
         server: &'a str,
         session: Option<&'a str>,
     ) -> Route<'a> {
-        let choice = InstanceChoice { session, thread: None };
-        Route { tools: self, who, server, choice, tried: 0, is_sent: false }
+        Route { tools: self, who, server, session, tried: 0, is_sent: false }
     }
 }
 
 impl<'a> Route<'a> {
-    pub fn in_thread(mut self, thread: Option<&'a Thread>) -> Self {
-        self.choice.thread = thread;
-        self
-    }
-
     pub async fn send(mut self, job: Delivery<'_>) -> Result<Json> {
         let Self { tools, who, server, .. } = self;
         spans::record_target(Some(server), job.tool());
@@ -96,12 +89,12 @@ impl<'a> Route<'a> {
             let entry = &server.entry;
             // With the scope `call`, no two calls reach one instance.
             if job.tool().is_some() && place.is_none() && entry.scope != Scope::Call {
-                let InstanceChoice { session, thread } = self.choice;
-                place = Some(self.who.client.unsent.join((&entry.name, session, thread)));
+                let client = &self.who.client;
+                place = Some(client.unsent.join((&entry.name, self.session, &client.thread)));
             }
             let registry = &self.tools.registry;
             if !registry.check_folder(entry, &self.who.client).await
-                && !registry.joins(entry, &self.who.client, self.choice)
+                && !registry.joins(entry, &self.who.client, self.session)
             {
                 self.do_without_folder(entry)?;
             }
@@ -147,7 +140,7 @@ impl<'a> Route<'a> {
         (method, params, tool): Prepared<'_>,
     ) -> Result<Json> {
         let who = self.who;
-        lease.begin_call(&who.client, self.choice.thread, &*who.observer);
+        lease.begin_call(&who.client, &*who.observer);
         let (mut meta, once) = match job {
             Delivery::Relayed(_, request) => (request.meta.clone(), request.takes_input_required),
             _ => (Object::default(), false),
@@ -299,8 +292,8 @@ impl<'a> Route<'a> {
 
     /// `None` means that the entry's instance was replaced meanwhile.
     async fn lease_of(&self, entry: &Arc<Entry>) -> Result<Option<Lease<'a>>> {
-        let Self { tools, who, choice, .. } = *self;
-        tools.registry.claim(entry, &who.client, choice)?.lease(&who.client, &*who.observer).await
+        let Self { tools, who, session, .. } = *self;
+        tools.registry.claim(entry, &who.client, session)?.lease(&who.client, &*who.observer).await
     }
 
     /// `None` means that the session ended before the request was sent, and it should go again.

@@ -34,6 +34,8 @@ wire! {
         pub client: String,
         /// Tells apart the clients of one name, within one run of the daemon.
         pub client_id: u64,
+        /// The host's sub-agent or thread that made the call.
+        pub agent: Option<String>,
         pub workspace: Option<PathBuf>,
         pub server: String,
         pub tool: String,
@@ -46,6 +48,8 @@ wire! {
     pub struct RunningCall {
         pub client: String,
         pub client_id: u64,
+        /// The host's sub-agent or thread that made the call.
+        pub agent: Option<String>,
         pub server: String,
         pub tool: String,
         pub duration_ms: f64,

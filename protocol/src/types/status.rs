@@ -44,6 +44,8 @@ wire! {
         pub scope: String,
         /// The workspace, host, client or session that the instance belongs to.
         pub owner: Option<String>,
+        /// The sub-agent or thread of that host, if the instance is one's own.
+        pub agent: Option<String>,
         /// The file that declares the server.
         pub source: Option<PathBuf>,
         /// The MCP revision in use.

@@ -1,5 +1,6 @@
 //! Who gets which instance, when it starts, and when it ends.
 
+mod agents;
 mod ends;
 mod lazy_starts;
 mod npx;

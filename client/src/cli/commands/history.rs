@@ -68,7 +68,8 @@ fn print(calls: &[CallRecord]) -> Result<()> {
         };
         let cells = [
             StyledText::of(DIM, format!("{:.19}", call.started_at.replace('T', " "))),
-            StyledText::from(&call.client),
+            StyledText::from(&call.client)
+                .styled(DIM, String::from_iter(call.agent.iter().flat_map(|it| [" ", it]))),
             StyledText::of(NAME, format!("{}.{}", call.server, call.tool)),
             took(call.duration_ms).into(),
             StyledText::of(style, &call.outcome),

@@ -99,7 +99,8 @@ fn print_status(Status { daemon, servers, problems, .. }: &Status) -> Result<()>
 fn print_servers(servers: &[ServerStatus]) -> Result<()> {
     let mut table = Table::with_header(&[&["SERVER"][..], &VITALS, &["SCOPE"]].concat());
     for server in servers {
-        let owner = server.owner.as_ref().map(|owner| format!(" {owner}")).unwrap_or_default();
+        let owner: String =
+            server.owner.iter().chain(&server.agent).flat_map(|it| [" ", it]).collect();
         let scope = StyledText::from(&server.scope).styled(DIM, owner);
         let scope = if server.sandboxed { scope.styled(GOOD, " sandboxed") } else { scope };
         table.row(

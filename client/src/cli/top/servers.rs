@@ -82,7 +82,7 @@ fn name(server: &ServerStatus) -> Line<'static> {
     let owner =
         server.owner.as_ref().and_then(|owner| owner.rsplit(std::path::is_separator).next());
     let mut line = left(NAME, &server.name);
-    line.extend(owner.map(|owner| span(DIM, format!(" {owner}"))));
+    line.extend(server.agent.as_deref().or(owner).map(|owner| span(DIM, format!(" {owner}"))));
     line
 }
 

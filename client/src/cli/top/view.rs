@@ -119,14 +119,24 @@ fn calls(frame: &mut Frame<'_>, area: Rect, TopState { status, calls, .. }: &Top
     let running = status.calls.iter().map(|call| {
         let tool = left(CAUTION, format!("{}.{}", call.server, call.tool));
         let time = right(CAUTION, latency(call.duration_ms));
-        Row::new([left(CAUTION, "▸"), tool, left(DIM, &call.client), time])
+        Row::new([
+            left(CAUTION, "▸"),
+            tool,
+            left(DIM, call.agent.as_ref().unwrap_or(&call.client)),
+            time,
+        ])
     });
     let ended = calls.iter().rev().map(|call| {
         let mut tool = left(PLAIN, format!("{}.{}", call.server, call.tool));
         let failed = call.outcome != "ok";
         tool.extend(failed.then(|| span(BAD, format!(" {}", call.outcome.replace('_', " ")))));
         let mark = if failed { left(BAD, "✗") } else { left(GOOD, "✓") };
-        Row::new([mark, tool, left(DIM, &call.client), right(PLAIN, latency(call.duration_ms))])
+        Row::new([
+            mark,
+            tool,
+            left(DIM, call.agent.as_ref().unwrap_or(&call.client)),
+            right(PLAIN, latency(call.duration_ms)),
+        ])
     });
     let rows = running.chain(ended).take(area.height.into());
     let block = pane("Calls", &format!("{} in flight", status.calls.len()));
