@@ -161,7 +161,12 @@ handlers! {
     }
 
     ServersCheck(cx @ Context { daemon, who, .. }, params) {
+        let is_of_all = params.server.is_none();
         let mut checked = crate::tools::check::servers(&daemon.tools, &daemon.settings.current(), who, params).await?;
+        if is_of_all {
+            let hooks = cx.look("the editors' settings".into(), |settings, caller| Ok(setup::switched_off_hooks(settings, caller)));
+            checked.problems.extend(hooks.await.unwrap_or_default());
+        }
         for found in cx.plain_keys().await.unwrap_or_default() {
             if let Some(check) = checked.servers.iter_mut().find(|it| Some(&it.name) == found.key.server.as_ref()) {
                 check.problems.push(plain_keys::problem(&found.key));

@@ -8,15 +8,17 @@ use serde_json::{Value, json};
 use swb_protocol::{Error, Result, split_bom};
 
 use super::cst::{input, named};
-use crate::config::files::disk::read_text;
+use crate::config::files::disk::{read_text, replace_unless_changed};
 use crate::config::files::document::{Document, FileLimits, Format, syntax};
 use crate::config::files::outline::{self, CONTAINERS, Declaration, TOP_LEVEL_KEYS};
 use crate::config::files::sources;
-use crate::config::{PROJECT_FILE, Settings, invalid, projects, write_atomically};
+use crate::config::{PROJECT_FILE, Settings, invalid, projects};
 
 pub struct Draft {
     /// The content before any change.
     pub document: Document,
+    /// What the file held when it was opened, or `None` if there was none.
+    pub on_disk: Option<String>,
     root: CstRootNode,
     /// The key under `projects` whose servers are being edited, in place of the file's own.
     project: Option<String>,
@@ -31,7 +33,8 @@ impl Draft {
         let path = &settings.places.config;
         let limits = config.limits.for_user_config();
         let has_servers = config.user.entries.values().any(|e| e.source.as_ref() == Some(path));
-        let text = match read_text(path, limits.config_bytes).map_err(unchanged)? {
+        let on_disk = read_text(path, limits.config_bytes).map_err(unchanged)?;
+        let text = match on_disk.clone() {
             Some(text) if !sources::is_blank(&text) => text,
             Some(_) if has_servers => {
                 let error = invalid(format!("{} is empty, and may be half saved", path.display()));
@@ -39,21 +42,27 @@ impl Draft {
             }
             _ => "{\n}\n".to_owned(),
         };
-        Self::of(path, &text, Format::UserConfig, limits)
+        Ok(Self { on_disk, ..Self::of(path, &text, Format::UserConfig, limits)? })
     }
 
     pub fn open_project(settings: &Settings, workspace: &Path) -> Result<Self> {
         let path = workspace.join(PROJECT_FILE);
         let limits = settings.current().limits.for_files();
-        let text = read_text(&path, limits.config_bytes).map_err(unchanged)?;
-        let text = text.filter(|text| !sources::is_blank(text));
-        Self::of(&path, text.as_deref().unwrap_or("{\n}\n"), Format::Servers, limits)
+        let on_disk = read_text(&path, limits.config_bytes).map_err(unchanged)?;
+        let text = on_disk.as_deref().filter(|text| !sources::is_blank(text));
+        let draft = Self::of(&path, text.unwrap_or("{\n}\n"), Format::Servers, limits)?;
+        Ok(Self { on_disk, ..draft })
     }
 
     /// This draft, with its changes so far as part of [`Draft::document`].
     pub fn reread(&self) -> Result<Self> {
-        let draft = Self::of(&self.document.path, &self.text()?, self.format, self.limits)?;
-        Ok(draft.within(self.project.clone()))
+        self.with_text(&self.text()?)
+    }
+
+    /// This draft, with other content as its [`Draft::document`].
+    pub fn with_text(&self, text: &str) -> Result<Self> {
+        let draft = Self::of(&self.document.path, text, self.format, self.limits)?;
+        Ok(Self { on_disk: self.on_disk.clone(), project: self.project.clone(), ..draft })
     }
 
     /// This draft, as one of the servers that are kept under a key of `projects`.
@@ -74,7 +83,15 @@ impl Draft {
         let (bom, text) = split_bom(text);
         let root = CstRootNode::parse(text, &syntax())
             .map_err(|error| unchanged(invalid(format!("{}: {error}", path.display()))))?;
-        Ok(Self { document, root, project: None, bom: bom.to_owned(), format, limits })
+        Ok(Self {
+            document,
+            on_disk: None,
+            root,
+            project: None,
+            bom: bom.to_owned(),
+            format,
+            limits,
+        })
     }
 
     pub fn set(&mut self, name: &str, body: &Value) {
@@ -160,7 +177,10 @@ impl Draft {
     }
 
     pub fn save(&mut self) -> Result<()> {
-        write_atomically(&self.document.path, self.text()?.as_bytes())
+        let text = self.text()?;
+        replace_unless_changed(&self.document.path, self.on_disk.as_deref(), &text)?;
+        self.on_disk = Some(text);
+        Ok(())
     }
 
     /// The new content, checked to be readable.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use swb_protocol::{
@@ -40,10 +41,9 @@ pub fn add(settings: &Settings, params: AddParams, caller: &Caller) -> Result<Ed
         return Err(ErrorKind::InvalidParams.error(message));
     }
     let mut body = entry.parse::<Value>().map_err(unparsed)?;
-    let mut problems = review(settings, &name, &body, caller)?;
-    match workspace {
-        Some(workspace) => make_portable(&mut body, workspace),
-        None => problems.extend(demo_removal_warning(settings).filter(|_| name != "demo")),
+    let problems = review(settings, &name, &body, caller)?;
+    if let Some(workspace) = workspace {
+        make_portable(&mut body, workspace);
     }
     draft.set(&name, &body);
     draft.save()?;
@@ -59,7 +59,8 @@ pub fn remove(settings: &Settings, name: &str, caller: &Caller) -> Result<Edited
     let entry = settings.current().server(name, caller.workspace.as_deref()).cloned();
     let kept_under = entry.as_ref().and_then(|entry| entry.kept_under.clone());
     let mut draft = Draft::open(settings)?.within(kept_under.clone());
-    if !draft.declares(name) {
+    let is_linked = |entry: &Arc<Entry>| entry.source.as_ref() != Some(&settings.places.config);
+    if !draft.declares(name) || kept_under.is_some() && entry.as_ref().is_some_and(is_linked) {
         return Err(unknown_server(settings, name, caller));
     }
     let folder = draft.document.folder().to_owned();
@@ -172,14 +173,6 @@ pub(super) fn open_keeping_demo(settings: &Settings) -> Result<Draft> {
         draft.set("demo", &json!({"command": "swb", "args": ["demo-server"]}));
     }
     Ok(draft)
-}
-
-/// The warning for whoever is about to write the first config file.
-pub fn demo_removal_warning(settings: &Settings) -> Option<Problem> {
-    settings.current().user.get("demo").filter(|demo| demo.source.is_none())?;
-    let error = invalid("now that there is a config file, the built-in \"demo\" server is gone")
-        .hint("To keep it, run: swb add demo -- swb demo-server");
-    Some(Problem::new(Severity::Warning, None, error))
 }
 
 /// What the user should know about a new entry. A fault in the entry itself is an error.

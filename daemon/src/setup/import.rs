@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use swb_protocol::{ImportParams, ImportResult, Imported, Result};
+use swb_protocol::{ImportParams, ImportResult, Imported, Result, swb_command};
 
 use super::draft::Draft;
 use crate::config::load::Loader;
@@ -15,7 +15,7 @@ use crate::config::servers::imports::{
     EditorRules, Finding, ImportedServer, Placement, ProjectRules, Source, TakenNames, exclude,
     identity, why_rules_cannot_be_kept,
 };
-use crate::config::{Caller, Settings};
+use crate::config::{Caller, Settings, invalid, warning};
 use crate::editors;
 use crate::editors::rules::Effect;
 
@@ -39,7 +39,7 @@ pub fn import(settings: &Settings, params: ImportParams, caller: &Caller) -> Res
     let before = draft.text()?;
     let folder = caller.workspace.as_deref().unwrap_or(draft.document.folder()).to_owned();
     let is_named = !params.sources.is_empty();
-    let (mut draft, trusted, mut result) = settings.with_loader(|loader| -> Result<_> {
+    let (mut draft, trusted, result) = settings.with_loader(|loader| -> Result<_> {
         let result = ImportResult { file: settings.places.config.clone(), ..Default::default() };
         let (taken_names, trusted) = Default::default();
         let mut import = Import { loader, caller, is_named, draft, taken_names, trusted, result };
@@ -63,7 +63,6 @@ pub fn import(settings: &Settings, params: ImportParams, caller: &Caller) -> Res
     }
     if draft.text()? != before {
         draft.save()?;
-        result.problems.extend(super::edit::demo_removal_warning(settings));
     }
     if !trusted.is_empty() {
         let path = trust::path(&settings.places);
@@ -95,7 +94,14 @@ impl Import<'_, '_> {
                     let mut limits =
                         if unkept.is_some() { json!({"disabled": true}) } else { json!({}) };
                     match &server.project {
-                        Some(own) if own == project => {
+                        Some(own)
+                            if own == project
+                                || server
+                                    .declared
+                                    .path
+                                    .get(1)
+                                    .is_some_and(|key| project == key) =>
+                        {
                             restrict(&mut server.declared.body, &findings);
                             server.skipped = server.skipped.or(unkept);
                         }
@@ -151,7 +157,10 @@ impl Import<'_, '_> {
     /// A server that a program keeps in its record of a project is copied when it is asked for there.
     fn is_for_elsewhere(&self, server: &ImportedServer) -> Option<String> {
         let project = server.project.as_ref().filter(|_| !server.subject().is_in_project_file)?;
-        let is_asked_for = self.is_named && self.caller.workspace.as_ref() == Some(project);
+        let is_asked_for = self.is_named
+            && self.caller.workspace.as_ref().is_some_and(|it| {
+                ProjectFolders::of(it, &self.loader.folders.home).is_covered_by(project)
+            });
         let (project, editor) = (project.display(), &server.origin);
         (!is_asked_for).then(|| {
             format!("it is for {project} alone; to copy it, run there: swb import {editor}")
@@ -184,6 +193,14 @@ impl Import<'_, '_> {
                     true => ", which now has its limits on tools too",
                     false => "",
                 };
+                let is_on = own.iter().any(|it| it.name == name && it.body["disabled"] != true);
+                if is_on && server.declared.body["disabled"] == true {
+                    let error =
+                        invalid(format!("it is switched off in {}, and not here", server.origin));
+                    let hint =
+                        format!("To switch it off here: {}", swb_command("disable", &[&name]));
+                    self.result.problems.push(warning(Some(&name), error.hint(hint)));
+                }
                 report.skipped = Some(format!("it is already there as {name:?}{added}"));
                 report.name = name;
             }

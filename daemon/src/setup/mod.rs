@@ -21,7 +21,7 @@ mod trust;
 
 pub use edit::{add, add_model, allow, remove, remove_from_project};
 pub use import::import;
-pub use install::{HostEntries, install, migrate_installs};
+pub use install::{HostEntries, install, migrate_installs, switched_off_hooks};
 pub use jobs::{edit, look};
 pub use scope::set_scope;
 pub use switch::switch;

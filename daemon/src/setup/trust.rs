@@ -17,6 +17,9 @@ pub fn trust(settings: &Settings, params: TrustParams, caller: &Caller) -> Resul
         let mut approved = store.approved(&workspace);
         if params.revoke {
             // The names stay, so that calls to them do not pass to the user's own servers.
+            approved.extend(
+                shown.iter().filter(|it| it.trusted).map(|it| (it.name.clone(), String::new())),
+            );
             approved.values_mut().for_each(String::clear);
         }
         for hash in params.approve {

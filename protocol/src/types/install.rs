@@ -6,7 +6,8 @@ use crate::Problem;
 
 wire! {
     pub struct InstallParams {
-        /// A program's name, such as `cursor`.
+        /// A program's name, such as `cursor`. With `share` or `undo` it may be left out, for all.
+        #[serde(default)]
         pub editor: String,
         /// The absolute path of `swb` for the editor to run. Without it, the daemon's own.
         pub command: Option<PathBuf>,
@@ -19,6 +20,9 @@ wire! {
         /// name that runs the bridge for it.
         #[serde(default)]
         pub share: bool,
+        /// With `share`, adds the hooks by which each sub-agent gets its own instances.
+        #[serde(default)]
+        pub follow: bool,
         /// Removes the bridge and returns the servers that were shared.
         #[serde(default)]
         pub undo: bool,
@@ -30,6 +34,7 @@ wire! {
     }
 
     pub struct InstallResult {
+        /// If none was named, those that it bears on, joined by commas.
         pub editor: String,
         /// Empty if there is nothing to do.
         pub changes: Vec<FileChange>,
@@ -37,6 +42,9 @@ wire! {
         /// Stands for these changes to the files as they are now.
         pub hash: String,
         pub written: bool,
+        /// What else the user may want to do.
+        #[serde(default)]
+        pub notes: Vec<String>,
         pub problems: Vec<Problem>,
     }
 
@@ -52,6 +60,10 @@ wire! {
     pub struct MovedServer {
         /// Its name in the editor.
         pub name: String,
+        #[serde(default)]
+        pub editor: String,
+        /// The one project that the editor has it for.
+        pub project: Option<PathBuf>,
         /// Why it stays where it is.
         pub stays: Option<String>,
         /// Who shares an instance of it, if it goes into Switchboard.

@@ -1,5 +1,7 @@
 //! `swb install`: each editor's shape, the preview, and what keeps a file safe.
 
+mod adoption;
+mod following;
 mod sharing;
 mod taking;
 

@@ -14,6 +14,8 @@ pub struct ShellContext {
     pub folder: PathBuf,
     /// The value of `PATH`.
     pub path: OsString,
+    /// The virtual environment that is active.
+    pub environment: Option<PathBuf>,
     /// The folder that the server is told to run in. What exists there is left as it is.
     pub cwd: Option<PathBuf>,
 }
@@ -26,7 +28,9 @@ pub fn is_url(word: &str) -> bool {
 impl ShellContext {
     pub fn current(cwd: Option<PathBuf>) -> Self {
         let folder = std::env::current_dir().unwrap_or_default();
-        Self { folder, path: std::env::var_os("PATH").unwrap_or_default(), cwd }
+        let environment =
+            std::env::var_os("VIRTUAL_ENV").filter(|it| !it.is_empty()).map(PathBuf::from);
+        Self { folder, path: std::env::var_os("PATH").unwrap_or_default(), environment, cwd }
     }
 
     /// Gives a pasted entry's `./` and `../` paths in full, unless it says where it runs.
@@ -87,15 +91,28 @@ impl ShellContext {
     }
 
     fn command(&self, word: &str) -> String {
-        let on_path = !word.contains(std::path::is_separator)
-            && std::env::split_paths(&self.path).any(|folder| is_program(&folder.join(word)));
+        let mut folders =
+            std::env::split_paths(&self.path).filter(|_| !word.contains(std::path::is_separator));
+        let on_path = folders.find(|folder| is_program(&folder.join(word)));
+        // An editor does not have the PATH of an activated environment.
+        if let Some(folder) = on_path.as_ref().filter(|folder| self.is_in_environment(folder)) {
+            return self.folder.join(folder).join(word).to_string_lossy().into_owned();
+        }
         let is_here = word.contains(std::path::is_separator)
             && self.cwd.is_none()
             && is_program(&self.folder.join(word));
         self.anchored(word)
             .or_else(|| self.in_full(word).filter(|_| is_here && Path::new(word).is_relative()))
-            .filter(|_| !on_path)
+            .filter(|_| on_path.is_none())
             .unwrap_or_else(|| word.to_owned())
+    }
+
+    /// Whether a folder of programs belongs to a Python or conda environment.
+    fn is_in_environment(&self, programs: &Path) -> bool {
+        let is_marked =
+            |it: &Path| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| it.join(mark).exists());
+        self.environment.as_ref().is_some_and(|it| programs.starts_with(it))
+            || programs.ancestors().take(2).any(is_marked)
     }
 
     fn argument(&self, word: &str) -> String {
@@ -148,10 +165,18 @@ mod tests {
     fn only_words_that_name_local_paths_become_absolute() {
         let temp = tempfile::tempdir().unwrap();
         let folder = temp.path().to_owned();
-        for name in ["bin", "server"] {
+        for name in ["bin", "server", "venv", "venv/bin"] {
             fs::create_dir(folder.join(name)).unwrap();
         }
-        for name in ["bin/node", "node", "s.py", "my server", "server/s.py"] {
+        for name in [
+            "bin/node",
+            "node",
+            "s.py",
+            "my server",
+            "server/s.py",
+            "venv/pyvenv.cfg",
+            "venv/bin/mcp",
+        ] {
             fs::write(folder.join(name), "").unwrap();
         }
         for (cwd, typed, stored) in [
@@ -159,12 +184,18 @@ mod tests {
             (None, &["./s.py", "--root=.", "./server"], "HERE/s.py|--root=HERE|HERE/server"),
             (None, &["python", "-m", "server"], "python|-m|server"),
             (None, &["node"], "node"),
+            (None, &["mcp", "run"], "HERE/venv/bin/mcp|run"),
             (None, &["my server"], "HERE/my server"),
             (None, &["npx -y 'a b'"], "npx|-y|a b"),
             (Some("server"), &["bin/node", "s.py"], "HERE/bin/node|s.py"),
         ] {
-            let path = folder.join("bin").into();
-            let here = ShellContext { folder: folder.clone(), path, cwd: cwd.map(PathBuf::from) };
+            let path = std::env::join_paths(["bin", "venv/bin"].map(|it| folder.join(it))).unwrap();
+            let here = ShellContext {
+                folder: folder.clone(),
+                path,
+                environment: None,
+                cwd: cwd.map(PathBuf::from),
+            };
             let typed: Vec<_> = typed.iter().map(ToString::to_string).collect();
             let entry = here.command_entry(&typed).unwrap();
             let mut words: Vec<String> = entry.read("args").unwrap_or_default();

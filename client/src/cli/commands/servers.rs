@@ -105,13 +105,16 @@ fn print_sessions(SessionList { sessions }: &SessionList) -> Result<()> {
         terminal::say("No session is open. To open one: swb call SERVER.TOOL --session NAME");
         return Ok(());
     }
-    let mut table = Table::with_header(&[&["SESSION", "SERVER"][..], &status::VITALS].concat());
+    let mut titles = [&["SESSION", "SERVER"][..], &status::VITALS].concat();
+    titles.extend(sessions.iter().any(|it| it.agent.is_some()).then_some("AGENT"));
+    let mut table = Table::with_header(&titles);
     for session in sessions {
         let names = [
             StyledText::of(NAME, session.owner.as_deref().unwrap_or_default()),
             (&session.name).into(),
         ];
-        table.row(names.into_iter().chain(status::vitals(session)));
+        let agent = session.agent.as_ref().map(StyledText::from);
+        table.row(names.into_iter().chain(status::vitals(session)).chain(agent));
     }
     table.print()
 }

@@ -71,6 +71,11 @@ pub fn unnamed_file(folder: &Path) -> Option<File> {
     File::options().write(true).custom_flags(flags?).mode(0o600).open(folder).ok()
 }
 
+/// Gives two files each other's names in one step, where the disk can do that.
+pub fn swap_files(one: &Path, other: &Path) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(CWD, one, CWD, other, rustix::fs::RenameFlags::EXCHANGE)?)
+}
+
 /// Links an [`unnamed_file`] at `path`.
 pub fn give_name(file: &File, path: &Path) -> io::Result<()> {
     let own = format!("/proc/self/fd/{}", file.as_raw_fd());

@@ -65,6 +65,10 @@ pub fn unnamed_file(_folder: &Path) -> Option<File> {
     None
 }
 
+pub fn swap_files(_one: &Path, _other: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn give_name(_file: &File, _path: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -31,13 +31,14 @@ pub struct Bridge {
     stored: Value,
 }
 
-/// One file for each build of the program that has been run, or else the usual one.
+/// One file for each build of the program that has been run, or else the usual one. Of a program that
+/// merges its files, these are all that exist.
 pub fn files(editor: &'static Editor, folders: &UserFolders) -> Vec<PathBuf> {
     let known = editor.files(folders);
     let mut chosen = known.clone();
     chosen.retain(|file| (editor.is_for_install)(file));
     if editor.merges_files {
-        chosen = Vec::from_iter(chosen.into_iter().rfind(|file| file.exists()));
+        chosen.retain(|file| file.exists());
     }
     chosen.retain(|file| file.parent().is_some_and(Path::is_dir));
     if chosen.is_empty() { known[..1].to_vec() } else { chosen }

@@ -3,32 +3,38 @@
 //! The instances belong to a client that exists for the check alone, and stop when it leaves.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 
 use crate::blocking;
-use crate::clients::{Arrival, Client};
+use crate::clients::{Arrival, Client, Project};
 use crate::config::{Caller, Entry, Scope, Target};
 use crate::registry::Registry;
 use crate::tools::{NullObserver, Tools};
 
-/// Why each server failed, by its name in the editor.
-pub type Failures = BTreeMap<String, String>;
+/// More would slow each other down until some ran out of time to start.
+const AT_ONCE: usize = 8;
 
-/// `servers` holds each server's name in the editor, and the entry that it is to have here.
+/// An editor's file, and the keys that lead to a server in it.
+pub type Place = (PathBuf, Vec<String>);
+/// Why each server failed.
+pub type Failures = BTreeMap<Place, String>;
+
+/// `servers` holds each server's place in the editor, and the entry that it is to have here.
 pub async fn start_each(
     registry: &Arc<Registry>,
     tools: &Tools,
     installer: &Client,
-    servers: &[(String, Entry)],
+    servers: &[(Place, Entry)],
 ) -> Failures {
-    let check = async |(name, entry): &(String, Entry)| {
+    let check = async |(place, entry): &(Place, Entry)| {
         let caller = installer.caller();
         let (env, umask) = (Arc::clone(&caller.env), caller.umask);
         let arrival = Arrival { name: "swb install".to_owned(), env, umask, ..Arrival::default() };
-        let guard = registry.admit(arrival, installer.project()).await;
+        let own = entry.project.as_deref().map(|folder| Project::Found(folder.into()));
+        let guard = registry.admit(arrival, own.unwrap_or_else(|| installer.project())).await;
         let mut entry = entry.clone();
         entry.scope = Scope::Client;
         entry.attachment = Some(guard.client.id);
@@ -43,13 +49,14 @@ pub async fn start_each(
         let who = NullObserver::requester(&guard.client);
         // The error's hint is left out, since it speaks of a server that we will not have.
         let error = tools.list_afresh(&who, &entry, crate::tools::Kind::Tools).await.err()?;
-        Some((name.clone(), format!("it failed its check: {}", error.message)))
+        Some((place.clone(), format!("it failed its check: {}", error.message)))
     };
     let mut checks = Vec::new();
     for server in servers {
         checks.push(check(server));
     }
-    join_all(checks).await.into_iter().flatten().collect()
+    let outcomes: Vec<_> = stream::iter(checks).buffer_unordered(AT_ONCE).collect().await;
+    outcomes.into_iter().flatten().collect()
 }
 
 /// Whether the command, or one of its arguments, is something in the caller's folder.

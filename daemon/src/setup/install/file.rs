@@ -88,6 +88,27 @@ impl EditorFile {
         Ok(())
     }
 
+    /// Puts `items`, which hold no secret, in place of those that are `unwanted` in a list.
+    pub fn replace_items(
+        &mut self,
+        path: &[String],
+        unwanted: fn(&Value) -> bool,
+        items: &[Value],
+    ) -> Result<()> {
+        let (old, at) = (self.get(path).and_then(Value::as_array).cloned(), path.join("."));
+        let old = Vec::from_iter(old.into_iter().flatten().filter(unwanted));
+        let gone = old.iter().filter(|it| !items.contains(it)).map(|it| format!("- {at}: {it}"));
+        let new = items.iter().filter(|it| !old.contains(it)).map(|it| format!("+ {at}: {it}"));
+        self.diff.extend(gone.chain(new));
+        let done = match &self.tree {
+            Tree::Json(root) => json::replace_items(root, path, unwanted, items),
+            Tree::Toml(_) => None,
+        };
+        done.ok_or_else(|| {
+            unchanged(invalid(format!("{}: `{at}` must be a list", self.document.locate(path))))
+        })
+    }
+
     /// Removes an entry, and returns its text for [`EditorFile::restore`].
     pub fn remove(&mut self, path: &[String]) -> Option<String> {
         self.show('-', path, &redacted(self.get(path)?));
@@ -117,8 +138,14 @@ impl EditorFile {
     }
 
     /// Puts `text` in place of a shared server's entry. The editor's own keys stay as they are now,
-    /// since the user may have added a rule. So do variables that the user has set.
-    pub fn unshare(&mut self, path: &[String], text: &str) -> Result<()> {
+    /// since the user may have added a rule. So do variables that the user has set. Returns whether
+    /// `update` has changed the entry.
+    pub fn unshare(
+        &mut self,
+        path: &[String],
+        text: &str,
+        update: impl FnOnce(&mut Value),
+    ) -> Result<bool> {
         let now = self.get(path).and_then(Value::as_object).cloned().unwrap_or_default();
         let shown = self.diff.len();
         if let Tree::Toml(_) = self.tree {
@@ -126,7 +153,10 @@ impl EditorFile {
             self.cut(path);
         }
         let original = self.put_back(path, text)?;
-        let mut wanted = original.as_object().cloned().unwrap_or_default();
+        let mut updated = original.clone();
+        update(&mut updated);
+        let is_updated = updated != original;
+        let mut wanted = updated.as_object().cloned().unwrap_or_default();
         wanted.retain(|key, _| is_launch_key(key) || now.contains_key(key));
         wanted.extend(now.clone().into_iter().filter(|(key, _)| !is_launch_key(key)));
         let now = Value::from(now);
@@ -141,7 +171,7 @@ impl EditorFile {
         self.diff.truncate(shown);
         self.show('-', path, &redacted(&now));
         self.show('+', path, &redacted(&wanted));
-        Ok(())
+        Ok(is_updated)
     }
 
     /// Restores an entry without showing it in the diff, and returns its value.

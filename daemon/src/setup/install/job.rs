@@ -1,20 +1,20 @@
 //! One install or undo, while its plan is being made.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
-use swb_protocol::{Result, split_bom};
+use swb_protocol::{MovedServer, Result, split_bom};
 
 use super::check::Failures;
 use super::file::{EditorFile, diff_lines, redacted};
 use super::json;
+use super::placing::KnownServer;
 use super::plan::Plan;
 use super::state::InstallState;
-use crate::config::files::disk::read_text;
 use crate::config::files::document::syntax;
 use crate::config::servers::imports::Importer;
-use crate::config::{Caller, Settings, invalid};
+use crate::config::{Caller, Settings, invalid, projects};
 use crate::editors::{Editor, UserFolders};
 use crate::setup::draft::Draft;
 
@@ -27,6 +27,8 @@ pub struct Installer<'a> {
     pub folders: UserFolders,
     pub state: InstallState,
     pub plan: Plan,
+    /// The servers that this install has taken over for single projects.
+    pub taken_for_projects: Vec<KnownServer>,
 }
 
 /// Our own config file, open for changes.
@@ -35,7 +37,6 @@ pub struct UserConfigEdit {
     diff: Vec<String>,
     /// Single keys to set or remove, which keeps the comments in the rest of their entries.
     keys: Vec<(Vec<String>, Option<Value>)>,
-    before: Option<String>,
 }
 
 impl UserConfigEdit {
@@ -47,6 +48,28 @@ impl UserConfigEdit {
     pub fn remove(&mut self, name: &str, body: &Value) {
         self.draft.remove(name);
         self.diff.extend(diff_lines('-', &user_config_path(name), &redacted(body)));
+    }
+
+    /// Sets the entry that is kept for a project under `key`, or with no `body` removes it.
+    pub fn set_for_project(&mut self, key: &str, name: &str, body: Option<&Value>) -> Result<()> {
+        let mut draft = self.draft.reread()?.within(Some(key.to_owned()));
+        let path =
+            Vec::from_iter(projects::container(key).into_iter().chain([name]).map(str::to_owned));
+        let old = draft.servers().into_iter().find(|it| it.name == name);
+        self.diff.extend(old.iter().flat_map(|old| diff_lines('-', &path, &redacted(&old.body))));
+        self.diff.extend(body.iter().flat_map(|body| diff_lines('+', &path, &redacted(body))));
+        match body {
+            Some(body) => draft.set(name, body),
+            None => draft.remove(name),
+        }
+        self.draft = draft.within(None).reread()?;
+        Ok(())
+    }
+
+    /// The entry or the adjustment that is kept for a project under `key`.
+    pub fn kept_for_project(&self, key: &str, name: &str) -> Option<&Value> {
+        let container = projects::container(key).into_iter();
+        container.fold(&self.draft.document.value, |value, key| &value[key]).get(name)
     }
 
     /// Sets a key that holds no secret, in the entry at `path`.
@@ -89,21 +112,29 @@ impl Installer<'_> {
         })
     }
 
+    /// Our own file, with what the plan has changed in it so far.
+    pub fn own_draft(&self) -> Result<Draft> {
+        let draft = Draft::open(self.settings)?;
+        match self.plan.pending(&draft.document.path) {
+            Some(text) => draft.with_text(text),
+            None => Ok(draft),
+        }
+    }
+
     pub fn open_user_config(&self) -> Result<UserConfigEdit> {
-        let limit = self.settings.current().limits.for_user_config().config_bytes;
-        let before = read_text(&self.settings.places.config, limit)?;
-        Ok(UserConfigEdit {
-            draft: Draft::open(self.settings)?,
-            diff: Vec::new(),
-            keys: Vec::new(),
-            before,
-        })
+        Ok(UserConfigEdit { draft: self.own_draft()?, diff: Vec::new(), keys: Vec::new() })
+    }
+
+    /// A line of the preview about one of the editor's servers.
+    pub fn report_on(&self, name: &str, project: Option<&Path>) -> MovedServer {
+        let (name, editor) = (name.to_owned(), self.editor.name.to_owned());
+        MovedServer { name, editor, project: project.map(Path::to_owned), ..MovedServer::default() }
     }
 
     pub fn save(&mut self, edit: UserConfigEdit) -> Result<()> {
         if !edit.diff.is_empty() {
             let after = Some(edit.text()?);
-            self.plan.write(&self.settings.places.config, edit.before, after, edit.diff);
+            self.plan.write(&self.settings.places.config, edit.draft.on_disk, after, edit.diff);
         }
         Ok(())
     }

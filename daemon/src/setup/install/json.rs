@@ -43,3 +43,31 @@ fn object(root: &CstRootNode, path: &[String]) -> Option<CstObject> {
         None => object.object_value_or_create(key),
     })
 }
+
+/// Puts `items` in place of those that are `unwanted` in a list. A list that this leaves empty goes,
+/// and so does an object that then holds nothing.
+pub fn replace_items(
+    root: &CstRootNode,
+    path: &[String],
+    unwanted: fn(&Value) -> bool,
+    items: &[Value],
+) -> Option<()> {
+    let (name, container) = path.split_last()?;
+    let object = object(root, container)?;
+    let list = object.array_value_or_create(name)?;
+    for element in list.elements() {
+        if element.to_serde_value().is_some_and(|it| unwanted(&it)) {
+            element.remove();
+        }
+    }
+    for item in items {
+        list.append(input(item));
+    }
+    if list.elements().is_empty() {
+        remove(root, path);
+    }
+    if object.properties().is_empty() {
+        remove(root, container);
+    }
+    Some(())
+}

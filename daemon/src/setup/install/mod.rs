@@ -7,6 +7,7 @@
 mod bridge;
 mod check;
 mod file;
+mod hooks;
 mod host_entries;
 mod job;
 mod json;
@@ -14,12 +15,14 @@ mod launch;
 mod migration;
 mod placing;
 mod plan;
+mod projects;
 mod rules;
 mod sharing;
 mod state;
 mod taking;
 mod toml;
 mod undo;
+mod updates;
 mod variables;
 
 use std::sync::Arc;
@@ -28,6 +31,8 @@ use swb_protocol::{ErrorKind, InstallParams, InstallResult, Places, Problem, Res
 
 use self::bridge::Bridge;
 use self::check::Failures;
+use self::file::EditorFile;
+pub use self::hooks::switched_off_hooks;
 pub use self::host_entries::HostEntries;
 use self::job::Installer;
 pub use self::migration::migrate_installs;
@@ -37,6 +42,7 @@ use self::state::InstallState;
 use super::{edit, look};
 use crate::clients::Client;
 use crate::config::files::table::with_suggestion;
+use crate::config::servers::imports::entries_of;
 use crate::config::{Caller, Settings, invalid};
 use crate::editors::{self, Editor, UserFolders};
 use crate::registry::Registry;
@@ -95,32 +101,65 @@ fn make_plan(
     caller: &Caller,
     failures: &Failures,
 ) -> Result<Plan> {
-    let editor = editor_named(&params.editor)?;
     let is_merged = params.search || params.profile.is_some();
     if [is_merged, params.share, params.undo].into_iter().filter(|it| *it).count() > 1 {
         return Err(ErrorKind::InvalidParams.error(
             "`share` and `undo` cannot be combined with each other, `search` or `profile`",
         ));
     }
+    if params.follow && !params.share {
+        return Err(ErrorKind::InvalidParams.error("`follow` needs `share`"));
+    }
     let mut job = Installer {
         settings,
-        editor,
+        editor: editors::ALL[0],
         caller,
         failures,
         // The caller's variables say where its editor is, as with CODEX_HOME.
         folders: UserFolders::new(caller.env.clone()),
         state: InstallState::read(&settings.places)?,
-        plan: Plan::new(editor, &settings.places),
+        plan: Plan::new(&settings.places),
+        taken_for_projects: Vec::new(),
     };
+    let is_for_all = params.editor.is_empty() && (params.share || params.undo);
+    let editors =
+        if is_for_all { editors::ALL.into() } else { vec![editor_named(&params.editor)?] };
     if params.undo {
-        job.undo()?;
-    } else {
-        job.install(params)?;
+        job.undo(&editors, is_for_all)?;
+        return Ok(job.plan);
+    }
+    for editor in editors {
+        match is_for_all {
+            true => job.share_if_present(editor, params)?,
+            false => job.turn_to(editor).install(params)?,
+        }
+    }
+    if !job.plan.is_empty() {
+        job.plan.write_first(job.state.change());
     }
     Ok(job.plan)
 }
 
 impl Installer<'_> {
+    fn turn_to(&mut self, editor: &'static Editor) -> &mut Self {
+        self.editor = editor;
+        self.plan.editors.push(editor.name);
+        self
+    }
+
+    /// An editor whose file cannot be read is left out, so that it does not hold up the others.
+    fn share_if_present(&mut self, editor: &'static Editor, params: &InstallParams) -> Result<()> {
+        if editor.files(&self.folders).iter().all(|file| !file.exists()) {
+            return Ok(());
+        }
+        if let Err(error) = self.open(bridge::files(editor, &self.folders)) {
+            self.plan.problems.push(Problem::new(Severity::Warning, None, error));
+            return Ok(());
+        }
+        let follow = params.follow && editor.reporting.is_ok();
+        self.turn_to(editor).install(&InstallParams { follow, ..params.clone() })
+    }
+
     fn install(&mut self, params: &InstallParams) -> Result<()> {
         let editor = self.editor;
         let bridge = Bridge::new(editor, params, self.settings, self.caller)?;
@@ -138,15 +177,24 @@ impl Installer<'_> {
                 .hint(format!("First run: swb install {name} --undo")));
         }
         let mut known = self.known_servers();
+        // Where files are merged, what is not about one of their own entries goes in the last.
+        let first_for_new = if editor.merges_files { files.len() - 1 } else { 0 };
         if is_sharing {
+            let size = self.plan.size();
             if params.share {
                 self.take_servers(&files, &mut known, &rules)?;
             }
-            for file in &mut files {
-                self.share_in(file, &bridge.for_file(file), &known, &rules, !params.share)?;
+            // An editor with no servers at all is being given its first ones.
+            let is_empty = |file: &EditorFile| entries_of(editor, &file.document).is_empty();
+            let is_new =
+                !params.editor.is_empty() && self.plan.size() == size && files.iter().all(is_empty);
+            for (at, file) in files.iter_mut().enumerate() {
+                let offer_all =
+                    (!params.share || is_new && !known.0.is_empty()) && at >= first_for_new;
+                self.share_in(file, &bridge.for_file(file), &known, &rules, offer_all)?;
             }
         } else {
-            for (file, earlier) in files.iter_mut().zip(&earlier) {
+            for (file, earlier) in files.iter_mut().zip(&earlier).skip(first_for_new) {
                 bridge::check_rules_hold(editor, file, &known, &rules)?;
                 self.plan.problems.extend(bridge.for_file(file).put(
                     file,
@@ -162,10 +210,7 @@ impl Installer<'_> {
             self.state.note_write(editor, file, &after, backup, earlier);
             self.plan.write(file.path(), file.before.clone(), Some(after), file.diff.clone());
         }
-        if !self.plan.is_empty() {
-            self.plan.write_first(self.state.change());
-        }
-        Ok(())
+        if is_sharing { self.follow(params.follow, &known) } else { Ok(()) }
     }
 }
 

@@ -29,7 +29,7 @@ pub struct KnownServer {
 impl Installer<'_> {
     /// A config that cannot be read has no servers, which stops only an install that must edit it.
     pub(super) fn known_servers(&self) -> KnownServers {
-        let Ok(draft) = Draft::open(self.settings) else { return KnownServers::default() };
+        let Ok(draft) = self.own_draft() else { return KnownServers::default() };
         self.settings.with_loader(|loader| KnownServers::read(loader, &draft))
     }
 }

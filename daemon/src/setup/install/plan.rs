@@ -7,16 +7,19 @@ use ring::digest;
 use serde_json::json;
 use swb_protocol::{Error, FileChange, InstallResult, MovedServer, Places, Problem, Result};
 
+use super::check::Place;
 use crate::config::files::disk::read_text;
+use crate::config::files::disk::replace_unless_changed;
 use crate::config::{Entry, invalid, write_atomically};
-use crate::editors::Editor;
 
 pub struct Plan {
     pub servers: Vec<MovedServer>,
     pub problems: Vec<Problem>,
-    /// What must start before the plan is written: each name in the editor, with our entry.
-    pub to_check: Vec<(String, Entry)>,
-    editor: &'static Editor,
+    pub notes: Vec<String>,
+    /// What must start before the plan is written.
+    pub to_check: Vec<(Place, Entry)>,
+    /// The editors that it bears on. The last is the one whose part is being planned.
+    pub editors: Vec<&'static str>,
     backups: PathBuf,
     writes: Vec<Write>,
     shown: Vec<FileChange>,
@@ -35,14 +38,15 @@ pub fn sha256(text: &str) -> String {
 }
 
 impl Plan {
-    pub fn new(editor: &'static Editor, places: &Places) -> Self {
+    pub fn new(places: &Places) -> Self {
         // Not beside the original: it holds secrets, and that folder is often in a repository.
         let backups = places.data.join("backups");
         Self {
             servers: vec![],
             problems: vec![],
             to_check: vec![],
-            editor,
+            notes: vec![],
+            editors: vec![],
             backups,
             writes: vec![],
             shown: vec![],
@@ -57,10 +61,20 @@ impl Plan {
     pub fn backup_of(&self, file: &Path, content: Option<&str>) -> Option<PathBuf> {
         let hash = sha256(content?);
         let name = file.file_name()?.to_string_lossy();
-        Some(self.backups.join(format!("{}-{hash:.12}-{name}", self.editor.name)))
+        Some(self.backups.join(format!("{}-{hash:.12}-{name}", self.editors.last()?)))
     }
 
-    /// Changes one of the user's files, with a backup.
+    /// How many of the user's files it changes and how many servers it speaks of.
+    pub fn size(&self) -> usize {
+        self.shown.len() + self.servers.len()
+    }
+
+    /// The content that a file is to have, if the plan changes it.
+    pub fn pending(&self, file: &Path) -> Option<&str> {
+        self.writes.iter().find(|write| write.file == file)?.after.as_deref()
+    }
+
+    /// Changes one of the user's files, with a backup. A second change joins the first.
     pub fn write(
         &mut self,
         file: &Path,
@@ -68,6 +82,12 @@ impl Plan {
         after: Option<String>,
         diff: Vec<String>,
     ) {
+        let shown = self.shown.iter_mut().find(|it| it.file == file);
+        if let Some((shown, write)) = shown.zip(self.writes.iter_mut().find(|it| it.file == file)) {
+            shown.diff.extend(diff);
+            write.after = after;
+            return;
+        }
         let backup = self.backup_of(file, before.as_deref());
         self.shown.push(FileChange { file: file.to_owned(), diff, backup });
         self.writes.push(Write { file: file.to_owned(), before, after });
@@ -99,11 +119,12 @@ impl Plan {
     /// What would be written.
     pub fn preview(self) -> InstallResult {
         InstallResult {
-            editor: self.editor.name.to_owned(),
+            editor: self.editors.join(", "),
             written: false,
             hash: self.hash(),
             changes: self.shown,
             servers: self.servers,
+            notes: self.notes,
             problems: self.problems,
         }
     }
@@ -143,7 +164,7 @@ fn replace(file: &Path, old: &Option<String>, new: &Option<String>) -> Result<()
         return Err(changed(file.display()));
     }
     match new {
-        Some(text) => write_atomically(file, text.as_bytes()),
+        Some(text) => replace_unless_changed(file, old.as_deref(), text),
         None => fs::remove_file(file)
             .map_err(|error| invalid(format!("cannot remove {}: {error}", file.display()))),
     }

@@ -1,6 +1,6 @@
 //! Which of an editor's rules an install would lift. In doubt, an entry stays as it is.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use swb_protocol::{Problem, Severity};
@@ -13,6 +13,8 @@ use crate::editors::Editor;
 use crate::editors::rules::Effect;
 
 pub struct Rules {
+    /// The caller's project, and those that the editor remembers.
+    pub projects: Vec<PathBuf>,
     of_user: EditorRules,
     of_projects: Vec<ProjectRules>,
 }
@@ -32,11 +34,11 @@ impl Rules {
         projects.sort();
         projects.dedup();
         let mut of_projects = vec![importer.agent_rules(editor, &projects)];
-        for project in projects {
-            let project = ProjectFolders::of(&project, &importer.folders.home);
+        for project in &projects {
+            let project = ProjectFolders::of(project, &importer.folders.home);
             of_projects.push(importer.project_rules(&of_user, &project, &mut Vec::new()));
         }
-        Self { of_user, of_projects }
+        Self { projects, of_user, of_projects }
     }
 
     /// A shared server keeps its name and so its rules, but for those on what its entry runs.
@@ -44,6 +46,23 @@ impl Rules {
         let blocked = self.blocking(server).map(|rule| format!("{rule} keeps it from starting"));
         let by_launch = self.all(server).find(|rule| rule.effect == Effect::NamesLaunch);
         blocked.or_else(|| Some(format!("{} depends on what its entry runs", by_launch?)))
+    }
+
+    pub fn in_project(&self, importer: &mut Importer, project: &ProjectFolders) -> ProjectRules {
+        importer.project_rules(&self.of_user, project, &mut Vec::new())
+    }
+
+    /// Why the editor does not run a server of one project there.
+    pub fn why_not_in_project(&self, rules: &ProjectRules, server: &Subject) -> Option<String> {
+        let findings = self.of_user.in_project(rules, server);
+        let blocked = findings.iter().find(|rule| rule.effect == Effect::Off);
+        let approves =
+            |(_, settings): (_, &Value)| (self.of_user.editor.approves)(settings, &server.name);
+        let is_approved = !server.is_in_project_file || self.of_user.settings(rules).any(approves);
+        let unknown = rules.unreadable.as_ref().or(self.of_user.unreadable.as_ref());
+        (blocked.map(|rule| format!("{rule} keeps it from starting")))
+            .or(unknown.map(|file| format!("the rules in {} cannot be read", file.display())))
+            .or((!is_approved).then(|| "it has not been approved in the editor".to_owned()))
     }
 
     /// A rule on the merged bridge's tools, which would lapse if that entry were replaced.

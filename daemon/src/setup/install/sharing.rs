@@ -28,15 +28,26 @@ impl Installer<'_> {
         offer_all: bool,
     ) -> Result<()> {
         let editor = self.editor;
-        let Some(installed) = self.state.files.get_mut(file.path()) else { return Ok(()) };
+        let Some(installed) = self.state.files.get_mut(file.path()) else {
+            return if offer_all {
+                self.offer_the_rest(file, bridge, known, rules)
+            } else {
+                Ok(())
+            };
+        };
         let merged =
             bridge::replaceable(editor, file, rules).filter(|_| !installed.moved.is_empty());
         if let Some(merged) = &merged {
             file.remove(&merged.path);
         }
         for moved in &mut installed.moved {
-            let Some(server) = known.get(&moved.name) else { continue };
             let present = file.get(&moved.path).cloned();
+            if moved.kept.is_some() {
+                let is_new = self.taken_for_projects.iter().any(|it| it.name == moved.name);
+                share_for_project(file, bridge, moved, present, is_new)?;
+                continue;
+            }
+            let Some(server) = known.get(&moved.name) else { continue };
             let old = match (present, &moved.text) {
                 (Some(old), _) if moved.shared && is_bridge_to(&moved.name, &old) => {
                     self.plan.problems.extend(overridden_variables(&old, server));
@@ -84,7 +95,17 @@ impl Installer<'_> {
         rules: &Rules,
     ) -> Result<()> {
         let editor = self.editor;
-        let theirs = entries_of(editor, &file.document);
+        let mut theirs = entries_of(editor, &file.document);
+        let mut others = if editor.merges_files { editor.files(&self.folders) } else { Vec::new() };
+        others.retain(|other| other != file.path());
+        for other in self.open(others)? {
+            theirs.extend(entries_of(editor, &other.document));
+        }
+        let in_other_files = self.state.files.iter().filter(|(path, it)| {
+            editor.merges_files && it.editor == editor.name && *path != file.path()
+        });
+        let shared_there =
+            Vec::from_iter(in_other_files.flat_map(|it| &it.1.moved).map(|it| it.name.clone()));
         let moved = &mut self.state.of(editor, file.path()).moved;
         for server in known.0.iter().filter(|server| !server.is_disabled()) {
             let name = &server.name;
@@ -94,24 +115,51 @@ impl Installer<'_> {
                 let twin = known.twin_of(&link, &body.unwrap_or_default().into());
                 twin.is_some_and(|twin| twin.name == *name)
             };
-            if moved.iter().any(|moved| moved.name == *name)
+            if moved.iter().any(|moved| moved.name == *name && moved.kept.is_none())
+                || shared_there.contains(name)
                 || theirs.iter().any(is_kept)
                 || bridge::lasting_route_to(name, editor, file, rules).is_some()
             {
                 continue;
             }
             let is_free = |path: &Vec<String>| {
-                file.get(path).is_none() && moved.iter().all(|moved| moved.path != *path)
+                theirs.iter().all(|it| Some(&it.name) != path.last())
+                    && moved.iter().all(|moved| moved.path != *path)
             };
             let paths =
                 [name.clone(), format!("{name}-swb")].map(|it| bridge::path_in(editor, file, &it));
             if let Some(path) = paths.into_iter().find(is_free) {
                 file.add(&path, &bridge.in_place_of(&json!({}), server))?;
-                moved.push(MovedEntry { path, text: None, name: name.clone(), shared: true });
+                moved.push(MovedEntry {
+                    path,
+                    text: None,
+                    name: name.clone(),
+                    shared: true,
+                    kept: None,
+                });
             }
         }
         Ok(())
     }
+}
+
+/// `present` is what the editor has at the server's place. It is the server's own entry, or nothing,
+/// if the server `is_new` here.
+fn share_for_project(
+    file: &mut EditorFile,
+    bridge: &Bridge,
+    moved: &MovedEntry,
+    present: Option<Value>,
+    is_new: bool,
+) -> Result<()> {
+    let server = KnownServer::new(moved.name.clone(), Value::Null);
+    let (new, old) = match present {
+        Some(old) if is_bridge_to(&moved.name, &old) => (bridge.refreshed(&old, &server), old),
+        _ if !is_new || file.original(&moved.path) != moved.text => return Ok(()),
+        Some(old) => (bridge.in_place_of(&old, &server), old),
+        None => return file.add(&moved.path, &bridge.in_place_of(&json!({}), &server)),
+    };
+    file.update(&declaration(&moved.path, old), &new)
 }
 
 /// Warnings for variables that the user has set in the editor's entry, where our copy sets them too.

@@ -31,6 +31,9 @@ pub struct InstallState {
     /// The keys that were added to entries of the user's own, by server.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub amended: BTreeMap<String, Map<String, Value>>,
+    /// The settings files that have our hooks, for as long as nothing else has changed them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hooked: BTreeMap<PathBuf, Original>,
     #[serde(skip)]
     path: PathBuf,
     #[serde(skip)]
@@ -58,6 +61,20 @@ pub struct MovedEntry {
     /// Whether the editor has an entry at `path` that runs the bridge for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
+    /// Set for a server of one project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<KeptEntry>,
+}
+
+/// What an install has put under `projects` in our config.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct KeptEntry {
+    /// The project's key.
+    pub key: String,
+    /// The hash of the entry as it was written.
+    pub written: String,
+    /// The adjustment that was there before, if any.
+    pub found: Option<Value>,
 }
 
 /// What earlier installs have done to a file.
@@ -114,7 +131,7 @@ impl InstallState {
     ) -> impl Iterator<Item = (&'a InstalledFile, &'a MovedEntry)> {
         let entries =
             self.files.values().flat_map(|file| file.moved.iter().map(move |m| (file, m)));
-        entries.filter(move |(_, moved)| moved.name == name)
+        entries.filter(move |(_, moved)| moved.name == name && moved.kept.is_none())
     }
 
     pub fn note_write(

@@ -1,10 +1,13 @@
 //! The first half of `--share`: an editor's servers are copied into our config. One is taken only
 //! if it can run here as it did there, under the same rules.
 
+use std::path::Path;
+
 use serde_json::Value;
-use swb_protocol::{MovedServer, Problem, Result, Severity, sharing_in_words, swb_command};
+use swb_protocol::{Problem, Result, Severity, sharing_in_words, swb_command};
 
 use super::bridge;
+use super::check::Place;
 use super::file::EditorFile;
 use super::job::{Installer, UserConfigEdit, user_config_path};
 use super::launch;
@@ -17,7 +20,7 @@ use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::bridge_command::is_bridge;
 use crate::config::servers::imports::{ImportedServer, may_have_login};
-use crate::config::{Entry, Scope};
+use crate::config::{Caller, Entry, Scope};
 
 /// What an editor's server is to be here.
 struct Arrival {
@@ -37,7 +40,9 @@ impl Installer<'_> {
         rules: &Rules,
     ) -> Result<()> {
         let mut own = self.open_user_config()?;
-        for server in self.candidates() {
+        let (of_user, of_projects): (Vec<_>, Vec<_>) =
+            self.servers_in(self.editor.name).into_iter().partition(|it| it.project.is_none());
+        for server in of_user {
             let theirs = &server.declared.name;
             let source = &server.document.path;
             let outcome = match files.iter().find(|file| file.path() == source) {
@@ -47,14 +52,14 @@ impl Installer<'_> {
                     .map(|arrival| (arrival, file)),
                 None => Err(format!("it is in {}; see swb import", source.display())),
             };
-            let mut report = MovedServer { name: theirs.clone(), ..MovedServer::default() };
+            let mut report = self.report_on(theirs, None);
             match outcome {
                 Ok((arrival, file)) => {
                     let name = arrival.name.clone();
                     report.runs = Some(describe_sharing(&arrival));
                     self.plan.problems.extend(renaming_warning(&server, &name));
                     if !arrival.entry.disabled {
-                        self.plan.to_check.push((theirs.clone(), arrival.entry.clone()));
+                        self.plan.to_check.push((place_of(&server), arrival.entry.clone()));
                     }
                     let index = self.declare(arrival, known, &mut own);
                     let path = server.declared.path.clone();
@@ -62,23 +67,41 @@ impl Installer<'_> {
                     known.0[index].shared_as = Some(theirs.clone());
                     let moved = &mut self.state.of(self.editor, file.path()).moved;
                     moved.retain(|earlier| earlier.path != path);
-                    moved.push(MovedEntry { path, text, name, shared: true });
+                    moved.push(MovedEntry { path, text, name, shared: true, kept: None });
                 }
                 Err(why) => report.stays = Some(why),
             }
             self.plan.servers.push(report);
         }
+        self.take_projects(of_projects, &files[0], rules, &mut own)?;
         self.save(own)
     }
 
-    fn candidates(&self) -> Vec<ImportedServer> {
-        let source =
-            self.with_importer(|it| it.read(self.editor.name, &self.folders.home, &mut Vec::new()));
+    /// The servers of a program or a file, apart from our bridges.
+    pub(super) fn servers_in(&self, source: &str) -> Vec<ImportedServer> {
+        let source = self.with_importer(|it| it.read(source, &self.folders.home, &mut Vec::new()));
         let mut servers = source.unwrap_or_default().servers;
-        // A copy of one project's server would serve every folder.
-        servers.retain(|server| server.project.is_none());
         servers.retain(|s| s.declared.name != BRIDGE_NAME && !is_bridge(&s.declared.body));
         servers
+    }
+
+    /// The error is why a server cannot leave the editor, wherever it would go.
+    pub(super) fn may_leave(&self, server: &ImportedServer, rules: &Rules) -> Result<(), String> {
+        let body = &server.declared.body;
+        let obstacles = [
+            (server.is_layered, "several of the editor's files set parts of it; see swb import"),
+            (
+                body.get("sandbox").is_some(),
+                "the editor runs it in a sandbox; to run it in ours, use swb import",
+            ),
+            (body["disabled"] == true, "it is switched off in the editor, so it cannot be checked"),
+        ];
+        let why = rules
+            .why_not_to_share(&server.subject())
+            .or_else(|| server.skipped.clone())
+            .or_else(|| obstacles.into_iter().find(|it| it.0).map(|it| it.1.to_owned()))
+            .or_else(|| self.failures.get(&place_of(server)).cloned());
+        why.map_or(Ok(()), Err)
     }
 
     /// The error is why the server stays in the editor.
@@ -91,22 +114,7 @@ impl Installer<'_> {
         own: &Document,
     ) -> Result<Arrival, String> {
         let theirs = &server.declared.name;
-        if let Some(why) =
-            rules.why_not_to_share(&server.subject()).or_else(|| server.skipped.clone())
-        {
-            return Err(why);
-        }
-        if server.is_layered {
-            return Err("several of the editor's files set parts of it; see swb import".to_owned());
-        }
-        if server.declared.body.get("sandbox").is_some() {
-            return Err(
-                "the editor runs it in a sandbox; to run it in ours, use swb import".to_owned()
-            );
-        }
-        if server.declared.body["disabled"] == true {
-            return Err("it is switched off in the editor, so it cannot be checked".to_owned());
-        }
+        self.may_leave(server, rules)?;
         if known.turns_off(theirs) {
             return Err("it is disabled in Switchboard".to_owned());
         }
@@ -116,15 +124,12 @@ impl Installer<'_> {
         {
             return Err("it is a second name for another server, and `approvals` may use it".into());
         }
-        if let Some(why) = self.failures.get(theirs) {
-            return Err(why.clone());
-        }
         let wanted = launch::settle(self.editor.reading(file.path()), &server.declared.body);
         let (name, body, twin) = self.place(server, wanted, known);
         if let Some(other) = bridge::lasting_route_to(&name, self.editor, file, rules) {
             return Err(other);
         }
-        let entry = self.runnable(&name, &body, own)?;
+        let entry = self.runnable(None, &name, &body, own)?;
         Ok(Arrival { name, body, entry, twin })
     }
 
@@ -191,17 +196,28 @@ impl Installer<'_> {
     }
 
     /// The error is why the entry could not run from our file, for this caller.
-    fn runnable(&self, name: &str, body: &Value, own: &Document) -> Result<Entry, String> {
+    pub(super) fn runnable(
+        &self,
+        project: Option<&Path>,
+        name: &str,
+        body: &Value,
+        own: &Document,
+    ) -> Result<Entry, String> {
         let table = Table::at(own, Vec::new(), body).about("server", name);
         let mut problems = Vec::new();
-        let entry = self.settings.with_loader(|loader| loader.entry(name, &table, &mut problems));
+        let entry = self
+            .settings
+            .with_loader(|loader| loader.entry_for(project, name, &table, &mut problems));
         let fault = problems.into_iter().find(|p| p.severity == Severity::Error || entry.is_none());
         let entry = match (fault, entry) {
             (None, Some(entry)) => entry,
             (fault, _) => return Err(fault.map(|problem| problem.message).unwrap_or_default()),
         };
         if !entry.disabled {
-            entry.launch(self.caller).map_err(|error| error.message)?;
+            let workspace = project.map(Path::to_owned).or(self.caller.workspace.clone());
+            entry
+                .launch(&Caller { workspace, ..self.caller.clone() })
+                .map_err(|error| error.message)?;
         }
         Ok(entry)
     }
@@ -239,6 +255,10 @@ impl Installer<'_> {
         ours.body = body;
         index
     }
+}
+
+pub fn place_of(server: &ImportedServer) -> Place {
+    (server.document.path.clone(), server.declared.path.clone())
 }
 
 fn renaming_warning(server: &ImportedServer, name: &str) -> Option<Problem> {

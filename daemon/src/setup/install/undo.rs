@@ -3,12 +3,14 @@
 
 use std::path::PathBuf;
 
-use swb_protocol::{MovedServer, Problem, Result, Severity};
+use serde_json::Value;
+use swb_protocol::{MovedServer, Places, Problem, Result, Severity};
 
 use super::bridge::{self, bridge_entry};
 use super::file::EditorFile;
 use super::job::Installer;
-use super::state::{MovedEntry, Original};
+use super::state::{KeptEntry, MovedEntry, Original};
+use super::updates;
 use crate::config::files::disk::read_text;
 use crate::config::files::outline;
 use crate::config::invalid;
@@ -16,32 +18,48 @@ use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::bridge_command::{BridgeCommand, is_bridge, is_bridge_to};
 use crate::config::servers::imports::entries_of;
+use crate::editors::Editor;
 use crate::setup::draft::Draft;
 
+/// Our name for a server that is back in its editor, and its entry if it was kept for a project.
+type Returned = (String, Option<KeptEntry>);
+
 impl Installer<'_> {
-    pub(super) fn undo(&mut self) -> Result<()> {
-        let known = self.editor.files(&self.folders);
-        let recorded = self.state.files.keys().filter(|path| known.contains(path));
-        let mut paths: Vec<PathBuf> = recorded.cloned().collect();
-        let was_installed = !paths.is_empty();
-        paths.extend(bridge::files(self.editor, &self.folders));
-        paths.sort();
-        paths.dedup();
+    /// If it `is_for_all`, it also covers files that the caller's variables no longer lead to.
+    pub(super) fn undo(&mut self, editors: &[&'static Editor], is_for_all: bool) -> Result<()> {
+        let recorded_before = self.state.files.len() + self.state.hooked.len();
         let mut returned = Vec::new();
-        for file in self.open(paths)? {
-            returned.extend(self.revert(file)?);
+        for editor in editors {
+            let known = editor.files(&self.folders);
+            let recorded = self.state.files.iter().filter(|(path, file)| {
+                known.contains(path) || is_for_all && file.editor == editor.name
+            });
+            let mut paths: Vec<PathBuf> = recorded.map(|(path, _)| path.clone()).collect();
+            if is_for_all && paths.is_empty() {
+                continue;
+            }
+            paths.extend(bridge::files(editor, &self.folders));
+            paths.sort();
+            paths.dedup();
+            self.turn_to(editor).stop_following()?;
+            for file in self.open(paths)? {
+                returned.extend(self.revert(file)?);
+            }
         }
         if !returned.is_empty() {
             self.remove_returned(&returned)?;
         }
-        if was_installed {
+        if self.state.files.len() + self.state.hooked.len() != recorded_before {
             self.plan.write_last(self.state.change());
+        }
+        if is_for_all {
+            self.plan.notes.push(removal_steps(&self.settings.places));
         }
         Ok(())
     }
 
-    /// Returns our names for the servers that are back in the editor.
-    fn revert(&mut self, mut file: EditorFile) -> Result<Vec<String>> {
+    /// Returns the servers that are back in the editor.
+    fn revert(&mut self, mut file: EditorFile) -> Result<Vec<Returned>> {
         let installed = self.state.files.remove(file.path());
 
         let Some(installed) = installed else {
@@ -61,10 +79,21 @@ impl Installer<'_> {
             file.restore(&bridge::path_in(self.editor, &file, BRIDGE_NAME), text)?;
         }
         let mut returned = Vec::new();
-        for MovedEntry { path, text, name, shared } in installed.moved {
+        let mut exact = installed.exact;
+        for MovedEntry { path, text, name, shared, kept } in installed.moved {
             let is_bridged = file.get(&path).map(|now| shared && is_bridge_to(&name, now));
             let stays = match (is_bridged, text) {
-                (Some(true), Some(text)) => file.unshare(&path, &text).map(|()| None)?,
+                (Some(true), Some(text)) => {
+                    let ours = self.our_entry(&name, kept.as_ref());
+                    let (editor, vault) = (self.editor.reading(file.path()), self.settings.vault());
+                    let update =
+                        |entry: &mut Value| updates::carry_over(editor, &ours, &vault, entry);
+                    if file.unshare(&path, &text, update)? {
+                        exact = None;
+                        self.plan.notes.push(format!("{name:?} goes back with the values that you have changed in Switchboard."));
+                    }
+                    None
+                }
                 (None, Some(text)) if !shared => file.restore(&path, &text).map(|()| None)?,
                 (None, Some(_)) => Some("its entry has been deleted from the editor".to_owned()),
                 (Some(false), Some(_)) => {
@@ -74,24 +103,22 @@ impl Installer<'_> {
                     if is_bridged == Some(true) {
                         file.remove(&path);
                     }
-                    returned.push(name);
+                    returned.push((name, kept));
                     continue;
                 }
             };
-            if stays.is_some() {
+            let project = kept.as_ref().map(|kept| PathBuf::from(&kept.key));
+            if stays.is_none() {
+                returned.push((name, kept));
+            } else if kept.is_none() {
                 self.state.added.remove(&name);
                 self.state.amended.remove(&name);
-            } else {
-                returned.push(name);
             }
-            self.plan.servers.push(MovedServer {
-                name: path.last().cloned().unwrap_or_default(),
-                stays,
-                runs: None,
-            });
+            let report = self.report_on(&path[path.len() - 1], project.as_deref());
+            self.plan.servers.push(MovedServer { stays, ..report });
         }
         if !file.diff.is_empty() {
-            let exact = installed.exact.filter(|exact| exact.holds_for(&file));
+            let exact = exact.filter(|exact| exact.holds_for(&file));
             let after = match exact.and_then(|exact| self.original(&file, exact)) {
                 Some(original) => original,
                 None => Some(file.text()?),
@@ -99,6 +126,13 @@ impl Installer<'_> {
             self.plan.write(file.path(), file.before.clone(), after, file.diff.clone());
         }
         Ok(returned)
+    }
+
+    /// Null if it has gone, or if our file cannot be read.
+    fn our_entry(&self, name: &str, kept: Option<&KeptEntry>) -> Value {
+        let draft = self.own_draft().map(|it| it.within(kept.map(|kept| kept.key.clone())));
+        let mut servers = draft.into_iter().flat_map(|draft| draft.servers());
+        servers.find(|it| it.name == name).map(|it| it.body).unwrap_or_default()
     }
 
     fn warn_of_unrecorded(&mut self, file: &EditorFile) {
@@ -116,7 +150,7 @@ impl Installer<'_> {
     }
 
     /// The file as it was before the install, if that can be had. The inner `None` is no file.
-    fn original(&self, file: &EditorFile, exact: Original) -> Option<Option<String>> {
+    pub(super) fn original(&self, file: &EditorFile, exact: Original) -> Option<Option<String>> {
         let Some(backup) = exact.backup else {
             // To `imports`, a file that vanishes is a fault. A link is the user's, and stays.
             let own = Draft::open(self.settings).ok()?;
@@ -128,10 +162,17 @@ impl Installer<'_> {
     }
 
     /// Drops our copies of the servers that have returned, unless they are still wanted.
-    fn remove_returned(&mut self, returned: &[String]) -> Result<()> {
+    fn remove_returned(&mut self, returned: &[Returned]) -> Result<()> {
         let mut own = self.open_user_config()?;
+        for (name, kept) in returned {
+            let Some(KeptEntry { key, written, found }) = kept else { continue };
+            if own.kept_for_project(key, name).is_some_and(|it| trust::hash(name, it) == *written) {
+                own.set_for_project(key, name, found.as_ref())?;
+            }
+        }
+        let is_returned = |name: &String| returned.iter().any(|it| it.0 == *name && it.1.is_none());
         let declared = outline::servers(&own.draft.document).0;
-        for entry in declared.iter().filter(|entry| returned.contains(&entry.name)) {
+        for entry in declared.iter().filter(|entry| is_returned(&entry.name)) {
             let name = &entry.name;
             let other = self.state.users_of(name).next().map(|(file, _)| file.editor.clone());
             let why = match other {
@@ -159,4 +200,16 @@ impl Installer<'_> {
         }
         self.save(own)
     }
+}
+
+fn removal_steps(places: &Places) -> String {
+    let mut folders = Vec::from_iter(places.config.parent());
+    folders.extend([&*places.data, &places.logs].into_iter().chain(places.socket.parent()));
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    let folders = Vec::from_iter(folders.iter().map(|it| it.display().to_string())).join(", ");
+    format!(
+        "To remove Switchboard altogether: empty its part of the keyring with `swb logout` and \
+         `swb secret delete`, run `swb daemon stop`, and then delete the swb program and {folders}"
+    )
 }

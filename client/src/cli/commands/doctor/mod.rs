@@ -99,14 +99,14 @@ fn servers(
     report: &mut Report,
 ) -> Result<()> {
     let checked = client.request::<ServersCheck>("Checking servers", &CheckParams { server })?;
-    if checked.servers.is_empty() {
-        return report.add(Check::skipped(Stage::Server, None, none));
-    }
     if !checked.problems.is_empty() {
         report.add(
-            Check::new(Stage::Config, Some("rules"), "some match no tool")
+            Check::new(Stage::Config, Some("rules"), "some have no effect")
                 .problems(checked.problems),
         )?;
+    }
+    if checked.servers.is_empty() {
+        return report.add(Check::skipped(Stage::Server, None, none));
     }
     for ServerCheck { name, disabled, sandboxed, transport, protocol, tools, problems } in
         checked.servers

@@ -16,18 +16,24 @@ Editors: claude-desktop, claude-code, cursor, vscode, windsurf, zed, codex, gemi
 opencode, qwen, copilot, mcporter
 
 Examples:
-  swb install claude-code --share
+  swb install --share
+  swb install claude-code --share --follow
   swb install cursor
   swb install codex --share --dry-run
-  swb install cursor --undo";
+  swb install cursor --undo
+  swb install --undo";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The editor or agent, such as cursor
-    editor: String,
+    /// The editor or agent, such as cursor. Without one, --share and --undo cover them all
+    #[arg(required_unless_present_any = ["share", "undo"])]
+    editor: Option<String>,
     /// Run the editor's servers in Switchboard, under the names and rules that they have now
     #[arg(long, conflicts_with_all = ["search", "undo"])]
     share: bool,
+    /// Give each sub-agent its own instances, in its own worktree (Claude Code)
+    #[arg(long, requires = "share")]
+    follow: bool,
     /// Offer the editor three tools that find, describe and call the rest
     #[arg(long)]
     search: bool,
@@ -46,16 +52,17 @@ pub struct Args {
 }
 
 pub fn run(
-    Args { editor, share, search, profile, undo, dry_run, yes }: Args,
+    Args { editor, share, follow, search, profile, undo, dry_run, yes }: Args,
     format: Format,
 ) -> Result<()> {
     let binary = Binary::find()?;
     let params = InstallParams {
-        editor,
+        editor: editor.unwrap_or_default(),
         command: Some(binary.path.clone()),
         search,
         profile,
         share,
+        follow,
         undo,
         dry_run: true,
         expect: None,
@@ -73,6 +80,10 @@ pub fn run(
         binary.keep()?;
     }
     let editor = &preview.editor;
+    if editor.is_empty() {
+        let state = if undo { "has Switchboard installed" } else { "was found" };
+        return format.done(&preview, &format!("Nothing to do: no editor {state}."));
+    }
     if preview.changes.is_empty() && share {
         return format.done(&preview, &format!("Nothing to do: {editor} has no more to share."));
     }
@@ -105,7 +116,8 @@ pub fn run(
         } else if !result.written {
             "Nothing was changed.".to_owned()
         } else {
-            format!("Installed. Restart {editor}. To reverse this: swb install {editor} --undo")
+            let named = if params.editor.is_empty() { String::new() } else { format!(" {editor}") };
+            format!("Installed. Restart {editor}. To reverse this: swb install{named} --undo")
         });
         Ok(())
     })?;
@@ -131,11 +143,22 @@ fn describe(preview: &InstallResult) -> Vec<StyledText> {
         lines.extend(change.diff.iter().map(|line| StyledText::of(style(line), line)));
         lines.push(StyledText::default());
     }
-    lines.extend(preview.servers.iter().filter_map(describe_server));
+    for servers in
+        preview.servers.chunk_by(|a, b| (&a.editor, &a.project) == (&b.editor, &b.project))
+    {
+        let MovedServer { editor, project, .. } = &servers[0];
+        let described = Vec::from_iter(servers.iter().filter_map(describe_server));
+        if !described.is_empty() && (*editor != preview.editor || project.is_some()) {
+            let place = project.as_ref().map(|it| format!(", in {}", it.display()));
+            lines.push(StyledText::of(BOLD, format!("{editor}{}:", place.unwrap_or_default())));
+        }
+        lines.extend(described);
+    }
     if preview.servers.iter().any(|server| server.runs.is_some()) {
         let note = "Before it leaves the editor, each is started once as a check.";
         lines.push(StyledText::default().plain(note));
     }
+    lines.extend(preview.notes.iter().map(StyledText::from));
     lines
 }
 
