@@ -19,6 +19,8 @@ mod os;
 mod scan;
 mod shell;
 mod suggest;
+#[cfg(feature = "typed")]
+mod typed;
 mod types;
 
 pub use error::{Error, ErrorKind, Result};
@@ -42,6 +44,10 @@ pub use {
     shell::{quoted, swb_command},
     suggest::suggest,
 };
+
+#[cfg(feature = "typed")]
+#[doc(hidden)]
+pub use typed::{ShellContext, is_url};
 
 /// The release that this build belongs to.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -54,6 +54,8 @@ macro_rules! with_methods {
             ChatsAsk "chats/ask" (AskParams) -> AskResult;
             /// Lists the stored chats.
             ChatsList "chats/list" (Empty) -> ChatList;
+            /// Proposes a name that no chat has. It stores nothing.
+            ChatsName "chats/name" (Empty) -> ChatParams;
             /// Returns a stored chat.
             ChatsGet "chats/get" (ChatGetParams) -> Chat;
             /// Follows a chat's running turn, from its start, as `$/progress`. Returns at its end.

@@ -77,3 +77,48 @@ fn rpc_with_wait_joins_the_daemon_that_someone_else_starts() {
     let pid = world.daemon_pid();
     bridge.wait_for(&format!("\"pid\":{pid}"));
 }
+
+#[test]
+fn typed_words_give_the_entry_that_swb_add_gives() {
+    let world = World::new();
+    world.write("work/server.py", "");
+    let mut client = world.client();
+    for text in [
+        "cat .",
+        "python3 server.py --root=./data 'two words'",
+        "https://example.com/mcp",
+        r#"{"mcpServers": {"any": {"command": "cat", "args": ["./server.py"],}}}"#,
+    ] {
+        let typed = json!({"text": text, "folder": world.path("work")});
+        client.request("config/add", json!({"server": "a", "typed": typed, "replace": true}));
+        world.run(&["add", "--force", "b", text]).ok();
+        let config: Value = world.read("swb/config.json").parse().unwrap();
+        assert_eq!(config["mcpServers"]["a"], config["mcpServers"]["b"], "{text}");
+    }
+    assert_mentions(world.read("swb/config.json"), &["work/server.py"]);
+}
+
+#[test]
+fn a_personal_switch_leaves_the_projects_file_alone_and_the_tool_stays_named() {
+    let (world, fixture) = World::with_fixture();
+    let team = json!({"mcpServers": {"fx": fixture.entry()}}).to_string();
+    let file = world.write("work/.mcp.json", &team);
+    let mut client = world.client();
+    assert_eq!(client.request("config/trust", json!({}))["entries"][0]["replaces"], true);
+    world.run(&["trust", "--yes"]).ok();
+    assert_eq!(client.request("servers/list", json!({}))["servers"][0]["projectFile"], json!(file));
+    client.request("tools/list", json!({"server": "fx"}));
+
+    for name in ["fx.counter", "fx"] {
+        client.request("config/disable", json!({"name": name, "personal": true}));
+        assert_eq!(world.run(&["call", "fx.counter"]).code, Some(2), "{name}");
+        if name != "fx" {
+            let catalog = client.request("catalog/get", json!({"kind": "tools"}));
+            assert_eq!(strings(&catalog["disabled"], "name"), ["counter"]);
+        }
+        world.run(&["enable", name]).ok();
+        world.call("fx.counter");
+        assert_eq!(world.read("work/.mcp.json"), team);
+        assert!(!world.read("swb/config.json").contains("projects"));
+    }
+}

@@ -89,6 +89,8 @@ class _CallRecord(TypedDict):
 
 
 class CallRecord(_CallRecord, total=False):
+    agent: str | None
+    """The host's sub-agent or thread that made the call."""
     workspace: str | None
     arguments: str | None
     """The start of the arguments' JSON text, if `history.arguments` was on."""
@@ -102,6 +104,8 @@ class _Catalog(TypedDict):
 
 class Catalog(_Catalog, total=False):
     profiles: list[str]
+    disabled: list[DisabledTool]
+    """The tools that are left out of `items` by a rule."""
 
 
 class _Chat(TypedDict):
@@ -160,6 +164,10 @@ class ChatMessage(TypedDict, total=False):
     usage: Usage | None
     model: str | None
     """On the assistant's message, the model that wrote it."""
+
+
+class ChatParams(TypedDict):
+    chat: str
 
 
 class _Checked(TypedDict):
@@ -248,6 +256,13 @@ class DefinitionChange(TypedDict, total=False):
     after: Any
 
 
+class DisabledTool(TypedDict):
+    server: str
+    name: str
+    reason: str
+    """The rule, and the file that has it."""
+
+
 class Edited(TypedDict):
     file: str
     problems: list[Problem]
@@ -265,6 +280,7 @@ class ErrorData(_ErrorData, total=False):
     """Set if `config/trust` with `approveFolder` is all that is lacking."""
     upstream: Any
     """For `server_error`, the server's error as it was sent."""
+    turn: AskResult
 
 
 class ConfigReloadedEvent(TypedDict):
@@ -302,6 +318,11 @@ class LogEvent(TypedDict):
 class ApprovalsChangedEvent(TypedDict):
     """A detached turn's call has begun to wait, or waits no longer. Read `approvals/list`."""
     kind: Literal["approvalsChanged"]
+
+
+class ChatsChangedEvent(TypedDict):
+    """A stored chat's turn has begun or ended, or a chat was deleted. Read `chats/list`."""
+    kind: Literal["chatsChanged"]
 
 
 class HistoryChangedEvent(TypedDict):
@@ -399,8 +420,9 @@ class InitializeResult(TypedDict):
     capabilities: DaemonCapabilities
 
 
-class InstallResult(TypedDict):
+class _InstallResult(TypedDict):
     editor: str
+    """If none was named, those that it bears on, joined by commas."""
     changes: list[FileChange]
     """Empty if there is nothing to do."""
     servers: list[MovedServer]
@@ -408,6 +430,11 @@ class InstallResult(TypedDict):
     """Stands for these changes to the files as they are now."""
     written: bool
     problems: list[Problem]
+
+
+class InstallResult(_InstallResult, total=False):
+    notes: list[str]
+    """What else the user may want to do."""
 
 
 class _ListedServer(TypedDict):
@@ -427,6 +454,8 @@ class ListedServer(_ListedServer, total=False):
     """`stdio`, `http` or `sse`."""
     owner: str | None
     """The workspace, host, client or session that the instance belongs to."""
+    agent: str | None
+    """The sub-agent or thread of that host, if the instance is one's own."""
     source: str | None
     """The file that declares the server."""
     protocol: str | None
@@ -440,6 +469,8 @@ class ListedServer(_ListedServer, total=False):
     """Whether it runs confined."""
     hostEntry: str | None
     """The entry of `hostFiles` that gives the client this server already."""
+    projectFile: str | None
+    """The project's file that declares it, which a team may share."""
 
 
 class _LoggedIn(TypedDict):
@@ -500,6 +531,9 @@ class _MovedServer(TypedDict):
 
 
 class MovedServer(_MovedServer, total=False):
+    editor: str
+    project: str | None
+    """The one project that the editor has it for."""
     stays: str | None
     """Why it stays where it is."""
     runs: str | None
@@ -694,12 +728,17 @@ class Reviews(TypedDict):
     """The servers that differ from what was accepted."""
 
 
-class RunningCall(TypedDict):
+class _RunningCall(TypedDict):
     client: str
     clientId: int
     server: str
     tool: str
     durationMs: float
+
+
+class RunningCall(_RunningCall, total=False):
+    agent: str | None
+    """The host's sub-agent or thread that made the call."""
 
 
 class _SecretInfo(TypedDict):
@@ -774,6 +813,8 @@ class ServerStatus(_ServerStatus, total=False):
     """`stdio`, `http` or `sse`."""
     owner: str | None
     """The workspace, host, client or session that the instance belongs to."""
+    agent: str | None
+    """The sub-agent or thread of that host, if the instance is one's own."""
     source: str | None
     """The file that declares the server."""
     protocol: str | None
@@ -811,12 +852,19 @@ class Stopped(TypedDict, total=False):
     """Those that still run, for want of `all`."""
 
 
-class ToolCall(TypedDict):
+class _ToolCall(TypedDict):
     id: str
     name: str
     """The tool as the model knows it: `server_tool`."""
     arguments: str
     """The text that the model wrote, which may not be JSON."""
+
+
+class ToolCall(_ToolCall, total=False):
+    server: str | None
+    """The server that `name` stands for, if it stands for a server's tool."""
+    tool: str | None
+    """That tool's own name."""
 
 
 class ToolList(TypedDict):
@@ -826,13 +874,18 @@ class ToolList(TypedDict):
     problems: list[Problem]
 
 
-class TrustEntry(TypedDict):
+class _TrustEntry(TypedDict):
     name: str
     file: str
     entry: Any
     """All that the entry says, in Switchboard's own keys, with variables not yet filled in."""
     hash: str
     trusted: bool
+
+
+class TrustEntry(_TrustEntry, total=False):
+    replaces: bool
+    """Whether it takes the place of the user's own server of that name, in this project."""
 
 
 class _TrustReport(TypedDict):
@@ -852,6 +905,13 @@ class TurnEnd(TypedDict, total=False):
     finishDetail: str | None
     """Why the turn failed, or what the provider said of an answer that is not whole."""
     output: Any
+
+
+class TypedEntry(TypedDict):
+    text: str
+    """A command line, a URL or JSON."""
+    folder: str
+    """The absolute folder that its relative paths start from."""
 
 
 class Usage(TypedDict, total=False):
@@ -1083,6 +1143,10 @@ class ChatsListParams(TypedDict):
     """Lists the stored chats."""
 
 
+class ChatsNameParams(TypedDict):
+    """Proposes a name that no chat has. It stores nothing."""
+
+
 class _ChatsGetParams(TypedDict):
     chat: str
 
@@ -1281,12 +1345,14 @@ class SessionsCloseParams(_SessionsCloseParams, total=False):
 
 class _ConfigAddParams(TypedDict):
     server: str
-    entry: Any
-    """The entry as it would be written under `mcpServers`."""
 
 
 class ConfigAddParams(_ConfigAddParams, total=False):
     """Adds a server to the config file, keeping its comments."""
+    entry: Any
+    """The entry as it would be written under `mcpServers`. Give this or `typed`."""
+    typed: TypedEntry | None
+    """The entry as a person typed it. It means what it would mean to `swb add`."""
     replace: bool
     """Replaces an entry of the same name."""
     project: bool
@@ -1303,16 +1369,26 @@ class ConfigRemoveFromProjectParams(TypedDict):
     server: str
 
 
-class ConfigEnableParams(TypedDict):
+class _ConfigEnableParams(TypedDict):
+    name: str
+    """`server` or `server.tool`."""
+
+
+class ConfigEnableParams(_ConfigEnableParams, total=False):
     """Turns a server or a tool on, in the config."""
+    personal: bool
+    """For a server of the project's `.mcp.json`, leaves that file alone and writes the switch in the user's own, for this project."""
+
+
+class _ConfigDisableParams(TypedDict):
     name: str
     """`server` or `server.tool`."""
 
 
-class ConfigDisableParams(TypedDict):
+class ConfigDisableParams(_ConfigDisableParams, total=False):
     """Turns a server or a tool off, in the config."""
-    name: str
-    """`server` or `server.tool`."""
+    personal: bool
+    """For a server of the project's `.mcp.json`, leaves that file alone and writes the switch in the user's own, for this project."""
 
 
 class ConfigScopeParams(TypedDict):
@@ -1330,13 +1406,10 @@ class ConfigImportParams(TypedDict, total=False):
     """Reports what would be copied, and writes nothing."""
 
 
-class _ConfigInstallParams(TypedDict):
-    editor: str
-    """A program's name, such as `cursor`."""
-
-
-class ConfigInstallParams(_ConfigInstallParams, total=False):
+class ConfigInstallParams(TypedDict, total=False):
     """Adds the bridge to an editor's config, or takes it out again."""
+    editor: str
+    """A program's name, such as `cursor`. With `share` or `undo` it may be left out, for all."""
     command: str | None
     """The absolute path of `swb` for the editor to run. Without it, the daemon's own."""
     search: bool
@@ -1345,6 +1418,8 @@ class ConfigInstallParams(_ConfigInstallParams, total=False):
     """Gives the bridge `--profile`."""
     share: bool
     """Copies the editor's servers into Switchboard's config, and leaves each an entry of its own name that runs the bridge for it."""
+    follow: bool
+    """With `share`, adds the hooks by which each sub-agent gets its own instances."""
     undo: bool
     """Removes the bridge and returns the servers that were shared."""
     dryRun: bool
@@ -1480,11 +1555,11 @@ CatalogKind: TypeAlias = Literal["tools", "prompts", "resources"]
 Decision: TypeAlias = Literal["once", "no", "chat", "always"]
 Empty: TypeAlias = dict[str, Any]
 ErrorKind: TypeAlias = Literal["unknown_method", "invalid_params", "config", "cancelled", "parse", "invalid_request", "unknown_name", "invalid_arguments", "not_permitted", "limit", "unreachable", "needs_login", "outcome_unknown", "server_error", "model_error", "busy", "storage", "internal"]
-Event: TypeAlias = ConfigReloadedEvent | ServerStateEvent | ListChangedEvent | ResourceUpdatedEvent | LogEvent | ApprovalsChangedEvent | HistoryChangedEvent | StoppingEvent | MissedEvent | UnknownEvent
+Event: TypeAlias = ConfigReloadedEvent | ServerStateEvent | ListChangedEvent | ResourceUpdatedEvent | LogEvent | ApprovalsChangedEvent | ChatsChangedEvent | HistoryChangedEvent | StoppingEvent | MissedEvent | UnknownEvent
 Id: TypeAlias = float | str
 Object: TypeAlias = dict[str, Any]
 Progress: TypeAlias = StartingProgress | ReportProgress | LogProgress | LineProgress | WireProgress | ResetProgress | WarningProgress | TextProgress | ThinkingProgress | WaitingProgress | CallProgress | RetryingProgress | CompactingProgress | MessageProgress | UnknownProgress
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 ServerState: TypeAlias = Literal["starting", "ready", "disabled", "stopped", "draining", "backing_off", "failed", "needs_login", "untrusted", "invalid", "unknown"]
 Severity: TypeAlias = Literal["warning", "error"]
-Method: TypeAlias = Literal["initialize", "tools/list", "tools/get", "tools/call", "resources/list", "resources/read", "resources/subscribe", "resources/unsubscribe", "prompts/list", "prompts/get", "catalog/get", "chats/ask", "chats/list", "chats/get", "chats/attach", "chats/cancel", "chats/delete", "approvals/list", "approvals/answer", "usage/get", "servers/attach", "servers/check", "models/list", "models/add", "servers/restart", "servers/stop", "servers/list", "servers/info", "profiles/use", "registry/find", "registry/propose", "logins/start", "logins/finish", "logins/delete", "secrets/set", "secrets/list", "secrets/delete", "secrets/move", "pins/review", "sessions/list", "sessions/close", "config/add", "config/remove", "config/removeFromProject", "config/enable", "config/disable", "config/scope", "config/import", "config/install", "config/describe", "config/reload", "config/trust", "events/subscribe", "events/unsubscribe", "gateway/open", "history/list", "history/subscribe", "daemon/status", "daemon/logs", "daemon/shutdown", "daemon/drain", "rpc.discover"]
+Method: TypeAlias = Literal["initialize", "tools/list", "tools/get", "tools/call", "resources/list", "resources/read", "resources/subscribe", "resources/unsubscribe", "prompts/list", "prompts/get", "catalog/get", "chats/ask", "chats/list", "chats/name", "chats/get", "chats/attach", "chats/cancel", "chats/delete", "approvals/list", "approvals/answer", "usage/get", "servers/attach", "servers/check", "models/list", "models/add", "servers/restart", "servers/stop", "servers/list", "servers/info", "profiles/use", "registry/find", "registry/propose", "logins/start", "logins/finish", "logins/delete", "secrets/set", "secrets/list", "secrets/delete", "secrets/move", "pins/review", "sessions/list", "sessions/close", "config/add", "config/remove", "config/removeFromProject", "config/enable", "config/disable", "config/scope", "config/import", "config/install", "config/describe", "config/reload", "config/trust", "events/subscribe", "events/unsubscribe", "gateway/open", "history/list", "history/subscribe", "daemon/status", "daemon/logs", "daemon/shutdown", "daemon/drain", "rpc.discover"]

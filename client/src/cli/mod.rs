@@ -2,7 +2,6 @@
 
 mod acp;
 mod bridge;
-mod chat_name;
 mod client;
 mod commands;
 mod input;

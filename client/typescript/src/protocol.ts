@@ -208,6 +208,12 @@ export type Event =
       kind: "approvalsChanged";
     }
   /**
+   * A stored chat's turn has begun or ended, or a chat was deleted. Read `chats/list`.
+   */
+  | {
+      kind: "chatsChanged";
+    }
+  /**
    * Calls have ended since the last such event. Sent after `history/subscribe`.
    */
   | {
@@ -615,6 +621,15 @@ export interface Methods {
     result: ChatList;
   };
   /**
+   * Proposes a name that no chat has. It stores nothing.
+   */
+  "chats/name": {
+    params: {
+      [k: string]: never;
+    };
+    result: ChatParams;
+  };
+  /**
    * Returns a stored chat.
    */
   "chats/get": {
@@ -952,9 +967,13 @@ export interface Methods {
     params: {
       server: string;
       /**
-       * The entry as it would be written under `mcpServers`.
+       * The entry as it would be written under `mcpServers`. Give this or `typed`.
        */
-      entry: unknown;
+      entry?: unknown;
+      /**
+       * The entry as a person typed it. It means what it would mean to `swb add`.
+       */
+      typed?: TypedEntry | null;
       /**
        * Replaces an entry of the same name.
        */
@@ -993,6 +1012,11 @@ export interface Methods {
        * `server` or `server.tool`.
        */
       name: string;
+      /**
+       * For a server of the project's `.mcp.json`, leaves that file alone and writes the switch
+       * in the user's own, for this project.
+       */
+      personal?: boolean;
     };
     result: Edited;
   };
@@ -1005,6 +1029,11 @@ export interface Methods {
        * `server` or `server.tool`.
        */
       name: string;
+      /**
+       * For a server of the project's `.mcp.json`, leaves that file alone and writes the switch
+       * in the user's own, for this project.
+       */
+      personal?: boolean;
     };
     result: Edited;
   };
@@ -1043,9 +1072,9 @@ export interface Methods {
   "config/install": {
     params: {
       /**
-       * A program's name, such as `cursor`.
+       * A program's name, such as `cursor`. With `share` or `undo` it may be left out, for all.
        */
-      editor: string;
+      editor?: string;
       /**
        * The absolute path of `swb` for the editor to run. Without it, the daemon's own.
        */
@@ -1063,6 +1092,10 @@ export interface Methods {
        * name that runs the bridge for it.
        */
       share?: boolean;
+      /**
+       * With `share`, adds the hooks by which each sub-agent gets its own instances.
+       */
+      follow?: boolean;
       /**
        * Removes the bridge and returns the servers that were shared.
        */
@@ -1336,6 +1369,18 @@ export interface Catalog {
   servers: string[];
   profiles?: string[];
   items: unknown[];
+  /**
+   * The tools that are left out of `items` by a rule.
+   */
+  disabled?: DisabledTool[];
+}
+export interface DisabledTool {
+  server: string;
+  name: string;
+  /**
+   * The rule, and the file that has it.
+   */
+  reason: string;
 }
 export interface ChatMessage {
   role?: Role;
@@ -1387,6 +1432,14 @@ export interface ToolCall {
    * The text that the model wrote, which may not be JSON.
    */
   arguments: string;
+  /**
+   * The server that `name` stands for, if it stands for a server's tool.
+   */
+  server?: string | null;
+  /**
+   * That tool's own name.
+   */
+  tool?: string | null;
 }
 export interface Usage {
   /**
@@ -1533,6 +1586,9 @@ export interface ChatInfo {
    * Where its first turn was asked, if that is known.
    */
   folder?: string | null;
+}
+export interface ChatParams {
+  chat: string;
 }
 export interface Chat {
   chat: ChatInfo;
@@ -1715,6 +1771,10 @@ export interface ServerStatus {
    */
   owner?: string | null;
   /**
+   * The sub-agent or thread of that host, if the instance is one's own.
+   */
+  agent?: string | null;
+  /**
    * The file that declares the server.
    */
   source?: string | null;
@@ -1764,6 +1824,10 @@ export interface ListedServer {
    */
   owner?: string | null;
   /**
+   * The sub-agent or thread of that host, if the instance is one's own.
+   */
+  agent?: string | null;
+  /**
    * The file that declares the server.
    */
   source?: string | null;
@@ -1793,6 +1857,10 @@ export interface ListedServer {
    * The entry of `hostFiles` that gives the client this server already.
    */
   hostEntry?: string | null;
+  /**
+   * The project's file that declares it, which a team may share.
+   */
+  projectFile?: string | null;
 }
 export interface ServerInfo {
   name?: string;
@@ -1938,6 +2006,16 @@ export interface DefinitionChange {
 export interface SessionList {
   sessions: ServerStatus[];
 }
+export interface TypedEntry {
+  /**
+   * A command line, a URL or JSON.
+   */
+  text: string;
+  /**
+   * The absolute folder that its relative paths start from.
+   */
+  folder: string;
+}
 export interface ImportResult {
   file: string;
   servers: Imported[];
@@ -1956,6 +2034,9 @@ export interface Imported {
   skipped?: string | null;
 }
 export interface InstallResult {
+  /**
+   * If none was named, those that it bears on, joined by commas.
+   */
   editor: string;
   /**
    * Empty if there is nothing to do.
@@ -1967,6 +2048,10 @@ export interface InstallResult {
    */
   hash: string;
   written: boolean;
+  /**
+   * What else the user may want to do.
+   */
+  notes?: string[];
   problems: Problem[];
 }
 export interface FileChange {
@@ -1986,6 +2071,11 @@ export interface MovedServer {
    * Its name in the editor.
    */
   name: string;
+  editor?: string;
+  /**
+   * The one project that the editor has it for.
+   */
+  project?: string | null;
   /**
    * Why it stays where it is.
    */
@@ -2030,6 +2120,10 @@ export interface TrustEntry {
   entry: unknown;
   hash: string;
   trusted: boolean;
+  /**
+   * Whether it takes the place of the user's own server of that name, in this project.
+   */
+  replaces?: boolean;
 }
 export interface History {
   /**
@@ -2049,6 +2143,10 @@ export interface CallRecord {
    * Tells apart the clients of one name, within one run of the daemon.
    */
   clientId: number;
+  /**
+   * The host's sub-agent or thread that made the call.
+   */
+  agent?: string | null;
   workspace?: string | null;
   server: string;
   tool: string;
@@ -2103,6 +2201,10 @@ export interface ClientInfo {
 export interface RunningCall {
   client: string;
   clientId: number;
+  /**
+   * The host's sub-agent or thread that made the call.
+   */
+  agent?: string | null;
   server: string;
   tool: string;
   durationMs: number;
@@ -2217,4 +2319,5 @@ export interface ErrorData {
    * For `server_error`, the server's error as it was sent.
    */
   upstream?: unknown;
+  turn?: AskResult;
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use swb_protocol::{Error, Result};
+use swb_protocol::{DisabledTool, Error, Result};
 
 use super::pins::Drift;
 use super::policy::{Pinned, Policy, Verdict};
@@ -72,6 +72,21 @@ impl Section {
             Some(offer) => Ok(Some(offer)),
             None => self.policy.blocked(key, &self.pinned).map_or(Ok(None), Err),
         }
+    }
+
+    /// The tools that a rule refuses. One that a pin blocks is not named, since even its name is
+    /// text that the user has not accepted.
+    pub fn ruled_out(&self) -> impl Iterator<Item = DisabledTool> {
+        self.offers.iter().filter_map(|(name, offer)| match &offer.verdict {
+            Verdict::Refuse(refusal) if self.policy.blocked(name, &self.pinned).is_none() => {
+                Some(DisabledTool {
+                    server: self.server.to_string(),
+                    name: name.clone(),
+                    reason: refusal.message.clone(),
+                })
+            }
+            _ => None,
+        })
     }
 
     pub fn drift(&self) -> Option<&Drift> {

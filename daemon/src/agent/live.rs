@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use swb_protocol::{AskResult, ErrorKind, Progress, Result, TurnEnd, swb_command};
+use swb_protocol::{AskResult, ErrorKind, Progress, Result, Role, TurnEnd, swb_command};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::tools::Observer;
@@ -17,7 +18,10 @@ use crate::wire::Outcome;
 const HANDOVER: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
-pub struct LiveTurns(Mutex<HashMap<String, Arc<Live>>>);
+pub struct LiveTurns {
+    pub changes: watch::Sender<()>,
+    by_chat: Mutex<HashMap<String, Arc<Live>>>,
+}
 
 /// The sole right to write to a chat.
 pub struct ChatLock<'a> {
@@ -32,6 +36,7 @@ struct Live {
     state: Mutex<State>,
     cancelled: CancellationToken,
     ended: CancellationToken,
+    changes: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -51,7 +56,7 @@ impl LiveTurns {
         if let Some(running) = self.find(name) {
             let _ = tokio::time::timeout(HANDOVER, running.ended.cancelled()).await;
         }
-        let mut turns = self.0.lock();
+        let mut turns = self.by_chat.lock();
         if turns.contains_key(name) {
             let [attach, cancel] =
                 ["chats attach", "chats cancel"].map(|it| swb_command(it, &[name]));
@@ -64,6 +69,7 @@ impl LiveTurns {
             state: Mutex::default(),
             cancelled: CancellationToken::new(),
             ended: CancellationToken::new(),
+            changes: self.changes.clone(),
         });
         turns.insert(name.to_owned(), Arc::clone(&live));
         Ok(ChatLock { turns: self, name, live })
@@ -93,7 +99,7 @@ impl LiveTurns {
     }
 
     fn find(&self, name: &str) -> Option<Arc<Live>> {
-        self.0.lock().get(name).cloned()
+        self.by_chat.lock().get(name).cloned()
     }
 }
 
@@ -130,8 +136,9 @@ impl ChatLock<'_> {
 
 impl Drop for ChatLock<'_> {
     fn drop(&mut self) {
-        self.turns.0.lock().remove(self.name);
+        self.turns.by_chat.lock().remove(self.name);
         self.live.ended.cancel();
+        self.turns.changes.send_replace(());
     }
 }
 
@@ -158,6 +165,10 @@ impl Observer for Live {
         state.followers.retain(|follower| {
             follower.upgrade().inspect(|it| it.report(progress.clone())).is_some()
         });
+        // A new chat can be listed once its question is stored.
+        if matches!(&progress, Progress::Message { message } if message.role == Role::User) {
+            self.changes.send_replace(());
+        }
         let settled = match &progress {
             Progress::Call { call_id, .. } => Some(call_id),
             Progress::Message { message } => message.tool_call_id.as_ref(),

@@ -6,6 +6,7 @@
 mod approval;
 mod asker;
 mod calls;
+mod chat_name;
 mod compaction;
 mod content;
 mod detached;
@@ -107,6 +108,17 @@ impl Agent {
             chat.running = self.live.is_running(&chat.name);
         }
         Ok(chats)
+    }
+
+    pub async fn fresh_name(&self) -> Result<String> {
+        let chats = self.services.store.list_chats().await?;
+        let is_stored = |name: &str| chats.iter().any(|chat| chat.name == name);
+        Ok(chat_name::fresh(|name| is_stored(name) || self.live.is_running(name)))
+    }
+
+    /// Changes when a turn of a stored chat has begun or ended, and when a chat is deleted.
+    pub fn chat_changes(&self) -> tokio::sync::watch::Receiver<()> {
+        self.live.changes.subscribe()
     }
 
     pub async fn get(&self, ChatGetParams { chat: name, last }: ChatGetParams) -> Result<Chat> {

@@ -27,6 +27,9 @@ impl Turn<'_> {
             Some(output) => output.judge(&mut entry, paused, &self.tool_set).await,
             None => None,
         };
+        for call in &mut entry.message.tool_calls {
+            (call.server, call.tool) = self.tool_set.meaning_of(call).unzip();
+        }
         let message = entry.message.clone();
         self.append(vec![entry]).await?;
         Ok((message, misfit))

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity};
+use swb_protocol::{Error, ErrorKind, Json, Object, Problem, Result, Severity, ToolCall};
 
 use super::compaction::tokens;
 use super::own_tools::{CLIENT, OwnTool};
@@ -152,6 +152,16 @@ impl ToolSet {
             .find_for_model(&name, Naming::Given(names))
             .map_err(|error| self.not_run(error))?;
         Ok(Resolved::Tool(offer, self.restore_keys(&name, arguments)))
+    }
+
+    /// The server and the tool that a call is for, to show to people.
+    pub fn meaning_of(&self, call: &ToolCall) -> Option<(String, String)> {
+        let view = self.view.as_ref().filter(|_| !self.own.contains_key(&call.name))?;
+        let (server, tool) = match &self.names {
+            Some(names) => names.resolve(&call.name)?,
+            None => view.names().resolve(&meta_tools::called_name(call))?,
+        };
+        Some((server.to_owned(), tool.to_owned()))
     }
 
     /// The arguments under the tool's own keys, where the provider needed others.

@@ -109,6 +109,7 @@ impl Types {
                 "hint": {"type": "string", "description": "The next step."},
                 "needsFolderTrust": {"type": "boolean", "description": "Set if `config/trust` with `approveFolder` is all that is lacking."},
                 "upstream": {"description": "For `server_error`, the server's error as it was sent."},
+                "turn": self.reference::<AskResult>(),
             },
             "required": ["kind"],
         })

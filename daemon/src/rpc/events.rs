@@ -33,6 +33,7 @@ impl Subscriptions {
         let peer = Arc::clone(peer);
         let project = client.caller().workspace.as_deref().map(|it| daemon.settings.follow(it));
         let mut approvals = daemon.agent.approvals.changes();
+        let mut chats = daemon.agent.chat_changes();
         let forward = async move {
             let _project = project;
             loop {
@@ -40,6 +41,10 @@ impl Subscriptions {
                     event = events.recv() => event,
                     Ok(()) = approvals.changed() => {
                         peer.send(notification::<EventReport>(&Wire::ApprovalsChanged));
+                        continue;
+                    }
+                    Ok(()) = chats.changed() => {
+                        peer.send(notification::<EventReport>(&Wire::ChatsChanged));
                         continue;
                     }
                 };

@@ -107,6 +107,10 @@ handlers! {
         Ok(ChatList { chats: daemon.agent.list().await? })
     }
 
+    ChatsName(Context { daemon, .. }, _) {
+        Ok(ChatParams { chat: daemon.agent.fresh_name().await? })
+    }
+
     ChatsGet(Context { daemon, .. }, params) {
         daemon.agent.get(params).await
     }
@@ -205,7 +209,11 @@ handlers! {
         let mut entries = daemon.tools.entries(who);
         entries.retain(|entry| !entry.is_attached());
         let servers = daemon.registry.status_for(&who.client, &entries).await;
-        let row = |status| ListedServer { host_entry: host.giving(&status), status };
+        let row = |status: ServerStatus| {
+            let entry = entries.iter().find(|entry| *entry.name == status.name);
+            let project_file = entry.filter(|it| it.is_in_project_file()).and_then(|it| it.source.clone());
+            ListedServer { host_entry: host.giving(&status), project_file, status }
+        };
         Ok(ServerList { servers: servers.into_iter().map(row).collect(), problems: cx.problems().await })
     }
 
@@ -301,16 +309,16 @@ handlers! {
         cx.edit(move |settings, caller| setup::remove_from_project(settings, &server, caller)).await
     }
 
-    ConfigEnable(cx @ Context { daemon, who, .. }, SwitchParams { name }) {
-        let is_known = daemon.tools.has_tool(who, &name).await == Some(Ok(()));
-        cx.edit(move |settings, caller| setup::switch(settings, &name, true, is_known, caller)).await
+    ConfigEnable(cx @ Context { daemon, who, .. }, params) {
+        let is_known = daemon.tools.has_tool(who, &params.name).await == Some(Ok(()));
+        cx.edit(move |settings, caller| setup::switch(settings, &params, true, is_known, caller)).await
     }
 
-    ConfigDisable(cx @ Context { daemon, who, .. }, SwitchParams { name }) {
-        let found = daemon.tools.has_tool(who, &name).await;
+    ConfigDisable(cx @ Context { daemon, who, .. }, params) {
+        let found = daemon.tools.has_tool(who, &params.name).await;
         let is_known = found == Some(Ok(()));
-        let is_one_tool = daemon.tools.entry(who, &name).is_err() && !name.contains('*');
-        let mut edited = cx.edit(move |settings, caller| setup::switch(settings, &name, false, is_known, caller)).await?;
+        let is_one_tool = daemon.tools.entry(who, &params.name).is_err() && !params.name.contains('*');
+        let mut edited = cx.edit(move |settings, caller| setup::switch(settings, &params, false, is_known, caller)).await?;
         if is_one_tool && let Some(Err(unknown)) = found {
             edited.problems.push(Problem::new(Severity::Warning, None, unknown));
         }

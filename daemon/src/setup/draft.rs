@@ -196,7 +196,7 @@ impl Draft {
     }
 
     /// With the changes so far.
-    fn value_at(&self, path: &[&str]) -> Value {
+    pub fn value_at(&self, path: &[&str]) -> Value {
         let value = self.property_at(path).and_then(|property| property.value());
         value.and_then(|value| value.to_serde_value()).unwrap_or_default()
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use swb_protocol::{
-    AddParams, Edited, Error, ErrorKind, ModelAddParams, Problem, Result, Severity, TrustParams,
+    AddParams, Edited, Error, ErrorKind, Json, ModelAddParams, Problem, Result, Severity,
+    ShellContext, TrustParams, TypedEntry,
 };
 
 use super::draft::{Draft, unchanged};
@@ -25,8 +26,13 @@ use crate::secret::Secret;
 
 /// Writes an entry, unless it could never work. Follow it with a reload.
 pub fn add(settings: &Settings, params: AddParams, caller: &Caller) -> Result<Edited> {
-    let AddParams { server: name, entry, replace, project } = params;
+    let AddParams { server: name, entry, typed, replace, project } = params;
     check_name(&name)?;
+    let entry = match (entry, typed) {
+        (Some(entry), None) => entry,
+        (None, Some(typed)) => typed_entry(&name, typed, caller)?,
+        _ => return Err(ErrorKind::InvalidParams.error("give either `entry` or `typed`")),
+    };
     let workspace = project.then(|| trust::workspace(caller)).transpose()?;
     let mut draft =
         workspace.map_or_else(|| Draft::open(settings), |it| Draft::open_project(settings, it))?;
@@ -52,6 +58,23 @@ pub fn add(settings: &Settings, params: AddParams, caller: &Caller) -> Result<Ed
         trust::trust(settings, TrustParams { approve, ..TrustParams::default() }, caller)?;
     }
     Ok(Edited { file, problems })
+}
+
+fn typed_entry(
+    name: &str,
+    TypedEntry { text, folder }: TypedEntry,
+    caller: &Caller,
+) -> Result<Json> {
+    if !folder.is_absolute() {
+        return Err(ErrorKind::InvalidParams.error("`typed.folder` must be an absolute path"));
+    }
+    let here = ShellContext {
+        folder,
+        path: caller.env.get("PATH").map(Into::into).unwrap_or_default(),
+        environment: caller.env.get("VIRTUAL_ENV").filter(|it| !it.is_empty()).map(Into::into),
+        cwd: None,
+    };
+    Ok(here.entry(name, &[text.trim().to_owned()])?.to_json())
 }
 
 /// Deletes an entry. Follow it with a reload.

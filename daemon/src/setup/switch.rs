@@ -3,21 +3,22 @@
 //! An imported server's file is another program's, so its switches go in the user's own: an entry
 //! that only says `disabled`, or a rule in `approvals.deny`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::json;
-use swb_protocol::{Edited, Error, ErrorKind, Problem, Result, Severity};
+use swb_protocol::{Edited, Error, ErrorKind, Problem, Result, Severity, SwitchParams};
 
 use super::draft::Draft;
-use super::edit::open_for;
+use super::edit::{open_for, open_keeping_demo};
 use crate::access::pins::PinName;
 use crate::access::{Policy, Standpoint};
 use crate::config::files::outline::Declaration;
 use crate::config::files::table::with_suggestion;
+use crate::config::server_name::readings;
 use crate::config::servers::adjustment::is_adjustment;
 use crate::config::servers::tool_rules::EXCLUDE_KEYS;
-use crate::config::{Caller, Config, Entry, Globs, Settings, invalid};
+use crate::config::{Caller, Config, Entry, Globs, Settings, invalid, projects};
 
 const DENY: [&str; 2] = ["approvals", "deny"];
 
@@ -25,46 +26,31 @@ const DENY: [&str; 2] = ["approvals", "deny"];
 /// it `is_known_tool`. Follow it with a reload.
 pub fn switch(
     settings: &Settings,
-    name: &str,
+    SwitchParams { name, personal }: &SwitchParams,
     on: bool,
     is_known_tool: bool,
     caller: &Caller,
 ) -> Result<Edited> {
     let config = settings.current();
     let workspace = caller.workspace.as_deref();
-    let halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
-    let mut readings = [(name, None)].into_iter().chain(halves);
     let Some((entry, tool)) =
-        readings.find_map(|(server, tool)| Some((config.server(server, workspace)?, tool)))
+        readings(name).find_map(|(server, tool)| Some((config.server(server, workspace)?, tool)))
     else {
         return Err(no_such_server(&config, name.split('.').next().unwrap_or(name), workspace));
     };
-    let mut draft = open_for(settings, entry)?;
-    let declared = draft.servers();
-    let own = |name: &str| declared.iter().find(|it| it.name == name);
-    let written = own(&entry.name).filter(|it| !is_adjustment(&it.body));
-    match (tool, written) {
-        (Some(tool), _) => {
-            let is_pattern = tool.contains('*') && !is_known_tool;
-            let pattern = if is_pattern { tool.to_owned() } else { Globs::literal(tool) };
-            switch_tool(&mut draft, entry, written, tool, &pattern, on);
-        }
-        (None, Some(written)) if !on => switch_server(&mut draft, written, on),
-        (None, None) if on && entry.disabled && names(entry).all(|name| own(name).is_none()) => {
-            return Err(turned_off_elsewhere(entry));
-        }
-        // Under each of its names, so that it stays off if the file that gave it the first one drops it.
-        (None, _) => {
-            for name in names(entry) {
-                match own(name) {
-                    Some(adjustment) => switch_server(&mut draft, adjustment, on),
-                    None if !on => draft.set(name, &json!({"disabled": true})),
-                    None => {}
-                }
+    let pattern = tool.map(|tool| match tool.contains('*') && !is_known_tool {
+        true => tool.to_owned(),
+        false => Globs::literal(tool),
+    });
+    let file = match entry.project.as_deref().filter(|_| entry.is_in_project_file()) {
+        Some(project) if *personal => switch_for_user(settings, entry, project, pattern, on)?,
+        project => {
+            if let Some(project) = project.filter(|_| on) {
+                switch_for_user(settings, entry, project, pattern.clone(), on)?;
             }
+            switch_in_own_file(settings, entry, tool.zip(pattern.as_deref()), on)?
         }
-    }
-    draft.save()?;
+    };
 
     let latest = settings.with_loader(|loader| {
         let mut latest = loader.user();
@@ -84,7 +70,69 @@ pub fn switch(
         }
     });
     let problems = obstacle.map(|error| Problem::new(Severity::Warning, Some(&entry.name), error));
-    Ok(Edited { file: draft.document.path, problems: Vec::from_iter(problems) })
+    Ok(Edited { file, problems: Vec::from_iter(problems) })
+}
+
+/// `tool` is a tool's name, and the pattern that stands for it. Returns the file.
+fn switch_in_own_file(
+    settings: &Settings,
+    entry: &Entry,
+    tool: Option<(&str, &str)>,
+    on: bool,
+) -> Result<PathBuf> {
+    let mut draft = open_for(settings, entry)?;
+    let declared = draft.servers();
+    let own = |name: &str| declared.iter().find(|it| it.name == name);
+    let written = own(&entry.name).filter(|it| !is_adjustment(&it.body));
+    match (tool, written) {
+        (Some((tool, pattern)), _) => switch_tool(&mut draft, entry, written, tool, pattern, on),
+        (None, Some(written)) if !on => switch_server(&mut draft, written, on),
+        (None, None) if on && entry.disabled && names(entry).all(|name| own(name).is_none()) => {
+            return Err(turned_off_elsewhere(entry));
+        }
+        // Under each of its names, so that it stays off if the file that gave it the first one drops it.
+        (None, _) => {
+            for name in names(entry) {
+                match own(name) {
+                    Some(adjustment) => switch_server(&mut draft, adjustment, on),
+                    None if !on => draft.set(name, &json!({"disabled": true})),
+                    None => {}
+                }
+            }
+        }
+    }
+    draft.save()?;
+    Ok(draft.document.path)
+}
+
+/// Switches a server of a project's file, or the tools that fit `pattern`, in the user's own file.
+fn switch_for_user(
+    settings: &Settings,
+    entry: &Entry,
+    project: &Path,
+    pattern: Option<String>,
+    on: bool,
+) -> Result<PathBuf> {
+    let mut draft = open_keeping_demo(settings)?;
+    let home = settings.with_loader(|loader| loader.folders.home.clone());
+    let key = projects::key_for(project, &draft.document, &home);
+    draft = draft.within(Some(key.clone()));
+    if on && !draft.declares(&entry.name) {
+        return Ok(draft.document.path);
+    }
+    let adjustment = [&projects::container(&key)[..], &[&*entry.name]].concat();
+    let member = |key| [&adjustment[..], &[key]].concat();
+    match (pattern, on) {
+        (Some(pattern), false) => draft.add_to_list(&member(EXCLUDE_KEYS[0]), &pattern),
+        (Some(pattern), true) => draft.remove_from_list(&member(EXCLUDE_KEYS[0]), &pattern),
+        (None, false) => draft.set_at(&member("disabled"), &true.into()),
+        (None, true) => draft.remove_at(&member("disabled")),
+    }
+    if draft.value_at(&adjustment) == json!({}) {
+        draft.remove(&entry.name);
+    }
+    draft.save()?;
+    Ok(draft.document.path)
 }
 
 pub(super) fn no_such_server(config: &Config, server: &str, workspace: Option<&Path>) -> Error {

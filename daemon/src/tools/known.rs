@@ -22,7 +22,7 @@ impl Tools {
             Some(CatalogKind::Tools) => Kind::Tools,
             Some(CatalogKind::Prompts) => Kind::Prompts,
             Some(CatalogKind::Resources) => Kind::Resources,
-            _ => return Catalog { servers, profiles, items: Vec::new() },
+            _ => return Catalog { servers, profiles, ..Catalog::default() },
         };
         let sections =
             all.iter().filter(|server| !server.entry.disabled).map(|server| async move {
@@ -36,8 +36,14 @@ impl Tools {
                 };
                 self.section(who, server, kind, &list).await.ok()
             });
-        let sections = join_all(sections.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        let sections: Vec<_> =
+            join_all(sections.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        // A client with a profile is not told what lies outside it.
+        let disabled = match client.profile() {
+            Some(_) => Vec::new(),
+            None => sections.iter().flat_map(|section| section.ruled_out()).collect(),
+        };
         let items = listed(&self.access.view(kind, sections), None, usize::MAX).await;
-        Catalog { servers, profiles, items }
+        Catalog { servers, profiles, items, disabled }
     }
 }

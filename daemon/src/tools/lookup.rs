@@ -7,6 +7,7 @@ use swb_protocol::{Error, ErrorKind, Result, suggest, swb_command};
 use super::{Requester, Tools};
 use crate::access::{Audience, Section, Server};
 use crate::config::Entry;
+use crate::config::server_name::readings;
 use crate::upstream::{Kind, List, Session};
 
 impl Tools {
@@ -56,7 +57,7 @@ impl Tools {
         let known = || {
             let exists =
                 |(server, _): &(&str, &str)| self.access.server(&who.client, server).is_some();
-            let mut halves = name.rmatch_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
+            let mut halves = readings(name).filter_map(|(server, rest)| Some((server, rest?)));
             if given.is_some() { given.filter(exists) } else { halves.find(exists) }
         };
         if let Some(halves) = known() {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use swb_protocol::{ErrorKind, Json, Object, Result};
+use swb_protocol::{ErrorKind, Json, Object, Result, ToolCall};
 
 use super::signature::summary;
 use crate::access::{Naming, View};
@@ -80,6 +80,12 @@ pub async fn dispatch(
         CALL => inner_arguments(arguments).map(|inner| Dispatched::Call(tool, inner)),
         _ => return None,
     })
+}
+
+/// The name of the tool that a call runs, whether or not it goes through `call_tool`.
+pub fn called_name(call: &ToolCall) -> String {
+    let inner = || Json::from_text(call.arguments.as_str()).ok()?.members().read("name");
+    if call.name == CALL { inner().unwrap_or_default() } else { call.name.clone() }
 }
 
 async fn search(view: &Arc<View>, arguments: &Object, naming: Naming<'static>) -> Result<String> {

@@ -71,6 +71,16 @@ wire! {
         #[serde(default)]
         pub profiles: Vec<String>,
         pub items: Vec<Listed>,
+        /// The tools that are left out of `items` by a rule.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub disabled: Vec<DisabledTool>,
+    }
+
+    pub struct DisabledTool {
+        pub server: String,
+        pub name: String,
+        /// The rule, and the file that has it.
+        pub reason: String,
     }
 
     #[derive(Copy)]

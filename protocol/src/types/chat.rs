@@ -204,6 +204,10 @@ wire! {
         pub name: String,
         /// The text that the model wrote, which may not be JSON.
         pub arguments: String,
+        /// The server that `name` stands for, if it stands for a server's tool.
+        pub server: Option<String>,
+        /// That tool's own name.
+        pub tool: Option<String>,
     }
 
     pub struct ApprovalParams {

@@ -7,14 +7,23 @@ use crate::{Json, Problem};
 wire! {
     pub struct AddParams {
         pub server: String,
-        /// The entry as it would be written under `mcpServers`.
-        pub entry: Json,
+        /// The entry as it would be written under `mcpServers`. Give this or `typed`.
+        pub entry: Option<Json>,
+        /// The entry as a person typed it. It means what it would mean to `swb add`.
+        pub typed: Option<TypedEntry>,
         /// Replaces an entry of the same name.
         #[serde(default)]
         pub replace: bool,
         /// Writes it to the workspace's `.mcp.json`, and trusts it there.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub project: bool,
+    }
+
+    pub struct TypedEntry {
+        /// A command line, a URL or JSON.
+        pub text: String,
+        /// The absolute folder that its relative paths start from.
+        pub folder: PathBuf,
     }
 
     pub struct AttachParams {
@@ -100,5 +109,8 @@ wire! {
         pub entry: Json,
         pub hash: String,
         pub trusted: bool,
+        /// Whether it takes the place of the user's own server of that name, in this project.
+        #[serde(default)]
+        pub replaces: bool,
     }
 }

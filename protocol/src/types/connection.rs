@@ -185,6 +185,8 @@ pub enum Event {
     },
     /// A detached turn's call has begun to wait, or waits no longer. Read `approvals/list`.
     ApprovalsChanged,
+    /// A stored chat's turn has begun or ended, or a chat was deleted. Read `chats/list`.
+    ChatsChanged,
     /// Calls have ended since the last such event. Sent after `history/subscribe`.
     HistoryChanged,
     /// The daemon was told to stop, so the end of the connection that follows is no crash.

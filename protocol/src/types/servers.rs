@@ -23,6 +23,8 @@ wire! {
         pub status: ServerStatus,
         /// The entry of `hostFiles` that gives the client this server already.
         pub host_entry: Option<String>,
+        /// The project's file that declares it, which a team may share.
+        pub project_file: Option<PathBuf>,
     }
 
     pub struct InfoParams {
@@ -63,6 +65,10 @@ wire! {
     pub struct SwitchParams {
         /// `server` or `server.tool`.
         pub name: String,
+        /// For a server of the project's `.mcp.json`, leaves that file alone and writes the switch
+        /// in the user's own, for this project.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub personal: bool,
     }
 
     pub struct ScopeParams {

@@ -141,3 +141,17 @@ fn limit_file_size(stage: &Stage, bytes: Option<u64>) {
     let limit = Rlimit { current: bytes.or(usual.current), ..usual };
     prlimit(Pid::from_raw(stage.world.daemon_pid() as i32), Resource::Fsize, limit).unwrap();
 }
+
+#[test]
+fn a_subscriber_hears_of_a_new_chat_whose_calls_name_their_server_and_tool() {
+    let stage = Stage::new();
+    let mut watcher = stage.world.client();
+    watcher.request("events/subscribe", json!({}));
+    let chat = watcher.request("chats/name", json!({}))["chat"].take();
+    stage.world.run(&["ask", "--yes", "--chat", chat.as_str().unwrap(), "fx_counter {}"]).ok();
+
+    while watcher.incoming("events/event")["params"]["kind"] != "chatsChanged" {}
+    let stored = watcher.request("chats/get", json!({"chat": chat}));
+    let call = &stored["messages"][1]["toolCalls"][0];
+    assert_eq!([&call["server"], &call["tool"]], ["fx", "counter"]);
+}

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use swb_protocol::{
-    AskParams, AskResult, CallParams, ChatsAsk, ChatsList, Empty, Error, ErrorKind, Result, quoted,
+    AskParams, AskResult, CallParams, ChatsAsk, ChatsName, Empty, Error, ErrorKind, Result, quoted,
     swb_command,
 };
 
 use super::Format;
-use crate::cli::chat_name;
 use crate::cli::client::{CliClient, ProfileOption, SessionOption};
 use crate::cli::input::{self, usage};
 use crate::cli::ui::terminal;
@@ -112,8 +111,7 @@ pub fn run(args: Args, format: Format) -> Result<()> {
     let mut params = args.into_params()?;
     let mut client = CliClient::with_approvals()?;
     if params.detach && params.chat.is_none() {
-        let chats = client.request::<ChatsList>("Listing chats", &Empty {})?.chats;
-        params.chat = Some(chat_name::fresh(|name| chats.iter().any(|chat| chat.name == name)));
+        params.chat = Some(client.request::<ChatsName>("Naming the chat", &Empty {})?.chat);
     }
     let mut turn = TurnView::new(streams, trace);
     let result = client.request_with::<ChatsAsk>(&params, &mut turn);

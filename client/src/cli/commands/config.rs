@@ -56,7 +56,7 @@ fn switch<M>(verb: &str, name: String, format: Format) -> Result<()>
 where
     M: Method<Params = SwitchParams, Result = Edited>,
 {
-    let params = SwitchParams { name };
+    let params = SwitchParams { name, personal: false };
     let edited = CliClient::open()?.request::<M>("Editing the config", &params)?;
     format.done(&edited, &format!("{verb} \"{}\" in {}.", params.name, edited.file.display()))?;
     terminal::problems(&edited.problems);

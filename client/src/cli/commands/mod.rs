@@ -25,7 +25,6 @@ pub mod trust;
 pub mod usage;
 
 mod call_output;
-mod entry;
 mod once;
 
 use serde::Serialize;

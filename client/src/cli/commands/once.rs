@@ -1,8 +1,9 @@
 //! `--once`: a server that is not in the config, for the length of one command.
 
-use swb_protocol::{AttachParams, Error, ErrorKind, Object, Result, ServersAttach};
+use swb_protocol::{
+    AttachParams, Error, ErrorKind, Object, Result, ServersAttach, ShellContext, is_url,
+};
 
-use super::entry::{ShellContext, is_url};
 use crate::cli::client::CliClient;
 
 /// What the server is called in lists, logs and the history.

@@ -2,7 +2,7 @@
 
 use swb_protocol::{
     AskParams, CallParams, Chat, ChatGetParams, ChatParams, ChatsAsk, ChatsAttach, ChatsGet,
-    ChatsList, Empty, Result, Role, Usage, swb_command,
+    ChatsList, ChatsName, Empty, Result, Role, Usage, swb_command,
 };
 
 use super::lookup;
@@ -31,8 +31,10 @@ impl Conversation {
     pub fn enter(&mut self, name: Option<String>) -> Result<()> {
         let chats = self.client.request::<ChatsList>("Opening the chat", &Empty {})?.chats;
         let find = |name: &str| chats.iter().find(|chat| chat.name == name);
-        self.name =
-            name.unwrap_or_else(|| crate::cli::chat_name::fresh(|name| find(name).is_some()));
+        self.name = match name {
+            Some(name) => name,
+            None => self.client.request::<ChatsName>("Naming the chat", &Empty {})?.chat,
+        };
         let known = find(&self.name);
         self.stored = known.is_some();
         if !self.interactive {

@@ -195,6 +195,7 @@ impl Loader<'_> {
                 entry: Json::of(body),
                 hash,
                 trusted,
+                replaces: self.user.user.get(name).is_some(),
             });
         }
     }

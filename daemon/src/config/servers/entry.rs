@@ -291,6 +291,11 @@ impl Entry {
         self.trusted && !self.disabled
     }
 
+    /// Whether a project's own file declares it, and not one of the user's.
+    pub fn is_in_project_file(&self) -> bool {
+        self.project.is_some() && self.kept_under.is_none()
+    }
+
     /// This entry under the tool filters and `sampling` of its replacement.
     pub fn with_policy_of(&self, new: &Self) -> Self {
         let tool_rules = new.tool_rules.clone().or_else(|| self.tool_rules.clone());

@@ -168,7 +168,7 @@ impl Decoder {
     /// The call that `piece` belongs to, unless it opens one. Neither ids nor indexes can be
     /// trusted alone: Ollama has given every call index 0, and Gemini no index and an empty id.
     fn continued(&mut self, piece: &PartialCall) -> Option<&mut PartialCall> {
-        let ToolCall { id, name, arguments } = &piece.call;
+        let ToolCall { id, name, arguments, .. } = &piece.call;
         let in_place = |open: &PartialCall| piece.index.is_none() || open.index == piece.index;
         let same_id = |open: &PartialCall| !id.is_empty() && open.call.id == *id;
         let by_id = self.calls.iter().rposition(|open| in_place(open) && same_id(open));
@@ -234,6 +234,7 @@ impl PartialCall {
             id: item.read("id").unwrap_or_default(),
             name: function.read("name").unwrap_or_default(),
             arguments: arguments(&function)?,
+            ..ToolCall::default()
         };
         let index = item.read("index");
         item.retain(|key| !matches!(key, "index" | "id" | "type" | "function"));

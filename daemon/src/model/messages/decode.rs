@@ -173,6 +173,7 @@ impl Block {
                     id: head.read("id").unwrap_or_default(),
                     name: head.read("name").unwrap_or_default(),
                     arguments: whole.map_or(input, Json::to_string),
+                    ..ToolCall::default()
                 };
                 layout.call(call, Object::default());
             }

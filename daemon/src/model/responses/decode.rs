@@ -249,6 +249,7 @@ impl Item {
                     id: id.unwrap_or_default(),
                     name: name.unwrap_or_default(),
                     arguments: body,
+                    ..ToolCall::default()
                 };
                 layout.call(call, extra(members));
             }

@@ -88,7 +88,12 @@ fn say(role: Role, text: &str) -> ModelMessage {
 }
 
 fn call(id: &str, name: &str, arguments: &str) -> ToolCall {
-    ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }
+    ToolCall {
+        id: id.into(),
+        name: name.into(),
+        arguments: arguments.into(),
+        ..ToolCall::default()
+    }
 }
 
 fn tool(name: &str, schema: &Value) -> ToolSpec {

@@ -8,8 +8,12 @@ use super::*;
 
 impl Home {
     fn add(&self, name: &str, entry: Value, replace: bool) -> Result<Edited> {
-        let params =
-            AddParams { server: name.into(), entry: Json::of(&entry), replace, project: false };
+        let params = AddParams {
+            server: name.into(),
+            entry: Some(Json::of(&entry)),
+            replace,
+            ..AddParams::default()
+        };
         let edited = setup::add(&self.settings, params, &self.caller(&[]));
         self.reload();
         edited

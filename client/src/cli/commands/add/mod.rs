@@ -6,15 +6,14 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser};
 use swb_protocol::{
-    AddParams, ConfigAdd, InfoParams, Json, Object, Result, ServersInfo, sharing_in_words,
-    swb_command,
+    AddParams, ConfigAdd, InfoParams, Object, Result, ServersInfo, ShellContext, is_url,
+    sharing_in_words, swb_command,
 };
 
 pub use self::registry::find;
 
 use self::registry::RegistryOptions;
 use super::Format;
-use super::entry::{ShellContext, is_url};
 use super::servers::SCOPES;
 use crate::cli::client::CliClient;
 use crate::cli::input::{self, usage};
@@ -101,23 +100,20 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
         let rest = Rest::parse_from(&target[1..]);
         options.extend(rest.options);
         format.json |= rest.json;
-        if is_json {
-            here.anchor_paths(unwrap_block(read_json(first)?, &name)?)
-        } else {
-            Object::default().with("url", first)
+        match is_json {
+            true => here.json_entry(&name, &input::text_of(first)?)?,
+            false => here.entry(&name, &target)?,
         }
-    } else if is_bare_address(first) && !here.folder.join(first).exists() {
-        return Err(usage("that looks like an address, but it has no scheme")
-            .hint(format!("Write it as http://{first}, or with https://")));
     } else {
         refuse_swallowed_flag(&target)?;
-        here.command_entry(&target)?
+        here.entry(&name, &target)?
     };
     let params = AddParams {
         server: name,
         replace: options.force,
         project: options.project,
-        entry: options.apply(entry, &here)?.to_json(),
+        entry: Some(options.apply(entry, &here)?.to_json()),
+        typed: None,
     };
     let edited = client.request::<ConfigAdd>("Adding the server", &params)?;
     let name = &params.server;
@@ -141,23 +137,6 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
         true => super::secret::offer_to_move(&mut client, !registry.yes && !format.json),
         false => Ok(()),
     }
-}
-
-/// Takes what the config does: comments, trailing commas and single quotes.
-fn read_json(given: &str) -> Result<Object> {
-    let text = input::text_of(given)?;
-    let syntax = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
-    let value: serde_json::Value =
-        jsonc_parser::parse_to_serde_value(&text, &syntax).map_err(|error| {
-            let hint = match text.get(error.range().start..).and_then(|rest| rest.chars().next()) {
-                Some('#') => "A # comment is Python's. Start it with //, or remove it.",
-                Some('T' | 'F' | 'N') => "Write true, false or null, or put text in quotes.",
-                _ => r#"Put it in single quotes, as in '{"key": "value"}'."#,
-            };
-            usage(format!("the entry is not JSON: {error}")).hint(hint)
-        })?;
-    let entry = value.is_object().then(|| Json::of(&value).members());
-    entry.ok_or_else(|| usage("the entry must be a JSON object"))
 }
 
 impl EntryOptions {
@@ -218,14 +197,6 @@ fn merge<'a>(
     Some(())
 }
 
-/// `host:port`, or a host with a path, as in `example.com/mcp`.
-fn is_bare_address(word: &str) -> bool {
-    let (authority, path) = word.split_once('/').unwrap_or((word, ""));
-    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    let is_host = authority == "localhost" || authority.trim_matches('.').contains('.');
-    !word.contains([' ', '$']) && (has_port || (is_host && !path.is_empty()))
-}
-
 /// After `--` the user has said whose the flags are. clap does not tell whether there was one.
 fn refuse_swallowed_flag(command: &[String]) -> Result<()> {
     let ours = Rest::command();
@@ -242,47 +213,5 @@ fn refuse_swallowed_flag(command: &[String]) -> Result<()> {
         ))
         .hint("If it is swb's, put it before the command. If not, put -- before the command.")),
         _ => Ok(()),
-    }
-}
-
-/// A server's README gives its entry inside `mcpServers` or `servers`.
-fn unwrap_block(given: Object, name: &str) -> Result<Object> {
-    let Some(block) = ["mcpServers", "servers"].iter().find_map(|key| given.read::<Object>(key))
-    else {
-        return Ok(given);
-    };
-    let only = block.iter().next().filter(|_| block.iter().count() == 1).map(|(_, entry)| entry);
-    block.get(name).or(only).map(|entry| entry.members()).ok_or_else(|| {
-        usage(format!("the JSON has no server called \"{name}\""))
-            .hint("Use one of its names, or copy them all with: swb import FILE")
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use swb_protocol::Json;
-
-    use super::*;
-
-    #[test]
-    fn an_address_is_told_from_a_command() {
-        for word in ["127.0.0.1:40311/mcp", "localhost:80", "[::1]:80", "example.com/mcp"] {
-            assert!(is_bare_address(word), "{word}");
-        }
-        for word in ["python3.12", "./a/b", "../s", ".venv/bin/python", "/a.b/c", "run x:80"] {
-            assert!(!is_bare_address(word), "{word}");
-        }
-    }
-
-    #[test]
-    fn a_pasted_block_gives_up_its_entry() {
-        let unwrapped = |text: &str| {
-            let entry = unwrap_block(Json::from_text(text).unwrap().members(), "b");
-            entry.ok().and_then(|entry| entry.read::<String>("url"))
-        };
-        assert_eq!(unwrapped(r#"{"url":"1"}"#).unwrap(), "1");
-        assert_eq!(unwrapped(r#"{"mcpServers":{"a":{"url":"1"}}}"#).unwrap(), "1");
-        assert_eq!(unwrapped(r#"{"servers":{"a":{"url":"1"},"b":{"url":"2"}}}"#).unwrap(), "2");
-        assert_eq!(unwrapped(r#"{"servers":{"a":{"url":"1"},"c":{"url":"2"}}}"#), None);
     }
 }

@@ -1,13 +1,12 @@
-//! Turns a command typed in one folder into an entry that means the same in the config's folder.
+//! Turns a command, a URL or JSON that was typed in one folder into an entry that means the same in
+//! the config's folder. `swb add` and `config/add` both use it.
 //!
 //! Links are never resolved: a virtual environment's `python` works only under its own name.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use swb_protocol::{Object, Result};
-
-use crate::cli::input::usage;
+use crate::{Error, ErrorKind, Json, Object, Result};
 
 /// Where a command was typed.
 pub struct ShellContext {
@@ -33,8 +32,28 @@ impl ShellContext {
         Self { folder, path: std::env::var_os("PATH").unwrap_or_default(), environment, cwd }
     }
 
+    /// The entry for the server `name`, from the words of a command, or from one URL or one piece
+    /// of JSON.
+    pub fn entry(&self, name: &str, words: &[String]) -> Result<Object> {
+        let first = words.first().map_or("", |word| word.trim());
+        if first.starts_with('{') {
+            self.json_entry(name, first)
+        } else if is_url(first) {
+            Ok(Object::default().with("url", first))
+        } else if is_bare_address(first) && !self.folder.join(first).exists() {
+            Err(usage("that looks like an address, but it has no scheme")
+                .hint(format!("Write it as http://{first}, or with https://")))
+        } else {
+            self.command_entry(words)
+        }
+    }
+
+    pub fn json_entry(&self, name: &str, text: &str) -> Result<Object> {
+        Ok(self.anchor_paths(unwrap_block(read_json(text)?, name)?))
+    }
+
     /// Gives a pasted entry's `./` and `../` paths in full, unless it says where it runs.
-    pub fn anchor_paths(&self, mut entry: Object) -> Object {
+    fn anchor_paths(&self, mut entry: Object) -> Object {
         if entry.get("cwd").is_some() {
             return entry;
         }
@@ -68,7 +87,7 @@ impl ShellContext {
                     && !self.folder.join(line).exists()
                     && !is_program(&self.folder.join(line)) =>
             {
-                swb_protocol::split_words(line).unwrap_or_else(|| words.to_vec())
+                crate::split_words(line).unwrap_or_else(|| words.to_vec())
             }
             _ => words.to_vec(),
         };
@@ -142,6 +161,47 @@ impl ShellContext {
     }
 }
 
+fn usage(message: impl Into<String>) -> Error {
+    ErrorKind::InvalidArguments.error(message)
+}
+
+/// Takes what the config does: comments, trailing commas and single quotes.
+fn read_json(text: &str) -> Result<Object> {
+    let syntax = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
+    let value: serde_json::Value =
+        jsonc_parser::parse_to_serde_value(text, &syntax).map_err(|error| {
+            let hint = match text.get(error.range().start..).and_then(|rest| rest.chars().next()) {
+                Some('#') => "A # comment is Python's. Start it with //, or remove it.",
+                Some('T' | 'F' | 'N') => "Write true, false or null, or put text in quotes.",
+                _ => r#"Put it in single quotes, as in '{"key": "value"}'."#,
+            };
+            usage(format!("the entry is not JSON: {error}")).hint(hint)
+        })?;
+    let entry = value.is_object().then(|| Json::of(&value).members());
+    entry.ok_or_else(|| usage("the entry must be a JSON object"))
+}
+
+/// A server's README gives its entry inside `mcpServers` or `servers`.
+fn unwrap_block(given: Object, name: &str) -> Result<Object> {
+    let Some(block) = ["mcpServers", "servers"].iter().find_map(|key| given.read::<Object>(key))
+    else {
+        return Ok(given);
+    };
+    let only = block.iter().next().filter(|_| block.iter().count() == 1).map(|(_, entry)| entry);
+    block.get(name).or(only).map(|entry| entry.members()).ok_or_else(|| {
+        usage(format!("the JSON has no server called \"{name}\""))
+            .hint("Use one of its names, or copy them all with: swb import FILE")
+    })
+}
+
+/// `host:port`, or a host with a path, as in `example.com/mcp`.
+fn is_bare_address(word: &str) -> bool {
+    let (authority, path) = word.split_once('/').unwrap_or((word, ""));
+    let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let is_host = authority == "localhost" || authority.trim_matches('.').contains('.');
+    !word.contains([' ', '$']) && (has_port || (is_host && !path.is_empty()))
+}
+
 /// On Windows a program is named without its ending.
 fn is_program(path: &Path) -> bool {
     path.is_file()
@@ -202,5 +262,27 @@ mod tests {
             words.insert(0, entry.read("command").unwrap());
             assert_eq!(words.join("|").replace(folder.to_str().unwrap(), "HERE"), stored);
         }
+    }
+
+    #[test]
+    fn an_address_is_told_from_a_command() {
+        for word in ["127.0.0.1:40311/mcp", "localhost:80", "[::1]:80", "example.com/mcp"] {
+            assert!(is_bare_address(word), "{word}");
+        }
+        for word in ["python3.12", "./a/b", "../s", ".venv/bin/python", "/a.b/c", "run x:80"] {
+            assert!(!is_bare_address(word), "{word}");
+        }
+    }
+
+    #[test]
+    fn a_pasted_block_gives_up_its_entry() {
+        let unwrapped = |text: &str| {
+            let entry = unwrap_block(Json::from_text(text).unwrap().members(), "b");
+            entry.ok().and_then(|entry| entry.read::<String>("url"))
+        };
+        assert_eq!(unwrapped(r#"{"url":"1"}"#).unwrap(), "1");
+        assert_eq!(unwrapped(r#"{"mcpServers":{"a":{"url":"1"}}}"#).unwrap(), "1");
+        assert_eq!(unwrapped(r#"{"servers":{"a":{"url":"1"},"b":{"url":"2"}}}"#).unwrap(), "2");
+        assert_eq!(unwrapped(r#"{"servers":{"a":{"url":"1"},"c":{"url":"2"}}}"#), None);
     }
 }
