@@ -104,9 +104,10 @@ class ChatCompletions:
         delta: Json = {"content": FAREWELL}
         if call:
             function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-            delta = {"tool_calls": [{"index": 0, "id": call.id, "function": function}]}
+            item = {"index": 0, "id": call.id, "type": "function", "function": function}
+            delta = {"tool_calls": [item]}
         reason = "tool_calls" if call else "stop"
-        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        choice = {"index": 0, "delta": {"role": "assistant"} | delta, "finish_reason": reason}
         yield {"id": f"chat_{turn}", "choices": [choice]}
 
 

@@ -73,11 +73,12 @@ def run(host: Host, swb: Path | None, verdict: Verdict) -> None:
             if not host.has_roots:
                 # The one difference that is meant: a server that asks is given the project.
                 project = CHATS[name][0].partition("/")[0]
-                given = shared.facts["roots"]["rooted"].pop("at the start")
-                verdict.equal(
-                    f"{label}: the project's roots", [f"file:///sandbox/{project}"], given
-                )
-                direct[name].facts["roots"]["rooted"].pop("at the start", None)
+                roots = [f"file:///sandbox/{project}"]
+                given = shared.facts["roots"].pop("rooted")
+                verdict.equal(f"{label}: the project's roots", roots, given["at the start"])
+                others = [root for root in given["in a call"] if root not in roots]
+                verdict.equal(f"{label}: no other roots in a call", [], others)
+                direct[name].facts["roots"].pop("rooted", None)
             for topic, expected in direct[name].facts.items():
                 verdict.equal(f"{label}: the same {topic}", expected, shared.facts[topic])
             return shared
@@ -169,7 +170,7 @@ def check_oracle(host: Host, direct: dict[str, Observation], verdict: Verdict) -
             "folder": (f"/sandbox/{project}", facts["folder"]["rooted"]),
             "token": (SHELL["NAMED_TOKEN"], facts["variables"]["rooted"].get("NAMED_TOKEN")),
             "roots": (roots, facts["roots"]["rooted"]["at the start"]),
-            "denied tool": (["plain"], erasers),
+            "denied tool": (["plain"] if host.can_deny_tools else WORKING, erasers),
             "instructions": (
                 WORKING if host.shows_instructions else [],
                 [name for name in MARKS if probe.instructions(name) in told],

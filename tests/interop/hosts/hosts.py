@@ -43,6 +43,7 @@ class Host(ABC):
     api: apis.Api
     has_roots = True
     shows_instructions = True
+    can_deny_tools = True
     # Whether a server gets harmless variables that its entry does not name.
     passes_variables = True
     # A host that does not wait for its servers is kept busy with this built-in tool.
@@ -58,7 +59,7 @@ class Host(ABC):
     def files(self, url: str, servers: dict[str, Server], projects: list[Path]) -> dict[str, str]:
         """The text of each config file, by its path in the home folder."""
 
-    def marks(self, run: Runner, names: list[str]) -> dict[str, str]:
+    def marks(self, run: Runner, home: Path, names: list[str]) -> dict[str, str]:
         """Whether the host calls each server `connected` or `failed`."""
         listing = run(["mcp", "list"])
         text = re.sub(r"\x1b\[[\d;]*m", "", listing.stdout + listing.stderr)
@@ -135,7 +136,7 @@ startup_timeout_sec = 60
 """
         return {".codex/config.toml": text}
 
-    def marks(self, run: Runner, names: list[str]) -> dict[str, str]:
+    def marks(self, run: Runner, home: Path, names: list[str]) -> dict[str, str]:
         """Its `mcp list` starts nothing, but a chat names the required servers that failed."""
         required = [f"--config=mcp_servers.{name}.required=true" for name in names]
         output = run([*required, *self.chat_arguments, "Say nothing."]).stderr
@@ -200,4 +201,102 @@ class OpenCode(Host):
         return {".config/opencode/opencode.json": json.dumps(config)}
 
 
-HOSTS = {host.name: host for host in (ClaudeCode(), Codex(), Gemini(), OpenCode())}
+class Cline(Host):
+    name = "cline"
+    program = "@cline/cli-linux-*/bin/cline"
+    chat_arguments = ["--act", "--auto-approve", "true"]
+    api = apis.ChatCompletions()
+    has_roots = False
+    shows_instructions = False
+    can_deny_tools = False
+
+    def variables(self, url: str) -> dict[str, str]:
+        return {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_SESSION_BACKEND_MODE": "local"}
+
+    def files(self, url: str, servers: dict[str, Server], projects: list[Path]) -> dict[str, str]:
+        kind = "openai-compatible"
+        model = {"provider": kind, "apiKey": "unused", "model": "scripted", "baseUrl": f"{url}/v1"}
+        provider = {"settings": model, "updatedAt": "2026-01-01T00:00:00Z", "tokenSource": "manual"}
+        providers = {"version": 1, "lastUsedProvider": kind, "providers": {kind: provider}}
+        # As `cline mcp add` writes them. It has no variables, and passes on all of its own.
+        entries = {
+            name: {"transport": {"type": "stdio", **server.launch(), "env": server.literal}}
+            for name, server in servers.items()
+        }
+        return {
+            ".cline/data/settings/providers.json": json.dumps(providers),
+            ".cline/data/settings/cline_mcp_settings.json": json.dumps({"mcpServers": entries}),
+        }
+
+    def marks(self, run: Runner, home: Path, names: list[str]) -> dict[str, str]:
+        """Only its log says which servers failed in a chat."""
+        log = home / ".cline/data/logs/cline.log"
+        log.unlink(missing_ok=True)
+        run([*self.chat_arguments, "Say nothing."])
+        failed = re.findall(r"Failed to load tools from MCP server \W+(\w+)", log.read_text())
+        return {name: "failed" if name in failed else "connected" for name in names}
+
+
+class Qwen(Host):
+    name = "qwen"
+    program = ".bin/qwen"
+    chat_arguments = ["--auth-type", "openai", "--yolo", "--prompt"]
+    api = apis.ChatCompletions()
+
+    def variables(self, url: str) -> dict[str, str]:
+        return {
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_API_KEY": "unused",
+            "OPENAI_MODEL": "scripted",
+        }
+
+    def files(self, url: str, servers: dict[str, Server], projects: list[Path]) -> dict[str, str]:
+        entries = {
+            name: server.launch() | {"env": server.env("$%s"), "excludeTools": server.denied}
+            for name, server in servers.items()
+        }
+        settings = {
+            "mcpServers": entries,
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            # Otherwise the model is offered a server's tools only once it has searched for them.
+            "tools": {"toolSearch": {"enabled": False}},
+        }
+        return {".qwen/settings.json": json.dumps(settings)}
+
+
+class Copilot(Host):
+    name = "copilot"
+    program = "@github/copilot-linux-*/copilot"
+    chat_arguments = ["--allow-all-tools", "--allow-all-mcp-server-instructions", "--prompt"]
+    api = apis.ChatCompletions()
+    has_roots = False
+
+    def variables(self, url: str) -> dict[str, str]:
+        return {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_MODEL": "scripted",
+        }
+
+    def files(self, url: str, servers: dict[str, Server], projects: list[Path]) -> dict[str, str]:
+        entries = {}
+        for name, server in servers.items():
+            # It has only a list of allowed tools, and takes a variable's bare name for its value.
+            tools = ["report"] if server.denied else ["*"]
+            entries[name] = {"type": "local", **server.launch(), "env": server.env("%s")}
+            entries[name]["tools"] = tools
+        return {".copilot/mcp-config.json": json.dumps({"mcpServers": entries})}
+
+    def marks(self, run: Runner, home: Path, names: list[str]) -> dict[str, str]:
+        """Its `mcp list` starts nothing, but a chat's events have each server's status."""
+        output = run(["--output-format=json", *self.chat_arguments, "Say nothing."]).stdout
+        events = [json.loads(line) for line in output.splitlines()]
+        changes = [e["data"] for e in events if e["type"] == "session.mcp_server_status_changed"]
+        return {change["serverName"]: change["status"] for change in changes}
+
+
+HOSTS = {
+    host.name: host
+    for host in (ClaudeCode(), Codex(), Gemini(), OpenCode(), Cline(), Qwen(), Copilot())
+}

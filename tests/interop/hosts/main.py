@@ -11,11 +11,17 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import ModuleType
 
 import browser
 import differential
+import first_example
+import hook
 import lost_state
+import project_servers
 import real_servers
+import real_sub_agents
+import sub_agents
 from hosts import HOSTS
 from sandbox import ROOT, TARGET, RunFailed, pinned
 from verdict import Verdict
@@ -50,12 +56,11 @@ def main() -> int:
         os.execvp("unshare", [*unshare, sys.executable, "-B", *sys.argv, "--isolated"])
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
-    suites = [browser, real_servers] if options.real_servers else [differential, lost_state]
     failed = False
     for name in names:
         started = time.monotonic()
         verdict = Verdict(name)
-        for suite in suites:
+        for suite in suites_for(name, options.real_servers):
             try:
                 suite.run(HOSTS[name], None if options.direct else swb, verdict)
             except RunFailed as error:
@@ -64,6 +69,14 @@ def main() -> int:
         print(f"{name}: {verdict.passed} passed, {verdict.failed} failed, in {seconds:.0f}s")
         failed |= verdict.failed > 0
     return int(failed)
+
+
+def suites_for(host: str, has_real_servers: bool) -> list[ModuleType]:
+    if has_real_servers:
+        common, own = [browser, real_servers], [real_sub_agents, first_example]
+    else:
+        common, own = [differential, lost_state], [project_servers, sub_agents, hook]
+    return common + own if host == "claude-code" else common
 
 
 if __name__ == "__main__":

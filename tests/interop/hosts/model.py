@@ -4,6 +4,7 @@ It holds each reply until the test has the next call, so a test can interleave s
 makes no call until every tool that a chat needs is on offer, so a slow start changes no outcome.
 """
 
+import itertools
 import json
 import re
 import threading
@@ -18,6 +19,10 @@ from apis import Api, Json, ToolCall
 
 # Seconds after which a tool that is still not on offer counts as missing.
 GIVE_UP = 60
+# Stands for the server of a tool that is the host's own.
+BUILT_IN = ""
+# No two turns have one number, since Switchboard tells agents' calls apart by their ids.
+TURNS = itertools.count(1)
 
 
 @dataclass
@@ -28,7 +33,9 @@ class Step:
 
     def name_in(self, offer: dict[str, Json]) -> str | None:
         """Each host has its own way to join the names of a server and a tool."""
-        pattern = re.compile(rf"(^|[_.]){self.server}[_.]+{self.tool}$")
+        if self.server == BUILT_IN:
+            return self.tool if self.tool in offer else None
+        pattern = re.compile(rf"(^|[_.]){self.server}[_.-]+{self.tool}$")
         return next(filter(pattern.search, offer), None)
 
 
@@ -42,31 +49,35 @@ class Chat:
     # The calls to make, and then None to end the chat.
     orders: SimpleQueue[Step | None] = field(default_factory=SimpleQueue)
     results: list[str] = field(default_factory=list)
+    # For each result, the seconds from the reply that made the call to the request that held it.
+    durations: list[float] = field(default_factory=list)
     offer: dict[str, Json] = field(default_factory=dict)
     request: Json = field(default_factory=dict)
-    turns: int = 0
     has_tools: bool = False
-    awaits_result: bool = False
+    called_at: float | None = None
     ended: bool = False
     deadline: float | None = None
 
     def missing(self) -> list[str]:
         return [f"{s.server}.{s.tool}" for s in self.needs if not s.name_in(self.offer)]
 
-    def take_turn(self, api: Api, request: Json, idle_tool: str | None) -> ToolCall | None:
+    def take_turn(
+        self, api: Api, request: Json, idle_tool: str | None, turn: int
+    ) -> ToolCall | None:
         offer = api.tools(request)
         if self.ended or not offer:  # A side request, such as for the chat's title, has no tools.
             return None
         self.offer = offer
         self.request = request
-        self.turns += 1
         self.deadline = self.deadline or time.monotonic() + GIVE_UP
-        call_id = f"call_{self.turns}"
-        if self.awaits_result:
-            self.awaits_result = False
+        call_id = f"call_{turn}"
+        if self.called_at is not None:
+            self.durations.append(time.monotonic() - self.called_at)
+            self.called_at = None
             self.results.append("\n".join(strings(api.results(request)[-1])))
         if self.missing():
             if not idle_tool or time.monotonic() > self.deadline:
+                self.ended = True
                 return None
             time.sleep(0.3)
             return ToolCall(call_id, idle_tool, {})
@@ -75,12 +86,15 @@ class Chat:
         if step is None:
             self.ended = True
             return None
-        self.awaits_result = True
+        self.called_at = time.monotonic()
         return ToolCall(call_id, str(step.name_in(offer)), step.arguments)
 
 
 class Model(ThreadingHTTPServer):
     """Also serves `/page/TITLE`, which gives a browser somewhere to go."""
+
+    # Nine agents may connect at once.
+    request_queue_size = 64
 
     def __init__(self, api: Api, idle_tool: str | None) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
@@ -116,9 +130,10 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         chat = model.chat_of(body.decode())
-        call = chat.take_turn(model.api, json.loads(body), model.idle_tool) if chat else None
+        turn = next(TURNS)
+        call = chat.take_turn(model.api, json.loads(body), model.idle_tool, turn) if chat else None
         stream = ""
-        for event in model.api.reply(call, chat.turns if chat else 0):
+        for event in model.api.reply(call, turn):
             if "type" in event:
                 stream += f"event: {event['type']}\n"
             stream += f"data: {json.dumps(event)}\n\n"

@@ -57,6 +57,7 @@ class Probe:
         self.client_has_roots = False
         self.first_roots: list[str] = []
         self.reports = 0
+        self.tools_called: set[str] = set()
         self.questions = 0
         self.backlog: deque[dict[str, Any]] = deque()
 
@@ -84,6 +85,7 @@ class Probe:
         if method == "tools/list":
             return {"tools": [TOOLS[0] | {"outputSchema": self.schema}] if self.schema else TOOLS}
         if method == "tools/call":
+            self.tools_called.add(params["name"])
             text = self.report(params["arguments"]) if params["name"] == "report" else "Erased."
             result = {"content": [{"type": "text", "text": text}]}
             return result | (
@@ -96,6 +98,7 @@ class Probe:
         facts = {
             "pid": os.getpid(),
             "reports": self.reports,
+            "tools called": sorted(self.tools_called),
             "arguments": arguments,
             "folder": os.getcwd(),
             "variables": dict(os.environ),

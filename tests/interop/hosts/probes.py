@@ -7,7 +7,7 @@ from pathlib import Path
 
 import probe
 from apis import Json
-from model import Step
+from model import Step, strings
 from sandbox import TIME_TO_END, RunFailed, Sandbox, eventually
 
 
@@ -41,6 +41,8 @@ def ask(name: str) -> Step:
 def read_report(result: str) -> Json:
     if probe.PREFIX not in result:
         raise RunFailed(f"A server gave no report, but: {result}")
+    if result.startswith("{"):  # Cline shows its model the whole result as JSON.
+        result = "\n".join(strings(json.loads(result)))
     return json.JSONDecoder().raw_decode(result.partition(probe.PREFIX)[2])[0]
 
 

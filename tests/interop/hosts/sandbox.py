@@ -4,6 +4,7 @@ Nothing of the caller's environment gets in, apart from where Node is. Leaving s
 and removes the folder unless a check failed.
 """
 
+import json
 import os
 import re
 import shutil
@@ -18,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 
+from apis import Json
 from hosts import Host, Server
 from model import Chat, Model, Step
 from verdict import Verdict
@@ -58,22 +60,31 @@ class Agent:
 
     def call(self, step: Step) -> str:
         """Returns the result as the model is shown it."""
-        count = len(self.chat.results)
-        self.chat.orders.put(step)
-        self.wait(f"a result of {step.server}.{step.tool}", lambda: len(self.chat.results) > count)
-        return self.chat.results[count]
+        return call_together([self], [step])[0]
+
+    def result(self, index: int) -> str:
+        self.wait(f"the result of call {index + 1}", lambda: len(self.chat.results) > index)
+        return self.chat.results[index]
 
     def wait_for_tools(self) -> None:
-        self.wait("its tools", lambda: self.chat.has_tools)
+        self.wait("its tools", lambda: self.chat.has_tools or self.chat.ended)
+        if not self.chat.has_tools:
+            raise RunFailed(f"The model was not offered {self.chat.missing()}.")
 
     def wait(self, what: str, condition: Callable[[], bool]) -> None:
         eventually(lambda: condition() or self.host_run.done(), 2 * TIME_LIMIT)
         if not condition():
             done = self.host_run.result()
-            raise RunFailed(
-                f"The host ended before the model had {what}. "
-                f"The tools not on offer were {self.chat.missing()}.\n{done.stdout}{done.stderr}"
-            )
+            output = done.stdout + done.stderr
+            raise RunFailed(f"The host ended before the model had {what}.\n{output}")
+
+
+def call_together(agents: list[Agent], steps: list[Step]) -> list[str]:
+    """Each agent makes its call without waiting for the others."""
+    counts = [len(agent.chat.results) for agent in agents]
+    for agent, step in zip(agents, steps, strict=True):
+        agent.chat.orders.put(step)
+    return [agent.result(count) for agent, count in zip(agents, counts, strict=True)]
 
 
 class Sandbox:
@@ -107,10 +118,29 @@ class Sandbox:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
 
-    def share(self) -> None:
-        """Shares the host's servers, and leaves the daemon for the host to start."""
-        self.swb("install", self.host.name, "--share", "--yes", folder=PROJECTS[0])
+    @contextmanager
+    def editing(self, path: Path) -> Iterator[Json]:
+        """Yields what a JSON file holds, and saves it afterwards."""
+        content = json.loads(path.read_text()) if path.exists() else {}
+        yield content
+        path.write_text(json.dumps(content))
+
+    def commit(self, project: str) -> None:
+        """Commits all of a project's files. A repository needs a commit to have worktrees."""
+        identity = "[user]\nname = Tester\nemail = tester@example.com\n"
+        (self.home / ".gitconfig").write_text(identity)
+        self.check(["git", "add", "--all"], self.root / project)
+        self.check(["git", "commit", "--allow-empty", "--message=Start"], self.root / project)
+
+    def share(self, *flags: str) -> str:
+        """Shares the host's servers, and leaves the daemon for the host to start.
+
+        Returns all that the install printed.
+        """
+        command = [str(self.swb_binary), "install", self.host.name, "--share", *flags, "--yes"]
+        done = self.check(command, self.root / PROJECTS[0])
         self.swb("daemon", "stop")
+        return done.stdout + done.stderr
 
     @contextmanager
     def agent(
@@ -152,21 +182,31 @@ class Sandbox:
 
     def marks(self, names: list[str]) -> dict[str, str]:
         folder = self.root / PROJECTS[0]
-        return self.host.marks(lambda words: self.run([self.program, *words], folder), names)
+        return self.host.marks(
+            lambda words: self.run([self.program, *words], folder), self.home, names
+        )
 
     def swb(self, *arguments: str, folder: str = "home") -> str:
         return self.check([str(self.swb_binary), *arguments], self.root / folder).stdout
 
     def check(
-        self, command: list[str], folder: Path, variables: dict[str, str] | None = None
+        self,
+        command: list[str],
+        folder: Path,
+        variables: dict[str, str] | None = None,
+        stdin: int = subprocess.DEVNULL,
     ) -> CompletedProcess[str]:
-        done = self.run(command, folder, variables)
+        done = self.run(command, folder, variables, stdin)
         if done.returncode != 0:
             raise RunFailed(f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
         return done
 
     def run(
-        self, command: list[str], folder: Path, variables: dict[str, str] | None = None
+        self,
+        command: list[str],
+        folder: Path,
+        variables: dict[str, str] | None = None,
+        stdin: int = subprocess.DEVNULL,
     ) -> CompletedProcess[str]:
         # Files, because reading a pipe would also wait for whatever the command left running.
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
@@ -174,7 +214,7 @@ class Sandbox:
                 ["timeout", "--kill-after=10", str(TIME_LIMIT), *command],
                 cwd=folder,
                 env=self.env | {"PWD": str(folder)} | (variables or {}),
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=out,
                 stderr=err,
             )

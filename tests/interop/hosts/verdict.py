@@ -21,6 +21,10 @@ class Verdict:
         )
         self.fail(claim, "\n".join([*changes, context]))
 
+    def figure(self, text: str) -> None:
+        """Prints a measurement. It is no check, since a busy machine changes it."""
+        print(f"time  {self.host}: {text}", flush=True)
+
     def fail(self, claim: str, detail: str) -> None:
         self.failed += 1
         print(f"FAIL  {self.host}: {claim}\n{detail}", flush=True)
