@@ -18,6 +18,7 @@ import differential
 import first_example
 import hook
 import lost_state
+import namesakes
 import project_servers
 import real_servers
 import real_sub_agents
@@ -72,11 +73,12 @@ def main() -> int:
 
 
 def suites_for(host: str, has_real_servers: bool) -> list[ModuleType]:
+    is_claude_code = host == "claude-code"
     if has_real_servers:
-        common, own = [browser, real_servers], [real_sub_agents, first_example]
-    else:
-        common, own = [differential, lost_state], [project_servers, sub_agents, hook]
-    return common + own if host == "claude-code" else common
+        own = [real_sub_agents, first_example] if is_claude_code else []
+        return [browser, real_servers, *own]
+    own = [project_servers, sub_agents, hook] if is_claude_code else [namesakes]
+    return [differential, lost_state, *own]
 
 
 if __name__ == "__main__":

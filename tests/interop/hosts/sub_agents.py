@@ -160,10 +160,16 @@ def ask_together(agents: list[Agent], server: str) -> list[Json]:
 
 
 def place(report: Json) -> Json:
-    return {key: report[key] for key in ("folder", "roots", "reports")}
+    named = {"CLAUDE_PROJECT_DIR": report["variables"].get("CLAUDE_PROJECT_DIR")}
+    return {key: report[key] for key in ("folder", "roots", "reports")} | named
 
 
 def at(folder: Path, count: int) -> Json:
-    """The `place` of an instance that has this folder as its own and as its only root."""
+    """The `place` of an instance that works in this folder and is told of no other."""
     roots = dict.fromkeys(["at the start", "in a call"], [folder.as_uri()])
-    return {"folder": str(folder), "roots": roots, "reports": count}
+    return {
+        "folder": str(folder),
+        "roots": roots,
+        "reports": count,
+        "CLAUDE_PROJECT_DIR": str(folder),
+    }
