@@ -234,6 +234,14 @@ fn an_endless_line_is_refused_in_bounded_memory() {
 }
 
 #[test]
+fn a_host_that_sends_headers_is_not_left_waiting() {
+    let (world, _) = World::with_fixture();
+    let (mut bridge, mut host) = Bridge::start(&world, ONE_SERVER, Framing::Lines);
+    host.write("Content-Length: 2\r\n\r\n{}");
+    assert!(bridge.exit_code().is_some());
+}
+
+#[test]
 fn a_hung_call_does_not_keep_the_bridge_of_a_host_that_has_gone() {
     let (world, fixture) = World::with_fixture();
     let (mut bridge, mut host) = Bridge::legacy(&world);

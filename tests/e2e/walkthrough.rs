@@ -24,12 +24,13 @@ impl Tour {
         for (target, link) in [
             (pins::installed("node").join("node_modules"), "swb/node_modules"),
             (pins::installed("langchain-mcp"), "swb/.adapter"),
+            (pins::installed("langchain-agent"), "swb/.venv"),
             (pins::NODE.clone(), "home/bin/node"),
             (PathBuf::from(env!("CARGO_BIN_EXE_swb")), "home/bin/swb"),
         ] {
             symlink(target, world.path(link)).unwrap();
         }
-        let venv = pins::installed("langchain-agent").join("bin");
+        let venv = world.path("swb/.venv/bin");
         let path = format!("{}:{}:/usr/bin:/bin", world.path("home/bin").display(), venv.display());
         Self { world, model: Model::answering(|request| count_eggs(&request.body)), path }
     }

@@ -122,10 +122,10 @@ impl Client {
     pub fn for_thread(&self, thread: Thread, project: Option<Project>) -> Arc<Self> {
         let mut agent = self.stand_in();
         agent.change_origin(|origin| origin.agent = Some(thread.label.clone()));
-        if let Some(project) = project {
-            agent.cwd.clone_from(&thread.folder);
+        if let (Some(project), Some(folder)) = (project, &thread.folder) {
+            agent.cwd = Some(folder.clone());
             agent.set_project(project);
-            Arc::make_mut(&mut agent.place.lock().0).host_folder.clone_from(&thread.folder);
+            Arc::make_mut(&mut agent.place.lock().0).move_host_to(folder);
         }
         agent.host_owner = OnceLock::new();
         agent.thread = Some(thread);

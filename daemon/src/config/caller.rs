@@ -28,6 +28,16 @@ impl Caller {
     pub fn home(&self) -> Option<&Path> {
         self.env.get(os::HOME).map(Path::new)
     }
+
+    /// Makes it the host as it would be if it had been started in `folder`.
+    pub fn move_host_to(&mut self, folder: &Path) {
+        self.host_folder = Some(folder.to_owned());
+        for name in ["PWD", "CLAUDE_PROJECT_DIR"] {
+            if let Some(value) = Arc::make_mut(&mut self.env).get_mut(name) {
+                *value = folder.to_string_lossy().into_owned();
+            }
+        }
+    }
 }
 
 /// Variables under the names that the config looks them up by.

@@ -69,6 +69,7 @@ pub static CLAUDE_CODE: Editor = Editor {
         settings["enableAllProjectMcpServers"] == true
             || texts(&settings["enabledMcpjsonServers"]).any(|it| it == name)
     },
+    approval_keys: &["enableAllProjectMcpServers", "enabledMcpjsonServers"],
     reporting: Ok(Reporting {
         file: "settings.json",
         list: ["hooks", "PreToolUse"],

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::os;
 
 /// The user's folders, as one set of variables gives them.
+#[derive(Clone)]
 pub struct UserFolders {
     pub home: PathBuf,
     env: Arc<BTreeMap<String, String>>,

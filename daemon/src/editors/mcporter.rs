@@ -27,6 +27,7 @@ const OAUTH_KEYS: [(&str, &str); 4] = [
 const OWN_KEYS: [&str; 5] =
     ["tokenCacheDir", "clientName", "oauthTokenEndpointAuthMethod", "httpFetch", "logging"];
 
+#[allow(clippy::disallowed_methods, reason = "editors' files are looked for on a worker")]
 pub static MCPORTER: Editor = Editor {
     name: "mcporter",
     files,

@@ -94,6 +94,8 @@ pub struct Editor {
     pub trust: Option<TrustRecord>,
     /// Whether these settings approve the server of this name in a project's file.
     pub approves: fn(&Value, &str) -> bool,
+    /// The keys that `approves` reads.
+    approval_keys: &'static [&'static str],
     /// How it can tell us which agent makes each call, or why it cannot.
     pub reporting: Result<Reporting, &'static str>,
 
@@ -189,6 +191,7 @@ impl Editor {
         rules: &[],
         trust: None,
         approves: |_, _| false,
+        approval_keys: &[],
         reporting: Err("it has no hook that names the agent behind a call"),
         write_command: write_plain_command,
         env_key: "env",
@@ -237,7 +240,12 @@ impl Editor {
     pub fn needed_keys() -> impl Iterator<Item = &'static str> {
         ALL.into_iter().flat_map(|editor| {
             let of_rules = editor.rules.iter().filter_map(|rule| rule.path.split('.').next());
-            editor.containers.iter().map(|container| container[0]).chain(of_rules)
+            editor
+                .containers
+                .iter()
+                .map(|container| container[0])
+                .chain(of_rules)
+                .chain(editor.approval_keys.iter().copied())
         })
     }
 }

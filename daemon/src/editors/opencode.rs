@@ -68,6 +68,7 @@ pub static OPENCODE: Editor = Editor {
 };
 
 /// In the order in which it merges them.
+#[allow(clippy::disallowed_methods, reason = "editors' files are looked for on a worker")]
 fn files(folders: &UserFolders) -> Vec<PathBuf> {
     let own = folders.xdg_config().join("opencode");
     let in_folder = |folder: PathBuf| FILES.map(|file| folder.join(file));

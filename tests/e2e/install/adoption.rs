@@ -121,6 +121,47 @@ fn a_worktree_has_its_repositorys_trust_for_identical_entries_alone() {
 }
 
 #[test]
+fn a_worktree_keeps_the_entry_that_its_repository_trusted_before_an_edit() {
+    let world = with_project();
+    let call_in = |folder: &str| world.swb(&["call", "team.tag"]).cwd(world.path(folder)).run();
+    world.run(&["trust", "--yes"]).ok();
+    edit(&world, "work/.mcp.json", "--tag=team", "--tag=edited");
+    world.run(&["trust", "--yes"]).ok();
+    assert_eq!(["work", "tree"].map(|it| call_in(it).ok()), ["edited", "team"]);
+    edit(&world, "work/.mcp.json", "--tag=edited", "--tag=team");
+    call_in("work").fails(2, &["not trusted"]);
+    world.run(&["trust", "--revoke"]).ok();
+    call_in("tree").fails(2, &["not trusted"]);
+    edit(&world, "work/.mcp.json", "--tag=team", "--tag=later");
+    world.run(&["trust", "--yes"]).ok();
+    call_in("tree").fails(2, &["not trusted"]);
+}
+
+#[test]
+fn a_projects_server_runs_in_the_subfolder_where_its_host_started() {
+    let world = with_project();
+    let subfolder = world.write("work/src/file", "").with_file_name("");
+    world.run(&["trust", "--yes"]).ok();
+    install(&world, &["claude-code", "--share"]);
+    for name in ["local", "team"] {
+        let folder = host(&world, "work/src", name).call("cwd", json!({}));
+        assert_eq!(std::path::Path::new(&folder), subfolder, "{name}");
+    }
+}
+
+#[test]
+fn a_hook_goes_with_the_entry_that_it_was_for() {
+    let world = World::new();
+    put_server_on_path(&world);
+    declare(&world, CLAUDE, json!({"a": server("a"), "b": server("b")}));
+    install(&world, &["claude-code", "--share", "--follow"]);
+    declare(&world, CLAUDE, json!({"b": parsed(&world, CLAUDE)["mcpServers"]["b"]}));
+    install(&world, &["claude-code", "--share"]);
+    let hooks = &parsed(&world, "home/.claude/settings.json")["hooks"]["PreToolUse"];
+    assert_eq!(strings(hooks, "matcher"), ["^mcp__b__.*"]);
+}
+
+#[test]
 fn an_undo_returns_the_token_that_is_in_use() {
     for is_secret in [false, true] {
         let world = World::new();

@@ -88,6 +88,18 @@ fn only_a_real_worktree_of_the_hosts_repository_is_followed() {
 }
 
 #[test]
+fn the_variables_that_name_the_hosts_folder_name_an_agents_worktree() {
+    let (world, _) = taken_over(|it| it);
+    let (main, tree) = (world.path("work"), worktree(&world, "a"));
+    let env = ["PWD", "CLAUDE_PROJECT_DIR"].map(|name| (name, main.to_str().unwrap()));
+    let mut host = Host::attach(&world, BRIDGE, View { env: &env, ..View::only("s") });
+    for (agent, folder) in [("", &main), ("a", &tree)] {
+        let facts: Value = text_of(&call_as(&mut host, agent, folder, "facts")).parse().unwrap();
+        assert_eq!(facts["env"]["CLAUDE_PROJECT_DIR"], json!(folder));
+    }
+}
+
+#[test]
 fn a_main_agent_is_followed_into_a_worktree_and_finds_its_instance_again() {
     let (world, _) = taken_over(|it| it);
     let (main, tree) = (world.path("work"), worktree(&world, "a"));

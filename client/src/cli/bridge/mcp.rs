@@ -120,6 +120,12 @@ impl McpBridge<'_, '_> {
             while let Some(frame) = decoder.next_frame() {
                 match frame {
                     Ok(frame) if frame.starts_with(b"[") => self.handle_batch(frame),
+                    // Such a host ends no line with its message, so it would wait for an answer in vain.
+                    Ok(frame) if frame.starts_with(b"Content-Length:") => {
+                        let why = "MCP on stdio takes one message on each line, and no headers";
+                        terminal::error(&ErrorKind::Parse.error(why));
+                        more = false;
+                    }
                     Ok(frame) => self.handle_message(frame),
                     Err(error) => _ = self.refusals.send(refuse_frame(&error)),
                 }

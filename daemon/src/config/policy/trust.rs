@@ -16,6 +16,7 @@ use crate::config::projects::ProjectFolders;
 use crate::config::write_atomically;
 
 const FILTERS: [&str; 2] = ["includeTools", "excludeTools"];
+const MOST_REPLACED: usize = 8;
 
 pub const HINT: &str = "See what it would run, and approve it: swb trust";
 
@@ -24,6 +25,9 @@ pub struct TrustStore {
     version: u64,
     /// Hashes by workspace and entry name.
     workspaces: BTreeMap<String, BTreeMap<String, String>>,
+    /// The approvals that those have replaced, the latest first. Worktrees may still have such entries.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    replaced: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     /// The tool filters of approved entries, by hash.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     filters: BTreeMap<String, Map<String, Value>>,
@@ -74,6 +78,14 @@ impl TrustStore {
             servers.retain(|name, _| approved.get(name) == before.get(name));
         }
         self.always.retain(|_, servers| !servers.is_empty());
+        let replaced = self.replaced.entry(key(workspace)).or_default();
+        for (name, hash) in before.iter().filter(|(name, it)| approved.get(*name) != Some(it)) {
+            let hashes = replaced.entry(name.clone()).or_default();
+            hashes.insert(0, hash.clone());
+            hashes.truncate(MOST_REPLACED);
+        }
+        replaced.retain(|name, _| approved.get(name).is_some_and(|hash| !hash.is_empty()));
+        self.replaced.retain(|_, replaced| !replaced.is_empty());
         self.workspaces.insert(key(workspace), approved);
         self.workspaces.retain(|_, approved| !approved.is_empty());
         let hashes: Vec<_> = self.workspaces.values().flat_map(BTreeMap::values).collect();
@@ -103,10 +115,13 @@ impl TrustStore {
     }
 
     /// Whether an entry of a project's file may run. A worktree has the approvals of its repository's
-    /// main checkout, unless they have been withdrawn in it.
+    /// main checkout, past ones too, unless they have been withdrawn in either.
     pub fn approves(&self, project: &ProjectFolders, name: &str, body: &Value) -> bool {
         let folders = [&project.workspace].into_iter().chain(&project.main_checkout);
+        let replaced =
+            project.main_checkout.iter().filter_map(|it| self.replaced.get(&key(it))?.get(name));
         let hashes = folders.filter_map(|it| self.approved(it).remove(name));
+        let hashes = hashes.chain(replaced.flatten().cloned());
         hashes.take_while(|hash| !hash.is_empty()).any(|hash| self.covers(&hash, name, body))
     }
 

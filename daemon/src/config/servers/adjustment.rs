@@ -6,19 +6,23 @@ use serde_json::Value;
 const KEYS: [&str; 2] = ["disabled", "scope"];
 /// What an adjustment for one project may also have. These are rules, and no part of the entry.
 pub const RULE_KEYS: [&str; 3] = ["includeTools", "excludeTools", "tools"];
+/// These too, so that a project's server starts as its editor would have started it.
+const AS_IN_EDITOR: [&str; 2] = ["inheritEnv", "cwd"];
 
 pub fn is_adjustment(body: &Value) -> bool {
     has_only(body, |key| KEYS.contains(&key))
 }
 
 pub fn is_adjustment_for_project(body: &Value) -> bool {
-    has_only(body, |key| KEYS.contains(&key) || RULE_KEYS.contains(&key) || key == "inheritEnv")
+    has_only(body, |key| [&KEYS[..], &RULE_KEYS, &AS_IN_EDITOR].iter().any(|it| it.contains(&key)))
 }
 
-/// Adjusts `body`. A server that its own file switches off stays off.
+/// Adjusts `body`. A server that its own file switches off stays off, and one that it gives a folder
+/// keeps that.
 pub fn apply(adjustment: &Value, body: &mut Value) {
     for (key, value) in adjustment.as_object().into_iter().flatten() {
-        if body.is_object() && body[key] != true && !RULE_KEYS.contains(&key.as_str()) {
+        let is_kept = body[key] == true || key == "cwd" && !body[key].is_null();
+        if body.is_object() && !is_kept && !RULE_KEYS.contains(&key.as_str()) {
             body[key] = value.clone();
         }
     }

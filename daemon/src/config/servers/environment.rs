@@ -74,7 +74,7 @@ const SURROUNDINGS: &[&str] = &[
 #[rustfmt::skip]
 const SESSIONS: &[&str] = &[
     // A process, and the shell or service manager that started it.
-    "_", "SHLVL", "USER", "LOGNAME", "HOSTNAME", "MAIL", "PS1", "PROMPT",
+    "_", "PWD", "OLDPWD", "SHLVL", "USER", "LOGNAME", "HOSTNAME", "MAIL", "PS1", "PROMPT",
     "PROMPT_COMMAND", "PROMPT_DIRTRIM", "PROMPT_EOL_MARK",
     "HISTFILE", "HISTFILESIZE", "HISTSIZE", "HISTCONTROL", "HISTIGNORE", "HISTTIMEFORMAT",
     "ZSH", "ZSH_*", "DIRENV_*", "__MISE_*", "STARSHIP_*", "ATUIN_*", "P9K_*", "_P9K_*",
@@ -98,15 +98,18 @@ const SESSIONS: &[&str] = &[
     "CLAUDE_CODE_CHILD_*",
     "CLAUDE_CODE_LAUNCHED_*", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "GEMINI_CLI",
     "GEMINI_CLI_NO_RELAUNCH", "OPENCODE", "OPENCODE_PID", "OPENCODE_RUN_ID",
-    "OPENCODE_PROCESS_ROLE", "QWEN_CODE",
+    "OPENCODE_PROCESS_ROLE", "QWEN_CODE", "QWEN_CODE_CLI", "QWEN_CODE_LAUNCHER_PID",
+    "QWEN_CODE_PROJECT_DIR", "QWEN_CODE_MODEL*", "QWEN_CODE_MANAGED_NPM_*", "QWEN_CODE_NO_RELAUNCH",
+    "QWEN_CODE_STARTUP_VERSION", "COPILOT_CLI", "COPILOT_CLI_BINARY_VERSION",
+    "COPILOT_CLI_RESOLVED_DIST_DIR", "CLINE_CONNECTOR_CLI_LAUNCH",
 ];
 
 /// More of them, whose names may look like a credential's. Each opens only its own session.
 #[rustfmt::skip]
 const SESSION_KEYS: &[&str] = &[
     "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_MESSAGING_*", "GEMINI_CLI_IDE_*", "VSCODE_GIT_*",
-    "KITTY_PUBLIC_KEY", "STARSHIP_SESSION_KEY", "GNOME_KEYRING_*", "XDG_ACTIVATION_TOKEN", "PWD",
-    "OLDPWD",
+    "KITTY_PUBLIC_KEY", "STARSHIP_SESSION_KEY", "GNOME_KEYRING_*", "XDG_ACTIVATION_TOKEN",
+    "QWEN_CODE_SESSION_*", "QWEN_CODE_PRIVATE_RELAUNCH_*", "COPILOT_AGENT_SESSION_*",
 ];
 
 /// What git sets for a hook. They are about one git command, which a shared server outlives.
@@ -168,7 +171,7 @@ pub fn outside_git_command(caller: &Env) -> Option<Env> {
 /// Whether the name says that the whole value is a secret.
 pub fn names_credential(name: &str) -> bool {
     is_credential_name(name)
-        && ![SYSTEM, SELECTORS, SERVICES].iter().any(|list| list.contains(&name))
+        && ![SYSTEM, SELECTORS, SERVICES, SESSIONS].iter().any(|list| list.contains(&name))
 }
 
 /// A manager's prefix also covers its tokens, as in `MISE_GITHUB_TOKEN`.

@@ -16,7 +16,7 @@ use super::{json, toml, variables};
 use crate::config::files::disk::read_text;
 use crate::config::files::document::{Document, FileLimits, Format, is_toml, syntax};
 use crate::config::files::outline::Declaration;
-use crate::config::files::sources;
+use crate::config::files::source;
 use crate::config::invalid;
 use crate::config::servers::bridge_command::is_bridge;
 use crate::setup::draft::unchanged;
@@ -40,7 +40,7 @@ impl EditorFile {
     pub fn open(path: &Path, limits: FileLimits) -> Result<Self> {
         let before = read_text(path, limits.config_bytes).map_err(unchanged)?;
         let text = match before.as_deref() {
-            Some(text) if !sources::is_blank(text) => without_bom(text),
+            Some(text) if !source::is_blank(text) => without_bom(text),
             _ if is_toml(path) => "",
             _ => "{\n}\n",
         };

@@ -11,7 +11,8 @@ use super::file::EditorFile;
 use super::job::Installer;
 use super::placing::{KnownServer, KnownServers};
 use super::plan::sha256;
-use super::state::Original;
+use super::state::{MovedEntry, Original};
+use crate::config::files::document::{Document, Format};
 use crate::config::projects::ProjectFolders;
 use crate::config::servers::imports::Importer;
 use crate::config::{Caller, Settings, invalid, warning};
@@ -67,9 +68,21 @@ impl Installer<'_> {
     /// The shared servers by their names in the editor. A hook goes by name, so one that a project
     /// uses for a server that stays there is left out: that server would get the reports.
     fn servers_to_follow(&mut self) -> BTreeSet<String> {
-        let files = self.state.files.values().filter(|file| file.editor == self.editor.name);
-        let moved = files.flat_map(|file| &file.moved).filter(|moved| moved.shared);
-        let mut names = BTreeSet::from_iter(moved.filter_map(|it| it.path.last().cloned()));
+        let mut names = BTreeSet::new();
+        for (path, file) in self.state.files.iter().filter(|it| it.1.editor == self.editor.name) {
+            let limits = self.settings.current().limits.for_files();
+            let text = self.plan.text_after(path, &limits).unwrap_or_default();
+            let after = Document::parse(path, &text, Format::Servers, &limits).ok();
+            // The user may have removed an entry in the editor.
+            let is_there = |moved: &&MovedEntry| {
+                let find = |it: &Document| {
+                    moved.path.iter().try_fold(&it.value, |outer, key| outer.get(key)).is_some()
+                };
+                after.as_ref().is_none_or(find)
+            };
+            let shared = file.moved.iter().filter(|it| it.shared).filter(is_there);
+            names.extend(shared.filter_map(|it| it.path.last().cloned()));
+        }
         for server in self.plan.servers.iter().filter(|it| it.editor == self.editor.name) {
             if server.stays.is_some() && names.remove(&server.name) {
                 let note = format!(

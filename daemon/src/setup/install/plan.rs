@@ -8,8 +8,8 @@ use serde_json::json;
 use swb_protocol::{Error, FileChange, InstallResult, MovedServer, Places, Problem, Result};
 
 use super::check::Place;
-use crate::config::files::disk::read_text;
-use crate::config::files::disk::replace_unless_changed;
+use crate::config::files::disk::{read_text, replace_unless_changed};
+use crate::config::files::document::FileLimits;
 use crate::config::{Entry, invalid, write_atomically};
 
 pub struct Plan {
@@ -91,6 +91,14 @@ impl Plan {
         let backup = self.backup_of(file, before.as_deref());
         self.shown.push(FileChange { file: file.to_owned(), diff, backup });
         self.writes.push(Write { file: file.to_owned(), before, after });
+    }
+
+    /// What a file will hold once the plan has been carried out.
+    pub fn text_after(&self, file: &Path, limits: &FileLimits) -> Option<String> {
+        match self.writes.iter().find(|it| it.file == file) {
+            Some(write) => write.after.clone(),
+            None => read_text(file, limits.config_bytes).ok()?,
+        }
     }
 
     /// Changes a file of ours, before all others.

@@ -132,17 +132,17 @@ impl Installer<'_> {
         let mut wanted =
             launch::without_editor_limits(&launch::settle(self.editor, &server.declared.body));
         wanted["scope"] = Scope::Host.as_str().into();
-        let mut kept = if source.ends_with(PROJECT_FILE) {
+        let is_teams = source.ends_with(PROJECT_FILE);
+        let needs_folder = wanted.get("command").is_some() && wanted.get("cwd").is_none();
+        let mut kept = wanted.clone();
+        if is_teams {
             self.check_trusted(server, &folders)?;
-            let mut adjustment = json!({"scope": wanted["scope"]});
-            wanted.get("inheritEnv").inspect(|all| adjustment["inheritEnv"] = Value::clone(all));
-            adjustment
-        } else {
-            if wanted.get("command").is_some() && wanted.get("cwd").is_none() {
-                wanted["cwd"] = IN_PROJECT.into();
-            }
-            wanted.clone()
-        };
+            kept = json!({"scope": wanted["scope"]});
+            wanted.get("inheritEnv").inspect(|all| kept["inheritEnv"] = Value::clone(all));
+        }
+        if needs_folder {
+            (kept["cwd"], wanted["cwd"]) = (IN_PROJECT.into(), IN_PROJECT.into());
+        }
         match found {
             Some(Value::Object(keys)) if is_adjustment => {
                 keys.iter().for_each(|(key, value)| kept[key] = value.clone());
