@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Weak};
 
+use foldhash::HashMap;
 use futures::future::join_all;
 use swb_protocol::{Id, Json, Object};
 use tokio::sync::Notify;
@@ -13,8 +14,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Host;
 use super::channel::{ReplyChannel, elicitation_complete, notification, reaches};
 use super::era::HostRequest;
-use crate::access::View;
-use crate::config::Config;
+use crate::access::{Server, View};
+use crate::config::ServerName;
 use crate::registry::{Event, ServerEvent};
 use crate::tools::Kind;
 use crate::upstream::revision::META_SUBSCRIPTION;
@@ -29,7 +30,9 @@ struct ChangeListener {
     events: Receiver<Event>,
     moved: Arc<Notify>,
     kinds: Vec<Kind>,
-    config: Arc<Config>,
+    /// What the host's lists rested on after the last reload.
+    servers: Vec<Server>,
+    pin_revision: u64,
     announced: [Option<Announced>; 4],
 }
 
@@ -139,13 +142,14 @@ impl ChangeListener {
         // The meta-tools never change.
         kinds.retain(|kind| *kind != Kind::Tools || !host.view.search);
         let events = host.gateway.registry.events();
-        let config = host.gateway.settings.current();
+        let access = &host.gateway.tools.access;
         Self {
             host: Arc::downgrade(host),
             events,
             moved: Arc::clone(&host.moved),
             kinds,
-            config,
+            servers: access.servers(&host.guard.client),
+            pin_revision: access.pins.revision(),
             announced: Default::default(),
         }
     }
@@ -157,8 +161,12 @@ impl ChangeListener {
                 () = self.moved.notified() => None,
             };
             let Some(host) = self.host.upgrade() else { return };
-            let (change, reshaped) = match event {
-                None => (None, false),
+            // With no `touched`, the lists of any server may have changed.
+            let (change, touched, reshaped) = match event {
+                None => {
+                    self.servers_edited(&host);
+                    (None, None, false)
+                }
                 Some(Ok(Event::Server { server, recipients, change })) => {
                     let access = &host.gateway.tools.access;
                     if !host.sees(&server)
@@ -171,15 +179,15 @@ impl ChangeListener {
                     {
                         announce(Change::ElicitationComplete(id.clone()));
                     }
-                    (Some(change), false)
+                    (Some(change), Some(vec![server]), false)
                 }
                 // Rules change lists too, without touching any server.
                 Some(Ok(Event::ConfigRead(_))) => {
-                    let before =
-                        std::mem::replace(&mut self.config, host.gateway.settings.current());
-                    (None, !Arc::ptr_eq(&before, &self.config))
+                    let edited = self.servers_edited(&host);
+                    let reshaped = edited.as_ref().is_none_or(|edited| !edited.is_empty());
+                    (None, edited, reshaped)
                 }
-                Some(Err(RecvError::Lagged(_))) => (None, true),
+                Some(Err(RecvError::Lagged(_))) => (None, None, true),
                 Some(Ok(Event::Stopping)) => continue,
                 Some(Err(RecvError::Closed)) => return,
             };
@@ -191,11 +199,11 @@ impl ChangeListener {
                 let changed = match &change {
                     Some(ServerEvent::ListChanged(other)) => about(other),
                     Some(ServerEvent::ListRefreshed(other)) if about(other) => {
-                        self.differs(&host, *other).await == Some(true)
+                        self.differs(&host, *other, touched.as_deref()).await == Some(true)
                     }
                     Some(_) => false,
                     // With nothing to compare, a host that may have listed elsewhere is told anyway.
-                    None => self.differs(&host, kind).await.unwrap_or(reshaped),
+                    None => self.differs(&host, kind, touched.as_deref()).await.unwrap_or(reshaped),
                 };
                 if changed {
                     announce(Change::List(kind));
@@ -204,10 +212,40 @@ impl ChangeListener {
         }
     }
 
+    /// The servers whose entry or rules have changed since this was last asked. `None` stands for all.
+    fn servers_edited(&mut self, host: &Host) -> Option<Vec<ServerName>> {
+        let access = &host.gateway.tools.access;
+        let before = std::mem::replace(&mut self.servers, access.servers(&host.guard.client));
+        let mut before: HashMap<_, _> = before.iter().map(|it| (&it.entry.name, it)).collect();
+        let mut edited = Vec::new();
+        for server in &self.servers {
+            if before.remove(&server.entry.name).is_none_or(|before| !before.is(server)) {
+                edited.push(server.entry.name.clone());
+            }
+        }
+        edited.extend(before.into_keys().cloned());
+        edited.retain(|server| host.sees(server));
+        let pin_revision = std::mem::replace(&mut self.pin_revision, access.pins.revision());
+        (pin_revision == self.pin_revision).then_some(edited)
+    }
+
     /// Whether a list has changed since the host saw it or was told so. `None` if it never saw it.
-    async fn differs(&mut self, host: &Host, kind: Kind) -> Option<bool> {
-        host.last_seen(kind)?;
-        let Ok(list) = host.catalog(kind).await else { return Some(true) };
+    async fn differs(
+        &mut self,
+        host: &Host,
+        kind: Kind,
+        touched: Option<&[ServerName]>,
+    ) -> Option<bool> {
+        let seen = host.last_seen(kind)?;
+        let told =
+            self.announced[kind as usize].as_ref().filter(|told| Arc::ptr_eq(&told.seen, &seen));
+        let list = match touched {
+            Some(servers) => {
+                host.catalog_since(told.map_or(&seen, |told| &told.list), servers).await
+            }
+            None => Box::pin(host.catalog(kind)).await,
+        };
+        let Ok(list) = list else { return Some(true) };
         let seen = host.last_seen(kind)?;
         // A host that was told and has not listed here since may have listed on another connection.
         let announced = &mut self.announced[kind as usize];

@@ -19,6 +19,7 @@ use super::reports::Reports;
 use super::threads::Threads;
 use crate::access::{Audience, Naming, View};
 use crate::clients::HostKind;
+use crate::config::ServerName;
 use crate::registry::ClientGuard;
 use crate::tools::{Item, Kind, NullObserver, Requester, Subscription, instructions};
 use crate::upstream::revision;
@@ -144,6 +145,32 @@ impl Host {
             self.warn_of_missing(&listing.problems);
         }
         Ok(listing.view)
+    }
+
+    /// As [`Host::catalog`], but it takes from `earlier` the part of each server that has not `changed`.
+    pub(super) async fn catalog_since(
+        &self,
+        earlier: &Arc<View>,
+        changed: &[ServerName],
+    ) -> Result<Arc<View>> {
+        let mut sections: HashMap<&str, _> =
+            earlier.sections.iter().map(|it| (&*it.server, it)).collect();
+        sections.retain(|server, _| changed.iter().all(|it| **it != **server));
+        match self.only_server() {
+            Some(server) if sections.contains_key(server) => return Ok(Arc::clone(earlier)),
+            Some(_) => return self.catalog(earlier.kind).await,
+            None => {}
+        }
+        let (tools, who) = (&self.gateway.tools, self.background_requester());
+        let is_due = |server: &str| self.sees(server) && !sections.contains_key(server);
+        let fresh = tools.list_ready(&who, earlier.kind, is_due).await;
+        if earlier.kind == Kind::Tools {
+            self.warn_of_missing(&fresh.problems);
+        }
+        sections.extend(fresh.view.sections.iter().map(|it| (&*it.server, it)));
+        let in_order = tools.access.servers(&who.client).into_iter();
+        let in_order = in_order.filter_map(|it| sections.remove(&*it.entry.name).cloned());
+        Ok(tools.access.view(earlier.kind, in_order.collect()))
     }
 
     /// Puts each server that is left out of the lists in a legacy host's log, once for each cause.

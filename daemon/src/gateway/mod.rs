@@ -35,24 +35,32 @@ pub use self::socket::SocketHost;
 use self::tasks::Tasks;
 use crate::config::Settings;
 use crate::registry::Registry;
+use crate::store::Store;
 use crate::tools::Tools;
 
 pub struct Gateway {
     tools: Arc<Tools>,
     registry: Arc<Registry>,
     settings: Arc<Settings>,
+    store: Store,
     parking: Parking,
     tasks: Tasks,
 }
 
 impl Gateway {
-    pub fn new(tools: Arc<Tools>, registry: Arc<Registry>, settings: Arc<Settings>) -> Arc<Self> {
+    pub fn new(
+        tools: Arc<Tools>,
+        registry: Arc<Registry>,
+        settings: Arc<Settings>,
+        store: Store,
+    ) -> Arc<Self> {
         Arc::new(Self {
             tools,
             registry,
             settings,
             parking: Parking::default(),
-            tasks: Tasks::default(),
+            tasks: Tasks::new(store.clone()),
+            store,
         })
     }
 }

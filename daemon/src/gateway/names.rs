@@ -12,6 +12,7 @@ use super::apps::Apps;
 use super::era::rpc_error_of;
 use crate::access::{Naming, View};
 use crate::clients::Place;
+use crate::config::server_name::readings;
 use crate::tools::Kind;
 use crate::upstream::rpc_error;
 
@@ -81,7 +82,7 @@ impl Host {
 
     /// As [`refused`], for a server that the host's profile leaves out whole.
     fn outside_profile(&self, name: &str) -> Option<(String, String)> {
-        let mut readings = name.match_indices('_').map(|(at, _)| (&name[..at], &name[at + 1..]));
+        let mut readings = readings(name, '_').filter_map(|(server, tool)| Some((server, tool?)));
         let is_outside = |(server, _): &(&str, &str)| {
             let found = self.gateway.tools.access.server(&self.guard.client, server);
             self.sees(server) && found.is_some_and(|it| it.rules.policy.check_server().is_err())

@@ -65,7 +65,9 @@ impl RequestContext {
         };
         let progress_token = call.meta.get("progressToken").cloned();
         Self {
-            takes_tasks: call.modern && call.declares_tasks() && host.gateway.tasks.has_room(),
+            takes_tasks: call.modern
+                && call.declares_tasks()
+                && host.gateway.tasks.has_room(host.guard.client.id),
             channel: channel.clone(),
             progress_token,
             log_level,

@@ -114,7 +114,7 @@ impl Host {
                 self.subscribe(call.text("uri")?).await.and_then(|()| done())
             }
             ("resources/unsubscribe", false) => {
-                self.subscriptions.lock().remove(&call.text("uri")?);
+                self.unsubscribe(&call.text("uri")?);
                 done()
             }
             ("subscriptions/listen", true) => self.listen(&id, &call, &channel).await,
@@ -175,7 +175,7 @@ impl Host {
             return observer.conclude(self.route(&who, call).await);
         }
         let gateway = Arc::clone(&self.gateway);
-        if !gateway.tasks.has_room() {
+        if !gateway.tasks.has_room(who.client.id) {
             return Err(tasks::no_room());
         }
         let work = Box::pin(async move { self.route(&who, call).await });

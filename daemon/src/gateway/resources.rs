@@ -9,9 +9,14 @@ use super::apps::Apps;
 use super::era::{HostRequest, rpc_error_of};
 use super::uris::{PAGE, qualify, unqualify};
 use crate::access::View;
+use crate::config::{Fingerprint, Fingerprinter};
 use crate::tools::{Kind, Requester, Subscription};
 use crate::upstream::rpc_error_with;
 use crate::wire::Outcome;
+
+/// Where a host's subscription went. Its bridge renews it with the next daemon, which may not be
+/// able to find the server by itself, or to reach it just then.
+const SUBSCRIPTION: &str = "subscription";
 
 impl Host {
     pub(super) async fn read(&self, who: &Requester, call: HostRequest) -> Outcome {
@@ -41,8 +46,23 @@ impl Host {
         asked: &str,
         updated: impl Fn(Object) + Send + Sync + 'static,
     ) -> Result<Subscription, Json> {
-        let (servers, uri) = self.locate(asked).await?;
-        let server = servers.into_iter().next().ok_or_else(|| not_found(asked))?;
+        let (store, key) = (&self.gateway.store, self.subscription_key(asked));
+        let earlier = match key {
+            Some(key) => store.recall(key, SUBSCRIPTION).await,
+            None => None,
+        };
+        let earlier = earlier.and_then(|it| serde_json::from_str::<(String, String)>(&it).ok());
+        let who = self.background_requester();
+        let earlier = earlier.filter(|(server, _)| self.gateway.tools.entry(&who, server).is_ok());
+        let is_renewal = earlier.is_some();
+        let (server, uri) = match earlier {
+            Some(place) => place,
+            None => {
+                let (servers, uri) = self.locate(asked).await?;
+                (servers.into_iter().next().ok_or_else(|| not_found(asked))?, uri)
+            }
+        };
+        let place = Json::of(&(&server, &uri)).into_text();
         let qualifier = (uri != asked).then(|| server.clone());
         let updated = move |params| {
             updated(match &qualifier {
@@ -50,11 +70,22 @@ impl Host {
                 None => params,
             });
         };
-        self.gateway
-            .tools
-            .subscribe(&self.background_requester(), server, uri, updated)
-            .await
-            .map_err(rpc_error_of)
+        let subscribed = self.gateway.tools.subscribe(&who, server, uri, is_renewal, updated).await;
+        let subscription = subscribed.map_err(rpc_error_of)?;
+        key.inspect(|key| store.remember(*key, SUBSCRIPTION, place));
+        Ok(subscription)
+    }
+
+    pub(super) fn unsubscribe(&self, uri: &str) {
+        self.subscriptions.lock().remove(uri);
+        self.subscription_key(uri).inspect(|key| self.gateway.store.forget(*key, SUBSCRIPTION));
+    }
+
+    fn subscription_key(&self, uri: &str) -> Option<Fingerprint> {
+        let mut hash = Fingerprinter::new();
+        hash.field(b'h', self.guard.client.host_owner()?.id.as_bytes());
+        hash.field(b'u', uri.as_bytes());
+        Some(hash.finish())
     }
 
     /// The servers that may have a resource, the likeliest first, and its URI as they know it.

@@ -1,8 +1,11 @@
 //! What a server offers. Items stay as the server wrote them, and an unusable one costs only itself.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Weak};
 
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use swb_protocol::{Json, Object};
@@ -19,7 +22,7 @@ pub enum Kind {
     Prompts,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct List {
     items: IndexMap<String, Arc<Item>>,
     set_aside: Vec<String>,
@@ -121,6 +124,22 @@ impl List {
             }
         }
         list.set_aside.dedup();
+        list
+    }
+
+    /// This list, with the items of an equal one in place of its own if there is such a list. So
+    /// two hundred instances of one server hold its tools once. Its cost grows with the list.
+    pub fn shared(self) -> Arc<Self> {
+        static LATEST: Mutex<BTreeMap<u64, Weak<List>>> = Mutex::new(BTreeMap::new());
+        let mut hasher = DefaultHasher::new();
+        self.items().for_each(|item| item.raw.text().hash(&mut hasher));
+        let hash = hasher.finish();
+        let equal = LATEST.lock().get(&hash).and_then(Weak::upgrade).filter(|it| **it == self);
+        // The list itself stays apart, since what is derived from it depends on its instance too.
+        let list = Arc::new(equal.map_or(self, |equal| Self::clone(&equal)));
+        let mut latest = LATEST.lock();
+        latest.retain(|_, list| list.strong_count() > 0);
+        latest.insert(hash, Arc::downgrade(&list));
         list
     }
 
@@ -227,6 +246,9 @@ impl AppUse {
         }
     }
 }
+
+/// With this, an `Arc` knows that an item equals itself without reading it.
+impl Eq for Item {}
 
 impl PartialEq for Item {
     fn eq(&self, other: &Self) -> bool {

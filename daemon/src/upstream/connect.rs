@@ -15,11 +15,11 @@ use super::link::RootsHandler;
 use super::link::{Link, NoticeHandler, Transport};
 use super::{revision, stdio};
 use crate::auth::Logins;
-use crate::config::{Env, Launch, Limits, RemoteTransport, Target, Timeouts};
+use crate::config::{Env, Launch, RemoteTransport, Target, Timeouts};
 use crate::logs::{Logs, ServerLog};
 use crate::net::Network;
 use crate::process::{Exit, Spawned, Spawner};
-use crate::wire::Outbox;
+use crate::wire::{Outbox, Reader};
 use crate::{blocking, sandbox};
 
 /// All that one start needs.
@@ -31,7 +31,6 @@ pub struct StartOptions<'a> {
     /// The revision that the server spoke last time.
     pub remembered: Option<&'a str>,
     pub timeouts: Timeouts,
-    pub limits: Limits,
     pub spawner: &'a Arc<Spawner>,
     pub network: &'a Network,
     pub logins: &'a Logins,
@@ -192,7 +191,7 @@ impl Upstream {
     }
 
     async fn connect(&mut self, options: &StartOptions<'_>) -> Result<Arc<Link>> {
-        let StartOptions { server, launch, limits, .. } = options;
+        let StartOptions { server, launch, .. } = options;
         let server_log =
             ServerLog::new(options.logs, server, launch, launch.secrets_with(options.env));
         let link = |transport| Link::new(options, transport, server_log.clone());
@@ -212,7 +211,7 @@ impl Upstream {
                 self.spawning = None;
                 let (process, stdin, stdout) =
                     spawned.map_err(|error| ErrorKind::Internal.error(error.to_string()))??;
-                let link = link(Transport::Stdio(Outbox::new(limits.unsent_bytes)));
+                let link = link(Transport::Stdio(Outbox::new(Reader::Server)));
                 if let Some(denials) = &process.denials {
                     link.denials.get_or_init(|| Arc::downgrade(denials));
                 }

@@ -75,7 +75,7 @@ impl Unfinished {
         self.depth += usize::from(matches!(line.last(), Some(b'{' | b'[')));
         self.depth -= usize::from(matches!(line.first(), Some(b'}' | b']')));
         let is_json = line.first().is_some_and(|first| b"\"{}[]-0123456789tfn".contains(first));
-        if self.depth == 0 || !is_json || self.text.len() > link.message_limit {
+        if self.depth == 0 || !is_json || self.text.len() > crate::wire::message_limit() {
             link.receive(&std::mem::take(self).text, None);
         }
     }

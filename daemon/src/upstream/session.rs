@@ -18,7 +18,7 @@ use super::link::{Link, Transport};
 use super::request::Request;
 use super::revision::{self, META_LOG_LEVEL, META_VERSION};
 use super::{Item, Kind, List, Observer, Question, headers};
-use crate::blocking;
+use crate::{blocking, wire};
 
 /// How often one request may come back asking for input.
 const INPUT_ROUNDS: usize = 32;
@@ -30,7 +30,8 @@ pub struct Session {
     pub(super) link: Arc<Link>,
     /// What each request's `_meta` starts from. Empty in a legacy session.
     pub(super) meta: Object,
-    list_timeout: Duration,
+    /// How long a list may take, with all its pages.
+    pub list_timeout: Mutex<Duration>,
     logs_everything: OnceCell<()>,
     has_tasks: bool,
     fetched: Mutex<[Option<Fetched>; 4]>,
@@ -74,7 +75,7 @@ impl Session {
             link,
             handshake,
             meta,
-            list_timeout,
+            list_timeout: Mutex::new(list_timeout),
             logs_everything: OnceCell::new(),
             fetched: Mutex::default(),
         }
@@ -287,15 +288,21 @@ impl Session {
         let mut bytes = 0;
         let mut ttl = None;
         let mut params = Object::default();
+        let (began, limit) = (Instant::now(), *self.list_timeout.lock());
         loop {
-            let page = match self.own_request(kind.method(), params, self.list_timeout).await {
+            if began.elapsed() > limit {
+                let limit = humantime::format_duration(limit);
+                let what = format!("has not ended its {} in {limit} (callTimeout)", kind.method());
+                return Err(self.link.error(ErrorKind::Unreachable, &what));
+            }
+            let page = match self.own_request(kind.method(), params, limit).await {
                 Ok(page) => page,
                 Err(error) if handshake::code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => break,
                 Err(error) => return Err(error),
             };
             // Charging each page a minimum ends a list that pages for ever.
             bytes += page.text().len().max(4096);
-            if bytes > self.link.message_limit.max(1 << 24) {
+            if bytes > wire::message_limit().max(1 << 24) {
                 let what =
                     format!("has a {} that does not end (limits.messageBytes)", kind.method());
                 return Err(self.link.error(ErrorKind::ServerError, &what));
@@ -324,7 +331,7 @@ impl Session {
         // A list that has not changed keeps all that was derived from it.
         let build = move || {
             let list = List::new(kind, items, rejection);
-            before.filter(|before| **before == list).unwrap_or_else(|| Arc::new(list))
+            before.filter(|before| **before == list).unwrap_or_else(|| list.shared())
         };
         let list = blocking::compute(bytes, build).await;
         let fetched = Fetched { list: Arc::clone(&list), at: Instant::now(), ttl };

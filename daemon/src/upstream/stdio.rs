@@ -15,7 +15,7 @@ use super::link::{Link, Transport};
 use super::recovery::Unfinished;
 use crate::blocking;
 use crate::process::Process;
-use crate::wire::Inbox;
+use crate::wire::{self, Inbox};
 
 /// A dying server's exit, the end of its output and a failed write come in any order. After the
 /// first, the others get this long, so that its last reply and its status are not missed.
@@ -56,7 +56,7 @@ pub async fn run(link: Arc<Link>, mut process: Process, stdin: ChildStdin, stdou
 }
 
 async fn read(link: Arc<Link>, stdout: ChildStdout) {
-    let mut inbox = Inbox::new(stdout, Some(Framing::Lines), link.message_limit);
+    let mut inbox = Inbox::new(stdout, Some(Framing::Lines), wire::message_limit());
     let mut unfinished = Unfinished::default();
     let mut wide = false;
     loop {
@@ -76,6 +76,7 @@ async fn read(link: Arc<Link>, stdout: ChildStdout) {
             }
             Err(_) => drop(inbox.fill().await),
         }
+        inbox.decoder.set_limit(wire::message_limit());
         while let Some(frame) = inbox.decoder.take_frame() {
             let size = frame.as_ref().map_or(0, |frame| frame.len());
             match frame {

@@ -1,64 +1,50 @@
-//! One budget for all the output that waits to be read, on every stream together.
-//!
-//! Only a stream that has stopped moving, and holds its share or more, can be over it. So large
-//! replies to many readers at once go through, and a stalled reader costs nobody else.
+//! One budget for all that waits in memory to be read: on sockets and pipes, in HTTP replies and as
+//! tasks' results. Once half of it is used, whoever holds more than an equal share of that half
+//! has the rest of its output [spooled](super::spool).
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tokio::sync::Notify;
+/// The config's limits are kept here, so that an edit holds for streams that are open already.
+static UNSENT_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+static MESSAGE_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 
-static UNSENT: AtomicUsize = AtomicUsize::new(0);
-/// How many streams hold some of it.
+static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
+/// How many shares are not empty.
 static HOLDERS: AtomicUsize = AtomicUsize::new(0);
-static EXCEEDED: Notify = Notify::const_new();
 
-/// The unsent bytes of one stream.
-pub struct Backlog {
-    bytes: usize,
-    limit: usize,
+/// What one stream, reply or result has in memory.
+#[derive(Default)]
+pub struct Share(usize);
+
+pub fn set_limits(unsent_bytes: usize, message_bytes: usize) {
+    UNSENT_LIMIT.store(unsent_bytes, Relaxed);
+    MESSAGE_LIMIT.store(message_bytes, Relaxed);
 }
 
-impl Backlog {
-    pub fn new(limit: usize) -> Self {
-        Self { bytes: 0, limit }
-    }
+pub fn unsent_limit() -> usize {
+    UNSENT_LIMIT.load(Relaxed)
+}
 
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
+pub fn message_limit() -> usize {
+    MESSAGE_LIMIT.load(Relaxed)
+}
 
+impl Share {
     pub fn set(&mut self, bytes: usize) {
-        let before = std::mem::replace(&mut self.bytes, bytes);
+        let before = std::mem::replace(&mut self.0, bytes);
         HOLDERS.fetch_add(usize::from(bytes > 0).wrapping_sub(usize::from(before > 0)), Relaxed);
-        UNSENT.fetch_add(bytes.wrapping_sub(before), Relaxed);
-        if UNSENT.load(Relaxed) > self.limit {
-            EXCEEDED.notify_waiters();
-        }
+        IN_MEMORY.fetch_add(bytes.wrapping_sub(before), Relaxed);
     }
 
-    /// Whether this stream alone has room for `more`. One message always fits.
-    pub fn has_room(&self, more: usize) -> bool {
-        self.bytes == 0 || self.bytes + more <= self.limit
-    }
-
-    /// Whether all streams together are over the limit, and this one is among the causes.
-    pub fn is_excessive(&self) -> bool {
-        let holders = HOLDERS.load(Relaxed);
-        let unsent = UNSENT.load(Relaxed);
-        holders > 1 && unsent > self.limit && self.bytes >= self.limit / holders
+    pub fn is_exceeded(&self) -> bool {
+        let half = unsent_limit() / 2;
+        IN_MEMORY.load(Relaxed) > half && self.0 > half / HOLDERS.load(Relaxed).max(1)
     }
 }
 
-impl Drop for Backlog {
+impl Drop for Share {
     fn drop(&mut self) {
         self.set(0);
-    }
-}
-
-/// Waits until `is_excessive` holds.
-pub async fn until(is_excessive: impl Fn() -> bool) {
-    while !is_excessive() {
-        EXCEEDED.notified().await;
     }
 }

@@ -7,11 +7,13 @@ mod outbox;
 mod peer;
 mod questions;
 mod spare;
+pub mod spool;
 
 use swb_protocol::Json;
 
+pub use budget::{message_limit, set_limits};
 pub use inbox::{Inbox, Parsed, parse};
-pub use outbox::{Outbox, SendError};
+pub use outbox::{Outbox, Reader, SendError};
 pub use peer::Peer;
 pub use questions::Questions;
 

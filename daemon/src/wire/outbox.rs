@@ -2,19 +2,25 @@
 //! has gathered, so messages that are ready together cost one system call.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use parking_lot::Mutex;
 use swb_protocol::{Framing, Json, Message};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
-use super::budget::{self, Backlog};
+use super::budget::{Share, unsent_limit};
 use super::spare;
-use crate::blocking;
+use super::spool::{self, Parcel};
+use crate::{blocking, clutter};
 
-/// A reader that takes nothing for this long has stalled.
-const STALL: Duration = Duration::from_millis(250);
+/// A client that is over the limit and takes nothing for this long has stopped reading.
+const STALL: Duration = Duration::from_secs(15);
+/// How many times the limit a client's backlog may come to, while it goes on reading.
+const DEEPEST_BACKLOG: usize = 32;
 
 /// A payload past this size is queued as it is, not copied.
 const CHUNK: usize = 64 * 1024;
@@ -23,9 +29,18 @@ const CHUNK: usize = 64 * 1024;
 const KEPT_CHUNK: usize = 4096;
 
 pub struct Outbox {
+    /// Cancelled when a client is too far behind to be served.
+    pub overflowed: CancellationToken,
     queue: Mutex<Queue>,
     wake: Notify,
-    stalled: Notify,
+    moved: Notify,
+}
+
+/// Who reads a stream. A request to a server can be refused, and a reply to a client cannot.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    Client,
+    Server,
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,7 +51,8 @@ pub enum SendError {
 }
 
 struct Queue {
-    chunks: VecDeque<Vec<u8>>,
+    reader: Reader,
+    chunks: VecDeque<Chunk>,
     /// These two are kept only for their room.
     next_chunk: Vec<u8>,
     head: String,
@@ -44,25 +60,37 @@ struct Queue {
     /// Bytes accepted and bytes written, since the stream began.
     queued: u64,
     written: u64,
-    backlog: Backlog,
-    is_stalled: bool,
+    /// How many of the unwritten bytes are in parcels.
+    spooled: usize,
+    share: Share,
     closed: bool,
 }
 
+enum Chunk {
+    Bytes(Vec<u8>),
+    Spooled(Parcel),
+}
+
 impl Outbox {
-    pub fn new(limit: usize) -> Self {
+    pub fn new(reader: Reader) -> Self {
         let queue = Queue {
+            reader,
             chunks: VecDeque::new(),
             next_chunk: Vec::new(),
             head: String::new(),
             framing: Framing::Lines,
             queued: 0,
             written: 0,
-            backlog: Backlog::new(limit),
-            is_stalled: false,
+            spooled: 0,
+            share: Share::default(),
             closed: false,
         };
-        Self { queue: Mutex::new(queue), wake: Notify::new(), stalled: Notify::new() }
+        Self {
+            overflowed: CancellationToken::new(),
+            queue: Mutex::new(queue),
+            wake: Notify::new(),
+            moved: Notify::new(),
+        }
     }
 
     pub fn set_framing(&self, framing: Framing) {
@@ -85,21 +113,13 @@ impl Outbox {
     }
 
     pub fn backlog(&self) -> usize {
-        self.queue.lock().backlog.bytes()
+        self.queue.lock().backlog()
     }
 
-    /// Waits until the reader has stalled with more than its share of the budget for unsent output.
-    pub async fn over_budget(&self) {
-        loop {
-            self.stalled.notified().await;
-            budget::until(|| {
-                let queue = self.queue.lock();
-                !queue.is_stalled || queue.is_over_budget()
-            })
-            .await;
-            if self.queue.lock().is_stalled {
-                return;
-            }
+    /// Waits for as long as more is unwritten than the limit allows. For one waiter at a time.
+    pub async fn until_within_limit(&self) {
+        while self.backlog() > unsent_limit() {
+            self.moved.notified().await;
         }
     }
 
@@ -114,7 +134,8 @@ impl Outbox {
         self.close();
         let mut queue = self.queue.lock();
         queue.chunks.clear();
-        queue.backlog.set(0);
+        (queue.queued, queue.spooled) = (queue.written, 0);
+        queue.account();
         queue.written
     }
 
@@ -125,36 +146,78 @@ impl Outbox {
                 let mut queue = self.queue.lock();
                 (queue.chunks.pop_front(), queue.closed)
             };
-            let Some(mut chunk) = chunk else {
-                if closed {
-                    return;
+            let written = match chunk {
+                Some(Chunk::Bytes(bytes)) => {
+                    self.write(&mut writer, &bytes, false).await.map(|()| self.reuse(bytes))
                 }
-                self.wake.notified().await;
-                continue;
+                Some(Chunk::Spooled(parcel)) => {
+                    Box::pin(self.write_parcel(&mut writer, parcel)).await
+                }
+                None if closed => None,
+                None => {
+                    self.wake.notified().await;
+                    continue;
+                }
             };
-            let mut rest = chunk.as_slice();
-            while !rest.is_empty() {
-                let written = match blocking::within(STALL, writer.write(rest)).await {
-                    Some(written) => written,
-                    None => {
-                        self.queue.lock().is_stalled = true;
-                        self.stalled.notify_one();
-                        writer.write(rest).await
-                    }
-                };
-                let Ok(count @ 1..) = written else { return };
-                let mut queue = self.queue.lock();
-                queue.is_stalled = false;
-                queue.written += count as u64;
-                queue.account();
-                rest = &rest[count..];
+            if written.is_none() {
+                return;
             }
-            if chunk.capacity() <= KEPT_CHUNK {
-                chunk.clear();
-                self.queue.lock().next_chunk = chunk;
-            } else if chunk.len() > spare::LARGE {
-                spare::keep(chunk);
+        }
+    }
+
+    async fn write_parcel(
+        &self,
+        writer: &mut (impl AsyncWrite + Unpin),
+        parcel: Parcel,
+    ) -> Option<()> {
+        let mut pieces = pin!(parcel.into_pieces());
+        let unreadable = |error: &_| tracing::warn!("cannot read back spooled output: {error}");
+        while let Some(piece) = pieces.try_next().await.inspect_err(unreadable).ok()? {
+            self.write(writer, &piece, true).await?;
+        }
+        Some(())
+    }
+
+    /// `None` if the stream has failed, or its reader has stopped.
+    async fn write(
+        &self,
+        writer: &mut (impl AsyncWrite + Unpin),
+        mut rest: &[u8],
+        was_spooled: bool,
+    ) -> Option<()> {
+        while !rest.is_empty() {
+            let written = blocking::within(STALL, writer.write(rest)).await;
+            let mut queue = self.queue.lock();
+            let is_over_limit = queue.backlog() > unsent_limit();
+            let count = match written {
+                Some(written) => written.ok().filter(|count| *count > 0)?,
+                None if is_over_limit && queue.reader == Reader::Client => {
+                    self.overflowed.cancel();
+                    return None;
+                }
+                None => continue,
+            };
+            queue.written += count as u64;
+            if was_spooled {
+                queue.spooled = queue.spooled.saturating_sub(count);
             }
+            queue.account();
+            if is_over_limit {
+                self.moved.notify_one();
+            }
+            rest = &rest[count..];
+        }
+        Some(())
+    }
+
+    fn reuse(&self, mut chunk: Vec<u8>) {
+        if chunk.capacity() <= KEPT_CHUNK {
+            chunk.clear();
+            self.queue.lock().next_chunk = chunk;
+        } else if chunk.len() > spare::LARGE {
+            spare::keep(chunk);
+        } else {
+            clutter::left_in_memory();
         }
     }
 }
@@ -166,7 +229,7 @@ impl Queue {
         let payload = message.split(&mut self.head);
         let text = payload.as_ref().map_or("", Json::text);
         let length = self.head.len() + text.len() + "}".len();
-        if !self.backlog.has_room(length) || self.is_over_budget() {
+        if !self.has_room(length) {
             return Err(SendError::Full);
         }
         let framing = self.framing;
@@ -181,27 +244,54 @@ impl Queue {
         } else {
             let mut large = payload.unwrap_or_default().into_text().into_bytes();
             framing.flatten(&mut large);
-            self.chunks.extend([std::mem::take(&mut chunk), large]);
+            self.chunks.extend([std::mem::take(&mut chunk), large].map(Chunk::Bytes));
         }
         chunk.push(b'}');
         chunk.extend_from_slice(framing.trailer().as_bytes());
-        self.chunks.push_back(chunk);
+        self.chunks.push_back(Chunk::Bytes(chunk));
         self.queued += (header.len() + length + framing.trailer().len()) as u64;
         self.account();
+        if self.share.is_exceeded() {
+            self.spool();
+        }
         Ok(())
+    }
+
+    /// One message always fits.
+    fn has_room(&self, more: usize) -> bool {
+        let most = match self.reader {
+            Reader::Client if !spool::is_failing() => {
+                unsent_limit().saturating_mul(DEEPEST_BACKLOG)
+            }
+            _ => unsent_limit(),
+        };
+        self.backlog() == 0 || self.backlog() + more <= most
     }
 
     /// The last chunk if it has room for more, or else an empty one.
     fn take_open_chunk(&mut self) -> Vec<u8> {
-        let last = self.chunks.pop_back_if(|chunk| chunk.len() < CHUNK);
-        last.unwrap_or_else(|| std::mem::take(&mut self.next_chunk))
+        let is_open = |last: &mut Chunk| matches!(last, Chunk::Bytes(bytes) if bytes.len() < CHUNK);
+        match self.chunks.pop_back_if(is_open) {
+            Some(Chunk::Bytes(bytes)) => bytes,
+            _ => std::mem::take(&mut self.next_chunk),
+        }
+    }
+
+    /// Sends to disk all that has gathered since the last time, but for the chunk that is open.
+    fn spool(&mut self) {
+        for chunk in self.chunks.iter_mut().rev().skip(1) {
+            let Chunk::Bytes(bytes) = chunk else { break };
+            self.spooled += bytes.len();
+            *chunk = Chunk::Spooled(Parcel::spooled(std::mem::take(bytes)));
+        }
+        self.account();
+    }
+
+    fn backlog(&self) -> usize {
+        self.queued.saturating_sub(self.written) as usize
     }
 
     fn account(&mut self) {
-        self.backlog.set((self.queued - self.written) as usize);
-    }
-
-    fn is_over_budget(&self) -> bool {
-        self.is_stalled && self.backlog.is_excessive()
+        self.share.set(self.backlog().saturating_sub(self.spooled));
     }
 }

@@ -11,25 +11,22 @@ use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Id, Json, Message};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
-use tokio_util::sync::CancellationToken;
 
-use super::{Outbox, Outcome, SendError};
+use super::{Outbox, Outcome, Reader, SendError};
 
 /// A client that is this far behind is spared news that the next piece of news replaces.
 const BEHIND: usize = 256 * 1024;
 
 pub struct Peer {
     pub outbox: Outbox,
-    full: CancellationToken,
     running: Mutex<HashMap<Id, AbortHandle>>,
     idle: Notify,
 }
 
 impl Peer {
-    pub fn new(unsent_limit: usize) -> Arc<Self> {
+    pub fn new() -> Arc<Self> {
         Arc::new(Self {
-            outbox: Outbox::new(unsent_limit),
-            full: CancellationToken::new(),
+            outbox: Outbox::new(Reader::Client),
             running: Mutex::default(),
             idle: Notify::new(),
         })
@@ -38,13 +35,8 @@ impl Peer {
     pub fn send(&self, message: Message) {
         if self.outbox.send(message) == Err(SendError::Full) {
             self.outbox.abort();
-            self.full.cancel();
+            self.outbox.overflowed.cancel();
         }
-    }
-
-    /// Waits until the client has left more unread than the limit allows.
-    pub async fn overflowed(&self) {
-        self.full.run_until_cancelled(self.outbox.over_budget()).await;
     }
 
     /// Sends a message that a slow reader can do without.

@@ -17,8 +17,9 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use swb_protocol::{Error, ErrorKind, HttpInfo, Result};
+use swb_protocol::{Error, ErrorKind, HttpInfo, Result, backoff};
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -30,6 +31,8 @@ use crate::secret::Secret;
 
 /// A connection that shows no valid token in this time is closed.
 const AUTH_TIMEOUT: Duration = Duration::from_secs(10);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const SLOWEST_RETRY: Duration = Duration::from_secs(10);
 
 pub struct Listener {
     gateway: Arc<Gateway>,
@@ -37,6 +40,8 @@ pub struct Listener {
     caller: Caller,
     token_file: PathBuf,
     state: Mutex<Option<Result<Listening>>>,
+    /// Notified when it could not listen, for a reason that may pass.
+    failed: Notify,
 }
 
 struct Listening {
@@ -49,28 +54,59 @@ struct Listening {
 
 impl Listener {
     pub fn new(gateway: Arc<Gateway>, caller: Caller, data: &Path) -> Self {
-        Self { gateway, caller, token_file: data.join("http-token"), state: Mutex::default() }
+        Self {
+            gateway,
+            caller,
+            token_file: data.join("http-token"),
+            state: Mutex::default(),
+            failed: Notify::new(),
+        }
     }
 
     /// Starts, stops or moves the listener to match the config. A new token keeps the sessions.
     pub async fn reconcile(&self) {
         let mut wanted = self.gateway.settings.current().http(&self.caller);
+        let is_well_configured = matches!(wanted, Some(Ok(_)));
         let mut token_file = None;
         if let Some(Ok(http @ config::Http { token: None, .. })) = &mut wanted {
             let file = token_file.insert(self.token_file.clone()).clone();
             let token =
                 blocking::run(file.display().to_string(), move || generated_token(&file)).await;
-            match token.flatten() {
+            match token.flatten().or_else(|error| self.generated_token_in_use().ok_or(error)) {
                 Ok(token) => http.token = Some(token),
                 Err(error) => wanted = Some(Err(error)),
             }
         }
         let mut state = self.state.lock();
-        let running = state.take().and_then(Result::ok);
-        *state = wanted.map(|wanted| self.listen(wanted?, token_file, running));
+        let before = state.take();
+        let earlier_fault = before.as_ref().and_then(|it| it.as_ref().err().cloned());
+        *state = wanted.map(|wanted| self.listen(wanted?, token_file, before.and_then(Result::ok)));
         if let Some(Err(error)) = &*state {
-            tracing::warn!("{}", error.message);
+            if earlier_fault.as_ref() != Some(error) {
+                tracing::warn!("{}", error.message);
+            }
+            if is_well_configured {
+                self.failed.notify_one();
+            }
         }
+    }
+
+    /// Tries again while the port is taken or the token's file cannot be read. It never ends.
+    pub async fn retry_while_down(&self) {
+        let mut failures = 0;
+        loop {
+            self.failed.notified().await;
+            tokio::time::sleep(backoff(FIRST_RETRY, SLOWEST_RETRY, failures)).await;
+            self.reconcile().await;
+            failures =
+                if matches!(self.status(), Some(Err(_))) { failures.saturating_add(1) } else { 0 };
+        }
+    }
+
+    fn generated_token_in_use(&self) -> Option<Secret> {
+        let state = self.state.lock();
+        let listening = state.as_ref()?.as_ref().ok().filter(|it| it.info.token_file.is_some())?;
+        Some(listening.endpoint.token.lock().clone())
     }
 
     /// Where it listens, or why it cannot. `None` if it is not configured.
@@ -97,7 +133,7 @@ impl Listener {
         let (listener, address) = bind(wanted.listen).map_err(|error| {
             ErrorKind::Config
                 .error(format!("cannot listen for HTTP on {}: {error}", wanted.listen))
-                .hint("Free the port and run `swb reload`, or choose another in \"http\".")
+                .hint("Free the port, or choose another in \"http\".")
         })?;
         let endpoint = Endpoint::new(Arc::clone(&self.gateway), self.caller.clone(), token);
         let task = AbortOnDropHandle::new(tokio::spawn(accept(listener, Arc::clone(&endpoint))));
@@ -107,9 +143,8 @@ impl Listener {
 }
 
 /// Kept in a file, so that hosts' configs stay valid across restarts.
-#[allow(clippy::disallowed_methods, reason = "it is called on a worker")]
 fn generated_token(file: &Path) -> Result<Secret> {
-    let kept = std::fs::read_to_string(file).unwrap_or_default();
+    let kept = config::files::disk::read_text(file, 1 << 16)?.unwrap_or_default();
     if !kept.trim().is_empty() {
         return Ok(kept.trim().into());
     }

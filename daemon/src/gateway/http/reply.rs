@@ -2,16 +2,16 @@
 //! say first gets an event stream. The response drives the work, so a modern host that hangs up
 //! cancels it.
 
-use std::convert::Infallible;
+use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::{BoxFuture, Fuse, FusedFuture, FutureExt};
-use futures::stream::{self, BoxStream, StreamExt};
+use futures::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 use http_body_util::{Either, Full, StreamBody};
 use hyper::StatusCode;
 use hyper::body::Frame;
-use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
+use hyper::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use rmcp::model::ErrorCode;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, JSON_MIME_TYPE};
 use swb_protocol::{Framing, Id, Json, Message};
@@ -19,12 +19,13 @@ use tokio::sync::mpsc;
 
 use crate::gateway::channel::ReplyChannel;
 use crate::upstream::error_code;
+use crate::wire::spool::{PIECE, Parcel};
 
 const QUEUED_MESSAGES: usize = 1024;
 /// Node's fetch gives up on a response that is silent for five minutes.
 const KEEP_ALIVE: Duration = Duration::from_secs(25);
 
-type Events = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
+type Events = StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>;
 pub type Response = hyper::Response<Either<Full<Bytes>, Events>>;
 
 /// The messages of one response: those sent on its channel, then the work's own.
@@ -85,8 +86,7 @@ impl Reply {
             Next::Silence => Some((event(None), reply)),
             Next::End => None,
         });
-        let frames = stream::iter([event(first)]).chain(rest).map(|bytes| Ok(Frame::data(bytes)));
-        let mut response = Response::new(Either::Right(StreamBody::new(frames.boxed())));
+        let mut response = streamed(stream::iter([event(first)]).chain(rest).flat_map(pieces));
         response
             .headers_mut()
             .insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM_MIME_TYPE));
@@ -126,16 +126,36 @@ pub fn refusal(status: StatusCode, id: Option<Id>, error: Json) -> Response {
 }
 
 fn json(status: StatusCode, message: Message) -> Response {
-    let mut response = empty(status).map(|_| Either::Left(Full::from(message.into_text())));
+    let body = message.into_text().into_bytes();
+    let length = body.len();
+    let mut response = match length <= PIECE {
+        true => Response::new(Either::Left(Full::from(body))),
+        false => streamed(pieces(body)),
+    };
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_LENGTH, length.into());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(JSON_MIME_TYPE));
     response
 }
 
+fn streamed(pieces: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Response {
+    Response::new(Either::Right(StreamBody::new(pieces.map_ok(Frame::data).boxed())))
+}
+
+/// hyper takes the next piece only when the host has read the last, so the rest of a large message
+/// stays on our budget.
+fn pieces(bytes: Vec<u8>) -> BoxStream<'static, io::Result<Bytes>> {
+    match bytes.len() <= PIECE {
+        true => stream::iter([Ok(bytes.into())]).boxed(),
+        false => Parcel::new(bytes).into_pieces().boxed(),
+    }
+}
+
 /// With no message, a comment that keeps the connection in use.
-fn event(message: Option<Message>) -> Bytes {
-    let Some(message) = message else { return Bytes::from_static(b":\n\n") };
+fn event(message: Option<Message>) -> Vec<u8> {
+    let Some(message) = message else { return b":\n\n".to_vec() };
     let mut bytes = b"event: message\ndata: ".to_vec();
     Framing::Lines.encode(&message.into_text(), &mut bytes);
     bytes.push(b'\n');
-    bytes.into()
+    bytes
 }

@@ -68,7 +68,6 @@ pub(super) struct Link {
     pub server: String,
     pub transport: Transport,
     pub server_log: Arc<ServerLog>,
-    pub message_limit: usize,
     /// Each kind's list, fetched once. A change notice puts an empty cell in its place.
     pub lists: Mutex<[SharedList; 4]>,
     pub lists_changed: Notify,
@@ -147,7 +146,6 @@ impl Link {
             server: options.server.to_owned(),
             transport,
             server_log,
-            message_limit: options.limits.message_bytes,
             watches: Mutex::default(),
             on_notice: Arc::clone(&options.on_notice),
             on_roots: Arc::clone(&options.on_roots),

@@ -166,7 +166,7 @@ impl Http {
             false => Ok(()),
         };
         if !is_event_stream(&response) {
-            let body = net::body(response, link.message_limit).await;
+            let body = net::body(response, crate::wire::message_limit()).await;
             link.receive(&body.map_err(|error| broken(link, &error))?, Some(id));
             return unanswered(&format!(
                 "at {} sent a reply that is not MCP",
@@ -276,7 +276,7 @@ async fn read(
     request: Option<u64>,
     position: &mut StreamPosition,
 ) -> Result<(), BodyError> {
-    let mut events = net::events(response, link.message_limit);
+    let mut events = net::events(response, crate::wire::message_limit());
     while let Some(event) = events.next().await {
         let event = event?;
         position.last_id = event.id.or(position.last_id.take());

@@ -124,7 +124,10 @@ impl Http {
 pub(super) fn broken(link: &Link, error: &BodyError) -> Error {
     let what = match error {
         BodyError::TooLarge => {
-            format!("sent a reply larger than {} bytes (limits.messageBytes)", link.message_limit)
+            format!(
+                "sent a reply larger than {} bytes (limits.messageBytes)",
+                crate::wire::message_limit()
+            )
         }
         error => format!("broke off its reply ({error})"),
     };

@@ -25,7 +25,7 @@ impl Http {
         if !is_event_stream(&response) {
             return Err(wrong("sent a reply that is not an event stream"));
         }
-        let mut events = net::events(response, link.message_limit);
+        let mut events = net::events(response, crate::wire::message_limit());
         let endpoint = loop {
             match events.next().await {
                 Some(Ok(event)) if event.event.as_deref() == Some("endpoint") => {
@@ -58,7 +58,7 @@ impl Http {
                     Some(Err(net::BodyError::TooLarge)) => {
                         break format!(
                             "sent a message larger than {} bytes (limits.messageBytes)",
-                            link.message_limit
+                            crate::wire::message_limit()
                         );
                     }
                     _ => break "closed its event stream".to_owned(),

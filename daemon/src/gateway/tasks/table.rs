@@ -1,0 +1,109 @@
+//! The tasks that hosts can ask about. Each host has a share of the table, so none can fill it for
+//! the others.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, FutureExt};
+use parking_lot::Mutex;
+use rmcp::model::ErrorCode;
+use swb_protocol::Json;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::task::Task;
+use crate::store::Store;
+use crate::upstream::rpc_error;
+
+const MOST_OF_A_HOST: usize = 1024;
+/// Past this many, a task that has ended makes way for each new one.
+const MOST_IN_ALL: usize = 2048;
+
+pub struct Tasks {
+    by_id: Arc<Mutex<TasksById>>,
+    store: Store,
+}
+
+/// Each task, with what runs its call and then lets it expire.
+type TasksById = HashMap<String, (Arc<Task>, AbortOnDropHandle<()>)>;
+
+impl Tasks {
+    pub fn new(store: Store) -> Self {
+        Self { by_id: Arc::default(), store }
+    }
+
+    /// Whether `host` may start another. A task whose outcome has been collected does not count.
+    pub fn has_room(&self, host: u64) -> bool {
+        let tasks = self.by_id.lock();
+        let own = tasks.values().filter(|(task, _)| task.host == host && !task.is_collected());
+        tasks.len() < MOST_OF_A_HOST || own.count() < MOST_OF_A_HOST
+    }
+
+    pub(super) fn insert(&self, task: Arc<Task>, call: BoxFuture<'static, ()>) {
+        let (table, own) = (Arc::downgrade(&self.by_id), Arc::clone(&task));
+        let driver = tokio::spawn(async move {
+            call.await;
+            own.expired().await;
+            let _expired = table.upgrade().and_then(|table| table.lock().remove(&own.id));
+        });
+        let mut tasks = self.by_id.lock();
+        if tasks.len() >= MOST_IN_ALL {
+            make_room(&mut tasks);
+        }
+        tasks.insert(task.id.clone(), (task, AbortOnDropHandle::new(driver)));
+    }
+
+    /// `host` takes the task over if an earlier daemon left it.
+    pub(super) async fn find(&self, id: &str, host: u64) -> Result<Arc<Task>, Json> {
+        let known = || self.by_id.lock().get(id).map(|(task, _)| Arc::clone(task));
+        if let Some(task) = known() {
+            return Ok(task);
+        }
+        let saved = self.store.saved_task(id).await.and_then(|it| serde_json::from_str(&it).ok());
+        if let Some(task) = known() {
+            return Ok(task);
+        }
+        let task = saved.and_then(|saved| Task::restore(id.to_owned(), host, saved));
+        let task = Arc::new(task.ok_or_else(unknown)?);
+        self.insert(Arc::clone(&task), async {}.boxed());
+        self.store.forget_task(id);
+        Ok(task)
+    }
+
+    pub(super) async fn save(&self) {
+        let tasks: Vec<_> = self.by_id.lock().values().map(|(task, _)| Arc::clone(task)).collect();
+        for task in tasks {
+            if let Some(saved) = task.save().await {
+                self.store.save_task(&task.id, Json::of(&saved).into_text());
+                // One at a time is in memory.
+                let _ = self.store.check().await;
+            }
+        }
+    }
+}
+
+/// Drops the tasks that have been collected. If there are none, it drops the oldest that has ended
+/// of the host that has the most.
+fn make_room(tasks: &mut TasksById) {
+    tasks.retain(|_, (task, _)| !task.is_collected());
+    if tasks.len() < MOST_IN_ALL {
+        return;
+    }
+    let ended = || tasks.values().map(|(task, _)| task).filter(|task| !task.is_running());
+    let mut counts: HashMap<u64, usize> = HashMap::new();
+    ended().for_each(|task| *counts.entry(task.host).or_default() += 1);
+    let oldest = ended().max_by_key(|task| (counts[&task.host], std::cmp::Reverse(task.created)));
+    if let Some(id) = oldest.map(|task| task.id.clone()) {
+        tasks.remove(&id);
+    }
+}
+
+pub fn no_room() -> Json {
+    let message = format!("{MOST_OF_A_HOST} of this host's tasks run or wait to be collected");
+    rpc_error(ErrorCode::INTERNAL_ERROR, &message)
+}
+
+fn unknown() -> Json {
+    let message = "there is no such task. It has expired, or was lost with an earlier daemon, so its \
+                   outcome is unknown: the call may have run. Check before you repeat it.";
+    rpc_error(ErrorCode::INVALID_PARAMS, message)
+}
