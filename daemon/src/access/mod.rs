@@ -47,7 +47,7 @@ pub struct Server {
 
 #[derive(Default)]
 struct State {
-    config: Weak<Config>,
+    config: Arc<Config>,
     /// By each client's id and the address of its caller, since a host's agents share its id.
     clients: HashMap<(u64, usize), ClientServers>,
     current: Shared,
@@ -69,6 +69,13 @@ struct ClientServers {
     attached: Arc<[Arc<Entry>]>,
     has_profile: bool,
     by_name: HashMap<ServerName, Server>,
+}
+
+impl Server {
+    /// Whether nothing in the config tells the two apart.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.entry, &other.entry) && Arc::ptr_eq(&self.rules, &other.rules)
+    }
 }
 
 impl Access {
@@ -116,6 +123,21 @@ impl Access {
         })
     }
 
+    /// Drops what only departed clients have seen. The latest view of each kind stays, for the next shell.
+    pub fn tidy(&self) {
+        let State { clients, current, earlier, .. } = &mut *self.state.lock();
+        clients.retain(|_, known| known.caller.strong_count() > 0);
+        current.views.append(&mut earlier.views);
+        let mut has_latest = [false; 4];
+        current.views.retain(|view| {
+            !std::mem::replace(&mut has_latest[view.kind as usize], true)
+                || Arc::strong_count(view) > 1
+        });
+        for rules in current.rules.values().chain(earlier.rules.values()).flatten() {
+            rules.forget_old_lists();
+        }
+    }
+
     pub fn view(&self, kind: Kind, sections: Vec<Arc<Section>>) -> Arc<View> {
         let State { current, earlier, .. } = &mut *self.state.lock();
         let has_them = |view: &Arc<View>| {
@@ -138,10 +160,8 @@ impl State {
         client: &Client,
         config: &Arc<Config>,
     ) -> &mut HashMap<ServerName, Server> {
-        if self.config.as_ptr() != Arc::as_ptr(config) {
-            self.config = Arc::downgrade(config);
-            self.clients.clear();
-            self.earlier = std::mem::take(&mut self.current);
+        if !Arc::ptr_eq(&self.config, config) {
+            self.move_to(config);
         }
         let (caller, attached) = (client.caller(), client.attached.lock());
         let has_profile = client.profile().is_some();
@@ -157,6 +177,30 @@ impl State {
             self.clients.insert(key, fresh);
         }
         &mut self.clients.get_mut(&key).expect("it has just been put there").by_name
+    }
+
+    /// Forgets what the new config has changed, and nothing else.
+    fn move_to(&mut self, config: &Arc<Config>) {
+        let before = std::mem::replace(&mut self.config, Arc::clone(config));
+        let has_same_rules = before.has_same_rules(config);
+        self.clients.retain(|_, known| {
+            let Some(caller) = known.caller.upgrade() else { return false };
+            known.by_name.retain(|name, Server { entry, .. }| {
+                let now = config.server(name, caller.workspace.as_deref());
+                // A project's server is judged by whether it hides one of the user's.
+                let has_same_namesake =
+                    || before.user.get(name).is_some() == config.user.get(name).is_some();
+                now.is_some_and(|now| Arc::ptr_eq(now, entry))
+                    && (entry.project.is_none() || has_same_namesake())
+            });
+            has_same_rules
+        });
+        self.earlier = std::mem::take(&mut self.current);
+        for (name, rules) in &self.earlier.rules {
+            let in_use = rules.iter().filter(|it| Arc::strong_count(it) > 1).cloned();
+            self.current.rules.insert(name.clone(), in_use.collect());
+        }
+        self.current.rules.retain(|_, rules| !rules.is_empty());
     }
 
     fn rules_for(&mut self, policy: Policy, pins: &Arc<Pins>) -> Arc<Rules> {

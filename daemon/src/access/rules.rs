@@ -98,6 +98,10 @@ impl Rules {
         }
     }
 
+    pub(super) fn forget_old_lists(&self) {
+        self.sections.lock().retain(|known| known.list.strong_count() > 0);
+    }
+
     /// A task does the work, so that it is not lost with a caller who gives up.
     fn begin_section(
         &self,

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashSet;
 use swb_protocol::{Error, ErrorKind, Json, Object, Result, suggest};
 use tokio::sync::OnceCell;
 
@@ -134,10 +135,15 @@ impl View {
         self.rendered[usize::from(form)].get_or_init(|| self.compute(ANY_SIZE, render)).await
     }
 
+    /// Only the sections that the two do not share are read.
     pub fn offers_the_same(&self, other: &Self) -> bool {
-        let [own, theirs] =
-            [self, other].map(|view| view.shown_to(Audience::All).map(|it| (&it.server, &it.item)));
-        std::ptr::eq(self, other) || own.eq(theirs)
+        let offers = |view: &'_ Self, other: &Self| {
+            let shared: HashSet<_> = other.sections.iter().map(Arc::as_ptr).collect();
+            let own = view.sections.iter().filter(|it| !shared.contains(&Arc::as_ptr(it)));
+            let offers = own.flat_map(|section| section.shown_to(Audience::All));
+            Vec::from_iter(offers.map(|it| (it.server.clone(), Arc::clone(&it.item))))
+        };
+        std::ptr::eq(self, other) || offers(self, other) == offers(other, self)
     }
 
     fn names_for<'a>(&'a self, naming: Naming<'a>) -> Option<&'a Names> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use swb_protocol::{Places, Problem, Severity};
+use swb_protocol::{Places, Problem, Result, Severity};
 use tokio::sync::Notify;
 
 use super::caller::Env;
@@ -44,7 +44,7 @@ pub struct Latest {
     pub user: Arc<Config>,
     pub is_user_published: bool,
     pub projects: BTreeMap<PathBuf, ProjectReading>,
-    /// When a file that may be in the middle of a save must be read again.
+    /// When a file that could not be read, or may be in the middle of a save, must be read again.
     pub recheck: Option<Instant>,
     dotenv: Option<Arc<Document>>,
     /// Counts the reads of the user's files, whose limits and variables hold for projects too.
@@ -96,11 +96,12 @@ impl Reader {
         }
     }
 
-    /// Reads the user's file and all that it names. Returns whether it did.
-    pub fn read_user(&self, reread: Reread) -> bool {
+    /// Reads the user's file and all that it names. Returns whether it did. The error names a
+    /// file that could not be read just now; the rest has been read.
+    pub fn read_user(&self, reread: Reread) -> Result<bool> {
         let files = &mut *self.user_files.lock();
-        if reread == Reread::IfStale && !files.sources.is_stale() {
-            return false;
+        if reread == Reread::IfStale && !files.is_due() {
+            return Ok(false);
         }
         let (mut config, dotenv) = self.load(files, |loader| {
             loader.dotenv = None;
@@ -116,7 +117,7 @@ impl Reader {
             latest.dotenv = dotenv;
             latest.user_reads += 1;
         });
-        true
+        files.sources.passing_fault.clone().map_or(Ok(true), Err)
     }
 
     /// Reads the files of a workspace, if it has any or is followed.
@@ -135,7 +136,7 @@ impl Reader {
         };
         let files = &mut *files.lock();
         let is_current = files.read_under.replace(user_reads) == Some(user_reads);
-        if reread == Reread::IfStale && is_current && !files.sources.is_stale() {
+        if reread == Reread::IfStale && is_current && !files.is_due() {
             return;
         }
         let mut layer = self.load(files, |loader| loader.project(workspace));
@@ -144,6 +145,10 @@ impl Reader {
         }
         self.record(files, |latest| {
             let Some(project) = latest.projects.get_mut(workspace) else { return };
+            // Its servers must not stop because the record of trust was out of reach for a moment.
+            if files.sources.passing_fault.is_some() && project.layer.is_some() {
+                return;
+            }
             // A file that has gone leaves an empty layer, so that its servers show as removed.
             layer = layer.take().or_else(|| project.layer.as_ref().map(|_| Layer::default()));
             project.is_published = layer.is_none();
@@ -177,7 +182,7 @@ impl Reader {
     }
 
     fn watch(&self, watcher: &Mutex<Watcher>, files: &Files) -> Option<Problem> {
-        files.watched.set(files.sources.paths());
+        files.watched.set(files.sources.paths().iter().map(PathBuf::as_path));
         let outcome = watcher.try_lock_for(WATCHER_WAIT)?.watch(&files.watched);
         // An edit made between the reading and the watching raised no event.
         if files.sources.is_stale() {
@@ -191,6 +196,12 @@ impl Reader {
         change(latest);
         latest.recheck = latest.recheck.into_iter().chain(files.sources.next_recheck()).min();
         self.has_read.notify_one();
+    }
+}
+
+impl Files {
+    fn is_due(&self) -> bool {
+        self.sources.is_incomplete() || self.sources.is_stale()
     }
 }
 

@@ -23,10 +23,10 @@ pub fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The ways to read `text` as `server` or `server.rest`, the longest server first. A text of any
-/// length has few of them, since a server's name is short.
-pub fn readings(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+/// The ways to read `text` as a server's name, alone or with `separator` and the rest after it. The
+/// longest name comes first. A text of any length has few of them, since a name is short.
+pub fn readings(text: &str, separator: char) -> impl Iterator<Item = (&str, Option<&str>)> {
     let head = &text[..text.floor_char_boundary(LONGEST_NAME + 1)];
-    let halves = head.rmatch_indices('.').map(|(at, _)| (&text[..at], Some(&text[at + 1..])));
+    let halves = head.rmatch_indices(separator).map(|(at, _)| (&text[..at], Some(&text[at + 1..])));
     [(text, None)].into_iter().chain(halves)
 }

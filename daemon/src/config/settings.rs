@@ -38,7 +38,7 @@ impl Settings {
     /// Reads the files for the first time, which blocks. `env` is the daemon's own.
     pub fn open(places: &Places, env: Arc<Env>) -> Arc<Self> {
         let reader = Arc::new(Reader::new(places, env));
-        reader.read_user(Reread::Always);
+        let _ = reader.read_user(Reread::Always);
         let settings = Self { places: places.clone(), reader, current: RwLock::default() };
         settings.publish(|_, _| None);
         Arc::new(settings)
@@ -54,7 +54,7 @@ impl Settings {
 
     /// Resolves once a file has changed and its events have settled. For one waiter at a time.
     pub async fn changed(&self) {
-        // A file in mid-save is read again at this instant, even with no event.
+        // A file that was in mid-save, or out of reach, is read again at this instant, even with no event.
         let recheck = self.reader.latest.lock().recheck;
         let recheck = async {
             match recheck {
@@ -80,7 +80,7 @@ impl Settings {
     pub async fn read(&self, reread: Reread, workspace: Option<&Path>) -> Result<()> {
         let reader = Arc::clone(&self.reader);
         let subject = format!("{}, or a file that it names,", self.places.config.display());
-        let user = blocking::run(subject, move || reader.read_user(reread)).await;
+        let user = blocking::run(subject, move || reader.read_user(reread)).await.flatten();
         let mut others = Vec::new();
         if user != Ok(false) {
             let latest = self.reader.latest.lock();

@@ -18,6 +18,7 @@ use super::policy::profiles::Profiles;
 use super::projects::Kept;
 use super::server_name::ServerName;
 use super::servers::entry::Entry;
+use super::servers::imports;
 use super::servers::restriction::{Followed, Restriction};
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,8 @@ pub struct Config {
     pub user: Layer,
     /// What the user keeps for single projects, from which their layers are made.
     pub kept: Arc<[Kept]>,
+    /// What each of `imports` last said.
+    pub imports: Arc<HashMap<String, Arc<imports::Source>>>,
     /// The editors whose rules hold for servers of ours.
     pub followed: Arc<[Followed]>,
     pub projects: BTreeMap<PathBuf, Layer>,
@@ -111,6 +114,20 @@ impl Config {
         Some(self.http.clone()?.and_then(|http| http.fill(caller)))
     }
 
+    /// Whether an entry that both have is under the same rules in both, for every client.
+    pub fn has_same_rules(&self, other: &Self) -> bool {
+        let restrictions = |config: &'_ Self| {
+            let layers =
+                config.projects.iter().map(|(folder, layer)| (Some(folder.clone()), layer));
+            let layers =
+                layers.chain([(None, &config.user)]).filter(|(_, it)| !it.restrictions.is_empty());
+            Vec::from_iter(layers.map(|(folder, layer)| (folder, layer.restrictions.clone())))
+        };
+        self.approvals == other.approvals
+            && self.profiles == other.profiles
+            && restrictions(self) == restrictions(other)
+    }
+
     pub fn changes_since(&self, old: &Self) -> ReloadReport {
         self.clone().take_over_from(old, &|_, _| None)
     }
@@ -158,6 +175,11 @@ impl Layer {
         for (name, new) in &mut self.entries {
             let list = match old.entries.get(name) {
                 None => &mut report.added,
+                // All that has been worked out from an entry is known by its address.
+                Some(old) if old == new => {
+                    *new = Arc::clone(old);
+                    &mut report.kept
+                }
                 Some(old) if old.runs_like(new) => &mut report.kept,
                 // Disabling an entry or withdrawing trust is never overruled.
                 Some(old) if !old.is_allowed() || !new.is_allowed() => &mut report.changed,

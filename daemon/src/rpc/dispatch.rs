@@ -33,9 +33,19 @@ impl Context {
         let caller = self.who.client.caller();
         let edited =
             setup::edit(&self.daemon.settings, move |settings| job(settings, &caller)).await?;
-        // The edit stands even if some other file does not answer.
-        let _ = self.daemon.registry.reload(Some(&self.who.client.caller())).await;
-        Ok(edited)
+        self.put_in_force().await.map(|()| edited)
+    }
+
+    /// Applies what has just been saved. It fails if that cannot be done now.
+    pub async fn put_in_force(&self) -> Result<()> {
+        self.daemon.registry.reload(Some(&self.who.client.caller())).await.map_err(|cause| {
+            ErrorKind::OutcomeUnknown
+                .error(format!(
+                    "the change is saved, but may not be in force yet: {}",
+                    cause.message
+                ))
+                .hint("It is applied as soon as that file can be read. To check, run: swb reload")
+        })
     }
 
     /// What is wrong with this client's config, or with its servers' pinned definitions.

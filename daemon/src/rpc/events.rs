@@ -90,7 +90,7 @@ impl Subscriptions {
         let key = (server.clone(), uri.clone());
         let event = Wire::ResourceUpdated { server: server.clone(), uri: uri.clone() };
         let updated = move |_| peer.send(notification::<EventReport>(&event));
-        let subscription = tools.subscribe(who, server, uri, updated).await?;
+        let subscription = tools.subscribe(who, server, uri, false, updated).await?;
         self.resources.lock().insert(key, subscription);
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::dispatch::{Context, Handle};
 use crate::public_registry::PublicRegistry;
 use crate::setup::plain_keys;
 use crate::tools::{Kind, listed};
-use crate::{blocking, config, os, setup};
+use crate::{blocking, clutter, config, os, setup};
 
 const CONFIG_SCHEMA: &str = include_str!("../../../docs/config.schema.json");
 
@@ -247,9 +247,9 @@ handlers! {
         cx.log_out(&server).await
     }
 
-    SecretsSet(Context { daemon, who, .. }, SetSecretParams { name, value }) {
+    SecretsSet(cx @ Context { daemon, .. }, SetSecretParams { name, value }) {
         let info = daemon.secrets.set(&name, value).await?;
-        let _ = daemon.registry.reload(Some(&who.client.caller())).await;
+        cx.put_in_force().await?;
         Ok(info)
     }
 
@@ -257,9 +257,9 @@ handlers! {
         Ok(SecretList { secrets: daemon.secrets.list().await? })
     }
 
-    SecretsDelete(Context { daemon, who, .. }, SecretParams { name }) {
+    SecretsDelete(cx @ Context { daemon, .. }, SecretParams { name }) {
         daemon.secrets.delete(&name).await?;
-        let _ = daemon.registry.reload(Some(&who.client.caller())).await;
+        cx.put_in_force().await?;
         Ok(Empty {})
     }
 
@@ -297,6 +297,12 @@ handlers! {
         let server = params.server.clone();
         let project = params.project;
         let edited = cx.edit(|settings, caller| setup::add(settings, params, caller)).await?;
+        let workspace = cx.who.client.caller().workspace.clone();
+        if let Some(why) = cx.daemon.registry.why_held_back(&server, workspace.as_deref()) {
+            let mut error = ErrorKind::Config.error(format!("the entry is saved, but not in force: {}", why.message));
+            error.hint = why.hint;
+            return Err(error);
+        }
         cx.unpin(&server, project).await;
         Ok(edited)
     }
@@ -339,9 +345,11 @@ handlers! {
         cx.edit(|settings, caller| setup::import(settings, params, caller)).await
     }
 
-    ConfigInstall(Context { daemon, who, .. }, params) {
+    ConfigInstall(cx @ Context { daemon, who, .. }, params) {
         let result = setup::install(&daemon.settings, &daemon.registry, &daemon.tools, &who.client, params).await?;
-        let _ = daemon.registry.reload(Some(&who.client.caller())).await;
+        if result.written {
+            cx.put_in_force().await?;
+        }
         Ok(result)
     }
 
@@ -370,7 +378,12 @@ handlers! {
 
     ConfigReload(Context { daemon, who, .. }, _) {
         daemon.registry.reload(Some(&who.client.caller())).await?;
-        Ok(daemon.registry.report_changes())
+        clutter::left_on_disk();
+        daemon.http.reconcile().await;
+        let mut report = daemon.registry.report_changes();
+        report.problems = daemon.settings.current().problems(who.client.caller().workspace.as_deref());
+        daemon.add_faults(&mut report.problems).await;
+        Ok(report)
     }
 
     HistoryList(cx, params) {
@@ -387,10 +400,7 @@ handlers! {
     DaemonStatus(cx @ Context { daemon, who, .. }, _) {
         let caller = &who.client.caller();
         let mut problems = cx.problems().await;
-        let stored = daemon.store.check().await;
-        let http = daemon.http.status().transpose();
-        let faults = [stored.err(), http.clone().err()].into_iter().flatten();
-        problems.extend(faults.map(|error| Problem::new(Severity::Error, None, error)));
+        daemon.add_faults(&mut problems).await;
         let info = DaemonInfo {
             pid: std::process::id(),
             version: VERSION.to_owned(),
@@ -399,7 +409,7 @@ handlers! {
             clients: daemon.clients.all().len(),
             socket: daemon.places.socket.clone(),
             config: daemon.places.config.clone(),
-            http: http.ok().flatten(),
+            http: daemon.http.status().and_then(Result::ok),
         };
         let mut servers = daemon.registry.status(caller).await;
         // A row holds the server's last words.

@@ -24,14 +24,14 @@ use crate::{blocking, os};
 
 /// Serves a client until it leaves, or until `closing`. Its requests end with it.
 pub async fn serve(daemon: Arc<Daemon>, mut stream: Stream, closing: CancellationToken) {
-    let peer = Peer::new(daemon.settings.current().limits.unsent_bytes);
+    let peer = Peer::new();
     let (mut reader, writer) = os::socket::split(&mut stream);
     let mut dispatcher = Dispatcher::new(Arc::clone(&daemon), Arc::clone(&peer));
     let conversation = async {
         tokio::select! {
             biased;
             () = blocking::rare(closing.cancelled()) => {}
-            () = listen(&daemon, &peer, &mut dispatcher, &mut reader) => {}
+            () = listen(&peer, &mut dispatcher, &mut reader) => {}
         }
         os::socket::refuse_input(&reader);
         // A script that has sent all it has, such as `echo ... | socat`, still gets its replies.
@@ -47,24 +47,19 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: Stream, closing: Cancellatio
         biased;
         () = conversation => {}
         () = peer.outbox.write_to(writer) => {}
-        () = blocking::rare(peer.overflowed()) => {
-            tracing::warn!("disconnected a client that stopped reading (limits.unsentBytes)");
-        }
+        () = blocking::rare(peer.outbox.overflowed.cancelled()) => {}
+    }
+    if peer.outbox.overflowed.is_cancelled() {
+        tracing::warn!("disconnected a client that stopped reading (limits.unsentBytes)");
     }
     peer.outbox.abort();
     peer.cancel_all();
 }
 
-async fn listen(
-    daemon: &Daemon,
-    peer: &Peer,
-    dispatcher: &mut Dispatcher,
-    reader: impl AsyncRead + Unpin,
-) {
-    let limit = || daemon.settings.current().limits.message_bytes;
-    let mut inbox = Inbox::new(reader, None, limit());
+async fn listen(peer: &Peer, dispatcher: &mut Dispatcher, reader: impl AsyncRead + Unpin) {
+    let mut inbox = Inbox::new(reader, None, wire::message_limit());
     while inbox.fill().await {
-        inbox.decoder.set_limit(limit());
+        inbox.decoder.set_limit(wire::message_limit());
         while let Some(frame) = inbox.decoder.take_frame() {
             let size = frame.as_ref().map_or(0, |frame| frame.len());
             let message = frame.map(|frame| wire::parse(&frame));
@@ -85,5 +80,7 @@ async fn listen(
             }
             blocking::share(size).await;
         }
+        // A client that is behind with its replies waits with its next requests.
+        peer.outbox.until_within_limit().await;
     }
 }

@@ -11,7 +11,7 @@ use super::cst::{input, named};
 use crate::config::files::disk::{read_text, replace_unless_changed};
 use crate::config::files::document::{Document, FileLimits, Format, syntax};
 use crate::config::files::outline::{self, CONTAINERS, Declaration, TOP_LEVEL_KEYS};
-use crate::config::files::sources;
+use crate::config::files::source;
 use crate::config::{PROJECT_FILE, Settings, invalid, projects};
 
 pub struct Draft {
@@ -35,7 +35,7 @@ impl Draft {
         let has_servers = config.user.entries.values().any(|e| e.source.as_ref() == Some(path));
         let on_disk = read_text(path, limits.config_bytes).map_err(unchanged)?;
         let text = match on_disk.clone() {
-            Some(text) if !sources::is_blank(&text) => text,
+            Some(text) if !source::is_blank(&text) => text,
             Some(_) if has_servers => {
                 let error = invalid(format!("{} is empty, and may be half saved", path.display()));
                 return Err(unchanged(error.hint("Restore it, or save it with only {} in it.")));
@@ -49,7 +49,7 @@ impl Draft {
         let path = workspace.join(PROJECT_FILE);
         let limits = settings.current().limits.for_files();
         let on_disk = read_text(&path, limits.config_bytes).map_err(unchanged)?;
-        let text = on_disk.as_deref().filter(|text| !sources::is_blank(text));
+        let text = on_disk.as_deref().filter(|text| !source::is_blank(text));
         let draft = Self::of(&path, text.unwrap_or("{\n}\n"), Format::Servers, limits)?;
         Ok(Self { on_disk, ..draft })
     }
@@ -79,7 +79,7 @@ impl Draft {
     }
 
     fn of(path: &Path, text: &str, format: Format, limits: FileLimits) -> Result<Self> {
-        let document = sources::parse(path, text, format, &limits).map_err(unchanged)?;
+        let document = source::parse(path, text, format, &limits).map_err(unchanged)?;
         let (bom, text) = split_bom(text);
         let root = CstRootNode::parse(text, &syntax())
             .map_err(|error| unchanged(invalid(format!("{}: {error}", path.display()))))?;
@@ -187,7 +187,7 @@ impl Draft {
     pub fn text(&self) -> Result<String> {
         let path = &self.document.path;
         let text = format!("{}{}", self.bom, self.root);
-        sources::parse(path, &text, self.format, &self.limits)?;
+        source::parse(path, &text, self.format, &self.limits)?;
         Ok(text)
     }
 

@@ -33,8 +33,8 @@ pub fn switch(
 ) -> Result<Edited> {
     let config = settings.current();
     let workspace = caller.workspace.as_deref();
-    let Some((entry, tool)) =
-        readings(name).find_map(|(server, tool)| Some((config.server(server, workspace)?, tool)))
+    let Some((entry, tool)) = readings(name, '.')
+        .find_map(|(server, tool)| Some((config.server(server, workspace)?, tool)))
     else {
         return Err(no_such_server(&config, name.split('.').next().unwrap_or(name), workspace));
     };

@@ -13,14 +13,17 @@ use parking_lot::Mutex;
 use swb_protocol::{DefinitionChange, Error, ErrorKind, Json, Places, Result, Review, swb_command};
 
 use self::file::{Definitions, PinFile};
-use crate::blocking;
 use crate::config::files::disk::hashed_file_name;
+use crate::config::git::Checkout;
 use crate::config::{Entry, Launch, Pin, ServerName};
 use crate::registry::ToolsHandler;
 use crate::upstream::{List, claims_read_only};
+use crate::{blocking, clutter};
 
 const CLIENTS_REMEMBERED: usize = 64;
 const NAMES_SHOWN: usize = 3;
+/// The extension of the file beside a pin that names its worktree.
+const WORKTREE_NOTE: &str = "worktree";
 
 pub struct Pins {
     folder: PathBuf,
@@ -73,7 +76,7 @@ impl Pins {
         tools: Arc<List>,
         instructions: Option<String>,
     ) -> Result<Drift> {
-        let PinName { server, is_borrowed, .. } = name.clone();
+        let PinName { server, is_borrowed, project } = name.clone();
         let job = move |path: &Path| {
             if is_borrowed && PinFile::read(path)?.is_none() {
                 return Err(ErrorKind::NotPermitted
@@ -84,7 +87,9 @@ impl Pins {
                     )));
             }
             let seen = Definitions::new(instructions, &tools, launch.folder());
-            record(path, &server, launch.circumstances().to_string(), seen)
+            let drift = record(path, &server, launch.circumstances().to_string(), seen)?;
+            project.inspect(|project| tie_to_worktree(path, project));
+            Ok(drift)
         };
         self.on_file(name, job).await
     }
@@ -133,6 +138,24 @@ impl Pins {
     pub async fn forget(&self, name: &PinName) {
         let _ = self.on_file(name, |path| Ok(std::fs::remove_file(path))).await;
         self.revision.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Deletes the pins of worktrees that have been deleted.
+    #[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
+    pub async fn tidy(&self) {
+        let folder = self.folder.clone();
+        let delete = move || {
+            for note in
+                std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path())
+            {
+                if note.extension().is_some_and(|it| it == WORKTREE_NOTE)
+                    && clutter::has_lost_its_folder(&note)
+                {
+                    let _ = [note.with_extension("json"), note].map(std::fs::remove_file);
+                }
+            }
+        };
+        let _ = blocking::run("the pins of worktrees", delete).await;
     }
 
     async fn on_file<T: Send + 'static>(
@@ -187,6 +210,17 @@ pub fn summary(server: &str, changes: &[DefinitionChange]) -> Error {
     ErrorKind::NotPermitted
         .error(format!("server {server:?} has changed since it was pinned: {}", phrases.join(", ")))
         .hint(format!("To see how, and accept it, run: {}", swb_command("review", &[server])))
+}
+
+/// Any other project keeps its pins while it is away, as on a disk that is unplugged.
+#[allow(clippy::disallowed_methods, reason = "it runs on a worker")]
+fn tie_to_worktree(pin: &Path, project: &Path) {
+    let note = pin.with_extension(WORKTREE_NOTE);
+    if !note.exists()
+        && Checkout::around(project, None).is_some_and(|it| it.main_checkout().is_some())
+    {
+        clutter::tie(&note, project);
+    }
 }
 
 fn record(path: &Path, server: &str, circumstances: String, seen: Definitions) -> Result<Drift> {

@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA256, digest};
-use swb_protocol::{Error, Result};
+use swb_protocol::{Error, ErrorKind, Result};
 use tempfile::TempPath;
 
 use crate::blocking::assert_off_relay;
@@ -17,10 +17,14 @@ use crate::os;
 const TEMPORARY: &str = ".swb";
 const RANDOM_LETTERS: usize = 6;
 
-/// The file's text, or `None` if there is no such file.
+/// The file's text, or `None` if there is no such file. A fault that may pass by itself has the kind
+/// `Unreachable`.
 pub fn read_text(path: &Path, limit: usize) -> Result<Option<String>> {
     assert_off_relay();
-    let unreadable = |error: io::Error| invalid(format!("cannot read {}: {error}", path.display()));
+    let unreadable = |error: io::Error| {
+        let kind = if os::is_passing(&error) { ErrorKind::Unreachable } else { ErrorKind::Config };
+        kind.error(format!("cannot read {}: {error}", path.display()))
+    };
     match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(unreadable(error)),

@@ -1,35 +1,46 @@
 //! The files that the config was read from.
 //!
-//! A file that turns broken, empty or missing goes on giving its last good content. So, for a
-//! moment, does one that may be half saved. Only a project's file is given up when it stays away.
+//! What could not be read for a passing reason is due to be read again, with no change to it.
 
 #![allow(clippy::disallowed_methods, reason = "files are read on a worker")]
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde_json::Value;
-use swb_protocol::{Error, Problem, Result, Severity, without_bom};
+use swb_protocol::{Error, ErrorKind, Problem, Result, Severity, backoff};
 
-use super::disk::{read_text, too_large};
-use super::document::{Document, FileLimits, Format, is_toml};
-use crate::config::caller::PROJECT_FILE;
-use crate::config::invalid;
-use crate::editors::Editor;
+use super::document::{Document, FileLimits, Format};
+use super::source::{FileStamp, Source};
+use crate::blocking;
 
-/// The longest that a save is taken to last.
-const SAVE_TIME: Duration = Duration::from_secs(1);
-/// The longest that an editor is taken to keep a file out of the way while it saves.
-const RENAME_TIME: Duration = Duration::from_millis(500);
+/// How long a part may take to be read, if what it last said can stand in, and if it cannot.
+const PART_WAIT: Duration = Duration::from_secs(2);
+const FIRST_PART_WAIT: Duration = Duration::from_secs(4);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+const MOST_CLOSED_FILES: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sources {
     files: HashMap<(PathBuf, Format), Source>,
     pub closed: Arc<ClosedFiles>,
+    /// A fault of the last reading that may pass by itself.
+    pub passing_fault: Option<Error>,
+    parts: HashMap<String, Part>,
+    /// How many readings in a row have had to be repeated, and when the next is due.
+    retry: Option<(u32, Instant)>,
+}
+
+/// Files that are read apart from the others, so that their disk may hang.
+#[derive(Clone, Default)]
+struct Part {
+    /// A reading that ends late still leaves its files here. `None` until one has ended.
+    sources: Arc<Mutex<Option<Arc<Sources>>>>,
+    is_silent: bool,
+    in_use: bool,
 }
 
 /// Each file as its last writer left it, where the system tells when a writer closes a file.
@@ -61,10 +72,39 @@ impl Sources {
             source.settled_under = stamp.is_some_and(FileStamp::is_settled).then_some(*limits);
         }
         source.in_use = true;
-        ReadResult {
-            document: source.good.clone(),
-            error: source.error.clone(),
-            exists: stamp.is_some(),
+        let (document, error) = (source.good.clone(), source.error.clone());
+        if let Some(error) = error.as_ref().filter(|error| error.kind == ErrorKind::Unreachable) {
+            source.settled_under = None;
+            self.note_fault(error);
+        }
+        ReadResult { document, error, exists: stamp.is_some() }
+    }
+
+    /// Runs `read` with files of its own, and gives up on it if they do not answer.
+    pub fn read_apart<T: Send + 'static>(
+        &mut self,
+        subject: &str,
+        read: impl FnOnce(&mut Self) -> T + Send + 'static,
+    ) -> Result<T> {
+        let part = self.parts.entry(subject.to_owned()).or_default();
+        let earlier = part.sources.lock().clone();
+        let limit = if earlier.is_some() { PART_WAIT } else { FIRST_PART_WAIT };
+        let mut own = earlier.as_deref().cloned().unwrap_or_default();
+        own.closed = Arc::clone(&self.closed);
+        let slot = Arc::clone(&part.sources);
+        let outcome = blocking::apart(limit, subject, move || {
+            let outcome = own.renew(read);
+            *slot.lock() = Some(Arc::new(own));
+            outcome
+        });
+        (part.in_use, part.is_silent) = (true, outcome.is_err());
+        outcome
+    }
+
+    /// Takes note of why a file could not be read, here or elsewhere.
+    pub fn note_fault(&mut self, error: &Error) {
+        if error.kind == ErrorKind::Unreachable {
+            self.passing_fault.get_or_insert_with(|| error.clone());
         }
     }
 
@@ -88,6 +128,23 @@ impl Sources {
     }
 
     pub fn is_stale(&self) -> bool {
+        let has_news = |(subject, part): (&String, &Part)| {
+            let sources = part.sources.lock().clone().unwrap_or_default();
+            // That it has fallen silent is news, and so is that it answers again.
+            match blocking::apart(PART_WAIT, subject, move || sources.has_changed()) {
+                Ok(has_changed) => has_changed || part.is_silent,
+                Err(_) => !part.is_silent,
+            }
+        };
+        self.has_changed() || self.parts.iter().any(has_news)
+    }
+
+    /// Whether some file has to be read again, even if it does not change.
+    pub fn is_incomplete(&self) -> bool {
+        self.passing_fault.is_some() || self.answering_parts().any(|part| part.is_incomplete())
+    }
+
+    fn has_changed(&self) -> bool {
         self.files.iter().any(|((path, _), source)| source.stamp != FileStamp::of(path))
             || self.files.values().any(|source| {
                 source
@@ -96,30 +153,50 @@ impl Sources {
             })
     }
 
-    /// When a file that may be in the middle of a save must be read again.
+    /// When a file that could not be read, or may be in the middle of a save, must be read again.
     pub fn next_recheck(&self) -> Option<Instant> {
-        self.files.values().filter_map(|source| source.saving_until).min()
+        let saves = self.files.values().filter_map(|source| source.saving_until);
+        let of_parts = self.answering_parts().filter_map(|part| part.next_recheck());
+        saves.chain(of_parts).chain(self.retry.map(|(_, due)| due)).min()
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files.keys().map(|(path, _)| path.as_path())
+    /// All that can be watched without a wait.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let own = self.files.keys().map(|(path, _)| path.clone());
+        own.chain(self.answering_parts().flat_map(|part| part.paths())).collect()
     }
 
     /// Runs `load`, then forgets every file that it did not read.
     pub fn renew<T>(&mut self, load: impl FnOnce(&mut Self) -> T) -> T {
-        for source in self.files.values_mut() {
-            source.in_use = false;
-        }
+        self.files.values_mut().for_each(|source| source.in_use = false);
+        self.parts.values_mut().for_each(|part| part.in_use = false);
+        self.passing_fault = None;
         let loaded = load(self);
         self.files.retain(|_, source| source.in_use);
+        self.parts.retain(|_, part| part.in_use);
+        let failures = self.retry.take().map_or(0, |(failures, _)| failures);
+        if self.passing_fault.is_some() || self.parts.values().any(|part| part.is_silent) {
+            let due = Instant::now() + backoff(FIRST_RETRY, SLOWEST_RETRY, failures);
+            self.retry = Some((failures.saturating_add(1), due));
+        }
         loaded
+    }
+
+    fn answering_parts(&self) -> impl Iterator<Item = Arc<Self>> {
+        let answering = self.parts.values().filter(|part| !part.is_silent);
+        answering.filter_map(|part| part.sources.lock().clone())
     }
 }
 
 impl ClosedFiles {
     pub fn note(&self, path: &Path) {
         if let Some(stamp) = FileStamp::of(path) {
-            self.0.lock().insert(path.to_owned(), stamp);
+            let mut files = self.0.lock();
+            // Only a save of a moment ago is asked about.
+            if files.len() >= MOST_CLOSED_FILES {
+                files.retain(|_, stamp| !stamp.is_settled());
+            }
+            files.insert(path.to_owned(), stamp);
         }
     }
 
@@ -133,124 +210,5 @@ impl ReadResult {
     pub fn report(self, problems: &mut Vec<Problem>) -> Option<Arc<Document>> {
         problems.extend(self.error.map(|error| Problem::new(Severity::Error, None, error)));
         self.document
-    }
-}
-
-pub fn is_blank(text: &str) -> bool {
-    without_bom(text).trim().is_empty()
-}
-
-/// Parses a file. The user's own is also held to the size that it sets for itself.
-pub fn parse(path: &Path, text: &str, format: Format, limits: &FileLimits) -> Result<Document> {
-    let mut document = Document::parse(path, text, format, limits)?;
-    let own_limit = document.value.pointer("/limits/configBytes").and_then(|limit| limit.as_u64());
-    match (format, own_limit) {
-        (Format::UserConfig, Some(limit @ 1..)) if text.len() as u64 > limit => {
-            return Err(too_large(path, limit as usize));
-        }
-        (Format::Servers, _) if Editor::at(path).is_some() => {
-            let keys = Editor::needed_keys().chain(["approvals", "projects", "sandbox"]);
-            document.retain(&Vec::from_iter(keys));
-        }
-        _ => {}
-    }
-    Ok(document)
-}
-
-#[derive(Default)]
-struct Source {
-    stamp: Option<FileStamp>,
-    /// The limits that it was last read under. `None` if it must be read again even with an
-    /// equal stamp.
-    settled_under: Option<FileLimits>,
-    good: Option<Arc<Document>>,
-    error: Option<Error>,
-    /// Until this instant, a file that looks cut short or is missing is taken to be in mid-save.
-    saving_until: Option<Instant>,
-    in_use: bool,
-}
-
-impl Source {
-    fn refresh(&mut self, path: &Path, format: Format, limits: &FileLimits, may_be_open: bool) {
-        let grace = if path.exists() { SAVE_TIME } else { RENAME_TIME };
-        let end = self.saving_until.take().unwrap_or_else(|| Instant::now() + grace);
-        let saving_until = (Instant::now() < end).then_some(end);
-        let lost = |state: &str| {
-            let nothing = if format == Format::Dotenv { "a comment" } else { "{}" };
-            let error = invalid(format!("{} is {state}", path.display()));
-            match format {
-                Format::Text => error,
-                _ => error.hint(format!("To clear it, save it with only {nothing} in it.")),
-            }
-        };
-        let result = match read_text(path, limits.config_bytes) {
-            Ok(Some(text)) if !is_blank(&text) => parse(path, &text, format, limits).map(Some),
-            Ok(_) if self.good.is_none() => Ok(None),
-            Ok(Some(_)) => Err(lost("empty")),
-            // Deleting it, or checking out another branch, is how a project drops its servers.
-            Ok(None) if path.ends_with(PROJECT_FILE) => {
-                self.saving_until = saving_until;
-                saving_until.map_or(Ok(None), |_| Err(lost("missing")))
-            }
-            Ok(None) => Err(lost("missing")),
-            Err(error) => Err(error),
-        };
-        // Half of a JSON file never parses, but half of any other may.
-        let has_end = matches!(format, Format::UserConfig | Format::Servers) && !is_toml(path);
-        let looks_cut = |new: &Document| {
-            !has_end && self.good.as_ref().is_some_and(|old| lacks_part(&new.value, &old.value))
-        };
-        match result {
-            Ok(Some(new)) if may_be_open && saving_until.is_some() && looks_cut(&new) => {
-                self.saving_until = saving_until
-            }
-            Ok(document) => {
-                self.good = document.map(Arc::new);
-                self.error = None;
-            }
-            Err(mut error) => {
-                if self.good.is_some() {
-                    error.message.push_str("; its last good content stays in force");
-                }
-                self.error = Some(error);
-            }
-        }
-    }
-}
-
-/// Whether `new` has lost one of the keys of `old`, or the end of one of its texts.
-fn lacks_part(new: &Value, old: &Value) -> bool {
-    match (new, old) {
-        (Value::Object(new), Value::Object(old)) => {
-            old.iter().any(|(key, old)| new.get(key).is_none_or(|new| lacks_part(new, old)))
-        }
-        (Value::String(new), Value::String(old)) => new != old && old.starts_with(new),
-        _ => false,
-    }
-}
-
-/// The metadata that changes when a file does.
-#[derive(Clone, Copy, PartialEq)]
-struct FileStamp {
-    file: (u64, u64),
-    length: u64,
-    modified: SystemTime,
-    changed: (i64, i64),
-}
-
-impl FileStamp {
-    fn of(path: &Path) -> Option<Self> {
-        let metadata = fs::metadata(path).ok()?;
-        Some(Self {
-            file: crate::os::file_identity(&metadata),
-            length: metadata.len(),
-            modified: metadata.modified().ok()?,
-            changed: crate::os::change_time(&metadata),
-        })
-    }
-
-    /// File clocks are coarse, so a second write soon after the first may leave the same stamp.
-    fn is_settled(self) -> bool {
-        self.modified.elapsed().is_ok_and(|age| age > Duration::from_secs(2))
     }
 }

@@ -15,7 +15,9 @@ use crate::config::projects::{self, Kept};
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::adjustment;
 use crate::config::servers::bridge_command::is_bridge;
-use crate::config::servers::imports::{self, ImportedServer, Placement, Source, TakenNames};
+use crate::config::servers::imports::{
+    self, ImportedServer, Importer, Placement, Source, TakenNames,
+};
 use crate::config::servers::restriction::{Followed, FollowedServer};
 use crate::config::servers::tool_rules::ToolRules;
 use crate::config::{Config, Entry, Layer, warning};
@@ -43,11 +45,9 @@ impl Loader<'_> {
         let mut followed = Vec::new();
         let mut names_in_projects: HashMap<PathBuf, TakenNames> = HashMap::new();
         for source in sources.unwrap_or_default() {
-            let found = self.importer().read_for_others(&source, own.document.folder(), problems);
-            let Source { mut servers, rules } = found.unwrap_or_else(|error| {
-                problems.push(warning(None, root.place("imports", error)));
-                Source::default()
-            });
+            let found = self.read_import(&source, &root, problems);
+            let Source { mut servers, rules } = Source::clone(&found);
+            Arc::make_mut(&mut config.imports).insert(source, found);
             own.kept.extend(Vec::from_iter(servers.iter().filter_map(|it| self.refused(it, &own))));
             servers.retain(|server| is_wanted(server, &own, &config.user, problems));
             let beside = imports::identities(&servers);
@@ -82,6 +82,38 @@ impl Loader<'_> {
         config.user.restrictions.extend(followed.iter().flat_map(Followed::everywhere));
         config.followed = followed.into();
         config.kept = own.kept.into();
+    }
+
+    /// One whose disk does not answer stays as it was, and holds up nothing else.
+    fn read_import(
+        &mut self,
+        source: &str,
+        root: &Table,
+        problems: &mut Vec<Problem>,
+    ) -> Arc<Source> {
+        let (places, folders) = (self.places.clone(), self.folders.clone());
+        let (name, folder) = (source.to_owned(), root.document.folder().to_owned());
+        let limits = self.limits.for_files();
+        let read = self.sources.read_apart(&format!("the import {source:?}"), move |sources| {
+            let mut importer = Importer { places: &places, folders: &folders, sources, limits };
+            let mut problems = Vec::new();
+            (importer.read_for_others(&name, &folder, &mut problems), problems)
+        });
+        match read {
+            Ok((found, of_files)) => {
+                problems.extend(of_files);
+                let warn = |error| problems.push(warning(None, root.place("imports", error)));
+                Arc::new(found.map_err(warn).unwrap_or_default())
+            }
+            Err(mut late) => {
+                let earlier = self.user.imports.get(source).cloned();
+                if earlier.is_some() {
+                    late.message.push_str("; what it last said stays in force");
+                }
+                problems.push(Problem::new(Severity::Error, None, late));
+                earlier.unwrap_or_default()
+            }
+        }
     }
 
     /// What stands for a project's server that is skipped, so that its calls do not go to the user's
@@ -129,7 +161,12 @@ impl Loader<'_> {
         // Which of several programs lists it first must not move a server that is running.
         let identity = imports::identity(&declared.body);
         let usual_cwd = Some(declared.body["cwd"].clone()).filter(imports::is_usual_folder);
-        let earlier = self.user.user.folders.get(&identity).filter(|(folder, _)| folder.is_dir());
+        let earlier = self
+            .user
+            .user
+            .folders
+            .get(&identity)
+            .filter(|(folder, _)| folder == server.document.folder() || folder.is_dir());
         let (folder, cwd) = earlier
             .cloned()
             .unwrap_or_else(|| (server.document.folder().to_owned(), usual_cwd.clone()));

@@ -86,7 +86,10 @@ impl Loader<'_> {
         self.sources.track(&secrets);
         match SecretsFile::read(&secrets) {
             Ok(secrets) => self.vault.sync(secrets),
-            Err(error) => problems.push(Problem::new(Severity::Error, None, error)),
+            Err(error) => {
+                self.sources.note_fault(&error);
+                problems.push(Problem::new(Severity::Error, None, error));
+            }
         }
         let mut context = self.context(&document, None, &mut problems);
         config.models = Models::read(&root, broken, &mut context);

@@ -133,6 +133,7 @@ impl Loader<'_> {
         let path = trust::path(self.places);
         self.sources.track(&path);
         TrustStore::read(&path).unwrap_or_else(|error| {
+            self.sources.note_fault(&error);
             problems.push(Problem::new(Severity::Error, None, error));
             TrustStore::default()
         })

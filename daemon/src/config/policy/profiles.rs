@@ -8,7 +8,7 @@ use super::report::SectionReport;
 use crate::config::files::outline::is_bare_entry;
 use crate::config::files::table::{Table, with_suggestion};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profiles(IndexMap<String, Result<Profile>>);
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,7 +8,7 @@ use crate::config::files::table::Table;
 
 const KEYS: &[&str] = &["model", "maxTokens", "maxRequests"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sampling {
     pub model: Option<String>,
     /// For each answer.

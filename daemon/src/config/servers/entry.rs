@@ -21,7 +21,7 @@ use crate::config::server_name::check_name;
 use crate::config::{Caller, Limits, Sampling, ServerName, Timeouts, invalid};
 use crate::editors::fold;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub name: ServerName,
     /// The file that declares it. The built-in server has none.
@@ -60,8 +60,18 @@ pub struct Entry {
     /// Its own, and then those of its copies. `None` if any cannot be read, and then no tool is offered.
     pub tool_rules: Option<Vec<Arc<ToolRules>>>,
     launch_template: Result<LaunchTemplate>,
-    /// The launch, once it is known to be the same for every caller.
-    shared: OnceLock<Arc<Launch>>,
+    shared: SharedLaunch,
+}
+
+/// An entry's launch, once it is known to be the same for every caller.
+#[derive(Clone, Debug, Default)]
+struct SharedLaunch(OnceLock<Arc<Launch>>);
+
+/// It follows from the rest of its entry, so it plays no part in comparing two.
+impl PartialEq for SharedLaunch {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// What follows when a server's tools or instructions are no longer those that were accepted.
@@ -86,7 +96,7 @@ impl Entry {
     pub fn add_sandbox_of(&mut self, original: &Self) {
         if original.sandboxed {
             self.sandboxed = true;
-            self.shared = OnceLock::new();
+            self.shared = SharedLaunch::default();
             self.launch_template = match (&self.launch_template, &original.launch_template) {
                 (Ok(own), Ok(theirs)) => Ok(own.with_sandbox_of(theirs)),
                 (Err(fault), _) | (_, Err(fault)) => Err(fault.clone()),
@@ -96,7 +106,7 @@ impl Entry {
 
     pub fn use_login_of(&mut self, original: &Self) {
         self.login = original.login.clone();
-        self.shared = OnceLock::new();
+        self.shared = SharedLaunch::default();
     }
 
     pub fn is_remote(&self) -> bool {
@@ -132,7 +142,7 @@ impl Entry {
 
     pub fn launch(&self, caller: &Caller) -> Result<Arc<Launch>> {
         self.check_allowed()?;
-        if let Some(launch) = self.shared.get() {
+        if let Some(launch) = self.shared.0.get() {
             return Ok(launch.inheriting(caller));
         }
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
@@ -151,7 +161,7 @@ impl Entry {
         if expansion.varies {
             return Ok(launch.inheriting(caller));
         }
-        Ok(self.shared.get_or_init(|| launch).inheriting(caller))
+        Ok(self.shared.0.get_or_init(|| launch).inheriting(caller))
     }
 
     pub const KEYS: &[&str] = &[
@@ -217,7 +227,7 @@ impl Entry {
             timeouts,
             tool_rules: Some(Vec::new()),
             launch_template: Ok(LaunchTemplate::DEMO),
-            shared: OnceLock::new(),
+            shared: SharedLaunch::default(),
         }
     }
 

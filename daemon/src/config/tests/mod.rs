@@ -55,7 +55,7 @@ impl Home {
 
     pub fn read_files(&self) {
         let reader = &self.settings.reader;
-        reader.read_user(Reread::Always);
+        reader.read_user(Reread::Always).unwrap();
         reader.read_project(&self.workspace(), Reread::Always);
     }
 

@@ -81,11 +81,11 @@ fn every_kind_of_file_outlives_being_broken_emptied_or_deleted() {
                 Some(text) => home.write(path, text),
                 None => fs::remove_file(home.root.join(path)).unwrap(),
             }
-            home.settings.reader.read_user(Reread::IfStale);
+            home.settings.reader.read_user(Reread::IfStale).unwrap();
             home.settings.reader.read_project(&home.workspace(), Reread::IfStale);
             assert!(!home.settings.is_published());
             assert_eq!(home.reload().kept, ["b", "a", "c"]);
-            assert!(!home.settings.reader.read_user(Reread::IfStale));
+            assert_eq!(home.settings.reader.read_user(Reread::IfStale), Ok(false));
             assert_has(&home.problems(), &format!("{path}{expected}"));
         }
         assert_eq!(home.save(path, good).kept.len(), 3);

@@ -40,7 +40,7 @@ pub struct Importer<'a> {
 }
 
 /// What one program or file has.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Source {
     pub servers: Vec<ImportedServer>,
     /// `None` for a file of no known program.
@@ -48,6 +48,7 @@ pub struct Source {
 }
 
 /// A server from another file, in our keys and with its paths made absolute.
+#[derive(Clone, Debug)]
 pub struct ImportedServer {
     pub declared: Declaration,
     pub document: Arc<Document>,
