@@ -7,13 +7,14 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
 use std::pin::pin;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, mpsc};
 use std::task::Poll;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use futures::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
-use swb_protocol::{ErrorKind, Result};
+use swb_protocol::{Error, ErrorKind, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
@@ -56,12 +57,7 @@ pub async fn run_within<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
     let lane = Lane::of(subject.into());
-    let late = |_| {
-        let limit = humantime::format_duration(limit);
-        ErrorKind::Unreachable
-            .error(format!("{} did not answer within {limit}", lane.subject))
-            .hint("If a network drive is involved, check that it is connected.")
-    };
+    let late = |_| late(&lane.subject, limit);
     let asked = Instant::now();
     let busy_since = lane.busy_since.lock().unwrap_or(asked);
     let permit = match timeout_at(busy_since + limit, Arc::clone(&lane.turn).acquire_owned()).await
@@ -72,6 +68,30 @@ pub async fn run_within<T: Send + 'static>(
     *lane.busy_since.lock() = Some(Instant::now());
     let turn = LaneGuard { lane: Arc::clone(&lane), _permit: permit };
     timeout_at(asked + limit, on_worker(turn, job)).await.map_err(late)
+}
+
+/// For a job that is on a worker already, and can do without this part of it. The part gets a thread
+/// of its own. While it is overdue, later ones on its subject fail at once.
+#[allow(clippy::disallowed_methods, reason = "it is called on a worker")]
+pub fn apart<T: Send + 'static>(
+    limit: Duration,
+    subject: &str,
+    part: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    static OVERDUE: Mutex<Vec<(String, JoinHandle<()>)>> = Mutex::new(Vec::new());
+    let mut overdue = OVERDUE.lock();
+    overdue.retain(|(_, thread)| !thread.is_finished());
+    if overdue.iter().any(|(other, _)| other == subject) {
+        return Err(late(subject, limit));
+    }
+    drop(overdue);
+    let (done, outcome) = mpsc::channel();
+    let thread = thread::Builder::new().spawn(move || drop(done.send(part())));
+    let thread = thread.map_err(|error| ErrorKind::Unreachable.error(error.to_string()))?;
+    outcome.recv_timeout(limit).map_err(|_| {
+        OVERDUE.lock().push((subject.to_owned(), thread));
+        late(subject, limit)
+    })
 }
 
 /// Runs a job whose cost grows with the `size` of its input, in bytes, and has a bound of its own.
@@ -127,6 +147,12 @@ pub fn assert_off_relay() {
     debug_assert!(!IS_RELAY.get(), "this blocks, so it belongs in a job of `blocking::run`");
 }
 
+fn late(subject: &str, limit: Duration) -> Error {
+    ErrorKind::Unreachable
+        .error(format!("{subject} did not answer within {}", humantime::format_duration(limit)))
+        .hint("If a network drive is involved, check that it is connected.")
+}
+
 struct Lane {
     subject: String,
     turn: Arc<Semaphore>,
@@ -179,8 +205,6 @@ async fn on_worker<T: Send + 'static>(
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
-
     use super::*;
 
     #[tokio::test]

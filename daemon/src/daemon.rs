@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use swb_protocol::Places;
+use swb_protocol::{Places, Problem, Severity};
 use tokio::sync::broadcast::error::RecvError;
 use tokio_util::sync::CancellationToken;
 
@@ -22,7 +22,7 @@ use crate::process::Spawner;
 use crate::registry::{Event, Registry, Services};
 use crate::store::Store;
 use crate::tools::Tools;
-use crate::{blocking, sandbox, setup};
+use crate::{blocking, sandbox, setup, wire};
 
 pub struct Daemon {
     pub places: Places,
@@ -48,7 +48,8 @@ pub struct Daemon {
 impl Daemon {
     pub async fn new(places: Places, starter: Caller, logs: Logs) -> io::Result<Arc<Self>> {
         let env = Arc::clone(&starter.env);
-        let store = Store::open(&places.database)?;
+        let store = Store::open(&places)?;
+        wire::spool::set_folder(places.machine_data().to_owned());
         let network = Network::new(&env);
         let settings = Settings::open(&places, Arc::clone(&env));
         setup::migrate_installs(&settings).await;
@@ -89,8 +90,12 @@ impl Daemon {
             store: store.clone(),
         };
         let agent = Agent::new(services, stop.clone());
-        let gateway =
-            Gateway::new(Arc::clone(&tools), Arc::clone(&registry), Arc::clone(&settings));
+        let gateway = Gateway::new(
+            Arc::clone(&tools),
+            Arc::clone(&registry),
+            Arc::clone(&settings),
+            store.clone(),
+        );
         let http = http::Listener::new(Arc::clone(&gateway), starter.clone(), &places.data);
         http.reconcile().await;
         let started = Instant::now();
@@ -112,6 +117,16 @@ impl Daemon {
             http,
             stop,
         }))
+    }
+
+    /// Adds what is wrong with the database and with the HTTP listener.
+    pub async fn add_faults(&self, problems: &mut Vec<Problem>) {
+        let faults = [self.store.check().await.err(), self.http.status().and_then(Result::err)];
+        for fault in faults.into_iter().flatten() {
+            if problems.iter().all(|known| known.message != fault.message) {
+                problems.push(Problem::new(Severity::Error, None, fault));
+            }
+        }
     }
 
     /// Applies each edit of the config files. It never ends.
@@ -139,6 +154,6 @@ impl Daemon {
                 }
             }
         };
-        tokio::join!(edits, late_reads, listener);
+        tokio::join!(edits, late_reads, listener, self.http.retry_while_down());
     }
 }

@@ -95,6 +95,7 @@ async fn serve(
         () = accept(&daemon, listener, listeners, &connections, &closing) => {}
         () = stay_owner(&daemon, ownership, rebind_requests, rebound) => {}
         () = daemon.follow_config() => {}
+        () = daemon.keep_clean() => {}
         () = daemon.tools.history.keep() => {}
         () = daemon.stop.cancelled() => {}
         () = signalled => {}
@@ -102,6 +103,7 @@ async fn serve(
     let owner = Arc::clone(ownership);
     let _ = blocking::run(OWN_FILES, move || owner.lock().unbind()).await;
     daemon.registry.stop().await;
+    daemon.gateway.save_tasks().await;
     daemon.logins.finish_renewals().await;
     daemon.tools.history.save();
     tracing::info!("stopped");

@@ -2,6 +2,10 @@
 
 /// The known name closest to `typed`, if one is close enough to be a slip.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Comparing two names costs the product of their lengths, and nobody types a longer one.
+    if typed.len() > 256 {
+        return None;
+    }
     let typed = typed.to_lowercase();
     let length = typed.chars().count();
     let slips = (length / 3).clamp(1, 4);

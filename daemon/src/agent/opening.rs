@@ -6,6 +6,7 @@ use swb_protocol::{AskParams, ChatMessage, ErrorKind, Image, ReadParams, Result,
 use super::content;
 use crate::access::Audience;
 use crate::blocking;
+use crate::config::server_name::readings;
 use crate::tools::{Kind, Requester, Tools};
 
 #[derive(Default)]
@@ -131,8 +132,9 @@ async fn locate(
 /// The ways to read `given` as `SERVER:URI`. A server's name is often its URIs' scheme too, so the
 /// colon of `://` is not one of them.
 fn splits(given: &str) -> impl Iterator<Item = (&str, &str)> {
-    let halves = given.match_indices(':').map(|(at, _)| (&given[..at], &given[at + 1..]));
-    halves.take_while(|(_, uri)| !uri.starts_with("//"))
+    let halves =
+        Vec::from_iter(readings(given, ':').filter_map(|(server, uri)| Some((server, uri?))));
+    halves.into_iter().rev().take_while(|(_, uri)| !uri.starts_with("//"))
 }
 
 #[cfg(test)]

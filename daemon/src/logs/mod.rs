@@ -19,6 +19,7 @@ use tokio::sync::mpsc;
 
 pub use self::accounts::Audience;
 pub use self::server_log::{ServerLog, Tracer};
+use crate::clutter;
 use crate::worker::Worker;
 
 const ROTATE_AT: u64 = 2 * 1024 * 1024;
@@ -106,6 +107,19 @@ impl Logs {
                 crate::blocking::share(line.len()).await;
             }
         }
+    }
+
+    /// Deletes the files that nothing has written to for a month, such as a removed server's.
+    pub fn tidy(&self) {
+        let folder = Arc::clone(&self.folder);
+        self.writer.post(move |_| {
+            for file in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let is_log = file.file_name().to_string_lossy().starts_with("server-");
+                if is_log && clutter::is_old(&file.path()) {
+                    let _ = fs::remove_file(file.path());
+                }
+            }
+        });
     }
 
     /// Waits until all that was logged so far is in the files.

@@ -4,6 +4,7 @@
 //! them. Only what an endpoint has refused is remembered, and nothing here knows of MCP.
 
 mod attachments;
+mod attempt;
 mod binding;
 mod check;
 mod complaint;
@@ -32,8 +33,9 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
-use swb_protocol::{ChatMessage, ErrorKind, Image, Json, Object, Result, Role};
+use swb_protocol::{ChatMessage, Error, ErrorKind, Image, Json, Object, Result, Role};
 
+use self::attempt::{Attempt, OwnedRequest};
 pub use self::check::list;
 use self::conversation::Conversation;
 use self::decode::Decode;
@@ -168,10 +170,15 @@ impl ModelClient {
         let key = (url.to_string(), model.model.clone());
         let mut retries = Retries::new(self.lessons.lock().get(&key).cloned().unwrap_or_default());
         let mut last_refusal = String::new();
+        let owned = OwnedRequest::new(request, url.clone());
         loop {
-            let left_out = retries.attachments.left_out.clone();
-            let conversation = Conversation::new(request, &url, &retries.lessons, &left_out);
-            let (body, mut decoder) = open(&conversation, &retries.lessons);
+            let attempt = Attempt {
+                request: Arc::clone(&owned),
+                lessons: retries.lessons.clone(),
+                left_out: retries.attachments.left_out.clone(),
+            };
+            let (body, mut decoder) =
+                attempt.with_conversation(|sent, attempt| open(&sent, &attempt.lessons)).await;
             let body = bytes::Bytes::from(body);
             let post = exchange::request(&self.network, model, Method::POST, &url).await?;
             let mut has_shown_text = false;
@@ -189,9 +196,16 @@ impl ModelClient {
             let fault = match read.await.and_then(|()| decoder.finish()) {
                 Ok((mut message, state)) => {
                     sorter.finish(&mut show);
-                    self.check_prompt_was_read(&conversation, &message)?;
+                    let usage = message.usage.unwrap_or_default();
+                    let conclude = move |sent: Conversation, attempt: &Attempt| {
+                        (window::of_cut_prompt(&sent, usage), sent.native(state, &attempt.left_out))
+                    };
+                    let (cut_to, native) = attempt.with_conversation(conclude).await;
+                    if let Some(window) = cut_to {
+                        return Err(self.cut_prompt(model, window, usage.input_tokens));
+                    }
                     think_tags::separate(&mut message);
-                    if !left_out.is_empty() {
+                    if !attempt.left_out.is_empty() {
                         on_delta(Delta::LeftOut { reason: last_refusal });
                     }
                     make_ids_unique(&mut message, request.history);
@@ -203,10 +217,7 @@ impl ModelClient {
                         });
                     }
                     self.lessons.lock().insert(key, retries.lessons.lasting());
-                    return Ok(ModelMessage {
-                        message,
-                        native: conversation.native(state, &left_out),
-                    });
+                    return Ok(ModelMessage { message, native });
                 }
                 Err(fault) => fault,
             };
@@ -223,9 +234,14 @@ impl ModelClient {
             if fault.certificate().is_some() {
                 self.network.reload_certificates();
             }
-            let sent = Sent { conversation: &conversation, body: &body };
-            let retry = retries.after(&fault, &url, &sent, SystemTime::now());
-            if retries.attachments.left_out != left_out {
+            let judge = move |conversation: Conversation, attempt: &Attempt| {
+                let sent = Sent { conversation: &conversation, body: &body };
+                let retry = retries.after(&fault, &attempt.request.url, &sent, SystemTime::now());
+                (retries, fault, retry)
+            };
+            let (fault, retry);
+            (retries, fault, retry) = attempt.with_conversation(judge).await;
+            if retries.attachments.left_out != attempt.left_out {
                 last_refusal = fault.quoted(model);
             }
             let error = fault.explain(model, &url);
@@ -239,15 +255,14 @@ impl ModelClient {
         }
     }
 
-    /// Fails as for an overflow if the provider has cut the prompt, as Ollama does without a word.
-    fn check_prompt_was_read(&self, sent: &Conversation, reply: &ChatMessage) -> Result<()> {
-        let (model, usage) = (sent.model, reply.usage.unwrap_or_default());
-        let Some(window) = window::of_cut_prompt(sent, usage) else { return Ok(()) };
+    /// The error, as for an overflow, for a provider that has cut the prompt. Ollama does that
+    /// without a word.
+    fn cut_prompt(&self, model: &Model, window: u32, tokens_read: u64) -> Error {
         self.windows.lock().insert(window::key(model), Some(window));
-        Err(ErrorKind::Limit.error(format!(
-            "the context of model {:?} is full: it read only {} tokens, and cut the rest",
-            model.name, usage.input_tokens
-        )))
+        ErrorKind::Limit.error(format!(
+            "the context of model {:?} is full: it read only {tokens_read} tokens, and cut the rest",
+            model.name
+        ))
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use super::Registry;
 use super::instance::Instance;
 use crate::clients::{Arrival, Client, Project};
+use crate::clutter;
 use crate::config::{Entry, ProjectWatch};
 
 /// Keeps a client connected. Dropping it stops the instances that are private to that client.
@@ -74,5 +75,6 @@ impl Drop for ClientGuard {
             instance.release("was stopped, since its client left");
         }
         registry.evict_excess();
+        clutter::left_in_memory();
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps one server's instances from piling up, as they do with each rotated token, new project or
-//! thread of a host.
+//! thread of a host. The same goes for their lists and projects.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind};
@@ -32,6 +32,22 @@ impl Registry {
                 instance.retire(LONGEST_UNUSED);
             }
         }
+    }
+
+    pub fn forget_unused_lists(&self) {
+        let mut in_use: HashSet<_> = self.all().iter().map(|it| it.launch.fingerprint).collect();
+        in_use.extend(self.services.clients.all().iter().flat_map(|it| it.cached_catalogs()));
+        let config = self.services.settings.current();
+        let layers = || config.projects.values().chain([&config.user]);
+        self.catalogs
+            .keep_only(&in_use, |server| layers().any(|layer| layer.get(server).is_some()));
+    }
+
+    pub fn forget_unused_projects(&self) {
+        let mut in_use: HashSet<_> =
+            self.services.clients.all().iter().map(|it| it.caller().workspace.clone()).collect();
+        in_use.extend(self.all().iter().map(|it| it.state.borrow().entry.project.clone()));
+        self.services.settings.forget_projects(|root| in_use.contains(&Some(root.to_owned())));
     }
 
     /// A warning if more than half as many instances of a server are running as the limit allows.

@@ -12,8 +12,8 @@ use file_id::{FileId, get_file_id};
 use super::Registry;
 use super::instance::{Instance, State};
 use super::owner::Owner;
-use crate::blocking;
 use crate::config::ProjectWatch;
+use crate::{blocking, clutter};
 
 impl Registry {
     /// Ends once a folder of the instance has gone. One that was never there does not count, since
@@ -55,6 +55,7 @@ impl Registry {
     /// Retires the instance, and applies any edit that was held back for its sake.
     pub(super) async fn retire_for_folder(self: &Arc<Self>, instance: &Instance) {
         instance.retire("was stopped, since its folder is gone");
+        clutter::left_on_disk();
         if !self.held_back.lock().is_empty() {
             self.apply(None).await;
         }

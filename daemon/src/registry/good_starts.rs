@@ -175,7 +175,7 @@ impl Registry {
         let (catalog, names_its_folder) = blocking::compute(size, summarise).await;
         self.catalogs.put_handshake(catalog, &session.handshake);
         for (kind, list) in Kind::ALL.into_iter().zip(&lists) {
-            self.catalogs.put(catalog, kind, list);
+            self.catalogs.put(&instance.name, catalog, kind, list);
         }
         for key in keys.all() {
             let earlier = self.good_start(key).await;

@@ -31,11 +31,11 @@ impl Registry {
             false => None,
         };
         Ok(match exact {
-            Some(start) => self.catalogs.get(start.catalog, kind).await,
+            Some(start) => self.catalogs.get(&entry.name, start.catalog, kind).await,
             None if self.is_paused(entry, client)
                 || !client.is_host() && self.has_same_code(entry, client).await =>
             {
-                self.catalogs.get(launch.fingerprint, kind).await
+                self.catalogs.get(&entry.name, launch.fingerprint, kind).await
             }
             None => None,
         })
@@ -130,7 +130,7 @@ impl Registry {
             return Some(own);
         }
         let key = client.cached_start(entry).map_or(launch.fingerprint, |start| start.catalog);
-        self.catalogs.get(key, kind).await
+        self.catalogs.get(&entry.name, key, kind).await
     }
 
     /// Why a server's last start failed, if it did, even under an earlier daemon.

@@ -34,7 +34,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use swb_protocol::{ErrorKind, Result};
+use swb_protocol::{ErrorKind, Problem, Result};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -50,6 +50,7 @@ use self::owner::Owner;
 use self::supervisor::Supervisor;
 use crate::auth::Logins;
 use crate::clients::{Client, Clients};
+use crate::clutter;
 use crate::config::{Caller, Config, Entry, Fingerprint, Launch, ServerName, Settings};
 use crate::logs::Logs;
 use crate::net::Network;
@@ -67,6 +68,8 @@ pub struct Registry {
     held_back: Mutex<Vec<Arc<Entry>>>,
     /// The config as of the last reload that was asked for.
     reported: Mutex<Arc<Config>>,
+    /// The problems of the last reload, which the next does not log again.
+    logged_problems: Mutex<Vec<Problem>>,
     events: broadcast::Sender<Event>,
     /// Changed by each reload. Supervisors watch this, so that other `events` do not wake them.
     reloads: watch::Sender<()>,
@@ -103,11 +106,14 @@ pub struct Services {
 
 impl Registry {
     pub fn new(services: Services) -> Arc<Self> {
+        let limits = services.settings.current().limits;
+        crate::wire::set_limits(limits.unsent_bytes, limits.message_bytes);
         Arc::new(Self {
             catalogs: Catalogs::new(services.store.clone()),
             reported: Mutex::new(services.settings.current()),
             services,
             held_back: Mutex::default(),
+            logged_problems: Mutex::default(),
             events: broadcast::Sender::new(QUEUED_EVENTS),
             reloads: watch::Sender::default(),
             instances: Mutex::default(),
@@ -203,7 +209,7 @@ impl Registry {
         });
         // What calls have made of a process, or of a private session, ends with it.
         let is_cached_news = !(has_own_state && earlier.is_some())
-            && self.catalogs.put(instance.launch.fingerprint, kind, list);
+            && self.catalogs.put(&instance.name, instance.launch.fingerprint, kind, list);
         let is_news = match earlier {
             Some(earlier) => !Arc::ptr_eq(&earlier, list) && earlier != *list,
             // A host may have been answered from another start than the one in this cache.
@@ -297,6 +303,7 @@ impl Registry {
     }
 
     fn forget(&self, instance: &Arc<Instance>) {
+        clutter::left_in_memory();
         let mut table = self.instances.lock();
         if let Some(namesakes) = table.get_mut(&instance.name) {
             namesakes.retain(|other| !Arc::ptr_eq(other, instance));

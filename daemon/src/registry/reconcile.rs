@@ -1,25 +1,23 @@
 //! Brings the instances in line with the config. One whose launch is unchanged is never disturbed.
 
-use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use swb_protocol::{Error, ReloadReport, Result};
+use swb_protocol::{Error, Problem, ReloadReport, Result};
 
 use super::instance::{Instance, Starter};
 use super::owner::Owner;
 use super::program_lookups::ProgramLookups;
 use super::{Event, Registry};
 use crate::config::{Caller, Config, Entry, Launch, Reread, Scope};
+use crate::{clutter, wire};
 
 impl Registry {
     /// Reads the config files and applies them. `asker` may have a variable or a PATH that an edit
     /// needs. The error names a file of the asker's that did not answer; the rest is applied.
     pub async fn reload(self: &Arc<Self>, asker: Option<&Caller>) -> Result<()> {
         let settings = &self.services.settings;
-        let mut in_use: HashSet<_> =
-            self.services.clients.all().iter().map(|c| c.caller().workspace.clone()).collect();
-        in_use.extend(self.all().iter().map(|i| i.state.borrow().entry.project.clone()));
-        settings.forget_projects(|root| in_use.contains(&Some(root.to_owned())));
+        self.forget_unused_projects();
         let read =
             settings.read(Reread::Always, asker.and_then(|it| it.workspace.as_deref())).await;
         self.services.secrets.unlock(&Default::default()).await;
@@ -79,14 +77,17 @@ impl Registry {
         {
             self.reconcile(instance, &config, asker, lookups);
         }
-        let mut in_use: HashSet<_> = self.all().iter().map(|i| i.launch.fingerprint).collect();
-        in_use
-            .extend(self.services.clients.all().iter().flat_map(|client| client.cached_catalogs()));
-        self.catalogs.keep_only(|fingerprint| in_use.contains(&fingerprint));
+        wire::set_limits(config.limits.unsent_bytes, config.limits.message_bytes);
+        clutter::left_in_memory();
 
-        let ReloadReport { added, changed, removed, .. } = &report;
-        tracing::info!("config read: added {added:?}, changed {changed:?}, removed {removed:?}");
-        for problem in &report.problems {
+        let ReloadReport { added, changed, removed, problems, .. } = &report;
+        if [added, changed, removed].iter().any(|servers| !servers.is_empty()) {
+            tracing::info!(
+                "config read: added {added:?}, changed {changed:?}, removed {removed:?}"
+            );
+        }
+        let logged = std::mem::replace(&mut *self.logged_problems.lock(), problems.clone());
+        for problem in problems.iter().filter(|problem| !logged.contains(problem)) {
             tracing::warn!("{}", problem.message);
         }
         let _ = self.events.send(Event::ConfigRead(Arc::new(report)));
@@ -99,6 +100,13 @@ impl Registry {
         let config = self.services.settings.current();
         let earlier = std::mem::replace(&mut *self.reported.lock(), Arc::clone(&config));
         config.changes_since(&earlier)
+    }
+
+    /// Why the edited entry of this name is not in force, if it is not.
+    pub fn why_held_back(&self, server: &str, workspace: Option<&Path>) -> Option<Problem> {
+        self.held_back.lock().iter().find(|entry| &*entry.name == server)?;
+        let problems = self.services.settings.current().problems(workspace);
+        problems.into_iter().rfind(|problem| problem.server.as_deref() == Some(server))
     }
 
     async fn could_start_held_back(&self, caller: &Caller) -> bool {
@@ -184,7 +192,12 @@ impl Registry {
             }
         };
         if owner == instance.owner && launch.identity == instance.launch.identity {
-            instance.state.send_modify(|state| state.entry = Arc::clone(entry));
+            instance.state.send_if_modified(|state| {
+                if let Some(session) = state.session() {
+                    *session.list_timeout.lock() = entry.timeouts.call;
+                }
+                !Arc::ptr_eq(&std::mem::replace(&mut state.entry, Arc::clone(entry)), entry)
+            });
         } else {
             self.replace(
                 instance,

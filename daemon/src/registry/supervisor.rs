@@ -171,7 +171,6 @@ impl Supervisor {
             on_notice: Arc::new(on_notice),
             on_roots: Arc::new(on_roots),
             timeouts,
-            limits: services.settings.current().limits,
             spawner: &services.spawner,
             network: &services.network,
             logins: &services.logins,
@@ -318,7 +317,9 @@ impl Supervisor {
                         || kind != Kind::Templates
                             && self.instance.state.borrow().announced[kind as usize];
                     // A host may have been given any list from the cache.
-                    if (is_due || is_hosts || catalogs.get(fingerprint, kind).await.is_some())
+                    if (is_due
+                        || is_hosts
+                        || catalogs.get(&self.instance.name, fingerprint, kind).await.is_some())
                         && let Ok(list) = session.list(kind).await
                     {
                         self.registry.cache_list(&self.instance, kind, &list);

@@ -9,10 +9,13 @@ use serde::{Deserialize, Serialize};
 use swb_protocol::{Json, Places};
 
 use super::fetch::Fetch;
+use crate::clutter;
 use crate::config::Program;
 use crate::config::files::disk::hashed_file_name;
 
 const OWNER_FILE: &str = "owner.json";
+/// Names the folder that the server runs in.
+const FOLDER_FILE: &str = "folder.json";
 
 /// This is a stored format.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -45,7 +48,38 @@ pub fn claim(
     if owner_of(&folder).is_none() {
         fs::write(folder.join(OWNER_FILE), text)?;
     }
+    if !folder.join(FOLDER_FILE).exists() {
+        clutter::tie(&folder.join(FOLDER_FILE), &program.cwd);
+    }
     Ok(folder)
+}
+
+/// Deletes the caches of servers whose folder is gone, as a worktree's is, and old downloads that a
+/// later one has replaced. A home stays unless it is empty.
+pub fn tidy(places: &Places) {
+    let inside = |folder: &Path| {
+        Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()))
+    };
+    for folder in inside(&places.data.join("sandboxes")) {
+        let mut caches = inside(&folder);
+        caches.retain(|it| it.is_dir() && !it.ends_with("home"));
+        let is_orphan = clutter::has_lost_its_folder(&folder.join(FOLDER_FILE));
+        if !is_orphan {
+            let fetched = |cache: &PathBuf| cache.with_extension("fetched");
+            caches
+                .sort_by_cached_key(|it| fetched(it).metadata().and_then(|it| it.modified()).ok());
+            caches.pop();
+            caches.retain(|cache| clutter::is_old(&fetched(cache)));
+        }
+        for cache in caches {
+            let _ = fs::remove_file(cache.with_extension("fetched"));
+            let _ = fs::remove_dir_all(cache);
+        }
+        let home = folder.join("home");
+        if is_orphan && (!home.exists() || fs::remove_dir(home).is_ok()) {
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
 }
 
 /// Deletes the folders of an entry, for every program and project that it has had. Returns each,

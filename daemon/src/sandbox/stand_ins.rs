@@ -85,7 +85,7 @@ fn remove(path: &Path, in_use: &BTreeMap<PathBuf, usize>) {
 }
 
 fn record_file(places: &Places) -> PathBuf {
-    places.data.join("stand-ins.json")
+    places.machine_data().join("stand-ins.json")
 }
 
 fn write_record(file: &Path, in_use: &BTreeMap<PathBuf, usize>) {

@@ -1,9 +1,15 @@
-//! The cache of what servers said of themselves. Losing it costs only a start.
+//! What servers said of themselves, and notes for the next daemon. All of it is dropped in time.
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::{OptionalExtension, params};
 
 use super::Store;
-use crate::config::Fingerprint;
+use crate::config::{Fingerprint, Fingerprinter};
+
+/// How many different lists of one kind are kept for a server, whatever its launches.
+const LISTS_KEPT: u32 = 32;
+const ROWS_KEPT: u32 = 20_000;
+const TASK: &str = "task";
+const UPSERT: &str = "REPLACE INTO catalog (fingerprint, subject, value) VALUES (?, ?, ?)";
 
 impl Store {
     pub async fn recall(&self, fingerprint: Fingerprint, subject: &'static str) -> Option<String> {
@@ -18,16 +24,79 @@ impl Store {
     }
 
     pub fn remember(&self, fingerprint: Fingerprint, subject: &'static str, value: String) {
-        let upsert = "REPLACE INTO catalog (fingerprint, subject, value) VALUES (?, ?, ?)";
-        self.post(move |database| database.execute(upsert, (fingerprint.0, subject, value)));
+        self.post(move |database| database.execute(UPSERT, (fingerprint.0, subject, value)));
     }
 
     pub fn forget(&self, fingerprint: Fingerprint, subject: &'static str) {
         let delete = "DELETE FROM catalog WHERE fingerprint = ? AND subject = ?";
         self.post(move |database| database.execute(delete, (fingerprint.0, subject)));
     }
+
+    /// A row that an earlier release wrote holds its list itself.
+    pub async fn recall_list(
+        &self,
+        fingerprint: Fingerprint,
+        method: &'static str,
+    ) -> Option<String> {
+        let query = "SELECT iif(own.value LIKE '[%', own.value, list.value) FROM catalog own \
+            LEFT JOIN catalog list ON list.fingerprint = unhex(own.value) \
+            WHERE own.fingerprint = ? AND own.subject = ?";
+        let found = self.read(move |database| {
+            let mut query = database.prepare_cached(query)?;
+            query.query_row((fingerprint.0, method), |row| row.get(0)).optional()
+        });
+        found.await.ok().flatten().flatten()
+    }
+
+    /// A list is stored once, under its hash, for all the launches that gave it. `text` is called on
+    /// the store's thread.
+    pub fn remember_list(
+        &self,
+        fingerprint: Fingerprint,
+        method: &'static str,
+        server: &str,
+        text: impl FnOnce() -> String + Send + 'static,
+    ) {
+        let subject = format!("list {method} {server}");
+        self.post(move |database| {
+            let text = text();
+            let mut hash = Fingerprinter::new();
+            hash.field(b'L', text.as_bytes());
+            let hash = hash.finish().0;
+            let point = "REPLACE INTO catalog (fingerprint, subject, value) VALUES (?, ?, hex(?))";
+            database.execute(point, (fingerprint.0, method, hash))?;
+            database.execute(UPSERT, (hash, &subject, text))?;
+            let drop_oldest = "DELETE FROM catalog WHERE rowid IN \
+                (SELECT rowid FROM catalog WHERE subject = ? ORDER BY rowid + 0 DESC LIMIT -1 OFFSET ?)";
+            database.execute(drop_oldest, params![subject, LISTS_KEPT])
+        });
+    }
+
+    pub async fn saved_task(&self, id: &str) -> Option<String> {
+        self.recall(task_key(id), TASK).await
+    }
+
+    pub fn save_task(&self, id: &str, task: String) {
+        self.remember(task_key(id), TASK, task);
+    }
+
+    pub fn forget_task(&self, id: &str) {
+        self.forget(task_key(id), TASK);
+    }
+
+    /// Drops the rows that are too old, and the oldest of too many.
+    pub fn tidy(&self) {
+        let delete = "DELETE FROM catalog WHERE saved_at < unixepoch('now', CASE \
+                WHEN subject = ?1 THEN '-1 days' WHEN subject LIKE '%list%' THEN '-30 days' \
+                ELSE '-90 days' END) \
+            OR rowid IN (SELECT rowid FROM catalog ORDER BY rowid DESC LIMIT -1 OFFSET ?2)";
+        self.post(move |database| database.execute(delete, (TASK, ROWS_KEPT)));
+    }
 }
 
-pub(super) fn prune(database: &Connection) -> rusqlite::Result<usize> {
-    database.execute("DELETE FROM catalog WHERE saved_at < unixepoch('now', '-90 days')", ())
+/// The id is all that it takes to get the result, so it is not stored.
+fn task_key(id: &str) -> Fingerprint {
+    let mut hash = Fingerprinter::new();
+    hash.field(b't', id.as_bytes());
+    hash.finish()
 }

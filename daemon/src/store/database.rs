@@ -14,8 +14,6 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 use swb_protocol::{Error, ErrorKind, Result};
 
-use super::catalog;
-
 /// Appended to, never edited: a database's `user_version` counts how many it has had.
 const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("migrations/1-catalog.sql")),
@@ -103,6 +101,21 @@ impl Database {
     }
 }
 
+/// Gives this machine the database that all had in common, from before its folder was on a network
+/// drive or each had its own. The first machine to ask gets it.
+pub fn adopt(common: &Path, own: &Path) {
+    if own.exists() || !common.exists() {
+        return;
+    }
+    // The one file is then the whole database.
+    let folded = Connection::open(common).and_then(|database| {
+        database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0))
+    });
+    if folded != Ok(false) || std::fs::rename(common, own).is_err() {
+        tracing::warn!("{} is in use or damaged, and stays where it is", common.display());
+    }
+}
+
 pub fn explain(path: &Path, cause: &rusqlite::Error) -> Error {
     match cause.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => failure(path, cause).hint(
@@ -144,7 +157,8 @@ fn connect(path: &Path) -> Result<Connection> {
         return Err(failure(path, &cause).hint("Upgrade swb, then run: swb daemon restart"));
     }
     let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-                    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -512;";
+                    PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -512; \
+                    PRAGMA journal_size_limit = 4194304;";
     database.execute_batch(settings).map_err(fail)?;
     Migrations::from_slice(MIGRATIONS).to_latest(&mut database).map_err(|error| match error {
         rusqlite_migration::Error::RusqliteError { err, .. } => fail(err),
@@ -152,7 +166,5 @@ fn connect(path: &Path) -> Result<Connection> {
     })?;
     database.set_db_config(LEAVE_LOG, false).map_err(fail)?;
     database.busy_timeout(Duration::ZERO).map_err(fail)?;
-    // Only a cache is tidied, so a full disk need not keep the rest from being read.
-    let _ = catalog::prune(&database);
     Ok(database)
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::Connection;
-use swb_protocol::Result;
+use swb_protocol::{Places, Result};
 use tokio::time::{Instant, sleep};
 
 pub use self::chats::{ChatState, Row};
@@ -32,10 +32,14 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn open(path: &Path) -> std::io::Result<Self> {
-        let path: Arc<Path> = path.into();
-        let file = Arc::clone(&path);
-        Ok(Self { path, worker: Worker::spawn("store", move || Database::open(file))? })
+    pub fn open(places: &Places) -> std::io::Result<Self> {
+        let path: Arc<Path> = places.database.as_path().into();
+        let (file, common) = (Arc::clone(&path), places.data.join("swb.db"));
+        let open = move || {
+            database::adopt(&common, &file);
+            Database::open(file)
+        };
+        Ok(Self { path, worker: Worker::spawn("store", open)? })
     }
 
     /// Waits for all earlier writes, and fails if the database could not be opened.

@@ -121,6 +121,7 @@ impl History {
             tokio::time::sleep(GATHERING).await;
             self.save();
             self.saved.send_replace(());
+            crate::clutter::left_in_memory();
         }
     }
 

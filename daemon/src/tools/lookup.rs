@@ -57,7 +57,7 @@ impl Tools {
         let known = || {
             let exists =
                 |(server, _): &(&str, &str)| self.access.server(&who.client, server).is_some();
-            let mut halves = readings(name).filter_map(|(server, rest)| Some((server, rest?)));
+            let mut halves = readings(name, '.').filter_map(|(server, rest)| Some((server, rest?)));
             if given.is_some() { given.filter(exists) } else { halves.find(exists) }
         };
         if let Some(halves) = known() {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use swb_protocol::{ErrorKind, Object, Result};
+use swb_protocol::{ErrorKind, Object, Result, ServerState};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Client, Observer, Requester, Tools};
 use crate::config::Scope;
-use crate::registry::untrusted_folder;
+use crate::registry::{Event, ServerEvent, untrusted_folder};
 use crate::upstream::{Reconnect, Session, Watch};
 
 /// It ends when this is dropped.
@@ -30,12 +30,14 @@ impl Observer for NullObserver {
 
 impl Tools {
     /// Returns once the server has accepted. `updated` gets the params of each update, and is also
-    /// called after a restart, since the resource may have changed unseen.
+    /// called after a restart, since the resource may have changed unseen. A renewal is never refused
+    /// for the server's sake, since its client would not hear of that. It is tried until it works.
     pub async fn subscribe(
         self: &Arc<Self>,
         who: &Requester,
         server: String,
         uri: String,
+        is_renewal: bool,
         updated: impl Fn(Object) + Send + Sync + 'static,
     ) -> Result<Subscription> {
         let entry = self.entry(who, &server)?;
@@ -48,8 +50,11 @@ impl Tools {
         if !self.registry.check_folder(&entry, &who.client).await {
             return Err(untrusted_folder(&entry, &who.client));
         }
-        let (mut session, mut watch) = self.watch(who, &server, &uri).await?;
-        let mut updates = watch.updates();
+        let mut first = match self.watch(who, &server, &uri).await {
+            Ok((session, watch)) => Some((session, watch.updates(), watch)),
+            Err(_) if is_renewal => None,
+            Err(error) => return Err(error),
+        };
         let tools = Arc::clone(self);
         let who = NullObserver::requester(&who.client);
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
@@ -61,14 +66,19 @@ impl Tools {
                 }
             };
             loop {
-                tokio::select! {
-                    // Too many to keep up with amount to one update of the whole.
-                    update = updates.recv() => updated(update.unwrap_or_else(|_| whole())),
-                    _ = session.closed() => {
-                        drop(watch);
-                        (session, watch) = tools.watch_again(&who, &server, &uri).await;
-                        updates = watch.updates();
+                let (session, mut updates, _watch) = match first.take() {
+                    Some(first) => first,
+                    None => {
+                        let (session, watch) = tools.watch_again(&who, &server, &uri).await;
                         updated(whole());
+                        (session, watch.updates(), watch)
+                    }
+                };
+                loop {
+                    tokio::select! {
+                        // Too many to keep up with amount to one update of the whole.
+                        update = updates.recv() => updated(update.unwrap_or_else(|_| whole())),
+                        _ = session.closed() => break,
                     }
                 }
             }
@@ -105,7 +115,12 @@ impl Tools {
             if let Ok(watching) = self.watch(who, server, uri).await {
                 return watching;
             }
-            reconnect.pause(None).await;
+            let mut events = self.registry.events();
+            let is_back = |event| matches!(event, Ok(Event::Server { server: name, change: ServerEvent::State(ServerState::Ready), .. }) if *name == *server);
+            tokio::select! {
+                () = reconnect.pause(None) => {}
+                () = async { while !is_back(events.recv().await) {} } => {}
+            }
         }
     }
 }

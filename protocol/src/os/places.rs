@@ -2,6 +2,9 @@
 //!
 //! The socket and the lock depend on `SWB_HOME` or the home folder alone: some editors strip
 //! `XDG_*` from their children, which would otherwise get a second daemon.
+//!
+//! A network drive is shared by several machines. There each has a folder of its own for its socket,
+//! its lock, its database and its logs, none of which can be shared.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,7 +20,7 @@ use super::system as os;
 pub struct Places {
     pub config: PathBuf,
     pub env_file: PathBuf,
-    /// The folder of the database, the trust record and the logs.
+    /// The folder of the trust record and the logins. On a local disk it has the database and the logs too.
     pub data: PathBuf,
     pub database: PathBuf,
     pub logs: PathBuf,
@@ -55,19 +58,31 @@ impl Places {
         })
     }
 
+    /// The part of `data` that no other machine uses.
+    #[doc(hidden)]
+    pub fn machine_data(&self) -> &Path {
+        self.database.parent().unwrap_or(&self.data)
+    }
+
     /// The socket, where that is a file. On Windows it is a named pipe.
     pub fn socket_file(&self) -> Option<&Path> {
         cfg!(unix).then_some(&self.socket)
     }
 
     fn new(config: &Path, data: &Path, run: &Path) -> Self {
+        let own = |folder: &Path| match os::machine_name_if_shared(folder) {
+            Some(name) => folder.join("machines").join(name),
+            None => folder.to_owned(),
+        };
+        let own_data = own(data);
+        let run = if run == data { own_data.clone() } else { own(run) };
         Self {
             config: config.join("config.json"),
             env_file: config.join(".env"),
             data: data.to_owned(),
-            database: data.join("swb.db"),
-            logs: data.join("logs"),
-            socket: os::socket_for(run),
+            database: own_data.join("swb.db"),
+            logs: own_data.join("logs"),
+            socket: os::socket_for(&run),
             lock: run.join("swb.lock"),
         }
     }

@@ -62,6 +62,40 @@ pub(super) fn socket_for(run: &Path) -> PathBuf {
     format!("/tmp/swb-{user}/{:016x}.sock", fnv(run.as_os_str().as_encoded_bytes())).into()
 }
 
+/// This machine's name, if `folder` is on a network drive or would be made on one.
+pub(super) fn machine_name_if_shared(folder: &Path) -> Option<String> {
+    let disk = folder.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok())?;
+    let system = rustix::system::uname();
+    // macOS adds the domain of whichever network it is on.
+    let name = system.nodename().to_string_lossy();
+    let name = name.split('.').next().unwrap_or_default().replace('/', "-");
+    is_network_drive(&disk).then_some(name)
+}
+
+#[cfg(target_os = "linux")]
+fn is_network_drive(disk: &rustix::fs::StatFs) -> bool {
+    // NFS, SMB in its three forms, AFS in its two, Ceph, Lustre, GPFS and BeeGFS.
+    const KINDS: [u32; 10] = [
+        0x6969,
+        0x517b,
+        0xff53_4d42,
+        0xfe53_4d42,
+        0x5346_414f,
+        0x6b41_4653,
+        0x00c3_6400,
+        0x0bd0_0bd0,
+        0x4750_4653,
+        0x1983_0326,
+    ];
+    KINDS.contains(&(disk.f_type as u32))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_network_drive(disk: &rustix::fs::StatFs) -> bool {
+    const MNT_LOCAL: u64 = 0x1000;
+    u64::from(disk.f_flags) & MNT_LOCAL == 0
+}
+
 /// Makes sure that `folder` exists, is this user's, and is closed to everyone else.
 pub(super) fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;

@@ -18,6 +18,15 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken}
 
 use super::places::fnv;
 
+/// This machine's name, if `folder` is on a network share.
+pub(super) fn machine_name_if_shared(folder: &Path) -> Option<String> {
+    use std::path::{Component, Prefix};
+    let real = folder.ancestors().find_map(|folder| folder.canonicalize().ok())?;
+    let Component::Prefix(prefix) = real.components().next()? else { return None };
+    let is_shared = matches!(prefix.kind(), Prefix::VerbatimUNC(..));
+    is_shared.then(|| std::env::var("COMPUTERNAME").ok())?
+}
+
 /// Windows has no umask.
 pub fn umask() -> Option<u32> {
     None

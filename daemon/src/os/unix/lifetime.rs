@@ -1,7 +1,9 @@
 //! The daemon's own process: detaching, limits and signals.
 
 use std::fs::{self, File};
-use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::{env, io};
 
 use futures::Stream;
 use rustix::fs::Mode;
@@ -22,18 +24,23 @@ pub fn detach() -> io::Result<()> {
     rustix::process::umask(Mode::WGRP | Mode::WOTH);
     // Most systems let only root become less nice.
     let _ = rustix::process::setpriority_process(None, 0);
-    std::env::set_current_dir("/")
+    env::set_current_dir("/")
 }
 
-/// Carries on in an orphan. OpenCode ends every descendant of its servers when it quits.
+/// Carries on in an orphan, since OpenCode ends every descendant of its servers when it quits. The
+/// program is run anew, because macOS's frameworks can crash in a child that was only forked.
 #[allow(unsafe_code)]
 fn leave_parent() -> io::Result<()> {
-    // SAFETY: no other thread exists yet, so the child inherits no lock that is held.
-    match unsafe { libc::fork() } {
-        -1 => Err(io::Error::last_os_error()),
-        0 => Ok(()),
-        _ => std::process::exit(0),
+    const DETACHED: &str = "SWB_DETACHED";
+    if env::var_os(DETACHED).is_some() {
+        // SAFETY: no other thread exists yet.
+        unsafe { env::remove_var(DETACHED) };
+        return Ok(());
     }
+    let mut words = env::args_os();
+    let mut daemon = Command::new(env::current_exe()?);
+    daemon.arg0(words.next().unwrap_or_default()).args(words).env(DETACHED, "1").spawn()?;
+    std::process::exit(0)
 }
 
 /// One of them may be a lock or a pipe that someone waits on, as under `flock FILE swb call`.
@@ -98,6 +105,16 @@ fn return_large_allocations() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 256 * 1024);
+    }
+}
+
+/// Gives the system the memory that has been freed. glibc keeps all that lies below a block in use.
+#[allow(unsafe_code)]
+pub fn return_free_memory() {
+    // SAFETY: it only releases pages that hold no allocation, under the allocator's own locks.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 

@@ -57,6 +57,9 @@ pub fn prepare() {
     }
 }
 
+/// The system's heap does this by itself.
+pub fn return_free_memory() {}
+
 /// Listens from now on for the events that ask us to stop.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = ctrl_c()?;

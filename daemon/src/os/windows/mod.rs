@@ -72,3 +72,20 @@ pub fn swap_files(_one: &Path, _other: &Path) -> io::Result<()> {
 pub fn give_name(_file: &File, _path: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
+
+/// Whether a file that could not be read may well be readable in a moment, with no change to it.
+pub fn is_passing(error: &io::Error) -> bool {
+    use windows_sys::Win32::Foundation::{
+        ERROR_LOCK_VIOLATION, ERROR_NETNAME_DELETED, ERROR_NOT_ENOUGH_MEMORY, ERROR_SEM_TIMEOUT,
+        ERROR_SHARING_VIOLATION, ERROR_TOO_MANY_OPEN_FILES,
+    };
+    let passing = [
+        ERROR_LOCK_VIOLATION,
+        ERROR_NETNAME_DELETED,
+        ERROR_NOT_ENOUGH_MEMORY,
+        ERROR_SEM_TIMEOUT,
+        ERROR_SHARING_VIOLATION,
+        ERROR_TOO_MANY_OPEN_FILES,
+    ];
+    error.raw_os_error().is_some_and(|code| passing.contains(&code.cast_unsigned()))
+}

@@ -1,0 +1,35 @@
+//! The one pass that drops what is no longer needed. Each part knows what of its own that is.
+
+use std::time::{Duration, Instant};
+
+use crate::daemon::Daemon;
+use crate::sandbox::homes;
+use crate::{blocking, clutter, os};
+
+/// The disk is looked at this often while the daemon is in use, and whenever a folder has gone.
+const DISK_INTERVAL: Duration = Duration::from_secs(3600);
+
+impl Daemon {
+    /// It never ends.
+    pub async fn keep_clean(&self) {
+        let mut disk_is_due = Instant::now();
+        loop {
+            if clutter::settled().await || Instant::now() >= disk_is_due {
+                disk_is_due = Instant::now() + DISK_INTERVAL;
+                self.clean_disk().await;
+            }
+            self.registry.forget_unused_lists();
+            self.tools.access.tidy();
+            let _ = blocking::run("the allocator", os::return_free_memory).await;
+        }
+    }
+
+    async fn clean_disk(&self) {
+        self.registry.forget_unused_projects();
+        self.store.tidy();
+        self.logs.tidy();
+        self.tools.access.pins.tidy().await;
+        let places = self.places.clone();
+        let _ = blocking::run("the sandboxes' caches", move || homes::tidy(&places)).await;
+    }
+}
