@@ -139,7 +139,7 @@ fn add_points_out_what_was_probably_not_meant() {
     let world = World::new();
     world.run(&["add", "x", "127.0.0.1:40311/mcp"]).fails(2, &["http://127.0.0.1:40311/mcp"]);
     for (args, warning) in [
-        (&["first", "sh"][..], Some("swb add demo -- swb demo-server")),
+        (&["first", "sh"][..], None),
         (&["its-flag", "--", "sh", "x.sh", "--env", "A=b"], None),
         (&["missing", "--", "no-such-program"], Some("not found")),
     ] {

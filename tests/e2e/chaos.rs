@@ -1,6 +1,9 @@
 //! Clients call without pause, natively and as MCP hosts, while the config is rewritten, servers
 //! are killed, and an offender floods the daemon and takes its files away.
 //!
+//! Hosts make some calls as tasks, and follow a resource. Some clients have a profile, one server has
+//! an instance for each host, and a tool is switched off and on. No server runs until it is called.
+//!
 //! Even-numbered servers are only edited, so none of their calls may fail. Odd-numbered ones are
 //! also killed. `SWB_CHAOS=clients,servers,calls` and `SWB_CHAOS_SEED` set the run; the seed fixes
 //! the choices, though not how threads interleave.
@@ -19,6 +22,10 @@ use crate::harness::*;
 /// Upsets are paced by calls, so a slow machine sees as many as a fast one.
 const CALLS_PER_UPSET: usize = 100;
 const SAMPLES: usize = 10;
+/// 150 MB and 15 MB of anonymous memory.
+const MOST_KIB: u64 = 146_484;
+const KIB_AT_REST: u64 = 14_648;
+const FOLLOWED: &str = "rich://own";
 
 #[test]
 fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
@@ -32,9 +39,10 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
     let world = World::new();
     let mut fleet = Fleet::new(&world, servers);
     let before = fleet.settle("start");
+    fleet.stop_all();
     let started = Instant::now();
     let next = &AtomicUsize::new(0);
-    let mut memory = Vec::new();
+    let (mut memory, mut most_kib) = (Vec::new(), 0);
     let outcomes: Vec<(usize, Outcome)> = thread::scope(|scope| {
         let callers: Vec<_> = (0..clients)
             .map(|index| {
@@ -47,13 +55,14 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
         let mut upsets = 0;
         while !callers.iter().all(|caller| caller.is_finished()) {
             let sent = next.load(Relaxed).min(calls);
-            if sent / CALLS_PER_UPSET > upsets {
+            if sent.div_ceil(CALLS_PER_UPSET) > upsets {
                 upsets += 1;
                 fleet.upset(&mut rng);
             }
             if sent * SAMPLES / calls > memory.len() {
-                memory.push(fleet.measure(&format!("{sent} calls")).resident_kib);
+                memory.push(fleet.measure(&format!("{sent} calls")).anonymous_kib);
             }
+            most_kib = most_kib.max(process::anonymous_kib(fleet.daemon));
             thread::sleep(Duration::from_millis(1));
         }
         callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect()
@@ -84,7 +93,13 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
             && world.processes().len() <= before.processes
     });
     let halfway = memory[memory.len() / 2];
-    assert!(after.resident_kib <= halfway * 5 / 4, "memory did not level off: {memory:?}");
+    assert!(after.anonymous_kib <= halfway * 5 / 4, "memory did not level off: {memory:?}");
+    println!("at most {most_kib} KiB");
+    assert!(most_kib < MOST_KIB, "the daemon grew to {most_kib} KiB");
+    wait_until("the memory to be given back", || {
+        process::anonymous_kib(fleet.daemon) < KIB_AT_REST
+    });
+    fleet.measure("at rest");
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,10 +121,21 @@ impl Caller {
             3 => (Route::Socket, Era::Modern),
             5 => (Route::Http, Era::Legacy),
             7 => (Route::Http, Era::Modern),
-            _ => return Self::Native(world.client()),
+            kind => {
+                let mut client = world.client();
+                if kind == 4 {
+                    client.request("profiles/use", json!({"profile": "sleepers"}));
+                }
+                return Self::Native(client);
+            }
         };
-        let mut host = Host::attach(world, way, View::MERGED);
+        let profile = (index % 16 == 3).then_some("sleepers");
+        let mut host = Host::attach(world, way, View { profile, ..View::MERGED });
         host.names("tools");
+        if profile.is_none() && way.0 == Route::Socket {
+            host.follow(Some(FOLLOWED));
+            assert_eq!(host.call("private_counter", json!({})), "1");
+        }
         Self::Host(Box::new(host))
     }
 
@@ -120,8 +146,19 @@ impl Caller {
                 client.reply(id)
             }
             Self::Host(host) => {
-                let id = host.start_call(&format!("s{server}_sleep"), arguments);
-                host.reply(id).0
+                let is_task =
+                    host.era == Era::Legacy && arguments["id"].as_str().unwrap().ends_with('7');
+                let mut call = json!({"name": format!("s{server}_sleep"), "arguments": arguments});
+                let id = if is_task {
+                    call["task"] = json!({});
+                    let task = host.request("tools/call", call)["task"]["taskId"].take();
+                    host.send("tasks/result", json!({"taskId": task}))
+                } else {
+                    host.send("tools/call", call)
+                };
+                let reply = host.reply(id).0;
+                host.forget_notices();
+                reply
             }
         }
     }
@@ -137,6 +174,7 @@ fn offend(world: &World, goes_on: impl Fn() -> bool) {
         database.execute_batch("BEGIN IMMEDIATE").unwrap();
         client.call("loud.noise", json!({"stream": stream, "line": "noise", "times": 20_000}));
         client.request("tools/list", json!({"server": "loud"}));
+        client.call("rich.touch", json!({"uri": FOLLOWED}));
         database.execute_batch("ROLLBACK").unwrap();
         world.write("other/draft", json!({"history": history, "round": round}).to_string());
         std::fs::rename(world.path("other/draft"), world.path("other/mcp.json")).unwrap();
@@ -192,7 +230,7 @@ struct Fleet<'a> {
 }
 
 struct Footprint {
-    resident_kib: u64,
+    anonymous_kib: u64,
     descriptors: usize,
     children: usize,
     processes: usize,
@@ -212,9 +250,12 @@ impl<'a> Fleet<'a> {
         let entries = fixtures.iter().enumerate().map(|(n, it)| (format!("s{n}"), it.entry()));
         let mut servers: Value = entries.collect();
         servers["loud"] = world.fixture("loud").flags(["--on-list", "announce"]).entry();
+        servers["private"] = world.fixture("private").set("scope", "host").entry();
+        servers["rich"] = world.fixture("rich").script("rich_server.py").entry();
+        let profiles = json!({"sleepers": ["s*.sleep"]});
         let imports = [world.path("other/mcp.json")];
         let http = json!({"listen": "127.0.0.1:0"});
-        json!({"mcpServers": servers, "imports": imports, "http": http, "limits": {"listWait": "90s"}})
+        json!({"mcpServers": servers, "profiles": profiles, "imports": imports, "http": http, "limits": {"listWait": "90s"}})
     }
 
     fn upset(&mut self, rng: &mut Rng) {
@@ -229,6 +270,12 @@ impl<'a> Fleet<'a> {
             return;
         }
         self.edits += 1;
+        if rng.u8(..4) == 0 {
+            for method in ["config/disable", "config/enable"] {
+                self.client.request(method, json!({"name": format!("s{server}.echo")}));
+            }
+            return;
+        }
         let fixture = self.fixtures[server].clone();
         self.fixtures[server] = fixture.set("env", json!({"EDIT": self.edits.to_string()}));
         let text = Self::config(self.world, &self.fixtures).to_string();
@@ -244,6 +291,7 @@ impl<'a> Fleet<'a> {
     fn settle(&mut self, label: &str) -> Footprint {
         self.client.request("config/reload", json!({}));
         self.client.call("loud.pid", json!({}));
+        self.client.call("rich.touch", json!({"uri": FOLLOWED}));
         for server in 0..self.fixtures.len() {
             wait_until("the server to answer", || {
                 let id = self.client.start_call(&format!("s{server}.pid"), json!({}));
@@ -253,12 +301,20 @@ impl<'a> Fleet<'a> {
         self.measure(label)
     }
 
+    fn stop_all(&mut self) {
+        for server in 0..self.fixtures.len() {
+            self.client.request("servers/stop", json!({"server": format!("s{server}")}));
+        }
+    }
+
     fn measure(&self, label: &str) -> Footprint {
-        let resident_kib = process::resident_kib(self.daemon);
+        let anonymous_kib = process::anonymous_kib(self.daemon);
         let descriptors = process::descriptors(self.daemon);
         let children = process::children(self.daemon).len();
-        println!("{label:>14}: {resident_kib} KiB, {descriptors} descriptors, {children} children");
-        Footprint { resident_kib, descriptors, children, processes: self.world.processes().len() }
+        println!(
+            "{label:>14}: {anonymous_kib} KiB, {descriptors} descriptors, {children} children"
+        );
+        Footprint { anonymous_kib, descriptors, children, processes: self.world.processes().len() }
     }
 
     /// The calls that the servers logged. None may appear twice.

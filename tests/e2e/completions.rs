@@ -123,5 +123,6 @@ fn the_manual_has_every_command_and_no_hidden_one() {
         assert_mentions(&page, &[&format!("\n.SS \"swb {command}\"\n")]);
     }
     assert_mentions(&page, &[r#".SS "swb daemon stop""#, r"\-\-session", r#".SH "EXIT STATUS""#]);
-    assert!(!page.contains("detach") && !page.contains(r#".SS "swb complete""#));
+    let of_run = page.split(r#".SS "swb daemon run""#).nth(1).unwrap().split(".SS").next().unwrap();
+    assert!(!of_run.contains("detach") && !page.contains(r#".SS "swb complete""#));
 }

@@ -27,6 +27,7 @@ mod instances;
 mod isolation;
 mod library;
 mod limits;
+mod load;
 mod login;
 mod models;
 mod networks;

@@ -56,7 +56,9 @@ class Connection(World):
 
     def test_ctrl_c_cancels_the_call_and_keeps_the_connection(self):
         program = f"""if True:
-            import swb
+            import signal, swb
+            # A test run that was started in the background ignores this signal.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
             client = swb.Client({{"mine": {self.fixture!r}}})
             client.call("mine.counter")
             try:

@@ -170,7 +170,7 @@ fn a_file_of_rules_that_cannot_be_read_lifts_none() {
 #[test]
 fn a_fault_in_what_is_kept_for_a_project_never_lets_the_users_server_answer() {
     let off = json!({"db": {"disabled": true}});
-    let unusable = json!({"db": {"command": "db", "env": {"KEY": "a"}, "authProviderType": "google_credentials"}});
+    let unusable = json!({"db": {"httpUrl": "http://127.0.0.1:9/mcp", "authProviderType": "google_credentials"}});
     for (projects, imports) in [
         (json!({"../link": {"mcpServers": off}}), json!([])),
         (json!({"../a": [], "../work": {"mcpServers": off}}), json!([])),

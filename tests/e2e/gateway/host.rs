@@ -177,6 +177,10 @@ impl Host {
         found.map(|(mut message, _)| message["params"].take()).collect()
     }
 
+    pub fn forget_notices(&mut self) {
+        self.unread.retain(|(message, _)| message["method"].is_null());
+    }
+
     pub fn answer(&mut self, question: &Value, result: Value) {
         self.write(json!({"id": question["id"], "result": result}));
     }

@@ -16,7 +16,7 @@ mod search;
 mod tasks;
 mod views;
 mod visits;
-mod web;
+pub mod web;
 
 use self::host::{Era, Host, Route, View};
 use crate::harness::*;

@@ -111,11 +111,13 @@ fn an_explicit_user_scope_stays_one_instance_and_warns_another_project() {
 }
 
 #[test]
-fn a_folder_among_the_arguments_gives_way_only_to_a_hosts_own_roots() {
-    let (world, _server) = world_with(|fx| fx.flags(["/tmp"]));
-    assert_eq!(from_shell(&world, "a")["roots"], json!([]));
-    let mut host = host_with_roots(&world, STDIO, "a", &["a"]);
-    assert_eq!(from_host(&mut host)["roots"], uris(&world, &["a"]));
+fn a_folder_among_the_arguments_gives_way_to_roots_only_in_a_hosts_own_instance() {
+    for (scope, roots) in [(json!(null), &[][..]), (json!("host"), &["a"])] {
+        let (world, _server) = world_with(|fx| fx.flags(["/tmp"]).set("scope", scope));
+        assert_eq!(from_shell(&world, "a")["roots"], json!([]));
+        let mut host = host_with_roots(&world, STDIO, "a", &["a"]);
+        assert_eq!(from_host(&mut host)["roots"], uris(&world, roots));
+    }
 }
 
 #[test]

@@ -34,8 +34,9 @@ pub fn command_line(pid: u32) -> String {
     String::from_utf8_lossy(&bytes).replace('\0', " ")
 }
 
-pub fn resident_kib(pid: u32) -> u64 {
-    field(pid, "VmRSS").expect("the process has gone").parse().unwrap()
+/// What the process holds besides its mapped files.
+pub fn anonymous_kib(pid: u32) -> u64 {
+    field(pid, "RssAnon").expect("the process has gone").parse().unwrap()
 }
 
 /// The most that the process has ever held.

@@ -1,0 +1,115 @@
+//! What waits to be read is on one budget, whichever way it goes out.
+
+use super::*;
+use crate::gateway::web::{Response, Web};
+
+const SIZE: usize = 2 << 20;
+const REPLIES: usize = 40;
+
+/// Waits until the daemon holds less than a third of what it owes.
+fn wait_until_lean(world: &World, fixture: &Fixture) {
+    fixture.wait_for_calls("huge", REPLIES);
+    wait_until_idle(world);
+    let daemon = world.daemon_pid();
+    let most = (REPLIES * SIZE / 3 / 1024) as u64;
+    wait_until("the replies to leave memory", || process::anonymous_kib(daemon) < most);
+}
+
+#[test]
+fn a_reader_on_the_socket_that_is_far_behind_gets_every_reply() {
+    let (world, fixture) = world_with(json!({"unsentBytes": 8 << 20}));
+    let mut client = world.client();
+    client.call("fx.pid", json!({}));
+    // The requests go in one piece, since a client that is over the limit is not read from.
+    let call = |id| {
+        let params = json!({"name": "fx.huge", "arguments": {"size": SIZE + id}});
+        format!("{}\n", json!({"id": 100 + id, "method": "tools/call", "params": params}))
+    };
+    client.write((0..REPLIES).map(call).collect::<String>());
+    fixture.wait_for_calls("huge", REPLIES / 2);
+    for id in 0..REPLIES {
+        assert_eq!(client.text(100 + id as u64).len(), SIZE + id);
+    }
+    assert_eq!(world.call("fx.counter"), "1");
+}
+
+#[test]
+fn many_readers_that_are_behind_wait_on_disk() {
+    let (world, fixture) = world_with(json!({"unsentBytes": 8 << 20}));
+    let mut clients: Vec<_> = (0..REPLIES).map(|_| world.client()).collect();
+    let start = |client: &mut Client| client.start_call("fx.huge", json!({"size": SIZE}));
+    let calls: Vec<_> = clients.iter_mut().map(start).collect();
+    wait_until_lean(&world, &fixture);
+    for (client, call) in clients.iter_mut().zip(calls) {
+        assert_eq!(client.text(call).len(), SIZE);
+    }
+}
+
+#[test]
+fn http_replies_that_are_not_read_wait_on_disk() {
+    let (world, fixture) = world_with(json!({"unsentBytes": 8 << 20}));
+    let web = Web::of(&world);
+    let opened = web.request("initialize", json!({"protocolVersion": "2025-11-25"}));
+    let web = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
+    let size = 4 * SIZE;
+    let start = |id| {
+        let params = json!({"name": "fx_huge", "arguments": {"size": size}});
+        web.start("POST", &json!({"id": id, "method": "tools/call", "params": params}).to_string())
+    };
+    let unread: Vec<_> = (0..REPLIES / 4).map(start).collect();
+    fixture.wait_for_calls("huge", unread.len());
+    wait_until_idle(&world);
+    let daemon = world.daemon_pid();
+    wait_until("the replies to leave memory", || process::anonymous_kib(daemon) < 30 << 10);
+    for stream in unread {
+        let reply: Value =
+            Response::read(stream).unwrap().messages().next().unwrap().parse().unwrap();
+        assert_eq!(text_of(&reply["result"]).len(), size);
+    }
+}
+
+#[test]
+fn results_of_tasks_wait_on_disk() {
+    let (world, fixture) = world_with(json!({}));
+    let mut host = host(&world, Route::Socket);
+    let start = |_| start_task(&mut host, "fx_huge", json!({"size": SIZE}));
+    let tasks: Vec<_> = (0..REPLIES).map(start).collect();
+    wait_until_lean(&world, &fixture);
+    for task in tasks {
+        assert_eq!(text_of(&host.request("tasks/result", task)).len(), SIZE);
+    }
+}
+
+#[test]
+fn hosts_that_leave_their_tasks_behind_take_nothing_from_another() {
+    let (world, _) = world_with(json!({}));
+    let mut modest = host(&world, Route::Socket);
+    let kept = start_task(&mut modest, "fx_tag", json!({}));
+    for _ in 0..2 {
+        let mut gone = host(&world, Route::Socket);
+        for _ in 0..1024 {
+            start_task(&mut gone, "fx_tag", json!({}));
+        }
+        let one_more = json!({"name": "fx_tag", "task": {}});
+        assert_mentions(gone.refusal("tools/call", one_more), &["this host's tasks"]);
+    }
+    let later = start_task(&mut modest, "fx_tag", json!({}));
+    for task in [kept, later] {
+        assert_eq!(text_of(&modest.request("tasks/result", task)), "fx");
+    }
+}
+
+#[test]
+fn a_long_name_and_an_endless_list_get_a_quick_answer() {
+    let (world, _) = World::with_custom_fixture(|it| it.set("callTimeout", "1s"));
+    let mut client = world.client();
+    for separator in [".", "_"] {
+        let name = format!("a{separator}").repeat(4_000_000);
+        let call = client.send("tools/call", json!({"name": name}));
+        client.error(call, "unknown_name");
+        host(&world, Route::Socket).refusal("tools/call", json!({"name": name}));
+    }
+    let endless = world.fixture("fx").flags(["--on-list", "endless"]).set("callTimeout", "1s");
+    world.servers(json!({"fx": endless.entry()}));
+    world.run(&["call", "fx.pid"]).fails(3, &["has not ended its tools/list", "callTimeout"]);
+}

@@ -1,0 +1,31 @@
+//! Under load and through faults, the daemon stays bounded and says what is in force.
+
+mod budget;
+mod edits;
+mod piles;
+mod restarts;
+
+use crate::gateway::host::{Era, Host, Route, View};
+use crate::harness::*;
+
+/// A world whose one server is the fixture `fx`, with HTTP on.
+fn world_with(limits: Value) -> (World, Fixture) {
+    let (world, fixture) = World::with_fixture();
+    let http = json!({"listen": "127.0.0.1:0"});
+    world.config(json!({"mcpServers": {"fx": fixture.entry()}, "limits": limits, "http": http}));
+    (world, fixture)
+}
+
+fn host(world: &World, route: Route) -> Host {
+    Host::attach(world, (route, Era::Legacy), View::MERGED)
+}
+
+/// Returns the params that name the task.
+fn start_task(host: &mut Host, name: &str, arguments: Value) -> Value {
+    let call = json!({"name": name, "arguments": arguments, "task": {}});
+    json!({"taskId": host.request("tools/call", call)["task"]["taskId"]})
+}
+
+fn wait_until_idle(world: &World) {
+    wait_until("the calls to end", || world.status()["calls"] == json!([]));
+}

@@ -1,0 +1,44 @@
+//! A restart of the daemon loses nothing in silence.
+
+use super::*;
+
+#[test]
+fn a_tasks_result_outlives_the_daemon_and_an_unfinished_one_is_unknown() {
+    let (world, fixture) = world_with(json!({}));
+    let mut host = host(&world, Route::Stdio);
+    let waited_for = start_task(&mut host, "fx_gate", json!({"path": world.path("open")}));
+    fixture.wait_for_calls("gate", 1);
+    let restart = world.swb(&["daemon", "restart"]).spawn();
+    world.write("open", "");
+    restart.finish().ok();
+    world.run(&["daemon", "restart"]).ok();
+    assert_eq!(host.request("tasks/get", waited_for.clone())["status"], "completed");
+    assert_eq!(text_of(&host.request("tasks/result", waited_for)), "fx");
+
+    let cut = start_task(&mut host, "fx_hang", json!({}));
+    fixture.wait_for_calls("hang", 1);
+    world.run(&["daemon", "stop"]).ok();
+    let asked = host.send("tasks/result", cut);
+    assert_mentions(host.reply(asked).1, &["outcome is unknown"]);
+}
+
+#[test]
+fn a_subscription_is_renewed_even_if_no_list_has_it_and_its_server_is_down() {
+    for era in [Era::Legacy, Era::Modern] {
+        let world = World::new();
+        let server = world.fixture("a").script("rich_server.py");
+        let words = [&["-c", "test ! -e down && exec \"$@\"", "-"], &server.words()[..]].concat();
+        world.servers(json!({"a": {"command": "sh", "args": words}}));
+        let mut host = Host::attach(&world, (Route::Stdio, era), View::MERGED);
+        host.call("a_say", json!({"levels": []}));
+        let _following = host.follow(Some("job://7"));
+
+        world.write("swb/down", "");
+        world.run(&["daemon", "restart"]).ok();
+        host.names("prompts");
+        world.wait_for_state("a", "failed");
+        std::fs::remove_file(world.path("swb/down")).unwrap();
+        wait_until("the renewal", || server.events("subscribe").len() == 2);
+        assert_eq!(host.incoming("notifications/resources/updated")["params"]["uri"], "job://7");
+    }
+}
