@@ -61,6 +61,8 @@ def check_sub_agents(box: Sandbox, tools: str, route: str, verdict: Verdict) -> 
                 children[json.loads(spawned)["agent_id"]] = child
             agents = [*children.values(), parent, *children.values()]
             counts += [report(agent, PLAIN)["reports"] for agent in agents]
+            if box.swb_binary:
+                check_listings(box, list(children), verdict)
         finally:
             for child in children.values():
                 child.chat.orders.put(None)
@@ -71,6 +73,13 @@ def check_sub_agents(box: Sandbox, tools: str, route: str, verdict: Verdict) -> 
             parent.call(Step(tools, "close_agent", {"target": name}))
         claim = f"{route}: the parent keeps its state once they are closed"
         verdict.equal(claim, 3, report(parent, PLAIN)["reports"])
+
+
+def check_listings(box: Sandbox, ids: list[str], verdict: Verdict) -> None:
+    for command in (["status"], ["sessions"], ["history", "--limit=100"]):
+        text = box.swb(*command, folder="alpha")
+        shown = [each for each in ids if each in text]
+        verdict.equal(f"swb {command[0]} shows each sub-agent", ids, shown, text)
 
 
 def report(agent: Agent, step: Step) -> Json:

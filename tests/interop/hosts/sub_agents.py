@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 import probes
+from agents import check_listings
 from apis import Json
 from claude_session import Session, SubAgent, session
 from hosts import Host, Server
@@ -36,7 +37,8 @@ def run(host: Host, swb: Path | None, verdict: Verdict) -> None:
             check_main_agent(claude, verdict)
             agents = check_eight(claude, verdict)
             check_other_scopes(claude, agents, verdict)
-            check_listings(box, agents, verdict)
+            check_listings(box, [agent.id for agent in agents], verdict)
+            check_history(box, verdict)
             check_resuming(claude, agents, verdict)
             check_clear(claude, agents[-1], verdict)
         # The instances of the other two scopes are meant to outlive a host.
@@ -105,13 +107,7 @@ def check_other_scopes(claude: Session, agents: list[SubAgent], verdict: Verdict
     verdict.equal("a user server stays shared", list(range(1, 10)), counts)
 
 
-def check_listings(box: Sandbox, agents: list[SubAgent], verdict: Verdict) -> None:
-    ids = [agent.id for agent in agents]
-    for command in (["status"], ["sessions"], ["history", "--limit=100"]):
-        text = box.swb(*command, folder="alpha")
-        verdict.equal(
-            f"swb {command[0]} shows each agent", ids, [i for i in ids if i in text], text
-        )
+def check_history(box: Sandbox, verdict: Verdict) -> None:
     history = json.loads(box.swb("history", "--limit=1000", "--json", folder="alpha"))
     tools = sorted({call["tool"] for call in history["calls"]})
     verdict.equal("the history has the agents' calls and no report", ["report"], tools)
