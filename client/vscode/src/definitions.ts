@@ -3,8 +3,9 @@
 
 import { createHash } from "node:crypto";
 import { homedir } from "node:os";
+import { stringifyJson } from "swb";
 import * as vscode from "vscode";
-import { type Daemon, project } from "./daemon/daemon";
+import type { Daemon } from "./daemon";
 import { isUsable, type Servers } from "./servers";
 
 type Definition = vscode.McpStdioServerDefinition;
@@ -44,6 +45,9 @@ export class Definitions implements vscode.McpServerDefinitionProvider<Definitio
    */
   private readonly started = new Map<string, string | undefined>();
 
+  /** The folder that the offered servers run in. */
+  private folder = vscode.Uri.file(homedir());
+
   constructor(
     private readonly daemon: Daemon,
     private readonly servers: Servers,
@@ -61,7 +65,13 @@ export class Definitions implements vscode.McpServerDefinitionProvider<Definitio
   }
 
   private update(): void {
-    const { program } = this.daemon;
+    const { program, project } = this.daemon;
+    const folder = project.folder ?? vscode.Uri.file(homedir());
+    // VS Code keeps a bridge running in its old folder unless the version changes too.
+    if (folder.path !== this.folder.path) {
+      this.folder = folder;
+      this.started.clear();
+    }
     const wanted = this.servers.all.filter((server) => isUsable(server) && !server.hostEntry);
     const offered = program ? wanted.map(({ name }) => this.define(program, name)) : [];
     for (const name of this.started.keys()) {
@@ -69,25 +79,26 @@ export class Definitions implements vscode.McpServerDefinitionProvider<Definitio
         this.started.delete(name);
       }
     }
-    if (fingerprint(offered) !== fingerprint(this.offered)) {
+    if (summary(offered) !== summary(this.offered)) {
       this.offered = offered;
       this.changes.fire();
     }
   }
 
   private define(program: string, name: string): Definition {
-    const version = this.started.get(name) ?? fingerprint(this.servers.toolsOf(name));
+    const version =
+      this.started.get(name) ?? fingerprint([this.folder.path, this.servers.toolsOf(name)]);
     const args = ["mcp", `--server=${name}`];
     const definition = new vscode.McpStdioServerDefinition(name, program, args, {}, version);
-    definition.cwd = project() ?? vscode.Uri.file(homedir());
+    definition.cwd = this.folder;
     return definition;
   }
 }
 
+function summary(definitions: Definition[]): string {
+  return fingerprint(definitions.map((it) => [it.label, it.command, it.version]));
+}
+
 function fingerprint(value: unknown): string {
-  // A URI's JSON depends on which of its getters have run.
-  const text = JSON.stringify(value, (key, member: unknown) =>
-    key === "cwd" ? (member as vscode.Uri).path : member,
-  );
-  return createHash("sha256").update(text).digest("hex").slice(0, 12);
+  return createHash("sha256").update(stringifyJson(value)).digest("hex").slice(0, 12);
 }

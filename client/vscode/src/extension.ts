@@ -1,16 +1,20 @@
 // Puts the extension together. All state is the daemon's: the parts here only show it and ask.
 
 import * as vscode from "vscode";
+import { Chats } from "./chats";
 import { registerCommands } from "./commands";
-import { approve } from "./commands/ask";
 import { provideSchema } from "./commands/config";
-import { Daemon, type State } from "./daemon/daemon";
+import { Daemon, type State } from "./daemon";
 import { Definitions, hostFiles, watchHostFiles } from "./definitions";
+import { ChatPages } from "./pages/chats";
+import { ToolPages } from "./pages/tool";
+import { Project } from "./project";
 import { Servers } from "./servers";
 import { Trust } from "./trust";
 import { CallsView } from "./views/calls";
+import { showChats } from "./views/chats";
 import { ServersView } from "./views/servers";
-import { showStatus } from "./views/status";
+import { showStatus, showWaiting } from "./views/status";
 
 /** The states that only the user can end, with the command that helps. */
 const ADVICE: Partial<Record<State, { message: string; button: string; command: string }>> = {
@@ -30,9 +34,14 @@ const ADVICE: Partial<Record<State, { message: string; button: string; command: 
 export function activate(context: vscode.ExtensionContext): void {
   const { version } = context.extension.packageJSON as { version: string };
   const output = vscode.window.createOutputChannel("Switchboard", { log: true });
-  const daemon = new Daemon(version, output, approve);
+  const daemon = new Daemon(version, output, new Project(context.workspaceState));
   const servers = new Servers(daemon, () => hostFiles(context));
   const trust = new Trust(daemon, context.workspaceState);
+  const chats = new Chats(daemon);
+  const chatPages = new ChatPages(daemon, chats);
+  const serversView = new ServersView(daemon, servers);
+  const callsView = new CallsView(daemon);
+  const toolPages = new ToolPages(daemon, (failure) => callsView.remember(failure));
   // A new connection ends what runs on the old one, so it takes a new project.
   const followWorkspace = (): void =>
     daemon.hasCurrentProject() ? servers.refreshStatus() : daemon.connect();
@@ -43,11 +52,14 @@ export function activate(context: vscode.ExtensionContext): void {
     daemon.onDidChangeState(announce),
     vscode.lm.registerMcpServerDefinitionProvider("switchboard", new Definitions(daemon, servers)),
     watchHostFiles(context, () => servers.refreshStatus()),
-    showServers(daemon, servers),
-    new CallsView(daemon),
+    serversView,
+    showChats(chats),
+    callsView,
+    vscode.window.registerWebviewPanelSerializer("switchboard.chat", chatPages),
+    showWaiting(chats),
     showStatus(daemon, servers),
     provideSchema(daemon),
-    registerCommands(daemon, servers, trust, output),
+    registerCommands({ daemon, servers, serversView, trust, chatPages, toolPages, output }),
     vscode.workspace.onDidGrantWorkspaceTrust(followWorkspace),
     vscode.workspace.onDidChangeWorkspaceFolders(followWorkspace),
     vscode.workspace.onDidChangeConfiguration((change) => {
@@ -57,24 +69,6 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
   );
   daemon.connect();
-}
-
-/** Memory changes with no event of its own, so it is read after calls, while it is in sight. */
-function showServers(daemon: Daemon, servers: Servers): vscode.Disposable {
-  const treeDataProvider = new ServersView(daemon, servers);
-  const view = vscode.window.createTreeView("switchboard.servers", { treeDataProvider });
-  const refresh = (): void => {
-    if (view.visible && daemon.state === "connected") {
-      servers.refreshStatus();
-    }
-  };
-  view.onDidChangeVisibility(refresh);
-  daemon.onEvent(({ kind }) => {
-    if (kind === "historyChanged") {
-      refresh();
-    }
-  });
-  return view;
 }
 
 async function announce(state: State): Promise<void> {

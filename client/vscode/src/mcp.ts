@@ -4,15 +4,20 @@
 export interface Schema {
   $ref?: string;
   type?: string | string[];
-  description?: string;
+  title?: string | null;
+  description?: string | null;
   default?: unknown;
+  const?: unknown;
   enum?: unknown[];
+  minimum?: number | bigint;
+  maximum?: number | bigint;
+  items?: Schema;
+  oneOf?: Schema[];
   allOf?: Schema[];
   anyOf?: Schema[];
   properties?: Record<string, Schema>;
   required?: string[];
-  $defs?: Record<string, Schema>;
-  definitions?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
 }
 
 /** A tool as the daemon lists it, with the name of its server. */
@@ -25,6 +30,7 @@ export interface Tool {
 
 export interface Content {
   type: string;
+  uri?: string | null;
   text?: string | null;
   data?: string | null;
   blob?: string | null;

@@ -1,6 +1,8 @@
 // Makes text from servers and projects fit to show. VS Code turns `[a](command:b)` into a link in
 // notifications and prompts, and `$(name)` into an icon in lists, so all such text passes here.
 
+import { stringifyJson } from "swb/json";
+
 /** Characters that hide or reorder what is around them. Tabs and line feeds are layout. */
 const HIDDEN = /(?![\t\n])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u200b\u{e0000}-\u{e007f}]/gu;
 
@@ -21,14 +23,17 @@ export function line(text: string, longest = 200): string {
 }
 
 export function pretty(value: unknown): string {
-  return JSON.stringify(value, null, 2);
+  return stringifyJson(value, 2);
 }
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-/** A message, and on a line of its own what to do about it. */
-export function withHint(message: string, hint: string | null | undefined): string {
-  return hint ? `${message}\n${hint}` : message;
+/** The parts that say something, with `separator` between them. */
+export function joined(
+  separator: string,
+  parts: (string | 0 | false | null | undefined)[],
+): string {
+  return parts.filter(Boolean).join(separator);
 }

@@ -1,44 +1,12 @@
-// A day's use of the extension, in one window that stays open. Each test leaves `notes` working.
+// A day's use of the extension: VS Code's own list of servers, trust, logins and the daemon's life.
 
 import assert from "node:assert/strict";
 import { readFileSync, rmSync } from "node:fs";
-import { after, afterEach, before, test } from "node:test";
+import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { Model } from "./model.mts";
-import { eventually, type Window } from "./window.mts";
-import { fixture, World } from "./world.mts";
-
-const world = new World();
-const model = new Model();
-let window: Window;
-let baseUrl: string;
-
-function configure(others: object = {}): void {
-  world.write(world.config, {
-    mcpServers: { notes: fixture("notes"), ...others },
-    models: { scripted: { baseUrl, model: "scripted" } },
-  });
-}
-
-async function assertOffered(where: Window, names: string[]): Promise<void> {
-  await eventually(async () => assert.deepEqual(await where.offered(), names));
-}
-
-before(async () => {
-  baseUrl = await model.start();
-  configure();
-  world.installSwb();
-  await world.start("--disable-workspace-trust");
-  window = await world.open("shop");
-});
-afterEach(async ({ name }) => {
-  await window.screenshot(name.replace(/\W+/g, "-"));
-  await window.page.keyboard.press("Escape");
-  await window.command("notifications.clearAll");
-  await window.command("workbench.action.closeAllEditors");
-  configure();
-});
-after(() => world.stop());
+import { configure, window, world } from "./shop.mts";
+import { eventually } from "./window.mts";
+import { fixture } from "./world.mts";
 
 test("VS Code's tool API and swb call advance one counter", async () => {
   await window.row(/^notesstopped$/).waitFor();
@@ -61,10 +29,10 @@ test("an edit of the config shows", async () => {
   await eventually(async () => assert.equal(await window.invoke("added", "tag"), "edited"));
   world.write(world.config, "{ broken");
   await window.status(/1 problem/).waitFor();
-  await window.row(/config\.json/).waitFor();
+  await window.row(/config\.json:1/).waitFor();
   configure();
   await window.row(/^added[a-z]/).waitFor({ state: "detached" });
-  await assertOffered(window, ["notes"]);
+  await window.assertOffered(["notes"]);
 });
 
 test("no server appears twice beside swb install", async () => {
@@ -72,25 +40,25 @@ test("no server appears twice beside swb install", async () => {
   const installed = readFileSync(world.path(`${world.userData}/User/mcp.json`), "utf8");
   const { servers } = JSON.parse(installed) as { servers: object };
   await window.row(/^notes(ready|stopped)/).hover();
-  await assertOffered(window, Object.keys(servers));
+  await window.assertOffered(Object.keys(servers));
   await world.swb("install", "vscode", "--undo", "--yes");
-  await assertOffered(window, ["notes"]);
+  await window.assertOffered(["notes"]);
 });
 
 test("a server that VS Code's own files name is left to them", async () => {
   world.write("shop/.vscode/mcp.json", {
     servers: { notes: fixture("own"), till: fixture("till") },
   });
-  await assertOffered(window, ["notes", "till"]);
+  await window.assertOffered(["notes", "till"]);
   world.write(`${world.userData}/User/mcp.json`, { servers: { mine: fixture("mine") } });
   await world.swb("install", "vscode", "--share", "--yes");
   await window.row(/^mine/).waitFor();
-  await assertOffered(window, ["mine", "notes", "till"]);
+  await window.assertOffered(["mine", "notes", "till"]);
   await world.swb("install", "vscode", "--undo", "--yes");
   world.write(`${world.userData}/User/mcp.json`, {});
   rmSync(world.path("shop/.vscode"), { recursive: true });
   configure();
-  await assertOffered(window, ["notes"]);
+  await window.assertOffered(["notes"]);
 });
 
 test("two windows get their own projects, once trusted", async () => {
@@ -98,46 +66,74 @@ test("two windows get their own projects, once trusted", async () => {
   world.write("shop/.mcp.json", { mcpServers: { local: entries.shop } });
   world.write("blog/.mcp.json", { mcpServers: { local: entries.blog, drafts: entries.blog } });
   const blog = await world.open("blog");
-  await assertOffered(blog, ["notes"]);
+  await blog.assertOffered(["notes"]);
   for (const [where, entry] of [
     [window, entries.shop],
     [blog, entries.blog],
   ] as const) {
-    const notification = where.notification(/wants to run/);
+    const notification = await where.notification(/wants to run/);
     assert.ok((await notification.innerText()).includes(JSON.stringify(entry)));
     await where.screenshot("trust");
-    await notification.getByRole("button", { name: "Trust" }).click();
+    await where.respond(/wants to run/, "Trust");
   }
   assert.equal(await window.invoke("local", "tag"), "of the shop");
   assert.equal(await blog.invoke("local", "tag"), "of the blog");
-  await assertOffered(window, ["local", "notes"]);
-  await assertOffered(blog, ["drafts", "local", "notes"]);
+  await window.assertOffered(["local", "notes"]);
+  await blog.assertOffered(["drafts", "local", "notes"]);
   await blog.page.close();
   world.write("shop/.mcp.json", {});
-  await assertOffered(window, ["notes"]);
+  await window.assertOffered(["notes"]);
 });
 
 test("trust goes only to what was shown, and a long entry needs a review", async () => {
   world.write("shop/.mcp.json", { mcpServers: { long: fixture("short") } });
-  const outdated = window.notification(/"short"/);
-  await outdated.waitFor();
+  await window.notification(/"short"/);
   const tag = "word ".repeat(200);
   world.write("shop/.mcp.json", { mcpServers: { long: fixture(tag), other: fixture("other") } });
-  const current = window.notification(/Review them/);
-  await current.waitFor();
+  const current = await window.notification(/Review them/);
   assert.equal(await current.getByRole("button", { name: "Trust", exact: true }).count(), 0);
-  await outdated.getByRole("button", { name: "Trust", exact: true }).click();
-  await window.notification(/has changed since it was shown/).waitFor();
+  await window.respond(/"short"/, "Trust");
+  await window.notification(/has changed since it was shown/);
 
-  await current.getByRole("button", { name: "Review", exact: true }).click();
+  await window.respond(/Review them/, "Review");
   await window.shown().getByText(tag).waitFor();
+  await window.button("Trust other").waitFor();
+  await window.button("Trust long").click();
+  await window.shown().getByText("Trusted.").waitFor();
   await window.screenshot("review");
-  await window.pick("Trust");
-  await window.page.getByText("Let other run as you?").waitFor();
-  await window.pick("Skip");
-  await assertOffered(window, ["long", "notes"]);
+  await window.assertOffered(["long", "notes"]);
   world.write("shop/.mcp.json", {});
-  await assertOffered(window, ["notes"]);
+  await window.assertOffered(["notes"]);
+});
+
+test("the trust prompt says when a project's server replaces the user's", async () => {
+  world.write("shop/.mcp.json", { mcpServers: { notes: fixture("of the team") } });
+  await window.respond(/replaces your own server "notes"/, "Review");
+  await window.shown().getByText('replaces your own server "notes"').waitFor();
+  await window.button("Trust notes").click();
+  await eventually(async () =>
+    assert.equal(await world.swbIn("shop", "call", "notes.tag"), "of the team"),
+  );
+});
+
+test("Restart Daemon names other clients' calls, and lets them finish", async () => {
+  const before = await world.daemonPid();
+  const call = world.swb("call", "notes.gate", `path=${world.path("gate")}`);
+  await eventually(async () =>
+    assert.match(await world.swb("status", "--json"), /"tool": ?"gate"/),
+  );
+  await window.run("restartDaemon");
+  await window
+    .dialog()
+    .getByText(/1 running call.*notes\.gate, called by.*lose their state: notes/s)
+    .waitFor();
+  await window.screenshot("restart");
+  await window.dialog().getByRole("button", { name: "Restart" }).click();
+  await window.page.locator(".statusbar").getByText("Restarting the daemon").waitFor();
+  world.write("gate", "");
+  assert.equal(await call, "notes");
+  await window.row(/^notesstopped/).waitFor();
+  assert.notEqual(await world.daemonPid(), before);
 });
 
 test("a crash shows, and so does the recovery", async () => {
@@ -170,34 +166,6 @@ test("a stopped daemon is waited for, and a killed one is replaced", async () =>
   assert.equal(await window.invoke("notes", "counter"), "1");
 });
 
-test("servers are added, stopped, restarted, disabled and enabled", async () => {
-  const { command, args } = fixture("typed");
-  await window.run("addServer");
-  await window.type(/command that starts/, [command, ...args].join(" "));
-  await window.type(/A name/, "extra");
-  await window.pick("For every project");
-  await window.row(/^extra/).waitFor();
-  assert.equal(await world.swb("call", "extra.tag"), "typed");
-  await window.row(/^extraready/).waitFor();
-  await window.run("stop", "extra");
-  await window.row(/^extrastopped/).waitFor();
-  await window.run("restart", "extra");
-  await window.row(/^extraready/).waitFor();
-  await window.run("disable", "extra");
-  await window.row(/^extradisabled/).waitFor();
-  await assertOffered(window, ["notes"]);
-  // A click is lost if the row is drawn again under it.
-  await eventually(async () => {
-    const row = window.row(/^extradisabled/);
-    if (await row.isVisible()) {
-      await row.hover({ timeout: 2000 });
-      await row.getByRole("button", { name: "Enable Server" }).click({ timeout: 2000 });
-      await row.waitFor({ state: "hidden", timeout: 5000 });
-    }
-  });
-  await assertOffered(window, ["extra", "notes"]);
-});
-
 test("a log is followed", async () => {
   await window.run("followLog", "notes");
   // The first line may be among those that the log opens with.
@@ -209,7 +177,6 @@ test("a log is followed", async () => {
 });
 
 test("a login ends by redirect, or by a pasted address", async () => {
-  // code-server rewrites loopback addresses, so the page has a name that the test resolves.
   const url = await world.serveProtected("https://login.test/authorize");
   const queries: string[] = [];
   await window.page.context().route("https://login.test/**", async (route) => {
@@ -230,14 +197,26 @@ test("a login ends by redirect, or by a pasted address", async () => {
   await assert.rejects(world.swb("tools", "vault"));
   await window.status(/vault: needs login/).waitFor();
   await fetch(await begin());
-  await window.notification(/Logged in to vault/).waitFor();
-  await window.command("notifications.clearAll");
+  await window.notification(/Logged in to vault/);
+  await window.clearNotifications();
 
   await world.swb("logout", "vault");
   await window.type(/paste its address/, await begin());
-  await window.notification(/Logged in to vault/).waitFor();
+  await window.notification(/Logged in to vault/);
   await world.swb("tools", "vault");
   await window.row(/^vaultready/).waitFor();
+});
+
+test("a login page on loopback keeps its path and its query", async () => {
+  configure({ near: { url: await world.serveProtected() } });
+  await window.row(/^near/).waitFor();
+  await window.run("runTool", "near");
+  const opened = window.page.context().waitForEvent("page");
+  await window.respond(/"near" needs a login/, "Log In");
+  const tab = await opened;
+  await window.notification(/Logged in to near/);
+  await tab.close();
+  await world.swb("tools", "near");
 });
 
 test("the config opens with completion from its schema", async () => {
@@ -253,135 +232,4 @@ test("the config opens with completion from its schema", async () => {
     });
     assert.ok(labels.includes("approvals"), labels.join());
   });
-});
-
-test("a tool runs from prompts, and its result shows", async () => {
-  await window.run("runTool", "notes", "add");
-  await window.type(/^a \(integer\)/, "two");
-  await window.type(/Not a JSON integer/, "2");
-  await window.type(/^b \(integer\)/, "40");
-  await window.shown().getByText("42", { exact: true }).waitFor();
-
-  await window.run("runTool", "notes", "typed", "id");
-  await window.type(/^id \(string\)/, "007");
-  await window.pick("flag", "true", "items");
-  await window.type(/^items \(array\)/, '[1, "b"]');
-  await window.pick("Run");
-  await window.shown().getByText('{"id": "007", "flag": true, "items": [1, "b"]}').waitFor();
-
-  await window.run("runTool", "notes", "image");
-  const image = window.shown().locator("img");
-  await eventually(async () => {
-    assert.equal(await image.evaluate((image: HTMLImageElement) => image.naturalWidth), 1);
-  });
-});
-
-test("null stands for what is absent, in a tool and in a result", async () => {
-  const tool = { name: "bare", description: null, inputSchema: { type: "object" } };
-  configure({ sloppy: fixture("sloppy", "--extra-tool", JSON.stringify(tool)) });
-  await window.row(/^sloppy/).waitFor();
-  const resource = { uri: "note://1", text: null, blob: "AAAA", mimeType: null };
-  const result = { content: [{ type: "resource", resource }], structuredContent: null };
-  await window.run("runTool", "sloppy", "raw");
-  await window.type(/^members/, `"result": ${JSON.stringify(result)}`);
-  await window.shown().getByText("3 bytes of unknown type").waitFor();
-  await window.row(/^sloppyready.*tools/).click();
-  await window.row(/^add[A-Z]/).waitFor();
-  await window.page.keyboard.press("End");
-  await window.row(/^bare$/).waitFor();
-});
-
-test("what a server says is never markup or a link", async () => {
-  const bait = "<img src=x> [run](command:workbench.action.closeWindow) $(bug)";
-  const field = { type: "string", description: bait };
-  const inputSchema = { type: "object", properties: { value: field }, required: ["value"] };
-  const tool = JSON.stringify({ name: "bait", description: bait, inputSchema });
-  configure({ sly: fixture("sly", "--extra-tool", tool), dud: { command: bait.slice(12, -7) } });
-  await window.row(/^sly/).waitFor();
-
-  await window.run("runTool", "sly", "bait");
-  await window.page
-    .locator(".quick-input-message")
-    .getByText(/command:workbench/)
-    .waitFor();
-  assert.equal(await window.page.locator(".quick-input-message :is(a, .codicon-bug)").count(), 0);
-  await window.page.keyboard.press("Escape");
-
-  await window.run("runTool", "dud");
-  const error = window.notification(/command:workbench/);
-  await error.waitFor();
-  assert.equal(await error.locator(".notification-list-item-message a").count(), 0);
-
-  await window.run("runTool", "sly", "echo");
-  await window.type(/^value/, bait);
-  await window.shown().getByText(bait, { exact: true }).waitFor();
-  assert.equal(await window.shown().locator(":not(div)").count(), 0);
-});
-
-test("the agent is asked about the selection", async () => {
-  world.write("shop/cart.py", "first = 1\nsecond = 2\n");
-  await window.evaluate(async (api, path) => {
-    await api.window.showTextDocument(api.Uri.file(path), { selection: new api.Range(1, 0, 2, 0) });
-  }, world.path("shop/cart.py"));
-  const count = Number(await world.swb("call", "notes.counter"));
-  await window.run("ask");
-  await window.type(/The agent/, "What is this?");
-  const dialog = window.page.locator(".monaco-dialog-box");
-  await dialog.getByText("Allow the agent to call notes.counter?").waitFor();
-  await window.screenshot("approval");
-  await dialog.getByRole("button", { name: "Allow Once" }).click();
-
-  await window.shown().getByText("The first part.", { exact: true }).waitFor();
-  model.firstPartSeen.resolve(undefined);
-  await window.shown().getByText("The first part. The <b>second</b> part.").waitFor();
-  const [question, , result] = model.requests[1]?.messages.slice(-3) ?? [];
-  assert.match(question?.content ?? "", /cart\.py, line 2:\nsecond = 2/);
-  assert.doesNotMatch(question?.content ?? "", /first = 1/);
-  assert.equal(result?.content, String(count + 1));
-});
-
-test("a denied tool does not run", async () => {
-  const count = Number(await world.swb("call", "notes.counter"));
-  await window.run("ask");
-  await window.type(/The agent/, "Count.");
-  await window.page.locator(".monaco-dialog-box").getByRole("button", { name: "Deny" }).click();
-  await window
-    .shown()
-    .getByText(/declined/)
-    .waitFor();
-  assert.equal(await world.swb("call", "notes.counter"), String(count + 1));
-});
-
-test("the view is drawn in a light and a dark theme", async () => {
-  configure({
-    demo: { command: "swb", args: ["demo-server"] },
-    archive: { ...fixture("archive"), disabled: true },
-    search: { command: "search-mcp" },
-  });
-  await window.row(/^search/).waitFor();
-  await assert.rejects(world.swb("tools", "search"));
-  await world.swb("call", "demo.multiply", "a=6", "b=7");
-  for (const row of [/^demoready.*tools/, /^searchfailed/]) {
-    await window.row(row).click();
-  }
-  await window.row(/^add[A-Z]/).hover();
-  await window
-    .row(/^add[A-Z]/)
-    .getByRole("button", { name: "Run Tool" })
-    .click();
-  await window.type(/^a /, "18");
-  await window.type(/^b /, "24");
-  for (const [theme, className] of [
-    ["Dark Modern", "vs-dark"],
-    ["Light Modern", "vs"],
-  ] as const) {
-    await window.evaluate(
-      (api, theme) => api.workspace.getConfiguration().update("workbench.colorTheme", theme, true),
-      theme,
-    );
-    await window.page.locator(`.monaco-workbench.${className}`).waitFor();
-    await window.shown().getByText("42", { exact: true }).waitFor();
-    await setTimeout(1000);
-    await window.screenshot(theme.replace(" ", "-"));
-  }
 });

@@ -1,5 +1,6 @@
 // One window of the editor: what a user sees and does in it, and its API through the probe.
 
+import assert from "node:assert/strict";
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { json } from "node:stream/consumers";
@@ -7,7 +8,9 @@ import { setTimeout } from "node:timers/promises";
 import type { Locator, Page } from "playwright-core";
 import type * as vscode from "vscode";
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 20_000;
+/** For one try at something that `eventually` repeats. */
+const ATTEMPT_MS = 5000;
 
 /** Repeats `check` until it stops throwing. */
 export async function eventually<Value>(check: () => Value | Promise<Value>): Promise<Value> {
@@ -35,11 +38,19 @@ export class Window {
 
   static async open(page: Page, url: string, folder: string): Promise<Window> {
     page.setDefaultTimeout(PATIENCE_MS);
-    await page.goto(`${url}?folder=${folder}`);
+    await page.goto(url);
     const window = new Window(page, folder);
-    await window.status(/swb/).waitFor();
-    await eventually(() => window.command("switchboard.servers.focus"));
+    await window.showView();
     return window;
+  }
+
+  async reload(): Promise<void> {
+    const before = await this.evaluate(() => process.pid);
+    const loaded = this.page.waitForEvent("load");
+    await this.command("workbench.action.reloadWindow");
+    await loaded;
+    await eventually(async () => assert.notEqual(await this.evaluate(() => process.pid), before));
+    await this.showView();
   }
 
   /** Runs `work` in the extension host. It can use nothing from here but `argument`. */
@@ -62,12 +73,17 @@ export class Window {
     await this.evaluate((api, name) => void api.commands.executeCommand(name), name);
   }
 
+  async assertOffered(names: string[]): Promise<void> {
+    await eventually(async () => assert.deepEqual(await this.offered(), names));
+  }
+
   /** The names of the servers in VS Code's own list. */
-  async offered(): Promise<string[]> {
+  private async offered(): Promise<string[]> {
     await this.command("workbench.mcp.listServer");
     // A row that is used again keeps the hidden detail of its last use.
     const rows = this.page.locator(".quick-input-list .label-name").filter({ visible: true });
-    await rows.getByText("Add Server").waitFor();
+    // This list closes if anything takes the focus, so the caller tries again.
+    await rows.getByText("Add Server").waitFor({ timeout: ATTEMPT_MS });
     const names = await rows.allInnerTexts();
     await this.page.keyboard.press("Escape");
     await rows.first().waitFor({ state: "hidden" });
@@ -111,13 +127,115 @@ export class Window {
     return this.page.locator(".sidebar .monaco-list-row").filter({ hasText: text });
   }
 
-  notification(text: RegExp): Locator {
+  /** A click is lost if the row is drawn again under it, so this checks that it has unfolded. */
+  async unfold(text: RegExp): Promise<void> {
+    const row = this.row(text);
+    await eventually(async () => {
+      if ((await row.getAttribute("aria-expanded")) !== "true") {
+        await row.click({ position: { x: 60, y: 10 }, timeout: ATTEMPT_MS });
+      }
+      await row.and(this.page.locator("[aria-expanded=true]")).waitFor({ timeout: 2000 });
+    });
+  }
+
+  /** Clicks a row, or one of its buttons, until `effect` shows. */
+  async click(text: RegExp, button: string | undefined, effect: Locator): Promise<void> {
+    const row = this.row(text).first();
+    await eventually(async () => {
+      if (await row.isVisible()) {
+        await row.hover({ position: { x: 60, y: 10 }, timeout: ATTEMPT_MS });
+        const target = button ? row.getByRole("button", { name: button }) : row;
+        await target.click({
+          position: button ? undefined : { x: 60, y: 10 },
+          timeout: ATTEMPT_MS,
+        });
+      }
+      await effect.waitFor({ state: "attached", timeout: ATTEMPT_MS });
+    });
+  }
+
+  /** A toast, which hides itself after some seconds. */
+  toast(text: RegExp): Locator {
     return this.page.locator(".notification-toast").filter({ hasText: text });
   }
 
-  /** The body of the page that is open beside the editor. */
+  /** Finds a notification in the list of them, where it stays however slow the test is. */
+  async notification(text: RegExp): Promise<Locator> {
+    const row = this.page
+      .locator(".notifications-center .monaco-list-row")
+      .filter({ hasText: text });
+    await eventually(async () => {
+      await this.command("notifications.showList");
+      await row.first().waitFor({ timeout: 2000 });
+    });
+    return row.first();
+  }
+
+  async clearNotifications(): Promise<void> {
+    await eventually(async () => {
+      await this.evaluate(async ({ commands }) => {
+        await commands.executeCommand("notifications.clearAll");
+        await commands.executeCommand("notifications.showList");
+      });
+      const empty = this.page.locator(".notifications-center").getByText("No new notifications");
+      await empty.waitFor({ timeout: 2000 });
+    });
+    await this.evaluate((api) => api.commands.executeCommand("notifications.hideList"));
+  }
+
+  /** Presses a notification's button. */
+  async respond(text: RegExp, name: string): Promise<void> {
+    await (await this.notification(text)).getByRole("button", { name, exact: true }).click();
+    await this.command("notifications.hideList");
+  }
+
+  dialog(): Locator {
+    return this.page.locator(".monaco-dialog-box");
+  }
+
+  /** The page that is in sight beside the editor. */
   shown(): Locator {
-    return this.page.frameLocator("iframe.webview").frameLocator("#active-frame").locator("body");
+    const frame = this.page.locator("iframe.webview").filter({ visible: true }).contentFrame();
+    return frame.frameLocator("#active-frame").locator("main");
+  }
+
+  /** A button of that page. */
+  button(name: string): Locator {
+    return this.shown().getByRole("button", { name, exact: true });
+  }
+
+  /** A control of that page, by the path to its value. */
+  field(path: string): Locator {
+    return this.shown().getByLabel(path, { exact: true });
+  }
+
+  async closeEditors(): Promise<void> {
+    await this.evaluate((api) => api.commands.executeCommand("workbench.action.closeAllEditors"));
+    await this.page.locator("iframe.webview").first().waitFor({ state: "detached" });
+  }
+
+  /** Opens the form of a tool, in place of whatever is open. */
+  async openTool(server: string, tool: string): Promise<void> {
+    await this.closeEditors();
+    await this.run("runTool", server, tool);
+    await this.shown()
+      .getByRole("heading", { name: `${server}.${tool}` })
+      .waitFor();
+  }
+
+  async say(text: string): Promise<void> {
+    await this.field("Message").fill(text);
+    await this.button("Send").click();
+  }
+
+  async setTheme(theme: "Dark" | "Light"): Promise<void> {
+    await this.evaluate(
+      (api, theme) => api.workspace.getConfiguration().update("workbench.colorTheme", theme, true),
+      `${theme} Modern`,
+    );
+    await this.shown()
+      .locator(`xpath=parent::body[contains(@class, "vscode-${theme.toLowerCase()}")]`)
+      .waitFor();
   }
 
   /** Types into the prompt whose message matches. */
@@ -139,13 +257,18 @@ export class Window {
         const row = this.page
           .locator(".quick-input-list .label-name")
           .getByText(label, { exact: true });
-        await this.page.locator(".quick-input-box input").fill(label);
-        await row.first().click({ timeout: 1000 });
+        await this.page.locator(".quick-input-box input").fill(label, { timeout: ATTEMPT_MS });
+        await row.first().click({ timeout: ATTEMPT_MS });
       });
     }
   }
 
   async screenshot(name: string): Promise<void> {
     await this.page.screenshot({ path: `${process.env.SCREENSHOTS ?? "."}/${name}.png` });
+  }
+
+  private async showView(): Promise<void> {
+    await this.status(/swb/).waitFor();
+    await eventually(() => this.command("switchboard.servers.focus"));
   }
 }

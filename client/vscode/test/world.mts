@@ -2,7 +2,7 @@
 
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
@@ -16,6 +16,14 @@ const run = promisify(execFile);
 /** An entry for the fixture server, whose `tag` tool answers with `tag`. */
 export function fixture(tag: string, ...flags: string[]): { command: string; args: string[] } {
   return { command: "python3", args: [join(FIXTURES, "server.py"), "--tag", tag, ...flags] };
+}
+
+/** An entry for the fixture whose `ask` tool puts its arguments to the client as a question. */
+export function askingFixture(log: string): { command: string; args: string[] } {
+  return {
+    command: "python3",
+    args: [join(FIXTURES, "rich_server.py"), "--tag", "r", "--log", log],
+  };
 }
 
 export class World {
@@ -39,6 +47,7 @@ export class World {
       "workbench.secondarySideBar.defaultVisibility": "hidden",
       "security.workspace.trust.startupPrompt": "never",
       "files.autoSave": "off",
+      "workbench.tips.enabled": false,
     });
     // The editor takes its PATH from a login shell.
     this.write(".profile", `PATH=${this.env.PATH}`);
@@ -61,11 +70,11 @@ export class World {
     this.browser = await chromium.launch({ executablePath: CHROMIUM, env: this.env });
   }
 
-  /** Puts the debug build on the editor's PATH. */
-  installSwb(): void {
-    mkdirSync(this.path("bin"), { recursive: true });
-    rmSync(this.path("bin/swb"), { force: true });
-    symlinkSync(SWB, this.path("bin/swb"));
+  /** Puts the build under test in a folder. `bin` is on the editor's PATH. */
+  installSwb(folder = "bin"): void {
+    mkdirSync(this.path(folder), { recursive: true });
+    rmSync(this.path(`${folder}/swb`), { force: true });
+    symlinkSync(SWB, this.path(`${folder}/swb`));
   }
 
   path(inHome: string): string {
@@ -78,13 +87,19 @@ export class World {
     writeFileSync(this.path(inHome), text, { mode });
   }
 
+  read(inHome: string): string {
+    return readFileSync(this.path(inHome), "utf8");
+  }
+
   swb(...args: string[]): Promise<string> {
     return this.swbIn(".", ...args);
   }
 
   async swbIn(folder: string, ...args: string[]): Promise<string> {
-    const { stdout } = await run(SWB, args, { cwd: this.path(folder), env: this.env });
-    return stdout.trim();
+    const running = run(SWB, args, { cwd: this.path(folder), env: this.env, timeout: 120_000 });
+    // `swb ask` reads its input to the end.
+    running.child.stdin?.end();
+    return (await running).stdout.trim();
   }
 
   async daemonPid(): Promise<number> {
@@ -92,18 +107,27 @@ export class World {
     return status.daemon.pid;
   }
 
-  async open(project: string): Promise<Window> {
+  /** Opens a window on one folder, or on a workspace of several. */
+  async open(first: string, ...others: string[]): Promise<Window> {
     if (!this.browser) {
       throw new Error("The world has not been started.");
     }
-    mkdirSync(this.path(project), { recursive: true });
+    const folders = [first, ...others].map((folder) => ({ path: this.path(folder) }));
+    for (const { path } of folders) {
+      mkdirSync(path, { recursive: true });
+    }
+    let query = `folder=${this.path(first)}`;
+    if (others.length > 0) {
+      this.write("all.code-workspace", { folders });
+      query = `workspace=${this.path("all.code-workspace")}`;
+    }
     const page = await this.browser.newPage({ viewport: { width: 1280, height: 760 } });
-    return Window.open(page, this.url, this.path(project));
+    return Window.open(page, `${this.url}?${query}`, this.path(first));
   }
 
-  /** Starts a server behind OAuth that names `page` as its login page, and returns its address. */
-  serveProtected(page: string): Promise<string> {
-    const flags = ["--log", this.path("oauth"), "--page", page];
+  /** Starts a server behind OAuth that has its login page on loopback, or at `page`. */
+  serveProtected(page?: string): Promise<string> {
+    const flags = ["--log", this.path("oauth"), ...(page ? ["--page", page] : [])];
     return this.serve("python3", [join(FIXTURES, "oauth_server.py"), ...flags]);
   }
 

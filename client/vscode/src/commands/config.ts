@@ -1,11 +1,9 @@
-// Add Server and Open Config. The daemon edits the file and supplies its schema, so both always
-// match the `swb` that runs.
+// Opens config files. The daemon supplies their schema, so it always matches the `swb` that runs.
 
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
-import { type Daemon, project } from "../daemon/daemon";
-import { line, withHint } from "../text";
-import { answered } from "./pick";
+import type { Place } from "../advice";
+import type { Daemon } from "../daemon";
 
 /** The manifest ties this schema to the config file in its usual place. */
 const SCHEMA = vscode.Uri.parse("switchboard-schema:/config.schema.json");
@@ -13,25 +11,10 @@ const USUAL_PLACE = "/swb/config.json";
 /** An empty file is not a valid config. `$0` is where the cursor goes. */
 const NEW_CONFIG = '{\n\t"mcpServers": {\n\t\t$0\n\t}\n}\n';
 
-export async function addServer(daemon: Daemon): Promise<void> {
-  const target = await askText("The command that starts the server, or its URL");
-  const server = await askText("A name for the server");
-  const places = [
-    { label: "For every project", description: "your config", project: false },
-    { label: "For this project", description: ".mcp.json", project: true },
-  ];
-  const place = project()
-    ? await answered(vscode.window.showQuickPick(places, { title: "Add Server" }))
-    : undefined;
-  const entry = /^https?:\/\//i.test(target) ? { url: target } : { command: target };
-  const { problems } = await daemon.request("config/add", {
-    server,
-    entry,
-    project: place?.project,
-  });
-  for (const { message, hint } of problems) {
-    void vscode.window.showWarningMessage(line(withHint(message, hint), 900));
-  }
+export async function openPlace({ file, line, column }: Place): Promise<void> {
+  const position = new vscode.Position(Math.max(line - 1, 0), Math.max(column - 1, 0));
+  const selection = new vscode.Range(position, position);
+  await vscode.window.showTextDocument(vscode.Uri.file(file), { selection });
 }
 
 export async function openConfig(daemon: Daemon): Promise<void> {
@@ -74,16 +57,4 @@ async function tieSchemaTo(file: vscode.Uri): Promise<void> {
     const tie = { fileMatch: [file.path], url: SCHEMA.toString() };
     await settings.update("schemas", [...ties, tie], vscode.ConfigurationTarget.Global);
   }
-}
-
-async function askText(prompt: string): Promise<string> {
-  const text = await answered(
-    vscode.window.showInputBox({
-      title: "Add Server",
-      prompt,
-      ignoreFocusOut: true,
-      validateInput: (text) => (text.trim() ? undefined : prompt),
-    }),
-  );
-  return text.trim();
 }

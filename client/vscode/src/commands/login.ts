@@ -2,29 +2,23 @@
 // daemon or, if the browser is on another machine, when the user pastes the address it ended at.
 
 import * as vscode from "vscode";
-import type { Daemon } from "../daemon/daemon";
+import { openInBrowser } from "../browser";
+import type { Daemon } from "../daemon";
 import { line } from "../text";
 import { answered } from "./pick";
 
 export async function logIn(daemon: Daemon, server: string): Promise<void> {
   const { url } = await daemon.request("logins/start", { server });
   if (url) {
-    await openPage(url);
+    await openInBrowser(url);
     await finish(daemon, server);
   }
   void vscode.window.showInformationMessage(`Logged in to ${line(server)}.`);
 }
 
-async function openPage(url: string): Promise<void> {
-  if (!/^https?:\/\//i.test(url)) {
-    throw new Error("The server's login page is not a web address.");
-  }
-  // As a string: a `Uri` would be encoded again, which changes the query.
-  await vscode.commands.executeCommand("vscode.open", url);
-}
-
 async function finish(daemon: Daemon, server: string): Promise<void> {
   const ended = new vscode.CancellationTokenSource();
+  const waiting = new AbortController();
   const options = {
     title: `Log in to ${line(server)} in your browser`,
     prompt: "If the browser ends at a page that does not load, paste its address here.",
@@ -34,12 +28,13 @@ async function finish(daemon: Daemon, server: string): Promise<void> {
   try {
     const redirect = await Promise.race([
       answered(vscode.window.showInputBox(options, ended.token)),
-      daemon.request("logins/finish", { server }, { cancellation: ended.token }),
+      daemon.request("logins/finish", { server }, { signal: waiting.signal }),
     ]);
     if (typeof redirect === "string") {
       await daemon.request("logins/finish", { server, redirect });
     }
   } finally {
     ended.cancel();
+    waiting.abort();
   }
 }

@@ -1,8 +1,8 @@
 // Follow Server Log: one output channel for each server, fed until the window closes.
 
+import type { Progress } from "swb";
 import * as vscode from "vscode";
-import type { Daemon } from "../daemon/daemon";
-import type { Progress } from "../daemon/protocol";
+import type { Daemon } from "../daemon";
 import { line, visible } from "../text";
 
 const EARLIER_LINES = 500;

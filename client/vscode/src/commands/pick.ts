@@ -1,14 +1,17 @@
-// Finds out which server or tool a command is for: that of the row it was run from, or else the one
-// that the user picks.
+// The prompts of commands. A command is for the row or the name that it was given, or else for what
+// the user picks. No prompt closes when it loses the focus, which a page that loads may take.
 
+import type { ListedServer } from "swb";
 import * as vscode from "vscode";
-import type { Daemon } from "../daemon/daemon";
-import type { ListedServer } from "../daemon/protocol";
+import type { Daemon } from "../daemon";
 import type { Tool } from "../mcp";
 import { isUsable } from "../servers";
 import { line } from "../text";
-import type { Row } from "../views/servers";
+import type { Row } from "../views/rows";
 import { look } from "../views/states";
+
+/** What a command is run with: a row of the Servers view, a name from a button, or nothing. */
+export type Target = Row | string | undefined;
 
 /** The answer to a prompt. A prompt that the user dismissed ends the command, quietly. */
 export async function answered<Answer>(prompt: Thenable<Answer | undefined>): Promise<Answer> {
@@ -19,37 +22,66 @@ export async function answered<Answer>(prompt: Thenable<Answer | undefined>): Pr
   return answer;
 }
 
+/** `noun` says what the items are, as in "server". */
+export async function pick<Item extends vscode.QuickPickItem>(
+  noun: string,
+  items: Item[],
+  title?: string,
+): Promise<Item> {
+  if (items.length === 0) {
+    throw new Error(`There is no ${noun} that this command applies to.`);
+  }
+  const options = { title, placeHolder: `Choose a ${noun}`, ignoreFocusOut: true };
+  return answered(vscode.window.showQuickPick(items, options));
+}
+
+export function askText(options: vscode.InputBoxOptions): Promise<string> {
+  const validateInput = (text: string): string | undefined =>
+    text.trim() ? undefined : options.prompt;
+  return answered(vscode.window.showInputBox({ ignoreFocusOut: true, validateInput, ...options }));
+}
+
+/** Ends the command unless the user presses `button`. */
+export async function confirm(question: string, detail: string, button: string): Promise<void> {
+  await answered(vscode.window.showWarningMessage(question, { modal: true, detail }, button));
+}
+
 export async function pickServer(
   daemon: Daemon,
-  row: Row | undefined,
+  target: Target,
   fits: (server: ListedServer) => boolean = isUsable,
 ): Promise<string> {
-  if (row?.kind === "server") {
-    return row.server.name;
+  if (typeof target === "string") {
+    return target;
+  }
+  if (target?.kind === "server") {
+    return target.server.name;
   }
   const { servers } = await daemon.request("servers/list", {});
   const items = servers
     .filter(fits)
     .map(({ name, state }) => ({ label: line(name), description: look(state).words, name }));
-  if (items.length === 0) {
-    throw new Error("There is no server that this command applies to.");
-  }
-  return (await answered(vscode.window.showQuickPick(items, { placeHolder: "Server" }))).name;
+  return (await pick("server", items)).name;
 }
 
-export async function pickTool(daemon: Daemon, row: Row | undefined): Promise<Tool> {
-  if (row?.kind === "tool") {
-    return row.tool;
-  }
-  const server = await pickServer(daemon, row);
+/** Starts the server, unless the daemon knows its tools already. */
+export async function listTools(daemon: Daemon, server: string): Promise<Tool[]> {
   const { tools } = await vscode.window.withProgress(
     { location: vscode.ProgressLocation.Window, title: `Starting ${line(server)}` },
     () => daemon.request("tools/list", { server }),
   );
-  const items = (tools as Tool[]).map((tool) => ({
+  return tools as Tool[];
+}
+
+export async function pickTool(daemon: Daemon, target: Target): Promise<Tool> {
+  if (typeof target === "object" && target.kind === "tool") {
+    return target.tool;
+  }
+  const tools = await listTools(daemon, await pickServer(daemon, target));
+  const items = tools.map((tool) => ({
     label: line(tool.name),
     detail: line(tool.description ?? ""),
     tool,
   }));
-  return (await answered(vscode.window.showQuickPick(items, { placeHolder: "Tool" }))).tool;
+  return (await pick("tool", items)).tool;
 }

@@ -1,14 +1,40 @@
 // The Recent Calls view: the latest calls of every client, newest first. The history is read only
 // while the view is in sight.
 
+import type { CallRecord } from "swb";
 import * as vscode from "vscode";
+import type { Advice } from "../advice";
 import { coalesce } from "../coalesce";
-import type { Daemon } from "../daemon/daemon";
-import type { CallRecord } from "../daemon/protocol";
-import { line, visible } from "../text";
+import { CLIENT_NAME, type Daemon } from "../daemon";
+import { joined, line, visible } from "../text";
+import { running } from "./rows";
 import { icon, look } from "./states";
 
+/** A failed call that this window made. The history keeps only the kind of a failure. */
+export interface Failure {
+  server: string;
+  tool: string;
+  /** In milliseconds since 1970, like `endedAt`. */
+  sentAt: number;
+  endedAt: number;
+  advice: Advice;
+}
+
 const SHOWN_CALLS = 50;
+
+const OUTCOMES: Record<string, string> = {
+  tool_error: "the tool reported an error",
+  cancelled: "it was cancelled",
+  not_permitted: "it was forbidden or declined",
+  invalid_arguments: "the arguments did not fit",
+  unknown_name: "there is no such tool",
+  unreachable: "the server could not be reached",
+  needs_login: "the server needs a login",
+  outcome_unknown: "no reply came, and it may have run",
+  server_error: "the server refused it",
+  config: "the server's entry has an error",
+  limit: "it was over a limit",
+};
 
 export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Disposable {
   private readonly changes = new vscode.EventEmitter<void>();
@@ -16,6 +42,7 @@ export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Di
 
   private readonly view: vscode.TreeView<CallRecord>;
   private calls: CallRecord[] = [];
+  private failures: Failure[] = [];
 
   private readonly read = coalesce(async () => {
     const history =
@@ -42,27 +69,47 @@ export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Di
   }
 
   getTreeItem(call: CallRecord): vscode.TreeItem {
-    const item = new vscode.TreeItem(line(`${call.server}.${call.tool}`));
+    const name = `${call.server}.${call.tool}`;
     const started = new Date(call.startedAt);
     const duration = `${call.durationMs.toFixed(call.durationMs < 10 ? 1 : 0)} ms`;
-    item.id = String(call.id);
-    item.iconPath =
-      call.outcome === "ok"
-        ? icon("check", look("ready").color)
-        : icon("close", look("failed").color);
-    item.description = line(`${duration} · ${started.toLocaleTimeString()} · ${call.client}`);
-    item.tooltip = visible(
-      [
-        `${call.server}.${call.tool}: ${call.outcome} after ${duration}`,
-        `Called by ${call.client}${call.workspace ? ` in ${call.workspace}` : ""}`,
-        started.toLocaleString(),
-      ].join("\n"),
-    );
-    return item;
+    const why = call.outcome === "ok" ? undefined : this.explain(call);
+    const facts = [why && line(why.text), duration, started.toLocaleTimeString(), call.client];
+    const details = [
+      why ? `${name} failed after ${duration}: ${why.text}` : `${name} took ${duration}`,
+      `Called by ${call.client}${call.workspace ? ` in ${call.workspace}` : ""}`,
+      started.toLocaleString(),
+    ];
+    return {
+      id: String(call.id),
+      label: line(name),
+      description: line(joined(" · ", facts), 400),
+      tooltip: visible(details.join("\n")),
+      iconPath: why ? icon("close", look("failed").color) : icon("check", look("ready").color),
+      command: why && running("explain", { ...why, text: `${name} failed: ${why.text}` }),
+    };
+  }
+
+  remember(failure: Failure): void {
+    this.failures = [failure, ...this.failures].slice(0, SHOWN_CALLS);
+    this.changes.fire();
   }
 
   dispose(): void {
     this.view.dispose();
+  }
+
+  private explain({ server, tool, client, outcome, startedAt }: CallRecord): Advice {
+    const started = Date.parse(startedAt);
+    const own = this.failures.find(
+      (it) =>
+        it.server === server && it.tool === tool && it.sentAt <= started && started <= it.endedAt,
+    );
+    const advice = client === CLIENT_NAME ? own?.advice : undefined;
+    const showLog = { title: "Show Log", command: "followLog", target: server };
+    return {
+      text: advice?.text ?? OUTCOMES[outcome] ?? outcome,
+      actions: advice?.actions.length ? advice.actions : [showLog],
+    };
   }
 
   private refresh(): void {

@@ -1,110 +1,126 @@
-// The Servers view: problems of the config, then each server with its error and its tools.
+// The Servers view: problems of the config, then each server with its errors, instances and tools.
 
+import type { ListedServer, Problem } from "swb";
 import * as vscode from "vscode";
-import type { Daemon } from "../daemon/daemon";
-import type { ListedServer, Problem } from "../daemon/protocol";
-import type { Tool } from "../mcp";
-import type { Servers } from "../servers";
-import { count, line, visible, withHint } from "../text";
-import { icon, look } from "./states";
+import { type Action, OPEN_CONFIG } from "../advice";
+import type { Daemon } from "../daemon";
+import { isUsable, type Servers } from "../servers";
+import { type Row, treeItem } from "./rows";
+import { look } from "./states";
 
-/** A row of the view. A command that is run from a row gets it as its argument. */
-export type Row =
-  | { kind: "server"; server: ListedServer }
-  | { kind: "tool"; tool: Tool }
-  | { kind: "problem"; problem: Problem };
-
-export class ServersView implements vscode.TreeDataProvider<Row> {
+export class ServersView implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   readonly onDidChangeTreeData: vscode.Event<void>;
+  readonly getTreeItem = treeItem;
+  private readonly view: vscode.TreeView<Row>;
 
   constructor(
     private readonly daemon: Daemon,
     private readonly servers: Servers,
   ) {
     this.onDidChangeTreeData = servers.onDidChange;
+    this.view = vscode.window.createTreeView("switchboard.servers", {
+      treeDataProvider: this,
+      showCollapseAll: true,
+    });
+    this.view.onDidChangeVisibility(() => this.refreshMemory());
+    daemon.onEvent(({ kind }) => {
+      if (kind === "historyChanged") {
+        this.refreshMemory();
+      }
+    });
   }
 
   getChildren(parent?: Row): Row[] {
     if (this.daemon.state !== "connected") {
       return [];
     }
+    if (parent?.kind === "scope") {
+      return parent.instances.map((instance) => ({ kind: "instance", instance }));
+    }
     if (parent) {
       return parent.kind === "server" ? this.rowsUnder(parent.server) : [];
     }
-    const { all, problems } = this.servers;
-    const general = problems.filter(({ server }) => !all.some(({ name }) => name === server));
-    return [...general.map(problemRow), ...all.map((server): Row => ({ kind: "server", server }))];
+    const { name, candidates } = this.daemon.project;
+    const general = this.servers.problems.filter(({ server }) => !this.servers.named(server ?? ""));
+    return [
+      ...(name && candidates.length > 1 ? [{ kind: "project", name } as const] : []),
+      ...general.map((problem) => problemRow(problem, [OPEN_CONFIG])),
+      ...this.servers.all.map((server) => this.serverRow(server)),
+    ];
   }
 
-  getTreeItem(row: Row): vscode.TreeItem {
-    switch (row.kind) {
-      case "server":
-        return this.serverItem(row.server);
-      case "tool":
-        return toolItem(row.tool);
-      case "problem":
-        return problemItem(row.problem);
+  /** VS Code asks this only of a row that is revealed, and those are at the top level. */
+  getParent(): undefined {
+    return undefined;
+  }
+
+  /** Brings a server's row into sight, with the rows under it. */
+  async reveal(name: string): Promise<void> {
+    const server = this.servers.named(name);
+    if (server) {
+      await this.view.reveal(this.serverRow(server), { expand: true });
     }
   }
 
-  private rowsUnder({ name, state, lastError }: ListedServer): Row[] {
-    const problems = this.servers.problems.filter(({ server }) => server === name);
-    if (lastError && problems.length === 0) {
-      const isPast = !look(state).isTrouble;
-      const message = isPast ? `Last error: ${lastError}` : lastError;
-      problems.push({ severity: isPast ? "warning" : "error", message });
-    }
-    const tools = this.servers.toolsOf(name).map((tool): Row => ({ kind: "tool", tool }));
-    return [...problems.map(problemRow), ...tools];
+  dispose(): void {
+    this.view.dispose();
   }
 
-  private serverItem(server: ListedServer): vscode.TreeItem {
-    const { Collapsed, None } = vscode.TreeItemCollapsibleState;
-    const hasRows = this.rowsUnder(server).length > 0;
-    const item = new vscode.TreeItem(line(server.name), hasRows ? Collapsed : None);
-    const appearance = look(server.state);
+  /** Memory changes with no event of its own, so it is read after calls, while it is in sight. */
+  private refreshMemory(): void {
+    if (this.view.visible && this.daemon.state === "connected") {
+      this.servers.refreshStatus();
+    }
+  }
+
+  private serverRow(server: ListedServer): Row {
     const tools = this.servers.toolsOf(server.name).length;
-    item.id = server.name;
-    item.iconPath = icon(appearance.icon, appearance.color);
-    item.contextValue = `server ${server.state} ${server.transport ?? "none"}`;
-    item.description = joined(" · ", [
-      appearance.words,
-      server.memoryBytes && `${Math.ceil(server.memoryBytes / 1e6)} MB`,
-      tools && count(tools, "tool"),
-      server.restarts && count(server.restarts, "restart"),
-    ]);
-    item.tooltip = joined("\n", [
-      `${server.name}: ${appearance.words}, ${count(server.calls, "call")}`,
-      server.pid && `Process ${server.pid}`,
-      server.source && `Defined in ${server.source}`,
-      server.hostEntry && `VS Code has it from its own mcp.json, as "${server.hostEntry}"`,
-      server.lastError && `Last error: ${server.lastError}`,
-    ]);
-    return item;
+    return { kind: "server", server, tools, hasRows: this.rowsUnder(server).length > 0 };
+  }
+
+  private rowsUnder(server: ListedServer): Row[] {
+    const rows = this.problemsOf(server).map((problem) => problemRow(problem, remedies(server)));
+    if (!isUsable(server)) {
+      return rows;
+    }
+    const tools = [
+      ...this.servers.toolsOf(server.name).map((tool) => ({ kind: "tool", tool }) as const),
+      ...this.servers
+        .disabledToolsOf(server.name)
+        .map((tool) => ({ kind: "disabledTool", tool }) as const),
+    ];
+    // By name, so that a tool keeps its place when it is disabled.
+    tools.sort((a, b) => a.tool.name.localeCompare(b.tool.name));
+    return [
+      ...rows,
+      { kind: "scope", server, instances: this.servers.instancesOf(server) },
+      ...(tools.length > 0 ? tools : [{ kind: "unlisted", server } as const]),
+    ];
+  }
+
+  private problemsOf({ name, state, lastError }: ListedServer): Problem[] {
+    const problems = this.servers.problems.filter(({ server }) => server === name);
+    if (!lastError || problems.length > 0) {
+      return problems;
+    }
+    return look(state).isTrouble
+      ? [{ severity: "error", message: lastError }]
+      : [{ severity: "warning", message: `Last error: ${lastError}` }];
   }
 }
 
-function problemRow(problem: Problem): Row {
-  return { kind: "problem", problem };
+function problemRow(problem: Problem, actions: Action[]): Row {
+  return { kind: "problem", problem, actions };
 }
 
-function toolItem({ name, description }: Tool): vscode.TreeItem {
-  const item = new vscode.TreeItem(line(name));
-  item.iconPath = icon("tools");
-  item.contextValue = "tool";
-  item.description = line(description ?? "");
-  item.tooltip = visible(description || name);
-  return item;
-}
-
-function problemItem({ severity, message, hint }: Problem): vscode.TreeItem {
-  const item = new vscode.TreeItem(line(message));
-  item.iconPath = icon(severity, look(severity === "error" ? "failed" : "backing_off").color);
-  item.tooltip = visible(withHint(message, hint));
-  return item;
-}
-
-/** The parts that say something, with `separator` between them. */
-function joined(separator: string, parts: (string | 0 | null | undefined)[]): string {
-  return visible(parts.filter(Boolean).join(separator));
+/** The buttons for a server's problem that comes with no hint. */
+function remedies({ name: target, state }: ListedServer): Action[] {
+  if (state === "needs_login") {
+    return [{ title: "Log In", command: "logIn", target }];
+  }
+  return [
+    { title: "Show Log", command: "followLog", target },
+    { title: "Restart Server", command: "restart", target },
+    OPEN_CONFIG,
+  ];
 }

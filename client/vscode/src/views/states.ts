@@ -1,7 +1,7 @@
 // How each state of a server looks, and which of them need the user.
 
+import type { ServerState } from "swb";
 import * as vscode from "vscode";
-import type { ServerState } from "../daemon/protocol";
 
 interface Look {
   words: string;

@@ -1,7 +1,9 @@
 // The status bar item: quiet while all is well, coloured when something needs the user.
 
 import * as vscode from "vscode";
-import type { Daemon, State } from "../daemon/daemon";
+import { locate } from "../advice";
+import type { Chats } from "../chats";
+import type { Daemon, State } from "../daemon";
 import { isUsable, type Servers } from "../servers";
 import { count, line } from "../text";
 import { look } from "./states";
@@ -36,6 +38,24 @@ export function showStatus(daemon: Daemon, servers: Servers): vscode.Disposable 
   return vscode.Disposable.from(item, servers.onDidChange(update));
 }
 
+/** A second item, which stays for as long as a call waits for the user. A notification does not. */
+export function showWaiting(chats: Chats): vscode.Disposable {
+  const item = vscode.window.createStatusBarItem("waiting", vscode.StatusBarAlignment.Right);
+  item.name = "Switchboard Approvals";
+  item.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
+  const update = (): void => {
+    const [first] = chats.approvals;
+    if (!first) {
+      item.hide();
+      return;
+    }
+    item.text = `$(shield) ${count(chats.approvals.length, "call")} to approve`;
+    item.command = { title: "Show", command: "switchboard.openChat", arguments: [first.chat] };
+    item.show();
+  };
+  return vscode.Disposable.from(item, chats.onDidChange(update));
+}
+
 function summarize({ all, problems }: Servers): Summary {
   const troubled = all.filter(({ state }) => look(state).isTrouble);
   const errors = problems.filter(
@@ -43,7 +63,7 @@ function summarize({ all, problems }: Servers): Summary {
   );
   const details = [
     ...troubled.map(({ name, state }) => `${name}: ${look(state).words}`),
-    ...errors.map(({ message }) => message),
+    ...errors.map(({ message }) => locate(message).reason),
   ];
   if (details.length > 0) {
     const isOneServer = details.length === 1 && troubled.length === 1;

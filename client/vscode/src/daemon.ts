@@ -1,31 +1,33 @@
 // Keeps the window connected to the daemon. A daemon that crashed is started again. One that was
 // stopped is waited for, since somebody meant it to stop.
 
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { homedir } from "node:os";
+import spawn from "cross-spawn";
+import { Connection } from "swb";
+import type { Event, Methods, Params, RequestOptions, Result } from "swb";
 import * as vscode from "vscode";
 import which from "which";
-import { Connection, explain, type RequestOptions } from "./connection";
-import type { Event, Methods, Questions } from "./protocol";
+import { adviseOn } from "./advice";
+import type { Project } from "./project";
 
 export type State = "connecting" | "connected" | "missing" | "outdated" | "stopped" | "failed";
 
-type Approval = Questions["approval/request"];
-type Approver = (request: Approval["params"]) => Promise<Approval["result"]>;
+/** The name under which the daemon lists this window and its calls. */
+export const CLIENT_NAME = "switchboard-vscode";
 
 /** The newest method that the extension calls. A daemon without it is too old. */
-const NEWEST_METHOD: keyof Methods = "servers/list";
+const NEWEST_METHOD: keyof Methods = "chats/name";
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 30_000;
 
-/** The window's project: its first folder, if VS Code trusts the workspace. */
-export function project(): vscode.Uri | undefined {
-  const folder = vscode.workspace.workspaceFolders?.[0]?.uri;
-  return vscode.workspace.isTrusted && folder?.scheme === "file" ? folder : undefined;
+/** The full path of the program that `name` stands for, if there is one. */
+export function findProgram(name: string): string | undefined {
+  return which.sync(name.replace(/^~(?=[/\\])/, homedir), { nothrow: true }) ?? undefined;
 }
 
-function findProgram(): string | undefined {
-  const setting = vscode.workspace.getConfiguration("switchboard").get<string>("path") || "swb";
-  return which.sync(setting.replace(/^~(?=[/\\])/, homedir), { nothrow: true }) ?? undefined;
+export function pathSetting(): string {
+  return vscode.workspace.getConfiguration("switchboard").get<string>("path") || "swb";
 }
 
 export class Daemon implements vscode.Disposable {
@@ -41,13 +43,14 @@ export class Daemon implements vscode.Disposable {
   private connection: Connection | undefined;
   private retry: NodeJS.Timeout | undefined;
   private failures = 0;
+  private methods: string[] = [];
   /** The project that the daemon was told of. */
   private cwd: string | undefined;
 
   constructor(
     private readonly version: string,
     private readonly log: vscode.LogOutputChannel,
-    private readonly approve: Approver,
+    readonly project: Project,
   ) {}
 
   /** Connects anew, and starts the daemon if none runs. */
@@ -56,15 +59,20 @@ export class Daemon implements vscode.Disposable {
   }
 
   hasCurrentProject(): boolean {
-    return this.cwd === project()?.fsPath;
+    return this.cwd === this.project.folder?.fsPath;
   }
 
   /** Replaces the daemon with one started from the `swb` that is installed now. */
   async restart(): Promise<void> {
     const connection = this.connection;
     if (connection && (this.state === "connected" || this.state === "outdated")) {
-      // It answers once other clients' calls have finished, and may close before the answer is read.
-      await Promise.race([connection.request("daemon/drain", {}), connection.closed]);
+      const method = this.methods.includes("daemon/drain") ? "daemon/drain" : "daemon/shutdown";
+      await connection.request(method, {}).catch((error: unknown) => {
+        // The daemon may leave before its answer is read.
+        if (connection.isOpen) {
+          throw error;
+        }
+      });
       await connection.closed;
     }
     this.connect();
@@ -72,9 +80,9 @@ export class Daemon implements vscode.Disposable {
 
   async request<Name extends keyof Methods>(
     method: Name,
-    params: Methods[Name]["params"],
+    params: Params<Name>,
     options?: RequestOptions,
-  ): Promise<Methods[Name]["result"]> {
+  ): Promise<Result<Name>> {
     if (!this.connection || this.state !== "connected") {
       throw new Error("The daemon is not connected. The Switchboard view says what to do.");
     }
@@ -83,19 +91,19 @@ export class Daemon implements vscode.Disposable {
 
   /** Runs work that nobody waits for. A failure goes to the output channel. */
   inBackground(work: Promise<unknown>): void {
-    work.catch((error: unknown) => this.log.warn(explain(error)));
+    work.catch((error: unknown) => this.log.warn(adviseOn(error).text));
   }
 
   dispose(): void {
     clearTimeout(this.retry);
-    this.connection?.dispose();
+    void this.connection?.close();
     this.connection = undefined;
   }
 
   /** The life of one connection, up to the choice of what follows it. */
   private async run(flags: string[]): Promise<void> {
     this.dispose();
-    this.program = findProgram();
+    this.program = findProgram(pathSetting());
     if (!this.program) {
       this.enter("missing");
       return;
@@ -103,17 +111,18 @@ export class Daemon implements vscode.Disposable {
     if (this.state === "connected") {
       this.enter("connecting");
     }
-    const connection = new Connection(this.program, flags);
+    // Not in the project: `initialize` names that, and only if VS Code trusts it.
+    const child = spawn(this.program, ["rpc", ...flags], { cwd: homedir(), windowsHide: true });
+    const connection = new Connection(child as ChildProcessWithoutNullStreams);
     this.connection = connection;
     const heard = new Set<Event["kind"]>();
-    connection.onEvent((event) => {
+    connection.events.on("event", (event) => {
       heard.add(event.kind);
       this.events.fire(event);
     });
-    connection.answer("approval/request", this.approve);
     this.initialize(connection).catch((error: unknown) => {
-      this.log.warn(explain(error));
-      connection.dispose();
+      this.log.warn(adviseOn(error).text);
+      void connection.close();
     });
 
     const lastWords = await connection.closed;
@@ -125,20 +134,21 @@ export class Daemon implements vscode.Disposable {
       void this.run(["--wait"]);
       return;
     }
-    this.log.warn(lastWords || "swb rpc ended.");
+    this.log.warn(lastWords);
     this.enter("failed");
     const delay = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
     this.retry = setTimeout(() => this.connect(), delay);
   }
 
   private async initialize(connection: Connection): Promise<void> {
-    this.cwd = project()?.fsPath;
-    const { capabilities } = await connection.request("initialize", {
-      clientInfo: { name: "switchboard-vscode", version: this.version },
+    this.cwd = this.project.folder?.fsPath;
+    const { capabilities } = await connection.initialize({
+      clientInfo: { name: CLIENT_NAME, version: this.version },
       cwd: this.cwd ?? "",
-      capabilities: { approvals: true },
+      capabilities: { elicitation: true },
     });
-    const isRecent = capabilities.methods?.includes(NEWEST_METHOD);
+    this.methods = capabilities.methods ?? [];
+    const isRecent = this.methods.includes(NEWEST_METHOD);
     if (isRecent) {
       await connection.request("events/subscribe", {});
       await connection.request("history/subscribe", {});
