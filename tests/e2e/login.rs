@@ -448,3 +448,44 @@ fn namesakes_in_two_projects_have_a_login_each() {
     list("one").ok();
     list("two").fails(3, &["swb login"]);
 }
+
+#[test]
+fn an_issuer_of_another_name_is_accepted_only_as_the_user_wrote_it() {
+    let scene = Scene::new(&[]);
+    let Scene { world, url, .. } = &scene;
+    let (by_path, by_host) =
+        (url.replace("/mcp", "/{tenantid}/v2.0"), "https://id.example".to_owned());
+    for issuer in [&by_path, &by_host] {
+        scene.set("calls-itself", issuer);
+        for oauth in [json!({}), json!({"issuer": "https://other.example"})] {
+            world.servers(json!({"a": {"url": url, "oauth": oauth}}));
+            scene.login().run().fails(2, &["oauth.issuer", issuer]);
+        }
+        world.servers(json!({"a": {"url": url, "oauth": {"issuer": issuer}}}));
+        scene.login().run().ok();
+        assert_eq!(world.call("a.read"), "read");
+
+        let client = json!({"issuer": issuer, "clientId": "c", "clientSecret": "ours"});
+        world.servers(json!({"a": {"url": url, "oauth": client}}));
+        let before = scene.count("authorization_code");
+        assert_eq!(scene.login().run().code == Some(0), *issuer == by_path);
+        assert_eq!(scene.count("authorization_code") - before, usize::from(*issuer == by_path));
+    }
+}
+
+#[test]
+fn the_resource_is_the_users_or_none_and_the_providers_words_are_shown() {
+    let scene = Scene::new(&[]);
+    let Scene { world, url, .. } = &scene;
+    for (wanted, written) in [("none", json!(false)), ("api://made-up", json!("api://made-up"))] {
+        scene.set("resource", wanted);
+        world.servers(json!({"a": {"url": url, "oauth": {"resource": written}}}));
+        scene.login().run().ok();
+        scene.restart_daemon();
+        scene.set("epoch", wanted);
+        assert_eq!(world.call("a.read"), "read");
+    }
+    assert_eq!(scene.count("refresh_token"), 2);
+    scene.set("error", "invalid_target");
+    scene.login().run().fails(2, &["invalid_target: E7: why"]);
+}

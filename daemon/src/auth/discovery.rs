@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::CONTENT_TYPE;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, InMemoryStateStore, OAuthAddressPolicy,
@@ -52,7 +53,13 @@ pub async fn discover(
     oauth: &OAuth,
     challenge: Option<&str>,
 ) -> Result<AuthorizationServer, AuthError> {
-    let mut manager = manager(network, server).await?;
+    let client = Arc::new(DiscoveryClient {
+        network: network.clone(),
+        server: server.clone(),
+        names_own_resource: oauth.resource.is_some(),
+        latest: Mutex::default(),
+    });
+    let mut manager = manager(&client).await?;
     let states = InMemoryStateStore::new();
     manager.set_state_store(states.clone());
     if let Some(issuer) = &oauth.issuer {
@@ -60,8 +67,20 @@ pub async fn discover(
     }
     let found =
         tokio::time::timeout(2 * TIMEOUT, manager.resolve_metadata_from_challenge(challenge));
-    let found = found.await.map_err(|_| AuthError::MetadataError("it took too long".into()))??;
-    let mut metadata = found.metadata;
+    let found = found.await.map_err(|_| AuthError::MetadataError("it took too long".into()))?;
+    let (mut metadata, published) = match found {
+        Ok(found) => (found.metadata, found.source.is_discovered()),
+        Err(mismatch @ AuthError::AuthorizationServerMismatch { .. }) => {
+            let latest = client.latest.lock().take();
+            let is_written = |it: &AuthorizationMetadata| {
+                let [named, written] = [&it.issuer, &oauth.issuer]
+                    .map(|issuer| issuer.as_deref().map(|it| it.trim_end_matches('/')));
+                written.is_some() && named == written
+            };
+            (held_to_its_issuer(latest.filter(is_written).ok_or(mismatch)?, oauth)?, true)
+        }
+        Err(error) => return Err(error),
+    };
     let allowed = |text: &str| Url::parse(text).is_ok_and(|url| may_visit(server, &url));
     let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
     if !endpoints.into_iter().chain(&metadata.registration_endpoint).all(|it| allowed(it)) {
@@ -71,15 +90,37 @@ pub async fn discover(
         .additional_fields
         .retain(|name, value| name != "revocation_endpoint" || value.as_str().is_some_and(allowed));
     manager.set_metadata(metadata.clone());
-    Ok(AuthorizationServer { manager, metadata, published: found.source.is_discovered(), states })
+    Ok(AuthorizationServer { manager, metadata, published, states })
 }
 
-async fn manager(network: &Network, server: &Url) -> Result<AuthorizationManager, AuthError> {
+/// Anyone can publish a document that names the user's issuer, so one from elsewhere cannot have a
+/// client's secret sent away from that issuer.
+fn held_to_its_issuer(
+    mut metadata: AuthorizationMetadata,
+    oauth: &OAuth,
+) -> Result<AuthorizationMetadata, AuthError> {
+    if oauth.client_secret.is_none() && oauth.private_key.is_none() {
+        return Ok(metadata);
+    }
+    let origin = |text: &str| Url::parse(text).ok().map(|url| url.origin());
+    let is_issuers = |endpoint: &str| origin(endpoint) == oauth.issuer.as_deref().and_then(origin);
+    if !is_issuers(&metadata.token_endpoint) {
+        let why =
+            "its token endpoint is not at `oauth.issuer`, so the client's secret was not sent";
+        return Err(AuthError::MetadataError(why.into()));
+    }
+    metadata.additional_fields.retain(|name, value| {
+        name != "revocation_endpoint" || value.as_str().is_some_and(is_issuers)
+    });
+    Ok(metadata)
+}
+
+async fn manager(client: &Arc<DiscoveryClient>) -> Result<AuthorizationManager, AuthError> {
+    let DiscoveryClient { network, server, .. } = &**client;
     // The URL's query may hold a secret, which is not for the authorization server.
     let resource = net::without_user_or_query(server);
     if !is_on_lan(server) {
-        let client = DiscoveryClient { network: network.clone(), server: server.clone() };
-        return AuthorizationManager::new_with_oauth_http_client(resource, Arc::new(client)).await;
+        return AuthorizationManager::new_with_oauth_http_client(resource, client.clone()).await;
     }
     // rmcp looks for metadata at a private address only through a plain reqwest client.
     let mut secure = server.clone();
@@ -101,7 +142,7 @@ fn is_on_lan(url: &Url) -> bool {
 }
 
 /// A metadata document as rmcp needs it, where real providers write it otherwise.
-fn mended(body: &[u8], server: &Url) -> Option<Vec<u8>> {
+fn mended(body: &[u8], server: &Url, names_own_resource: bool) -> Option<Vec<u8>> {
     let mut document: Map<String, Value> = serde_json::from_slice(body).ok()?;
     document.retain(|_, value| !value.is_null());
     // One that only has client credentials need not have a page.
@@ -116,13 +157,27 @@ fn mended(body: &[u8], server: &Url) -> Option<Vec<u8>> {
         let own = names.iter().find(|name| **name == net::without_user_or_query(server));
         document["resource"] = own.or(names.first())?.clone();
     }
+    // The server's name for itself is not used then, so it need not be its address.
+    if names_own_resource {
+        document.insert("resource".into(), net::without_user_or_query(server).into());
+    }
     serde_json::to_vec(&document).ok()
 }
 
-/// The server's own name for itself, which rmcp only shows in an authorization page's address.
-pub fn resource(server: &Url, page: &str) -> String {
-    let named = Url::parse(page).ok().and_then(|page| parameter(&page, "resource"));
-    named.unwrap_or_else(|| net::without_user_or_query(server))
+/// The `resource` to ask tokens for, which is empty for none. Unless the entry says, it is the server's
+/// own name for itself, which rmcp only shows in an authorization page's address.
+pub fn resource(server: &Url, oauth: &OAuth, page: &str) -> String {
+    let named = || parameter(&Url::parse(page).ok()?, "resource");
+    oauth.resource.clone().or_else(named).unwrap_or_else(|| net::without_user_or_query(server))
+}
+
+pub fn page_for(resource: &str, page: String) -> String {
+    let Ok(mut url) = Url::parse(&page) else { return page };
+    let mut pairs: Vec<_> = url.query_pairs().into_owned().collect();
+    pairs.retain(|(key, _)| key != "resource");
+    pairs.extend((!resource.is_empty()).then(|| ("resource".to_owned(), resource.to_owned())));
+    url.query_pairs_mut().clear().extend_pairs(pairs);
+    url.into()
 }
 
 pub fn parameter(url: &Url, name: &str) -> Option<String> {
@@ -131,6 +186,12 @@ pub fn parameter(url: &Url, name: &str) -> Option<String> {
 
 /// An error with its root cause, cut to a length that fits a terminal.
 pub fn explain(error: &AuthError) -> String {
+    if let AuthError::AuthorizationServerMismatch { expected_issuer, received_issuer } = error {
+        return format!(
+            "its provider calls itself {received_issuer:.200}, where {expected_issuer:.200} was \
+             expected. If you trust that issuer, set `oauth.issuer` to it"
+        );
+    }
     let mut text = error.to_string();
     if let Some(cause) = std::error::Error::source(error).map(ToString::to_string)
         && !text.contains(&cause)
@@ -146,6 +207,10 @@ const UNSAFE: &str = "the server names an address that is not HTTPS, or is on a 
 struct DiscoveryClient {
     network: Network,
     server: Url,
+    /// Whether the entry has an `oauth.resource`.
+    names_own_resource: bool,
+    /// The last authorization server's metadata that was fetched, which rmcp may have refused.
+    latest: Mutex<Option<AuthorizationMetadata>>,
 }
 
 impl OAuthHttpClient for DiscoveryClient {
@@ -165,7 +230,9 @@ impl OAuthHttpClient for DiscoveryClient {
             let kind = response.headers().get(CONTENT_TYPE);
             if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
                 let body = net::body(response, REPLY_BYTES).await?;
-                *reply.body_mut() = mended(&body, &self.server).unwrap_or(body);
+                let body = mended(&body, &self.server, self.names_own_resource).unwrap_or(body);
+                *self.latest.lock() = serde_json::from_slice(&body).ok();
+                *reply.body_mut() = body;
             }
             Ok(reply)
         })

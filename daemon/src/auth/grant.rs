@@ -37,6 +37,7 @@ pub struct GrantDetails {
     pub client_id: String,
     /// Whether the client's secret goes in the form, and not in a Basic header.
     pub secret_in_form: bool,
+    /// Empty if the provider takes none.
     pub resource: String,
     pub scopes: Vec<String>,
 }
@@ -188,7 +189,8 @@ impl Login {
         network: &Network,
         mut form: Vec<(&'a str, &'a str)>,
     ) -> Result<(Self, Value), TokenError> {
-        form.push(("resource", &self.details.resource));
+        let resource = self.details.resource.as_str();
+        form.extend((!resource.is_empty()).then_some(("resource", resource)));
         let down =
             |cause| TokenError::Transient(format!("the token endpoint did not answer ({cause})"));
         let post = self.post(network, &self.details.token_endpoint, form).await.map_err(down)?;
@@ -198,9 +200,10 @@ impl Login {
         // Some providers answer with a form, whatever was asked for.
         let as_form = |_| form_urlencoded::parse(&body).into_owned().collect();
         let reply: Value = serde_json::from_slice(&body).unwrap_or_else(as_form);
+        let said = |key: &str| self.redact(reply[key].as_str().unwrap_or_default());
         match self.with_tokens(&reply).filter(|_| status.is_success()) {
             Some(login) => Ok((login, reply)),
-            None => Err(token_error(status, &self.redact(reply["error"].as_str().unwrap_or("")))),
+            None => Err(token_error(status, &said("error"), &said("error_description"))),
         }
     }
 
@@ -251,15 +254,19 @@ pub fn add_scopes(scopes: &mut Vec<String>, more: &[String]) {
     }
 }
 
-fn token_error(status: StatusCode, code: &str) -> TokenError {
+fn token_error(status: StatusCode, code: &str, description: &str) -> TokenError {
     // The last is GitHub's, which comes with status 200.
     const FINAL: [&str; 4] =
         ["invalid_grant", "invalid_client", "unauthorized_client", "bad_refresh_token"];
     const PASSING: [&str; 3] = ["temporarily_unavailable", "server_error", "slow_down"];
-    let why = match code {
+    let mut why = match code {
         "" => format!("the token endpoint answered HTTP {status}, with no token"),
         code => format!("the token endpoint answered {code:.60}"),
     };
+    let description = Vec::from_iter(description.split_whitespace()).join(" ");
+    if !description.is_empty() {
+        why = format!("{why}: {description:.400}");
+    }
     match status.as_u16() {
         200 | 400 | 401 | 403 if FINAL.contains(&code) => TokenError::Permanent(why),
         400 | 401 | 403 if !PASSING.contains(&code) => TokenError::Rejected(why),
@@ -298,7 +305,7 @@ mod tests {
             (429, "invalid_grant", "for now"),
             (503, "invalid_grant", "for now"),
         ] {
-            let found = match token_error(StatusCode::from_u16(status).unwrap(), code) {
+            let found = match token_error(StatusCode::from_u16(status).unwrap(), code, "") {
                 TokenError::Permanent(_) => "final",
                 TokenError::Rejected(_) => "unclear",
                 TokenError::Transient(_) => "for now",

@@ -15,7 +15,9 @@ use url::Url;
 
 use super::account::{Account, Challenge};
 use super::callback::{self, PendingLogin, RedirectChannel};
-use super::discovery::{AuthorizationServer, TIMEOUT, discover, explain, parameter, resource};
+use super::discovery::{
+    AuthorizationServer, TIMEOUT, discover, explain, page_for, parameter, resource,
+};
 use super::grant::{Login, TokenError, add_scopes};
 use super::registration::OAuthClient;
 use crate::config::{OAuth, Remote};
@@ -65,8 +67,9 @@ impl Account {
         let asked: Vec<_> = scopes.iter().map(String::as_str).collect();
         let page = manager.get_authorization_url(&asked).await.map_err(failed)?;
         let state = Url::parse(&page).ok().and_then(|page| parameter(&page, "state"));
-        let login =
-            Login::new(&auth_server.metadata, client, resource(&self.key.url, &page), scopes);
+        let resource = resource(&self.key.url, &oauth, &page);
+        let page = page_for(&resource, page);
+        let login = Login::new(&auth_server.metadata, client, resource, scopes);
 
         let (redirects, mut arrivals) = mpsc::channel(1);
         let (outcome_sender, outcome) = watch::channel(None);
@@ -130,8 +133,12 @@ impl Account {
         let _ = auth_server.manager.configure_client_id(id);
         let page = auth_server.manager.get_authorization_url(&[]).await.unwrap_or_default();
         let client = OAuthClient::configured(id, oauth, &auth_server);
-        let login =
-            Login::new(&auth_server.metadata, client, resource(&self.key.url, &page), scopes);
+        let login = Login::new(
+            &auth_server.metadata,
+            client,
+            resource(&self.key.url, oauth, &page),
+            scopes,
+        );
         let login = login.by_client_credentials(&network).await?;
         if let Some(binding) = binding {
             binding.keep().await;
@@ -205,7 +212,7 @@ impl Account {
         }
         if let Some(code) = parameter(arrival, "error") {
             let why = parameter(arrival, "error_description").unwrap_or(code);
-            return Err(failed(&format!("it was refused: {why:.200}")));
+            return Err(failed(&format!("it was refused: {why:.400}")));
         }
         let code = parameter(arrival, "code").ok_or_else(|| failed("the answer has no code"))?;
         let tokens = login.by_code(&self.network(), &code, &state.pkce_verifier, redirect).await;

@@ -21,6 +21,7 @@ pub const KEYS: &[&str] = &[
     "callbackPort",
     "redirectUri",
     "issuer",
+    "resource",
     "grantType",
 ];
 
@@ -36,6 +37,8 @@ pub struct OAuth {
     /// An http URL on loopback.
     pub redirect_uri: Option<String>,
     pub issuer: Option<String>,
+    /// What to send as `resource` in place of the server's own name. If it is empty, none is sent.
+    pub resource: Option<String>,
     pub grant: Grant,
 }
 
@@ -66,6 +69,7 @@ impl OAuth {
             ("clientMetadataUrl", self.client_metadata_url.as_deref()),
             ("redirectUri", self.redirect_uri.as_deref()),
             ("issuer", self.issuer.as_deref()),
+            ("resource", self.resource.as_deref()),
             ("grantType", (self.grant == Grant::ClientCredentials).then_some("client_credentials")),
         ];
         let made = optional.into_iter().filter_map(|(name, value)| Some((name, value?)));
@@ -117,7 +121,12 @@ impl OAuthTemplate {
             url.scheme() == "http" && net::is_loopback(url)
         })?;
         let scopes = table.list("scopes")?.unwrap_or_default();
+        let resource = match table.flag("resource") {
+            Ok(wanted) => (wanted == Some(false)).then(String::new),
+            Err(_) => table.text("resource")?.map(|text| text.trim().to_owned()),
+        };
         let rest = OAuth {
+            resource,
             client_metadata_url: url("clientMetadataUrl", "an https URL with a path", |url| {
                 url.scheme() == "https" && url.path() != "/"
             })?,
