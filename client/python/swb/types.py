@@ -356,9 +356,14 @@ class FileChange(_FileChange, total=False):
     """Where the earlier content is kept, if the file existed."""
 
 
-class Found(TypedDict):
+class _Found(TypedDict):
     servers: list[FoundServer]
     """The best match first."""
+
+
+class Found(_Found, total=False):
+    cut: bool
+    """Whether a word is in more names than were read, so that some matches may be missing."""
 
 
 class FoundServer(TypedDict):

@@ -1905,6 +1905,10 @@ export interface Found {
    * The best match first.
    */
   servers: FoundServer[];
+  /**
+   * Whether a word is in more names than were read, so that some matches may be missing.
+   */
+  cut?: boolean;
 }
 export interface FoundServer {
   id: string;

@@ -8,14 +8,12 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 use swb_protocol::{Error, FoundServer, Json, Proposal, ProposalParams, RegistryInput, Result};
 
+use super::package::{Pinned, steers_runner};
 use super::server_json::{Input, Package, ServerJson, Transport};
+use crate::config::files::credentials::is_credential_name;
 use crate::config::invalid;
-use crate::editors::variables::escape;
+use crate::editors::variables::{escape, is_variable_name};
 use crate::secret::HIDDEN;
-
-/// Each kind of package, and the program that runs it.
-const RUNNERS: [(&str, &str); 4] =
-    [("npm", "npx"), ("pypi", "uvx"), ("oci", "docker"), ("nuget", "dnx")];
 
 /// Gives inputs their values, and notes those that have none.
 struct Filler<'a> {
@@ -57,51 +55,42 @@ pub fn propose(
 }
 
 impl Filler<'_> {
+    /// The first package that can be used, or else the address.
     fn entry(&mut self, json: &ServerJson, wants_remote: bool) -> Result<Value> {
-        let packages = json.packages.iter().flatten().filter(|_| !wants_remote);
-        let runnable =
-            packages.filter(|package| package.transport.kind == "stdio").find_map(|package| {
-                Some((package, RUNNERS.iter().find(|(kind, _)| *kind == package.registry_type)?.1))
-            });
-        match (runnable, json.remotes.iter().flatten().next()) {
-            (Some((package, runner)), _) => self.local(package, runner),
-            (None, Some(remote)) => Ok(self.remote(remote)),
-            (None, None) if wants_remote => Err(refusal("it has no hosted address")),
-            (None, None) => {
-                Err(refusal("it has no npm, PyPI, OCI or NuGet package on stdio, and no address"))
+        let mut faults = Vec::new();
+        for package in json.packages.iter().flatten().filter(|_| !wants_remote) {
+            match self.local(package) {
+                Ok(entry) => return Ok(entry),
+                Err(fault) => faults.push(fault),
             }
+            self.missing.clear();
+            self.used.clear();
+        }
+        match json.remotes.iter().flatten().next() {
+            Some(remote) => Ok(self.remote(remote)),
+            None if wants_remote => Err(refusal("it has no hosted address")),
+            None => Err(faults
+                .into_iter()
+                .next()
+                .unwrap_or(refusal("it has no package and no address"))),
         }
     }
 
-    fn local(&mut self, package: &Package, runner: &str) -> Result<Value> {
-        let pinned = pinned(package)?;
-        let mut options = self.arguments(&package.runtime_arguments);
+    fn local(&mut self, package: &Package) -> Result<Value> {
+        let pinned = Pinned::of(package)?;
+        let options = self.arguments(&package.runtime_arguments);
         let env = self.pairs(&package.environment_variables);
-        let (opening, closing): (&[&str], &[&str]) = match runner {
-            "npx" => (&["-y"], &[]),
-            "docker" => (&["run", "-i", "--rm"], &[]),
-            "dnx" => (&[], &["--yes", "--"]),
-            _ => (&[], &[]),
-        };
-        // Some entries spell out what every command of their kind has.
-        let is_implied = |word: &String| {
-            let is_package = pinned
-                .strip_prefix(word)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '@']));
-            is_package || word == "--yes" || opening.contains(&word.as_str())
-        };
-        options.retain(|word| !is_implied(word));
-        check_options(runner, &options)?;
         if let Some(name) = env.keys().find(|name| steers_runner(name)) {
             return Err(refusal(&format!("it sets {name:?}, which can change what is run")));
         }
-        if runner == "docker" {
-            options.extend(env.keys().flat_map(|name| ["-e".to_owned(), escape(name)]));
+        let declared = Vec::from_iter(package.environment_variables.iter().map(|it| &*it.name));
+        let mut args = pinned.words(&options, &declared)?;
+        if pinned.runner == "docker" {
+            let image = args.pop();
+            args.extend(env.keys().flat_map(|name| ["-e".to_owned(), escape(name)]).chain(image));
         }
-        let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect();
-        let rest = self.arguments(&package.package_arguments);
-        let args = [words(opening), options, vec![pinned], words(closing), rest].concat();
-        Ok(with_pairs(json!({"command": runner, "args": args}), "env", env))
+        args.extend(self.arguments(&package.package_arguments));
+        Ok(with_pairs(json!({"command": pinned.runner, "args": args}), "env", env))
     }
 
     fn remote(&mut self, remote: &Transport) -> Value {
@@ -128,10 +117,15 @@ impl Filler<'_> {
             let place = format!("argument{}", at + 1);
             let names = [input.name.trim_start_matches('-'), &input.value_hint, &place];
             let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
+            if flag.is_some() && is_bare_flag(input) && !self.given.contains_key(name) {
+                words.extend(flag);
+                continue;
+            }
             match self.value(name, input, input.is_required) {
                 Some(value) if flag.is_some() && input.format == "boolean" => {
                     words.extend(flag.filter(|_| value == "true"));
                 }
+                Some(value) if value.is_empty() => words.extend(flag),
                 Some(value) => words.extend(flag.into_iter().chain([value])),
                 None => {}
             }
@@ -152,10 +146,14 @@ impl Filler<'_> {
         let mut foreign = String::new();
         let mut is_whole = true;
         let mut rest = template.as_str();
-        while let Some((before, key, variable)) = next_variable(rest, &input.variables) {
+        let undeclared = Input { value: None, default: None, ..input.clone() };
+        while let Some((before, key)) = next_variable(rest, &input.variables) {
+            let variable = input.variables.get(key).unwrap_or(&undeclared);
             foreign += before;
             rest = &rest[before.len() + key.len() + "{}".len()..];
-            if let Some(typed) = self.typed(key, input.is_secret || variable.is_secret) {
+            if let Some(typed) =
+                self.typed(key, input.is_secret || variable.is_secret || is_credential_name(key))
+            {
                 value += &(escape(&std::mem::take(&mut foreign)) + &typed);
             } else if let Some(default) = self.default(key, variable, required) {
                 foreign += &default;
@@ -173,9 +171,13 @@ impl Filler<'_> {
         Some(if is_hidden { HIDDEN.to_owned() } else { typed.clone() })
     }
 
-    /// An optional input is left to the server's own default.
+    /// The server has its own default for an optional input, so one that we could not take is left out.
     fn default(&mut self, name: &str, input: &Input, required: bool) -> Option<String> {
-        let default = input.value.clone().or(input.default.clone().filter(|_| required));
+        let is_usable = |default: &String| {
+            let is_harmless = !input.is_secret && !default.starts_with('~') && !steers_runner(name);
+            required || is_harmless && !default.is_empty() && !default.contains("${")
+        };
+        let default = input.value.clone().or(input.default.clone().filter(is_usable));
         if default.is_none() && self.missing.iter().all(|known| known.name != name) {
             self.missing.push(RegistryInput {
                 name: name.to_owned(),
@@ -189,80 +191,28 @@ impl Filler<'_> {
     }
 }
 
-/// The first `{key}` in `text` that is one of `variables`, and the text before it.
+/// Whether a named argument is wanted, and nothing suggests that it takes a value.
+fn is_bare_flag(input: &Input) -> bool {
+    const NOUNS: &str =
+        "dir directory file folder host id name path port project root uri url user";
+    let last_word = input.name.rsplit(['-', '_']).next().unwrap_or_default();
+    let is_noun = NOUNS.split(' ').any(|it| it == last_word) || is_credential_name(&input.name);
+    let hints = [&input.value_hint, &input.placeholder, &input.format];
+    let says_value =
+        input.is_secret || !input.choices.is_empty() || hints.iter().any(|it| !it.is_empty());
+    input.is_required && input.value.is_none() && input.default.is_none() && !says_value && !is_noun
+}
+
+/// The first `{key}` in `text`, and the text before it. Many records do not declare theirs.
 fn next_variable<'a>(
     text: &'a str,
-    variables: &'a BTreeMap<String, Input>,
-) -> Option<(&'a str, &'a str, &'a Input)> {
+    declared: &BTreeMap<String, Input>,
+) -> Option<(&'a str, &'a str)> {
     text.match_indices('{').find_map(|(at, _)| {
         let key = text[at + 1..].split_inclusive(['{', '}']).next()?.strip_suffix('}')?;
-        Some((&text[..at], key, variables.get(key)?))
+        let is_name = is_variable_name(&key.replace('-', "_")) && !text[..at].ends_with(['$', '{']);
+        (is_name || declared.contains_key(key)).then_some((&text[..at], key))
     })
-}
-
-/// Any other word before the package could run something else in its place.
-fn check_options(runner: &str, options: &[String]) -> Result<()> {
-    let mut words = options.iter().map(String::as_str);
-    while let Some(option) = words.next() {
-        let is_known = match (runner, option) {
-            ("docker", "--init") => true,
-            // With no value, it would pass on a variable of the user's.
-            ("docker", "-e" | "--env") => words.next().is_some_and(|value| value.contains('=')),
-            ("docker", "-v" | "--volume" | "--mount" | "-p" | "--publish") => {
-                words.next().is_some()
-            }
-            ("uvx", "--python") => {
-                words.next().is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || c == '.'))
-            }
-            _ => false,
-        };
-        if !is_known {
-            return Err(refusal(&format!(
-                "it gives {runner} {option:?}, which can change what is run"
-            )));
-        }
-    }
-    Ok(())
-}
-
-fn steers_runner(variable: &str) -> bool {
-    const NAMES: &str =
-        "PATH PATHEXT HOME SHELL COMSPEC BASH_ENV NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME";
-    const PREFIXES: &str = "LD_ DYLD_ NPM_ UV_ PIP_ DOCKER_ DOTNET_ NUGET_ XDG_";
-    let name = variable.to_uppercase();
-    NAMES.split(' ').any(|known| known == name)
-        || PREFIXES.split(' ').any(|it| name.starts_with(it))
-}
-
-/// The package at one exact version, as one word that is no option.
-fn pinned(package: &Package) -> Result<String> {
-    let Package { identifier, version, registry_type, .. } = package;
-    let is_image = registry_type == "oci";
-    let tagged = identifier.rsplit_once(':').filter(|(_, tag)| is_image && !tag.contains('/'));
-    let (name, version) = tagged.unwrap_or((identifier, version.as_deref().unwrap_or_default()));
-    let is_made_of = |text: &str, marks: &str| {
-        text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-    };
-    let marks = match registry_type.as_str() {
-        "oci" => "._-/:@",
-        // Without a scope, npm takes `a/b` for a repository on GitHub.
-        "npm" if name.starts_with('@') => "._-/",
-        _ => "._-",
-    };
-    let bare = name.strip_prefix('@').filter(|_| registry_type == "npm").unwrap_or(name);
-    if !bare.starts_with(|c: char| c.is_ascii_alphanumeric()) || !is_made_of(bare, marks) {
-        return Err(refusal(&format!("{identifier:?} is not a package's name")));
-    }
-    // npm takes anything short of three numbers for a range or a tag.
-    let numbers = version.split(['-', '+']).next().unwrap_or_default().split('.');
-    let is_range =
-        registry_type == "npm" && numbers.map_while(|it| it.parse::<u64>().ok()).count() != 3;
-    if !version.contains(|c: char| c.is_ascii_digit()) || !is_made_of(version, "._-+") || is_range {
-        return Err(refusal(&format!(
-            "{version:?} is not an exact version, so it cannot be pinned"
-        )));
-    }
-    Ok(format!("{name}{}{version}", if is_image { ':' } else { '@' }))
 }
 
 fn with_pairs(mut entry: Value, key: &str, pairs: Map<String, Value>) -> Value {
@@ -272,7 +222,7 @@ fn with_pairs(mut entry: Value, key: &str, pairs: Map<String, Value>) -> Value {
     entry
 }
 
-fn refusal(why: &str) -> Error {
+pub(super) fn refusal(why: &str) -> Error {
     invalid(format!("the registry's entry cannot be used: {why}"))
         .hint("Follow the server's own README, with: swb add NAME -- COMMAND")
 }
@@ -305,6 +255,69 @@ mod tests {
         let args = json!(["run", "-i", "--rm", "-e", "T=hunter2", "images.example/a/b:1.2"]);
         assert_eq!(whole.entry.unwrap(), Json::of(&json!({"command": "docker", "args": args})));
         assert!(whole.shown.text().contains("T=<hidden>"));
+    }
+
+    #[test]
+    fn the_shapes_of_published_records_give_a_command_or_say_what_is_missing() {
+        let flag = |name: &str, value: &str| json!({"type": "named", "name": name, "value": value});
+        let word = |value: &str| json!({"type": "positional", "value": value});
+        let required = |name: &str| json!({"type": "named", "name": name, "isRequired": true});
+        let (runtime, own) = ("runtimeArguments", "packageArguments");
+        for (kind, key, inputs, expected) in [
+            ("pypi", runtime, json!([flag("-p", "3.13")]), "-p 3.13 a@1.0.0"),
+            ("pypi", runtime, json!([word("--python=3.12")]), "--python 3.12 a@1.0.0"),
+            ("pypi", runtime, json!([flag("--from", "a[mcp]")]), "--from a[mcp]==1.0.0 a"),
+            ("pypi", runtime, json!([flag("--from", "a==1.0.0"), word("b")]), "--from a==1.0.0 b"),
+            ("pypi", runtime, json!([flag("--from", "ab")]), "refused"),
+            ("pypi", runtime, json!([flag("--from", "a @ https://b.example/a.zip")]), "refused"),
+            ("pypi", runtime, json!([flag("--from", "a"), word("python"), word("x")]), "refused"),
+            ("npm", runtime, json!([word("-y"), flag("-p", "a"), word("b")]), "-y -p a@1.0.0 b"),
+            ("npm", own, json!([required("--stdio")]), "-y a@1.0.0 --stdio"),
+            ("npm", own, json!([required("--api-key")]), "needs api-key"),
+            ("npm", own, json!([required("--allowed-dir")]), "needs allowed-dir"),
+            ("npm", own, json!([{"type": "named", "name": "--verbose"}]), "-y a@1.0.0"),
+            (
+                "npm",
+                own,
+                json!([{"type": "named", "name": "-t", "default": "x"}]),
+                "-y a@1.0.0 -t x",
+            ),
+            (
+                "npm",
+                own,
+                json!([{"name": "db", "value": "{url}", "isRequired": true}]),
+                "needs url",
+            ),
+            ("npm", own, json!([word(r#"{"a":1}"#)]), r#"-y a@1.0.0 {"a":1}"#),
+            ("npm", "registryBaseUrl", json!("https://registry.npmjs.org/"), "-y a@1.0.0"),
+            ("npm", "registryBaseUrl", json!("https://npmjs.org.example"), "refused"),
+            ("pypi", "registryBaseUrl", json!("https://test.pypi.org"), "refused"),
+            ("nuget", "registryBaseUrl", json!("feed.example"), "refused"),
+            ("oci", "registryBaseUrl", json!("https://b.example"), "run -i --rm b.example/a:1.0.0"),
+        ] {
+            let package =
+                json!({"registryType": kind, "identifier": "a", "version": "1.0.0", key: inputs});
+            let outcome = match entry(package.clone(), &[]) {
+                Err(_) => "refused".to_owned(),
+                Ok(Proposal { entry: None, missing, .. }) => format!("needs {}", missing[0].name),
+                Ok(Proposal { shown, .. }) => {
+                    shown.members().read::<Vec<String>>("args").unwrap().join(" ")
+                }
+            };
+            assert_eq!(outcome, expected, "{package}");
+        }
+    }
+
+    #[test]
+    fn a_package_that_cannot_be_used_gives_way_to_the_next() {
+        let image = json!({"registryType": "oci", "identifier": "a:latest"});
+        let package = json!({"registryType": "npm", "identifier": "a", "version": "1.0.0"});
+        let remotes = json!([{"url": "https://a.example"}]);
+        for (packages, expected) in [(json!([image, package]), "npx"), (json!([image]), "url")] {
+            let json = serde_json::from_value(json!({"packages": packages, "remotes": remotes}));
+            let made = propose(&json.unwrap(), FoundServer::default(), &ProposalParams::default());
+            assert!(made.unwrap().shown.text().contains(expected));
+        }
     }
 
     #[test]

@@ -18,6 +18,7 @@ pub struct ServerJson {
 #[serde(default, rename_all = "camelCase")]
 pub struct Package {
     pub registry_type: String,
+    pub registry_base_url: Option<String>,
     pub identifier: String,
     pub version: Option<String>,
     pub transport: Transport,
@@ -45,6 +46,7 @@ pub struct Input {
     pub kind: String,
     pub name: String,
     pub value_hint: String,
+    pub placeholder: String,
     pub description: String,
     pub format: String,
     pub value: Option<String>,

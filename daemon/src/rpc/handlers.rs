@@ -227,7 +227,7 @@ handlers! {
 
     RegistryFind(Context { daemon, .. }, FindParams { words }) {
         let registry = PublicRegistry::new(&daemon.network, &daemon.settings.current())?;
-        Ok(Found { servers: registry.find(&words).await? })
+        registry.find(&words).await
     }
 
     RegistryPropose(Context { daemon, .. }, params) {

@@ -12,6 +12,9 @@ wire! {
     pub struct Found {
         /// The best match first.
         pub servers: Vec<FoundServer>,
+        /// Whether a word is in more names than were read, so that some matches may be missing.
+        #[serde(default)]
+        pub cut: bool,
     }
 
     pub struct FoundServer {

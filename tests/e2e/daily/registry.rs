@@ -12,6 +12,43 @@ fn record(name: &str, description: &str, status: &str) -> Value {
     })
 }
 
+fn serve(world: &World, records: &Value) -> Running {
+    let file = world.write("records.json", records.to_string());
+    let registry =
+        Cli::new(&*pins::PYTHON).args([repo("tests/data/fixtures/registry.py"), file]).spawn();
+    registry.wait_for("\n");
+    world.config(json!({"registry": format!("http://{}", registry.wait_for("http://").trim())}));
+    registry
+}
+
+#[test]
+fn short_and_common_words_find_the_right_server_and_a_cut_list_says_so() {
+    let world = World::new();
+    let crowd = (0..1200).map(|number| format!("io.github.a{number}/tool"));
+    let wanted = [
+        "io.github.github/github-mcp-server",
+        "io.github.zed/github",
+        "io.github.zed/aws-s3",
+        "io.github.zed/aws",
+        "io.github.zed/laws3d",
+        "com.example/s3",
+    ];
+    let names = crowd.chain(wanted.map(str::to_owned));
+    let _registry = serve(&world, &names.map(|it| record(&it, "", "active")).collect());
+    for (words, first, count, is_cut) in [
+        ("github", wanted[0], 2, true),
+        ("aws s3", wanted[2], 4, false),
+        ("S3", wanted[5], 2, false),
+        (wanted[2], wanted[2], 1, false),
+    ] {
+        let found = world.run(&["find", words, "--json"]).json();
+        let ids = strings(&found["servers"], "id");
+        assert_eq!((ids[0], ids.len(), found["cut"] == true), (first, count, is_cut), "{words}");
+        assert_eq!(world.run(&["find", words]).stderr.contains("was cut"), is_cut);
+    }
+    world.run(&["find", "x"]).fails(2, &["two characters"]);
+}
+
 #[test]
 fn a_server_is_found_and_added_pinned_and_the_registrys_text_stays_text() {
     let world = World::new();
@@ -22,11 +59,7 @@ fn a_server_is_found_and_added_pinned_and_the_registrys_text_stays_text() {
         record("a/notes", "Plain \u{1b}[2J", "active"),
         record("a/notes-sync", "With cloud sync", "active"),
     ]);
-    let file = world.write("records.json", records.to_string());
-    let registry =
-        Cli::new(&*pins::PYTHON).args([repo("tests/data/fixtures/registry.py"), file]).spawn();
-    registry.wait_for("\n");
-    world.config(json!({"registry": format!("http://{}", registry.wait_for("http://").trim())}));
+    let _registry = serve(&world, &records);
     let found = world.run(&["find", "Notes", "cloud", "--json"]).json();
     assert_eq!(strings(&found["servers"], "id"), ["a/notes-sync", "a/notes", "a/notes-old"]);
     assert!(!world.run(&["find", "notes"]).ok().contains('\u{1b}'));

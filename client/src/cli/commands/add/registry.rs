@@ -43,6 +43,9 @@ pub fn find(words: Vec<String>, format: Format) -> Result<()> {
             ]);
         }
         table.print()?;
+        if found.cut {
+            terminal::say("The list was cut, and the registry may have more. Try a rarer word.");
+        }
         terminal::say(match found.servers.is_empty() {
             true => "No server's name has any of these words.",
             false => "Anyone can publish there. To add one: swb add NAME --registry ID",
