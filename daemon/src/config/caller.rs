@@ -20,6 +20,8 @@ pub struct Caller {
     pub workspace: Option<PathBuf>,
     /// Where an MCP host started its bridge, which is where it would have started a server.
     pub host_folder: Option<PathBuf>,
+    /// What a host that sees one server has declared of extensions, as part of its capabilities.
+    pub extensions: swb_protocol::Object,
     /// Set behind a host that keeps variables from its bridge.
     pub withholding: Option<Arc<Withholding>>,
 }

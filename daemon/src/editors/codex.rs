@@ -76,7 +76,9 @@ fn rewrite(entry: &mut Rewrite) -> Result<(), String> {
     entry.rename("http_headers", "headers");
     entry.rename("enabled_tools", "includeTools");
     entry.rename("disabled_tools", "excludeTools");
+    entry.rename("http_headers_helper", "headersHelper");
     entry.move_to_oauth("scopes", "scopes");
+    entry.move_to_oauth("oauth_resource", "resource");
     entry.default_transport("http");
     entry.from.retain(|key, value| key != "auth" || value != "oauth");
     let forwarded = entry.take("env_vars").unwrap_or_default();

@@ -8,6 +8,8 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::{Editor, variables};
+use crate::config::servers::headers_command::{self, HELPER_KEY};
+use crate::config::servers::oauth;
 
 /// Other programs' spellings of our keys.
 const SYNONYMS: [(&str, &str); 4] = [
@@ -27,19 +29,6 @@ const COSMETIC: [&str; 9] = [
     "dev",
     "name",
     "description",
-];
-/// The members of `oauth` that mean the same to us, however they are spelt.
-const OAUTH_KEYS: [&str; 10] = [
-    "clientId",
-    "clientSecret",
-    "privateKey",
-    "keyId",
-    "clientMetadataUrl",
-    "scopes",
-    "callbackPort",
-    "redirectUri",
-    "issuer",
-    "grantType",
 ];
 /// A key that we do not know is about logging in if its name has one of these.
 const OF_LOGINS: [&str; 6] = ["auth", "token", "credential", "audience", "oidc", "serviceaccount"];
@@ -123,10 +112,6 @@ impl<'a> Rewrite<'a> {
     }
 
     fn target(&mut self) -> Result<(), String> {
-        if self.from.contains_key("headersHelper") || self.from.contains_key("http_headers_helper")
-        {
-            return Err("it gets its headers from a command, which Switchboard does not run".into());
-        }
         if !self.from.contains_key("command") && !self.from.contains_key("url") {
             return Err("it has no command and no URL".into());
         }
@@ -145,6 +130,10 @@ impl<'a> Rewrite<'a> {
                 self.to.insert(key.into(), self.translated(key, value));
             }
         }
+        if let Some(helper) = self.take(HELPER_KEY).filter(|_| self.to.contains_key("url")) {
+            self.to.insert(HELPER_KEY.into(), helper);
+            headers_command::from_helper(&mut self.to);
+        }
         for (key, value) in added {
             match (self.to.get_mut(&key), value) {
                 (Some(Value::Object(written)), Value::Object(more)) => written.extend(more),
@@ -160,9 +149,10 @@ impl<'a> Rewrite<'a> {
             Some(Value::Bool(false)) => return drop(self.to.insert("oauth".into(), false.into())),
             _ => return,
         };
-        for (key, mut value) in settings.into_iter().filter(|(_, value)| !is_empty_value(value)) {
+        let is_set = |(key, value): &(String, Value)| !is_empty_value(value) || key == "resource";
+        for (key, mut value) in settings.into_iter().filter(is_set) {
             let name = if key == "scope" { "scopes".to_owned() } else { fold(&key) };
-            match OAUTH_KEYS.into_iter().find(|ours| fold(ours) == name) {
+            match oauth::KEYS.iter().copied().find(|ours| fold(ours) == name) {
                 Some(ours) => {
                     if matches!(ours, "clientId" | "clientSecret") {
                         value = self.translated("headers", value);

@@ -18,7 +18,7 @@ use crate::secret::{HIDDEN, Secret};
 const TAIL_LINES: usize = 8;
 const TAIL_OPENING: &str = ". It last printed:";
 const URLS_BLANKED: usize = 16;
-const TOKENS_KEPT: usize = 4;
+const TOKENS_KEPT: usize = 12;
 const LONGEST_LINE: usize = 4096;
 /// Shorter values, such as a port or `true`, are no secret and would blank out ordinary text.
 const SHORTEST_SECRET: usize = 6;

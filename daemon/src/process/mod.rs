@@ -1,6 +1,7 @@
 //! Finds and starts servers' programs, so that none can be left behind.
 
 mod npx;
+mod output;
 
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf, is_separator};
@@ -16,6 +17,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::output::Output;
 use crate::blocking;
 use crate::config::{Env, Launch, Program, Target};
 use crate::logs::ServerLog;
@@ -216,16 +218,30 @@ impl Spawner {
         Ok(spawned)
     }
 
-    fn start(&self, mut command: Command, server_log: &Arc<ServerLog>) -> std::io::Result<Spawned> {
+    fn start_tree(&self, mut command: Command) -> std::io::Result<ProcessTree> {
         let serial = self.started.fetch_add(1, Ordering::Relaxed);
         let mark = format!("{}.{serial}:{}", std::process::id(), self.places.socket.display());
         command.env(SERVER_MARK, &mark);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut tree = self.trees.spawn(command, &mark)?;
+        self.trees.spawn(command, &mark)
+    }
+
+    fn start(&self, command: Command, server_log: &Arc<ServerLog>) -> std::io::Result<Spawned> {
+        let mut tree = self.start_tree(command)?;
         let (stdin, stdout, stderr) = tree.take_stdio().expect("all three are piped");
         server_log.record("swb", &format!("started, pid {}", tree.pid));
         let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Arc::clone(server_log))));
         Ok((Process { tree, stderr: stderr.fuse(), proxy: None, denials: None }, stdin, stdout))
+    }
+}
+
+impl Exit {
+    async fn of(tree: &mut ProcessTree) -> Self {
+        match tree.wait().await.map(|status| (status.code(), exit_signal(status))) {
+            Ok((Some(code), _)) => Self::Status(code),
+            Ok((_, Some(signal))) => Self::Signal(signal),
+            _ => Self::Unknown,
+        }
     }
 }
 
@@ -236,11 +252,7 @@ impl Process {
 
     /// Waits for the server's own process, and says how it ended.
     pub async fn exited(&mut self) -> Exit {
-        match self.tree.wait().await.map(|status| (status.code(), exit_signal(status))) {
-            Ok((Some(code), _)) => Exit::Status(code),
-            Ok((_, Some(signal))) => Exit::Signal(signal),
-            _ => Exit::Unknown,
-        }
+        Exit::of(&mut self.tree).await
     }
 
     /// Waits for the exit, and for the end of what the server wrote to stderr.

@@ -229,7 +229,8 @@ struct TreeReader<'a> {
 impl TreeReader<'_> {
     const DEEPEST_POSITION: usize = 4;
     const MOST_REPEATED: usize = 8;
-    const TEXT_KEYS: [&'static str; 5] = ["args", "command", "env", "environment", "headers"];
+    const TEXT_KEYS: [&'static str; 6] =
+        ["args", "command", "env", "environment", "headers", "headersCommand"];
 
     fn value(&mut self, value: ast::Value, depth_left: usize) -> Result<Value> {
         match value {

@@ -36,6 +36,11 @@ impl<'a> Table<'a> {
         Self { subject: format!("{kind} {name:?}: "), ..self }
     }
 
+    /// This place in the document, as if it held other keys.
+    pub fn holding(&self, map: &'a Map<String, Value>) -> Self {
+        Self { map, ..self.clone() }
+    }
+
     pub fn error(&self, key: &str, what: impl Display) -> Error {
         invalid(format!("{}: {}{what}", self.document.locate(&self.path_to(key)), self.subject))
     }

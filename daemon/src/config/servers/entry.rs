@@ -173,6 +173,7 @@ impl Entry {
         "cwd",
         "url",
         "headers",
+        "headersCommand",
         "oauth",
         "caFile",
         "clientCert",
@@ -200,7 +201,7 @@ impl Entry {
 
     /// Other programs' keys that have one plain meaning, so that a pasted block keeps it.
     pub const BORROWED_KEYS: &[&str] =
-        &["serverUrl", "httpUrl", "enabled", "disabledTools", "tools"];
+        &["serverUrl", "httpUrl", "enabled", "disabledTools", "tools", "headersHelper"];
 
     pub fn demo(timeouts: Timeouts) -> Self {
         Self {

@@ -73,6 +73,8 @@ pub struct Remote {
     pub login: String,
     /// Valid as HTTP headers.
     pub headers: Vec<(String, Secret)>,
+    /// It prints more of them.
+    pub headers_command: Option<Box<Program>>,
     /// `None` if the entry does not say.
     pub transport: Option<RemoteTransport>,
     /// `None` if it is turned off, or if the entry has credentials of its own.
@@ -145,7 +147,7 @@ impl Launch {
 
     /// This launch, with what its program inherits from `caller`.
     pub fn inheriting(self: &Arc<Self>, caller: &Caller) -> Arc<Self> {
-        let Target::Program(program) = &self.target else { return Arc::clone(self) };
+        let Some(program) = self.target.program() else { return Arc::clone(self) };
         let inherited: Vec<_> = (caller.env.iter())
             .filter(|(name, value)| {
                 program.inheritance.splits(name, value)
@@ -219,7 +221,7 @@ impl Launch {
     /// sooner, because callers with different model keys share a launch.
     pub fn secrets_with(&self, caller: &Env) -> Vec<Secret> {
         let mut secrets = self.secrets.clone();
-        if let Target::Program(program) = &self.target {
+        if let Some(program) = self.target.program() {
             for (name, value) in program.inherited(caller) {
                 let found = program.inheritance.secrets(name, value);
                 secrets.extend(found.into_iter().map(Secret::from));
@@ -230,6 +232,15 @@ impl Launch {
 }
 
 impl Target {
+    /// What runs on this machine: the server, or the command that prints its headers.
+    fn program(&self) -> Option<&Program> {
+        match self {
+            Self::Program(program) => Some(program),
+            Self::Remote(remote) => remote.headers_command.as_deref(),
+            Self::Demo => None,
+        }
+    }
+
     /// Whether both run one command line or reach one address, whatever else differs, such as the
     /// folder of the program or a key among its arguments.
     pub fn is_same_server(&self, other: &Self) -> bool {
@@ -282,7 +293,15 @@ impl Target {
                     field(b'v', value.expose().as_bytes());
                 }
             }
-            Self::Remote(Remote { url, login, headers, transport, oauth, tls }) => {
+            Self::Remote(Remote {
+                url,
+                login,
+                headers,
+                headers_command,
+                transport,
+                oauth,
+                tls,
+            }) => {
                 field(b'u', url.expose().as_bytes());
                 if oauth.is_some() {
                     field(b'l', login.as_bytes());
@@ -306,6 +325,9 @@ impl Target {
                 for (name, value) in headers {
                     field(b'n', name.as_bytes());
                     field(b'v', value.expose().as_bytes());
+                }
+                if let Some(program) = headers_command {
+                    Self::Program(Program::clone(program)).add_to(hash, None);
                 }
             }
             Self::Demo => field(b'b', b"demo"),

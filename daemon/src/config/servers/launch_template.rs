@@ -9,7 +9,7 @@ use super::command::{self, ProgramTemplate};
 use super::fingerprint::Fingerprint;
 use super::launch::{Launch, Remote, RemoteTransport, Target};
 use super::oauth::OAuthTemplate;
-use super::sandbox;
+use super::{headers_command, sandbox};
 use crate::config::files::http_fields::{HeadersTemplate, http_url, read_tls};
 use crate::config::files::outline::{URL_KEYS, is_entry};
 use crate::config::files::table::{Table, with_suggestion};
@@ -54,9 +54,12 @@ impl LaunchTemplate {
                     http_url(&url).map_err(|error| table.place(key, error))?;
                 }
                 let headers = HeadersTemplate::read(table, context)?;
-                let oauth = OAuthTemplate::read(table, context)?;
+                let command = headers_command::read(table, context)?;
+                // With a command, a 401 is that command's to mend, unless the entry asks for a login.
+                let oauth = OAuthTemplate::read(table, context)?
+                    .filter(|_| command.is_none() || table.get("oauth").is_some());
                 let tls = read_tls(table, context)?;
-                Kind::Remote { url, headers, transport: transport.flatten(), oauth, tls }
+                Kind::Remote { url, headers, command, transport: transport.flatten(), oauth, tls }
             }
             (true, Some(key), None) => {
                 return Err(table.error(key, "it has both `command` and `url`").hint("Keep one."));
@@ -77,11 +80,8 @@ impl LaunchTemplate {
     }
 
     pub fn uses_workspace(&self) -> bool {
-        match &self.kind {
-            Kind::Program(command) => command.uses_workspace(),
-            Kind::Remote { url, headers, .. } => url.uses_workspace() || headers.uses_workspace(),
-            Kind::Demo => false,
-        }
+        self.program().is_some_and(ProgramTemplate::uses_workspace)
+            || matches!(&self.kind, Kind::Remote { url, headers, .. } if url.uses_workspace() || headers.uses_workspace())
     }
 
     /// A remote server runs elsewhere, so it has no sandbox to give or take.
@@ -94,11 +94,19 @@ impl LaunchTemplate {
     }
 
     pub fn takes_callers_folder(&self) -> bool {
-        matches!(&self.kind, Kind::Program(command) if command.takes_callers_folder())
+        self.program().is_some_and(ProgramTemplate::takes_callers_folder)
     }
 
     pub fn can_do_without_folder(&self) -> bool {
-        matches!(&self.kind, Kind::Program(command) if command.can_do_without_folder())
+        self.program().is_some_and(ProgramTemplate::can_do_without_folder)
+    }
+
+    fn program(&self) -> Option<&ProgramTemplate> {
+        match &self.kind {
+            Kind::Program(program) => Some(program),
+            Kind::Remote { command, .. } => command.as_deref(),
+            Kind::Demo => None,
+        }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -109,7 +117,7 @@ impl LaunchTemplate {
     pub fn launch(&self, login: &str, expansion: &mut Expansion) -> Result<Launch> {
         let target = match &self.kind {
             Kind::Program(command) => Target::Program(command.program(expansion)?),
-            Kind::Remote { url, headers, transport, oauth, tls } => {
+            Kind::Remote { url, headers, command, transport, oauth, tls } => {
                 let url = http_url(&expansion.fill(url)?)?;
                 expansion.hide_credentials("", url.as_str());
                 // Any long part of the path may be a key, whatever it looks like.
@@ -123,7 +131,9 @@ impl LaunchTemplate {
                         || !url.username().is_empty()
                         || url.password().is_some();
                 let oauth = oauth.as_ref().filter(|_| !has_own);
+                let command = command.as_ref().map(|it| it.program(expansion)).transpose()?;
                 Target::Remote(Remote {
+                    headers_command: command.map(Box::new),
                     oauth: oauth.map(|oauth| oauth.fill(expansion)).transpose()?,
                     login: login.to_owned(),
                     url: String::from(url).into(),
@@ -145,6 +155,7 @@ enum Kind {
     Remote {
         url: Template,
         headers: HeadersTemplate,
+        command: Option<Box<ProgramTemplate>>,
         transport: Option<RemoteTransport>,
         oauth: Option<Box<OAuthTemplate>>,
         tls: Tls,

@@ -13,6 +13,7 @@ const LAUNCH_KEYS: &[&str] = &[
     "bearer_token_env_var", "oauth", "auth", "scopes", "oauth_resource", "authProviderType",
     "oauthClientId", "oauthPublicClient", "oauthGrantType", "baseUrl", "base_url", "server_url",
     "executable", "bearerToken", "bearer_token", "bearerTokenEnv", "bearer_token_env",
+    "headersHelper", "http_headers_helper",
 ];
 
 pub fn is_launch_key(key: &str) -> bool {

@@ -20,6 +20,7 @@ use crate::config::policy::trust;
 use crate::config::server_name::BRIDGE_NAME;
 use crate::config::servers::bridge_command::is_bridge;
 use crate::config::servers::imports::{ImportedServer, may_have_login};
+use crate::config::servers::{command, mcp_remote};
 use crate::config::{Caller, Entry, Scope};
 
 /// What an editor's server is to be here.
@@ -40,8 +41,10 @@ impl Installer<'_> {
         rules: &Rules,
     ) -> Result<()> {
         let mut own = self.open_user_config()?;
+        let servers = self.servers_in(self.editor.name);
+        self.plan.problems.extend(servers.iter().filter_map(needless_proxy));
         let (of_user, of_projects): (Vec<_>, Vec<_>) =
-            self.servers_in(self.editor.name).into_iter().partition(|it| it.project.is_none());
+            servers.into_iter().partition(|it| it.project.is_none());
         for server in of_user {
             let theirs = &server.declared.name;
             let source = &server.document.path;
@@ -259,6 +262,12 @@ impl Installer<'_> {
 
 pub fn place_of(server: &ImportedServer) -> Place {
     (server.document.path.clone(), server.declared.path.clone())
+}
+
+fn needless_proxy(ImportedServer { declared, document, .. }: &ImportedServer) -> Option<Problem> {
+    let words = command::words(&declared.table(document));
+    let offer = mcp_remote::native_entry(&declared.name, words.iter().map(String::as_str))?;
+    Some(Problem::new(Severity::Warning, Some(&declared.name), offer))
 }
 
 fn renaming_warning(server: &ImportedServer, name: &str) -> Option<Problem> {

@@ -15,6 +15,7 @@ use swb_protocol::{
 use self::forwarding::Bridges;
 use self::program::ProgramCheck;
 use crate::access::{Audience, Server};
+use crate::config::servers::mcp_remote;
 use crate::config::{Caller, Config, Launch, Target};
 use crate::tools::{Requester, Tools};
 use crate::upstream::{Kind, List, Session};
@@ -86,6 +87,11 @@ async fn check(
             Some(remedy) => error.hint(remedy),
             None => error,
         }),
+    }
+    if let Some(Target::Program(program)) = launch.as_ref().map(|it| &it.target) {
+        let args = program.args.iter().map(|arg| arg.expose());
+        warnings
+            .extend(mcp_remote::native_entry(name, [&*program.command].into_iter().chain(args)));
     }
     warnings.extend(tools.registry.instance_count_warning(name));
     for (severity, found) in [(Severity::Error, errors), (Severity::Warning, warnings)] {

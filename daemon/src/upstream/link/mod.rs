@@ -23,7 +23,7 @@ use self::deadlines::{Deadlines, Patience};
 pub(super) use self::http::Http;
 use super::abandoned::Abandoned;
 use super::request::{Correlation, Request, Role};
-use super::{Kind, List, Observer, StartOptions, Watch, elicitation};
+use super::{Kind, List, Observer, StartOptions, StrayQuestion, Watch, elicitation};
 use crate::logs::ServerLog;
 use crate::process::Exit;
 use crate::wire::{Outbox, SendError};
@@ -35,6 +35,10 @@ pub enum Notice {
     Log(Object),
     /// The id of a URL elicitation that the user has finished.
     ElicitationComplete(String),
+    /// An extension's notification, with its method.
+    Extension(String, Object),
+    /// An extension's request.
+    Question(Arc<StrayQuestion>),
     /// Whether a remote server's address answered just now.
     Reachable(bool),
     /// It has sent something that only a running server could have: not a log message, a list
@@ -68,6 +72,7 @@ pub(super) struct Link {
     pub server: String,
     pub transport: Transport,
     pub server_log: Arc<ServerLog>,
+    pub host_extensions: Object,
     /// Each kind's list, fetched once. A change notice puts an empty cell in its place.
     pub lists: Mutex<[SharedList; 4]>,
     pub lists_changed: Notify,
@@ -146,6 +151,7 @@ impl Link {
             server: options.server.to_owned(),
             transport,
             server_log,
+            host_extensions: options.host_extensions.clone(),
             watches: Mutex::default(),
             on_notice: Arc::clone(&options.on_notice),
             on_roots: Arc::clone(&options.on_roots),
@@ -182,7 +188,7 @@ impl Link {
         if self.is_closed() {
             return Err(self.lost(false));
         }
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let id = self.new_id();
         let progress_token = correlation.progress_token.or(needs_progress.then_some(id));
         let (reply, mut replied) = oneshot::channel();
         let patience = Some(Patience { timeout, is_default: timeout_is_default });
@@ -229,7 +235,7 @@ impl Link {
 
     /// Makes a place among the open requests for a task, which outlives the request that starts it.
     pub fn reserve(&self, observer: Option<&Arc<dyn Observer>>) -> u64 {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let id = self.new_id();
         self.open.lock().insert(id, Open::new(observer, Role::Request));
         id
     }
@@ -273,7 +279,7 @@ impl Link {
 
     /// Sends a request, and ignores its reply.
     pub fn request_detached(self: &Arc<Self>, method: &str, params: &Object) {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed).into();
+        let id = self.new_id().into();
         self.send_detached(Message::Request {
             id,
             method: method.to_owned(),
@@ -286,6 +292,10 @@ impl Link {
             Some(open) => open.answer(outcome),
             None => self.abandoned.lock().remove(id),
         }
+    }
+
+    fn new_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 
     /// Whether a request with this id was ever sent.

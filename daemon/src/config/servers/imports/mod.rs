@@ -269,9 +269,7 @@ pub fn exclude(body: &mut Value, mut patterns: Vec<String>) {
 fn as_it_is(entry: &Value) -> Result<Translation, String> {
     let mut body = entry.as_object().cloned().unwrap_or_default();
     body.retain(|_, value| !value.is_null());
-    if body.contains_key("headersHelper") {
-        return Err("it gets its headers from a command, which Switchboard does not run".into());
-    }
+    super::headers_command::from_helper(&mut body);
     Ok(Translation { body, dropped: Vec::new() })
 }
 

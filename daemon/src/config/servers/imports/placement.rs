@@ -18,9 +18,9 @@ use crate::editors::{WorkingFolder, for_each_text, is_empty_value};
 
 /// The keys that say what an entry runs or reaches, and as whom.
 #[rustfmt::skip]
-const TARGET_KEYS: [&str; 11] = [
+const TARGET_KEYS: [&str; 12] = [
     "command", "args", "env", "envFile", "cwd", "url", "headers", "oauth", "caFile", "clientCert",
-    "clientKey",
+    "clientKey", "headersCommand",
 ];
 
 #[derive(Default)]
@@ -126,7 +126,7 @@ pub fn free_name(wanted: &str, origin: &str, is_taken: impl Fn(&str) -> bool) ->
 pub fn may_have_login(body: &Value) -> bool {
     let mut headers = body["headers"].as_object().into_iter().flat_map(|all| all.keys());
     body.get("command").is_none()
-        && body["oauth"] != false
+        && body.get("oauth").map_or(body.get("headersCommand").is_none(), |it| *it != false)
         && !headers.any(|it| it.eq_ignore_ascii_case("authorization"))
 }
 

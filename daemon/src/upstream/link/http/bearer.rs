@@ -1,9 +1,12 @@
-//! Sends a request with its account's token. A 401 means that the request did not run, so it goes
-//! once more if there is a newer token to send it with. The exception is a 401 that has no challenge
-//! and answers the request: that may be the error of a tool that ran.
+//! Sends a request with its account's token, and the headers that its command prints. A 401 means
+//! that the request did not run, so it goes once more if there are newer ones to send it with. The
+//! exception is a 401 that has no challenge and answers the request: that may be the error of a tool
+//! that ran.
+
+use std::sync::Arc;
 
 use reqwest::cookie::CookieStore;
-use reqwest::header::SET_COOKIE;
+use reqwest::header::{AUTHORIZATION, HeaderMap, SET_COOKIE};
 use reqwest::{RequestBuilder, Response};
 use swb_protocol::{Error, ErrorKind, swb_command};
 
@@ -13,6 +16,12 @@ use crate::auth::Challenge;
 use crate::net;
 use crate::secret::Secret;
 use crate::upstream::link::{Link, Notice};
+
+#[derive(Default, PartialEq)]
+struct Credentials {
+    token: Option<Secret>,
+    printed: Option<Arc<HeaderMap>>,
+}
 
 impl Http {
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
@@ -25,12 +34,14 @@ impl Http {
         request: RequestBuilder,
         id: Option<u64>,
     ) -> Result<Response, Failure> {
-        let Some(account) = &self.account else { return self.send_with(request, None).await };
+        if self.account.is_none() && self.headers_command.is_none() {
+            return self.send_with(request, &Credentials::default()).await;
+        }
         let mut spare = Some(request.try_clone().expect("no body streams"));
         let mut request = request;
-        let mut token = account.token().await.map_err(Failure::NoToken)?;
+        let mut sent = self.credentials(None).await.map_err(Failure::NoToken)?;
         loop {
-            let mut response = self.send_with(request, token.as_ref()).await?;
+            let mut response = self.send_with(request, &sent).await?;
             let Some(challenge) = Challenge::of(&response) else { return Ok(response) };
             if challenge.header.is_none() && id.is_some() {
                 let status = response.status();
@@ -43,19 +54,29 @@ impl Http {
                     return Ok(response);
                 }
             }
-            let Some(again) = spare.take() else {
-                // This token is new, so renewing it for the next request would not help either.
-                account.challenged(None, &challenge);
-                return Ok(response);
-            };
-            account.challenged(token.as_ref(), &challenge);
-            let newer = account.token().await.map_err(Failure::NoToken)?;
-            if newer.is_none() || newer == token {
+            if let Some(account) = &self.account {
+                // The second token is new, so renewing it for the next request would not help either.
+                account.challenged(sent.token.as_ref().filter(|_| spare.is_some()), &challenge);
+            }
+            let Some(again) = spare.take() else { return Ok(response) };
+            let newer = self.credentials(sent.printed.clone()).await.map_err(Failure::NoToken)?;
+            if newer == Credentials::default() || newer == sent {
                 return Ok(response);
             }
-            request = again;
-            token = newer;
+            (request, sent) = (again, newer);
         }
+    }
+
+    async fn credentials(&self, refused: Option<Arc<HeaderMap>>) -> Result<Credentials, Error> {
+        let mut credentials = Credentials::default();
+        if let Some(command) = &self.headers_command {
+            credentials.printed = Some(command.headers(refused).await?);
+        }
+        let has_own = credentials.printed.as_ref().is_some_and(|it| it.contains_key(AUTHORIZATION));
+        if let Some(account) = self.account.as_ref().filter(|_| !has_own) {
+            credentials.token = account.token().await?;
+        }
+        Ok(credentials)
     }
 
     /// The error for a server that wants what only `swb login` can get.
@@ -97,8 +118,11 @@ impl Http {
     async fn send_with(
         &self,
         mut request: RequestBuilder,
-        token: Option<&Secret>,
+        Credentials { token, printed }: &Credentials,
     ) -> Result<Response, Failure> {
+        if let Some(printed) = printed {
+            request = request.headers(HeaderMap::clone(printed));
+        }
         if let Some(token) = token {
             self.server_log.hide(token);
             request = request.bearer_auth(token.expose());

@@ -1,6 +1,8 @@
 //! The HTTP transports: streamable HTTP here, and the older HTTP+SSE in `sse`.
 
 mod bearer;
+mod headers_command;
+mod lost_session;
 mod refusal;
 mod sse;
 
@@ -20,6 +22,8 @@ use swb_protocol::{ErrorKind, Message, Object, Result};
 use tokio::time::{sleep, timeout};
 use url::Url;
 
+use self::headers_command::HeadersCommand;
+use self::lost_session::Refusal;
 use self::refusal::{Failure, broken};
 use super::{Link, Notice};
 use crate::auth::Account;
@@ -43,6 +47,7 @@ pub struct Http {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
+    headers_command: Option<Arc<HeadersCommand>>,
     /// A load balancer's cookie keeps this session on one replica.
     cookies: Jar,
     denied: AtomicBool,
@@ -84,6 +89,7 @@ impl Http {
             client,
             url,
             headers,
+            headers_command: HeadersCommand::new(options, remote, &server_log),
             cookies: Jar::default(),
             denied: AtomicBool::new(false),
             has_type: remote.transport.is_some(),
@@ -133,9 +139,7 @@ impl Http {
                 post = post.header(name, headers::encode(&value));
             }
         }
-        post.header(ACCEPT, "application/json, text/event-stream")
-            .header(CONTENT_TYPE, JSON_MIME_TYPE)
-            .body(message.into_text())
+        with_message(post, message)
     }
 
     /// Posts request `id`, and feeds the link whatever comes back until the reply has come.
@@ -166,8 +170,16 @@ impl Http {
             false => Ok(()),
         };
         if !is_event_stream(&response) {
+            let status = response.status();
             let body = net::body(response, crate::wire::message_limit()).await;
-            link.receive(&body.map_err(|error| broken(link, &error))?, Some(id));
+            let body = body.map_err(|error| broken(link, &error))?;
+            if let Some(refusal) = Refusal::within(status, &body, id)
+                && method != "initialize"
+                && let Some(error) = Box::pin(self.check_session(link, &refusal)).await
+            {
+                return Err(error);
+            }
+            link.receive(&body, Some(id));
             return unanswered(&format!(
                 "at {} sent a reply that is not MCP",
                 net::shown(&self.url)
@@ -245,6 +257,11 @@ impl Http {
     }
 
     fn build(&self, method: Method) -> RequestBuilder {
+        let request = self.outside_session(method);
+        self.session.get().into_iter().fold(request, |it, id| it.header(HEADER_SESSION_ID, id))
+    }
+
+    fn outside_session(&self, method: Method) -> RequestBuilder {
         let url = self.endpoint.get().unwrap_or(&self.url).clone();
         let mut headers = self.headers.clone();
         if let Some(kept) = self.cookies.cookies(&url) {
@@ -254,9 +271,6 @@ impl Http {
             headers.insert(COOKIE, joined.unwrap_or(kept));
         }
         let mut request = self.client.request(method, url).headers(headers);
-        if let Some(session) = self.session.get() {
-            request = request.header(HEADER_SESSION_ID, session);
-        }
         if let Some(revision) = self.revision.get() {
             request = request.header(HEADER_MCP_PROTOCOL_VERSION, revision);
         }
@@ -267,6 +281,12 @@ impl Http {
         let get = self.build(Method::GET).header(ACCEPT, EVENT_STREAM_MIME_TYPE);
         position.last_id.iter().fold(get, |get, id| get.header(HEADER_LAST_EVENT_ID, id))
     }
+}
+
+fn with_message(post: RequestBuilder, message: Message) -> RequestBuilder {
+    post.header(ACCEPT, "application/json, text/event-stream")
+        .header(CONTENT_TYPE, JSON_MIME_TYPE)
+        .body(message.into_text())
 }
 
 /// Hands each event to the link, until the stream ends or `request` has its reply.

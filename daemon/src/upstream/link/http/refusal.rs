@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use reqwest::{Response, StatusCode};
 use swb_protocol::{Error, ErrorKind, Json, Message, Object};
 
+use super::lost_session::Refusal;
 use super::{BEST_EFFORT_TIMEOUT, Http};
 use crate::auth::Challenge;
 use crate::net::{self, BodyError};
@@ -69,13 +70,14 @@ impl Http {
         self.denied.fetch_or(is_denied, Ordering::Relaxed);
         let challenge = Challenge::of(&response);
         let body = net::body(response, REFUSAL_BYTES).await.unwrap_or_default();
-        let body = String::from_utf8_lossy(&body);
-        let (answered, error) = rpc_error(&body, request);
-        if self.has_session() && forgot_session(status, answered, &body) {
-            let ending = "no longer knows our session";
-            link.expire(ending.to_owned());
-            return link.error(ErrorKind::Unreachable, ending);
+        let refusal = Refusal::new(status, &body, request);
+        // A challenge is about the token, whatever has become of the session.
+        if challenge.as_ref().is_none_or(|challenge| challenge.header.is_none())
+            && let Some(error) = self.check_session(link, &refusal).await
+        {
+            return error;
         }
+        let Refusal { error, is_answer: answered, body, .. } = refusal;
         // A tool's own error may come with a 401 too, but not with a challenge.
         let challenge = challenge.filter(|challenge| !answered || challenge.header.is_some());
         if let Some(error) = challenge.and_then(|challenge| self.unmet(link, &challenge)) {
@@ -88,7 +90,10 @@ impl Http {
         }
         let what = format!("at {place} answered HTTP {status}");
         if is_denied && !answered {
-            let hint = "Check the credentials in its \"headers\".";
+            let hint = match self.headers_command {
+                Some(_) => "Check the credentials that its \"headersCommand\" prints.",
+                None => "Check the credentials in its \"headers\".",
+            };
             return link.error(ErrorKind::Unreachable, &what).hint(hint);
         }
         match error {
@@ -141,41 +146,5 @@ pub(super) fn rpc_error(body: &str, request: Option<u64>) -> (bool, Option<Json>
             (request.is_some() && id.and_then(|id| id.as_u64()) == request, Some(error))
         }
         _ => (false, None),
-    }
-}
-
-/// The specification says 404; servers built on the TypeScript SDK's examples say 400. An error
-/// that is `answered` under the request's id may come from the tool, so it must be an SDK's own words.
-fn forgot_session(status: StatusCode, answered: bool, body: &str) -> bool {
-    let body = body.to_lowercase();
-    let says_so = ["no valid session id", "invalid session id", "\"session not found\""]
-        .iter()
-        .any(|words| body.contains(words));
-    match status {
-        StatusCode::NOT_FOUND => says_so || !answered,
-        StatusCode::BAD_REQUEST => says_so || !answered && body.contains("session id"),
-        _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tools_own_error_is_not_taken_for_a_lost_session() {
-        for (status, answered, body, lost) in [
-            (404, false, "", true),
-            (404, true, r#""Session not found""#, true),
-            (400, true, "Bad Request: No valid session ID provided", true),
-            (404, true, "no such user", false),
-            (400, true, "checkout session id cs_1 has expired", false),
-        ] {
-            assert_eq!(
-                forgot_session(StatusCode::from_u16(status).unwrap(), answered, body),
-                lost,
-                "{body}"
-            );
-        }
     }
 }

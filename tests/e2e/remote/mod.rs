@@ -1,5 +1,8 @@
 //! Real FastMCP servers on both HTTP transports, while they restart and the network breaks.
 
+mod headers;
+mod sessions;
+
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -83,6 +86,17 @@ impl Relay {
         let open = std::mem::take(&mut *self.open.lock().unwrap());
         open.into_iter().inspect(|[near, _]| hang_up(near)).map(|[_, far]| far).collect()
     }
+}
+
+/// A world with `hosted_server.py` as the server `r`, whose entry has these `keys` too.
+fn hosted(keys: impl FnOnce(&World) -> Value) -> (World, Fixture, Running) {
+    let world = World::new();
+    let fixture = world.fixture("hosted").script("hosted_server.py");
+    let (running, url) = fixture.serve("json");
+    let mut entry = keys(&world);
+    entry["url"] = url.into();
+    world.servers(json!({"r": entry}));
+    (world, fixture, running)
 }
 
 fn hang_up(stream: &TcpStream) {

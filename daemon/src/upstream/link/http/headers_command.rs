@@ -1,0 +1,109 @@
+//! Runs an entry's `headersCommand`: once for a connection, and again when what it printed is refused.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use swb_protocol::{ErrorKind, Result, without_bom};
+use tokio::sync::Mutex;
+
+use crate::config::files::credentials;
+use crate::config::{Env, Program, Remote};
+use crate::logs::ServerLog;
+use crate::process::{Exit, Output, Spawner};
+use crate::upstream::StartOptions;
+
+/// A value this long is hidden whatever its header is called.
+const LONG_VALUE: usize = 16;
+
+pub(super) struct HeadersCommand {
+    server: String,
+    program: Program,
+    caller: Arc<Env>,
+    spawner: Arc<Spawner>,
+    server_log: Arc<ServerLog>,
+    /// Held while the command runs, so that requests which were refused together share one run.
+    printed: Mutex<Option<Arc<HeaderMap>>>,
+}
+
+impl HeadersCommand {
+    pub fn new(
+        options: &StartOptions<'_>,
+        remote: &Remote,
+        server_log: &Arc<ServerLog>,
+    ) -> Option<Arc<Self>> {
+        let mut program = *remote.headers_command.clone()?;
+        // A helper that was written for Claude Code may serve several servers.
+        program.env.insert("CLAUDE_CODE_MCP_SERVER_NAME".into(), options.server.into());
+        program.env.insert("CLAUDE_CODE_MCP_SERVER_URL".into(), remote.url.clone());
+        Some(Arc::new(Self {
+            server: options.server.to_owned(),
+            program,
+            caller: Arc::clone(options.env),
+            spawner: Arc::clone(options.spawner),
+            server_log: Arc::clone(server_log),
+            printed: Mutex::default(),
+        }))
+    }
+
+    /// The headers to send, which are newer than any `refused`. An error's message follows the
+    /// server's name.
+    pub async fn headers(
+        self: &Arc<Self>,
+        refused: Option<Arc<HeaderMap>>,
+    ) -> Result<Arc<HeaderMap>> {
+        let is_good = move |printed: &Arc<HeaderMap>| {
+            refused.as_ref().is_none_or(|refused| !Arc::ptr_eq(refused, printed))
+        };
+        if let Some(printed) = self.printed.lock().await.clone().filter(&is_good) {
+            return Ok(printed);
+        }
+        // In a task of its own, it is seen to its end even if the request is given up.
+        let command = Arc::clone(self);
+        let run = tokio::spawn(async move {
+            let mut printed = command.printed.lock().await;
+            match printed.take().filter(is_good) {
+                Some(newer) => Ok(Arc::clone(printed.insert(newer))),
+                None => Ok(Arc::clone(printed.insert(command.run().await?.into()))),
+            }
+        });
+        run.await.unwrap_or_else(|error| Err(ErrorKind::Internal.error(error.to_string())))
+    }
+
+    async fn run(&self) -> Result<HeaderMap> {
+        let fault = |what: &str| {
+            ErrorKind::Unreachable.error(format!("got no headers: its headersCommand {what}"))
+        };
+        let Output { exit, stdout, stderr } =
+            self.spawner.output(&self.server, &self.program, &self.caller).await.map_err(
+                |error| {
+                    let mut named = fault(&error.message);
+                    named.hint = error.hint;
+                    named
+                },
+            )?;
+        let printed = serde_json::from_str::<BTreeMap<String, String>>(without_bom(&stdout)).ok();
+        for (name, value) in printed.iter().flatten() {
+            let last_word = value.split_whitespace().last().filter(|it| it.len() >= LONG_VALUE);
+            for secret in credentials::in_value(name, value.trim()).into_iter().chain(last_word) {
+                self.server_log.hide(&secret.into());
+            }
+        }
+        // What it said is logged only now that the secrets in it are known.
+        stderr.lines().for_each(|line| self.server_log.record("stderr", line));
+        if !matches!(exit, Exit::Status(0)) {
+            return Err(fault(&format!("{exit}{}", self.server_log.tail())));
+        }
+        // What it printed may be a bare token, so none of that is shown.
+        let example = r#"It must print one line such as {"Authorization": "Bearer TOKEN"}. It runs in no shell."#;
+        let printed =
+            printed.ok_or_else(|| fault("did not print a JSON object of strings").hint(example))?;
+        let header = |(name, value): (String, String)| {
+            let mut value = HeaderValue::from_str(value.trim()).ok()?;
+            value.set_sensitive(true);
+            Some((HeaderName::try_from(name.trim()).ok()?, value))
+        };
+        let headers: Option<HeaderMap> = printed.into_iter().map(header).collect();
+        headers.ok_or_else(|| fault("printed a name or a value that no header can have"))
+    }
+}
