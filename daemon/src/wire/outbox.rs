@@ -62,6 +62,8 @@ struct Queue {
     written: u64,
     /// How many of the unwritten bytes are in parcels.
     spooled: usize,
+    /// How much of the chunk that is going out has been written. It is in memory until the rest is.
+    spent: usize,
     share: Share,
     closed: bool,
 }
@@ -82,6 +84,7 @@ impl Outbox {
             queued: 0,
             written: 0,
             spooled: 0,
+            spent: 0,
             share: Share::default(),
             closed: false,
         };
@@ -134,7 +137,7 @@ impl Outbox {
         self.close();
         let mut queue = self.queue.lock();
         queue.chunks.clear();
-        (queue.queued, queue.spooled) = (queue.written, 0);
+        (queue.queued, queue.spooled, queue.spent) = (queue.written, 0, 0);
         queue.account();
         queue.written
     }
@@ -201,6 +204,7 @@ impl Outbox {
             if was_spooled {
                 queue.spooled = queue.spooled.saturating_sub(count);
             }
+            queue.spent = if count == rest.len() { 0 } else { queue.spent + count };
             queue.account();
             if is_over_limit {
                 self.moved.notify_one();
@@ -292,6 +296,6 @@ impl Queue {
     }
 
     fn account(&mut self) {
-        self.share.set(self.backlog().saturating_sub(self.spooled));
+        self.share.set(self.backlog().saturating_sub(self.spooled) + self.spent);
     }
 }
