@@ -89,6 +89,12 @@ impl Section {
         })
     }
 
+    /// Whether a rule keeps the client from any tool that the server lists, or from those that it does not.
+    pub fn withholds_tools(&self) -> bool {
+        self.offers.values().any(|offer| !offer.is_for(Audience::All))
+            || self.policy.refusal("").is_some()
+    }
+
     pub fn drift(&self) -> Option<&Drift> {
         match &self.pinned {
             Pinned::Compared(drift) => Some(drift),

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use swb_protocol::{ErrorKind, Result};
+use swb_protocol::{ErrorKind, Object, Result};
 
 use super::host::{CachedStart, HostKind, HostOwner, Thread};
 use super::project::Project;
@@ -288,6 +288,12 @@ impl Client {
         if self.origin.lock().name != name {
             Arc::make_mut(&mut self.place.lock().0).withholding = Withholding::of_host(name);
             self.change_origin(|origin| origin.name = clipped(name));
+        }
+    }
+
+    pub fn declare_extensions(&self, extensions: Object) {
+        if self.caller().extensions != extensions {
+            Arc::make_mut(&mut self.place.lock().0).extensions = extensions;
         }
     }
 

@@ -30,6 +30,8 @@ struct ChangeListener {
     events: Receiver<Event>,
     moved: Arc<Notify>,
     kinds: Vec<Kind>,
+    /// A modern host's listen carries only what it has asked for.
+    hears_extensions: bool,
     /// What the host's lists rested on after the last reload.
     servers: Vec<Server>,
     pin_revision: u64,
@@ -53,6 +55,7 @@ impl Host {
     pub(super) fn follow_changes(self: &Arc<Self>) {
         let host = Arc::downgrade(self);
         let mut follower = ChangeListener::new(self, ANNOUNCED.to_vec());
+        follower.hears_extensions = true;
         let announce = move |change| {
             let Some((channel, host)) =
                 host.upgrade().and_then(|host| Some((host.notice_channel()?, host)))
@@ -148,6 +151,7 @@ impl ChangeListener {
             events,
             moved: Arc::clone(&host.moved),
             kinds,
+            hears_extensions: false,
             servers: access.servers(&host.guard.client),
             pin_revision: access.pins.revision(),
             announced: Default::default(),
@@ -178,6 +182,9 @@ impl ChangeListener {
                         && host.awaited_completions.take(&server, id)
                     {
                         announce(Change::ElicitationComplete(id.clone()));
+                    }
+                    if self.hears_extensions {
+                        host.hear_extension(&change);
                     }
                     (Some(change), Some(vec![server]), false)
                 }

@@ -9,7 +9,9 @@ use crate::clients::Place;
 use crate::upstream::revision::{self, META_CAPABILITIES, META_SERVER, META_VERSION};
 use crate::upstream::{error_code, rpc_error, rpc_error_with};
 
-const CACHEABLE: [&str; 6] = [
+const CACHEABLE: [&str; 8] = [
+    "skills/list",
+    "skills/get",
     "server/discover",
     "tools/list",
     "prompts/list",
@@ -39,6 +41,17 @@ impl HostRequest {
         let modern =
             method == "server/discover" || version.is_some_and(|v| !revision::is_legacy(&v));
         Self { method, params, meta, modern, place: None }
+    }
+
+    /// This request, about the resource that a server knows as `uri`.
+    pub fn for_uri(&self, uri: &str) -> Self {
+        Self {
+            params: self.params.clone().with("uri", uri),
+            method: self.method.clone(),
+            meta: self.meta.clone(),
+            modern: self.modern,
+            place: None,
+        }
     }
 
     /// The revision that a modern request declares, if it declares all that it must.
@@ -82,7 +95,7 @@ impl HostRequest {
         self.declares(TASKS_EXTENSION_ID)
     }
 
-    fn capabilities(&self) -> Option<&Json> {
+    pub fn capabilities(&self) -> Option<&Json> {
         self.meta.get(META_CAPABILITIES).or(self.params.get("capabilities"))
     }
 

@@ -1,7 +1,8 @@
 //! How the gateway introduces itself: the result of `initialize` or of `server/discover`.
 
 use rmcp::model::{
-    DiscoverResult, InitializeResult, ProtocolVersion, ServerCapabilities, TASKS_EXTENSION_ID,
+    DiscoverResult, InitializeResult, ProtocolVersion, SKILLS_EXTENSION_ID, ServerCapabilities,
+    TASKS_EXTENSION_ID,
 };
 use serde_json::json;
 use swb_protocol::{Json, Object, Problem, Result};
@@ -10,7 +11,7 @@ use super::Host;
 use super::era::HostRequest;
 use crate::tools::{Kind, instructions, meta_tools};
 use crate::upstream::revision::{self, APPS_EXTENSION, META_SERVER};
-use crate::upstream::{Handshake, implementation};
+use crate::upstream::{Handshake, extensions, implementation};
 
 /// Claude Code cuts a server's instructions off after this many UTF-16 units.
 const INSTRUCTIONS_ROOM: usize = 2048;
@@ -47,6 +48,14 @@ impl Host {
             Some(handshake) => handshake.instructions.clone(),
             None => None,
         };
+        let mut declared = Json::of(&capabilities).members();
+        let passed_on = match &upstream {
+            Some(handshake) => handshake.capabilities.clone(),
+            None => self.skills_capability().await,
+        };
+        extensions::pass_on(&passed_on, &mut declared, |it| {
+            it != APPS_EXTENSION || self.shows_apps()
+        });
         // The server's own `serverInfo` is put in as text, since rmcp's type would drop members.
         let info = upstream.and_then(|handshake| handshake.info);
         let info = info.unwrap_or_else(|| Json::of(&implementation()));
@@ -55,13 +64,32 @@ impl Host {
                 DiscoverResult::new(ProtocolVersion::KNOWN_VERSIONS.to_vec(), capabilities);
             result.instructions = instructions;
             let meta = Object::default().with(META_SERVER, &info);
-            return Ok(Json::of(&result).members().with("_meta", &meta).to_json());
+            return Ok(Json::of(&result)
+                .members()
+                .with("capabilities", &declared)
+                .with("_meta", &meta)
+                .to_json());
         }
         let asked = call.params.read("protocolVersion").unwrap_or_default();
         let mut result =
             InitializeResult::new(capabilities).with_protocol_version(revision::typed(asked));
         result.instructions = instructions;
-        Ok(Json::of(&result).members().with("serverInfo", &info).to_json())
+        Ok(Json::of(&result)
+            .members()
+            .with("capabilities", &declared)
+            .with("serverInfo", &info)
+            .to_json())
+    }
+
+    /// What a merged view declares of skills.
+    async fn skills_capability(&self) -> Object {
+        let servers = self.skill_servers().await;
+        let reads_folders = servers.iter().all(|(_, it)| it.read("directoryRead") == Some(true));
+        let skills = json!({SKILLS_EXTENSION_ID: {"directoryRead": reads_folders}});
+        match servers.is_empty() {
+            true => Object::default(),
+            false => Object::default().with("extensions", &skills),
+        }
     }
 
     /// Whether a legacy host was told that it may ask for tasks.

@@ -50,6 +50,8 @@ pub struct Host {
     pub(super) seen: Mutex<[Option<Arc<View>>; 4]>,
     /// A link in a tool's result belongs to the server that gave it.
     pub(super) last_server: Mutex<String>,
+    /// The server of each skill that it has been shown, by the URI of the skill's folder.
+    pub(super) skill_folders: Mutex<HashMap<String, String>>,
     pub(super) threads: Threads,
     pub(super) reports: Reports,
     pub(super) untold_losses: UntoldLosses,
@@ -94,6 +96,7 @@ impl Host {
             follower: OnceLock::new(),
             seen: Mutex::default(),
             last_server: Mutex::default(),
+            skill_folders: Mutex::default(),
             threads: Threads::default(),
             reports: Reports::default(),
             untold_losses: UntoldLosses::default(),
@@ -213,6 +216,9 @@ impl Host {
             }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
                 return params?.members().read("requestId");
+            }
+            Message::Notification { method, params } if self.passes_on(&method) => {
+                self.extension_notice(method, params);
             }
             Message::Response { id: Some(id), outcome } => self.questions.take_answer(&id, outcome),
             _ => {}

@@ -24,7 +24,7 @@ impl Inputs {
         let (answer, answered) = oneshot::channel();
         let mut waiting = self.0.lock();
         waiting.asked += 1;
-        let key = format!("{}-{}", question.capability(), waiting.asked);
+        let key = format!("{}-{}", question.capability().unwrap_or("question"), waiting.asked);
         waiting.questions.insert(key, (question, answer));
         answered
     }

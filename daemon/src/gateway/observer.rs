@@ -150,7 +150,11 @@ impl HostObserver {
         }
         let capability = question.capability();
         let declared = self.request.lock().capabilities.clone().unwrap_or_default().members();
-        let able = declared.get(capability).is_some();
+        if capability.is_none() && self.host.only_server().is_none() {
+            return question.decline();
+        }
+        let lacking = capability.filter(|capability| declared.get(capability).is_none());
+        let able = lacking.is_none();
         let mut visit = None;
         if able && question.method == Question::ELICITATION {
             let params = question.params.unwrap_or_default().members();
@@ -164,7 +168,7 @@ impl HostObserver {
         }
         let answer = if !able && !self.modern && question.method == Question::ROOTS {
             return Ok(self.host.guard.client.project().binding(false, false).roots.to_json());
-        } else if !able {
+        } else if let Some(capability) = lacking {
             self.lacking.get_or_init(|| capability);
             return Err(rpc_error(
                 ErrorCode::METHOD_NOT_FOUND,
@@ -245,6 +249,14 @@ impl Observer for HostObserver {
         if request.log_level.as_ref().is_some_and(|least| reaches(&params, least)) {
             request.channel.offer(notification("message", &params));
         }
+    }
+
+    fn extension_notice(&self, method: &str, params: &Object) -> bool {
+        let is_for_it = self.host.only_server().is_some();
+        if is_for_it {
+            self.open_channel().send(super::extensions::notification(method, params));
+        }
+        is_for_it
     }
 
     fn answer(&self, question: Question) -> BoxFuture<'_, Outcome> {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use compact_str::CompactString;
-use rmcp::model::ErrorCode;
+use rmcp::model::{ErrorCode, SKILLS_EXTENSION_ID};
 use serde_json::json;
 use swb_protocol::{ErrorKind, Id, Json, Object};
 
@@ -18,7 +18,7 @@ use crate::editors::REPORT_TOOL;
 use crate::logs::spans;
 use crate::tools::{Kind, Relayed, Requester, meta_tools};
 use crate::upstream::revision::{self, APPS_EXTENSION, META_CAPABILITIES, META_LOG_LEVEL};
-use crate::upstream::{error_code, rpc_error};
+use crate::upstream::{error_code, extensions, rpc_error};
 use crate::wire::Outcome;
 
 impl Host {
@@ -56,6 +56,7 @@ impl Host {
             ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
                 self.forward(call, &channel).await
             }
+            (method, _) if self.passes_on(method) => Box::pin(self.forward(call, &channel)).await,
             _ => Box::pin(self.answer(id, call, channel)).await,
         };
         let revision = if modern { revision::modern() } else { self.revision() };
@@ -75,6 +76,7 @@ impl Host {
         self.expect_roots(call);
         if call.modern || call.method == "initialize" {
             self.has_apps.store(call.declares(APPS_EXTENSION), Ordering::Relaxed);
+            self.note_extensions(call);
         }
         match (call.method.as_str(), call.modern) {
             ("initialize", false) => {
@@ -191,7 +193,8 @@ impl Host {
                 self.relay(who, &server, call).await.map_err(rpc_error_of)
             }
             "resources/read" => Box::pin(self.read(who, call)).await,
-            _ => Box::pin(self.complete(who, call)).await,
+            "completion/complete" => Box::pin(self.complete(who, call)).await,
+            _ => Box::pin(self.extension_request(who, call)).await,
         }
     }
 
@@ -255,6 +258,11 @@ impl Host {
             }
         }
         let capabilities = meta.get(META_CAPABILITIES).cloned();
+        if self.only_server().is_none() {
+            extensions::keep_in(&mut meta, |it| {
+                [APPS_EXTENSION, SKILLS_EXTENSION_ID].contains(&it)
+            });
+        }
         // The host would answer a server's question for roots with its own folder.
         let is_elsewhere = who.client.thread.as_ref().is_some_and(|it| it.folder.is_some());
         let takes_input_required = modern && !is_elsewhere;

@@ -24,14 +24,7 @@ impl Host {
         let (servers, uri) = self.locate(&asked).await?;
         let mut first_error = None;
         for server in servers {
-            let call = HostRequest {
-                params: call.params.clone().with("uri", &uri),
-                method: call.method.clone(),
-                meta: call.meta.clone(),
-                modern: call.modern,
-                place: None,
-            };
-            match self.relay(who, &server, call).await {
+            match self.relay(who, &server, call.for_uri(&uri)).await {
                 Ok(result) if uri == asked => return Ok(result),
                 Ok(result) => return Ok(requalified(&result, &server)),
                 Err(error) => drop(first_error.get_or_insert(rpc_error_of(error))),
@@ -104,6 +97,7 @@ impl Host {
                 let tools = self.catalog(Kind::Tools).await.map_err(rpc_error_of)?;
                 Apps::new(&tools).servers_of_page(uri).iter().map(|it| (*it).to_owned()).collect()
             }
+            _ if let Some(server) = self.server_of_skill(uri) => vec![server],
             (Some(resources), templates) => holders(uri, &resources, templates.as_deref()),
             _ => Vec::new(),
         };
@@ -115,6 +109,10 @@ impl Host {
                 tokio::try_join!(self.catalog(Kind::Resources), self.catalog(Kind::Templates));
             let (resources, templates) = catalogs.map_err(rpc_error_of)?;
             servers = holders(uri, &resources, Some(&templates));
+        }
+        if servers.is_empty() {
+            Box::pin(self.list_skills(&self.background_requester())).await;
+            servers.extend(self.server_of_skill(uri));
         }
         let last = self.last_server.lock().clone();
         servers.sort_by_key(|server| *server != last);
@@ -141,7 +139,7 @@ fn requalified(result: &Json, server: &str) -> Json {
     members.with("contents", &contents).to_json()
 }
 
-fn with_qualified_uri(object: Object, server: &str) -> Object {
+pub(super) fn with_qualified_uri(object: Object, server: &str) -> Object {
     match object.read::<String>("uri") {
         Some(uri) => object.with("uri", &qualify(server, &uri)),
         None => object,

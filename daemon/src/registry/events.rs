@@ -10,7 +10,7 @@ use super::Client;
 use super::instance::Instance;
 use super::owner::Owner;
 use crate::config::{Entry, Launch, ServerName};
-use crate::upstream::Kind;
+use crate::upstream::{Kind, StrayQuestion};
 
 #[derive(Clone)]
 pub enum Event {
@@ -30,6 +30,9 @@ pub enum ServerEvent {
     Log(Arc<Object>),
     /// The id of a URL elicitation that the user has finished.
     ElicitationComplete(String),
+    /// The method and params of an extension's notification.
+    Extension(Arc<(String, Object)>),
+    Question(Arc<StrayQuestion>),
 }
 
 /// The clients whose calls go to an instance.

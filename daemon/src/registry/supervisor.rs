@@ -114,9 +114,9 @@ impl Supervisor {
         instance.update_silently(|state| state.used = false);
         let launch = &instance.launch;
         let services = &registry.services;
-        let (timeouts, env) = {
+        let (timeouts, env, host_extensions) = {
             let state = instance.state.borrow();
-            (state.entry.timeouts, Arc::clone(&state.caller.env))
+            (state.entry.timeouts, Arc::clone(&state.caller.env), state.caller.extensions.clone())
         };
         // The probe for a server's era can harm only a process, so a remote one is always probed.
         let known = match launch.target {
@@ -150,6 +150,14 @@ impl Supervisor {
                 Notice::ElicitationComplete(id) => {
                     registry.announce(&instance, ServerEvent::ElicitationComplete(id))
                 }
+                Notice::Extension(method, params) => {
+                    registry.announce(&instance, ServerEvent::Extension(Arc::new((method, params))))
+                }
+                // With an instance that several share, whom to ask would be a guess.
+                Notice::Question(_) if instance.owner.client().is_none() => {}
+                Notice::Question(stray) => {
+                    registry.announce(&instance, ServerEvent::Question(stray))
+                }
                 Notice::Pushed => {
                     instance.state.send_if_modified(|state| {
                         !state.used && !std::mem::replace(&mut state.pushes, true)
@@ -167,6 +175,7 @@ impl Supervisor {
             server: &instance.name,
             launch,
             env: &env,
+            host_extensions,
             remembered: known.as_ref().map(|handshake| handshake.revision.as_str()),
             on_notice: Arc::new(on_notice),
             on_roots: Arc::new(on_roots),

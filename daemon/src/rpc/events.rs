@@ -118,7 +118,9 @@ fn shown(event: Event, access: &Access, client: &Client) -> Option<Wire> {
         ServerEvent::ListChanged(kind) | ServerEvent::ListRefreshed(kind) => {
             Wire::ListChanged { server, list: kind.capability().to_owned() }
         }
-        ServerEvent::ElicitationComplete(_) => return None,
+        ServerEvent::ElicitationComplete(_)
+        | ServerEvent::Extension(_)
+        | ServerEvent::Question(_) => return None,
         ServerEvent::Log(params) => {
             let (level, message) = log_line(&params);
             Wire::Log { server, level, message }

@@ -131,6 +131,18 @@ impl Tools {
         self.route(who, server, None).send(Delivery::Relayed(tool.as_deref(), &request)).await
     }
 
+    /// Sends a server a host's notification.
+    pub async fn notify(
+        &self,
+        who: &Requester,
+        server: &str,
+        method: String,
+        params: Option<Json>,
+    ) -> Result<()> {
+        self.route(who, server, None).lease().await?.session().notify(method, params).await;
+        Ok(())
+    }
+
     /// Restarts a server once its calls have finished, and waits until it is ready again.
     pub async fn restart(&self, who: &Requester, server: &str, all: bool) -> Result<()> {
         let entry = self.entry(who, server)?;

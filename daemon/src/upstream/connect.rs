@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use swb_protocol::{Error, ErrorKind, Result};
+use swb_protocol::{Error, ErrorKind, Object, Result};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -28,6 +28,8 @@ pub struct StartOptions<'a> {
     pub launch: &'a Arc<Launch>,
     /// The environment of the caller that asked for the start.
     pub env: &'a Arc<Env>,
+    /// What that caller has declared of extensions, if it is a host that sees this server alone.
+    pub host_extensions: Object,
     /// The revision that the server spoke last time.
     pub remembered: Option<&'a str>,
     pub timeouts: Timeouts,

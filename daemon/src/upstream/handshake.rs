@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use swb_protocol::{Error, ErrorKind, Json, Message, Object, Result, VERSION};
 use tokio::time::{sleep, timeout};
 
+use super::extensions;
 use super::link::{Link, Transport};
 use super::request::Request;
 use super::revision::{
@@ -89,20 +90,6 @@ pub fn modern_meta() -> Object {
         .with(META_CAPABILITIES, &capabilities())
 }
 
-/// Takes what we do not pass on as it is out of the capabilities that a host declared.
-pub(super) fn keep_supported(meta: &mut Object) {
-    let needs_a_look =
-        |all: &&Json| ["tasks", "extensions"].iter().any(|it| all.text().contains(it));
-    let Some(declared) = meta.get(META_CAPABILITIES).filter(needs_a_look) else { return };
-    let mut declared = declared.members();
-    declared.remove("tasks");
-    let apps = declared.remove("extensions").and_then(|all| all.members().remove(APPS_EXTENSION));
-    if let Some(apps) = apps {
-        declared.set("extensions", &Object::default().with(APPS_EXTENSION, &apps));
-    }
-    meta.set(META_CAPABILITIES, &declared);
-}
-
 /// Silence may mean an old server that ignores the probe, or a new one that is still starting.
 /// Sending both openings tells them apart with no guess about time: the server reads them in
 /// order, and either accepts `initialize` or refuses it because the probe came first.
@@ -153,7 +140,10 @@ async fn initialize_after_probe(link: &Arc<Link>) -> Result<Handshake> {
 }
 
 async fn discover(link: &Arc<Link>) -> Result<Handshake> {
-    let attempt = || ask(link, "server/discover", Object::default(), modern_meta());
+    let mut declared = Json::of(&capabilities()).members();
+    extensions::pass_on(&link.host_extensions, &mut declared, |_| true);
+    let meta = modern_meta().with(META_CAPABILITIES, &declared);
+    let attempt = || ask(link, "server/discover", Object::default(), meta.clone());
     let result = match attempt().await {
         Err(error) if offers_our_revision(&error) => attempt().await,
         outcome => outcome,
@@ -166,12 +156,20 @@ async fn discover(link: &Arc<Link>) -> Result<Handshake> {
     Ok(handshake(revision::modern().to_owned(), &result))
 }
 
-async fn initialize(link: &Arc<Link>, offered: &str) -> Result<Handshake> {
+/// `of_host` is what the host that starts the server has declared of extensions.
+pub(super) fn initialize_params(offered: &str, of_host: &Object) -> Object {
     let mut capabilities = capabilities();
     capabilities.roots.get_or_insert_default().list_changed = Some(true);
+    let mut declared = Json::of(&capabilities).members();
+    extensions::pass_on(of_host, &mut declared, |_| true);
     let params = InitializeRequestParams::new(capabilities, implementation())
         .with_protocol_version(revision::typed(offered));
-    let result = ask(link, "initialize", Json::of(&params).members(), Object::default()).await?;
+    Json::of(&params).members().with("capabilities", &declared)
+}
+
+async fn initialize(link: &Arc<Link>, offered: &str) -> Result<Handshake> {
+    let params = initialize_params(offered, &link.host_extensions);
+    let result = ask(link, "initialize", params, Object::default()).await?;
     let revision: String = result.read("protocolVersion").ok_or_else(|| {
         link.error(ErrorKind::ServerError, "answered initialize with something that is not MCP")
     })?;

@@ -2,17 +2,20 @@
 
 use std::borrow::Cow;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use rmcp::model::ErrorCode;
 use swb_protocol::{Id, Json, Message, Object};
 use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::link::{Link, Notice};
 use super::observer::log_line;
 use super::request::Role;
 use super::task::{related_task, without_task_tag};
-use super::{AskedOf, Kind, Observer, Question, rpc_error};
+use super::{AskedOf, Kind, Observer, Question, StrayQuestion, extensions, rpc_error};
+
+const TIME_TO_TAKE: Duration = Duration::from_secs(2);
 
 /// Who a question or a log message belongs to.
 pub(super) enum Addressee {
@@ -157,6 +160,9 @@ impl Link {
                 if changed.is_none() {
                     (self.on_notice)(Notice::Pushed);
                 }
+                if Kind::ALL.iter().all(|kind| Some(kind.capability()) != changed) {
+                    return self.extension_notice(method, params, parent);
+                }
                 for kind in Kind::ALL.into_iter().filter(|k| Some(k.capability()) == changed) {
                     self.forget(kind);
                     self.lists_changed.notify_one();
@@ -164,6 +170,34 @@ impl Link {
                 }
             }
         }
+    }
+
+    /// Like a log message, it is for the one caller whom it may be about, or else for all.
+    fn extension_notice(&self, method: &str, params: Object, parent: Option<u64>) {
+        if !extensions::is_extension(method) {
+            return;
+        }
+        let params = self.server_log.redact_params(params);
+        if let Addressee::One(_, observer) = self.addressee(parent)
+            && (observer.extension_notice(method, &params) || parent.is_some())
+        {
+            return;
+        }
+        (self.on_notice)(Notice::Extension(method.to_owned(), params));
+    }
+
+    /// Offers an extension's question to the host whose own instance this is, if there is one.
+    async fn ask_owner(&self, question: Question) -> Result<Json, Json> {
+        let declined = question.decline();
+        let (answer, mut answered) = oneshot::channel();
+        let stray = Arc::new(StrayQuestion(Some((question, answer)).into()));
+        let left = Arc::downgrade(&stray);
+        (self.on_notice)(Notice::Question(stray));
+        if let Ok(outcome) = timeout(TIME_TO_TAKE, &mut answered).await {
+            return outcome.unwrap_or(declined);
+        }
+        left.upgrade().inspect(|stray| drop(stray.0.lock().take()));
+        answered.await.unwrap_or(declined)
     }
 
     /// Restarts a request's time-out, and returns its observer.
@@ -178,9 +212,10 @@ impl Link {
     }
 
     fn question(self: &Arc<Self>, id: Id, question: Question, parent: Option<u64>) {
+        let is_extension = extensions::is_extension(&question.method);
         let addressee = match question.method.as_str() {
             Question::ROOTS => self.addressee(parent),
-            Question::ELICITATION | Question::SAMPLING => match self.addressee(parent) {
+            _ if is_extension || question.capability().is_some() => match self.addressee(parent) {
                 Addressee::One(_, observer)
                     if parent.is_none()
                         && self.abandoned.lock().has_other_than(observer.client_id()) =>
@@ -217,6 +252,7 @@ impl Link {
                     link.heard(request);
                     outcome
                 }
+                Addressee::Nobody if is_extension => link.ask_owner(question).await,
                 Addressee::Nobody => question.decline(),
                 Addressee::InDoubt => {
                     let why = "it may be about a call that another client cancelled a moment ago";

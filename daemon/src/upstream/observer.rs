@@ -1,9 +1,11 @@
 //! Whoever is waiting on a request: told how it goes, and asked what the server wants to know.
 
 use futures::future::{BoxFuture, ready};
+use parking_lot::Mutex;
 use rmcp::model::{ElicitResult, ElicitationAction, ErrorCode};
 use serde_json::json;
 use swb_protocol::{Json, Object, Progress};
+use tokio::sync::oneshot;
 
 use super::TaskState;
 use super::errors::rpc_error;
@@ -78,7 +80,12 @@ pub trait Observer: Send + Sync {
         self.report(Progress::Log { server: server.to_owned(), level, message });
     }
 
-    /// Answers an elicitation, sampling or roots request with a result or a JSON-RPC error.
+    /// Passes an extension's notification on. Returns false if there is nobody here for it.
+    fn extension_notice(&self, method: &str, params: &Object) -> bool {
+        self.behind().is_some_and(|behind| behind.extension_notice(method, params))
+    }
+
+    /// Answers a server's request with a result or a JSON-RPC error.
     fn answer(&self, question: Question) -> BoxFuture<'_, Result<Json, Json>> {
         match self.behind() {
             Some(behind) => behind.answer(question),
@@ -94,17 +101,21 @@ pub struct Question {
     pub params: Option<Json>,
 }
 
+/// A question that belongs to no call. The first to take it answers it.
+pub struct StrayQuestion(pub Mutex<Option<(Question, oneshot::Sender<Result<Json, Json>>)>>);
+
 impl Question {
     pub const ELICITATION: &str = "elicitation/create";
     pub const SAMPLING: &str = "sampling/createMessage";
     pub const ROOTS: &str = "roots/list";
 
-    /// The client capability that answering takes.
-    pub fn capability(&self) -> &'static str {
+    /// The client capability that answering takes. An extension's question has none that we know.
+    pub fn capability(&self) -> Option<&'static str> {
         match self.method.as_str() {
-            Self::ELICITATION => "elicitation",
-            Self::SAMPLING => "sampling",
-            _ => "roots",
+            Self::ELICITATION => Some("elicitation"),
+            Self::SAMPLING => Some("sampling"),
+            Self::ROOTS => Some("roots"),
+            _ => None,
         }
     }
 

@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde::Deserialize;
-use swb_protocol::{ErrorKind, Json, Object, Result};
+use swb_protocol::{ErrorKind, Json, Message, Object, Result};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
@@ -17,7 +17,7 @@ use super::handshake::{self, Handshake};
 use super::link::{Link, Transport};
 use super::request::Request;
 use super::revision::{self, META_LOG_LEVEL, META_VERSION};
-use super::{Item, Kind, List, Observer, Question, headers};
+use super::{Item, Kind, List, Observer, Question, extensions, headers};
 use crate::{blocking, wire};
 
 /// How often one request may come back asking for input.
@@ -147,7 +147,7 @@ impl Session {
 
     async fn relay_once(&self, mut request: Request<'_>) -> Result<Json> {
         if self.is_modern() {
-            handshake::keep_supported(&mut request.meta);
+            extensions::keep_in(&mut request.meta, |_| true);
             let own = std::mem::replace(
                 &mut request.meta,
                 self.meta.clone().with(META_LOG_LEVEL, "info"),
@@ -166,6 +166,10 @@ impl Session {
             return Box::pin(self.call_with_tasks(request)).await;
         }
         self.link.request(request).await
+    }
+
+    pub async fn notify(&self, method: String, params: Option<Json>) {
+        self.link.send(Message::Notification { method, params }).await;
     }
 
     /// Every page of a list. Concurrent callers share one fetch, which stands until it changes.

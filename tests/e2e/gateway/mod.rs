@@ -2,6 +2,7 @@
 
 mod apps;
 mod changes;
+mod extensions;
 mod failures;
 mod fidelity;
 mod history;
