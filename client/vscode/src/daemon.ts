@@ -9,7 +9,7 @@ import type { Event, Methods, Params, RequestOptions, Result } from "swb";
 import * as vscode from "vscode";
 import which from "which";
 import { adviseOn } from "./advice";
-import type { Project } from "./project";
+import { project } from "./project";
 
 export type State = "connecting" | "connected" | "missing" | "outdated" | "stopped" | "failed";
 
@@ -50,7 +50,6 @@ export class Daemon implements vscode.Disposable {
   constructor(
     private readonly version: string,
     private readonly log: vscode.LogOutputChannel,
-    readonly project: Project,
   ) {}
 
   /** Connects anew, and starts the daemon if none runs. */
@@ -59,7 +58,7 @@ export class Daemon implements vscode.Disposable {
   }
 
   hasCurrentProject(): boolean {
-    return this.cwd === this.project.folder?.fsPath;
+    return this.cwd === project()?.uri.fsPath;
   }
 
   /** Replaces the daemon with one started from the `swb` that is installed now. */
@@ -141,7 +140,7 @@ export class Daemon implements vscode.Disposable {
   }
 
   private async initialize(connection: Connection): Promise<void> {
-    this.cwd = this.project.folder?.fsPath;
+    this.cwd = project()?.uri.fsPath;
     const { capabilities } = await connection.initialize({
       clientInfo: { name: CLIENT_NAME, version: this.version },
       cwd: this.cwd ?? "",

@@ -6,6 +6,7 @@ import { homedir } from "node:os";
 import { stringifyJson } from "swb";
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
+import { project } from "./project";
 import { isUsable, type Servers } from "./servers";
 
 type Definition = vscode.McpStdioServerDefinition;
@@ -45,9 +46,6 @@ export class Definitions implements vscode.McpServerDefinitionProvider<Definitio
    */
   private readonly started = new Map<string, string | undefined>();
 
-  /** The folder that the offered servers run in. */
-  private folder = vscode.Uri.file(homedir());
-
   constructor(
     private readonly daemon: Daemon,
     private readonly servers: Servers,
@@ -65,13 +63,7 @@ export class Definitions implements vscode.McpServerDefinitionProvider<Definitio
   }
 
   private update(): void {
-    const { program, project } = this.daemon;
-    const folder = project.folder ?? vscode.Uri.file(homedir());
-    // VS Code keeps a bridge running in its old folder unless the version changes too.
-    if (folder.path !== this.folder.path) {
-      this.folder = folder;
-      this.started.clear();
-    }
+    const { program } = this.daemon;
     const wanted = this.servers.all.filter((server) => isUsable(server) && !server.hostEntry);
     const offered = program ? wanted.map(({ name }) => this.define(program, name)) : [];
     for (const name of this.started.keys()) {
@@ -86,17 +78,16 @@ export class Definitions implements vscode.McpServerDefinitionProvider<Definitio
   }
 
   private define(program: string, name: string): Definition {
-    const version =
-      this.started.get(name) ?? fingerprint([this.folder.path, this.servers.toolsOf(name)]);
+    const version = this.started.get(name) ?? fingerprint(this.servers.toolsOf(name));
     const args = ["mcp", `--server=${name}`];
     const definition = new vscode.McpStdioServerDefinition(name, program, args, {}, version);
-    definition.cwd = this.folder;
+    definition.cwd = project()?.uri ?? vscode.Uri.file(homedir());
     return definition;
   }
 }
 
 function summary(definitions: Definition[]): string {
-  return fingerprint(definitions.map((it) => [it.label, it.command, it.version]));
+  return fingerprint(definitions.map((it) => [it.label, it.command, it.version, it.cwd?.path]));
 }
 
 function fingerprint(value: unknown): string {

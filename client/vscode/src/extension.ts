@@ -8,7 +8,6 @@ import { Daemon, type State } from "./daemon";
 import { Definitions, hostFiles, watchHostFiles } from "./definitions";
 import { ChatPages } from "./pages/chats";
 import { ToolPages } from "./pages/tool";
-import { Project } from "./project";
 import { Servers } from "./servers";
 import { Trust } from "./trust";
 import { CallsView } from "./views/calls";
@@ -34,7 +33,7 @@ const ADVICE: Partial<Record<State, { message: string; button: string; command: 
 export function activate(context: vscode.ExtensionContext): void {
   const { version } = context.extension.packageJSON as { version: string };
   const output = vscode.window.createOutputChannel("Switchboard", { log: true });
-  const daemon = new Daemon(version, output, new Project(context.workspaceState));
+  const daemon = new Daemon(version, output);
   const servers = new Servers(daemon, () => hostFiles(context));
   const trust = new Trust(daemon, context.workspaceState);
   const chats = new Chats(daemon);

@@ -7,6 +7,7 @@ import { coalesce } from "./coalesce";
 import type { Daemon } from "./daemon";
 import { notify, showingFailure } from "./failure";
 import { type Proposal, showReview } from "./pages/review";
+import { hasSeveralFolders, project } from "./project";
 import { count, joined, plain, pretty } from "./text";
 
 /** VS Code cuts a notification at 1,000 characters. */
@@ -15,7 +16,7 @@ const ASKED_KEY = "askedToTrust";
 
 export class Trust {
   private readonly announce = coalesce(async () => {
-    if (!this.daemon.project.folder) {
+    if (!project()) {
       return;
     }
     const report = await this.daemon.request("config/trust", {});
@@ -45,7 +46,7 @@ export class Trust {
 
   /** Shows each untrusted entry in full, with a button that trusts it. */
   async review(): Promise<void> {
-    const { project } = this.daemon;
+    const name = project()?.name;
     if (!vscode.workspace.isTrusted) {
       const text =
         "This window is in Restricted Mode. Trust the workspace first, then review its servers.";
@@ -53,7 +54,7 @@ export class Trust {
       void notify("warning", { text, actions });
       return;
     }
-    if (!project.name) {
+    if (!name) {
       throw new Error("This window has no project. Open a folder first.");
     }
     const { workspace, entries, folderServers } = await this.daemon.request("config/trust", {});
@@ -69,13 +70,13 @@ export class Trust {
       });
     }
     if (proposals.length > 0) {
-      showReview(`Servers of ${project.name}`, proposals);
+      showReview(`Servers of ${name}`, proposals);
       return;
     }
     const choose = { title: "Choose Project Folder", command: "chooseProject" };
     void notify("information", {
-      text: `No server of ${project.name} waits for your trust.`,
-      actions: project.candidates.length > 1 ? [choose] : [],
+      text: `No server of ${name} waits for your trust.`,
+      actions: hasSeveralFolders() ? [choose] : [],
     });
   }
 
@@ -93,7 +94,7 @@ export class Trust {
 
   private async ask(workspace: string, entries: TrustEntry[]): Promise<void> {
     const opening = joined(" ", [
-      `The project ${this.daemon.project.name ?? workspace} wants to run`,
+      `The project ${project()?.name ?? workspace} wants to run`,
       `${count(entries.length, "MCP server")} as you.`,
       ...entries.filter(({ replaces }) => replaces).map(replacement),
     ]);

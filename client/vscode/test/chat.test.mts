@@ -163,6 +163,8 @@ test("typing in the editor answers no approval, whose long arguments stay readab
   const values = await window.shown().locator(".card dd").allInnerTexts();
   assert.deepEqual(values, ["1234567890123456789", content]);
 
+  const heading = window.shown().getByRole("heading", { name: "files.write" });
+  assert.ok(await heading.evaluate((it) => it.getBoundingClientRect().top >= 0));
   await window.screenshot("approval");
   await window.button("Allow Once").click();
   await see("Written.");
@@ -219,4 +221,23 @@ test("a detached turn's approval shows, wherever the turn was started", async ()
   await window.button("Deny").waitFor({ state: "detached" });
   await window.page.locator(".statusbar").getByText("to approve").waitFor({ state: "hidden" });
   await see("Left alone.");
+});
+
+test("a chat whose turn ended with the daemon says so, and goes on", async () => {
+  const never = Promise.withResolvers<undefined>();
+  model.script.push({ say: ["So far", never.promise] }, { say: ["Back again."] });
+  await window.run("newChat");
+  await window.say("Will you last?");
+  await see("So far");
+  const name = await chatName();
+  await window.run("restartDaemon");
+  await window.dialog().getByText(`the turns of these chats: ${name}`).waitFor();
+  await window.dialog().getByRole("button", { name: "Cancel" }).click();
+
+  process.kill(await world.daemonPid(), "SIGKILL");
+  await see("The turn ended without an answer.");
+  never.resolve(undefined);
+  await window.say("And now?");
+  await see("Back again.");
+  await window.shown().locator(".notice").waitFor({ state: "detached" });
 });

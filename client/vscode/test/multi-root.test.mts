@@ -1,10 +1,10 @@
-// A window with two folders, each with servers of its own. One of them at a time is the project.
+// A window with two folders, each with servers of its own. The first is the project.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, afterEach, before, test } from "node:test";
 import { Model } from "./model.mts";
-import { eventually, type Window } from "./window.mts";
+import type { Window } from "./window.mts";
 import { fixture, World } from "./world.mts";
 
 const world = new World();
@@ -12,12 +12,9 @@ const model = new Model();
 let window: Window;
 
 async function choose(folder: string): Promise<void> {
-  await window.click(
-    /^Project: /,
-    undefined,
-    window.page.getByText("The window's project").filter({ visible: true }),
-  );
-  await window.pick(folder);
+  const title = window.page.getByText("The first folder is").filter({ visible: true });
+  await window.click(/^Project: /, undefined, title);
+  await window.reload(() => window.pick(folder));
   await window.row(new RegExp(`^Project: ${folder}`)).waitFor();
 }
 
@@ -33,26 +30,26 @@ before(async () => {
 afterEach(async ({ name }) => {
   await window.screenshot(name.replace(/\W+/g, "-"));
   await window.closeEditors();
+  await window.foldAll();
 });
 after(() => world.stop());
 
-test("the view names the project, and another folder can be chosen and trusted", async () => {
+test("the view names the project, and another folder can become it and be trusted", async () => {
   await window.row(/^Project: shop/).waitFor();
   await window.respond(/The project shop wants to run/, "Trust");
   assert.equal(await window.invoke("local", "tag"), "of the shop");
   await window.run("reviewProject");
-  await window.respond(/No server of shop waits/, "Choose Project Folder");
-  await window.pick("blog");
+  const calm = await window.notification(/No server of shop waits/);
+  await calm.getByRole("button", { name: "Choose Project Folder" }).waitFor();
+  await window.clearNotifications();
+  await choose("blog");
   await window.row(/^localnot trusted/).waitFor();
   await window.respond(/The project blog wants to run/, "Trust");
   await window.row(/^localstopped/).waitFor();
-  await eventually(async () => assert.equal(await window.invoke("local", "tag"), "of the blog"));
-  assert.equal(await window.invoke("notes", "tag"), "notes");
+  assert.equal(await window.invoke("local", "tag"), "of the blog");
 });
 
-test("the chosen folder outlasts a reload, and is where a new server's paths start", async () => {
-  await window.reload();
-  await window.row(/^Project: blog/).waitFor();
+test("a new server's paths start in the project, and its entry goes there", async () => {
   world.write("blog/server.py", readFileSync(fixture("").args[0] ?? "", "utf8"));
   await window.run("addServer");
   await window.type(/Paths start in .*blog/, "python3 server.py --tag drafts");
@@ -63,16 +60,10 @@ test("the chosen folder outlasts a reload, and is where a new server's paths sta
   assert.doesNotMatch(world.read("shop/.mcp.json"), /drafts/);
 });
 
-test("a form and a chat reach the chosen folder's server", async () => {
+test("a form reaches the project's server, and a turn keeps the project that it began in", async () => {
   await window.openTool("local", "tag");
   await window.button("Run").click();
   await window.shown().getByText("of the blog").waitFor();
-  await choose("shop");
-  await window.button("Run Again").click();
-  await window
-    .shown()
-    .getByText(/opened for another project/)
-    .waitFor();
 
   await window.closeEditors();
   model.script.push(
@@ -82,14 +73,14 @@ test("a form and a chat reach the chosen folder's server", async () => {
   );
   await window.run("newChat");
   await window.say("Whose are you?");
-  await window.button("Allow Once").waitFor();
-  // A running turn keeps the project that it began in.
-  await choose("blog");
+  await window.button("Allow Once").click({ trial: true });
+  await choose("shop");
   await window
     .shown()
-    .getByText(`for the project ${world.path("shop")}`)
+    .getByText(`for the project ${world.path("blog")}`)
     .waitFor();
+  await window.clearNotifications();
   await window.button("Allow Once").click();
   await window.shown().getByText("Told.").waitFor();
-  assert.equal(model.heard().at(-1), "of the shop");
+  assert.equal(model.heard().at(-1), "of the blog");
 });

@@ -33,7 +33,7 @@ afterEach(async ({ name }) => {
   await window.page.keyboard.press("Escape");
   await window.clearNotifications();
   await window.closeEditors();
-  await window.command("workbench.actions.treeView.switchboard.servers.collapseAll");
+  await window.foldAll();
   model.script.length = 0;
   configure();
   world.write("shop/.mcp.json", {});

@@ -214,6 +214,21 @@ test("a server's question is answered, or declined", async () => {
   await run();
   await window.button("Decline").click();
   await assertResult('{"action": "decline"}');
+
+  const url = "https://pay.test/checkout?cart=a%26b";
+  const visit = { mode: "url", message: "Pay first.", url, elicitationId: "1" };
+  await window.page.context().route("https://pay.test/**", (route) => route.fulfill({ body: "" }));
+  await window
+    .field("arguments")
+    .fill(JSON.stringify({ method: "elicitation/create", params: visit }));
+  await run();
+  const opened = window.page.context().waitForEvent("page");
+  await window.button("Open in Browser").click();
+  await window.dialog().getByRole("button", { name: "Open", exact: true }).click();
+  const tab = await opened;
+  await tab.waitForURL(url);
+  await tab.close();
+  await assertResult('{"action": "accept"}');
 });
 
 test("what a server says is never markup or a link", async () => {

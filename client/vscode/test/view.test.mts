@@ -148,7 +148,8 @@ test("hints are buttons, and not commands for a shell", async () => {
 test("a missing secret is set from its hint", async () => {
   configure({ keyed: fixture("${secret:SHOP_KEY}") });
   await window.unfold(/^keyed/);
-  await window.click(/SHOP_KEY/, undefined, window.toast(/SHOP_KEY/));
+  await window.click(/^the secret SHOP_KEY is not set/, undefined, window.toast(/SHOP_KEY/));
+  await window.respond(/SHOP_KEY/, "Show Fix");
   await window.respond(/SHOP_KEY/, "Set Secret");
   await window.type(/The value of SHOP_KEY/, "opened");
   await window.row(/^keyed(stopped|ready)/).waitFor();

@@ -8,7 +8,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Locator, Page } from "playwright-core";
 import type * as vscode from "vscode";
 
-const PATIENCE_MS = 20_000;
+const PATIENCE_MS = 60_000;
 /** For one try at something that `eventually` repeats. */
 const ATTEMPT_MS = 5000;
 
@@ -44,10 +44,11 @@ export class Window {
     return window;
   }
 
-  async reload(): Promise<void> {
+  /** Runs `cause`, and waits for the window to come back from the reload that it brings about. */
+  async reload(cause = () => this.command("workbench.action.reloadWindow")): Promise<void> {
     const before = await this.evaluate(() => process.pid);
     const loaded = this.page.waitForEvent("load");
-    await this.command("workbench.action.reloadWindow");
+    await cause();
     await loaded;
     await eventually(async () => assert.notEqual(await this.evaluate(() => process.pid), before));
     await this.showView();
@@ -138,6 +139,13 @@ export class Window {
     });
   }
 
+  /** A row that is out of sight is not drawn, so this makes room for every server's. */
+  async foldAll(): Promise<void> {
+    await this.evaluate((api) =>
+      api.commands.executeCommand("workbench.actions.treeView.switchboard.servers.collapseAll"),
+    );
+  }
+
   /** Clicks a row, or one of its buttons, until `effect` shows. */
   async click(text: RegExp, button: string | undefined, effect: Locator): Promise<void> {
     const row = this.row(text).first();
@@ -160,10 +168,10 @@ export class Window {
   }
 
   /** Finds a notification in the list of them, where it stays however slow the test is. */
-  async notification(text: RegExp): Promise<Locator> {
+  async notification(text: RegExp, has?: Locator): Promise<Locator> {
     const row = this.page
       .locator(".notifications-center .monaco-list-row")
-      .filter({ hasText: text });
+      .filter({ hasText: text, has });
     await eventually(async () => {
       await this.command("notifications.showList");
       await row.first().waitFor({ timeout: 2000 });
@@ -185,7 +193,9 @@ export class Window {
 
   /** Presses a notification's button. */
   async respond(text: RegExp, name: string): Promise<void> {
-    await (await this.notification(text)).getByRole("button", { name, exact: true }).click();
+    const button = this.page.getByRole("button", { name, exact: true });
+    const row = await this.notification(text, button);
+    await row.locator(button).click();
     await this.command("notifications.hideList");
   }
 

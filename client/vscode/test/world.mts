@@ -47,7 +47,8 @@ export class World {
       "workbench.secondarySideBar.defaultVisibility": "hidden",
       "security.workspace.trust.startupPrompt": "never",
       "files.autoSave": "off",
-      "workbench.tips.enabled": false,
+      // A tooltip would cover the row that is to be clicked next.
+      "workbench.hover.delay": 3_600_000,
     });
     // The editor takes its PATH from a login shell.
     this.write(".profile", `PATH=${this.env.PATH}`);
@@ -116,13 +117,14 @@ export class World {
     for (const { path } of folders) {
       mkdirSync(path, { recursive: true });
     }
-    let query = `folder=${this.path(first)}`;
-    if (others.length > 0) {
-      this.write("all.code-workspace", { folders });
-      query = `workspace=${this.path("all.code-workspace")}`;
+    const isWorkspace = others.length > 0;
+    const opened = isWorkspace ? "all.code-workspace" : first;
+    if (isWorkspace) {
+      this.write(opened, { folders });
     }
+    const query = `${isWorkspace ? "workspace" : "folder"}=${this.path(opened)}`;
     const page = await this.browser.newPage({ viewport: { width: 1280, height: 760 } });
-    return Window.open(page, `${this.url}?${query}`, this.path(first));
+    return Window.open(page, `${this.url}?${query}`, this.path(opened));
   }
 
   /** Starts a server behind OAuth that has its login page on loopback, or at `page`. */

@@ -36,15 +36,19 @@ export async function setPath(daemon: Daemon): Promise<void> {
   await settings.update("path", path.trim(), !(isWorkspaces && vscode.workspace.isTrusted));
 }
 
-export async function chooseProject(daemon: Daemon): Promise<void> {
-  const items = daemon.project.candidates.map((folder) => ({
+/** Makes a folder the project by moving it to the top, upon which VS Code restarts the extension. */
+export async function chooseProject(): Promise<void> {
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  const items = folders.slice(1).map((folder) => ({
     label: line(folder.name),
     description: line(folder.uri.fsPath),
+    detail: "Moves it to the top of the workspace's file. The window may reload.",
     folder,
   }));
-  await daemon.project.choose((await pick("folder", items, "The window's project")).folder);
-  if (!daemon.hasCurrentProject()) {
-    daemon.connect();
+  const { folder } = await pick("folder", items, "The first folder is the window's project");
+  const ordered = [folder, ...folders.filter((it) => it !== folder)];
+  if (!vscode.workspace.updateWorkspaceFolders(0, folders.length, ...ordered)) {
+    throw new Error(`VS Code did not move ${folder.name}. Drag it to the top in the Explorer.`);
   }
 }
 
@@ -57,13 +61,17 @@ async function costOfRestart(daemon: Daemon): Promise<string> {
     return "";
   }
   const { calls = [], servers } = await daemon.request("daemon/status", {});
+  // A damaged database, for which a restart may be the cure, has no chats to list.
+  const { chats } = await daemon.request("chats/list", {}).catch(() => ({ chats: [] }));
+  const turns = chats.filter((chat) => chat.running).map(({ name }) => name);
   const running = new Set(servers.filter(({ state }) => state === "ready").map(({ name }) => name));
   return joined("\n", [
     calls.length && `It first waits for ${count(calls.length, "running call")}:`,
     ...calls
       .slice(0, LISTED_CALLS)
       .map(({ server, tool, client }) => line(`${server}.${tool}, called by ${client}`)),
-    calls.length && "A call that outlasts the config's drainTimeout is cut.",
+    turns.length && line(`It waits for the turns of these chats: ${turns.join(", ")}.`, 400),
+    calls.length + turns.length && "Whatever outlasts the config's drainTimeout is cut.",
     running.size && line(`These servers lose their state: ${[...running].join(", ")}.`, 400),
   ]);
 }

@@ -6,6 +6,7 @@ import type { ListedServer } from "swb";
 import type { Daemon } from "../daemon";
 import { showProblems } from "../failure";
 import { showReview } from "../pages/review";
+import { project } from "../project";
 import type { Servers } from "../servers";
 import { joined, line, plain, pretty } from "../text";
 import { askText, confirm, pick, type Target } from "./pick";
@@ -13,17 +14,17 @@ import { askText, confirm, pick, type Target } from "./pick";
 /** Returns the new server's name, unless it was added with a warning. */
 export async function addServer(daemon: Daemon, servers: Servers): Promise<string | undefined> {
   const title = "Add Server";
-  const folder = daemon.project.folder?.fsPath ?? homedir();
+  const folder = project()?.uri.fsPath ?? homedir();
   const prompt = `The command that starts the server, its URL or its JSON. Paths start in ${folder}.`;
   const text = await askText({ title, prompt: plain(prompt) });
   const server = (await askText({ title, prompt: "A name for the server" })).trim();
-  const { name } = daemon.project;
+  const name = project()?.name;
   const places = [
     { label: "For every project", description: "your config", project: false },
     { label: "For this project", description: line(`${name ?? ""}/.mcp.json`), project: true },
   ];
-  const project = name !== undefined && (await pick("place", places, title)).project;
-  const params = { server, typed: { text, folder }, project };
+  const isForProject = name !== undefined && (await pick("place", places, title)).project;
+  const params = { server, typed: { text, folder }, project: isForProject };
   const { problems } = await daemon.request("config/add", params);
   showProblems(problems);
   await servers.read();

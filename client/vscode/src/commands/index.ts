@@ -70,10 +70,13 @@ export function registerCommands(parts: Parts): vscode.Disposable {
     },
     removeServer: onServer(Boolean, (server) => edit.removeServer(daemon, servers, server)),
     reviewChanges: onServer(isUsable, (server) => edit.reviewChanges(daemon, server)),
-    setSecret: (target: Target) => edit.setSecret(daemon, target),
+    setSecret: async (target: Target) => {
+      await edit.setSecret(daemon, target);
+      servers.refresh();
+    },
     openConfig: () => openConfig(daemon),
     reviewProject: () => trust.review(),
-    chooseProject: () => chooseProject(daemon),
+    chooseProject,
     refresh: () => servers.refresh(),
     connect: () => daemon.connect(),
     restartDaemon: () => restartDaemon(daemon),

@@ -8,6 +8,7 @@ import type { Chats } from "../chats";
 import { coalesce } from "../coalesce";
 import { pick } from "../commands/pick";
 import type { Daemon } from "../daemon";
+import { project } from "../project";
 import { joined, line } from "../text";
 import { Follower } from "./follower";
 import type { ChatItem, FromChat, Notice } from "./messages";
@@ -148,7 +149,7 @@ export class ChatPage {
   }
 
   private draw(): void {
-    const { draft, activity, isRunning, ending, warnings } = this.follower;
+    const { draft, activity, isRunning, ending, failure, warnings } = this.follower;
     const approvals = this.chats.waitingIn(this.chat);
     this.page.post({
       kind: "update",
@@ -157,12 +158,14 @@ export class ChatPage {
       draft,
       activity,
       isRunning,
-      notices: [...warnings.values(), ending, this.failure].filter((it) => it !== undefined),
+      notices: [...warnings.values(), ending, failure, this.failure].filter(
+        (it) => it !== undefined,
+      ),
       approvals: approvals.map((it) => ({
         id: it.id,
         name: `${it.server}.${it.tool}`,
         arguments: it.arguments,
-        workspace: it.workspace === this.daemon.project.folder?.fsPath ? undefined : it.workspace,
+        workspace: it.workspace === project()?.uri.fsPath ? undefined : it.workspace,
       })),
       attachment: this.selection?.place,
       model: this.model ?? this.chats.named(this.chat)?.model,

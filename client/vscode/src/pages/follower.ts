@@ -13,7 +13,10 @@ export class Follower {
   draft = "";
   activity = "";
   isRunning = false;
+  /** How the last turn ended, if not well. */
   ending: Notice | undefined;
+  /** Why the chat could not be read or followed. */
+  failure: Notice | undefined;
   /** The warnings of the last turn that was seen running, by their text. */
   readonly warnings = new Map<string, Notice>();
 
@@ -29,21 +32,20 @@ export class Follower {
   async follow(chat: string, signal: AbortSignal): Promise<void> {
     try {
       const stored = await this.daemon.request("chats/get", { chat }, { signal });
-      this.messages = stored.messages;
-      this.isRunning = stored.chat.running;
-      this.position = undefined;
-      if (this.isRunning) {
+      if (stored.chat.running || questions(stored.messages) !== questions(this.messages)) {
         this.ending = undefined;
       }
+      this.messages = stored.messages;
+      this.isRunning = stored.chat.running;
+      this.position = this.failure = undefined;
       this.onChange();
       const onProgress = (progress: Progress): void => this.report(progress);
       const end = await this.daemon.request("chats/attach", { chat }, { signal, onProgress });
+      const ending = endingNotice(end, this.messages.at(-1));
       // The daemon does not remember every ending, so one that was seen here stays.
-      if (end.finishReason) {
-        this.ending = endingNotice(end, this.messages.at(-1));
-      }
+      this.ending = end.finishReason ? ending : (this.ending ?? ending);
     } catch (error) {
-      this.ending = { severity: "error", ...adviseOn(error) };
+      this.failure = { severity: "error", ...adviseOn(error) };
     }
     this.draft = this.activity = "";
     this.isRunning = false;
@@ -107,4 +109,8 @@ export class Follower {
   private warn(problem: { message: string; hint?: string | null }): void {
     this.warnings.set(problem.message, { severity: "warning", ...advise(problem) });
   }
+}
+
+function questions(messages: ChatMessage[]): number {
+  return messages.filter(({ role }) => role === "user").length;
 }

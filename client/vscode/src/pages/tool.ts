@@ -7,6 +7,7 @@ import { type Advice, advise, adviseOn } from "../advice";
 import { openInBrowser } from "../browser";
 import type { Daemon } from "../daemon";
 import type { Content, Tool, ToolResult } from "../mcp";
+import { project } from "../project";
 import { pretty } from "../text";
 import type { Failure } from "../views/calls";
 import { blob } from "./blob";
@@ -25,8 +26,7 @@ export class ToolPages {
 
   /** A tool whose schema has changed gets a new page, and the old page keeps what was typed. */
   open(tool: Tool): void {
-    const project = this.daemon.project.folder?.path;
-    const key = stringifyJson([project, tool.server, tool.name, tool.inputSchema]);
+    const key = stringifyJson([project()?.uri.path, tool.server, tool.name, tool.inputSchema]);
     const open = this.pages.get(key);
     if (open) {
       open.page.panel.reveal();
@@ -51,7 +51,7 @@ class ToolPage {
     private readonly tool: Tool,
     private readonly onFailure: (failure: Failure) => void,
   ) {
-    this.project = daemon.project.folder?.path;
+    this.project = project()?.uri.path;
     this.page = new Page("tool", `${tool.server}.${tool.name}`, (it) => this.receive(it));
   }
 
@@ -82,7 +82,7 @@ class ToolPage {
       this.onFailure({ server, tool: name, sentAt, endedAt: Date.now(), advice });
     this.call = new AbortController();
     try {
-      if (this.project !== this.daemon.project.folder?.path) {
+      if (this.project !== project()?.uri.path) {
         throw new Error("Nothing was sent, since this page was opened for another project.");
       }
       const result = (await this.daemon.request(

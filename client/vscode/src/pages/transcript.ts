@@ -16,6 +16,7 @@ const ENDINGS: Record<string, string> = {
   timeout: "The turn ran out of time.",
   cancelled: "The turn was stopped.",
   error: "The turn failed.",
+  unanswered: "The turn ended without an answer.",
 };
 
 /** The endings that a reply itself records, so that they show in earlier turns too. */
@@ -32,7 +33,7 @@ export function transcript(messages: ChatMessage[]): ChatItem[] {
 
 /** What to say of a turn's end, unless it ended well or its last reply says so already. */
 export function endingNotice(end: TurnEnd, last: ChatMessage | undefined): Notice | undefined {
-  const reason = end.finishReason ?? "stop";
+  const reason = end.finishReason ?? (last?.role === "assistant" ? "stop" : "unanswered");
   const isShown = ENDINGS_OF_REPLIES.includes(reason) && last?.finishReason === reason;
   return reason === "stop" || isShown ? undefined : notice(reason, end.finishDetail);
 }

@@ -127,7 +127,8 @@ function problemItem(problem: Problem, further: Action[]): vscode.TreeItem {
   const { text, actions } = advise(problem);
   const where = place && `${place.file}:${place.line}`;
   return {
-    label: line(reason),
+    // The row above names the server.
+    label: line(reason.replace(/^server "[^"]*":? /, "")),
     description: where && line(basename(where)),
     tooltip: visible(joined("\n", [text, where])),
     iconPath: icon(

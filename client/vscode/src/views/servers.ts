@@ -4,6 +4,7 @@ import type { ListedServer, Problem } from "swb";
 import * as vscode from "vscode";
 import { type Action, OPEN_CONFIG } from "../advice";
 import type { Daemon } from "../daemon";
+import { hasSeveralFolders, project } from "../project";
 import { isUsable, type Servers } from "../servers";
 import { type Row, treeItem } from "./rows";
 import { look } from "./states";
@@ -40,10 +41,10 @@ export class ServersView implements vscode.TreeDataProvider<Row>, vscode.Disposa
     if (parent) {
       return parent.kind === "server" ? this.rowsUnder(parent.server) : [];
     }
-    const { name, candidates } = this.daemon.project;
+    const name = project()?.name;
     const general = this.servers.problems.filter(({ server }) => !this.servers.named(server ?? ""));
     return [
-      ...(name && candidates.length > 1 ? [{ kind: "project", name } as const] : []),
+      ...(name && hasSeveralFolders() ? [{ kind: "project", name } as const] : []),
       ...general.map((problem) => problemRow(problem, [OPEN_CONFIG])),
       ...this.servers.all.map((server) => this.serverRow(server)),
     ];
@@ -115,6 +116,10 @@ function problemRow(problem: Problem, actions: Action[]): Row {
 
 /** The buttons for a server's problem that comes with no hint. */
 function remedies({ name: target, state }: ListedServer): Action[] {
+  if (state === "invalid") {
+    // The daemon gives the hint for such an entry only to a request that tries to use it.
+    return [{ title: "Show Fix", command: "listTools", target }, OPEN_CONFIG];
+  }
   if (state === "needs_login") {
     return [{ title: "Log In", command: "logIn", target }];
   }

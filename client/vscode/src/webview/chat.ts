@@ -58,6 +58,7 @@ export function chatPage(main: HTMLElement): void {
   listen((message: ToChat) => {
     const page = document.documentElement;
     const isAtEnd = scrollY + innerHeight >= page.scrollHeight - NEAR_END_PX;
+    const lastCard = approvals.lastElementChild;
     if (message.kind === "update") {
       draw(message);
     } else {
@@ -65,6 +66,11 @@ export function chatPage(main: HTMLElement): void {
     }
     if (isAtEnd || message.kind === "sent") {
       scrollTo(0, page.scrollHeight);
+      // A long card is read from its start, which names the tool.
+      const card = approvals.lastElementChild;
+      if (card && card !== lastCard && card.getBoundingClientRect().top < 0) {
+        card.scrollIntoView();
+      }
     }
   });
 }

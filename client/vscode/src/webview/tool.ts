@@ -6,6 +6,7 @@ import { blobBox, button, element, fill, folded, noticeBox } from "./dom";
 import { focusIn } from "./fields";
 import { Form } from "./form";
 import { listen, send } from "./host";
+import { resolve } from "./schema";
 
 export function toolPage(main: HTMLElement): void {
   let form: Form | undefined;
@@ -96,7 +97,7 @@ function questionCard(question: ToTool & { kind: "question" }): HTMLElement {
   const { id, server, message, schema, url } = question;
   const reply = (answer: ElicitationResult): void => send({ kind: "answer", id, answer });
   const defaults = Object.entries(schema.properties ?? {}).map(
-    ([name, it]) => [name, it.default] as const,
+    ([name, it]) => [name, resolve(it, schema).default] as const,
   );
   const form = url ? undefined : new Form(schema, Object.fromEntries(defaults));
   const accept = (): void => {

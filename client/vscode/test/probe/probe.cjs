@@ -1,5 +1,5 @@
 // A second extension, through which the tests reach VS Code's API as any other extension would. It
-// runs each function that is posted to a socket beside the window's folder.
+// runs each function that is posted to a socket beside the window's workspace file or folder.
 
 const { rmSync } = require("node:fs");
 const { createServer } = require("node:http");
@@ -7,7 +7,8 @@ const { json } = require("node:stream/consumers");
 const vscode = require("vscode");
 
 exports.activate = () => {
-  const socket = `${vscode.workspace.workspaceFolders[0].uri.fsPath}.probe`;
+  const { workspaceFile, workspaceFolders } = vscode.workspace;
+  const socket = `${(workspaceFile ?? workspaceFolders[0].uri).fsPath}.probe`;
   rmSync(socket, { force: true });
   createServer(async (request, response) => {
     const { source, argument } = await json(request);
