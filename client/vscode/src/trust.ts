@@ -73,10 +73,10 @@ export class Trust {
       showReview(`Servers of ${name}`, proposals);
       return;
     }
-    const choose = { title: "Choose Project Folder", command: "chooseProject" };
+    const other = { title: "Open Other Folder as Project", command: "openOtherFolder" };
     void notify("information", {
       text: `No server of ${name} waits for your trust.`,
-      actions: hasSeveralFolders() ? [choose] : [],
+      actions: hasSeveralFolders() ? [other] : [],
     });
   }
 

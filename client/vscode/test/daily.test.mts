@@ -119,14 +119,14 @@ test("the trust prompt says when a project's server replaces the user's", async 
 test("a server of the user's that would run the folder's files waits for trust in the folder", async () => {
   world.write("shop/serve.py", readFileSync(fixture("").args[0] ?? "", "utf8"));
   configure({
-    near: { command: "python3", args: ["serve.py", "--tag", "near"], scope: "workspace" },
+    here: { command: "python3", args: ["serve.py", "--tag", "here"], cwd: "${hostFolder}" },
   });
-  await window.row(/^near/).waitFor();
-  await assert.rejects(world.swbIn("shop", "call", "near.tag"), /swb trust/);
+  await window.row(/^here/).waitFor();
+  await assert.rejects(world.swbIn("shop", "call", "here.tag"), /swb trust/);
   await window.run("reviewProject");
   await window.button("Trust Folder").click();
   await window.shown().getByText("Trusted.").waitFor();
-  assert.equal(await world.swbIn("shop", "call", "near.tag"), "near");
+  assert.equal(await world.swbIn("shop", "call", "here.tag"), "here");
 });
 
 test("Restart Daemon names other clients' calls, and lets them finish", async () => {

@@ -36,19 +36,18 @@ export class Window {
     this.folder = folder;
   }
 
-  static async open(page: Page, url: string, folder: string): Promise<Window> {
+  /** Takes over a page that is loading `folder`, or the workspace file of that name. */
+  static async in(page: Page, folder: string): Promise<Window> {
     page.setDefaultTimeout(PATIENCE_MS);
-    await page.goto(url);
     const window = new Window(page, folder);
     await window.showView();
     return window;
   }
 
-  /** Runs `cause`, and waits for the window to come back from the reload that it brings about. */
-  async reload(cause = () => this.command("workbench.action.reloadWindow")): Promise<void> {
+  async reload(): Promise<void> {
     const before = await this.evaluate(() => process.pid);
     const loaded = this.page.waitForEvent("load");
-    await cause();
+    await this.command("workbench.action.reloadWindow");
     await loaded;
     await eventually(async () => assert.notEqual(await this.evaluate(() => process.pid), before));
     await this.showView();

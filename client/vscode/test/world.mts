@@ -124,7 +124,8 @@ export class World {
     }
     const query = `${isWorkspace ? "workspace" : "folder"}=${this.path(opened)}`;
     const page = await this.browser.newPage({ viewport: { width: 1280, height: 760 } });
-    return Window.open(page, `${this.url}?${query}`, this.path(opened));
+    await page.goto(`${this.url}?${query}`, { timeout: 120_000 });
+    return Window.in(page, this.path(opened));
   }
 
   /** Starts a server behind OAuth that has its login page on loopback, or at `page`. */

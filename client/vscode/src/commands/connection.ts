@@ -36,20 +36,19 @@ export async function setPath(daemon: Daemon): Promise<void> {
   await settings.update("path", path.trim(), !(isWorkspaces && vscode.workspace.isTrusted));
 }
 
-/** Makes a folder the project by moving it to the top, upon which VS Code restarts the extension. */
-export async function chooseProject(): Promise<void> {
-  const folders = vscode.workspace.workspaceFolders ?? [];
-  const items = folders.slice(1).map((folder) => ({
-    label: line(folder.name),
-    description: line(folder.uri.fsPath),
-    detail: "Moves it to the top of the workspace's file. The window may reload.",
-    folder,
+/**
+ * Moving the folder to the top would keep the window, but a remote window may come back from the
+ * reload that follows with its folders in their old order.
+ */
+export async function openOtherFolder(): Promise<void> {
+  const items = (vscode.workspace.workspaceFolders ?? []).slice(1).map(({ name, uri }) => ({
+    label: line(name),
+    description: line(uri.fsPath),
+    detail: "Opens it in a new window, with its own servers.",
+    uri,
   }));
-  const { folder } = await pick("folder", items, "The first folder is the window's project");
-  const ordered = [folder, ...folders.filter((it) => it !== folder)];
-  if (!vscode.workspace.updateWorkspaceFolders(0, folders.length, ...ordered)) {
-    throw new Error(`VS Code did not move ${folder.name}. Drag it to the top in the Explorer.`);
-  }
+  const { uri } = await pick("folder", items, "Only a window's first folder is its project");
+  await vscode.commands.executeCommand("vscode.openFolder", uri, { forceNewWindow: true });
 }
 
 /** What a restart would disturb, or "" if it would disturb nothing. */

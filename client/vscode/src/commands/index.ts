@@ -11,7 +11,7 @@ import { isUsable, type Servers } from "../servers";
 import type { Trust } from "../trust";
 import type { ServersView } from "../views/servers";
 import { openConfig, openPlace } from "./config";
-import { chooseProject, restartDaemon, setPath } from "./connection";
+import { openOtherFolder, restartDaemon, setPath } from "./connection";
 import * as edit from "./edit";
 import { logIn } from "./login";
 import { Logs } from "./logs";
@@ -76,7 +76,7 @@ export function registerCommands(parts: Parts): vscode.Disposable {
     },
     openConfig: () => openConfig(daemon),
     reviewProject: () => trust.review(),
-    chooseProject,
+    openOtherFolder,
     refresh: () => servers.refresh(),
     connect: () => daemon.connect(),
     restartDaemon: () => restartDaemon(daemon),

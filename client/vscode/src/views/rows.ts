@@ -34,9 +34,9 @@ export function treeItem(row: Row): vscode.TreeItem {
     case "project":
       return {
         label: line(`Project: ${row.name}`),
-        description: "choose another folder",
+        description: "the first folder",
         iconPath: icon("root-folder"),
-        command: running("chooseProject"),
+        command: running("openOtherFolder"),
       };
     case "server":
       return serverItem(row);
