@@ -465,7 +465,7 @@ fn an_issuer_of_another_name_is_accepted_only_as_the_user_wrote_it() {
         scene.login().run().ok();
         assert_eq!(world.call("a.read"), "read");
 
-        let client = json!({"issuer": issuer, "clientId": "c", "clientSecret": "ours"});
+        let client = json!({"issuer": issuer, "clientId": "c"});
         world.servers(json!({"a": {"url": url, "oauth": client}}));
         let before = scene.count("authorization_code");
         assert_eq!(scene.login().run().code == Some(0), *issuer == by_path);

@@ -93,20 +93,20 @@ pub async fn discover(
     Ok(AuthorizationServer { manager, metadata, published, states })
 }
 
-/// Anyone can publish a document that names the user's issuer, so one from elsewhere cannot have a
-/// client's secret sent away from that issuer.
+/// Anyone can publish a document that names the user's issuer. So one from elsewhere cannot have a
+/// client's credentials, or a code from that issuer's page, sent away from it.
 fn held_to_its_issuer(
     mut metadata: AuthorizationMetadata,
     oauth: &OAuth,
 ) -> Result<AuthorizationMetadata, AuthError> {
-    if oauth.client_secret.is_none() && oauth.private_key.is_none() {
-        return Ok(metadata);
-    }
     let origin = |text: &str| Url::parse(text).ok().map(|url| url.origin());
     let is_issuers = |endpoint: &str| origin(endpoint) == oauth.issuer.as_deref().and_then(origin);
+    let names_client = oauth.client_id.is_some() || oauth.client_metadata_url.is_some();
+    if !names_client && !is_issuers(&metadata.authorization_endpoint) {
+        return Ok(metadata);
+    }
     if !is_issuers(&metadata.token_endpoint) {
-        let why =
-            "its token endpoint is not at `oauth.issuer`, so the client's secret was not sent";
+        let why = "its token endpoint is not at `oauth.issuer`, so nothing was sent there";
         return Err(AuthError::MetadataError(why.into()));
     }
     metadata.additional_fields.retain(|name, value| {

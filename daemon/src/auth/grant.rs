@@ -5,6 +5,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{RequestBuilder, StatusCode};
 use rmcp::transport::auth::AuthorizationMetadata;
@@ -20,6 +21,8 @@ use crate::secret::{HIDDEN, Secret};
 
 /// How many seconds before its end a token is renewed, at most.
 const RENEWAL_MARGIN: u64 = 30;
+/// Blanking a shorter code would garble the words around it.
+const SHORTEST_PROOF: usize = 8;
 
 #[derive(Clone)]
 pub struct Login {
@@ -176,11 +179,19 @@ impl Login {
         }
     }
 
-    /// `text` without this login's secrets, which a server may quote back.
-    fn redact(&self, text: &str) -> String {
+    /// `text` without this login's secrets and a request's `proofs`, which a server may quote back.
+    fn redact(&self, text: &str, proofs: &[&str]) -> String {
         let Secrets { client_secret, access_token, refresh_token, .. } = &self.secrets;
-        let secrets = client_secret.iter().chain(refresh_token).chain([access_token]);
-        let secrets = secrets.filter(|secret| !secret.is_empty());
+        let basic = client_secret.as_deref().map(|secret| {
+            BASE64_STANDARD.encode(format!(
+                "{}:{}",
+                encoded(&self.details.client_id),
+                encoded(secret)
+            ))
+        });
+        let secrets = basic.iter().chain(client_secret).chain(refresh_token).chain([access_token]);
+        let proofs = proofs.iter().copied().filter(|proof| proof.len() >= SHORTEST_PROOF);
+        let secrets = secrets.map(String::as_str).chain(proofs).filter(|it| !it.is_empty());
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
     }
 
@@ -189,6 +200,8 @@ impl Login {
         network: &Network,
         mut form: Vec<(&'a str, &'a str)>,
     ) -> Result<(Self, Value), TokenError> {
+        let is_proof = |key: &str| matches!(key, "code" | "code_verifier");
+        let proofs = Vec::from_iter(form.iter().filter(|it| is_proof(it.0)).map(|it| it.1));
         let resource = self.details.resource.as_str();
         form.extend((!resource.is_empty()).then_some(("resource", resource)));
         let down =
@@ -200,7 +213,7 @@ impl Login {
         // Some providers answer with a form, whatever was asked for.
         let as_form = |_| form_urlencoded::parse(&body).into_owned().collect();
         let reply: Value = serde_json::from_slice(&body).unwrap_or_else(as_form);
-        let said = |key: &str| self.redact(reply[key].as_str().unwrap_or_default());
+        let said = |key: &str| self.redact(reply[key].as_str().unwrap_or_default(), &proofs);
         match self.with_tokens(&reply).filter(|_| status.is_success()) {
             Some(login) => Ok((login, reply)),
             None => Err(token_error(status, &said("error"), &said("error_description"))),
@@ -227,8 +240,6 @@ impl Login {
             ]);
         }
         let secret = self.secrets.client_secret.as_deref();
-        let encoded =
-            |it: &str| -> String { form_urlencoded::byte_serialize(it.as_bytes()).collect() };
         match secret {
             Some(secret) if !self.details.secret_in_form => {
                 post = post.basic_auth(encoded(id), Some(encoded(secret)));
@@ -272,6 +283,10 @@ fn token_error(status: StatusCode, code: &str, description: &str) -> TokenError 
         400 | 401 | 403 if !PASSING.contains(&code) => TokenError::Rejected(why),
         _ => TokenError::Transient(why),
     }
+}
+
+fn encoded(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 fn due_at(issued: u64, end: u64) -> u64 {

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::TaskState;
 use super::errors::rpc_error;
+use crate::wire::Outcome;
 
 /// No method may block: they are called from tasks that serve other clients too.
 pub trait Observer: Send + Sync {
@@ -102,7 +103,7 @@ pub struct Question {
 }
 
 /// A question that belongs to no call. The first to take it answers it.
-pub struct StrayQuestion(pub Mutex<Option<(Question, oneshot::Sender<Result<Json, Json>>)>>);
+pub struct StrayQuestion(pub Mutex<Option<(Question, oneshot::Sender<Outcome>)>>);
 
 impl Question {
     pub const ELICITATION: &str = "elicitation/create";

@@ -26,8 +26,8 @@ fn a_dead_session_is_replaced_and_the_call_goes_again_only_if_it_cannot_have_run
         ("410 gone".to_owned(), true),
         ("422 <html>Sitzung abgelaufen</html>".to_owned(), true),
         (error(400, "null", "Server not initialized"), true),
-        (error(409, "ID", "stale"), true),
-        (error(200, "ID", "please start again"), true),
+        (error(409, "ID", "stale"), false),
+        (error(200, "ID", "please start again"), false),
         ("500 TypeError".to_owned(), false),
         (error(503, "null", "no such replica"), false),
     ] {
@@ -43,7 +43,7 @@ fn a_dead_session_is_replaced_and_the_call_goes_again_only_if_it_cannot_have_run
 #[test]
 fn a_tools_own_refusal_is_never_sent_again_and_a_session_that_lives_is_kept() {
     let (world, fixture, _running) = hosted(|_| json!({}));
-    world.write("refusal", "400 No valid session");
+    world.write("refusal", error(200, "ID", "invalid session id"));
     for forget in [false, true] {
         for refusal in [
             "404".to_owned(),

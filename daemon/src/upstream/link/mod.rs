@@ -230,6 +230,11 @@ impl Link {
             outcome = &mut replied => outcome.unwrap_or_else(|_| Err(self.timed_out(method, timeout))),
             () = delivery => unreachable!("delivery never ends"),
         };
+        if let (Transport::Http(http), Err(Error { upstream: Some(error), .. })) =
+            (&self.transport, &outcome)
+        {
+            Box::pin(http.check_answer(self, method, error)).await;
+        }
         outcome.map_err(|error| self.conclude(method, error))
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use swb_protocol::{ErrorKind, Result, without_bom};
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use crate::config::files::credentials;
 use crate::config::{Env, Program, Remote};
@@ -23,7 +24,12 @@ pub(super) struct HeadersCommand {
     spawner: Arc<Spawner>,
     server_log: Arc<ServerLog>,
     /// Held while the command runs, so that requests which were refused together share one run.
-    printed: Mutex<Option<Arc<HeaderMap>>>,
+    last_run: Mutex<Option<Run>>,
+}
+
+struct Run {
+    ended: Instant,
+    outcome: Result<Arc<HeaderMap>>,
 }
 
 impl HeadersCommand {
@@ -42,7 +48,7 @@ impl HeadersCommand {
             caller: Arc::clone(options.env),
             spawner: Arc::clone(options.spawner),
             server_log: Arc::clone(server_log),
-            printed: Mutex::default(),
+            last_run: Mutex::default(),
         }))
     }
 
@@ -52,20 +58,26 @@ impl HeadersCommand {
         self: &Arc<Self>,
         refused: Option<Arc<HeaderMap>>,
     ) -> Result<Arc<HeaderMap>> {
-        let is_good = move |printed: &Arc<HeaderMap>| {
-            refused.as_ref().is_none_or(|refused| !Arc::ptr_eq(refused, printed))
+        let asked = Instant::now();
+        let if_it_serves = move |run: &Option<Run>| {
+            let run = run.as_ref().filter(|run| match &run.outcome {
+                Ok(printed) => refused.as_ref().is_none_or(|it| !Arc::ptr_eq(it, printed)),
+                Err(_) => run.ended >= asked,
+            });
+            run.map(|run| run.outcome.clone())
         };
-        if let Some(printed) = self.printed.lock().await.clone().filter(&is_good) {
-            return Ok(printed);
+        if let Some(outcome) = if_it_serves(&*self.last_run.lock().await) {
+            return outcome;
         }
         // In a task of its own, it is seen to its end even if the request is given up.
         let command = Arc::clone(self);
         let run = tokio::spawn(async move {
-            let mut printed = command.printed.lock().await;
-            match printed.take().filter(is_good) {
-                Some(newer) => Ok(Arc::clone(printed.insert(newer))),
-                None => Ok(Arc::clone(printed.insert(command.run().await?.into()))),
+            let mut last_run = command.last_run.lock().await;
+            if let Some(outcome) = if_it_serves(&last_run) {
+                return outcome;
             }
+            let outcome = command.run().await.map(Arc::new);
+            last_run.insert(Run { ended: Instant::now(), outcome }).outcome.clone()
         });
         run.await.unwrap_or_else(|error| Err(ErrorKind::Internal.error(error.to_string())))
     }
@@ -88,6 +100,12 @@ impl HeadersCommand {
             for secret in credentials::in_value(name, value.trim()).into_iter().chain(last_word) {
                 self.server_log.hide(&secret.into());
             }
+        }
+        if printed.is_none() {
+            let words = stdout.split(|c: char| c.is_whitespace() || "\"',{}".contains(c));
+            words
+                .filter(|it| it.len() >= LONG_VALUE)
+                .for_each(|it| self.server_log.hide(&it.into()));
         }
         // What it said is logged only now that the secrets in it are known.
         stderr.lines().for_each(|line| self.server_log.record("stderr", line));

@@ -23,7 +23,6 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use self::headers_command::HeadersCommand;
-use self::lost_session::Refusal;
 use self::refusal::{Failure, broken};
 use super::{Link, Notice};
 use crate::auth::Account;
@@ -170,16 +169,8 @@ impl Http {
             false => Ok(()),
         };
         if !is_event_stream(&response) {
-            let status = response.status();
             let body = net::body(response, crate::wire::message_limit()).await;
-            let body = body.map_err(|error| broken(link, &error))?;
-            if let Some(refusal) = Refusal::within(status, &body, id)
-                && method != "initialize"
-                && let Some(error) = Box::pin(self.check_session(link, &refusal)).await
-            {
-                return Err(error);
-            }
-            link.receive(&body, Some(id));
+            link.receive(&body.map_err(|error| broken(link, &error))?, Some(id));
             return unanswered(&format!(
                 "at {} sent a reply that is not MCP",
                 net::shown(&self.url)

@@ -70,10 +70,11 @@ impl Http {
         self.denied.fetch_or(is_denied, Ordering::Relaxed);
         let challenge = Challenge::of(&response);
         let body = net::body(response, REFUSAL_BYTES).await.unwrap_or_default();
-        let refusal = Refusal::new(status, &body, request);
+        let refusal = Refusal::new(status, &String::from_utf8_lossy(&body), request);
         // A challenge is about the token, whatever has become of the session.
-        if challenge.as_ref().is_none_or(|challenge| challenge.header.is_none())
-            && let Some(error) = self.check_session(link, &refusal).await
+        if !refusal.is_answer
+            && challenge.as_ref().is_none_or(|challenge| challenge.header.is_none())
+            && let Some(error) = self.check_refusal(link, &refusal).await
         {
             return error;
         }
