@@ -188,6 +188,10 @@ impl Policy {
         Some(refusal)
     }
 
+    pub fn has_filters(&self) -> bool {
+        self.tool_rules.iter().flatten().any(|rules| rules.has_filters())
+    }
+
     /// The members that are to replace the tool's own.
     pub fn override_of(&self, tool: &str) -> Option<&Object> {
         self.tool_rules.iter().flatten().find_map(|rules| rules.override_of(tool))

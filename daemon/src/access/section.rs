@@ -93,6 +93,7 @@ impl Section {
     pub fn withholds_tools(&self) -> bool {
         self.offers.values().any(|offer| !offer.is_for(Audience::All))
             || self.policy.refusal("").is_some()
+            || self.policy.has_filters()
     }
 
     pub fn drift(&self) -> Option<&Drift> {

@@ -4,10 +4,10 @@ use rmcp::model::ErrorCode;
 use serde_json::json;
 use swb_protocol::{Json, Object};
 
-use super::Host;
 use super::apps::Apps;
 use super::era::{HostRequest, rpc_error_of};
 use super::uris::{PAGE, qualify, unqualify};
+use super::{Host, skills};
 use crate::access::View;
 use crate::config::{Fingerprint, Fingerprinter};
 use crate::tools::{Kind, Requester, Subscription};
@@ -97,7 +97,10 @@ impl Host {
                 let tools = self.catalog(Kind::Tools).await.map_err(rpc_error_of)?;
                 Apps::new(&tools).servers_of_page(uri).iter().map(|it| (*it).to_owned()).collect()
             }
-            _ if let Some(server) = self.server_of_skill(uri) => vec![server],
+            (resources, _) if let Some(server) = self.server_of_skill(uri) => {
+                let listing = resources.map(|it| it.servers_with(uri));
+                listing.filter(|it| !it.is_empty() && !it.contains(&server)).unwrap_or(vec![server])
+            }
             (Some(resources), templates) => holders(uri, &resources, templates.as_deref()),
             _ => Vec::new(),
         };
@@ -110,7 +113,7 @@ impl Host {
             let (resources, templates) = catalogs.map_err(rpc_error_of)?;
             servers = holders(uri, &resources, Some(&templates));
         }
-        if servers.is_empty() {
+        if servers.is_empty() && uri.starts_with(skills::SCHEME) {
             Box::pin(self.list_skills(&self.background_requester())).await;
             servers.extend(self.server_of_skill(uri));
         }

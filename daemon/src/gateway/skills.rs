@@ -1,11 +1,13 @@
 //! Skills in a merged view. A skill is a folder of resources, which need not be in any other list,
-//! so its URI is what leads to its server. One that several servers have is qualified.
+//! so its URI is what leads to its server. One that several servers have is qualified, and so is one
+//! under another scheme, which could otherwise lay claim to other servers' resources.
 
 use std::collections::{HashMap, HashSet};
 
 use futures::future::join_all;
 use rmcp::model::{ErrorCode, SKILL_MD, SKILLS_EXTENSION_ID};
-use swb_protocol::{Json, Object, Result};
+use swb_protocol::{ErrorKind, Json, Object, Result};
+use tokio::time::timeout;
 
 use super::Host;
 use super::era::{HostRequest, rpc_error_of};
@@ -16,6 +18,7 @@ use crate::wire::Outcome;
 
 const LIST: &str = "skills/list";
 pub const METHODS: [&str; 3] = [LIST, "skills/get", "resources/directory/read"];
+pub const SCHEME: &str = "skill://";
 const MOST_PAGES: usize = 200;
 
 impl Host {
@@ -50,7 +53,7 @@ impl Host {
         let mut first_error = None;
         for server in servers {
             match self.relay(who, &server, call.for_uri(&uri)).await {
-                Ok(result) if uri != asked => {
+                Ok(result) if uri != asked || !uri.starts_with(SCHEME) => {
                     return Ok(qualified(result.members(), &server).to_json());
                 }
                 Ok(result) => {
@@ -73,10 +76,18 @@ impl Host {
         ends.find_map(|end| folders.get(&uri[..end])).cloned()
     }
 
-    /// The skills of every server, which are noted as shown. A server that fails is left out.
+    /// The skills of every server, which are noted as shown. A server that fails or is late is left out.
     pub(super) async fn list_skills(&self, who: &Requester) -> Vec<Object> {
         let servers = self.skill_servers().await;
-        let lists = join_all(servers.iter().map(|(server, _)| self.skills_of(who, server))).await;
+        let wait = self.gateway.settings.current().limits.list_wait;
+        let in_time = async |server: &str| {
+            let late = |_| {
+                ErrorKind::Unreachable.error(format!("server {server:?} is late (limits.listWait)"))
+            };
+            timeout(wait, self.skills_of(who, server)).await.map_err(late).flatten()
+        };
+        let lists =
+            join_all(Vec::from_iter(servers.iter().map(|(server, _)| in_time(server)))).await;
         let mut all = Vec::new();
         for ((server, _), list) in servers.iter().zip(lists) {
             let left_out = |error: &_| tracing::warn!("skills are left out: {error}");
@@ -87,7 +98,9 @@ impl Host {
         let shared: HashSet<String> = folders.filter(|it| !seen.insert(it.clone())).collect();
         let mut shown = HashMap::new();
         let show = |(server, skill): (&String, Object)| match folder(&skill) {
-            Some(folder) if shared.contains(&folder) => qualified(skill, server),
+            Some(folder) if shared.contains(&folder) || !folder.starts_with(SCHEME) => {
+                qualified(skill, server)
+            }
             folder => {
                 shown.extend(folder.zip(Some(server.clone())));
                 skill

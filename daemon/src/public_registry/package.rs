@@ -1,7 +1,6 @@
 //! The command line that runs a record's package, and nothing in its place.
 
 use swb_protocol::Result;
-use url::Url;
 
 use super::proposal::refusal;
 use super::server_json::Package;
@@ -37,11 +36,16 @@ impl Pinned {
             tagged.unwrap_or((identifier, version.as_deref().unwrap_or_default()));
         let name = match other_index(package, indexes) {
             None => name.to_owned(),
-            Some(host) if is_image && name.starts_with(&format!("{host}/")) => name.to_owned(),
-            Some(host) if is_image => format!("{host}/{name}"),
-            Some(host) => {
+            // Docker takes a first part with neither of these for a user of its own index.
+            Some(index)
+                if is_image
+                    && index.split('/').next().is_some_and(|it| it.contains(['.', ':'])) =>
+            {
+                format!("{index}/{}", name.strip_prefix(&format!("{index}/")).unwrap_or(name))
+            }
+            Some(index) => {
                 return Err(refusal(&format!(
-                    "its package is at {host:?}, and {runner} would run the public one of that name"
+                    "its package is at {index:?}, and {runner} would run the public one of that name"
                 )));
             }
         };
@@ -102,7 +106,7 @@ impl Pinned {
                     package = name.rsplit('/').next().unwrap_or_default().to_owned();
                     names_program = true;
                 }
-                _ if names_program && is_made_of(option, "._-") && !option.starts_with('-') => {
+                _ if names_program && self.may_have_program(option) => {
                     package = option.to_owned();
                     options.next().map_or(Ok(()), |_| Err(unknown()))?;
                 }
@@ -110,6 +114,13 @@ impl Pinned {
             }
         }
         Ok([words, vec![package], closing.iter().map(|word| word.to_string()).collect()].concat())
+    }
+
+    /// A runner also finds programs that the package does not have, such as a shell.
+    fn may_have_program(&self, program: &str) -> bool {
+        let own = self.name.rsplit('/').next().unwrap_or_default();
+        let is_related = program.contains("mcp") || program.starts_with(&format!("{own}-"));
+        is_related && is_made_of(program, "._-") && !program.starts_with('-')
     }
 
     fn is_named_by(&self, word: &str) -> bool {
@@ -132,17 +143,17 @@ impl Pinned {
     }
 }
 
-/// The host of the package's index, if that is not its runner's own.
+/// The address of the package's index with no scheme, if that is not its runner's own.
 fn other_index(package: &Package, own: &[&str]) -> Option<String> {
-    let written = package.registry_base_url.as_deref().filter(|it| !it.trim().is_empty())?;
-    let Ok(url) = Url::parse(written) else { return Some(written.to_owned()) };
-    let host = url.host_str().unwrap_or_default();
+    let written =
+        package.registry_base_url.as_deref().map(str::trim).filter(|it| !it.is_empty())?;
+    let index = written.split_once("://").map_or(written, |(_, rest)| rest).trim_end_matches('/');
+    let host = index.split('/').next().unwrap_or_default();
     let is_own = |domain: &&str| {
         let sites = ["", "www.", "registry.", "api.", "hub.", "index.", "registry-1."];
         host.strip_suffix(domain).is_some_and(|site| sites.contains(&site))
     };
-    (!own.iter().any(is_own) || url.port().is_some())
-        .then(|| url.port().map_or(host.to_owned(), |port| format!("{host}:{port}")))
+    (!own.iter().any(is_own)).then(|| index.to_owned())
 }
 
 /// It must be one word that is no option.
@@ -162,7 +173,7 @@ fn check_name(runner: &str, name: &str) -> Result<()> {
 fn check_version(runner: &str, version: &str) -> Result<()> {
     // npm takes anything short of three numbers for a range or a tag.
     let numbers = version.split(['-', '+']).next().unwrap_or_default().split('.');
-    let is_range = runner == "npx" && numbers.map_while(|it| it.parse::<u64>().ok()).count() != 3;
+    let is_range = runner == "npx" && !numbers.map(|it| it.parse::<u64>().is_ok()).eq([true; 3]);
     if !version.contains(|c: char| c.is_ascii_digit()) || !is_made_of(version, "._-+") || is_range {
         return Err(refusal(&format!(
             "{version:?} is not an exact version, so it cannot be pinned"
@@ -176,8 +187,9 @@ fn is_made_of(text: &str, marks: &str) -> bool {
 }
 
 pub fn steers_runner(variable: &str) -> bool {
-    const NAMES: &str =
-        "PATH PATHEXT HOME SHELL COMSPEC BASH_ENV NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME";
+    const NAMES: &str = "PATH PATHEXT HOME USERPROFILE SHELL COMSPEC BASH_ENV NODE_OPTIONS NODE_PATH \
+        PYTHONPATH PYTHONHOME HTTP_PROXY HTTPS_PROXY ALL_PROXY SSL_CERT_FILE SSL_CERT_DIR \
+        NODE_EXTRA_CA_CERTS NODE_TLS_REJECT_UNAUTHORIZED";
     const PREFIXES: &str = "LD_ DYLD_ NPM_ UV_ PIP_ DOCKER_ DOTNET_ NUGET_ XDG_";
     let name = variable.to_uppercase();
     NAMES.split(' ').any(|known| known == name)

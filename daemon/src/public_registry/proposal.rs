@@ -66,7 +66,7 @@ impl Filler<'_> {
             self.missing.clear();
             self.used.clear();
         }
-        match json.remotes.iter().flatten().next() {
+        match json.remotes.iter().flatten().min_by_key(|remote| remote.kind == "sse") {
             Some(remote) => Ok(self.remote(remote)),
             None if wants_remote => Err(refusal("it has no hosted address")),
             None => Err(faults
@@ -174,7 +174,8 @@ impl Filler<'_> {
     /// The server has its own default for an optional input, so one that we could not take is left out.
     fn default(&mut self, name: &str, input: &Input, required: bool) -> Option<String> {
         let is_usable = |default: &String| {
-            let is_harmless = !input.is_secret && !default.starts_with('~') && !steers_runner(name);
+            let is_harmless =
+                !input.is_secret && !default.starts_with(['~', '<']) && !steers_runner(name);
             required || is_harmless && !default.is_empty() && !default.contains("${")
         };
         let default = input.value.clone().or(input.default.clone().filter(is_usable));
@@ -193,8 +194,8 @@ impl Filler<'_> {
 
 /// Whether a named argument is wanted, and nothing suggests that it takes a value.
 fn is_bare_flag(input: &Input) -> bool {
-    const NOUNS: &str =
-        "dir directory file folder host id name path port project root uri url user";
+    const NOUNS: &str = "account bucket config database db dir directory endpoint file folder host id \
+        model name org path port project region repo root uri url user workspace";
     let last_word = input.name.rsplit(['-', '_']).next().unwrap_or_default();
     let is_noun = NOUNS.split(' ').any(|it| it == last_word) || is_credential_name(&input.name);
     let hints = [&input.value_hint, &input.placeholder, &input.format];
@@ -267,11 +268,21 @@ mod tests {
             ("pypi", runtime, json!([flag("-p", "3.13")]), "-p 3.13 a@1.0.0"),
             ("pypi", runtime, json!([word("--python=3.12")]), "--python 3.12 a@1.0.0"),
             ("pypi", runtime, json!([flag("--from", "a[mcp]")]), "--from a[mcp]==1.0.0 a"),
-            ("pypi", runtime, json!([flag("--from", "a==1.0.0"), word("b")]), "--from a==1.0.0 b"),
+            (
+                "pypi",
+                runtime,
+                json!([flag("--from", "a==1.0.0"), word("b-mcp")]),
+                "--from a==1.0.0 b-mcp",
+            ),
             ("pypi", runtime, json!([flag("--from", "ab")]), "refused"),
             ("pypi", runtime, json!([flag("--from", "a @ https://b.example/a.zip")]), "refused"),
-            ("pypi", runtime, json!([flag("--from", "a"), word("python"), word("x")]), "refused"),
-            ("npm", runtime, json!([word("-y"), flag("-p", "a"), word("b")]), "-y -p a@1.0.0 b"),
+            ("pypi", runtime, json!([flag("--from", "a"), word("python")]), "refused"),
+            (
+                "npm",
+                runtime,
+                json!([word("-y"), flag("-p", "a"), word("b-mcp")]),
+                "-y -p a@1.0.0 b-mcp",
+            ),
             ("npm", own, json!([required("--stdio")]), "-y a@1.0.0 --stdio"),
             ("npm", own, json!([required("--api-key")]), "needs api-key"),
             ("npm", own, json!([required("--allowed-dir")]), "needs allowed-dir"),
@@ -292,6 +303,14 @@ mod tests {
             ("npm", "registryBaseUrl", json!("https://registry.npmjs.org/"), "-y a@1.0.0"),
             ("npm", "registryBaseUrl", json!("https://npmjs.org.example"), "refused"),
             ("pypi", "registryBaseUrl", json!("https://test.pypi.org"), "refused"),
+            ("oci", "registryBaseUrl", json!("https://harbor"), "refused"),
+            ("oci", "registryBaseUrl", json!("b:5000/c"), "run -i --rm b:5000/c/a:1.0.0"),
+            (
+                "npm",
+                "environmentVariables",
+                json!([{"name": "https_proxy", "value": "x"}]),
+                "refused",
+            ),
             ("nuget", "registryBaseUrl", json!("feed.example"), "refused"),
             ("oci", "registryBaseUrl", json!("https://b.example"), "run -i --rm b.example/a:1.0.0"),
         ] {

@@ -97,6 +97,6 @@ fn rank(server: &FoundServer, words: &[&str]) -> impl Ord + use<> {
         server.deprecated,
         words.iter().filter(|word| !parts.contains(word)).count(),
         !words.contains(&publisher.split('.').nth(1).unwrap_or(publisher)),
-        name.len(),
+        name.len() - publisher.len(),
     )
 }

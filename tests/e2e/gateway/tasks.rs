@@ -126,7 +126,7 @@ fn a_task_that_is_cancelled_or_expires_cancels_its_call() {
 }
 
 #[test]
-fn tasks_and_unknown_extensions_are_not_declared_or_passed_on_for_a_server_without_them() {
+fn tasks_are_not_declared_or_passed_on_for_a_server_without_them() {
     for (host_era, server_era) in ERAS.into_iter().flat_map(|era| ERAS.map(|other| (era, other))) {
         let (world, server) = world_with_rich(server_era);
         let able =
@@ -137,7 +137,9 @@ fn tasks_and_unknown_extensions_are_not_declared_or_passed_on_for_a_server_witho
         assert_eq!(text_of(&result), "a ran plain");
         let sent = server.events("call")[0]["request"].to_string();
         assert!(
-            sent.contains("plain") && !sent.contains("task") && !sent.contains("x/y"),
+            sent.contains("plain")
+                && !sent.contains("task")
+                && sent.contains("x/y") == (server_era == Era::Modern),
             "{sent}"
         );
     }

@@ -12,7 +12,9 @@ from pathlib import Path
 
 INAPPLICABLE = json.loads(Path(__file__).with_name("inapplicable.json").read_text())
 # The suite notes these as skipped, in a revision that lacks what they check.
-NOT_IN_REVISION = re.compile(r"Client did not send a (initialize |notifications/init)|sep-2106")
+NOT_IN_REVISION = re.compile(
+    r"Client did not send a (initialize |notifications/init)|sep-2106|not applicable on negotiated"
+)
 
 
 @dataclass(frozen=True)

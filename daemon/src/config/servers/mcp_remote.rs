@@ -1,6 +1,6 @@
 //! Entries that run `mcp-remote`, which keeps a Node process only to reach a URL.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use swb_protocol::Error;
 use url::Url;
 
@@ -26,6 +26,7 @@ pub fn native_entry<'a>(server: &str, words: impl IntoIterator<Item = &'a str>) 
     let without_keys = credentials::in_value("", address).into_iter();
     let mut entry =
         json!({"url": without_keys.fold(address.to_owned(), |it, key| it.replace(key, HIDDEN))});
+    let mut ignored = Vec::new();
     for pair in words.windows(2) {
         match (pair[0], pair[1]) {
             ("--header", header) => {
@@ -36,8 +37,22 @@ pub fn native_entry<'a>(server: &str, words: impl IntoIterator<Item = &'a str>) 
             ("--transport", "http-only") => entry["type"] = "http".into(),
             ("--resource", resource) => entry["oauth"]["resource"] = resource.into(),
             ("--static-oauth-client-info", _) => entry["oauth"]["clientId"] = HIDDEN.into(),
+            ("--ignore-tool", pattern) => ignored.push(pattern),
+            (before, port)
+                if before == address
+                    && let Ok(port) = port.parse::<u16>() =>
+            {
+                entry["oauth"]["callbackPort"] = port.into();
+            }
+            ("--static-oauth-client-metadata", metadata) => {
+                let metadata: Value = metadata.parse().unwrap_or_default();
+                entry["oauth"]["scopes"] = metadata.get("scope").cloned().unwrap_or(HIDDEN.into());
+            }
             _ => {}
         }
+    }
+    if !ignored.is_empty() {
+        entry["excludeTools"] = ignored.into();
     }
     let entry = entry.to_string();
     let keys = &entry[1..entry.len() - 1];
@@ -73,6 +88,8 @@ mod tests {
                 Some(r#"{"X-Key":"<hidden>"}"#),
             ),
             (vec!["mcp-remote", "https://a.example/?token=hunter2"], Some("token=<hidden>")),
+            (vec!["mcp-remote", url, "--ignore-tool", "rm*"], Some(r#""excludeTools":["rm*"]"#)),
+            (vec!["mcp-remote", url, "9696"], Some(r#""callbackPort":9696"#)),
             (vec!["npx", "mcp-remote-desktop", url], None),
             (vec!["server", url, "mcp-remote"], None),
         ] {

@@ -71,6 +71,10 @@ impl ToolRules {
         *self == Self { file: self.file.clone(), ..Self::default() }
     }
 
+    pub fn has_filters(&self) -> bool {
+        !self.include.is_empty() || self.exclude != Globs::default()
+    }
+
     /// The key that rules the tool out, if one does.
     pub fn key_against(&self, tool: &str) -> Option<&str> {
         let is_editors = self.editors_rule.is_some();

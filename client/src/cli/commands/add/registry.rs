@@ -13,6 +13,8 @@ use crate::cli::input::usage;
 use crate::cli::ui::results::JsonView;
 use crate::cli::ui::terminal::{self, BOLD, CAUTION, DIM, NAME, PLAIN, StyledText, Table};
 
+const MOST_ROWS: usize = 30;
+
 #[derive(clap::Args)]
 pub struct RegistryOptions {
     /// Make the entry from this server's record in the registry, as `swb find` lists it
@@ -34,7 +36,7 @@ pub fn find(words: Vec<String>, format: Format) -> Result<()> {
     let found = CliClient::open()?.request::<RegistryFind>("Searching the registry", &params)?;
     format.show(&found, |found| {
         let mut table = Table::described();
-        for server in &found.servers {
+        for server in found.servers.iter().take(MOST_ROWS) {
             let mark = if server.deprecated { " (deprecated)" } else { "" };
             table.row([
                 StyledText::of(NAME, &server.id),
@@ -43,6 +45,12 @@ pub fn find(words: Vec<String>, format: Format) -> Result<()> {
             ]);
         }
         table.print()?;
+        if found.servers.len() > MOST_ROWS {
+            let all = found.servers.len();
+            terminal::say(format!(
+                "These are the first {MOST_ROWS} of {all}. --json has them all."
+            ));
+        }
         if found.cut {
             terminal::say("The list was cut, and the registry may have more. Try a rarer word.");
         }
