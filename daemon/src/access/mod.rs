@@ -226,9 +226,11 @@ fn entry_for(client: &Client, config: &Config, name: &str) -> Option<(Arc<Entry>
         return Some(copies::under_rules_of_originals(&attached, config, &caller));
     }
     let mut entry = config.server(name, caller.workspace.as_deref())?;
-    // `--share` wrote this host's entry for the user's own server. A project's namesake that was
-    // never approved is not what the host means.
-    if client.names_one_server.load(Ordering::Relaxed) && !entry.trusted && !entry.was_approved {
+    // `--share` wrote this host's entry for the user's own server. A project's namesake is not what the
+    // host means, unless that has been approved and has taken its place in the editor.
+    let may_be_meant = (entry.trusted || entry.was_approved)
+        && (entry.scope == Scope::Host || !config.is_shared(name));
+    if client.names_one_server.load(Ordering::Relaxed) && !may_be_meant {
         entry = config.user.get(name).filter(|own| own.scope == Scope::Host).unwrap_or(entry);
     }
     Some((Arc::clone(entry), PinName::of(entry)))

@@ -65,6 +65,12 @@ impl Config {
             .or_else(|| self.user.get(name))
     }
 
+    /// Whether `swb install --share` has taken the user's server of this name from an editor.
+    pub fn is_shared(&self, name: &str) -> bool {
+        let mut shared = self.followed.iter().filter(|it| it.are_shared).flat_map(|it| &it.servers);
+        shared.any(|server| &*server.name == name && server.project.is_none())
+    }
+
     /// The user's entries, then the project's, in file order and one for each name.
     pub fn servers(&self, workspace: Option<&Path>) -> Vec<&Arc<Entry>> {
         let is_in_force = |entry: &&Arc<Entry>| {

@@ -150,6 +150,46 @@ fn a_projects_server_runs_in_the_subfolder_where_its_host_started() {
 }
 
 #[test]
+fn another_editors_server_is_never_replaced_by_a_projects_of_the_same_name() {
+    const GEMINI: &str = "home/.gemini/settings.json";
+    for editors in [["claude-code", "gemini"], ["gemini", "claude-code"]] {
+        let world = with_project();
+        world.run(&["trust", "--yes"]).ok();
+        declare(&world, GEMINI, json!({"local": server("own"), "team": server("own")}));
+        editors.iter().for_each(|editor| drop(install(&world, &[editor, "--share"])));
+        for name in ["local", "team"] {
+            let is_shared = parsed(&world, GEMINI)["mcpServers"][name] != server("own");
+            assert_eq!(is_shared, editors[0] == "gemini");
+            let expected = if is_shared { "own" } else { name };
+            assert_eq!(host(&world, "work", name).call("tag", json!({})), expected);
+        }
+    }
+}
+
+#[test]
+fn a_server_that_has_left_the_teams_file_loses_its_local_entry() {
+    let world = with_project();
+    world.run(&["trust", "--yes"]).ok();
+    install(&world, &["claude-code", "--share"]);
+    declare(&world, "work/.mcp.json", json!({}));
+    install(&world, &["claude-code", "--share"]);
+    assert!(!world.read(CLAUDE).contains(r#""team": "#) && !world.read(OWN).contains("team"));
+    assert_eq!(host(&world, "work", "local").call("tag", json!({})), "local");
+}
+
+#[test]
+fn an_undo_finds_the_hooks_that_a_variable_led_to() {
+    let world = World::new();
+    put_server_on_path(&world);
+    declare(&world, "moved/.claude.json", json!({"a": server("a")}));
+    let share = world.swb(&["install", "claude-code", "--share", "--follow", "--yes"]);
+    share.env("CLAUDE_CONFIG_DIR", world.path("moved")).run().ok();
+    assert_mentions(world.read("moved/settings.json"), &["mcp__a__"]);
+    install(&world, &["--undo"]);
+    assert!(!world.path("moved/settings.json").exists());
+}
+
+#[test]
 fn a_hook_goes_with_the_entry_that_it_was_for() {
     let world = World::new();
     put_server_on_path(&world);

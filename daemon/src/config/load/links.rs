@@ -76,6 +76,7 @@ impl Loader<'_> {
                 rules,
                 servers: linked,
                 spares_sharing_hosts: false,
+                are_shared: false,
             }));
         }
         followed.extend(self.shared_servers(&followed));

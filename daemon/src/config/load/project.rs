@@ -126,7 +126,12 @@ impl Loader<'_> {
             entry_limits: Vec::new(),
         };
         let servers = declared.into_iter().map(follow).collect();
-        Some(Followed { rules: rules.clone(), servers, spares_sharing_hosts: false })
+        Some(Followed {
+            rules: rules.clone(),
+            servers,
+            spares_sharing_hosts: false,
+            are_shared: false,
+        })
     }
 
     fn trust_store(&mut self, problems: &mut Vec<Problem>) -> TrustStore {

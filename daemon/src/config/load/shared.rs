@@ -65,7 +65,7 @@ impl Loader<'_> {
             let rules =
                 self.importer().editor_rules(editor, &files.unwrap_or(vec![path]), &mut Vec::new());
             let spares_sharing_hosts = linked.iter().all(|it| it.rules.editor != editor);
-            all.push(Followed { rules, servers, spares_sharing_hosts });
+            all.push(Followed { rules, servers, spares_sharing_hosts, are_shared: true });
         }
         all
     }

@@ -31,6 +31,8 @@ pub struct Followed {
     pub rules: EditorRules,
     pub servers: Vec<FollowedServer>,
     pub spares_sharing_hosts: bool,
+    /// Whether the servers came by `--share`, and not by `imports`.
+    pub are_shared: bool,
 }
 
 #[derive(Debug)]

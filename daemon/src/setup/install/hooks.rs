@@ -2,7 +2,7 @@
 //! for each shared server, and the user's own hooks are left as they are.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use swb_protocol::{ErrorKind, Problem, Result};
@@ -16,7 +16,7 @@ use crate::config::files::document::{Document, Format};
 use crate::config::projects::ProjectFolders;
 use crate::config::servers::imports::Importer;
 use crate::config::{Caller, Settings, invalid, warning};
-use crate::editors::{self, Editor, REPORT_TOOL, Reporting, UserFolders};
+use crate::editors::{self, REPORT_TOOL, Reporting, UserFolders};
 
 /// Two instances of these cannot run in one folder, unless they are given this flag.
 const BROWSERS: [&str; 3] = ["@playwright/mcp", "playwright-mcp", "chrome-devtools-mcp"];
@@ -34,12 +34,13 @@ impl Installer<'_> {
             }
             Err(_) => return Ok(()),
         };
-        let servers = self.servers_to_follow();
+        let mut servers = self.shared_names();
         match self.open_settings(reporting) {
             Ok(file) if is_asked_for || !our_hooks(&file, reporting).is_empty() => {
                 self.plan.problems.extend(shared_browser_profiles(
                     known.0.iter().chain(&self.taken_for_projects),
                 ));
+                self.leave_out_namesakes(&mut servers);
                 self.set_hooks(file, reporting, &servers)
             }
             Err(error) if is_asked_for => Err(error),
@@ -54,20 +55,22 @@ impl Installer<'_> {
         }
     }
 
-    pub(super) fn stop_following(&mut self) -> Result<()> {
+    /// `files` are the editor's own, which its settings lie beside wherever variables put them now.
+    pub(super) fn stop_following(&mut self, files: &[PathBuf]) -> Result<()> {
         let Ok(reporting) = &self.editor.reporting else { return Ok(()) };
-        match self.open_settings(reporting) {
-            Ok(file) => self.set_hooks(file, reporting, &BTreeSet::new()),
-            Err(error) if self.state.hooked.contains_key(&self.settings_file(reporting)) => {
-                Err(error)
+        for path in BTreeSet::from_iter(files.iter().map(|it| self.settings_beside(it, reporting)))
+        {
+            match EditorFile::open(&path, self.settings.current().limits.for_files()) {
+                Ok(file) => self.set_hooks(file, reporting, &BTreeSet::new())?,
+                Err(error) if self.state.hooked.contains_key(&path) => return Err(error),
+                Err(_) => {}
             }
-            Err(_) => Ok(()),
         }
+        Ok(())
     }
 
-    /// The shared servers by their names in the editor. A hook goes by name, so one that a project
-    /// uses for a server that stays there is left out: that server would get the reports.
-    fn servers_to_follow(&mut self) -> BTreeSet<String> {
+    /// The shared servers by their names in the editor.
+    fn shared_names(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for (path, file) in self.state.files.iter().filter(|it| it.1.editor == self.editor.name) {
             let limits = self.settings.current().limits.for_files();
@@ -83,6 +86,11 @@ impl Installer<'_> {
             let shared = file.moved.iter().filter(|it| it.shared).filter(is_there);
             names.extend(shared.filter_map(|it| it.path.last().cloned()));
         }
+        names
+    }
+
+    /// A hook goes by name, so a project's server of that name that stays in the editor would get the reports.
+    fn leave_out_namesakes(&mut self, names: &mut BTreeSet<String>) {
         for server in self.plan.servers.iter().filter(|it| it.editor == self.editor.name) {
             if server.stays.is_some() && names.remove(&server.name) {
                 let note = format!(
@@ -92,7 +100,6 @@ impl Installer<'_> {
                 self.plan.notes.push(note);
             }
         }
-        names
     }
 
     fn set_hooks(
@@ -126,13 +133,12 @@ impl Installer<'_> {
     }
 
     fn open_settings(&self, reporting: &Reporting) -> Result<EditorFile> {
-        EditorFile::open(&self.settings_file(reporting), self.settings.current().limits.for_files())
+        let path = self.settings_beside(&self.editor.files(&self.folders)[0], reporting);
+        EditorFile::open(&path, self.settings.current().limits.for_files())
     }
 
-    fn settings_file(&self, reporting: &Reporting) -> PathBuf {
-        let Editor { settings, .. } = self.editor;
-        (settings.folder)(&self.editor.files(&self.folders)[0], &self.folders.home)
-            .join(reporting.file)
+    fn settings_beside(&self, file: &Path, reporting: &Reporting) -> PathBuf {
+        (self.editor.settings.folder)(file, &self.folders.home).join(reporting.file)
     }
 }
 

@@ -11,8 +11,9 @@ use super::file::{EditorFile, diff_lines, redacted};
 use super::json;
 use super::placing::KnownServer;
 use super::plan::Plan;
-use super::state::InstallState;
+use super::state::{InstallState, KeptEntry};
 use crate::config::files::document::syntax;
+use crate::config::policy::trust;
 use crate::config::servers::imports::Importer;
 use crate::config::{Caller, Settings, invalid, projects};
 use crate::editors::{Editor, UserFolders};
@@ -29,6 +30,8 @@ pub struct Installer<'a> {
     pub plan: Plan,
     /// The servers that this install has taken over for single projects.
     pub taken_for_projects: Vec<KnownServer>,
+    /// The editor's entries that stand for a server which its project no longer has.
+    pub departed: Vec<Vec<String>>,
 }
 
 /// Our own config file, open for changes.
@@ -64,6 +67,18 @@ impl UserConfigEdit {
         }
         self.draft = draft.within(None).reread()?;
         Ok(())
+    }
+
+    /// Takes back what an install has kept for a project, unless it has been edited since.
+    pub fn give_up(
+        &mut self,
+        name: &str,
+        KeptEntry { key, written, found }: &KeptEntry,
+    ) -> Result<()> {
+        match self.kept_for_project(key, name).is_some_and(|it| trust::hash(name, it) == *written) {
+            true => self.set_for_project(key, name, found.as_ref()),
+            false => Ok(()),
+        }
     }
 
     /// The entry or the adjustment that is kept for a project under `key`.

@@ -120,6 +120,7 @@ fn make_plan(
         state: InstallState::read(&settings.places)?,
         plan: Plan::new(&settings.places),
         taken_for_projects: Vec::new(),
+        departed: Vec::new(),
     };
     let is_for_all = params.editor.is_empty() && (params.share || params.undo);
     let editors =

@@ -40,6 +40,7 @@ impl Installer<'_> {
         rules: &Rules,
         own: &mut UserConfigEdit,
     ) -> Result<()> {
+        self.drop_departed(file, own)?;
         let mut folders = Vec::from_iter(rules.projects.iter().map(|it| self.folder_of_record(it)));
         folders.sort();
         folders.dedup();
@@ -77,6 +78,26 @@ impl Installer<'_> {
                 Err(why) => report.stays = Some(why),
             }
             self.plan.servers.push(report);
+        }
+        Ok(())
+    }
+
+    /// Gives up the servers that their project's file no longer has.
+    fn drop_departed(&mut self, file: &EditorFile, own: &mut UserConfigEdit) -> Result<()> {
+        let has_departed = |moved: &&MovedEntry| {
+            let in_file = || self.servers_in_files_of(Path::new(&moved.path[1]));
+            moved.kept.is_some()
+                && moved.text.is_none()
+                && self.state.shares(file, &moved.path)
+                && in_file().iter().all(|it| it.declared.name != moved.name)
+        };
+        let moved = self.state.files.get(file.path()).into_iter().flat_map(|it| &it.moved);
+        let departed = moved.filter(has_departed).map(|it| (it.path.clone(), it.name.clone()));
+        for (path, name) in Vec::from_iter(departed) {
+            if let Some(kept) = self.take_record(file.path(), &path) {
+                own.give_up(&name, &kept)?;
+            }
+            self.departed.push(path);
         }
         Ok(())
     }
@@ -121,6 +142,14 @@ impl Installer<'_> {
             return Err("its folder is not a project".to_owned());
         }
         self.may_leave(server, rules)?;
+        if let Some((other, _)) =
+            self.state.users_of(name).find(|it| it.0.editor != self.editor.name)
+        {
+            return Err(format!(
+                "{} shares another server of that name, and would get this one",
+                other.editor
+            ));
+        }
         bridge::lasting_route_to(name, self.editor, file, rules).map_or(Ok(()), Err)?;
         let folders = ProjectFolders::of(project, &self.folders.home);
         let in_project = self.with_importer(|it| rules.in_project(it, &folders));

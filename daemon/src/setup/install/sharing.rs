@@ -28,6 +28,7 @@ impl Installer<'_> {
         offer_all: bool,
     ) -> Result<()> {
         let editor = self.editor;
+        self.departed.retain(|path| file.remove(path).is_none());
         let Some(installed) = self.state.files.get_mut(file.path()) else {
             return if offer_all {
                 self.offer_the_rest(file, bridge, known, rules)

@@ -124,6 +124,12 @@ impl InstallState {
         moved.any(|moved| moved.shared && moved.path == path && is_bridged(&moved.name))
     }
 
+    /// Whether an editor other than this one shares a server `name` of some project.
+    pub fn is_taken_for_a_project(&self, name: &str, editor: &Editor) -> bool {
+        let others = self.files.values().filter(|file| file.editor != editor.name);
+        others.flat_map(|file| &file.moved).any(|it| it.name == name && it.kept.is_some())
+    }
+
     /// The files whose editor has given us the server `name`, or was given an entry for it.
     pub fn users_of<'a>(
         &'a self,

@@ -129,6 +129,11 @@ impl Installer<'_> {
         }
         let wanted = launch::settle(self.editor.reading(file.path()), &server.declared.body);
         let (name, body, twin) = self.place(server, wanted, known);
+        if self.state.is_taken_for_a_project(&name, self.editor) {
+            return Err(
+                "another editor shares a project's server of that name, which would hide it".into(),
+            );
+        }
         if let Some(other) = bridge::lasting_route_to(&name, self.editor, file, rules) {
             return Err(other);
         }

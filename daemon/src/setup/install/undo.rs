@@ -41,7 +41,7 @@ impl Installer<'_> {
             paths.extend(bridge::files(editor, &self.folders));
             paths.sort();
             paths.dedup();
-            self.turn_to(editor).stop_following()?;
+            self.turn_to(editor).stop_following(&paths)?;
             for file in self.open(paths)? {
                 returned.extend(self.revert(file)?);
             }
@@ -165,10 +165,7 @@ impl Installer<'_> {
     fn remove_returned(&mut self, returned: &[Returned]) -> Result<()> {
         let mut own = self.open_user_config()?;
         for (name, kept) in returned {
-            let Some(KeptEntry { key, written, found }) = kept else { continue };
-            if own.kept_for_project(key, name).is_some_and(|it| trust::hash(name, it) == *written) {
-                own.set_for_project(key, name, found.as_ref())?;
-            }
+            kept.as_ref().map_or(Ok(()), |kept| own.give_up(name, kept))?;
         }
         let is_returned = |name: &String| returned.iter().any(|it| it.0 == *name && it.1.is_none());
         let declared = outline::servers(&own.draft.document).0;

@@ -85,7 +85,7 @@ pub fn run(
         return format.done(&preview, &format!("Nothing to do: no editor {state}."));
     }
     if preview.changes.is_empty() && share {
-        return format.done(&preview, &format!("Nothing to do: {editor} has no more to share."));
+        return format.done(&preview, &format!("Nothing to do: there is no more to share in {editor}. To give an editor the servers that you have added here, run: swb install EDITOR"));
     }
     if preview.changes.is_empty() {
         let state = if undo { "not installed" } else { "already installed" };
