@@ -44,6 +44,7 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "day": day.working_day,
     "search": scale.search,
     "scale": scale.calls,
+    "save": scale.save,
     "chat": scale.chat,
     "faults": faults.bystander,
 }

@@ -1,5 +1,6 @@
 """What the kernel says of a process. Memory is in MB of a million bytes."""
 
+import time
 from pathlib import Path
 
 
@@ -29,6 +30,15 @@ def peak_rss(pid: int) -> float:
 def peak_data(pid: int) -> float:
     """The peak without the program's code, whose fixed size would hide how the rest grows."""
     return peak_rss(pid) - megabytes(pid, "status", "RssFile")
+
+
+def reset_peak(pid: int) -> None:
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+def cpu_milliseconds(pid: int) -> float:
+    """Of all its threads, those that have ended too. The clock's id is the kernel's for a process."""
+    return time.clock_gettime_ns(~pid << 3 | 2) / 1e6
 
 
 def context_switches(pid: int) -> dict[str, int]:

@@ -1,13 +1,14 @@
 """How costs grow with clients, servers, tools and messages, each beside a tenth of itself."""
 
 import statistics
+import time
 from collections.abc import Iterator
 from functools import partial
 
 import procfs
-from contenders import ECHO, Route, Swb
+from contenders import ECHO, Route, Swb, entries
 from model import Model
-from report import Figure, Row, cost
+from report import Figure, Row, at_most, cost
 from rig import Rig, expect, milliseconds
 
 from measures.agent import ask
@@ -20,6 +21,8 @@ SHAPES = {
     "10,000 tools": ((1, 1, 10_000), (1, 1, 1_000)),
     "All three": ((500, 100, 10_000), (50, 10, 1_000)),
 }
+# Long enough for a save to be applied, and for the clean-up after it.
+SETTLE_SECONDS = 2
 # A model is sent all of a chat that fits, so only the smaller window takes that growth away.
 WINDOWS = {"the default window": {}, "an 8,192-token window": {"contextWindow": 8192}}
 
@@ -59,7 +62,33 @@ def calls(rig: Rig) -> Iterator[Row]:
                 names.sort(key=lambda name: name.partition(".")[2])
                 samplers[label] = partial(sample, swb.native(names), clients)
             yield cost(f"{name}, wall time over calls made", scope.compare("µs", samplers))
-            yield growth(name, daemons)
+            row = growth(name, daemons)
+            yield at_most(row.measure, 45, row.ours, *row.beside) if name == "All three" else row
+
+
+def save(rig: Rig) -> Iterator[Row]:
+    """Each save changes a comment, or one server's description, while every host holds the list."""
+    servers = {f"s{n}": [*ECHO, "100"] for n in range(50)}
+    swb = Swb(rig, servers)
+    expect(len(swb.list_tools()), 5000)
+    for _ in range(200):
+        host = swb.connect()
+        host.call("gateway/open")
+        expect(len(host.shake_hands().call("tools/list")["tools"]), 5000)
+    pid, grown, spent = swb.process.pid, [], []
+    for number in range(rig.pace.rounds):
+        time.sleep(SETTLE_SECONDS)
+        procfs.reset_peak(pid)
+        before, began = procfs.rss(pid), procfs.cpu_milliseconds(pid)
+        config = entries(servers)
+        config["s0"]["description"] = str(number // 2)
+        swb.home.save("swb/config.json", {"mcpServers": config, "$comment": str(number)})
+        time.sleep(SETTLE_SECONDS)
+        grown.append(max(0, procfs.peak_rss(pid) - before))
+        spent.append(procfs.cpu_milliseconds(pid) - began)
+    name = "A save with 200 hosts and 5,000 tools"
+    yield at_most(f"{name}, added to the peak", 10, Figure("swb", "MB", grown))
+    yield at_most(f"{name}, CPU time", 50, Figure("swb", "ms", spent))
 
 
 def chat(rig: Rig) -> Iterator[Row]:
