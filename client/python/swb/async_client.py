@@ -113,7 +113,7 @@ class AsyncStream(Generic[T]):
         answering.set(True)
         try:
             # A plain function may block, so it gets a thread.
-            value = callback.run() if callback.is_async else await asyncio.to_thread(callback.run)
+            value = callback.run() if callback.is_async else await asyncio.to_thread(_run, callback)
             callback.returned(await value if inspect.isawaitable(value) else value)
         except asyncio.CancelledError:
             # The function may have cancelled itself, and then the turn still waits for an answer.
@@ -122,3 +122,11 @@ class AsyncStream(Generic[T]):
         except Exception as error:
             if not callback.report(error):
                 self._inbox.put_nowait(error)
+
+
+def _run(callback: Callback) -> Any:
+    try:
+        return callback.run()
+    except StopIteration as error:
+        # A future cannot hold this one, which a bare `next` raises, and would never finish.
+        raise RuntimeError("the function raised StopIteration") from error

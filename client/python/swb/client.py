@@ -71,6 +71,8 @@ class Stream(Generic[T]):
     """Set once the loop has run to its end."""
 
     def __init__(self, client: Client, plan: Plan[T], reports: bool = True) -> None:
+        if plan.needs_event_loop():
+            raise TypeError("an async function needs AsyncClient")
         self._client, self._plan, self._reports = client, plan, reports
         self._has_begun = False
 
@@ -94,8 +96,6 @@ class Stream(Generic[T]):
 
 
 def _answer(callback: Callback) -> None:
-    if callback.is_async:
-        raise TypeError("an async function needs AsyncClient")
     token = answering.set(True)
     try:
         callback.returned(callback.run())

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any, get_type_hints
+from types import SimpleNamespace
+from typing import Annotated, Any, get_type_hints
 
 from .results import ToolResult
 from .schemas import Schema, Shape, shape_of
@@ -35,20 +37,34 @@ class Tool:
         summary, notes = _read_docstring(inspect.getdoc(inner) or "")
         routine = inner if inspect.isroutine(inner) else inner.__call__
         self.is_async = inspect.iscoroutinefunction(routine)
-        hints = get_type_hints(routine, include_extras=True)
+        defining = inspect.unwrap(inner.__init__ if inspect.isclass(inner) else routine)
+        scope = getattr(defining, "__globals__", {})
         # The model must not see or replace what the program has bound, such as a user's id.
         bound = function.keywords if isinstance(function, partial) else {}
 
         self._shapes: dict[str, Shape] = {}
+        self._defaults: dict[str, Callable[[], Any]] = {}
         required = []
         for key, parameter in inspect.signature(function).parameters.items():
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 raise TypeError(f"the tool {self.name} must take {key} by name")
             if key in bound or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
-            self._shapes[key] = shape_of(hints.get(key, Any))
-            if parameter.default is parameter.empty:
+            hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+            hint = _resolved(hint, scope, f"{key} of the tool {self.name}")
+            default = parameter.default
+            if _is_pydantic_field(default):
+                for constraint in default.metadata:
+                    hint = Annotated[hint, constraint]
+                if default.description:
+                    notes[key] = default.description
+                if default.is_required():
+                    required.append(key)
+                else:
+                    self._defaults[key] = partial(default.get_default, call_default_factory=True)
+            elif default is parameter.empty:
                 required.append(key)
+            self._shapes[key] = shape_of(hint)
         self.definition = {
             "name": self.name,
             "description": description or summary or None,
@@ -59,14 +75,31 @@ class Tool:
     def __call__(self, arguments: dict[str, Any]) -> Any:
         """Calls the function with the model's arguments, which the daemon has checked."""
         converted = {key: self._shapes[key].convert(value) for key, value in arguments.items()}
-        return self.function(**converted)
+        defaults = {key: make() for key, make in self._defaults.items() if key not in arguments}
+        return self.function(**converted, **defaults)
 
 
 def as_tool_result(value: Any) -> dict[str, Any]:
     if isinstance(value, ToolResult):
         return value.raw
     text = value if isinstance(value, str) else to_json(value)
-    return {"content": [{"type": "text", "text": text}]}
+    # A file's name may hold bytes that are not UTF-8, and the function has run by now.
+    return {"content": [{"type": "text", "text": text.encode(errors="replace").decode()}]}
+
+
+def _resolved(annotation: Any, scope: dict[str, Any], owner: str) -> Any:
+    """Takes one annotation alone, as the others may name types that only a type checker imports."""
+    holder = SimpleNamespace(__annotations__={"it": annotation})
+    try:
+        return get_type_hints(holder, scope, include_extras=True)["it"]
+    except NameError as error:
+        raise TypeError(f"the type of {owner} must be known to its module: {error}") from error
+
+
+def _is_pydantic_field(default: Any) -> bool:
+    """In `eggs: int = Field(12, gt=0)`, Python's own default describes the real one."""
+    fields = sys.modules.get("pydantic.fields")
+    return fields is not None and isinstance(default, fields.FieldInfo)
 
 
 def _input_schema(shapes: dict[str, Shape], required: list[str], notes: dict[str, str]) -> Schema:

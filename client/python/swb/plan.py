@@ -39,6 +39,9 @@ class Plan(Generic[Result]):
             raise reply.error
         return self._read(reply.result)
 
+    def needs_event_loop(self) -> bool:
+        return False
+
     def callback(self, question: Question) -> Callback | None:
         """Returns the function that answers the question, or else answers it here."""
         question.refuse(f"this client does not answer {question.method}")

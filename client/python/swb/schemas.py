@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -31,7 +31,30 @@ class Shape(NamedTuple):
 
 def shape_of(annotation: Any) -> Shape:
     schema = _plain_schema(annotation)
-    return _pydantic_shape(annotation) if schema is None else Shape(schema)
+    if schema is None:
+        return _pydantic_shape(annotation)
+    return Shape(schema, partial(_with_integers, [schema]))
+
+
+def _with_integers(schemas: list[Schema], value: Any) -> Any:
+    """To JSON Schema 3.0 is an integer, and some models write one so. To `range` it is not."""
+    options = [option for schema in schemas for option in _options(schema)]
+    if isinstance(value, float) and value.is_integer():
+        kinds = {option.get("type") for option in options}
+        return int(value) if "integer" in kinds and "number" not in kinds else value
+    if isinstance(value, list) and (inner := _members(options, "items")):
+        return [_with_integers(inner, item) for item in value]
+    if isinstance(value, dict) and (inner := _members(options, "additionalProperties")):
+        return {key: _with_integers(inner, member) for key, member in value.items()}
+    return value
+
+
+def _options(schema: Schema) -> list[Schema]:
+    return [option for part in schema.get("anyOf", ()) for option in _options(part)] or [schema]
+
+
+def _members(schemas: list[Schema], keyword: str) -> list[Schema]:
+    return [schema[keyword] for schema in schemas if keyword in schema]
 
 
 def _plain_schema(annotation: Any) -> Schema | None:

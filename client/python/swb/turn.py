@@ -70,6 +70,7 @@ WIRE_NAMES = {
     "max_rounds": "maxRounds",
     "timeout": "timeoutSeconds",
 }
+LISTS_OF_TEXT = ("allow", "files", "resources", "servers")
 
 
 class Turn(Plan[Answer[Any]]):
@@ -79,12 +80,15 @@ class Turn(Plan[Answer[Any]]):
         if unknown := options.keys() - AskOptions.__annotations__.keys():
             raise TypeError(f"there is no option called {min(unknown)!r}")
         params: dict[str, Any] = {WIRE_NAMES.get(key, key): value for key, value in options.items()}
+        for key in LISTS_OF_TEXT:
+            if isinstance(params.get(key), str | os.PathLike):
+                raise TypeError(f"`{key}` takes a list, such as [{params[key]!r}]")
         self._approve = params.pop("approve", None)
 
-        tools = [tool if isinstance(tool, Tool) else Tool(tool) for tool in params.pop("tools", ())]
+        tools = [it if isinstance(it, Tool) else Tool(it) for it in params.get("tools") or ()]
         self._tools = {tool.name: tool for tool in tools}
         params["tools"] = [tool.definition for tool in tools]
-        params["files"] = [_attachment(file) for file in options.get("files", ())]
+        params["files"] = [_attachment(file) for file in options.get("files") or ()]
 
         if params.get("servers") is None:
             params["servers"] = own_servers
@@ -97,6 +101,14 @@ class Turn(Plan[Answer[Any]]):
             self._output = Shape(dict(output)) if isinstance(output, Mapping) else shape_of(output)
             params["outputSchema"] = self._output.schema
         super().__init__("chats/ask", self._answer, question=question, **params)
+
+    def needs_event_loop(self) -> bool:
+        if self._approve:
+            import inspect
+
+            if inspect.iscoroutinefunction(self._approve):
+                return True
+        return any(tool.is_async for tool in self._tools.values())
 
     def callback(self, question: Question) -> Callback | None:
         if question.method == "tool/request":

@@ -33,6 +33,13 @@ class Async(World, unittest.IsolatedAsyncioTestCase):
         turn = await self.swb.ask("Go", tools=[total, blocks_the_loop], approve=approve)
         self.assertEqual(turn.answer, "3; false; 1")
 
+    async def test_a_function_that_raises_stop_iteration_does_not_hang_its_turn(self):
+        def first() -> int:
+            return next(iter([]))
+
+        self.model.script = [call("first")]
+        self.assertIn("StopIteration", (await self.swb.ask("Go", tools=[first], timeout=60)).answer)
+
     async def test_an_approvers_error_is_raised(self):
         self.model.script = [call("fx_counter")]
         with self.assertRaises(ZeroDivisionError):

@@ -3,8 +3,9 @@
 import threading
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 import swb
 
@@ -53,13 +54,54 @@ class Functions(World):
         answer = self.swb.ask("Go", tools=[postpone]).answer
         self.assertEqual(answer, '{"day": "2030-01-02", "order": {"eggs": 0}}')
 
-    def test_an_async_function_or_a_misspelt_option_is_a_type_error(self):
+    def test_a_whole_number_with_a_point_arrives_as_an_int(self):
+        def show(n: int, rows: dict[str, list[int | None]], x: int | float) -> str:
+            return repr((n, rows, x))
+
+        self.model.script = [call("show", n=3.0, rows={"a": [1.0, None]}, x=2.0)]
+        self.assertEqual(self.swb.ask("Go", tools=[show]).answer, "(3, {'a': [1, None]}, 2.0)")
+        self.model.script = [call("final_answer", value=3.0)]
+        self.assertIs(type(self.swb.ask("Go", output=int).output), int)
+
+    def test_a_pydantic_field_as_a_default_describes_its_parameter(self):
+        def pack(eggs: int = Field(description="How many", gt=0), size: int = Field(12)) -> int:
+            return eggs // size
+
+        schema = swb.Tool(pack).definition["inputSchema"]
+        eggs = {"type": "integer", "exclusiveMinimum": 0, "description": "How many"}
+        self.assertEqual((schema["required"], schema["properties"]["eggs"]), (["eggs"], eggs))
+        self.model.script = [call("pack", eggs=96), call("pack", eggs=96, size=6)]
+        self.assertEqual(self.swb.ask("Go", tools=[pack]).answer, "8; 16")
+
+    def test_only_the_types_that_the_model_sees_must_be_known(self):
+        def find(store: "Store", day: "date") -> "Frame": ...  # noqa: F821
+
+        schema = swb.Tool(partial(find, store=None)).definition["inputSchema"]
+        self.assertEqual(schema["properties"], {"day": {"type": "string", "format": "date"}})
+        self.assertRaisesRegex(TypeError, "store of the tool find", swb.Tool, find)
+
+    def test_a_class_has_the_types_of_its_members(self):
+        for kind, key, expected in [(Order, "eggs", "integer"), (Delivery, "day", "string")]:
+            schema = swb.Tool(kind).definition["inputSchema"]
+            self.assertEqual(schema["properties"][key]["type"], expected)
+
+    def test_a_result_that_is_not_unicode_still_arrives(self):
+        def names() -> list[str]:
+            return ["caf\udce9.txt"]
+
+        self.model.script = [call("names")]
+        self.assertEqual(self.swb.ask("Go", tools=[names]).answer, '["caf?.txt"]')
+
+    def test_an_async_function_or_a_wrong_option_is_a_type_error_before_the_turn(self):
         async def boxes():
             return 8
 
         self.model.script = [call("boxes")]
         self.assertRaisesRegex(TypeError, "AsyncClient", self.swb.ask, "Go", tools=[boxes])
         self.assertRaisesRegex(TypeError, "no_tool", self.swb.ask, "Go", no_tool=True)
+        self.assertRaisesRegex(TypeError, "AsyncClient", self.swb.ask, "Go", approve=boxes)
+        self.assertRaisesRegex(TypeError, "takes a list", self.swb.ask, "Go", files="order.txt")
+        self.assertEqual(self.model.requests, [])
 
 
 class Answers(World):
