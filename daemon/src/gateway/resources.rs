@@ -47,7 +47,7 @@ impl Host {
         let earlier = earlier.and_then(|it| serde_json::from_str::<(String, String)>(&it).ok());
         let who = self.background_requester();
         let earlier = earlier.filter(|(server, _)| self.gateway.tools.entry(&who, server).is_ok());
-        let is_renewal = earlier.is_some();
+        let is_renewal = earlier.is_some() && !self.subscriptions.lock().contains_key(asked);
         let (server, uri) = match earlier {
             Some(place) => place,
             None => {

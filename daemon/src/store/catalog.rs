@@ -91,6 +91,7 @@ impl Store {
                 ELSE '-90 days' END) \
             OR rowid IN (SELECT rowid FROM catalog ORDER BY rowid DESC LIMIT -1 OFFSET ?2)";
         self.post(move |database| database.execute(delete, (TASK, ROWS_KEPT)));
+        self.worker.post(|database| database.shrink());
     }
 }
 

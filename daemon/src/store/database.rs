@@ -78,6 +78,17 @@ impl Database {
         self.catch_up();
     }
 
+    /// Gives back the room of deleted rows, once that is most of a large file.
+    pub fn shrink(&mut self) {
+        let is_hollow = "SELECT freelist_count * page_size > 8e6 AND freelist_count * 2 > page_count \
+            FROM pragma_freelist_count, pragma_page_count, pragma_page_size";
+        if let Ok(database) = self.connection()
+            && database.query_row(is_hollow, (), |row| row.get(0)) == Ok(true)
+        {
+            let _ = database.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+        }
+    }
+
     pub fn is_behind(&self) -> bool {
         !self.postponed.is_empty()
     }
@@ -107,12 +118,15 @@ pub fn adopt(common: &Path, own: &Path) {
     if own.exists() || !common.exists() {
         return;
     }
-    // The one file is then the whole database.
-    let folded = Connection::open(common).and_then(|database| {
-        database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0))
+    // This fails while a daemon has it open. The one file is then the whole database.
+    let mode = Connection::open(common).and_then(|database| {
+        database.query_row("PRAGMA journal_mode = DELETE", (), |row| row.get::<_, String>(0))
     });
-    if folded != Ok(false) || std::fs::rename(common, own).is_err() {
-        tracing::warn!("{} is in use or damaged, and stays where it is", common.display());
+    if mode.as_deref() != Ok("delete") || std::fs::rename(common, own).is_err() {
+        let (common, own) = (common.display(), own.display());
+        tracing::warn!(
+            "{common} is in use or damaged. To have its chats here, stop all daemons and move it to {own}"
+        );
     }
 }
 

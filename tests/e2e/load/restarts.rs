@@ -35,10 +35,21 @@ fn a_subscription_is_renewed_even_if_no_list_has_it_and_its_server_is_down() {
 
         world.write("swb/down", "");
         world.run(&["daemon", "restart"]).ok();
-        host.names("prompts");
         world.wait_for_state("a", "failed");
         std::fs::remove_file(world.path("swb/down")).unwrap();
         wait_until("the renewal", || server.events("subscribe").len() == 2);
         assert_eq!(host.incoming("notifications/resources/updated")["params"]["uri"], "job://7");
     }
+}
+
+#[test]
+fn the_room_of_saved_results_is_given_back() {
+    let (world, _) = world_with(json!({}));
+    let mut host = host(&world, Route::Stdio);
+    let task = start_task(&mut host, "fx_huge", json!({"size": 12 << 20}));
+    world.run(&["daemon", "restart"]).ok();
+    assert_eq!(text_of(&host.request("tasks/result", task)).len(), 12 << 20);
+    world.run(&["reload"]).ok();
+    let size = || std::fs::metadata(world.path("swb/swb.db")).unwrap().len();
+    wait_until("the database to shrink", || size() < 1 << 20);
 }

@@ -101,6 +101,10 @@ impl InFlight {
         self.requests.remove(id) || self.listens.remove(id).is_some()
     }
 
+    pub fn is_listening(&self) -> bool {
+        !self.listens.is_empty()
+    }
+
     /// Cancels what would never end by itself.
     pub fn stop_listening(&mut self) -> Vec<Message> {
         self.listens.drain().map(|(id, _)| cancellation(&id)).collect()
@@ -128,6 +132,7 @@ impl InFlight {
         let step = self.replayed.remove(id)?;
         Some(match envelope::open(frame) {
             Some(Message::Response { outcome: Ok(result), .. }) => step.missed(&result),
+            Some(Message::Response { outcome: Err(error), .. }) => step.failed(&error),
             _ => Vec::new(),
         })
     }

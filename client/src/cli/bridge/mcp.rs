@@ -1,13 +1,14 @@
 //! `swb mcp`: the daemon's gateway as an MCP server on stdio, across any number of daemons.
 //!
-//! Only a message from the host starts a daemon. The thread that reads stdin never writes to
+//! Only a message from the host starts a daemon, but subscriptions move to one that another has started.
+//! The thread that reads stdin never writes to
 //! stdout, so a host may finish writing before it starts to read.
 
 use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Scope};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{env, io};
 
 use interprocess::local_socket::Stream;
@@ -25,7 +26,7 @@ use super::{LARGEST_MESSAGE, refusal, refuse_frame, wire};
 use crate::cli::client::{ProfileOption, SessionOption};
 use crate::cli::ui::terminal;
 use crate::client;
-use crate::dial;
+use crate::dial::{self, AutoStart};
 use crate::os::{self, socket};
 
 pub const HELP: &str = "\
@@ -41,6 +42,8 @@ Examples:
 const ATTEMPTS: usize = 3;
 /// How many of the bridge's own errors may wait for a host that is not reading.
 const UNREAD_REFUSALS: usize = 1024;
+/// How often a bridge with subscriptions looks for a daemon, while there is none.
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,14 +71,17 @@ pub fn run(Args { servers, search, profile, session }: Args) -> Result<()> {
         hello: InitializeParams { session: session.session, identity, ..client::hello("swb mcp") },
         view: GatewayParams { servers, search, profile: profile.profile },
     };
-    let (stream, decoder) = gateway.open()?;
+    let (stream, decoder) = gateway.open(AutoStart::ThisProgram)?;
     super::explain_on_a_terminal("This is an MCP server, for an editor or agent to run.");
-    let output = &HostOutput::default();
+    let daemon = DaemonConnection::new(stream, InFlight::default());
+    let state =
+        State { daemon: Arc::clone(&daemon), setup: HostSetup::default(), has_ended: false };
+    let session = &Session { gateway, output: HostOutput::default(), state: Mutex::new(state) };
     thread::scope(|scope| {
         let (refusals, unread) = mpsc::sync_channel(UNREAD_REFUSALS);
-        scope.spawn(|| output.deliver_own(unread));
-        let daemon = DaemonConnection::follow(scope, output, stream, decoder, InFlight::default());
-        McpBridge { scope, output, gateway, daemon, setup: HostSetup::default(), refusals }.serve();
+        scope.spawn(|| session.output.deliver_own(unread));
+        session.follow(scope, daemon, decoder);
+        McpBridge { scope, session, refusals }.serve();
     });
     Ok(())
 }
@@ -86,13 +92,25 @@ struct Gateway {
     view: GatewayParams,
 }
 
+/// What lasts from one daemon to the next.
+struct Session {
+    gateway: Gateway,
+    output: HostOutput,
+    /// A relay locks it only once its daemon has gone.
+    state: Mutex<State>,
+}
+
+struct State {
+    daemon: Arc<DaemonConnection>,
+    setup: HostSetup,
+    /// Whether the host's input has.
+    has_ended: bool,
+}
+
 /// The direction from the host to the daemon.
 struct McpBridge<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    output: &'scope HostOutput,
-    gateway: Gateway,
-    daemon: Arc<DaemonConnection>,
-    setup: HostSetup,
+    session: &'scope Session,
     refusals: SyncSender<Message>,
 }
 
@@ -104,15 +122,63 @@ struct DaemonConnection {
 
 impl Gateway {
     /// A connection that speaks MCP, and what has been read from it so far.
-    fn open(&self) -> Result<(Stream, Decoder)> {
-        let mut client = super::connect(self.hello.clone())?;
+    fn open(&self, start: AutoStart) -> Result<(Stream, Decoder)> {
+        let mut client = super::connect(self.hello.clone(), start)?;
         client.request::<GatewayOpen>(&self.view)?;
         Ok(client.into_connection()?.into_parts())
     }
 }
 
+impl Session {
+    /// Starts the direction from the daemon to the host.
+    fn follow<'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        daemon: Arc<DaemonConnection>,
+        decoder: Decoder,
+    ) {
+        scope.spawn(move || {
+            daemon.relay(decoder, &self.output);
+            // A host that only waits for updates would never say the word that renews them.
+            loop {
+                let mut state = self.state();
+                let awaits_updates =
+                    state.setup.has_subscriptions() || daemon.in_flight().is_listening();
+                if !awaits_updates
+                    || state.has_ended
+                    || !Arc::ptr_eq(&state.daemon, &daemon)
+                    || self.reconnect(scope, &mut state, AutoStart::Never).is_ok()
+                {
+                    return;
+                }
+                drop(state);
+                thread::sleep(LOOK_INTERVAL);
+            }
+        });
+    }
+
+    fn reconnect<'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        state: &mut State,
+        start: AutoStart,
+    ) -> Result<()> {
+        let (stream, decoder) = self.gateway.open(start)?;
+        let (in_flight, opening) = state.daemon.in_flight().carry_over(&state.setup);
+        state.daemon = DaemonConnection::new(stream, in_flight);
+        self.follow(scope, Arc::clone(&state.daemon), decoder);
+        // If this fails, so does the next `try_send`.
+        let _ = send_all(&state.daemon.stream, opening);
+        Ok(())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics under this lock")
+    }
+}
+
 impl McpBridge<'_, '_> {
-    fn serve(mut self) {
+    fn serve(self) {
         let mut decoder = Decoder::new(Some(Lines), LARGEST_MESSAGE);
         let mut more = true;
         while more {
@@ -132,39 +198,43 @@ impl McpBridge<'_, '_> {
             }
         }
         // The daemon sends the replies that it still owes, then closes. It may be gone already.
-        let cancellations = self.daemon.in_flight().stop_listening();
-        let _ = send_all(&self.daemon.stream, cancellations);
-        let _ = socket::end_input(&self.daemon.stream);
+        let mut state = self.session.state();
+        state.has_ended = true;
+        let cancellations = state.daemon.in_flight().stop_listening();
+        let _ = send_all(&state.daemon.stream, cancellations);
+        let _ = socket::end_input(&state.daemon.stream);
+        drop(state);
         os::exit_when_stdout_closes();
     }
 
     /// An empty or broken batch is passed on whole for the daemon to refuse, and so is any batch
     /// from a host whose revision has none.
-    fn handle_batch(&mut self, frame: &[u8]) {
+    fn handle_batch(&self, frame: &[u8]) {
         let parts: Vec<Json> = serde_json::from_slice(frame).unwrap_or_default();
-        if parts.is_empty() || !self.setup.takes_batches() {
+        if parts.is_empty() || !self.session.state().setup.takes_batches() {
             return self.handle_message(frame);
         }
         let frames = parts.iter().map(|part| part.text().as_bytes());
         let requests = frames.clone().map(Envelope::of).filter(|it| it.method.is_some());
-        self.output.expect_batch(requests.filter_map(|request| request.id).collect());
+        self.session.output.expect_batch(requests.filter_map(|request| request.id).collect());
         for frame in frames {
             self.handle_message(frame);
         }
     }
 
-    fn handle_message(&mut self, frame: &[u8]) {
+    fn handle_message(&self, frame: &[u8]) {
         let envelope = Envelope::of(frame);
         // The daemon does not answer a cancelled request, and the rest of its batch must not wait.
         if envelope.method.as_deref() == Some(CANCELLED)
             && let Some(id) = envelope::params(frame).read("requestId")
-            && self.output.is_batched(&id)
+            && self.session.output.is_batched(&id)
         {
             let error = ErrorKind::Cancelled.error("the request was cancelled");
             let _ = self.refusals.send(refusal(Some(id), &error));
         }
-        match (self.forward(&envelope, frame), envelope.id, envelope.method) {
-            (Ok(()), Some(_), Some(method)) => self.setup.note(&method, frame),
+        let mut state = self.session.state();
+        match (self.forward(&mut state, &envelope, frame), envelope.id, envelope.method) {
+            (Ok(()), Some(_), Some(method)) => state.setup.note(&method, frame),
             (Ok(()), ..) => {}
             (Err(error), id, _) => {
                 terminal::error(&error);
@@ -175,38 +245,23 @@ impl McpBridge<'_, '_> {
         }
     }
 
-    fn forward(&mut self, envelope: &Envelope, frame: &[u8]) -> Result<()> {
+    fn forward(&self, state: &mut State, envelope: &Envelope, frame: &[u8]) -> Result<()> {
         for _ in 0..ATTEMPTS {
-            if self.daemon.try_send(envelope, frame) {
+            if state.daemon.try_send(envelope, frame) {
                 return Ok(());
             }
             if envelope.method.as_deref() == Some(INITIALIZE) {
-                self.setup = HostSetup::default();
+                state.setup = HostSetup::default();
             }
-            let (stream, decoder) = self.gateway.open()?;
-            let (in_flight, opening) = self.daemon.in_flight().carry_over(&self.setup);
-            self.daemon =
-                DaemonConnection::follow(self.scope, self.output, stream, decoder, in_flight);
-            // If this fails, so does the next `try_send`.
-            let _ = send_all(&self.daemon.stream, opening);
+            self.session.reconnect(self.scope, state, AutoStart::ThisProgram)?;
         }
         Err(dial::keeps_hanging_up())
     }
 }
 
 impl DaemonConnection {
-    /// Starts the direction from the daemon to the host.
-    fn follow<'scope>(
-        scope: &'scope Scope<'scope, '_>,
-        output: &'scope HostOutput,
-        stream: Stream,
-        decoder: Decoder,
-        in_flight: InFlight,
-    ) -> Arc<Self> {
-        let daemon = Arc::new(Self { stream, in_flight: Mutex::new(in_flight) });
-        let reader = Arc::clone(&daemon);
-        scope.spawn(move || reader.relay(decoder, output));
-        daemon
+    fn new(stream: Stream, in_flight: InFlight) -> Arc<Self> {
+        Arc::new(Self { stream, in_flight: Mutex::new(in_flight) })
     }
 
     /// Whether the message has been dealt with. If not, no daemon has seen it and the next should.

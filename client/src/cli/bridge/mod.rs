@@ -24,8 +24,8 @@ use crate::dial::AutoStart;
 const LARGEST_MESSAGE: usize = 64 << 20;
 
 /// A client of the daemon that introduces itself with `hello`.
-fn connect(hello: InitializeParams) -> Result<Client> {
-    Client::builder("swb").auto_start(AutoStart::ThisProgram).hello(hello).connect()
+fn connect(hello: InitializeParams, start: AutoStart) -> Result<Client> {
+    Client::builder("swb").auto_start(start).hello(hello).connect()
 }
 
 /// A person who runs a bridge by hand would otherwise take it for hung.

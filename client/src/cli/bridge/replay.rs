@@ -51,6 +51,10 @@ impl HostSetup {
         }
     }
 
+    pub fn has_subscriptions(&self) -> bool {
+        !self.subscriptions.is_empty()
+    }
+
     /// Only one revision of MCP has batches.
     pub fn takes_batches(&self) -> bool {
         self.handshake.as_ref().and_then(|it| it.read("protocolVersion")) == Some("2025-03-26")
@@ -66,6 +70,15 @@ impl HostSetup {
 }
 
 impl Step {
+    /// The warning for a host whose subscription could not be renewed.
+    pub fn failed(&self, error: &Json) -> Vec<Message> {
+        let Some(uri) = self.params.read::<String>("uri") else { return Vec::new() };
+        let why: String = error.members().read("message").unwrap_or_default();
+        let text = format!("the subscription to {uri} has ended with the daemon: {why}");
+        let params = Object::default().with("level", "warning").with("data", &text);
+        vec![notification("message", &params)]
+    }
+
     /// What the host may have missed while no daemon ran, once this step has given `result`.
     pub fn missed(&self, result: &Json) -> Vec<Message> {
         match self.method {

@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
         wait_for_daemon()?;
     }
     // The program brings its own handshake, so a first connection sees to an older daemon.
-    super::connect(Default::default())?;
+    super::connect(Default::default(), AutoStart::ThisProgram)?;
     let stream = Dialer::new(None, AutoStart::ThisProgram)?.find_or_start()?;
     super::explain_on_a_terminal("This is Switchboard's own protocol, for a program to use.");
     let bridge = Arc::new(RpcBridge {
