@@ -28,6 +28,10 @@ impl Daemon {
         self.registry.forget_unused_projects();
         self.store.tidy();
         self.logs.tidy();
+        // A folder that this machine lacks may be on another's disk.
+        if self.places.is_shared() {
+            return;
+        }
         self.tools.access.pins.tidy().await;
         let places = self.places.clone();
         let _ = blocking::run("the sandboxes' caches", move || homes::tidy(&places)).await;

@@ -52,8 +52,10 @@ fn start(places: Places, detach: bool) -> anyhow::Result<()> {
     };
     os::prepare();
     let folders = ["", "logins", "backups"].map(|name| places.data.join(name));
-    for folder in folders.iter().map(AsRef::as_ref).chain(places.config.parent()) {
-        disk::remove_unfinished_writes(folder);
+    // Another machine may be in the middle of one.
+    if !places.is_shared() {
+        let folders = folders.iter().map(AsRef::as_ref).chain(places.config.parent());
+        folders.for_each(disk::remove_unfinished_writes);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ownership = Arc::new(Mutex::new(ownership));

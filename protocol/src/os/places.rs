@@ -64,6 +64,12 @@ impl Places {
         self.database.parent().unwrap_or(&self.data)
     }
 
+    /// Whether other machines use `data` too.
+    #[doc(hidden)]
+    pub fn is_shared(&self) -> bool {
+        self.machine_data() != self.data
+    }
+
     /// The socket, where that is a file. On Windows it is a named pipe.
     pub fn socket_file(&self) -> Option<&Path> {
         cfg!(unix).then_some(&self.socket)

@@ -68,7 +68,8 @@ pub(super) fn machine_name_if_shared(folder: &Path) -> Option<String> {
     let system = rustix::system::uname();
     // macOS adds the domain of whichever network it is on.
     let name = system.nodename().to_string_lossy();
-    let name = name.split('.').next().unwrap_or_default().replace('/', "-");
+    let name = name.split(|c| c == '.' && cfg!(target_os = "macos")).next().unwrap_or_default();
+    let name = name.replace('/', "-");
     is_network_drive(&disk).then_some(name)
 }
 
