@@ -95,6 +95,7 @@ impl Daemon {
             Arc::clone(&registry),
             Arc::clone(&settings),
             store.clone(),
+            Arc::clone(&clients),
         );
         let http = http::Listener::new(Arc::clone(&gateway), starter.clone(), &places.data);
         http.reconcile().await;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use swb_protocol::{Message, Object};
-use tokio::sync::mpsc;
 
+use super::http::EventSender;
 use crate::wire::Peer;
 
 const LOG_LEVELS: [&str; 8] =
@@ -15,7 +15,7 @@ const LOG_LEVELS: [&str; 8] =
 pub enum ReplyChannel {
     Socket(Arc<Peer>),
     /// One HTTP response.
-    Stream(mpsc::Sender<Message>),
+    Stream(EventSender),
 }
 
 impl ReplyChannel {
@@ -23,7 +23,7 @@ impl ReplyChannel {
     pub fn send(&self, message: Message) {
         match self {
             Self::Socket(peer) => peer.send(message),
-            Self::Stream(stream) => drop(stream.try_send(message)),
+            Self::Stream(stream) => stream.send(message),
         }
     }
 
@@ -36,10 +36,7 @@ impl ReplyChannel {
     pub fn offer(&self, message: Message) {
         match self {
             Self::Socket(peer) => peer.offer(message),
-            Self::Stream(stream) if stream.capacity() > stream.max_capacity() / 2 => {
-                self.send(message)
-            }
-            Self::Stream(_) => {}
+            Self::Stream(stream) => stream.offer(message),
         }
     }
 }

@@ -35,6 +35,7 @@ pub use self::host::Host;
 use self::parking::Parking;
 pub use self::socket::SocketHost;
 use self::tasks::Tasks;
+use crate::clients::Clients;
 use crate::config::Settings;
 use crate::registry::Registry;
 use crate::store::Store;
@@ -55,13 +56,14 @@ impl Gateway {
         registry: Arc<Registry>,
         settings: Arc<Settings>,
         store: Store,
+        clients: Arc<Clients>,
     ) -> Arc<Self> {
         Arc::new(Self {
             tools,
             registry,
             settings,
             parking: Parking::default(),
-            tasks: Tasks::new(store.clone()),
+            tasks: Tasks::new(store.clone(), clients),
             store,
         })
     }

@@ -48,6 +48,18 @@ impl Context {
         })
     }
 
+    /// Fails if a running server keeps its earlier entry, since the edited one cannot start.
+    pub fn check_in_force(&self, server: &str) -> Result<()> {
+        let caller = self.who.client.caller();
+        let why = self.daemon.registry.why_held_back(server, caller.workspace.as_deref());
+        why.map_or(Ok(()), |why| {
+            let message = format!("the entry is saved, but not in force: {}", why.message);
+            let mut error = ErrorKind::Config.error(message);
+            error.hint = why.hint;
+            Err(error)
+        })
+    }
+
     /// What is wrong with this client's config, or with its servers' pinned definitions.
     pub async fn problems(&self) -> Vec<Problem> {
         let caller = self.who.client.caller();

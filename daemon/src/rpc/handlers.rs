@@ -297,12 +297,7 @@ handlers! {
         let server = params.server.clone();
         let project = params.project;
         let edited = cx.edit(|settings, caller| setup::add(settings, params, caller)).await?;
-        let workspace = cx.who.client.caller().workspace.clone();
-        if let Some(why) = cx.daemon.registry.why_held_back(&server, workspace.as_deref()) {
-            let mut error = ErrorKind::Config.error(format!("the entry is saved, but not in force: {}", why.message));
-            error.hint = why.hint;
-            return Err(error);
-        }
+        cx.check_in_force(&server)?;
         cx.unpin(&server, project).await;
         Ok(edited)
     }
@@ -332,7 +327,9 @@ handlers! {
     }
 
     ConfigScope(cx, params) {
-        cx.edit(|settings, caller| setup::set_scope(settings, params, caller)).await
+        let server = params.server.clone();
+        let edited = cx.edit(|settings, caller| setup::set_scope(settings, params, caller)).await?;
+        cx.check_in_force(&server).map(|()| edited)
     }
 
     ConfigImport(cx, params) {

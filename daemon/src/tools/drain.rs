@@ -27,7 +27,7 @@ impl WorkTracker {
     }
 
     /// Waits for what is running, and serves others meanwhile so that one slow call holds up nobody.
-    /// Then it admits no more, and waits for what began since.
+    /// Then it admits no more, and waits for what began since, and for the replies to be read.
     pub async fn drain(&self, limit: Duration) -> Drained {
         let later = Drained(TaskTracker::new());
         let earlier = std::mem::replace(&mut *self.0.lock(), later.0.clone());
@@ -38,6 +38,7 @@ impl WorkTracker {
             let _ = earlier.await;
             later.0.close();
             later.0.wait().await;
+            crate::wire::until_read().await;
         };
         let _ = tokio::time::timeout(limit, finished).await;
         later

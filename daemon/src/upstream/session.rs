@@ -299,7 +299,8 @@ impl Session {
                 let what = format!("has not ended its {} in {limit} (callTimeout)", kind.method());
                 return Err(self.link.error(ErrorKind::Unreachable, &what));
             }
-            let page = match self.own_request(kind.method(), params, limit).await {
+            let left = if items.is_empty() { limit } else { limit.saturating_sub(began.elapsed()) };
+            let page = match self.own_request(kind.method(), params, left).await {
                 Ok(page) => page,
                 Err(error) if handshake::code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => break,
                 Err(error) => return Err(error),

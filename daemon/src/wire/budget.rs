@@ -30,6 +30,10 @@ pub fn message_limit() -> usize {
     MESSAGE_LIMIT.load(Relaxed)
 }
 
+pub fn is_spent() -> bool {
+    IN_MEMORY.load(Relaxed) > unsent_limit()
+}
+
 impl Share {
     pub fn set(&mut self, bytes: usize) {
         let before = std::mem::replace(&mut self.0, bytes);

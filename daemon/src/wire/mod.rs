@@ -13,8 +13,8 @@ use swb_protocol::Json;
 
 pub use budget::{message_limit, set_limits};
 pub use inbox::{Inbox, Parsed, parse};
-pub use outbox::{Outbox, Reader, SendError};
-pub use peer::Peer;
+pub use outbox::{Outbox, Reader, SendError, until_read};
+pub use peer::{BEHIND, Peer};
 pub use questions::Questions;
 
 /// A result, or a JSON-RPC error object.

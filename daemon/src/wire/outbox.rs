@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use swb_protocol::{Framing, Json, Message};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Share, unsent_limit};
@@ -19,14 +20,17 @@ use crate::{blocking, clutter};
 
 /// A client that is over the limit and takes nothing for this long has stopped reading.
 const STALL: Duration = Duration::from_secs(15);
-/// How many times the limit a client's backlog may come to, while it goes on reading.
-const DEEPEST_BACKLOG: usize = 32;
+/// How far behind a client may be while it goes on reading. It only keeps the disk from filling.
+const DEEPEST_BACKLOG: usize = (1_usize << 30).saturating_mul(16);
 
 /// A payload past this size is queued as it is, not copied.
 const CHUNK: usize = 64 * 1024;
 
 /// A chunk up to this size is used again once it is written.
 const KEPT_CHUNK: usize = 4096;
+
+/// When a client last took part of its output, and had more to read.
+static LAST_CATCHING_UP: Mutex<Option<Instant>> = Mutex::new(None);
 
 pub struct Outbox {
     /// Cancelled when a client is too far behind to be served.
@@ -65,12 +69,24 @@ struct Queue {
     /// How much of the chunk that is going out has been written. It is in memory until the rest is.
     spent: usize,
     share: Share,
+    /// Whether someone waits for the backlog to shrink.
+    is_awaited: bool,
     closed: bool,
 }
 
 enum Chunk {
     Bytes(Vec<u8>),
     Spooled(Parcel),
+}
+
+/// Waits for as long as any client is behind and goes on reading.
+pub async fn until_read() {
+    const PAUSE: Duration = Duration::from_secs(1);
+    let next_look =
+        || LAST_CATCHING_UP.lock().map(|at| at + PAUSE).filter(|it| *it > Instant::now());
+    while let Some(time) = next_look() {
+        sleep_until(time).await;
+    }
 }
 
 impl Outbox {
@@ -86,6 +102,7 @@ impl Outbox {
             spooled: 0,
             spent: 0,
             share: Share::default(),
+            is_awaited: false,
             closed: false,
         };
         Self {
@@ -121,7 +138,7 @@ impl Outbox {
 
     /// Waits for as long as more is unwritten than the limit allows. For one waiter at a time.
     pub async fn until_within_limit(&self) {
-        while self.backlog() > unsent_limit() {
+        while Queue::hold_intake(&mut self.queue.lock()) {
             self.moved.notified().await;
         }
     }
@@ -204,9 +221,12 @@ impl Outbox {
             if was_spooled {
                 queue.spooled = queue.spooled.saturating_sub(count);
             }
+            if queue.reader == Reader::Client && queue.backlog() > 0 {
+                *LAST_CATCHING_UP.lock() = Some(Instant::now());
+            }
             queue.spent = if count == rest.len() { 0 } else { queue.spent + count };
             queue.account();
-            if is_over_limit {
+            if std::mem::take(&mut queue.is_awaited) {
                 self.moved.notify_one();
             }
             rest = &rest[count..];
@@ -264,9 +284,7 @@ impl Queue {
     /// One message always fits.
     fn has_room(&self, more: usize) -> bool {
         let most = match self.reader {
-            Reader::Client if !spool::is_failing() => {
-                unsent_limit().saturating_mul(DEEPEST_BACKLOG)
-            }
+            Reader::Client if !spool::is_failing() => DEEPEST_BACKLOG.max(unsent_limit()),
             _ => unsent_limit(),
         };
         self.backlog() == 0 || self.backlog() + more <= most
@@ -289,6 +307,11 @@ impl Queue {
             *chunk = Chunk::Spooled(Parcel::spooled(std::mem::take(bytes)));
         }
         self.account();
+    }
+
+    fn hold_intake(&mut self) -> bool {
+        self.is_awaited = self.backlog() > unsent_limit();
+        self.is_awaited
     }
 
     fn backlog(&self) -> usize {

@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 use super::{Outbox, Outcome, Reader, SendError};
 
 /// A client that is this far behind is spared news that the next piece of news replaces.
-const BEHIND: usize = 256 * 1024;
+pub const BEHIND: usize = 256 * 1024;
 
 pub struct Peer {
     pub outbox: Outbox,

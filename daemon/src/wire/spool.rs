@@ -16,7 +16,7 @@ use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use parking_lot::Mutex;
 
-use super::budget::Share;
+use super::budget::{self, Share};
 use crate::clutter;
 use crate::worker::Worker;
 
@@ -52,6 +52,11 @@ pub fn is_failing() -> bool {
     IS_FAILING.load(Relaxed)
 }
 
+/// Whether neither memory nor the disk has room for more.
+pub fn is_full() -> bool {
+    is_failing() && budget::is_spent()
+}
+
 impl Parcel {
     /// It stays in memory if the budget has room for it.
     pub fn new(bytes: Vec<u8>) -> Self {
@@ -60,6 +65,10 @@ impl Parcel {
 
     pub fn spooled(bytes: Vec<u8>) -> Self {
         Self::placed(bytes, |_| true)
+    }
+
+    pub fn length(&self) -> usize {
+        self.length
     }
 
     pub fn into_pieces(self) -> impl Stream<Item = io::Result<Bytes>> + Send {
@@ -90,7 +99,16 @@ impl Parcel {
         let place = Arc::new(Mutex::new(Place::Memory { bytes, _share: share }));
         if goes_to_disk {
             let place = Arc::downgrade(&place);
-            let job = move |open: &mut _| IS_FAILING.store(write(&place, open).is_err(), Relaxed);
+            let job = move |open: &mut _| {
+                let fault = write(&place, open).err();
+                if !IS_FAILING.swap(fault.is_some(), Relaxed)
+                    && let Some(fault) = fault
+                {
+                    tracing::warn!(
+                        "unread output cannot wait on disk, and stays in memory: {fault}"
+                    );
+                }
+            };
             if !WORKER.as_ref().is_some_and(|worker| worker.post(job)) {
                 IS_FAILING.store(true, Relaxed);
             }

@@ -34,6 +34,21 @@ fn a_reader_on_the_socket_that_is_far_behind_gets_every_reply() {
 }
 
 #[test]
+fn a_reader_that_was_behind_is_served_again_after_the_limit_is_raised() {
+    let (world, fixture) = world_with(json!({"unsentBytes": 1 << 20}));
+    let mut client = world.client();
+    let huge = client.start_call("fx.huge", json!({"size": 4 * SIZE}));
+    fixture.wait_for_calls("huge", 1);
+    wait_until_idle(&world);
+    let first = client.start_call("fx.tag", json!({}));
+    fixture.wait_for_calls("tag", 1);
+    world.servers(json!({"fx": fixture.entry()}));
+    world.run(&["reload"]).ok();
+    assert_eq!((client.text(huge).len(), client.text(first)), (4 * SIZE, "fx".into()));
+    assert_eq!(client.call("fx.tag", json!({})), "fx");
+}
+
+#[test]
 fn many_readers_that_are_behind_wait_on_disk() {
     let (world, fixture) = world_with(json!({"unsentBytes": 8 << 20}));
     let mut clients: Vec<_> = (0..REPLIES).map(|_| world.client()).collect();
@@ -93,8 +108,8 @@ fn hosts_that_leave_their_tasks_behind_take_nothing_from_another() {
         let one_more = json!({"name": "fx_tag", "task": {}});
         assert_mentions(gone.refusal("tools/call", one_more), &["this host's tasks"]);
     }
-    let later = start_task(&mut modest, "fx_tag", json!({}));
-    for task in [kept, later] {
+    let later = Vec::from_iter((0..900).map(|_| start_task(&mut modest, "fx_tag", json!({}))));
+    for task in later.into_iter().chain([kept]) {
         assert_eq!(text_of(&modest.request("tasks/result", task)), "fx");
     }
 }

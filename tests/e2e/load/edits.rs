@@ -108,5 +108,6 @@ fn an_entry_that_cannot_replace_a_running_one_is_no_success() {
     let (world, _) = World::with_fixture();
     world.call("fx.counter");
     world.run(&["add", "--force", "fx", "--", "no-such-program"]).fails(2, &["not in force"]);
+    world.run(&["scope", "fx", "call"]).fails(2, &["not in force"]);
     assert_eq!(world.call("fx.counter"), "2");
 }

@@ -290,7 +290,7 @@ fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal
             async move {
                 let reply = request.serve(call, channel.clone()).await;
                 if let (Some(reply), ReplyChannel::Stream(stream)) = (reply, channel) {
-                    let _ = stream.send(reply).await;
+                    stream.deliver(reply).await;
                 }
             }
         });
@@ -300,7 +300,7 @@ fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal
             None
         })
     });
-    Ok(reply.lasting().stream_after(None))
+    Ok(reply.lasting().stream())
 }
 
 fn parse(bytes: &[u8]) -> Result<Message, Refusal> {
@@ -316,7 +316,7 @@ fn notices(session: Arc<HttpSession>) -> Response {
             None
         })
     });
-    reply.stream_after(None)
+    reply.stream()
 }
 
 /// Takes a legacy host's answer or notification.

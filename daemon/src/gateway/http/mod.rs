@@ -24,6 +24,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::endpoint::{Endpoint, HttpConnection};
+pub use self::reply::EventSender;
 use super::Gateway;
 use crate::blocking;
 use crate::config::{self, Caller};

@@ -3,6 +3,9 @@
 //! cancels it.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -19,6 +22,7 @@ use tokio::sync::mpsc;
 
 use crate::gateway::channel::ReplyChannel;
 use crate::upstream::error_code;
+use crate::wire::BEHIND;
 use crate::wire::spool::{PIECE, Parcel};
 
 const QUEUED_MESSAGES: usize = 1024;
@@ -30,24 +34,67 @@ pub type Response = hyper::Response<Either<Full<Bytes>, Events>>;
 
 /// The messages of one response: those sent on its channel, then the work's own.
 pub struct Reply {
-    messages: mpsc::Receiver<Message>,
+    events: mpsc::Receiver<Parcel>,
+    unread: Arc<AtomicUsize>,
     work: Fuse<BoxFuture<'static, Option<Message>>>,
     last: Option<Message>,
     /// Whether the work goes on if the host hangs up.
     is_lasting: bool,
 }
 
+/// The way into one response. What waits there is on the budget.
+#[derive(Clone)]
+pub struct EventSender {
+    events: mpsc::Sender<Parcel>,
+    /// The size of what waits.
+    unread: Arc<AtomicUsize>,
+}
+
 enum Next {
-    Message(Message),
+    Event(Parcel),
+    Last(Message),
     Silence,
     End,
 }
 
+impl EventSender {
+    pub fn send(&self, message: Message) {
+        if let Ok(place) = self.events.try_reserve() {
+            place.send(self.parcel(message));
+        }
+    }
+
+    /// As [`EventSender::send`], but it waits while the queue is full.
+    pub async fn deliver(&self, message: Message) {
+        let _ = self.events.send(self.parcel(message)).await;
+    }
+
+    /// Sends a message that a slow reader can do without.
+    pub fn offer(&self, message: Message) {
+        if self.unread.load(Relaxed) < BEHIND && self.events.capacity() > QUEUED_MESSAGES / 2 {
+            self.send(message);
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.events.is_closed()
+    }
+
+    fn parcel(&self, message: Message) -> Parcel {
+        let parcel = Parcel::new(event(message));
+        self.unread.fetch_add(parcel.length(), Relaxed);
+        parcel
+    }
+}
+
 impl Reply {
     pub fn new(work: impl FnOnce(ReplyChannel) -> BoxFuture<'static, Option<Message>>) -> Self {
-        let (sender, messages) = mpsc::channel(QUEUED_MESSAGES);
+        let (sender, events) = mpsc::channel(QUEUED_MESSAGES);
+        let unread = Arc::default();
+        let sender = EventSender { events: sender, unread: Arc::clone(&unread) };
         Self {
-            messages,
+            events,
+            unread,
             work: work(ReplyChannel::Stream(sender)).fuse(),
             last: None,
             is_lasting: false,
@@ -63,7 +110,7 @@ impl Reply {
     /// Waits for the first message, since that decides the status and the type.
     pub async fn respond(mut self, modern: bool) -> Response {
         match self.next().await {
-            Next::Message(Message::Response { id, outcome }) => {
+            Next::Last(Message::Response { id, outcome }) => {
                 let status = match outcome.as_ref().err().filter(|_| modern).and_then(error_code) {
                     Some(ErrorCode::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
                     Some(
@@ -75,18 +122,27 @@ impl Reply {
                 };
                 json(status, Message::Response { id, outcome })
             }
-            Next::Message(message) => self.stream_after(Some(message)),
-            Next::Silence | Next::End => self.stream_after(None),
+            first => self.stream_after(first),
         }
     }
 
-    pub fn stream_after(self, first: Option<Message>) -> Response {
+    /// Starts the event stream at once.
+    pub fn stream(self) -> Response {
+        self.stream_after(Next::Silence)
+    }
+
+    fn stream_after(self, first: Next) -> Response {
         let rest = stream::unfold(self, async |mut reply| match reply.next().await {
-            Next::Message(message) => Some((event(Some(message)), reply)),
-            Next::Silence => Some((event(None), reply)),
             Next::End => None,
+            next => Some((next, reply)),
         });
-        let mut response = streamed(stream::iter([event(first)]).chain(rest).flat_map(pieces));
+        let mut response =
+            streamed(stream::iter([first]).chain(rest).flat_map(|next| match next {
+                Next::Event(parcel) => parcel.into_pieces().boxed(),
+                Next::Last(message) => pieces(event(message)),
+                // A comment keeps the connection in use.
+                Next::Silence | Next::End => pieces(b":\n\n".to_vec()),
+            }));
         response
             .headers_mut()
             .insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM_MIME_TYPE));
@@ -98,12 +154,20 @@ impl Reply {
         if !self.work.is_terminated() {
             tokio::select! {
                 biased;
-                Some(message) = self.messages.recv() => return Next::Message(message),
+                Some(parcel) = self.events.recv() => return self.taken(parcel),
                 last = &mut self.work => self.last = last,
                 () = tokio::time::sleep(KEEP_ALIVE) => return Next::Silence,
             }
         }
-        self.messages.try_recv().ok().or_else(|| self.last.take()).map_or(Next::End, Next::Message)
+        match self.events.try_recv() {
+            Ok(parcel) => self.taken(parcel),
+            Err(_) => self.last.take().map_or(Next::End, Next::Last),
+        }
+    }
+
+    fn taken(&self, parcel: Parcel) -> Next {
+        self.unread.fetch_sub(parcel.length(), Relaxed);
+        Next::Event(parcel)
     }
 }
 
@@ -151,9 +215,7 @@ fn pieces(bytes: Vec<u8>) -> BoxStream<'static, io::Result<Bytes>> {
     }
 }
 
-/// With no message, a comment that keeps the connection in use.
-fn event(message: Option<Message>) -> Vec<u8> {
-    let Some(message) = message else { return b":\n\n".to_vec() };
+fn event(message: Message) -> Vec<u8> {
     let mut bytes = b"event: message\ndata: ".to_vec();
     Framing::Lines.encode(&message.into_text(), &mut bytes);
     bytes.push(b'\n');

@@ -11,8 +11,10 @@ use swb_protocol::Json;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::task::Task;
+use crate::clients::Clients;
 use crate::store::Store;
 use crate::upstream::rpc_error;
+use crate::wire::spool;
 
 const MOST_OF_A_HOST: usize = 1024;
 /// Past this many, a task that has ended makes way for each new one.
@@ -21,21 +23,22 @@ const MOST_IN_ALL: usize = 2048;
 pub struct Tasks {
     by_id: Arc<Mutex<TasksById>>,
     store: Store,
+    clients: Arc<Clients>,
 }
 
 /// Each task, with what runs its call and then lets it expire.
 type TasksById = HashMap<String, (Arc<Task>, AbortOnDropHandle<()>)>;
 
 impl Tasks {
-    pub fn new(store: Store) -> Self {
-        Self { by_id: Arc::default(), store }
+    pub fn new(store: Store, clients: Arc<Clients>) -> Self {
+        Self { by_id: Arc::default(), store, clients }
     }
 
     /// Whether `host` may start another. A task whose outcome has been collected does not count.
     pub fn has_room(&self, host: u64) -> bool {
         let tasks = self.by_id.lock();
         let own = tasks.values().filter(|(task, _)| task.host == host && !task.is_collected());
-        tasks.len() < MOST_OF_A_HOST || own.count() < MOST_OF_A_HOST
+        (tasks.len() < MOST_OF_A_HOST || own.count() < MOST_OF_A_HOST) && !spool::is_full()
     }
 
     pub(super) fn insert(&self, task: Arc<Task>, call: BoxFuture<'static, ()>) {
@@ -47,7 +50,7 @@ impl Tasks {
         });
         let mut tasks = self.by_id.lock();
         if tasks.len() >= MOST_IN_ALL {
-            make_room(&mut tasks);
+            make_room(&mut tasks, &self.clients);
         }
         tasks.insert(task.id.clone(), (task, AbortOnDropHandle::new(driver)));
     }
@@ -75,20 +78,23 @@ impl Tasks {
             if let Some(saved) = task.save().await {
                 self.store.save_task(&task.id, Json::of(&saved).into_text());
                 // One at a time is in memory.
-                let _ = self.store.check().await;
+                if let Err(error) = self.store.check().await {
+                    tracing::warn!("the result of a task may not have been saved: {error}");
+                }
             }
         }
     }
 }
 
 /// Drops the tasks that have been collected. If there are none, it drops the oldest that has ended
-/// of the host that has the most.
-fn make_room(tasks: &mut TasksById) {
+/// of the departed host that has the most. A host that is connected loses none.
+fn make_room(tasks: &mut TasksById, clients: &Clients) {
     tasks.retain(|_, (task, _)| !task.is_collected());
     if tasks.len() < MOST_IN_ALL {
         return;
     }
-    let ended = || tasks.values().map(|(task, _)| task).filter(|task| !task.is_running());
+    let is_left_over = |task: &&Arc<Task>| !task.is_running() && clients.get(task.host).is_none();
+    let ended = || tasks.values().map(|(task, _)| task).filter(is_left_over);
     let mut counts: HashMap<u64, usize> = HashMap::new();
     ended().for_each(|task| *counts.entry(task.host).or_default() += 1);
     let oldest = ended().max_by_key(|task| (counts[&task.host], std::cmp::Reverse(task.created)));
@@ -98,7 +104,10 @@ fn make_room(tasks: &mut TasksById) {
 }
 
 pub fn no_room() -> Json {
-    let message = format!("{MOST_OF_A_HOST} of this host's tasks run or wait to be collected");
+    let message = match spool::is_full() {
+        true => "there is no room for a task's result, in memory or on disk. See: swb logs".into(),
+        false => format!("{MOST_OF_A_HOST} of this host's tasks run or wait to be collected"),
+    };
     rpc_error(ErrorCode::INTERNAL_ERROR, &message)
 }
 
