@@ -37,7 +37,7 @@ def reset_peak(pid: int) -> None:
 
 
 def cpu_milliseconds(pid: int) -> float:
-    """Of all its threads, those that have ended too. The clock's id is the kernel's for a process."""
+    """Of all its threads, ended ones too. This is how the kernel names a process's clock."""
     return time.clock_gettime_ns(~pid << 3 | 2) / 1e6
 
 
