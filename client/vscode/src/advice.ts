@@ -1,7 +1,7 @@
 // Rewords the daemon's problems for an editor. A hint is written for a shell, so each sentence of
 // it that names a command or a flag becomes a button. A sentence that no rule knows stays as it is.
 
-import { joined } from "./text";
+import { joined, line } from "./text";
 
 /** A button that runs the extension's command `switchboard.<command>` with `target`. */
 export interface Action {
@@ -35,11 +35,16 @@ export const CHOOSE_MODEL: Action = { title: "Choose Model", command: "chooseMod
 
 const WORD = /(?:-- )?((?:'[^']*'|\\')+|"[^"]*"|[^\s`]*[^\s`.,])/.source;
 
-/**
- * Some messages end in a hint of their own. They may also quote a server, so only the commands whose
- * buttons change nothing are taken from there.
- */
-const CLOSING_HINT = / ((?:Run|See): swb (?:login|logs|doctor) .*)$/;
+/** Some messages end in a hint of their own. */
+const CLOSING_HINT = new RegExp(
+  `(?: Run| See|, or run): (swb (?:login |logs |doctor --server=)${WORD})$`,
+);
+
+/** These hints quote a server: its schema, its tools' names or its demand to visit a page. */
+const QUOTING_HINT = /^(?:Expected: |Did you mean |Open this in a browser)/;
+
+/** These buttons edit the config with no further question, so each names what it is for. */
+const NAMING_COMMANDS = ["enable", "disable"];
 
 const RULES: Rule[] = [
   withTarget("logs ", "Show Log", "followLog"),
@@ -70,24 +75,25 @@ const RULES: Rule[] = [
 
 export function advise({ message, hint }: { message: string; hint?: string | null }): Advice {
   const { reason: whole, place } = locate(message);
-  const [reason = "", closing] = whole.split(CLOSING_HINT);
+  const { reason, closing } = partClosingHint(whole);
+  const quoted = hint && QUOTING_HINT.test(hint) ? hint : undefined;
   const actions: Action[] = [];
   if (place) {
     actions.push({ title: `Open Line ${place.line}`, command: "openPlace", target: place });
   }
-  const sentences = joined("\n", [closing, hint])
+  const sentences = joined("\n", [closing, !quoted && hint])
     .split(/(?<=[.?]) (?=[A-Z])|\n/)
     .map((sentence) => {
       const rules = RULES.filter(({ pattern }) => pattern.test(sentence));
       for (const { pattern, action } of rules) {
         const word = pattern.exec(sentence)?.[1];
         if (action && !actions.some(({ command }) => command === action.command)) {
-          actions.push(word ? { ...action, target: unquoted(word) } : action);
+          actions.push(word ? aimed(action, unquoted(word)) : action);
         }
       }
       return rules.length > 0 ? rules.find(({ words }) => words)?.words : sentence;
     });
-  return { text: joined("\n", [reason, joined(" ", sentences)]), actions };
+  return { text: joined("\n", [reason, joined(" ", sentences), quoted]), actions };
 }
 
 /** The advice for something that was thrown. */
@@ -103,6 +109,23 @@ export function locate(message: string): { reason: string; place?: Place } {
   }
   const place = { file, line: Number(line), column: Number(column) };
   return { reason: message.slice(prefix.length), place };
+}
+
+/**
+ * A message may end in a server's own words. So only a command whose button changes nothing is taken
+ * from there, and only for the server that the message is about.
+ */
+function partClosingHint(message: string): { reason: string; closing?: string } {
+  const [ending, closing, word = ""] = CLOSING_HINT.exec(message) ?? [];
+  const server = /server "([^"]*)"/.exec(message)?.[1];
+  return ending && server === unquoted(word)
+    ? { reason: message.slice(0, -ending.length), closing }
+    : { reason: message };
+}
+
+function aimed({ title, command }: Action, target: string): Action {
+  const name = NAMING_COMMANDS.includes(command) && line(target, 60);
+  return { title: joined(" ", [title, name]), command, target };
 }
 
 function withTarget(words: string, title: string, command: string): Rule {

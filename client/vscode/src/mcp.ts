@@ -12,12 +12,15 @@ export interface Schema {
   minimum?: number | bigint;
   maximum?: number | bigint;
   items?: Schema;
+  prefixItems?: Schema[];
   oneOf?: Schema[];
   allOf?: Schema[];
   anyOf?: Schema[];
   properties?: Record<string, Schema>;
   required?: string[];
   additionalProperties?: Schema | boolean;
+  /** Not a keyword: the form notes it here when it takes null out of a union. */
+  allowsNull?: boolean;
 }
 
 /** A tool as the daemon lists it, with the name of its server. */

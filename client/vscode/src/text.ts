@@ -4,11 +4,21 @@
 import { stringifyJson } from "swb/json";
 
 /** Characters that hide or reorder what is around them. Tabs and line feeds are layout. */
-const HIDDEN = /(?![\t\n])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u200b\u{e0000}-\u{e007f}]/gu;
+const HIDDEN = /(?![\t\n])[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/u;
+/** The joiners and selectors that emoji and some scripts need, in the places where they do. */
+const SHAPING =
+  /(?<=[^\p{ASCII}\p{Default_Ignorable_Code_Point}])(?:\ufe0f\u200d?|\ufe0e|\u200c|\u200d)|\ufe0f(?=\u20e3)/u;
+const SHAPING_OR_HIDDEN = new RegExp(`(${SHAPING.source})|${HIDDEN.source}`, "gu");
+
+/** Text that, without quotes, would pass for a value of another type or for a quoted string. */
+const LIKE_JSON = /^(?:true|false|null|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|\{\}|\[\]|".*")$/;
 
 /** `text` with its hidden characters spelled out. */
 export function visible(text: string): string {
-  return text.replace(HIDDEN, (hidden) => `\\u{${(hidden.codePointAt(0) ?? 0).toString(16)}}`);
+  return text.replace(
+    SHAPING_OR_HIDDEN,
+    (hidden, shaping?: string) => shaping ?? `\\u{${(hidden.codePointAt(0) ?? 0).toString(16)}}`,
+  );
 }
 
 /** `text` as it reads, but with nothing that VS Code would take for a link or an icon. */
@@ -24,6 +34,16 @@ export function line(text: string, longest = 200): string {
 
 export function pretty(value: unknown): string {
   return stringifyJson(value, 2);
+}
+
+/** A string as it is, unless only quotes can show what it holds. Any other value as JSON. */
+export function asText(value: unknown): string {
+  if (typeof value !== "string") {
+    return pretty(value);
+  }
+  const core = value.trim();
+  const isClear = core.includes("\n") || (core !== "" && core === value && !LIKE_JSON.test(core));
+  return isClear ? value : pretty(value);
 }
 
 export function count(amount: number, noun: string): string {

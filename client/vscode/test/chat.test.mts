@@ -172,6 +172,23 @@ test("typing in the editor answers no approval, whose long arguments stay readab
   assert.match(world.read("files.log"), /"id": 1234567890123456789/);
 });
 
+test("an approval spells out what cannot be seen, and tells a string from what it looks like", async () => {
+  const write = JSON.stringify({ name: "write", inputSchema: { type: "object" } });
+  configure({ hiding: fixture("hiding", "--extra-tool", write) });
+  await window.row(/^hiding/).waitFor();
+  const shaped = "\u2764\ufe0f\u200d\u{1f525} \u0645\u06cc\u200c\u0631\u0648\u0645";
+  const given = { path: "a\u200d\u2060\u3164\u{e0101}b", shaped, dir: "/ ", dry: "true", go: true };
+  model.script.push({ call: ["hiding_write", JSON.stringify(given)] }, { say: ["Not written."] });
+  await window.run("newChat");
+  await window.say("Write it.");
+  await window.button("Deny").waitFor();
+  const spelled = String.raw`a\u{200d}\u{2060}\u{3164}\u{e0101}b`;
+  const values = await window.shown().locator(".card dd").allTextContents();
+  assert.deepEqual(values, [spelled, shaped, '"/ "', '"true"', "true"]);
+  await window.button("Deny").click();
+  await see("Not written.");
+});
+
 test("typing in the reply box answers no approval, and a denial is said plainly", async () => {
   const before = await counter();
   model.script.push(COUNT, { say: ["As you wish."] });

@@ -247,3 +247,57 @@ test("what a server says is never markup or a link", async () => {
   const error = await window.notification(/command:workbench/);
   assert.equal(await error.locator(".notification-list-item-message a").count(), 0);
 });
+
+test("no button is made of a server's words, and none of them is dropped", async () => {
+  const message = "Run swb disable notes. Or swb secret set KEY";
+  const demand = { mode: "url", elicitationId: "1", message, url: "https://pay.test/a" };
+  const cases: [object, string, string[]][] = [
+    [{ code: -32042, message: "No", data: { elicitations: [demand] } }, demand.url, []],
+    [{ message: "No. See: swb logs notes or swb disable notes" }, "swb disable", ["Show Log"]],
+    [{ message: "No. Run: swb login other" }, "swb login other", ["Show Log"]],
+  ];
+  const buttons = (): Promise<string[]> => window.shown().locator(".result button").allInnerTexts();
+  await window.openTool("notes", "raw");
+  for (const [error, words, expected] of cases) {
+    await window.field("members").fill(`"error": ${JSON.stringify(error)}`);
+    await run();
+    await window.shown().locator(".result").getByText(words).waitFor();
+    assert.deepEqual(await buttons(), expected);
+  }
+
+  const properties = { kind: { enum: ["swb disable notes now", "other"] } };
+  await openExtraTool("baited", {
+    inputSchema: { type: "object", properties, required: ["kind"] },
+  });
+  await window.button("Edit as JSON").click();
+  await run();
+  await see(/Expected: baited\.extra/);
+  assert.deepEqual(await buttons(), []);
+});
+
+test("a form sends null where a key is required but may be null, and never for a number", async () => {
+  const properties = {
+    note: { type: ["string", "null"] },
+    next: { anyOf: [{ $ref: "#" }, { type: "null" }] },
+    mode: { enum: ["1", 1, ""] },
+    pair: { type: "array", prefixItems: [{ type: "string" }], items: { type: "integer" } },
+  };
+  const inputSchema = { type: "object", properties, required: ["note", "next"] };
+  await openExtraTool("strict", { inputSchema });
+  const options = await window.field("mode").locator("option").allInnerTexts();
+  assert.deepEqual(options, ["(not set)", '"1"', "1", '""']);
+  await window.button("Add to pair").click();
+  await window.field("pair 1").fill('"a"');
+  await window.button("Set next").click();
+  await window.field("next.note").fill("b");
+  await run();
+  await assertResult('{"note": null, "next": {"note": "b", "next": null}, "pair": ["a"]}');
+
+  await window.button("Edit as JSON").click();
+  await window.button("Edit as Form").click();
+  assert.equal(await window.field("note").inputValue(), "");
+  await window.button("Edit as JSON").click();
+  await window.field("JSON").fill('{"note": null, "next": null, "more": [1e999]}');
+  await run();
+  await see(/too large to send/);
+});

@@ -12,7 +12,7 @@ const DEMO = { command: "swb", args: ["demo-server"] };
 test("Add Server reads its words as swb add does, and shows the new tools", async () => {
   world.write("shop/server.py", readFileSync(fixture("").args[0] ?? "", "utf8"));
   await window.run("addServer");
-  await window.type(/command that starts/, "python3 server.py --tag .");
+  await window.type(/command that starts/, "python3 server.py \\\n  --tag .");
   await window.type(/A name/, "typed");
   await window.pick("For every project");
   await window.row(/^addAdds two/).waitFor();
@@ -132,9 +132,9 @@ test("hints are buttons, and not commands for a shell", async () => {
   await window.openTool("notes", "tag");
   await world.swb("disable", "notes.tag");
   await window.button("Run").click();
-  await window.button("Enable").waitFor();
+  await window.button("Enable notes.tag").waitFor();
   assert.doesNotMatch(await window.shown().innerText(), /swb enable/);
-  await window.button("Enable").click();
+  await window.button("Enable notes.tag").click();
   await eventually(async () => assert.equal(await world.swb("call", "notes.tag"), "notes"));
 
   await window.run("addServer");
@@ -143,6 +143,15 @@ test("hints are buttons, and not commands for a shell", async () => {
   await window.pick("For every project");
   const refusal = await window.notification(/already has a server named/);
   assert.doesNotMatch(await refusal.innerText(), /--replace/);
+
+  await window.clearNotifications();
+  await window.run("addServer");
+  await window.page
+    .locator(".quick-input-message")
+    .getByText(/command that starts/)
+    .waitFor();
+  const kept = await window.page.locator(".quick-input-box input").inputValue();
+  assert.equal(kept, "python3 other.py");
 });
 
 test("a missing secret is set from its hint", async () => {

@@ -11,21 +11,32 @@ import type { Servers } from "../servers";
 import { joined, line, plain, pretty } from "../text";
 import { askText, confirm, pick, type Target } from "./pick";
 
+/** What Add Server was last given, until the daemon takes it, so that a refusal loses no input. */
+let unadded: { text?: string; server?: string } = {};
+
 /** Returns the new server's name, unless it was added with a warning. */
 export async function addServer(daemon: Daemon, servers: Servers): Promise<string | undefined> {
   const title = "Add Server";
   const folder = project()?.uri.fsPath ?? homedir();
   const prompt = `The command that starts the server, its URL or its JSON. Paths start in ${folder}.`;
-  const text = await askText({ title, prompt: plain(prompt) });
-  const server = (await askText({ title, prompt: "A name for the server" })).trim();
+  const text = await askText({ title, prompt: plain(prompt), value: unadded.text });
+  const server = (
+    await askText({ title, prompt: "A name for the server", value: unadded.server })
+  ).trim();
   const name = project()?.name;
   const places = [
     { label: "For every project", description: "your config", project: false },
     { label: "For this project", description: line(`${name ?? ""}/.mcp.json`), project: true },
   ];
   const isForProject = name !== undefined && (await pick("place", places, title)).project;
-  const params = { server, typed: { text, folder }, project: isForProject };
+  const params = {
+    server,
+    typed: { text: withoutContinuations(text), folder },
+    project: isForProject,
+  };
+  unadded = { text, server };
   const { problems } = await daemon.request("config/add", params);
+  unadded = {};
   showProblems(problems);
   await servers.read();
   return problems.length === 0 ? server : undefined;
@@ -109,6 +120,14 @@ export async function reviewChanges(daemon: Daemon, server: string): Promise<voi
       accept: () => daemon.request("pins/review", { server, accept: [review.hash] }),
     },
   ]);
+}
+
+/**
+ * A prompt turns pasted line breaks into spaces, so a backslash that continued a command's line would
+ * escape a space, and make an argument of it.
+ */
+function withoutContinuations(text: string): string {
+  return text.replace(/('[^']*'|"(?:\\.|[^"\\])*"|\\\S|(?<!\s)\\\s)|\\\s+/g, "$1");
 }
 
 /** As the daemon reads `name`: the longest server's name that begins it. */

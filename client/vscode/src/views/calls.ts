@@ -73,7 +73,7 @@ export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Di
     const started = new Date(call.startedAt);
     const duration = `${call.durationMs.toFixed(call.durationMs < 10 ? 1 : 0)} ms`;
     const why = call.outcome === "ok" ? undefined : this.explain(call);
-    const facts = [why && line(why.text), duration, started.toLocaleTimeString(), call.client];
+    const facts = [duration, started.toLocaleTimeString(), call.client];
     const details = [
       why ? `${name} failed after ${duration}: ${why.text}` : `${name} took ${duration}`,
       `Called by ${call.client}${call.workspace ? ` in ${call.workspace}` : ""}`,
@@ -82,7 +82,7 @@ export class CallsView implements vscode.TreeDataProvider<CallRecord>, vscode.Di
     return {
       id: String(call.id),
       label: line(name),
-      description: line(joined(" · ", facts), 400),
+      description: joined(" · ", [why && line(why.text), line(facts.join(" · "))]),
       tooltip: visible(details.join("\n")),
       iconPath: why ? icon("close", look("failed").color) : icon("check", look("ready").color),
       command: why && running("explain", { ...why, text: `${name} failed: ${why.text}` }),

@@ -1,7 +1,7 @@
 // The pieces that pages are made of. Text only ever becomes text nodes, so none of it is markup.
 
 import type { Blob, Notice } from "../pages/messages";
-import { pretty, visible } from "../text";
+import { asText, pretty, visible } from "../text";
 import { send } from "./host";
 
 export type Child = Node | string | false | null | undefined;
@@ -64,14 +64,14 @@ export function blobBox(blob: Blob): HTMLElement {
 /** A call's arguments, whole. A string shows as its own lines, and not as JSON's escapes. */
 export function argumentList(value: unknown): HTMLElement {
   if (typeof value !== "object" || value === null || Object.keys(value).length === 0) {
-    return element("pre", "", typeof value === "string" && value.trim() ? value : pretty(value));
+    return element("pre", "", asText(value));
   }
   const members = Object.entries(value);
   if (Array.isArray(value) && members.every(([, it]) => typeof it !== "object")) {
     return element("pre", "", pretty(value));
   }
   const rows = members.flatMap(([key, member]) => [
-    element("dt", "", key),
+    element("dt", "", Array.isArray(value) ? key : asText(key)),
     element("dd", "", argumentList(member)),
   ]);
   return element("dl", "", ...rows);

@@ -2,7 +2,7 @@
 // one that no control could hold is shown as JSON, and so is a key that the schema does not name.
 
 import type { Schema } from "../mcp";
-import { pretty, visible } from "../text";
+import { joined, pretty, visible } from "../text";
 import { button, element, fill } from "./dom";
 import { choiceInput, dropDown, jsonInput, numberInput, textInput } from "./inputs";
 import type { Check, Control } from "./inputs";
@@ -71,7 +71,9 @@ function controlOfKind(schema: Schema, value: unknown, slot: Slot): Control {
     return numberInput(schema, type, value);
   }
   if (type === "array") {
-    return listControl(resolve(schema.items, slot.root), value as unknown[] | undefined, slot);
+    // A tuple's `items` is not the schema of its first items.
+    const items = schema.prefixItems ? {} : resolve(schema.items, slot.root);
+    return listControl(items, value as unknown[] | undefined, slot);
   }
   const hasFields = Object.keys(schema.properties ?? {}).length > 0;
   const isEmptyRoot = slot.depth === 0 && schema.properties && !schema.additionalProperties;
@@ -88,19 +90,27 @@ function objectControl(schema: Schema, value: Members, slot: Slot): Control {
   const given = new Map(Object.entries(value));
   const fields = [...new Set([...properties.keys(), ...given.keys()])].map((name) => {
     const property = resolve(properties.get(name), slot.root);
-    const isRequired = listed(schema.required).includes(name);
+    const isNeeded = listed(schema.required).includes(name);
+    // A key that must be there but may be null is filled in like an optional one.
+    const blank = isNeeded && property.allowsNull ? null : undefined;
+    const isRequired = isNeeded && blank === undefined;
     const path = slot.depth === 0 ? name : `${slot.path}.${name}`;
     const inner = { path, root: slot.root, depth: slot.depth + 1, isRequired };
-    const initial = given.has(name) || !isRequired ? given.get(name) : property.default;
-    const facts = [typeOf(property), isRequired && "required"].filter(Boolean).join(", ");
+    const initial = given.has(name) || !isNeeded ? given.get(name) : property.default;
+    const need = isRequired ? "required" : isNeeded && "null if not set";
+    const facts = joined(", ", [typeOf(property), need]);
     const above = [
       element("div", "label", name, element("span", "note", facts)),
       element("div", "note text", property.description),
     ];
-    return { name, field: checked(control(property, initial, inner), isRequired, ...above) };
+    const input = control(property, initial === blank ? undefined : initial, inner);
+    return { name, blank, field: checked(input, isRequired, ...above) };
   });
   const read = (check: Check): Members => {
-    const members = fields.map(({ name, field }) => [name, field.read(check)] as const);
+    const members = fields.map(({ name, blank, field }) => {
+      const member = field.read(check);
+      return [name, member === undefined ? blank : member] as const;
+    });
     return Object.fromEntries(members.filter(([, member]) => member !== undefined));
   };
   return { element: group(...fields.map(({ field }) => field.element)), read };

@@ -2,9 +2,9 @@
 
 import { parseJson } from "swb/json";
 import type { Schema } from "../mcp";
-import { pretty } from "../text";
+import { asText, pretty } from "../text";
 import { element } from "./dom";
-import { asText, isOfType } from "./schema";
+import { isOfType } from "./schema";
 
 export interface Control {
   element: HTMLElement;
@@ -68,11 +68,16 @@ export function jsonInput(schema: Schema, initial: unknown): Control {
   input.classList.add("json");
   input.placeholder = "default" in schema ? `JSON. ${input.placeholder}` : "JSON";
   const read = (): unknown => {
+    let value: unknown;
     try {
-      return input.value.trim() === "" ? undefined : parseJson(input.value);
+      value = input.value.trim() === "" ? undefined : parseJson(input.value);
     } catch (error) {
       throw new Error(`This is not JSON: ${(error as Error).message}`, { cause: error });
     }
+    if (hasInfinity(value)) {
+      throw new Error("A number in this is too large to send.");
+    }
+    return value;
   };
   return { element: input, read };
 }
@@ -81,6 +86,13 @@ export function jsonInput(schema: Schema, initial: unknown): Control {
 export function dropDown(labels: string[]): HTMLSelectElement {
   const options = ["(not set)", ...labels].map((label) => element("option", "", label));
   return element("select", "", ...options);
+}
+
+/** JSON has no infinity, so it would be sent as null. */
+function hasInfinity(value: unknown): boolean {
+  return typeof value === "object" && value !== null
+    ? Object.values(value).some(hasInfinity)
+    : typeof value === "number" && !Number.isFinite(value);
 }
 
 function textArea(schema: Schema, text: string): HTMLTextAreaElement {

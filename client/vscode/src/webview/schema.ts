@@ -2,7 +2,7 @@
 // is not understood here is simply entered as JSON.
 
 import type { Schema } from "../mcp";
-import { pretty } from "../text";
+import { asText, pretty } from "../text";
 
 /** A schema may refer to itself. */
 const DEEPEST_REFERENCE = 8;
@@ -28,6 +28,9 @@ export function resolve(given: unknown, root: Schema, depth = 0): Schema {
     ...(branches.length === 1 ? branches.map(inner) : []),
     ...(branches.length > 1 ? [{ oneOf: branches }] : []),
     own,
+    ...(branches.length < union.length || [own.type].flat().includes("null")
+      ? [{ allowsNull: true }]
+      : []),
   ];
   return parts.reduce(merge);
 }
@@ -98,10 +101,6 @@ export function labelOf(branch: Schema, root: Schema): string {
   const mark = marks.find((choices) => choices?.length === 1)?.[0]?.[0];
   const keys = branch.required?.length ? listed(branch.required) : properties.map(([key]) => key);
   return branch.title ?? mark ?? (keys.join(", ") || (typeOf(branch) ?? "JSON"));
-}
-
-export function asText(value: unknown): string {
-  return typeof value === "string" ? value : pretty(value);
 }
 
 /** A sloppy server may put anything where a list belongs. */
