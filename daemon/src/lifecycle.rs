@@ -102,6 +102,7 @@ async fn serve(
         () = daemon.stop.cancelled() => {}
         () = signalled => {}
     }
+    daemon.stop.cancel();
     let owner = Arc::clone(ownership);
     let _ = blocking::run(OWN_FILES, move || owner.lock().unbind()).await;
     daemon.registry.stop().await;

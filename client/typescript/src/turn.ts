@@ -101,7 +101,8 @@ async function decide(
   if (typeof decision === "string") {
     return decision;
   }
-  return decision ? "once" : "no";
+  // Plain JavaScript may return anything, and only a clear yes approves.
+  return (decision as unknown) === true ? "once" : "no";
 }
 
 function notApproved({ server, tool }: ApprovalRequest, error: unknown): Problem {

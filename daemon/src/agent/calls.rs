@@ -228,7 +228,7 @@ impl<'a> CallRunner<'a> {
         let (name, arguments) = (params.name, params.arguments.unwrap_or_default());
         let request = ClientToolCall { request: None, name, call_id: call.id.clone(), arguments };
         match self.asker.run_tool(request).await {
-            Some(Ok(result)) if result.members().get("content").is_some() => Ok(result),
+            Some(Ok(result)) if is_mcp_result(&result) => Ok(result),
             Some(Ok(value)) => {
                 let text = value.parse().unwrap_or_else(|_| value.to_string());
                 Ok(Json::of(&json!({"content": [{"type": "text", "text": text}]})))
@@ -279,4 +279,15 @@ fn forbidden(error: Error) -> Error {
             .hint("Do not try it again."),
         _ => error,
     }
+}
+
+/// A function's own value may have a member that is called `content` too.
+fn is_mcp_result(value: &Json) -> bool {
+    const MEMBERS: [&str; 5] = ["content", "structuredContent", "isError", "_meta", "resultType"];
+    const BLOCKS: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
+    let members = value.members();
+    let is_block =
+        |block: &Json| block.members().read("type").is_some_and(|it| BLOCKS.contains(&it));
+    members.iter().all(|(key, _)| MEMBERS.contains(&key))
+        && members.read::<Vec<Json>>("content").is_some_and(|blocks| blocks.iter().all(is_block))
 }

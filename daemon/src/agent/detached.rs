@@ -49,7 +49,7 @@ impl Agent {
             began: CancellationToken::new(),
         });
         let began = turn.began.clone();
-        let called_off = self.stopping.child_token();
+        let called_off = CancellationToken::new();
         let unless_it_begins = called_off.clone().drop_guard();
         let task = tokio::spawn(called_off.run_until_cancelled_owned(async move {
             let _held = held;
@@ -78,7 +78,9 @@ impl Agent {
         let store = &self.services.store;
         let Some(end) = store.detached_end(name).await? else { return Ok(None) };
         let mut messages = store.read_chat(name, None).await?.unwrap_or_default().messages;
-        let question = messages.iter().rposition(|message| message.role == Role::User);
+        let question = messages.iter().rposition(|it| {
+            it.role == Role::User && !it.content.starts_with(super::output::COMPLAINT)
+        });
         for message in messages.drain(question.unwrap_or(0)..) {
             follower.report(Progress::Message { message: Box::new(message) });
         }

@@ -49,7 +49,7 @@ pub struct Agent {
     pub approvals: ApprovalQueue,
     services: TurnServices,
     live: LiveTurns,
-    /// Ends the detached turns.
+    /// Ends every turn.
     stopping: CancellationToken,
 }
 
@@ -75,7 +75,7 @@ impl Agent {
             who.client = who.client.in_session(session);
         }
         let Some(name) = params.chat.clone() else {
-            return turn::run(&self.services, &who, asker, params, Transcript::default()).await;
+            return self.run_turn(&who, asker, params, Transcript::default()).await;
         };
         if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
             let message = format!("a chat's name must be one line of 1 to {LONGEST_NAME} bytes");
@@ -88,7 +88,7 @@ impl Agent {
         let turn = async {
             let mut transcript = Transcript::resume(store, &name).await?;
             transcript.state.is_detached = is_detached;
-            turn::run(&self.services, &who, asker, params, transcript).await
+            self.run_turn(&who, asker, params, transcript).await
         };
         let outcome = lock.run(turn).await;
         let has_begun = outcome.as_ref().err().is_none_or(|error| error.turn.is_some());
@@ -96,6 +96,22 @@ impl Agent {
             store.end_detached_turn(&name, &end).await?;
         }
         outcome
+    }
+
+    async fn run_turn(
+        &self,
+        who: &Requester,
+        asker: &dyn Asker,
+        params: AskParams,
+        transcript: Transcript,
+    ) -> Result<AskResult> {
+        tokio::select! {
+            biased;
+            () = self.stopping.cancelled() => Err(ErrorKind::OutcomeUnknown
+                .error("the daemon stopped before the turn ended")
+                .hint("Its calls may have run, so check before you repeat it.")),
+            outcome = Box::pin(turn::run(&self.services, who, asker, params, transcript)) => outcome,
+        }
     }
 
     pub async fn usage(&self, since_seconds: Option<u64>) -> Result<UsageReport> {

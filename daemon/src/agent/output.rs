@@ -16,7 +16,7 @@ use super::turn::ending_as;
 use crate::blocking::{self, ANY_SIZE};
 use crate::config::{Api, Model};
 use crate::model::{self, Ending, ModelMessage, ToolSpec};
-use crate::tools::{Item, unquoted_arguments};
+use crate::tools::{Item, unquoted_arguments, without_needless_nulls};
 use crate::upstream::ExactChecker;
 
 pub const TOOL: &str = "final_answer";
@@ -149,7 +149,10 @@ impl Output {
         // The parsers of local model servers give a call's numbers and lists as strings.
         let retyped = match is_text {
             true => None,
-            false => Some(unquoted_arguments(&self.tool, given.clone()).await),
+            false => {
+                let unquoted = unquoted_arguments(&self.tool, given.clone()).await;
+                Some(without_needless_nulls(&self.tool, unquoted).await)
+            }
         };
         let (checker, is_wrapped) = (Arc::clone(&self.checker), self.is_wrapped);
         let check = move || {
@@ -170,14 +173,16 @@ impl Output {
     }
 }
 
+pub const COMPLAINT: &str = "That answer was not accepted: ";
+
 /// What the model is told of an answer that does not fit.
 pub fn complaint(fault: &str) -> String {
-    format!("That answer was not accepted: {fault}. Give it again, so that it fits the schema.")
+    format!("{COMPLAINT}{fault}. Give it again, so that it fits the schema.")
 }
 
 /// Definitions stay at the top, where references look for them.
 fn wrapped(schema: &Json) -> Json {
-    let mut inner = schema.members();
+    let mut inner = with_moved_references(schema).members();
     let mut outer = Object::default().with("type", "object");
     for key in ["$defs", "definitions"] {
         inner.remove(key).into_iter().for_each(|definitions| outer.insert(key, definitions));
@@ -187,6 +192,27 @@ fn wrapped(schema: &Json) -> Json {
         .with("properties", &Object::default().with(WRAPPER, &inner))
         .with("required", &[WRAPPER])
         .to_json()
+}
+
+/// The schema with its references to itself leading into the wrapper.
+fn with_moved_references(schema: &Json) -> Json {
+    if let Ok(items) = schema.parse::<Vec<Json>>() {
+        return Json::of(&Vec::from_iter(items.iter().map(with_moved_references)));
+    }
+    if !schema.is_object() || !schema.text().contains("$ref") {
+        return schema.clone();
+    }
+    let moved = |(key, value): (&str, &Json)| match value.parse::<String>() {
+        Ok(target) if key == "$ref" => {
+            let stays = ["#/$defs/", "#/definitions/"].iter().any(|it| target.starts_with(it));
+            let path = target.strip_prefix('#').filter(|it| it.is_empty() || it.starts_with('/'));
+            let path = path.filter(|_| !stays);
+            path.map_or(value.clone(), |path| Json::of(&format!("#/properties/{WRAPPER}{path}")))
+        }
+        _ => with_moved_references(value),
+    };
+    let members = schema.members();
+    members.iter().fold(Object::default(), |all, it| all.with(it.0, &moved(it))).to_json()
 }
 
 /// The JSON that is the whole text, or all of its only code block.
@@ -200,6 +226,14 @@ fn json_in(text: &str) -> Option<Json> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_wrapped_schema_that_refers_to_itself_takes_what_it_took() {
+        let schema = json!({"type": "array", "items": {"$ref": "#"}});
+        let checker = ExactChecker::new(&wrapped(&Json::of(&schema))).unwrap();
+        assert!(checker.check(&Json::of(&json!({"value": [[], [[]]]}))).is_ok());
+        assert!(checker.check(&Json::of(&json!({"value": [{"value": []}]}))).is_err());
+    }
 
     #[test]
     fn only_unambiguous_json_is_taken_from_a_text() {

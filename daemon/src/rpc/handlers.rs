@@ -129,7 +129,8 @@ handlers! {
 
     ApprovalsList(cx, _) {
         let mut approvals = cx.daemon.agent.approvals.list();
-        approvals.retain(|call| cx.may_know_of(&call.server, &call.tool));
+        let is_a_server = cx.who.client.caller().env.contains_key(SERVER_MARK);
+        approvals.retain(|call| !is_a_server && cx.may_know_of(&call.server, &call.tool));
         Ok(ApprovalList { approvals })
     }
 

@@ -7,6 +7,10 @@ use swb_protocol::{Chat, ChatInfo, ChatMessage, Json, Result, TurnEnd};
 
 use super::Store;
 
+/// How a detached turn has ended, until it says otherwise.
+const UNFINISHED: &str =
+    r#"{"finishReason":"error","finishDetail":"the daemon stopped before it ended"}"#;
+
 const INFO: &str = "SELECT name, title, model, created_at, updated_at, system, summary, id, \
     (SELECT max(position) + 1 FROM messages WHERE chat = id), folder FROM chats";
 
@@ -78,7 +82,7 @@ impl Store {
                 compacted_at = ?8, folder = ?9, detached_end = ?10, updated_at = excluded.updated_at \
                 RETURNING id";
             // This stands if the turn is cancelled, or the daemon stops.
-            let end = state.is_detached.then_some(r#"{"finishReason":"cancelled"}"#);
+            let end = state.is_detached.then_some(UNFINISHED);
             let allowed = Json::of(&state.allowed).into_text();
             let ChatState {
                 title, model, system, summary, summary_ends, compacted_at, folder, ..

@@ -97,3 +97,15 @@ fn a_turn_that_failed_says_so_to_whoever_attaches_later() {
     stage.world.run(&["daemon", "restart"]).ok();
     stage.world.run(&["chats", "attach", "c"]).fails(1, &["no such model"]);
 }
+
+#[test]
+fn a_turn_that_its_daemon_did_not_finish_is_no_success() {
+    for signal in [process::Signal::TERM, process::Signal::KILL] {
+        let stage = Stage::new();
+        detach(&stage, "fx_counter {}");
+        let daemon = stage.world.daemon_pid();
+        process::signal(daemon, signal);
+        wait_until("the daemon to end", || !process::is_alive(daemon));
+        stage.world.run(&["chats", "attach", "c"]).fails(1, &["the daemon stopped"]);
+    }
+}

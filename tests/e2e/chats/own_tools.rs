@@ -24,6 +24,8 @@ fn every_kind_of_answer_reaches_the_model_with_no_approval() {
         ("result", json!("eight"), "eight"),
         ("result", json!({"boxes": 8}), r#"{"boxes":8}"#),
         ("result", json!({"content": [{"type": "text", "text": "as in MCP"}]}), "as in MCP"),
+        ("result", json!({"title": "Doc", "content": "hello"}), r#""content":"hello""#),
+        ("result", json!({"content": [{"type": "paragraph"}]}), r#"{"type":"paragraph"}"#),
         ("error", json!({"code": -32000, "message": "no eggs today"}), "no eggs today"),
     ] {
         let asked = client.send("chats/ask", with_boxes(r#"boxes {"eggs": 96}"#));
@@ -79,4 +81,14 @@ fn names_that_a_model_cannot_take_are_refused_before_it_is_asked() {
         client.error(asked, "invalid_params");
     }
     assert!(stage.model.requests().is_empty());
+}
+
+#[test]
+fn a_turn_ends_with_the_daemon_and_is_no_success() {
+    let stage = Stage::new();
+    let mut client = stage.world.client();
+    let asked = client.send("chats/ask", with_boxes(r#"boxes {"eggs": 96}"#));
+    client.incoming("tool/request");
+    stage.world.run(&["daemon", "stop"]).ok();
+    client.error(asked, "outcome_unknown");
 }
