@@ -63,7 +63,10 @@ def calls(rig: Rig) -> Iterator[Row]:
                 samplers[label] = partial(sample, swb.native(names), clients)
             yield cost(f"{name}, wall time over calls made", scope.compare("µs", samplers))
             row = growth(name, daemons)
-            yield at_most(row.measure, 45, row.ours, *row.beside) if name == "All three" else row
+            if name == "All three":
+                measure = "500 clients, 100 servers and 10,000 tools, peak memory without code"
+                row = at_most(measure, 45, row.ours, *row.beside)
+            yield row
 
 
 def save(rig: Rig) -> Iterator[Row]:

@@ -1,5 +1,5 @@
 // An agent that reads an order, uses a function of this program's, and gives a typed answer.
-// Usage: node order.ts "Ada wants 3 trays of 20 eggs."
+// Usage, with Node 22.18+: node order.ts "Ada wants 3 trays of 20 eggs."
 
 import { Client, tool } from "swb";
 import { z } from "zod";
