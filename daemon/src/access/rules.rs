@@ -28,6 +28,8 @@ pub struct Rules {
     refusals: Mutex<HashMap<Box<str>, Option<Error>>>,
     /// A section for each list that is still in use.
     sections: Mutex<Vec<KnownSection>>,
+    /// The different ones among them. Instances that list the same have one, so their hosts share a view.
+    distinct: Arc<Mutex<Vec<Weak<Section>>>>,
 }
 
 struct KnownSection {
@@ -43,6 +45,7 @@ impl Rules {
             pins,
             refusals: Mutex::default(),
             sections: Mutex::default(),
+            distinct: Arc::default(),
         }
     }
 
@@ -112,6 +115,7 @@ impl Rules {
     ) -> KnownSection {
         let (policy, pins, own_list) =
             (Arc::clone(&self.policy), Arc::clone(&self.pins), Arc::clone(list));
+        let distinct = Arc::clone(&self.distinct);
         let task = tokio::spawn(async move {
             let pinned = if kind == Kind::Tools && policy.pin != Pin::Off {
                 let drift =
@@ -120,7 +124,13 @@ impl Rules {
             } else {
                 Pinned::NotCompared
             };
-            Ok(judge(policy, kind, own_list, pinned).await)
+            let section = judge(policy, kind, own_list, pinned).await;
+            let mut distinct = distinct.lock();
+            distinct.retain(|other| other.strong_count() > 0);
+            let twin =
+                distinct.iter().filter_map(Weak::upgrade).find(|other| other.is_twin_of(&section));
+            distinct.extend(twin.is_none().then(|| Arc::downgrade(&section)));
+            Ok(twin.unwrap_or(section))
         });
         let section =
             task.map(|done| done.map_err(|error| ErrorKind::Internal.error(error.to_string()))?);

@@ -1,5 +1,6 @@
 //! One server's part of a view: each item of one list, with its audience and its verdict.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -94,6 +95,22 @@ impl Section {
         self.offers.values().any(|offer| !offer.is_for(Audience::All))
             || self.policy.refusal("").is_some()
             || self.policy.has_filters()
+    }
+
+    /// Whether two sections of one policy can stand for each other. One that has drifted cannot, since
+    /// it remembers who has been told.
+    pub(super) fn is_twin_of(&self, other: &Self) -> bool {
+        let is_settled = |it: &Self| it.drift().is_none_or(|drift| drift.summary.is_none());
+        let is_same = |(a, b): (&Offer, &Offer)| {
+            (Arc::ptr_eq(&a.item, &b.item) || a.item == b.item)
+                && (&a.verdict, a.is_read_only) == (&b.verdict, b.is_read_only)
+        };
+        is_settled(self)
+            && is_settled(other)
+            && discriminant(&self.pinned) == discriminant(&other.pinned)
+            && (self.bytes, self.offers.len()) == (other.bytes, other.offers.len())
+            && self.set_aside == other.set_aside
+            && self.offers.values().zip(other.offers.values()).all(is_same)
     }
 
     pub fn drift(&self) -> Option<&Drift> {

@@ -192,7 +192,9 @@ async fn serve(stream: tokio::net::TcpStream, connection: Arc<HttpConnection>) {
             std::future::pending::<()>().await;
         }
     };
+    // A request that has come while the daemon was busy still counts.
     tokio::select! {
+        biased;
         _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service) => {}
         () = stranger => {}
     }
