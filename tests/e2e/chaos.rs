@@ -25,6 +25,7 @@ const SAMPLES: usize = 10;
 /// 150 MB and 15 MB of anonymous memory.
 const MOST_KIB: u64 = 146_484;
 const KIB_AT_REST: u64 = 14_648;
+const TIME_TO_REST: Duration = Duration::from_secs(60);
 const FOLLOWED: &str = "rich://own";
 
 #[test]
@@ -39,16 +40,19 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
     let world = World::new();
     let mut fleet = Fleet::new(&world, servers);
     let before = fleet.settle("start");
+    let callers = Vec::from_iter((0..clients).map(|index| Caller::new(&world, index)));
     fleet.stop_all();
+    fleet.measure("connected");
     let started = Instant::now();
     let next = &AtomicUsize::new(0);
     let (mut memory, mut most_kib) = (Vec::new(), 0);
     let outcomes: Vec<(usize, Outcome)> = thread::scope(|scope| {
-        let callers: Vec<_> = (0..clients)
-            .map(|index| {
-                let caller = Caller::new(&world, index);
+        let callers: Vec<_> = (callers.into_iter().enumerate())
+            .map(|(index, caller)| {
                 let rng = rng.fork();
-                scope.spawn(move || keep_calling(caller, rng, next, calls, servers))
+                let named = thread::Builder::new().name(format!("caller {index}"));
+                let work = move || keep_calling(caller, rng, next, calls, servers);
+                named.spawn_scoped(scope, work).unwrap()
             })
             .collect();
         scope.spawn(|| offend(&world, || next.load(Relaxed) < calls));
@@ -96,10 +100,11 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
     assert!(after.anonymous_kib <= halfway * 5 / 4, "memory did not level off: {memory:?}");
     println!("at most {most_kib} KiB");
     assert!(most_kib < MOST_KIB, "the daemon grew to {most_kib} KiB");
-    wait_until("the memory to be given back", || {
-        process::anonymous_kib(fleet.daemon) < KIB_AT_REST
-    });
-    fleet.measure("at rest");
+    let ended = Instant::now();
+    while process::anonymous_kib(fleet.daemon) >= KIB_AT_REST && ended.elapsed() < TIME_TO_REST {
+        thread::sleep(Duration::from_millis(100));
+    }
+    assert!(fleet.measure("at rest").anonymous_kib < KIB_AT_REST, "the memory was not given back");
 }
 
 #[derive(Clone, Copy, PartialEq)]

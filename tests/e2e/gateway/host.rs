@@ -263,7 +263,11 @@ impl Host {
         let (stream, inbox) = (web.start("POST", &line), self.inbox.0.clone());
         open.insert(id, stream.try_clone().unwrap());
         thread::spawn(move || {
-            Response::read(stream)?.messages().try_for_each(|t| inbox.send(t).ok())
+            // If the test has not cancelled it, this shows in the message of the wait that fails.
+            let Some(response) = Response::read(stream) else {
+                return inbox.send(json!({"closedWithNoResponse": id}).to_string()).ok();
+            };
+            response.messages().try_for_each(|t| inbox.send(t).ok())
         });
     }
 
