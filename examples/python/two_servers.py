@@ -2,7 +2,7 @@
 
 from swb import Client
 
-servers = {
+servers: dict[str, dict[str, object]] = {
     "learning": {"transport": "http", "url": "http://127.0.0.1:18100/mcp"},
     "profile": {
         "transport": "stdio",
