@@ -12,6 +12,8 @@ use super::{Event, Registry};
 use crate::config::{Caller, Config, Entry, Launch, Reread, Scope};
 use crate::{clutter, wire};
 
+const MOST_LOOKUPS: usize = 3;
+
 impl Registry {
     /// Reads the config files and applies them. `asker` may have a variable or a PATH that an edit
     /// needs. The error names a file of the asker's that did not answer; the rest is applied.
@@ -38,8 +40,13 @@ impl Registry {
     /// Puts what the files last said in force.
     pub async fn apply(self: &Arc<Self>, asker: Option<&Caller>) {
         let mut lookups = ProgramLookups::default();
-        // The files or the instances may change during a look-up, so repeat until none is needed.
-        while lookups.look_up(self.restarts_ahead(asker)).await {}
+        // The files or the instances may change during a look-up. Edits that never pause must not
+        // keep the earlier ones out of force, so in the end a program is assumed to exist.
+        for _ in 0..MOST_LOOKUPS {
+            if !lookups.look_up(self.restarts_ahead(asker)).await {
+                break;
+            }
+        }
         self.switch(asker, &lookups);
     }
 
