@@ -252,7 +252,7 @@ test("a chat whose turn ended with the daemon says so, and goes on", async () =>
   await window.dialog().getByRole("button", { name: "Cancel" }).click();
 
   process.kill(await world.daemonPid(), "SIGKILL");
-  await see("The turn was stopped.");
+  await see("the daemon stopped before it ended");
   never.resolve(undefined);
   await window.say("And now?");
   await see("Back again.");

@@ -111,6 +111,7 @@ impl ChatLock<'_> {
     pub async fn run(&self, turn: impl Future<Output = Result<AskResult>>) -> Result<AskResult> {
         let outcome = self.live.cancelled.run_until_cancelled(turn).await;
         let outcome = outcome.ok_or_else(|| {
+            self.live.state.lock().end = Some(cancelled());
             ErrorKind::Cancelled.error("the turn was cancelled by another client")
         })?;
         let (finish_reason, finish_detail, output) = match &outcome {
@@ -128,10 +129,14 @@ impl ChatLock<'_> {
         outcome
     }
 
-    /// `None` unless the turn has run to its end.
+    /// `None` unless the turn has run to its end, or was cancelled.
     pub fn end(&self) -> Option<TurnEnd> {
         self.live.state.lock().end.clone()
     }
+}
+
+fn cancelled() -> TurnEnd {
+    TurnEnd { finish_reason: Some("cancelled".into()), ..TurnEnd::default() }
 }
 
 impl Drop for ChatLock<'_> {
@@ -145,8 +150,6 @@ impl Drop for ChatLock<'_> {
 impl Live {
     async fn ending(&self) -> TurnEnd {
         self.ended.cancelled().await;
-        let cancelled =
-            || TurnEnd { finish_reason: Some("cancelled".into()), ..TurnEnd::default() };
         self.state.lock().end.clone().unwrap_or_else(cancelled)
     }
 }

@@ -91,7 +91,10 @@ impl Agent {
             self.run_turn(&who, asker, params, transcript).await
         };
         let outcome = lock.run(turn).await;
-        let has_begun = outcome.as_ref().err().is_none_or(|error| error.turn.is_some());
+        let has_begun = outcome
+            .as_ref()
+            .err()
+            .is_none_or(|it| it.turn.is_some() || it.kind == ErrorKind::Cancelled);
         if let Some(end) = lock.end().filter(|_| is_detached && has_begun) {
             store.end_detached_turn(&name, &end).await?;
         }

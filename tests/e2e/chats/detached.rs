@@ -49,6 +49,8 @@ fn a_cancel_takes_the_call_out_of_the_queue() {
     stage.world.run(&["chats", "cancel", "c"]).ok();
     stage.world.run(&["approvals", "allow", &id]).fails(2, &["no call waits"]);
     assert_eq!(stage.fixture.calls("counter"), 0);
+    let end = stage.world.run(&["chats", "attach", "c", "--json"]).json();
+    assert_eq!(end["finishReason"], "cancelled");
 }
 
 #[test]
