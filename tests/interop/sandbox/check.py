@@ -33,7 +33,8 @@ class Page(BaseHTTPRequestHandler):
 class Checks(unittest.TestCase):
     def setUp(self):
         self.home = Path(tempfile.mkdtemp()).resolve()
-        self.addCleanup(shutil.rmtree, self.home)
+        # A daemon that has hung up may still be removing the log of its database.
+        self.addCleanup(shutil.rmtree, self.home, ignore_errors=True)
         own = {"HOME": str(self.home), "SWB_HOME": str(self.home / "deep/swb"), "MINE": "1"}
         self.env = os.environ | own
         self.write("deep/swb/config.json", "{}")
