@@ -63,6 +63,10 @@ pub type RootsHandler = Arc<dyn Fn(AskedOf) -> Json + Send + Sync>;
 /// A list that is fetched once for all who ask at the time, even if that fails.
 type SharedList = Arc<OnceCell<Result<Arc<List>>>>;
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "most links are on stdio, and each call uses its outbox"
+)]
 pub(super) enum Transport {
     Stdio(Outbox),
     Http(Box<Http>),
