@@ -78,17 +78,9 @@ fn a_shared_server_keeps_each_rule() {
 fn a_server_of_one_project_reaches_its_worktrees_and_no_other_project() {
     for is_linked in [true, false] {
         let world = World::new();
-        let git = |args: &[&str]| {
-            world
-                .command("git")
-                .args(["-c", "user.name=t", "-c", "user.email=t@t"])
-                .args(args)
-                .run()
-                .ok()
-        };
-        git(&["init", "-q"]);
-        git(&["commit", "-q", "--allow-empty", "-m", "first"]);
-        git(&["worktree", "add", "-q", "../tree"]);
+        world.git(&["init", "-q"]);
+        world.git(&["commit", "-q", "--allow-empty", "-m", "first"]);
+        world.git(&["worktree", "add", "-q", "../tree"]);
         world.write("other/.git/HEAD", "");
         let record = json!({"mcpServers": {"db": world.fixture("db").entry()}});
         world.write(

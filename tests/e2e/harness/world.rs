@@ -156,6 +156,12 @@ impl World {
         wait_for(&format!("a problem with {text:?}"), || problems().filter(|p| p.contains(text)))
     }
 
+    /// Runs git in the working folder, with an author for commits.
+    pub fn git(&self, args: &[&str]) {
+        let author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
+        self.command("git").args(author).args(args).run().ok();
+    }
+
     /// Every live process that descends from a command run in this world.
     pub fn processes(&self) -> Vec<u32> {
         process::marked(&format!("{}/", self.root.display()))

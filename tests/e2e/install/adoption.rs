@@ -5,20 +5,16 @@ use crate::gateway::host::{Era, Host, Route, View};
 
 const CLAUDE: &str = "home/.claude.json";
 
-fn git(world: &World, args: &[&str]) {
-    world.command("git").args(["-c", "user.name=t", "-c", "user.email=t@t"]).args(args).run().ok();
-}
-
 /// `work` is a repository with the worktree `tree`, a team's file and a record in Claude Code.
 fn with_project() -> World {
     let world = World::new();
     put_server_on_path(&world);
     let team = ["team", "unapproved", "refused"].map(|name| (name.to_owned(), server(name)));
     declare(&world, "work/.mcp.json", Value::Object(team.into_iter().collect()));
-    git(&world, &["init", "-q"]);
-    git(&world, &["add", "."]);
-    git(&world, &["commit", "-q", "-m", "first"]);
-    git(&world, &["worktree", "add", "-q", "../tree"]);
+    world.git(&["init", "-q"]);
+    world.git(&["add", "."]);
+    world.git(&["commit", "-q", "-m", "first"]);
+    world.git(&["worktree", "add", "-q", "../tree"]);
     let record = json!({
         "mcpServers": {"local": server("local")},
         "enabledMcpjsonServers": ["team", "refused"],

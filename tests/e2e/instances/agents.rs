@@ -32,7 +32,7 @@ fn folder_for(host: &mut Host, agent: &str, folder: &Path) -> PathBuf {
 
 fn worktree(world: &World, name: &str) -> PathBuf {
     let folder = world.path(&format!("work/.claude/worktrees/{name}"));
-    git(world, &["worktree", "add", "-q", folder.to_str().unwrap()]);
+    world.git(&["worktree", "add", "-q", folder.to_str().unwrap()]);
     folder
 }
 
@@ -131,7 +131,7 @@ fn an_agent_that_is_resumed_after_its_worktree_has_gone_is_told_of_its_loss() {
     let mut host = host_in(&world, "work");
     call_as(&mut host, "a", &tree, "counter");
     let before = running(&server);
-    git(&world, &["worktree", "remove", tree.to_str().unwrap()]);
+    world.git(&["worktree", "remove", tree.to_str().unwrap()]);
     wait_until("its instance to end", || {
         running(&server) < before && !world.status().to_string().contains("Explore a")
     });

@@ -20,7 +20,7 @@ fn starts_in(world: &World, server: &Fixture, folder: &str) -> bool {
 }
 
 fn add_worktree(world: &World, name: &str) {
-    git(world, &["worktree", "add", "-q", &format!("../{name}")]);
+    world.git(&["worktree", "add", "-q", &format!("../{name}")]);
 }
 
 #[test]

@@ -22,14 +22,9 @@ fn taken_over(change: impl FnOnce(Fixture) -> Fixture) -> (World, Fixture) {
     let server = stateful(&world).set("scope", "host").set("cwd", "${hostFolder}");
     let server = change(server.set("inheritEnv", true));
     world.config(json!({"mcpServers": {"s": server.entry()}, "http": {"listen": "127.0.0.1:0"}}));
-    git(&world, &["init", "-q"]);
-    git(&world, &["commit", "-q", "--allow-empty", "-m", "first"]);
+    world.git(&["init", "-q"]);
+    world.git(&["commit", "-q", "--allow-empty", "-m", "first"]);
     (world, server)
-}
-
-fn git(world: &World, args: &[&str]) {
-    let author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
-    world.command("git").args(author).args(args).run().ok();
 }
 
 fn host_in(world: &World, folder: &str) -> Host {

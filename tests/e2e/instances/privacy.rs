@@ -179,7 +179,7 @@ fn a_git_hook_reuses_the_shared_instance_and_leaves_it_none_of_its_variables() {
     let hook = world.write("work/.git/hooks/pre-commit", hook);
     world.command("chmod").args(["+x"]).args([hook]).run().ok();
     for date in ["2020-01-01T00:00:00", "2021-01-01T00:00:00"] {
-        git(&world, &["commit", "-q", "--allow-empty", "-m", "next", "--date", date]);
+        world.git(&["commit", "-q", "--allow-empty", "-m", "next", "--date", date]);
     }
     assert!(!world.call("s.facts").contains("GIT_"));
     assert_eq!(server.starts().len(), 1);

@@ -20,20 +20,12 @@ fn size_of(path: &Path) -> u64 {
 fn days_of_tokens_edits_worktrees_and_calls_leave_a_bounded_data_folder() {
     let days: usize = std::env::var("SWB_DAYS").map_or(40, |days| days.parse().unwrap());
     let world = World::new();
-    let git = |args: &[&str]| {
-        world
-            .command("git")
-            .args(["-c", "user.name=t", "-c", "user.email=t@t"])
-            .args(args)
-            .run()
-            .ok()
-    };
     world.write(
         "work/.mcp.json",
         json!({"mcpServers": {"own": world.fixture("own").entry()}}).to_string(),
     );
     for args in [&["init", "-q"][..], &["add", "."], &["commit", "-q", "-m", "first"]] {
-        git(args);
+        world.git(args);
     }
     world.run(&["trust", "--yes"]).ok();
 
@@ -44,7 +36,7 @@ fn days_of_tokens_edits_worktrees_and_calls_leave_a_bounded_data_folder() {
         let server = server.set("env", json!({"TOKEN": "${TOKEN}"})).set("pin", "off");
         world.servers(json!({"fx": server.entry()}));
         let tree = format!("tree{day}");
-        git(&["worktree", "add", "-q", "--detach", &format!("../{tree}")]);
+        world.git(&["worktree", "add", "-q", "--detach", &format!("../{tree}")]);
         let mut client = world.connect(Framing::Lines);
         let env = json!({"TOKEN": format!("token-of-day-{day}"), "HOME": world.path("home")});
         client.request("initialize", json!({"cwd": world.path(&tree), "env": env}));
@@ -53,7 +45,7 @@ fn days_of_tokens_edits_worktrees_and_calls_leave_a_bounded_data_folder() {
             (0..CALLS_A_DAY).map(|_| client.start_call("fx.tag", json!({}))).collect();
         calls.into_iter().for_each(|call| assert_eq!(client.text(call), "fx"));
         drop(client);
-        git(&["worktree", "remove", "--force", &format!("../{tree}")]);
+        world.git(&["worktree", "remove", "--force", &format!("../{tree}")]);
     }
 
     world.run(&["reload"]).ok();
