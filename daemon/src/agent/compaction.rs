@@ -1,11 +1,13 @@
 //! Keeps a conversation within the model's context, by having the model summarise its older part.
 //! The stored messages are not touched.
 
+use std::sync::Arc;
+
 use swb_protocol::{ChatMessage, ErrorKind, Result, Role, Usage};
 
 use super::transcript::Transcript;
 use crate::config::Model;
-use crate::model::{Ending, ModelClient, ModelMessage, Request, ToolSpec};
+use crate::model::{Ending, ModelClient, ModelMessage, ToolSpec};
 
 const IMAGE_TOKENS: usize = 1500;
 pub const QUESTION: &str = "\n\nThe user's latest message:\n";
@@ -73,8 +75,7 @@ pub async fn summarise(
         let history =
             [ChatMessage::new(Role::System, INSTRUCTIONS), ChatMessage::new(Role::User, task)]
                 .map(ModelMessage::from);
-        let request = Request { model, history: &history, tools: &[] };
-        let reply = models.complete(&request, &mut |_| ()).await?;
+        let reply = models.complete(model, &Arc::new(history.into()), &[], &mut |_| ()).await?;
         usage += reply.message.usage.unwrap_or_default();
         notes = abridged(reply.message.content.trim(), window / 2);
         if notes.is_empty() || !matches!(Ending::of(&reply.message), Ending::Whole | Ending::Cut) {

@@ -8,7 +8,7 @@ use swb_protocol::{ChatMessage, ErrorKind, Progress, Result};
 use super::turn::Turn;
 use super::warning::warning;
 use super::{compaction, mistakes, paging};
-use crate::model::{Delta, ModelMessage, Request};
+use crate::model::{Delta, ModelMessage};
 
 const OVERFLOWS: usize = 3;
 
@@ -77,8 +77,12 @@ impl Turn<'_> {
             let bound = self.output.as_ref().and_then(|it| it.bind(&self.model, &self.specs));
             let (model, tools) =
                 bound.as_ref().map_or((&self.model, &self.specs[..]), |it| (it, &[]));
-            let request = Request { model, history: self.transcript.view(), tools };
-            match self.agent.models.complete(&request, &mut on_delta).await {
+            match self
+                .agent
+                .models
+                .complete(model, self.transcript.view(), tools, &mut on_delta)
+                .await
+            {
                 Err(error) if error.kind == ErrorKind::ModelError && bound.is_some() => {
                     self.output.iter_mut().for_each(|it| it.may_bind = false);
                 }

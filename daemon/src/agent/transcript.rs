@@ -6,10 +6,12 @@
 //! turn ends, by a cancel or by `kill -9`, every call has its result.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use swb_protocol::{ChatMessage, ErrorKind, Json, Result, Role, ToolCall};
 
 use super::{paging, tool_messages};
+use crate::blocking;
 use crate::model::{Ending, ModelMessage};
 use crate::store::{ChatState, Row, Store};
 
@@ -23,7 +25,7 @@ pub struct Transcript {
     /// The messages that the summary does not cover.
     rows: Vec<Row>,
     /// The system prompt and the summary, then one entry for each row.
-    view: Vec<ModelMessage>,
+    view: Arc<Vec<ModelMessage>>,
     /// The capped results that were compacted away, if there is no store to read them from.
     compacted_results: Vec<ChatMessage>,
     /// `None` for a turn that is not stored.
@@ -33,7 +35,9 @@ pub struct Transcript {
 impl Transcript {
     pub async fn resume(store: &Store, name: &str) -> Result<Self> {
         let (state, rows) = store.resume_chat(name).await?.unwrap_or_default();
-        let view = rows.iter().map(shown).collect();
+        let size = rows.iter().map(|row| size_of::<Row>() + row.message.content.len()).sum();
+        let show_all = move || (Arc::new(rows.iter().map(shown).collect()), rows);
+        let (view, rows) = blocking::compute(size, show_all).await;
         let home = Some((store.clone(), name.to_owned()));
         Ok(Self { state, rows, view, compacted_results: Vec::new(), home })
     }
@@ -74,7 +78,7 @@ impl Transcript {
             return Err(ErrorKind::InvalidParams.error("this chat has no question to answer again"));
         }
         if self.rows.pop_if(is_answer).is_some() {
-            self.view.pop();
+            Arc::make_mut(&mut self.view).pop();
         }
         Ok(())
     }
@@ -100,13 +104,14 @@ impl Transcript {
                     );
                 }
                 // Nothing is sent for a blank system message.
-                self.view[start..][turn].fill(ChatMessage::new(Role::System, "").into());
+                Arc::make_mut(&mut self.view)[start..][turn]
+                    .fill(ChatMessage::new(Role::System, "").into());
             }
         }
     }
 
     /// The conversation as the model is to see it.
-    pub fn view(&self) -> &[ModelMessage] {
+    pub fn view(&self) -> &Arc<Vec<ModelMessage>> {
         &self.view
     }
 
@@ -160,10 +165,9 @@ impl Transcript {
                 format!("[A summary of the conversation so far]\n\n{summary}"),
             )
         });
-        self.view.splice(
-            ..self.preamble_length(),
-            system.into_iter().chain(summary).map(ModelMessage::from),
-        );
+        let earlier = ..self.preamble_length();
+        Arc::make_mut(&mut self.view)
+            .splice(earlier, system.into_iter().chain(summary).map(ModelMessage::from));
     }
 
     /// Adds messages, each call in them with its provisional result.
@@ -223,7 +227,7 @@ impl Transcript {
         let unstored = |row: &Row| row.shown.is_some() && self.home.is_none();
         self.compacted_results
             .extend(self.rows.drain(..count).filter(unstored).map(|row| row.message));
-        self.view.drain(start..start + count);
+        Arc::make_mut(&mut self.view).drain(start..start + count);
         let system = self.view.first().filter(|entry| entry.message.role == Role::System);
         self.set_preamble(system.map(|entry| entry.message.content.clone()).as_deref());
         self.save(0..0).await
@@ -231,7 +235,7 @@ impl Transcript {
 
     fn push(&mut self, message: ChatMessage, native: Option<Json>) {
         let row = Row { position: self.next_position(), message, native, shown: None };
-        self.view.push(shown(&row));
+        Arc::make_mut(&mut self.view).push(shown(&row));
         self.rows.push(row);
     }
 
@@ -239,7 +243,7 @@ impl Transcript {
         self.rows[at].shown = cap.map(|cap| u32::try_from(cap).unwrap_or(u32::MAX));
         let in_view = self.preamble_length() + at;
         if self.view[in_view].message.role != Role::System {
-            self.view[in_view] = shown(&self.rows[at]);
+            Arc::make_mut(&mut self.view)[in_view] = shown(&self.rows[at]);
         }
     }
 

@@ -1,5 +1,5 @@
 //! One try at a request. Whatever is done with its conversation costs as much as the chat is long, so
-//! it is done on a worker, with copies.
+//! it is done on a worker.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::config::Model;
 pub struct OwnedRequest {
     pub url: Url,
     model: Model,
-    history: Vec<ModelMessage>,
+    history: Arc<Vec<ModelMessage>>,
     tools: Vec<ToolSpec>,
     size: usize,
 }
@@ -29,7 +29,12 @@ pub struct Attempt {
 }
 
 impl OwnedRequest {
-    pub fn new(&Request { model, history, tools }: &Request, url: Url) -> Arc<Self> {
+    pub fn new(
+        model: &Model,
+        history: &Arc<Vec<ModelMessage>>,
+        tools: &[ToolSpec],
+        url: Url,
+    ) -> Arc<Self> {
         let of_message = |ModelMessage { message, .. }: &ModelMessage| {
             let calls = message.tool_calls.iter().map(|call| call.arguments.len());
             let files = message.images.iter().chain(&message.documents).map(|it| it.data.len());
@@ -37,7 +42,7 @@ impl OwnedRequest {
         };
         let schemas = tools.iter().map(|tool| tool.parameters.text().len());
         let size = history.iter().map(of_message).chain(schemas).sum();
-        let (model, history, tools) = (model.clone(), history.to_vec(), tools.to_vec());
+        let (model, history, tools) = (model.clone(), Arc::clone(history), tools.to_vec());
         Arc::new(Self { url, model, history, tools, size })
     }
 }

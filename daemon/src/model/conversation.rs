@@ -46,7 +46,7 @@ pub struct SentMessage<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(
+    pub(super) fn new(
         &Request { model, history, tools }: &Request<'a>,
         url: &Url,
         lessons: &Lessons,

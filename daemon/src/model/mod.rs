@@ -61,7 +61,7 @@ pub struct ModelClient {
     windows: Arc<Mutex<HashMap<window::Key, Option<u32>>>>,
 }
 
-pub struct Request<'a> {
+struct Request<'a> {
     pub model: &'a Model,
     /// Each tool call in it is followed by its result. It may have been made on any API.
     pub history: &'a [ModelMessage],
@@ -158,19 +158,21 @@ impl ModelClient {
     }
 
     /// The assistant's next message. Its calls have ids that no other call in the history has.
+    /// The history is shared with a worker, since a copy would cost as much as the chat is long.
     ///
     /// The error's kind is `Limit` exactly when the request overflows the model's context.
     pub async fn complete(
         &self,
-        request: &Request<'_>,
+        model: &Model,
+        history: &Arc<Vec<ModelMessage>>,
+        tools: &[ToolSpec],
         on_delta: &mut (dyn FnMut(Delta) + Send),
     ) -> Result<ModelMessage> {
-        let model = request.model;
         let url = exchange::endpoint(model, path(model.api))?;
         let key = (url.to_string(), model.model.clone());
         let mut retries = Retries::new(self.lessons.lock().get(&key).cloned().unwrap_or_default());
         let mut last_refusal = String::new();
-        let owned = OwnedRequest::new(request, url.clone());
+        let owned = OwnedRequest::new(model, history, tools, url.clone());
         loop {
             let attempt = Attempt {
                 request: Arc::clone(&owned),
@@ -208,9 +210,9 @@ impl ModelClient {
                     if !attempt.left_out.is_empty() {
                         on_delta(Delta::LeftOut { reason: last_refusal });
                     }
-                    make_ids_unique(&mut message, request.history);
+                    make_ids_unique(&mut message, history);
                     let refused = retries.lessons.tools.iter();
-                    for (tool, reason) in refused.filter(|(tool, _)| request.tools.contains(tool)) {
+                    for (tool, reason) in refused.filter(|(tool, _)| tools.contains(tool)) {
                         on_delta(Delta::SetAside {
                             tool: tool.name.clone(),
                             reason: reason.clone(),

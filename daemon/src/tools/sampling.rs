@@ -11,7 +11,7 @@ use swb_protocol::{ChatMessage, Image, Json, Object, Role};
 
 use super::{Observer, Requester, Tools};
 use crate::config::{Sampling, Settings};
-use crate::model::{self, ModelClient, ModelMessage};
+use crate::model::{ModelClient, ModelMessage};
 use crate::store::Store;
 use crate::upstream::revision::META_CAPABILITIES;
 use crate::upstream::{Question, rpc_error};
@@ -99,8 +99,12 @@ impl Sampler {
         let system = request.system_prompt.map(|text| ChatMessage::new(Role::System, text));
         let history: Vec<ModelMessage> =
             system.into_iter().chain(messages).map(ModelMessage::from).collect();
-        let request = model::Request { model: &model, history: &history, tools: &[] };
-        let reply = self.models.complete(&request, &mut |_| ()).await.map_err(failed)?.message;
+        let reply = self
+            .models
+            .complete(&model, &Arc::new(history), &[], &mut |_| ())
+            .await
+            .map_err(failed)?
+            .message;
         let client = &self.who.client.origin().name;
         self.store.meter(&model.name, client, false).usage = reply.usage.unwrap_or_default();
         let stop = match reply.finish_reason.as_deref() {

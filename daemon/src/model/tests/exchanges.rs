@@ -22,9 +22,7 @@ async fn ask(
     base_url: &str,
     history: &[ModelMessage],
 ) -> Result<ModelMessage> {
-    models
-        .complete(&Request { model: &model(Api::Chat, base_url), history, tools: &[] }, &mut drop)
-        .await
+    models.complete(&model(Api::Chat, base_url), &Arc::new(history.into()), &[], &mut drop).await
 }
 
 #[tokio::test]
@@ -123,14 +121,14 @@ async fn retried(
     replies: Vec<String>,
 ) -> (Result<ModelMessage>, Vec<String>) {
     let server = Scripted::start(replies).await;
-    let request = Request { model: &model(api, &server.url), history, tools: &[] };
+    let (model, history) = (model(api, &server.url), Arc::new(history.to_vec()));
     let mut reasons = Vec::new();
     let mut note = |delta| {
         if let Delta::Retrying { reason, .. } = delta {
             reasons.push(reason);
         }
     };
-    (client().complete(&request, &mut note).await, reasons)
+    (client().complete(&model, &history, &[], &mut note).await, reasons)
 }
 
 #[tokio::test]
