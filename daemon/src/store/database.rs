@@ -122,12 +122,21 @@ pub fn adopt(common: &Path, own: &Path) {
     let mode = Connection::open(common).and_then(|database| {
         database.query_row("PRAGMA journal_mode = DELETE", (), |row| row.get::<_, String>(0))
     });
-    if mode.as_deref() != Ok("delete") || std::fs::rename(common, own).is_err() {
-        let (common, own) = (common.display(), own.display());
-        tracing::warn!(
-            "{common} is in use or damaged. To have its chats here, stop all daemons and move it to {own}"
-        );
+    if mode.as_deref() == Ok("delete") {
+        let _ = std::fs::rename(common, own);
     }
+}
+
+pub fn left_behind(common: &Path, own: &Path) -> Option<Error> {
+    if common == own || !common.exists() {
+        return None;
+    }
+    let (common, own) = (common.display(), own.display());
+    let message = format!("the chats and history in {common} are not this machine's");
+    Some(ErrorKind::Storage.error(message).hint(format!(
+        "It was in use or damaged when this machine first started. To have it here, stop the \
+         daemons of all machines and move it to {own}. Delete it if no machine needs it."
+    )))
 }
 
 pub fn explain(path: &Path, cause: &rusqlite::Error) -> Error {

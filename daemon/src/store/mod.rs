@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::Connection;
-use swb_protocol::{Places, Result};
+use swb_protocol::{Error, Places, Result};
 use tokio::time::{Instant, sleep};
 
 pub use self::chats::{ChatState, Row};
@@ -28,18 +28,27 @@ const LOCK_RETRY: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub struct Store {
     path: Arc<Path>,
+    /// Where the database is on a local disk. In a home that machines share, each has another path.
+    common_path: Arc<Path>,
     worker: Worker<Database>,
 }
 
 impl Store {
     pub fn open(places: &Places) -> std::io::Result<Self> {
         let path: Arc<Path> = places.database.as_path().into();
-        let (file, common) = (Arc::clone(&path), places.data.join("swb.db"));
+        let common_path: Arc<Path> = places.data.join("swb.db").into();
+        let (file, common) = (Arc::clone(&path), Arc::clone(&common_path));
         let open = move || {
             database::adopt(&common, &file);
             Database::open(file)
         };
-        Ok(Self { path, worker: Worker::spawn("store", open)? })
+        Ok(Self { path, common_path, worker: Worker::spawn("store", open)? })
+    }
+
+    /// A warning if the database that all machines once had in common could not be adopted.
+    pub async fn left_behind(&self) -> Option<Error> {
+        let (own, common) = (Arc::clone(&self.path), Arc::clone(&self.common_path));
+        self.worker.run(move |_| database::left_behind(&common, &own)).await.flatten()
     }
 
     /// Waits for all earlier writes, and fails if the database could not be opened.
