@@ -46,7 +46,7 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
     let started = Instant::now();
     let next = &AtomicUsize::new(0);
     let (mut memory, mut most_kib) = (Vec::new(), 0);
-    let outcomes: Vec<(usize, Outcome)> = thread::scope(|scope| {
+    let outcomes: Vec<Call> = thread::scope(|scope| {
         let callers: Vec<_> = (callers.into_iter().enumerate())
             .map(|(index, caller)| {
                 let rng = rng.fork();
@@ -71,7 +71,7 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
         }
         callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect()
     });
-    let count = |wanted| outcomes.iter().filter(|(_, outcome)| *outcome == wanted).count();
+    let count = |wanted| outcomes.iter().filter(|call| call.outcome == wanted).count();
     println!(
         "{:.1?}: {} answered, {} unknown, {} not sent; {} edits, {} kills",
         started.elapsed(),
@@ -81,13 +81,14 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
         fleet.edits,
         fleet.kills,
     );
+    print_waits(&outcomes);
     let after = fleet.settle("end");
 
     let received = fleet.received();
     assert_eq!(outcomes.len(), calls);
-    for (call, outcome) in &outcomes {
+    for Call { number, outcome, .. } in &outcomes {
         if *outcome != Outcome::Unknown {
-            assert_eq!(received.contains(call), *outcome == Outcome::Answered, "call {call}");
+            assert_eq!(received.contains(number), *outcome == Outcome::Answered, "call {number}");
         }
     }
     assert!(fleet.edits > 0 && fleet.kills > 0, "the run was too short to upset anything");
@@ -107,6 +108,16 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
     assert!(fleet.measure("at rest").anonymous_kib < KIB_AT_REST, "the memory was not given back");
 }
 
+struct Call {
+    number: usize,
+    way: Way,
+    outcome: Outcome,
+    took: Duration,
+}
+
+/// How a host is connected. A native client has none.
+type Way = Option<(Route, Era)>;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Answered,
@@ -116,7 +127,7 @@ enum Outcome {
 
 enum Caller {
     Native(Client),
-    Host(Box<Host>),
+    Host(Route, Box<Host>),
 }
 
 impl Caller {
@@ -141,7 +152,14 @@ impl Caller {
             host.follow(Some(FOLLOWED));
             assert_eq!(host.call("private_counter", json!({})), "1");
         }
-        Self::Host(Box::new(host))
+        Self::Host(way.0, Box::new(host))
+    }
+
+    fn way(&self) -> Way {
+        match self {
+            Self::Native(_) => None,
+            Self::Host(route, host) => Some((*route, host.era)),
+        }
     }
 
     fn call(&mut self, server: usize, arguments: Value) -> Value {
@@ -150,7 +168,7 @@ impl Caller {
                 let id = client.start_call(&format!("s{server}.sleep"), arguments);
                 client.reply(id)
             }
-            Self::Host(host) => {
+            Self::Host(_, host) => {
                 let is_task =
                     host.era == Era::Legacy && arguments["id"].as_str().unwrap().ends_with('7');
                 let mut call = json!({"name": format!("s{server}_sleep"), "arguments": arguments});
@@ -195,12 +213,13 @@ fn keep_calling(
     next: &AtomicUsize,
     calls: usize,
     servers: usize,
-) -> Vec<(usize, Outcome)> {
+) -> Vec<Call> {
     let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
     let mut outcomes = Vec::new();
     for call in numbers.take_while(|call| *call < calls) {
         let server = rng.usize(..servers);
         let arguments = json!({"id": call.to_string(), "seconds": rng.f64() * 0.005});
+        let began = Instant::now();
         let reply = caller.call(server, arguments);
         // A host gets such an error as a result, for its model to read.
         let told = (reply["result"]["isError"] == true).then(|| text_of(&reply["result"]));
@@ -214,7 +233,7 @@ fn keep_calling(
             Some("unreachable") if server % 2 == 1 => Outcome::NotSent,
             _ => panic!("call {call} to s{server}: {reply}"),
         };
-        outcomes.push((call, outcome));
+        outcomes.push(Call { number: call, way: caller.way(), outcome, took: began.elapsed() });
     }
     if let Caller::Native(client) = &mut caller {
         client.request("daemon/status", json!({}));
@@ -222,6 +241,21 @@ fn keep_calling(
         assert!(extra.is_empty(), "second replies: {extra:?}");
     }
     outcomes
+}
+
+/// Shows whether some way in gets less than its share.
+fn print_waits(calls: &[Call]) {
+    let eras = [Era::Legacy, Era::Modern];
+    let hosts = [Route::Socket, Route::Http].map(|route| eras.map(|era| Some((route, era))));
+    for way in [None].iter().chain(hosts.as_flattened()) {
+        let mut waits = Vec::from_iter(calls.iter().filter(|it| it.way == *way).map(|it| it.took));
+        waits.sort();
+        if let Some(longest) = waits.last() {
+            let name = way.map_or("Native".into(), |(route, era)| format!("{route:?} {era:?}"));
+            let (count, median) = (waits.len(), waits[waits.len() / 2]);
+            println!("{name:>14}: {count} calls, median {median:.1?}, longest {longest:.1?}");
+        }
+    }
 }
 
 struct Fleet<'a> {
