@@ -13,7 +13,7 @@ use crate::access::pins::Pins;
 use crate::agent::{Agent, TurnServices};
 use crate::auth::{Logins, SecretStore};
 use crate::clients::Clients;
-use crate::config::{Caller, Settings};
+use crate::config::{Caller, Settings, warning};
 use crate::gateway::{Gateway, http};
 use crate::logs::Logs;
 use crate::model::ModelClient;
@@ -120,7 +120,7 @@ impl Daemon {
         }))
     }
 
-    /// Adds what is wrong with the database and with the HTTP listener.
+    /// Adds what is wrong with the database, the HTTP listener and the spool.
     pub async fn add_faults(&self, problems: &mut Vec<Problem>) {
         let faults = [self.store.check().await.err(), self.http.status().and_then(Result::err)];
         for fault in faults.into_iter().flatten() {
@@ -128,6 +128,8 @@ impl Daemon {
                 problems.push(Problem::new(Severity::Error, None, fault));
             }
         }
+        let warnings = [self.store.left_behind().await, wire::spool::fault()];
+        problems.extend(warnings.into_iter().flatten().map(|it| warning(None, it)));
     }
 
     /// Applies each edit of the config files. It never ends.

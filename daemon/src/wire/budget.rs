@@ -34,6 +34,10 @@ pub fn is_spent() -> bool {
     IN_MEMORY.load(Relaxed) > unsent_limit()
 }
 
+pub fn is_half_spent() -> bool {
+    IN_MEMORY.load(Relaxed) > unsent_limit() / 2
+}
+
 impl Share {
     pub fn set(&mut self, bytes: usize) {
         let before = std::mem::replace(&mut self.0, bytes);
@@ -42,8 +46,7 @@ impl Share {
     }
 
     pub fn is_exceeded(&self) -> bool {
-        let half = unsent_limit() / 2;
-        IN_MEMORY.load(Relaxed) > half && self.0 > half / HOLDERS.load(Relaxed).max(1)
+        is_half_spent() && self.0 > unsent_limit() / 2 / HOLDERS.load(Relaxed).max(1)
     }
 }
 

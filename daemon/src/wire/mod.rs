@@ -13,7 +13,7 @@ use swb_protocol::Json;
 
 pub use budget::{message_limit, set_limits};
 pub use inbox::{Inbox, Parsed, parse};
-pub use outbox::{Outbox, Reader, SendError, until_read};
+pub use outbox::{Outbox, Reader, STALL, SendError, until_read};
 pub use peer::{BEHIND, Peer};
 pub use questions::Questions;
 

@@ -18,10 +18,8 @@ use super::spare;
 use super::spool::{self, Parcel};
 use crate::{blocking, clutter};
 
-/// A client that is over the limit and takes nothing for this long has stopped reading.
-const STALL: Duration = Duration::from_secs(15);
-/// How far behind a client may be while it goes on reading. It only keeps the disk from filling.
-const DEEPEST_BACKLOG: usize = (1_usize << 30).saturating_mul(16);
+/// A client that takes nothing for this long has stopped reading.
+pub const STALL: Duration = Duration::from_secs(15);
 
 /// A payload past this size is queued as it is, not copied.
 const CHUNK: usize = 64 * 1024;
@@ -208,10 +206,10 @@ impl Outbox {
         while !rest.is_empty() {
             let written = blocking::within(STALL, writer.write(rest)).await;
             let mut queue = self.queue.lock();
-            let is_over_limit = queue.backlog() > unsent_limit();
+            let is_in_the_way = || queue.backlog() > unsent_limit() || spool::is_full();
             let count = match written {
                 Some(written) => written.ok().filter(|count| *count > 0)?,
-                None if is_over_limit && queue.reader == Reader::Client => {
+                None if queue.reader == Reader::Client && is_in_the_way() => {
                     self.overflowed.cancel();
                     return None;
                 }
@@ -283,11 +281,9 @@ impl Queue {
 
     /// One message always fits.
     fn has_room(&self, more: usize) -> bool {
-        let most = match self.reader {
-            Reader::Client if !spool::is_failing() => DEEPEST_BACKLOG.max(unsent_limit()),
-            _ => unsent_limit(),
-        };
-        self.backlog() == 0 || self.backlog() + more <= most
+        self.backlog() == 0
+            || self.backlog() + more <= unsent_limit()
+            || self.reader == Reader::Client && !spool::is_failing()
     }
 
     /// The last chunk if it has room for more, or else an empty one.

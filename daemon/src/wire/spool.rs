@@ -8,13 +8,14 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use parking_lot::Mutex;
+use swb_protocol::{Error, ErrorKind};
 
 use super::budget::{self, Share};
 use crate::clutter;
@@ -24,12 +25,16 @@ use crate::worker::Worker;
 pub const PIECE: usize = 128 * 1024;
 /// A file this large takes no more parcels, so that one which stays does not keep many others.
 const FULL_FILE: u64 = 16 << 20;
+/// The most that all files may hold together.
+const MOST_ON_DISK: u64 = 16 << 30;
 
 static FOLDER: OnceLock<PathBuf> = OnceLock::new();
 /// The thread is started when it is first needed. It owns the file that is being filled.
-static WORKER: LazyLock<Option<Worker<Weak<File>>>> =
+static WORKER: LazyLock<Option<Worker<Weak<SpoolFile>>>> =
     LazyLock::new(|| Worker::spawn("spool", Weak::new).ok());
-static IS_FAILING: AtomicBool = AtomicBool::new(false);
+static ON_DISK: AtomicU64 = AtomicU64::new(0);
+/// Why the last parcel that was to go to disk had to stay in memory, if it had to.
+static FAULT: Mutex<Option<String>> = Mutex::new(None);
 
 /// Bytes for one reader, in memory or on disk.
 #[derive(Clone)]
@@ -40,7 +45,13 @@ pub struct Parcel {
 
 enum Place {
     Memory { bytes: Bytes, _share: Share },
-    Disk { file: Arc<File>, start: u64 },
+    Disk { file: Arc<SpoolFile>, start: u64 },
+}
+
+/// A file whose length counts towards [`ON_DISK`].
+struct SpoolFile {
+    file: File,
+    length: AtomicU64,
 }
 
 pub fn set_folder(folder: PathBuf) {
@@ -49,12 +60,22 @@ pub fn set_folder(folder: PathBuf) {
 
 /// Whether the last parcel that was to go to disk had to stay in memory.
 pub fn is_failing() -> bool {
-    IS_FAILING.load(Relaxed)
+    FAULT.lock().is_some()
 }
 
 /// Whether neither memory nor the disk has room for more.
 pub fn is_full() -> bool {
-    is_failing() && budget::is_spent()
+    budget::is_spent() && is_failing()
+}
+
+/// Why output cannot wait on disk, once memory is running short for that reason.
+pub fn fault() -> Option<Error> {
+    let cause = FAULT.lock().clone().filter(|_| budget::is_half_spent())?;
+    let message = format!("unread output cannot wait on disk, and stays in memory: {cause}");
+    Some(ErrorKind::Storage.error(message).hint(
+        "Check that the disk has room. Past limits.unsentBytes, clients that stop reading are \
+         disconnected.",
+    ))
 }
 
 impl Parcel {
@@ -100,17 +121,12 @@ impl Parcel {
         if goes_to_disk {
             let place = Arc::downgrade(&place);
             let job = move |open: &mut _| {
-                let fault = write(&place, open).err();
-                if !IS_FAILING.swap(fault.is_some(), Relaxed)
-                    && let Some(fault) = fault
-                {
-                    tracing::warn!(
-                        "unread output cannot wait on disk, and stays in memory: {fault}"
-                    );
+                if let Some(place) = place.upgrade() {
+                    note_outcome(write(&place, open));
                 }
             };
             if !WORKER.as_ref().is_some_and(|worker| worker.post(job)) {
-                IS_FAILING.store(true, Relaxed);
+                note_outcome(Err(io::Error::other("the disk does not keep up")));
             }
         }
         Self { length, place }
@@ -128,30 +144,56 @@ impl Parcel {
         };
         let read = move |_: &mut _| {
             let mut piece = vec![0; length];
-            (&*file).seek(SeekFrom::Start(start))?;
-            (&*file).read_exact(&mut piece).map(|()| piece.into())
+            (&file.file).seek(SeekFrom::Start(start))?;
+            (&file.file).read_exact(&mut piece).map(|()| piece.into())
         };
         let worker = WORKER.as_ref().ok_or(io::ErrorKind::NotFound)?;
         worker.run(read).await.ok_or(io::ErrorKind::TimedOut)?
     }
 }
 
-/// Moves a parcel to disk, unless it has been read meanwhile.
-fn write(place: &Weak<Mutex<Place>>, open: &mut Weak<File>) -> io::Result<()> {
-    let Some(place) = place.upgrade() else { return Ok(()) };
+impl SpoolFile {
+    fn new() -> io::Result<Arc<Self>> {
+        let file = tempfile::tempfile_in(FOLDER.get().ok_or(io::ErrorKind::NotFound)?)?;
+        Ok(Arc::new(Self { file, length: AtomicU64::new(0) }))
+    }
+
+    /// Returns where the bytes start.
+    fn append(&self, bytes: &[u8]) -> io::Result<u64> {
+        let count = bytes.len() as u64;
+        if ON_DISK.load(Relaxed) + count > MOST_ON_DISK {
+            return Err(io::Error::other(format!("{} GiB wait there", MOST_ON_DISK >> 30)));
+        }
+        (&self.file).seek(SeekFrom::Start(self.length.load(Relaxed)))?;
+        (&self.file).write_all(bytes)?;
+        ON_DISK.fetch_add(count, Relaxed);
+        Ok(self.length.fetch_add(count, Relaxed))
+    }
+}
+
+impl Drop for SpoolFile {
+    fn drop(&mut self) {
+        ON_DISK.fetch_sub(*self.length.get_mut(), Relaxed);
+    }
+}
+
+fn write(place: &Mutex<Place>, open: &mut Weak<SpoolFile>) -> io::Result<()> {
     let bytes = match &*place.lock() {
         Place::Memory { bytes, .. } => bytes.clone(),
         Place::Disk { .. } => return Ok(()),
     };
-    let file = match open.upgrade() {
-        Some(file) => file,
-        None => Arc::new(tempfile::tempfile_in(FOLDER.get().ok_or(io::ErrorKind::NotFound)?)?),
-    };
-    let start = (&*file).seek(SeekFrom::End(0))?;
-    (&*file).write_all(&bytes)?;
-    *open =
-        if start + (bytes.len() as u64) < FULL_FILE { Arc::downgrade(&file) } else { Weak::new() };
+    let file = open.upgrade().map_or_else(SpoolFile::new, Ok)?;
+    let start = file.append(&bytes)?;
+    *open = if file.length.load(Relaxed) < FULL_FILE { Arc::downgrade(&file) } else { Weak::new() };
     *place.lock() = Place::Disk { file, start };
     clutter::left_in_memory();
     Ok(())
+}
+
+fn note_outcome(written: io::Result<()>) {
+    let cause = written.err().map(|error| error.to_string());
+    let earlier = std::mem::replace(&mut *FAULT.lock(), cause.clone());
+    if let (None, Some(cause)) = (earlier, cause) {
+        tracing::warn!("unread output cannot wait on disk, and stays in memory: {cause}");
+    }
 }

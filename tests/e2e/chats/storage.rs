@@ -4,7 +4,6 @@ use std::fs;
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use super::*;
 
@@ -16,13 +15,13 @@ fn a_full_disk_stores_nothing_runs_nothing_and_heals() {
     let stage = Stage::new();
     stage.ask("fx_counter {}");
     let (record, files, requests) = (stage.record(), files(&stage), stage.model.requests().len());
-    limit_file_size(&stage, Some(0));
+    process::limit_file_size(stage.world.daemon_pid(), Some(0));
     assert_only_chats_fail(&stage, "disk has room");
     assert_eq!(stage.model.requests().len(), requests + 1, "only the unstored turn was sent");
     assert_eq!(stage.record(), record);
     assert!(self::files(&stage) == files);
 
-    limit_file_size(&stage, None);
+    process::limit_file_size(stage.world.daemon_pid(), None);
     stage.ask("fx_counter {}");
     assert_eq!(stage.results(), ["1", "2"]);
 }
@@ -33,11 +32,11 @@ fn a_disk_that_fills_mid_turn_leaves_the_call_as_unknown() {
     let mut client = stage.world.client();
     let asked = client.send("chats/ask", turn("fx_gate {\"path\": \"open\"}\nfx_counter {}"));
     stage.fixture.wait_for_calls("gate", 1);
-    limit_file_size(&stage, Some(0));
+    process::limit_file_size(stage.world.daemon_pid(), Some(0));
     stage.world.write("swb/open", "");
     client.error(asked, "storage");
 
-    limit_file_size(&stage, None);
+    process::limit_file_size(stage.world.daemon_pid(), None);
     stage.ask("Go on.");
     assert_mentions(&stage.results()[0], &["Outcome unknown"]);
     assert_eq!(stage.fixture.calls("counter"), 0);
@@ -133,13 +132,6 @@ fn assert_only_chats_fail(Stage { world, .. }: &Stage, cause: &str) {
 
 fn files(stage: &Stage) -> [Vec<u8>; 2] {
     [DATABASE, LOG].map(|file| fs::read(stage.world.path(file)).unwrap())
-}
-
-/// Makes the daemon's writes fail as on a full disk, which would take root to make.
-fn limit_file_size(stage: &Stage, bytes: Option<u64>) {
-    let usual = getrlimit(Resource::Fsize);
-    let limit = Rlimit { current: bytes.or(usual.current), ..usual };
-    prlimit(Pid::from_raw(stage.world.daemon_pid() as i32), Resource::Fsize, limit).unwrap();
 }
 
 #[test]

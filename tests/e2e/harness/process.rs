@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use rustix::process::Pid;
 pub use rustix::process::Signal;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 /// Whether the process exists and is not a zombie.
 pub fn is_alive(pid: u32) -> bool {
@@ -13,6 +13,13 @@ pub fn is_alive(pid: u32) -> bool {
 /// Signals a process, unless it has gone already.
 pub fn signal(pid: u32, signal: Signal) {
     let _ = rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// Makes a process's writes fail as on a full disk, which would take root to make.
+pub fn limit_file_size(pid: u32, bytes: Option<u64>) {
+    let usual = getrlimit(Resource::Fsize);
+    let limit = Rlimit { current: bytes.or(usual.current), ..usual };
+    prlimit(Pid::from_raw(pid as i32), Resource::Fsize, limit).unwrap();
 }
 
 /// The live processes that have `marker` in their environment.

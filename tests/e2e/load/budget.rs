@@ -1,7 +1,8 @@
 //! What waits to be read is on one budget, whichever way it goes out.
 
+use std::net::TcpStream;
+
 use super::*;
-use crate::gateway::web::{Response, Web};
 
 const SIZE: usize = 2 << 20;
 const REPLIES: usize = 40;
@@ -13,6 +14,11 @@ fn wait_until_lean(world: &World, fixture: &Fixture) {
     let daemon = world.daemon_pid();
     let most = (REPLIES * SIZE / 3 / 1024) as u64;
     wait_until("the replies to leave memory", || process::anonymous_kib(daemon) < most);
+}
+
+fn start_huge_call(web: &Web, id: usize, size: usize) -> TcpStream {
+    let params = json!({"name": "fx_huge", "arguments": {"size": size}});
+    web.start("POST", &json!({"id": id, "method": "tools/call", "params": params}).to_string())
 }
 
 #[test]
@@ -63,15 +69,8 @@ fn many_readers_that_are_behind_wait_on_disk() {
 #[test]
 fn http_replies_that_are_not_read_wait_on_disk() {
     let (world, fixture) = world_with(json!({"unsentBytes": 8 << 20}));
-    let web = Web::of(&world);
-    let opened = web.request("initialize", json!({"protocolVersion": "2025-11-25"}));
-    let web = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
-    let size = 4 * SIZE;
-    let start = |id| {
-        let params = json!({"name": "fx_huge", "arguments": {"size": size}});
-        web.start("POST", &json!({"id": id, "method": "tools/call", "params": params}).to_string())
-    };
-    let unread: Vec<_> = (0..REPLIES / 4).map(start).collect();
+    let (web, size) = (http_session(&world, "/mcp"), 4 * SIZE);
+    let unread: Vec<_> = (0..REPLIES / 4).map(|id| start_huge_call(&web, id, size)).collect();
     fixture.wait_for_calls("huge", unread.len());
     wait_until_idle(&world);
     let daemon = world.daemon_pid();
@@ -81,6 +80,39 @@ fn http_replies_that_are_not_read_wait_on_disk() {
             Response::read(stream).unwrap().messages().next().unwrap().parse().unwrap();
         assert_eq!(text_of(&reply["result"]).len(), size);
     }
+}
+
+#[test]
+fn with_no_room_on_disk_readers_that_have_stopped_give_way() {
+    const LIMIT: usize = 24 << 20;
+    // Each is behind by less than the limit, and all together by more.
+    let (count, size) = (4, LIMIT * 2 / 3);
+    let check = |route: Route| {
+        let (world, fixture) = world_with(json!({"unsentBytes": LIMIT}));
+        let mut bystander = world.client();
+        bystander.call("fx.pid", json!({}));
+        let (web, daemon) = (http_session(&world, "/mcp"), world.daemon_pid());
+        let mut clients = Vec::from_iter((0..count).map(|_| world.client()));
+        process::limit_file_size(daemon, Some(1 << 20));
+        let mut unread = Vec::new();
+        for (id, client) in clients.iter_mut().enumerate() {
+            match route {
+                Route::Http => unread.push(start_huge_call(&web, id, size)),
+                _ => drop(client.start_call("fx.huge", json!({"size": size}))),
+            }
+        }
+        fixture.wait_for_calls("huge", count);
+        world.wait_for_problem("cannot wait on disk");
+        let most = (LIMIT + size / 2) as u64 / 1024;
+        wait_until_idle(&world);
+        wait_until("the replies to be dropped", || process::anonymous_kib(daemon) < most);
+        assert_mentions(world.run(&["logs"]).ok(), &["a client that stopped reading"]);
+        assert_eq!(bystander.call("fx.huge", json!({"size": SIZE})).len(), SIZE);
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| check(Route::Http));
+        check(Route::Socket);
+    });
 }
 
 #[test]

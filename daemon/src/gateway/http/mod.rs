@@ -5,6 +5,7 @@ mod access;
 mod endpoint;
 mod reply;
 mod sessions;
+mod stream;
 mod view;
 
 use std::convert::Infallible;
@@ -25,6 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::endpoint::{Endpoint, HttpConnection};
 pub use self::reply::EventSender;
+use self::stream::HostStream;
 use super::Gateway;
 use crate::blocking;
 use crate::config::{self, Caller};
@@ -181,7 +183,7 @@ async fn accept(listener: TcpListener, endpoint: Arc<Endpoint>) {
 }
 
 async fn serve(stream: tokio::net::TcpStream, connection: Arc<HttpConnection>) {
-    let _ = stream.set_nodelay(true);
+    let stream = HostStream::new(stream);
     let service = service_fn(|request| {
         let connection = Arc::clone(&connection);
         async move { Ok::<_, Infallible>(connection.respond(request).await) }
