@@ -8,6 +8,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Object, Result};
+use tokio::sync::Semaphore;
 
 use super::host::{CachedStart, HostKind, HostOwner, Thread};
 use super::project::Project;
@@ -18,6 +19,7 @@ use crate::config::{Caller, Config, Entry, Env, Fingerprint, Launch, Scope, Serv
 use crate::secret::Secret;
 use crate::store::Origin;
 
+pub const MOST_SUBSCRIPTIONS: usize = 1024;
 const LONGEST_NAME: usize = 100;
 
 /// What a client says of itself as it connects.
@@ -64,6 +66,8 @@ pub struct Client {
     pub untold_losses: Mutex<Vec<(ServerName, String)>>,
     /// Its calls that have not been sent yet.
     pub unsent: Arc<Queue>,
+    /// One for each further resource that it may follow.
+    pub subscription_permits: Arc<Semaphore>,
     /// Whether any instance is private to this client, and so must stop when it leaves.
     pub owns_instances: Arc<AtomicBool>,
 }
@@ -108,6 +112,7 @@ impl Client {
             empty_folder,
             untold_losses: Mutex::default(),
             unsent: Arc::default(),
+            subscription_permits: Arc::new(Semaphore::new(MOST_SUBSCRIPTIONS)),
             owns_instances: Arc::default(),
         }
     }
@@ -154,6 +159,7 @@ impl Client {
             empty_folder: self.empty_folder.clone(),
             untold_losses: Mutex::default(),
             unsent: Arc::clone(&self.unsent),
+            subscription_permits: Arc::clone(&self.subscription_permits),
             owns_instances: Arc::clone(&self.owns_instances),
         }
     }

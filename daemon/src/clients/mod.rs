@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::{ClientInfo, Places};
 
-pub use self::client::{Arrival, Client, serial};
+pub use self::client::{Arrival, Client, MOST_SUBSCRIPTIONS, serial};
 pub use self::host::{CachedStart, HOST_PREFIX, HostKind, HostOwner, Thread};
 pub use self::project::{Project, Roots};
 pub use self::queue::Place;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
 use futures::future::join_all;
+use indexmap::IndexSet;
 use swb_protocol::{Id, Json, Object};
 use tokio::sync::Notify;
 use tokio::sync::broadcast::Receiver;
@@ -13,11 +14,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
 use super::channel::{ReplyChannel, elicitation_complete, notification, reaches};
-use super::era::HostRequest;
+use super::era::{HostRequest, rpc_error_of};
 use crate::access::{Server, View};
+use crate::clients::MOST_SUBSCRIPTIONS;
 use crate::config::ServerName;
 use crate::registry::{Event, ServerEvent};
-use crate::tools::Kind;
+use crate::tools::{Kind, too_many_subscriptions};
 use crate::upstream::revision::META_SUBSCRIPTION;
 use crate::wire::Outcome;
 
@@ -81,8 +83,11 @@ impl Host {
     pub(super) async fn subscribe(self: &Arc<Self>, uri: String) -> Result<(), Json> {
         let host = Arc::downgrade(self);
         let updated = move |params: Object| {
-            if let Some(channel) = host.upgrade().and_then(|host| host.notice_channel()) {
-                channel.send(notification("resources/updated", &params));
+            let channel = host.upgrade().and_then(|host| host.notice_channel());
+            async move {
+                if let Some(channel) = channel {
+                    channel.deliver(notification("resources/updated", &params)).await;
+                }
             }
         };
         let subscription = self.watch(&uri, updated).await?;
@@ -106,11 +111,18 @@ impl Host {
         let mut follower = ChangeListener::new(self, kinds);
 
         let tag = Object::default().with(META_SUBSCRIPTION, id);
-        let (updates, mut updated) = tokio::sync::mpsc::channel(256);
-        let asked: Vec<String> = filter.read("resourceSubscriptions").unwrap_or_default();
+        // Updates wait here until the acknowledgement has gone out.
+        let (updates, mut updated) = tokio::sync::mpsc::channel(1);
+        let asked: IndexSet<String> = filter.read("resourceSubscriptions").unwrap_or_default();
+        if asked.len() > MOST_SUBSCRIPTIONS {
+            return Err(rpc_error_of(too_many_subscriptions()));
+        }
         let attempts = asked.iter().map(|uri| {
             let updates = updates.clone();
-            self.watch(uri, move |params| drop(updates.try_send(params)))
+            self.watch(uri, move |params| {
+                let updates = updates.clone();
+                async move { drop(updates.send(params).await) }
+            })
         });
         let subscriptions = join_all(attempts.collect::<Vec<_>>()).await;
         let accepted = asked.iter().zip(&subscriptions).filter(|(_, attempt)| attempt.is_ok());
@@ -131,8 +143,8 @@ impl Host {
         });
         let resources = async {
             while let Some(params) = updated.recv().await {
-                channel
-                    .send(notification("resources/updated", &Object::with(params, "_meta", &tag)));
+                let params = Object::with(params, "_meta", &tag);
+                channel.deliver(notification("resources/updated", &params)).await;
             }
         };
         tokio::join!(lists, resources);

@@ -34,10 +34,10 @@ impl Host {
     }
 
     /// Follows a resource. `updated` gets each update's params, with the URI in the host's form.
-    pub(super) async fn watch(
+    pub(super) async fn watch<Sent: Future<Output = ()> + Send>(
         &self,
         asked: &str,
-        updated: impl Fn(Object) + Send + Sync + 'static,
+        updated: impl Fn(Object) -> Sent + Send + Sync + 'static,
     ) -> Result<Subscription, Json> {
         let (store, key) = (&self.gateway.store, self.subscription_key(asked));
         let earlier = match key {
@@ -61,7 +61,7 @@ impl Host {
             updated(match &qualifier {
                 Some(server) => with_qualified_uri(params, server),
                 None => params,
-            });
+            })
         };
         let subscribed = self.gateway.tools.subscribe(&who, server, uri, is_renewal, updated).await;
         let subscription = subscribed.map_err(rpc_error_of)?;

@@ -89,7 +89,10 @@ impl Subscriptions {
         let peer = Arc::clone(peer);
         let key = (server.clone(), uri.clone());
         let event = Wire::ResourceUpdated { server: server.clone(), uri: uri.clone() };
-        let updated = move |_| peer.send(notification::<EventReport>(&event));
+        let updated = move |_| {
+            peer.send(notification::<EventReport>(&event));
+            std::future::ready(())
+        };
         let subscription = tools.subscribe(who, server, uri, false, updated).await?;
         self.resources.lock().insert(key, subscription);
         Ok(())

@@ -30,7 +30,7 @@ pub use self::history::outcome_name;
 pub use self::listing::{Listing, listed};
 pub use self::nulls::without_needless_nulls;
 use self::route::Delivery;
-pub use self::subscription::{NullObserver, Subscription};
+pub use self::subscription::{NullObserver, Subscription, too_many_subscriptions};
 use crate::access::Access;
 pub use crate::clients::Client;
 use crate::config::{Scope, Settings};

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use swb_protocol::{ErrorKind, Object, Result, ServerState};
+use swb_protocol::{Error, ErrorKind, Object, Result, ServerState};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Client, Observer, Requester, Tools};
+use crate::clients::MOST_SUBSCRIPTIONS;
 use crate::config::Scope;
 use crate::registry::{Event, ServerEvent, untrusted_folder};
 use crate::upstream::{Reconnect, Session, Watch};
@@ -32,15 +33,19 @@ impl Tools {
     /// Returns once the server has accepted. `updated` gets the params of each update, and is also
     /// called after a restart, since the resource may have changed unseen. A renewal is never refused
     /// for the server's sake, since its client would not hear of that. It is tried until it works.
-    pub async fn subscribe(
+    ///
+    /// `updated` may wait for a slow reader, who then gets one update in place of many.
+    pub async fn subscribe<Sent: Future<Output = ()> + Send>(
         self: &Arc<Self>,
         who: &Requester,
         server: String,
         uri: String,
         is_renewal: bool,
-        updated: impl Fn(Object) + Send + Sync + 'static,
+        updated: impl Fn(Object) -> Sent + Send + Sync + 'static,
     ) -> Result<Subscription> {
         let entry = self.entry(who, &server)?;
+        let permit = Arc::clone(&who.client.subscription_permits).try_acquire_owned();
+        let permit = permit.map_err(|_| too_many_subscriptions())?;
         if entry.scope == Scope::Call {
             let message = format!(
                 "server {server:?} has the scope \"call\", so no session lasts to be followed"
@@ -58,27 +63,30 @@ impl Tools {
         let tools = Arc::clone(self);
         let who = NullObserver::requester(&who.client);
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            let _permit = permit;
             let whole = || Object::default().with("uri", &uri);
             // An edit of the client's profile holds at once.
-            let updated = |params| {
-                if tools.entry(&who, &server).is_ok() {
-                    updated(params);
-                }
-            };
+            let may_hear = || tools.entry(&who, &server).is_ok();
             loop {
                 let (session, mut updates, _watch) = match first.take() {
                     Some(first) => first,
                     None => {
                         let (session, watch) = tools.watch_again(&who, &server, &uri).await;
-                        updated(whole());
-                        (session, watch.updates(), watch)
+                        let updates = watch.updates();
+                        if may_hear() {
+                            updated(whole()).await;
+                        }
+                        (session, updates, watch)
                     }
                 };
                 loop {
-                    tokio::select! {
+                    let params = tokio::select! {
                         // Too many to keep up with amount to one update of the whole.
-                        update = updates.recv() => updated(update.unwrap_or_else(|_| whole())),
+                        update = updates.recv() => update.unwrap_or_else(|_| whole()),
                         _ = session.closed() => break,
+                    };
+                    if may_hear() {
+                        updated(params).await;
                     }
                 }
             }
@@ -123,4 +131,10 @@ impl Tools {
             }
         }
     }
+}
+
+pub fn too_many_subscriptions() -> Error {
+    ErrorKind::Limit
+        .error(format!("a client can follow at most {MOST_SUBSCRIPTIONS} resources"))
+        .hint("Unsubscribe from some.")
 }

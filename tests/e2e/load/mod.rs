@@ -4,8 +4,10 @@ mod budget;
 mod edits;
 mod piles;
 mod restarts;
+mod subscriptions;
 
 use crate::gateway::host::{Era, Host, Route, View};
+use crate::gateway::web::{Response, Web};
 use crate::harness::*;
 
 /// A world whose one server is the fixture `fx`, with HTTP on.
@@ -18,6 +20,13 @@ fn world_with(limits: Value) -> (World, Fixture) {
 
 fn host(world: &World, route: Route) -> Host {
     Host::attach(world, (route, Era::Legacy), View::MERGED)
+}
+
+/// A legacy session at `path`, whose responses the test reads when it likes.
+fn http_session(world: &World, path: &str) -> Web {
+    let web = Web::of(world).at(path);
+    let opened = web.request("initialize", json!({"protocolVersion": "2025-11-25"}));
+    web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap())
 }
 
 /// Returns the params that name the task.

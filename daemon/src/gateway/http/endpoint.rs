@@ -289,8 +289,8 @@ fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal
             let channel = channel.clone();
             async move {
                 let reply = request.serve(call, channel.clone()).await;
-                if let (Some(reply), ReplyChannel::Stream(stream)) = (reply, channel) {
-                    stream.deliver(reply).await;
+                if let Some(reply) = reply {
+                    channel.deliver(reply).await;
                 }
             }
         });

@@ -18,7 +18,7 @@ use hyper::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use rmcp::model::ErrorCode;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, JSON_MIME_TYPE};
 use swb_protocol::{Framing, Id, Json, Message};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use crate::gateway::channel::ReplyChannel;
 use crate::upstream::error_code;
@@ -35,7 +35,7 @@ pub type Response = hyper::Response<Either<Full<Bytes>, Events>>;
 /// The messages of one response: those sent on its channel, then the work's own.
 pub struct Reply {
     events: mpsc::Receiver<Parcel>,
-    unread: Arc<AtomicUsize>,
+    backlog: Arc<Backlog>,
     work: Fuse<BoxFuture<'static, Option<Message>>>,
     last: Option<Message>,
     /// Whether the work goes on if the host hangs up.
@@ -46,8 +46,14 @@ pub struct Reply {
 #[derive(Clone)]
 pub struct EventSender {
     events: mpsc::Sender<Parcel>,
-    /// The size of what waits.
-    unread: Arc<AtomicUsize>,
+    backlog: Arc<Backlog>,
+}
+
+/// What waits in one response.
+#[derive(Default)]
+struct Backlog {
+    bytes: AtomicUsize,
+    shrunk: Notify,
 }
 
 enum Next {
@@ -64,14 +70,20 @@ impl EventSender {
         }
     }
 
-    /// As [`EventSender::send`], but it waits while the queue is full.
+    /// As [`EventSender::send`], but it waits while the reader is far behind.
     pub async fn deliver(&self, message: Message) {
-        let _ = self.events.send(self.parcel(message)).await;
+        while self.is_half_full() {
+            tokio::select! {
+                () = self.backlog.shrunk.notified() => {}
+                () = self.events.closed() => return,
+            }
+        }
+        self.send(message);
     }
 
     /// Sends a message that a slow reader can do without.
     pub fn offer(&self, message: Message) {
-        if self.unread.load(Relaxed) < BEHIND && self.events.capacity() > QUEUED_MESSAGES / 2 {
+        if self.backlog.bytes.load(Relaxed) < BEHIND && !self.is_half_full() {
             self.send(message);
         }
     }
@@ -80,9 +92,14 @@ impl EventSender {
         self.events.is_closed()
     }
 
+    /// The other half of the queue is kept for what can neither wait nor be dropped, such as questions.
+    fn is_half_full(&self) -> bool {
+        self.events.capacity() <= QUEUED_MESSAGES / 2
+    }
+
     fn parcel(&self, message: Message) -> Parcel {
         let parcel = Parcel::new(event(message));
-        self.unread.fetch_add(parcel.length(), Relaxed);
+        self.backlog.bytes.fetch_add(parcel.length(), Relaxed);
         parcel
     }
 }
@@ -90,11 +107,11 @@ impl EventSender {
 impl Reply {
     pub fn new(work: impl FnOnce(ReplyChannel) -> BoxFuture<'static, Option<Message>>) -> Self {
         let (sender, events) = mpsc::channel(QUEUED_MESSAGES);
-        let unread = Arc::default();
-        let sender = EventSender { events: sender, unread: Arc::clone(&unread) };
+        let backlog = Arc::default();
+        let sender = EventSender { events: sender, backlog: Arc::clone(&backlog) };
         Self {
             events,
-            unread,
+            backlog,
             work: work(ReplyChannel::Stream(sender)).fuse(),
             last: None,
             is_lasting: false,
@@ -166,7 +183,8 @@ impl Reply {
     }
 
     fn taken(&self, parcel: Parcel) -> Next {
-        self.unread.fetch_sub(parcel.length(), Relaxed);
+        self.backlog.bytes.fetch_sub(parcel.length(), Relaxed);
+        self.backlog.shrunk.notify_one();
         Next::Event(parcel)
     }
 }

@@ -1,0 +1,78 @@
+//! A client follows a bounded number of resources, and hears of each however slowly it reads.
+
+use super::*;
+
+const MOST: usize = 1024;
+
+fn world_with_resources() -> World {
+    let world = World::new();
+    let server = world.fixture("a").script("rich_server.py");
+    world.config(json!({"mcpServers": {"a": server.entry()}, "http": {"listen": "127.0.0.1:0"}}));
+    world
+}
+
+fn uri(number: usize) -> String {
+    format!("a://item/{number}")
+}
+
+#[test]
+fn every_way_to_subscribe_has_one_limit() {
+    let world = world_with_resources();
+    let mut client = world.client();
+    let params = |number| json!({"server": "a", "uri": uri(number)});
+    (0..MOST).for_each(|number| drop(client.request("resources/subscribe", params(number))));
+    let one_more = client.send("resources/subscribe", params(MOST));
+    client.error(one_more, "limit");
+    client.request("resources/unsubscribe", params(0));
+    client.request("resources/subscribe", params(MOST));
+
+    let mut legacy = Host::attach(&world, (Route::Socket, Era::Legacy), View::only("a"));
+    (0..MOST).for_each(|number| drop(legacy.follow(Some(&uri(number)))));
+    assert_mentions(legacy.refusal("resources/subscribe", json!({"uri": uri(MOST)})), &["1024"]);
+
+    let mut modern = Host::attach(&world, (Route::Socket, Era::Modern), View::only("a"));
+    let listen = |uris: Vec<String>| json!({"notifications": {"resourceSubscriptions": uris}});
+    let too_many = listen((0..=MOST).map(uri).collect());
+    assert_mentions(modern.refusal("subscriptions/listen", too_many), &["1024"]);
+    let mut accepted = |uris| {
+        modern.send("subscriptions/listen", listen(uris));
+        let acknowledgement = modern.incoming("notifications/subscriptions/acknowledged");
+        acknowledgement["params"]["notifications"]["resourceSubscriptions"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    assert_eq!(accepted(vec![uri(0); 2 * MOST]), 1);
+    assert_eq!(accepted((1..=MOST).map(uri).collect()), MOST - 1);
+}
+
+#[test]
+fn a_flood_of_updates_to_one_resource_hides_none_of_another_from_a_slow_reader() {
+    let world = world_with_resources();
+    let uris = [uri(1), uri(2)];
+    let legacy = http_session(&world, "/mcp/a");
+    for uri in &uris {
+        legacy.request("resources/subscribe", json!({"uri": uri}));
+    }
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let modern = Web::of(&world).at("/mcp/a").header("MCP-Protocol-Version", "2026-07-28");
+    let listen = json!({"notifications": {"resourceSubscriptions": uris}, "_meta": meta});
+    let streams = [
+        legacy.send("GET", ""),
+        modern.header("Mcp-Method", "subscriptions/listen").request("subscriptions/listen", listen),
+    ];
+
+    let mut client = world.client();
+    let parts = vec![format!("/{}", "x".repeat(8000)); 50];
+    for _ in 0..60 {
+        client.call("a.touch", json!({"uri": uris[0], "parts": parts}));
+    }
+    client.call("a.touch", json!({"uri": uris[1]}));
+    for stream in streams {
+        let is_the_other = |text: String| text.contains("/updated") && text.contains(&uris[1]);
+        assert!(stream.messages().any(is_the_other));
+    }
+}
