@@ -3,11 +3,12 @@
 //! A thread cannot be stopped. So a job that waits on something gets a deadline and holds up only
 //! the jobs on the same subject, and a job that computes must bound its own work.
 
+mod lane;
+
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::panic::resume_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::mpsc;
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -15,8 +16,11 @@ use std::time::Duration;
 use futures::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
 use swb_protocol::{Error, ErrorKind, Result};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+
+use self::lane::Lane;
 
 /// How long a file, a folder or a program's start may take to answer.
 pub const DEADLINE: Duration = Duration::from_secs(5);
@@ -29,8 +33,6 @@ pub const ANY_SIZE: usize = usize::MAX;
 const MESSAGE_UNITS: usize = 2;
 const CATCH_UP: Duration = Duration::from_secs(2);
 
-/// The subjects that have a job running or waiting.
-static LANES: Mutex<BTreeMap<String, Weak<Lane>>> = Mutex::new(BTreeMap::new());
 /// Each computation may hold many times its input in memory, so only a few run at once.
 static COMPUTING: Semaphore = Semaphore::const_new(2);
 
@@ -57,17 +59,23 @@ pub async fn run_within<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
     let lane = Lane::of(subject.into());
-    let late = |_| late(&lane.subject, limit);
     let asked = Instant::now();
-    let busy_since = lane.busy_since.lock().unwrap_or(asked);
-    let permit = match timeout_at(busy_since + limit, Arc::clone(&lane.turn).acquire_owned()).await
-    {
-        Ok(permit) => permit.expect("a lane is never closed"),
-        Err(elapsed) => return Err(late(elapsed)),
-    };
-    *lane.busy_since.lock() = Some(Instant::now());
-    let turn = LaneGuard { lane: Arc::clone(&lane), _permit: permit };
-    timeout_at(asked + limit, on_worker(turn, job)).await.map_err(late)
+    let busy_since = lane.busy_since();
+    if busy_since.is_some_and(|since| since + limit <= asked) {
+        return Err(late(&lane.subject, limit));
+    }
+    let (done, mut outcome) = oneshot::channel();
+    let _ticket = lane.add(Box::new(move || drop(done.send(catch_unwind(AssertUnwindSafe(job))))));
+    let mut ended = timeout_at(busy_since.unwrap_or(asked) + limit, &mut outcome).await;
+    // The job that was running at first has not used up the time.
+    if ended.is_err() && lane.busy_since() != busy_since {
+        ended = timeout_at(asked + limit, outcome).await;
+    }
+    match ended.map_err(|_| late(&lane.subject, limit))? {
+        Ok(output) => Ok(output.unwrap_or_else(|panic| resume_unwind(panic))),
+        // The runtime is shutting down, and takes this task with it.
+        Err(_) => std::future::pending().await,
+    }
 }
 
 /// For a job that is on a worker already, and can do without this part of it. The part gets a thread
@@ -102,7 +110,17 @@ pub async fn compute<T: Send + 'static>(
     if size <= SMALL_INPUT {
         return job();
     }
-    on_worker(COMPUTING.acquire().await, job).await
+    let permit = COMPUTING.acquire().await;
+    let worker = on_worker(move || {
+        let _until_the_job_ends = permit;
+        job()
+    });
+    match worker.await.map_err(|error| error.try_into_panic()) {
+        Ok(output) => output,
+        Err(Ok(panic)) => resume_unwind(panic),
+        // The runtime is shutting down, and takes this task with it.
+        Err(Err(_)) => std::future::pending().await,
+    }
 }
 
 /// Counts a message of `size` bytes against its source's share of the relay thread, and lets the
@@ -110,7 +128,7 @@ pub async fn compute<T: Send + 'static>(
 pub async fn share(size: usize) {
     // Tokio gives a task 128 units for each turn.
     for _ in 0..(MESSAGE_UNITS + size / 1024).min(128) {
-        tokio::task::coop::consume_budget().await;
+        task::coop::consume_budget().await;
     }
 }
 
@@ -153,54 +171,9 @@ fn late(subject: &str, limit: Duration) -> Error {
         .hint("If a network drive is involved, check that it is connected.")
 }
 
-struct Lane {
-    subject: String,
-    turn: Arc<Semaphore>,
-    busy_since: Mutex<Option<Instant>>,
-}
-
-/// Held by a job while it runs.
-struct LaneGuard {
-    lane: Arc<Lane>,
-    _permit: OwnedSemaphorePermit,
-}
-
-impl Lane {
-    fn of(subject: String) -> Arc<Self> {
-        let mut lanes = LANES.lock();
-        if let Some(lane) = lanes.get(&subject).and_then(Weak::upgrade) {
-            return lane;
-        }
-        lanes.retain(|_, lane| lane.strong_count() > 0);
-        let turn = Arc::new(Semaphore::new(1));
-        let lane = Arc::new(Self { subject: subject.clone(), turn, busy_since: Mutex::default() });
-        lanes.insert(subject, Arc::downgrade(&lane));
-        lane
-    }
-}
-
-impl Drop for LaneGuard {
-    fn drop(&mut self) {
-        *self.lane.busy_since.lock() = None;
-    }
-}
-
-/// `held` is let go when the job ends, whether or not anyone still waits for it.
 #[allow(clippy::disallowed_methods, reason = "this is the one place that starts workers")]
-async fn on_worker<T: Send + 'static>(
-    held: impl Send + 'static,
-    job: impl FnOnce() -> T + Send + 'static,
-) -> T {
-    let worker = tokio::task::spawn_blocking(move || {
-        let _held = held;
-        job()
-    });
-    match worker.await.map_err(|error| error.try_into_panic()) {
-        Ok(output) => output,
-        Err(Ok(panic)) => resume_unwind(panic),
-        // The runtime is shutting down, and takes this task with it.
-        Err(Err(_)) => std::future::pending().await,
-    }
+fn on_worker<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> task::JoinHandle<T> {
+    task::spawn_blocking(job)
 }
 
 #[cfg(test)]
@@ -218,6 +191,24 @@ mod tests {
         assert_eq!(run("the folder /local", || 1).await, Ok(1));
         drop(release);
         assert_eq!(run("the folder /nas", || 2).await, Ok(2));
+    }
+
+    #[tokio::test]
+    #[allow(clippy::disallowed_methods, reason = "it holds up the relay thread on purpose")]
+    async fn waiting_jobs_run_in_order_without_the_relay_unless_they_are_given_up() {
+        let (release, gate) = mpsc::channel::<()>();
+        let (ran, order) = mpsc::channel();
+        let mut first = pin!(run("a file", move || gate.recv()));
+        assert!(futures::poll!(&mut first).is_pending());
+        let mut jobs = Vec::new();
+        for number in 0..4 {
+            let ran = ran.clone();
+            jobs.push(Box::pin(run("a file", move || ran.send(number))));
+            assert!(futures::poll!(&mut jobs[number]).is_pending());
+        }
+        drop((jobs.remove(1), ran, release));
+        let order = Vec::from_iter(std::iter::from_fn(|| order.recv_timeout(DEADLINE).ok()));
+        assert_eq!(order, [0, 2, 3]);
     }
 
     #[tokio::test]
