@@ -3,6 +3,7 @@
 //! `python -m` and `npx` run what they find in their folder, so in a fresh clone they would run the
 //! clone's code. Until a folder is trusted, the client's launch names an empty one instead.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,11 +28,7 @@ impl Registry {
             // With no folder, the program runs in the home folder.
             None => true,
             Some(folder) if self.services.settings.current().links_file_of(&folder) => true,
-            Some(folder)
-                if self.run_by_hosts(&folder).await.iter().any(|it| **it == *entry.name) =>
-            {
-                true
-            }
+            Some(folder) if self.run_by_hosts(&folder).await.contains(&*entry.name) => true,
             Some(folder) => {
                 let settings = Arc::clone(&self.services.settings);
                 let subject = format!("the records of trust in {}", folder.display());
@@ -56,11 +53,13 @@ impl Registry {
         if !host.is_host() || !entry.takes_callers_folder() {
             return;
         }
-        let _one_at_a_time = self.noting_hosts.lock().await;
-        let mut servers = self.run_by_hosts(folder).await;
-        if servers.iter().all(|server| **server != *entry.name) {
-            servers.push(entry.name.to_string());
-            self.services.store.remember(key(folder), SUBJECT, Json::of(&servers).into_text());
+        let name = entry.name.to_string();
+        if !self.run_by_hosts(folder).await.contains(&name) {
+            self.services.store.revise(key(folder), SUBJECT, |stored| {
+                let mut servers = servers_in(stored);
+                servers.insert(name);
+                Json::of(&servers).into_text()
+            });
         }
     }
 
@@ -70,9 +69,8 @@ impl Registry {
         self.services.clients.all().iter().for_each(|client| client.doubt_its_folder());
     }
 
-    async fn run_by_hosts(&self, folder: &Path) -> Vec<String> {
-        let stored = self.services.store.recall(key(folder), SUBJECT).await;
-        stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    async fn run_by_hosts(&self, folder: &Path) -> BTreeSet<String> {
+        servers_in(self.services.store.recall(key(folder), SUBJECT).await)
     }
 }
 
@@ -87,6 +85,10 @@ pub fn untrusted_folder(entry: &Entry, client: &Client) -> Error {
         .hint("If you trust its files, run there: swb trust");
     error.needs_folder_trust = true;
     error
+}
+
+fn servers_in(stored: Option<String>) -> BTreeSet<String> {
+    stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
 fn key(folder: &Path) -> Fingerprint {

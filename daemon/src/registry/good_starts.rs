@@ -91,15 +91,10 @@ impl Registry {
     }
 
     async fn start_under(&self, keys: &StartKeys) -> Option<GoodStart> {
-        let _after_any_writer = self.noting_starts.lock().await;
-        for key in keys.all() {
-            let Some(start) = self.good_start(key).await else { continue };
+        self.good_starts(keys).await.into_iter().find(|start| {
             let is_fresh = start.at.elapsed().is_ok_and(|age| age < GOOD_FOR);
-            if start.pushes || is_fresh && !start.differs_by_folder {
-                return Some(start);
-            }
-        }
-        None
+            start.pushes || is_fresh && !start.differs_by_folder
+        })
     }
 
     /// After an edit every host lists again at once. The first starts the server, and the others
@@ -156,7 +151,6 @@ impl Registry {
         keys: &StartKeys,
         lists: Vec<Arc<List>>,
     ) {
-        let _one_at_a_time = self.noting_starts.lock().await;
         let handshake = Json::of(&session.handshake);
         let items = lists.iter().flat_map(|list| list.items());
         let size = items.map(|item| item.raw.text().len()).sum();
@@ -177,32 +171,45 @@ impl Registry {
         for (kind, list) in Kind::ALL.into_iter().zip(&lists) {
             self.catalogs.put(&instance.name, catalog, kind, list);
         }
+        let (pushes, asks_for_roots) =
+            instance.update_silently(|state| (state.pushes, state.binding.is_some()));
         for key in keys.all() {
-            let earlier = self.good_start(key).await;
-            let was_seen_to_differ = earlier.as_ref().is_some_and(|earlier| {
-                earlier.differs_by_folder
-                    || earlier.place != keys.place && earlier.catalog != catalog
-            });
-            let has_pushed = earlier.is_some_and(|earlier| earlier.pushes);
-            let start = instance.update_silently(|state| {
-                state.pushes |= has_pushed;
-                let follows_roots = key == keys.anywhere && state.binding.is_some();
-                GoodStart {
+            let place = keys.place.clone();
+            let is_shared_by_folders = key != keys.folder;
+            let follows_roots = key == keys.anywhere && asks_for_roots;
+            self.services.store.revise(key, SUBJECT, move |earlier| {
+                let earlier = earlier.as_deref().and_then(GoodStart::parse);
+                let was_seen_to_differ = earlier.as_ref().is_some_and(|earlier| {
+                    earlier.differs_by_folder
+                        || earlier.place != place && earlier.catalog != catalog
+                });
+                let start = GoodStart {
                     at: SystemTime::now(),
                     catalog,
-                    place: keys.place.clone(),
-                    pushes: state.pushes,
-                    asks_for_roots: state.binding.is_some(),
-                    differs_by_folder: key != keys.folder
+                    place,
+                    pushes: pushes || earlier.is_some_and(|earlier| earlier.pushes),
+                    asks_for_roots,
+                    differs_by_folder: is_shared_by_folders
                         && (was_seen_to_differ || names_its_folder || follows_roots),
-                }
+                };
+                Json::of(&start).into_text()
             });
-            self.services.store.remember(key, SUBJECT, Json::of(&start).into_text());
         }
         self.end_first_start(keys);
+        if self.good_starts(keys).await.iter().any(|start| start.pushes) {
+            instance.state.send_if_modified(|state| !std::mem::replace(&mut state.pushes, true));
+        }
     }
 
-    async fn good_start(&self, key: Fingerprint) -> Option<GoodStart> {
-        serde_json::from_str(&self.services.store.recall(key, SUBJECT).await?).ok()
+    /// The narrowest first.
+    async fn good_starts(&self, keys: &StartKeys) -> Vec<GoodStart> {
+        let stored = self.services.store.recall_all(keys.all().collect(), SUBJECT).await;
+        stored.iter().filter_map(|text| GoodStart::parse(text)).collect()
+    }
+}
+
+impl GoodStart {
+    fn parse(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
     }
 }

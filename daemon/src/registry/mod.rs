@@ -74,9 +74,6 @@ pub struct Registry {
     /// Changed by each reload. Supervisors watch this, so that other `events` do not wake them.
     reloads: watch::Sender<()>,
     catalogs: Catalogs,
-    /// Held while a record in the database is read, changed and written back.
-    noting_starts: tokio::sync::Mutex<()>,
-    noting_hosts: tokio::sync::Mutex<()>,
     /// The host that is starting a server for all that share its key, and until when they wait.
     first_starts: watch::Sender<HashMap<Fingerprint, (u64, tokio::time::Instant)>>,
     supervisors: TaskTracker,
@@ -117,8 +114,6 @@ impl Registry {
             events: broadcast::Sender::new(QUEUED_EVENTS),
             reloads: watch::Sender::default(),
             instances: Mutex::default(),
-            noting_starts: Default::default(),
-            noting_hosts: Default::default(),
             first_starts: watch::Sender::default(),
             supervisors: TaskTracker::new(),
             stopping: CancellationToken::new(),

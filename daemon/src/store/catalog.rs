@@ -1,6 +1,6 @@
 //! What servers said of themselves, and notes for the next daemon. All of it is dropped in time.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Store;
 use crate::config::{Fingerprint, Fingerprinter};
@@ -13,14 +13,29 @@ const UPSERT: &str = "REPLACE INTO catalog (fingerprint, subject, value) VALUES 
 
 impl Store {
     pub async fn recall(&self, fingerprint: Fingerprint, subject: &'static str) -> Option<String> {
-        let query = "SELECT value FROM catalog WHERE fingerprint = ? AND subject = ?";
-        let found = self.read(move |database| {
-            database
-                .prepare_cached(query)?
-                .query_row((fingerprint.0, subject), |row| row.get(0))
-                .optional()
+        self.read(move |database| value_of(database, fingerprint, subject)).await.ok().flatten()
+    }
+
+    /// The values of those `keys` that have one, in order.
+    pub async fn recall_all(&self, keys: Vec<Fingerprint>, subject: &'static str) -> Vec<String> {
+        let read = move |database: &Connection| {
+            keys.iter().filter_map(|key| value_of(database, *key, subject).transpose()).collect()
+        };
+        self.read(read).await.unwrap_or_default()
+    }
+
+    /// Replaces a value with one that is made from it, in one step on the store's thread. A lock
+    /// around [`Store::recall`] would make all its users wait for each other's turns on the relay.
+    pub fn revise(
+        &self,
+        fingerprint: Fingerprint,
+        subject: &'static str,
+        revised: impl FnOnce(Option<String>) -> String + Send + 'static,
+    ) {
+        self.post(move |database| {
+            let value = revised(value_of(database, fingerprint, subject)?);
+            database.execute(UPSERT, (fingerprint.0, subject, value))
         });
-        found.await.ok().flatten()
     }
 
     pub fn remember(&self, fingerprint: Fingerprint, subject: &'static str, value: String) {
@@ -93,6 +108,15 @@ impl Store {
         self.post(move |database| database.execute(delete, (TASK, ROWS_KEPT)));
         self.worker.post(|database| database.shrink());
     }
+}
+
+fn value_of(
+    database: &Connection,
+    fingerprint: Fingerprint,
+    subject: &str,
+) -> rusqlite::Result<Option<String>> {
+    let query = "SELECT value FROM catalog WHERE fingerprint = ? AND subject = ?";
+    database.prepare_cached(query)?.query_row((fingerprint.0, subject), |row| row.get(0)).optional()
 }
 
 /// The id is all that it takes to get the result, so it is not stored.
