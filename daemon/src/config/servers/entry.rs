@@ -1,13 +1,14 @@
 //! One declared server. A broken entry is still an entry: it fails alone, when it is used.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use crate::config::policy::approvals::reject_misspelling;
 use swb_protocol::{Error, ErrorKind, Problem, Result, Severity, swb_command};
 
 use super::bridge_command::BridgeCommand;
 use super::command;
+use super::known_launches::KnownLaunches;
 use super::launch::{Launch, Target};
 use super::launch_template::LaunchTemplate;
 use super::sandbox;
@@ -60,18 +61,7 @@ pub struct Entry {
     /// Its own, and then those of its copies. `None` if any cannot be read, and then no tool is offered.
     pub tool_rules: Option<Vec<Arc<ToolRules>>>,
     launch_template: Result<LaunchTemplate>,
-    shared: SharedLaunch,
-}
-
-/// An entry's launch, once it is known to be the same for every caller.
-#[derive(Clone, Debug, Default)]
-struct SharedLaunch(OnceLock<Arc<Launch>>);
-
-/// It follows from the rest of its entry, so it plays no part in comparing two.
-impl PartialEq for SharedLaunch {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
+    launches: KnownLaunches,
 }
 
 /// What follows when a server's tools or instructions are no longer those that were accepted.
@@ -96,7 +86,7 @@ impl Entry {
     pub fn add_sandbox_of(&mut self, original: &Self) {
         if original.sandboxed {
             self.sandboxed = true;
-            self.shared = SharedLaunch::default();
+            self.launches = KnownLaunches::default();
             self.launch_template = match (&self.launch_template, &original.launch_template) {
                 (Ok(own), Ok(theirs)) => Ok(own.with_sandbox_of(theirs)),
                 (Err(fault), _) | (_, Err(fault)) => Err(fault.clone()),
@@ -106,7 +96,7 @@ impl Entry {
 
     pub fn use_login_of(&mut self, original: &Self) {
         self.login = original.login.clone();
-        self.shared = SharedLaunch::default();
+        self.launches = KnownLaunches::default();
     }
 
     pub fn is_remote(&self) -> bool {
@@ -142,8 +132,13 @@ impl Entry {
 
     pub fn launch(&self, caller: &Caller) -> Result<Arc<Launch>> {
         self.check_allowed()?;
-        if let Some(launch) = self.shared.0.get() {
-            return Ok(launch.inheriting(caller));
+        Ok(self.launches.share(self.filled_in_for(caller)?.inheriting(caller)))
+    }
+
+    /// Its launch, before that inherits anything.
+    fn filled_in_for(&self, caller: &Caller) -> Result<Arc<Launch>> {
+        if let Some(launch) = self.launches.common.get() {
+            return Ok(Arc::clone(launch));
         }
         let launch_template = self.launch_template.as_ref().map_err(Error::clone)?;
         let mut expansion =
@@ -159,9 +154,9 @@ impl Entry {
         })?;
         let launch = Arc::new(launch.with_account(self.project.as_deref(), &expansion.given));
         if expansion.varies {
-            return Ok(launch.inheriting(caller));
+            return Ok(launch);
         }
-        Ok(self.shared.0.get_or_init(|| launch).inheriting(caller))
+        Ok(Arc::clone(self.launches.common.get_or_init(|| launch)))
     }
 
     pub const KEYS: &[&str] = &[
@@ -228,7 +223,7 @@ impl Entry {
             timeouts,
             tool_rules: Some(Vec::new()),
             launch_template: Ok(LaunchTemplate::DEMO),
-            shared: SharedLaunch::default(),
+            launches: KnownLaunches::default(),
         }
     }
 

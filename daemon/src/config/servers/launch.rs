@@ -15,7 +15,7 @@ use crate::config::{Caller, Env};
 use crate::net::Tls;
 use crate::secret::Secret;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
     pub target: Target,
     /// The MCP revision that the entry insists on.
@@ -40,7 +40,7 @@ pub struct Launch {
     pub secrets: Vec<Secret>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[allow(clippy::large_enum_variant, reason = "most servers are programs")]
 pub enum Target {
     Program(Program),
@@ -49,7 +49,7 @@ pub enum Target {
     Demo,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Program {
     /// As written, with `~` expanded. It is looked up on the PATH when it starts.
     pub command: String,
@@ -65,7 +65,7 @@ pub struct Program {
     pub sandbox: Option<Sandbox>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Remote {
     /// A valid http or https URL. Its query and user part may hold credentials.
     pub url: Secret,

@@ -9,6 +9,7 @@ pub mod fingerprint;
 pub mod headers_command;
 pub mod imports;
 pub mod inheritance;
+mod known_launches;
 pub mod launch;
 pub mod launch_template;
 pub mod mcp_remote;
