@@ -19,6 +19,7 @@ impl Daemon {
                 self.clean_disk().await;
             }
             self.registry.forget_unused_lists();
+            self.registry.forget_departed_users();
             self.tools.access.tidy();
             let _ = blocking::run("the allocator", os::return_free_memory).await;
         }

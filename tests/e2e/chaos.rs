@@ -97,15 +97,16 @@ fn no_call_runs_twice_or_goes_unanswered_and_nothing_leaks() {
             && process::children(fleet.daemon).len() <= before.children
             && world.processes().len() <= before.processes
     });
-    let halfway = memory[memory.len() / 2];
-    assert!(after.anonymous_kib <= halfway * 5 / 4, "memory did not level off: {memory:?}");
     println!("at most {most_kib} KiB");
-    assert!(most_kib < MOST_KIB, "the daemon grew to {most_kib} KiB");
     let ended = Instant::now();
     while process::anonymous_kib(fleet.daemon) >= KIB_AT_REST && ended.elapsed() < TIME_TO_REST {
         thread::sleep(Duration::from_millis(100));
     }
-    assert!(fleet.measure("at rest").anonymous_kib < KIB_AT_REST, "the memory was not given back");
+    let at_rest = fleet.measure("at rest");
+    let halfway = memory[memory.len() / 2];
+    assert!(after.anonymous_kib <= halfway * 5 / 4, "memory did not level off: {memory:?}");
+    assert!(most_kib < MOST_KIB, "the daemon grew to {most_kib} KiB");
+    assert!(at_rest.anonymous_kib < KIB_AT_REST, "the memory was not given back");
 }
 
 struct Call {

@@ -43,6 +43,15 @@ impl Registry {
             .keep_only(&in_use, |server| layers().any(|layer| layer.get(server).is_some()));
     }
 
+    pub fn forget_departed_users(&self) {
+        let connected: HashSet<_> = self.services.clients.all().iter().map(|it| it.id).collect();
+        for instance in self.all() {
+            instance.update_silently(|state| {
+                state.stats.forget_departed_users(|id| connected.contains(&id));
+            });
+        }
+    }
+
     pub fn forget_unused_projects(&self) {
         let mut in_use: HashSet<_> =
             self.services.clients.all().iter().map(|it| it.caller().workspace.clone()).collect();

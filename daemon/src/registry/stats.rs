@@ -23,13 +23,16 @@ pub struct Stats {
     /// Set by the first call of a client that is not among the past users.
     pub has_new_user: bool,
     /// By client and thread, since each thread's model must be told of a loss.
-    users: HashMap<(u64, Option<Thread>), User>,
+    users: HashMap<UserKey, User>,
     past_users: Vec<ClientKey>,
     /// The users of an earlier instance that have not called since.
     awaited: Vec<ClientKey>,
     /// Why state was last lost, and whether anyone has been told.
     reset: Option<(String, bool)>,
 }
+
+/// The thread is boxed, since most clients have none and every instance has a row for each.
+type UserKey = (u64, Option<Box<Thread>>);
 
 #[derive(Clone)]
 struct User {
@@ -62,7 +65,7 @@ impl Stats {
     /// are a new client each.
     pub fn note_call(&mut self, client: &Arc<Client>, listening: bool) -> Option<String> {
         self.calls += 1;
-        let user = (client.id, client.thread.clone());
+        let user = user_key(client);
         match self.users.get_mut(&user) {
             None => self.add_user(client),
             Some(known) if known.client.strong_count() == 0 => {
@@ -79,7 +82,7 @@ impl Stats {
     /// True once for each client that has made a call.
     pub fn first_warning(&mut self, client: &Client) -> bool {
         self.users
-            .get_mut(&(client.id, client.thread.clone()))
+            .get_mut(&user_key(client))
             .is_some_and(|user| !std::mem::replace(&mut user.warned, true))
     }
 
@@ -100,6 +103,11 @@ impl Stats {
         [&self.awaited[..], &self.past_users].concat().into_iter().rev().take(PAST_USERS).collect()
     }
 
+    pub fn forget_departed_users(&mut self, is_connected: impl Fn(u64) -> bool) {
+        self.users.retain(|(id, _), _| is_connected(*id));
+        self.users.shrink_to_fit();
+    }
+
     fn add_user(&mut self, client: &Arc<Client>) {
         if self.users.len() == self.users.capacity() {
             self.users.retain(|_, user| user.client.strong_count() > 0);
@@ -113,6 +121,10 @@ impl Stats {
             self.has_new_user = true;
         }
         let user = User { client: Arc::downgrade(client), missed_reset, warned: false };
-        self.users.insert((client.id, client.thread.clone()), user);
+        self.users.insert(user_key(client), user);
     }
+}
+
+fn user_key(client: &Client) -> UserKey {
+    (client.id, client.thread.clone().map(Box::new))
 }
