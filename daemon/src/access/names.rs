@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use compact_str::CompactString;
 use ring::digest::{SHA256, digest};
 
 /// `_` and six hex digits.
@@ -13,8 +14,8 @@ const SUFFIX: usize = 7;
 
 #[derive(Debug, Default)]
 pub struct Names {
-    by_server: HashMap<String, HashMap<String, String>>,
-    by_name: HashMap<String, (String, String)>,
+    by_server: HashMap<CompactString, HashMap<CompactString, CompactString>>,
+    by_name: HashMap<CompactString, (CompactString, CompactString)>,
 }
 
 impl Names {
@@ -31,22 +32,22 @@ impl Names {
         let mut names = Self::default();
         for (name, pairs) in plain {
             for pair in pairs {
-                names.insert(name.clone(), pair);
+                names.insert(&name, pair);
             }
         }
         for (server, tool) in marked.into_iter().flat_map(|(_, pairs)| pairs) {
             let stem = stem(server, tool, max_length - SUFFIX);
             let name = (0..)
                 .map(|attempt| format!("{stem}_{}", hash(server, tool, attempt)))
-                .find(|name| !names.by_name.contains_key(name))
+                .find(|name| !names.by_name.contains_key(name.as_str()))
                 .expect("the attempts do not end");
-            names.insert(name, (server, tool));
+            names.insert(&name, (server, tool));
         }
         names
     }
 
     pub fn name(&self, server: &str, tool: &str) -> Option<&str> {
-        self.by_server.get(server)?.get(tool).map(String::as_str)
+        self.by_server.get(server)?.get(tool).map(CompactString::as_str)
     }
 
     /// The server and the tool behind `name`.
@@ -54,9 +55,9 @@ impl Names {
         self.by_name.get(name).map(|(server, tool)| (server.as_str(), tool.as_str()))
     }
 
-    fn insert(&mut self, name: String, (server, tool): (&str, &str)) {
-        self.by_server.entry(server.into()).or_default().insert(tool.into(), name.clone());
-        self.by_name.insert(name, (server.into(), tool.into()));
+    fn insert(&mut self, name: &str, (server, tool): (&str, &str)) {
+        self.by_server.entry(server.into()).or_default().insert(tool.into(), name.into());
+        self.by_name.insert(name.into(), (server.into(), tool.into()));
     }
 }
 

@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use indexmap::IndexMap;
 use swb_protocol::{DisabledTool, Error, Result};
 
@@ -17,7 +18,7 @@ pub struct Section {
     pub set_aside: Vec<String>,
     /// The size of all the items.
     pub(super) bytes: usize,
-    offers: IndexMap<String, Offer>,
+    offers: IndexMap<CompactString, Offer>,
     policy: Arc<Policy>,
     pinned: Pinned,
 }
@@ -50,7 +51,10 @@ impl Section {
                 }
                 _ => ((Verdict::Allow, true), Arc::clone(item)),
             };
-            (item.key.clone(), Offer { server: server.clone(), item, verdict, is_read_only })
+            (
+                item.key.as_str().into(),
+                Offer { server: server.clone(), item, verdict, is_read_only },
+            )
         };
         Self {
             offers: list.items().map(offer).collect(),
@@ -82,7 +86,7 @@ impl Section {
             Verdict::Refuse(refusal) if self.policy.blocked(name, &self.pinned).is_none() => {
                 Some(DisabledTool {
                     server: self.server.to_string(),
-                    name: name.clone(),
+                    name: name.to_string(),
                     reason: refusal.message.clone(),
                 })
             }

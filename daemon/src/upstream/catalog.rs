@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Weak};
 
+use compact_str::CompactString;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -24,7 +25,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct List {
-    items: IndexMap<String, Arc<Item>>,
+    items: Arc<IndexMap<CompactString, Arc<Item>>>,
     set_aside: Vec<String>,
 }
 
@@ -106,25 +107,26 @@ impl Kind {
 impl List {
     /// `rejection` gives the reason to set an item aside, if there is one.
     pub fn new(kind: Kind, raw: Vec<Json>, rejection: impl Fn(&Item) -> Option<String>) -> Self {
-        let mut list = Self::default();
+        let mut items = IndexMap::with_capacity(raw.len());
+        let mut set_aside = Vec::new();
         let noun = kind.noun();
         for raw in raw {
             let members = raw.members();
-            let Some(key) = members.read::<String>(kind.key()) else {
-                list.set_aside.push(format!("a {noun} with no {} is left out", kind.key()));
+            let Some(key) = members.read::<CompactString>(kind.key()) else {
+                set_aside.push(format!("a {noun} with no {} is left out", kind.key()));
                 continue;
             };
-            let item = Item::new(key.clone(), raw, &members);
+            let item = Item::new(key.to_string(), raw, &members);
             if let Some(reason) = rejection(&item) {
-                list.set_aside.push(format!("the {noun} {key:?} is left out: {reason}"));
-            } else if list.items.contains_key(&key) {
-                list.set_aside.push(format!("a second {noun} called {key:?} is left out"));
+                set_aside.push(format!("the {noun} {key:?} is left out: {reason}"));
+            } else if items.contains_key(&key) {
+                set_aside.push(format!("a second {noun} called {key:?} is left out"));
             } else {
-                list.items.insert(key, Arc::new(item));
+                items.insert(key, Arc::new(item));
             }
         }
-        list.set_aside.dedup();
-        list
+        set_aside.dedup();
+        Self { items: Arc::new(items), set_aside }
     }
 
     /// This list, with the items of an equal one in place of its own if there is such a list. So

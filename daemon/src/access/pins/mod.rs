@@ -41,6 +41,7 @@ pub struct PinName {
 }
 
 /// How a server differs from its pin.
+#[derive(Default)]
 pub struct Drift {
     /// `None` if it does not.
     pub summary: Option<Error>,
@@ -224,14 +225,10 @@ fn tie_to_worktree(pin: &Path, project: &Path) {
 }
 
 fn record(path: &Path, server: &str, circumstances: String, seen: Definitions) -> Result<Drift> {
-    let mut pin = match PinFile::read(path)? {
-        Some(pin) => pin,
-        None => {
-            // With no pin on disk, whatever the server said next would pass as its first word.
-            let first = PinFile::new(server, seen.clone());
-            first.write(path)?;
-            first
-        }
+    let Some(mut pin) = PinFile::read(path)? else {
+        // With no pin on disk, whatever the server said next would pass as its first word.
+        PinFile::new(server, seen).write(path)?;
+        return Ok(Drift::default());
     };
     let (accepted, changes) = pin.closest_to(&seen);
     let accepted_instructions = accepted.instructions.clone();

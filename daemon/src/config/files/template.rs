@@ -133,6 +133,7 @@ impl Template {
             text = &after[end + 1..];
         }
         parts.push(Part::Text(text.into()));
+        parts.shrink_to_fit();
         Ok(Self(parts))
     }
 }
