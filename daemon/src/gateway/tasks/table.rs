@@ -2,7 +2,8 @@
 //! the others.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt};
 use parking_lot::Mutex;
@@ -12,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::task::Task;
 use crate::clients::Clients;
+use crate::clutter;
 use crate::store::Store;
 use crate::upstream::rpc_error;
 use crate::wire::spool;
@@ -19,6 +21,10 @@ use crate::wire::spool;
 const MOST_OF_A_HOST: usize = 1024;
 /// Past this many, a task that has ended makes way for each new one.
 const MOST_IN_ALL: usize = 2048;
+/// Among more than this many, a task that has been collected stays only for [`SECOND_CHANCE`].
+const FEW: usize = 64;
+/// A host whose reply was lost on the way asks again within this time.
+const SECOND_CHANCE: Duration = Duration::from_secs(30);
 
 pub struct Tasks {
     by_id: Arc<Mutex<TasksById>>,
@@ -45,8 +51,12 @@ impl Tasks {
         let (table, own) = (Arc::downgrade(&self.by_id), Arc::clone(&task));
         let driver = tokio::spawn(async move {
             call.await;
-            own.expired().await;
-            let _expired = table.upgrade().and_then(|table| table.lock().remove(&own.id));
+            tokio::select! {
+                () = own.expired() => {}
+                () = until_needless(&own, &table) => {}
+            }
+            let _gone = table.upgrade().and_then(|table| table.lock().remove(&own.id));
+            clutter::left_in_memory();
         });
         let mut tasks = self.by_id.lock();
         if tasks.len() >= MOST_IN_ALL {
@@ -83,6 +93,17 @@ impl Tasks {
                 }
             }
         }
+    }
+}
+
+async fn until_needless(task: &Task, table: &Weak<Mutex<TasksById>>) {
+    task.until_collected().await;
+    let is_crowded = || table.upgrade().is_some_and(|table| table.lock().len() > FEW);
+    if is_crowded() {
+        tokio::time::sleep(SECOND_CHANCE).await;
+    }
+    if !is_crowded() {
+        std::future::pending().await
     }
 }
 

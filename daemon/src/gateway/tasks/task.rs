@@ -1,7 +1,6 @@
 //! One task: its call while that runs, and then its outcome.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
@@ -40,8 +39,8 @@ pub struct Task {
     ttl: Duration,
     /// Servers keep a modern task for as long as it is polled, so its `ttl` counts from this time.
     renewed: Mutex<Instant>,
-    /// Whether a host has been given its outcome.
-    collected: AtomicBool,
+    /// Cancelled once a host has been given its outcome.
+    collected: CancellationToken,
 }
 
 #[derive(Clone)]
@@ -97,7 +96,11 @@ impl Task {
     }
 
     pub fn is_collected(&self) -> bool {
-        self.collected.load(Ordering::Relaxed)
+        self.collected.is_cancelled()
+    }
+
+    pub async fn until_collected(&self) {
+        self.collected.cancelled().await;
     }
 
     /// `None` if it is running, or was cancelled.
@@ -108,7 +111,7 @@ impl Task {
             let message = "the call has run, but its result cannot be read back from the disk";
             return Some(Err(rpc_error(ErrorCode::INTERNAL_ERROR, message)));
         };
-        self.collected.store(true, Ordering::Relaxed);
+        self.collected.cancel();
         Some(if kept.is_rpc_error { Err(json) } else { Ok(json) })
     }
 
@@ -131,7 +134,9 @@ impl Task {
         self.state.send_if_modified(|state| {
             let was_running = matches!(state, State::Running(_));
             if was_running {
-                self.collected.store(outcome.is_none(), Ordering::Relaxed);
+                if outcome.is_none() {
+                    self.collected.cancel();
+                }
                 *state = State::Ended(SystemTime::now(), outcome.map(Kept::new));
             }
             was_running
@@ -212,7 +217,7 @@ impl Task {
             age_at_start: created.elapsed().unwrap_or_default(),
             ttl,
             renewed: Mutex::new(now),
-            collected: AtomicBool::new(false),
+            collected: CancellationToken::new(),
         }
     }
 }
