@@ -53,39 +53,29 @@ enum Change {
 }
 
 impl Host {
-    /// Starts a legacy host's notices.
+    /// Starts a legacy host's notices. Nothing is worked out for one that has no stream open, since
+    /// it may have gone for good. If it opens one, it is told what has changed meanwhile.
     pub(super) fn follow_changes(self: &Arc<Self>) {
-        let host = Arc::downgrade(self);
-        let mut follower = ChangeListener::new(self, ANNOUNCED.to_vec());
-        follower.hears_extensions = true;
-        let announce = move |change| {
-            let Some((channel, host)) =
-                host.upgrade().and_then(|host| Some((host.notice_channel()?, host)))
-            else {
-                return;
-            };
-            match change {
-                Change::List(kind) => channel.send(list_changed(kind, &Object::default())),
-                Change::Log(params)
-                    if reaches(&params, host.log_level.lock().as_deref().unwrap_or_default()) =>
-                {
-                    channel.offer(notification("message", &params));
+        let (host, mut channels) = (Arc::downgrade(self), self.channel.subscribe());
+        let follow = async move {
+            while channels.wait_for(Option::is_some).await.is_ok() {
+                tokio::select! {
+                    biased;
+                    _ = channels.changed() => {}
+                    _ = Box::pin(announce_changes(&host)) => return,
                 }
-                Change::Log(_) => {}
-                Change::ElicitationComplete(id) => channel.send(elicitation_complete(&id)),
             }
         };
-        self.follower.get_or_init(|| {
-            AbortOnDropHandle::new(tokio::spawn(async move { follower.run(announce).await }))
-        });
+        self.follower.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(follow)));
     }
 
     pub(super) async fn subscribe(self: &Arc<Self>, uri: String) -> Result<(), Json> {
-        let host = Arc::downgrade(self);
+        let channels = self.channel.subscribe();
         let updated = move |params: Object| {
-            let channel = host.upgrade().and_then(|host| host.notice_channel());
+            let mut channels = channels.clone();
             async move {
-                if let Some(channel) = channel {
+                let open = channels.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+                if let Some(channel) = open {
                     channel.deliver(notification("resources/updated", &params)).await;
                 }
             }
@@ -273,6 +263,33 @@ impl ChangeListener {
         *announced = Some(Announced { list, seen });
         Some(!same)
     }
+}
+
+/// Runs until the legacy host has gone.
+async fn announce_changes(host: &Weak<Host>) -> Option<()> {
+    let mut listener = ChangeListener::new(&host.upgrade()?, ANNOUNCED.to_vec());
+    listener.hears_extensions = true;
+    // This has it compare the lists at once.
+    listener.moved.notify_one();
+    let announce = |change| {
+        let Some((channel, host)) =
+            host.upgrade().and_then(|host| Some((host.notice_channel()?, host)))
+        else {
+            return;
+        };
+        match change {
+            Change::List(kind) => channel.send(list_changed(kind, &Object::default())),
+            Change::Log(params)
+                if reaches(&params, host.log_level.lock().as_deref().unwrap_or_default()) =>
+            {
+                channel.offer(notification("message", &params));
+            }
+            Change::Log(_) => {}
+            Change::ElicitationComplete(id) => channel.send(elicitation_complete(&id)),
+        }
+    };
+    listener.run(announce).await;
+    None
 }
 
 fn list_changed(kind: Kind, params: &Object) -> swb_protocol::Message {

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use swb_protocol::{ErrorKind, Json, Message, Object, Result};
+use tokio::sync::mpsc;
 
 use super::era::{HostRequest, rpc_error_of};
 use super::{Host, skills};
@@ -12,6 +13,11 @@ use crate::registry::ServerEvent;
 use crate::tools::{Kind, Requester};
 use crate::upstream::extensions::{self, is_extension};
 use crate::wire::Outcome;
+
+const QUEUED_NOTICES: usize = 1024;
+
+/// The method and params of each notice that waits for the server. Its host stays until it is sent.
+pub type NoticeQueue = mpsc::Sender<(Arc<Host>, String, Option<Json>)>;
 
 impl Host {
     pub(super) fn passes_on(&self, method: &str) -> bool {
@@ -39,21 +45,28 @@ impl Host {
         self.relay(who, server, call).await.map_err(rpc_error_of)
     }
 
+    /// Passes a host's notice on after its earlier ones.
     pub(super) fn extension_notice(self: &Arc<Self>, method: String, params: Option<Json>) {
-        let host = Arc::clone(self);
-        tokio::spawn(async move {
-            let Some(server) = host.only_server() else { return };
-            let sent = async {
-                host.check_no_rule(server, &method).await?;
-                host.gateway
-                    .tools
-                    .notify(&host.background_requester(), server, method, params)
-                    .await
-            };
-            if let Err(error) = sent.await {
-                tracing::info!("dropped a host's notification: {:.300}", error.message);
-            }
+        let queue = self.extension_notices.get_or_init(|| {
+            let (queue, mut waiting): (NoticeQueue, _) = mpsc::channel(QUEUED_NOTICES);
+            tokio::spawn(async move {
+                while let Some((host, method, params)) = waiting.recv().await {
+                    if let Err(error) = host.notify_server(method, params).await {
+                        tracing::info!("dropped a host's notification: {:.300}", error.message);
+                    }
+                }
+            });
+            queue
         });
+        if queue.try_send((Arc::clone(self), method, params)).is_err() {
+            tracing::info!("dropped a host's notification: {QUEUED_NOTICES} wait for its server");
+        }
+    }
+
+    async fn notify_server(&self, method: String, params: Option<Json>) -> Result<()> {
+        let Some(server) = self.only_server() else { return Ok(()) };
+        self.check_no_rule(server, &method).await?;
+        self.gateway.tools.notify(&self.background_requester(), server, method, params).await
     }
 
     /// Gives a legacy host what an extension of its one server has sent outside any call.

@@ -7,12 +7,13 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rmcp::model::ProtocolVersion;
 use swb_protocol::{GatewayParams, Id, Json, Message, Object, Problem, Result};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Gateway;
 use super::channel::{ReplyChannel, notification, reaches, warning};
 use super::elicitation::AwaitedCompletions;
+use super::extensions::NoticeQueue;
 use super::lost_state::UntoldLosses;
 use super::project::HostProject;
 use super::reports::Reports;
@@ -35,8 +36,8 @@ pub struct Host {
     pub(super) moved: Arc<Notify>,
     /// The missing servers that it has been told of.
     warned_of: Mutex<Vec<String>>,
-    /// The way to a legacy host for what belongs to no request.
-    pub(super) channel: Mutex<Option<ReplyChannel>>,
+    /// The way to a legacy host for what belongs to no request. Over HTTP it comes and goes.
+    pub(super) channel: watch::Sender<Option<ReplyChannel>>,
     /// What a legacy host said in `initialize` and `logging/setLevel`.
     pub(super) capabilities: OnceLock<Json>,
     pub(super) agreed: OnceLock<ProtocolVersion>,
@@ -45,6 +46,7 @@ pub struct Host {
     /// Whether its handshake, or its latest modern request, declared MCP Apps.
     pub(super) has_apps: AtomicBool,
     pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
+    pub(super) extension_notices: OnceLock<NoticeQueue>,
     pub(super) follower: OnceLock<AbortOnDropHandle<()>>,
     /// The lists as it last saw them. Its names are resolved through these.
     pub(super) seen: Mutex<[Option<Arc<View>>; 4]>,
@@ -86,13 +88,14 @@ impl Host {
             questions: Arc::new(Questions::new(withdrawal)),
             moved: Arc::default(),
             warned_of: Mutex::default(),
-            channel: Mutex::default(),
+            channel: watch::Sender::default(),
             capabilities: OnceLock::new(),
             agreed: OnceLock::new(),
             log_level: Mutex::default(),
             awaited_completions: AwaitedCompletions::default(),
             has_apps: AtomicBool::new(false),
             subscriptions: Mutex::default(),
+            extension_notices: OnceLock::new(),
             follower: OnceLock::new(),
             seen: Mutex::default(),
             last_server: Mutex::default(),
@@ -237,6 +240,6 @@ impl Host {
     }
 
     pub(super) fn notice_channel(&self) -> Option<ReplyChannel> {
-        self.channel.lock().clone()
+        self.channel.borrow().clone()
     }
 }

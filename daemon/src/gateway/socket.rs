@@ -17,7 +17,7 @@ pub struct SocketHost {
 
 impl SocketHost {
     pub fn new(host: Arc<Host>, peer: Arc<Peer>) -> Self {
-        *host.channel.lock() = Some(ReplyChannel::Socket(Arc::clone(&peer)));
+        host.channel.send_replace(Some(ReplyChannel::Socket(Arc::clone(&peer))));
         Self { host, peer }
     }
 

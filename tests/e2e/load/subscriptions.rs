@@ -76,3 +76,27 @@ fn a_flood_of_updates_to_one_resource_hides_none_of_another_from_a_slow_reader()
         assert!(stream.messages().any(is_the_other));
     }
 }
+
+#[test]
+fn a_session_with_no_stream_costs_nothing_and_hears_what_it_missed_when_it_opens_one() {
+    let world = world_with_resources();
+    let session = http_session(&world, "/mcp");
+    drop(session.send("GET", ""));
+    session.request("tools/list", json!({})).messages().for_each(drop);
+    session.request("resources/subscribe", json!({"uri": "a://own"})).messages().for_each(drop);
+
+    let mut config: Value = world.read("swb/config.json").parse().unwrap();
+    let added = world.fixture("b");
+    config["mcpServers"]["b"] = added.entry();
+    world.config(config);
+    world.client().call("a.touch", json!({"uri": "a://own"}));
+    assert_eq!(world.server("b")["state"], "stopped");
+
+    let mut missed = vec!["tools/list_changed", "resources/updated"];
+    let mut notices = session.send("GET", "").messages();
+    while !missed.is_empty() {
+        let notice = notices.next().unwrap_or_else(|| panic!("it never heard of {missed:?}"));
+        missed.retain(|method| !notice.contains(method));
+    }
+    assert_eq!(added.starts().len(), 1);
+}

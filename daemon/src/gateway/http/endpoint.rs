@@ -16,10 +16,10 @@ use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_S
 use swb_protocol::{Id, Json, Message};
 use tokio_util::sync::CancellationToken;
 
-use super::access;
 use super::reply::{self, Reply, Response};
 use super::sessions::{HttpSession, HttpSessions};
 use super::view::View;
+use super::{access, notices};
 use crate::clients::{Arrival, HostKind, Project};
 use crate::config::Caller;
 use crate::gateway::channel::ReplyChannel;
@@ -126,7 +126,7 @@ impl HttpConnection {
         let session_id = text(headers, HEADER_SESSION_ID);
         match (&request.method, session_id) {
             (&Method::POST, _) => {}
-            (&Method::GET, Some(_)) => return Ok(notices(endpoint.session(headers)?)),
+            (&Method::GET, Some(_)) => return Ok(notices::stream(endpoint.session(headers)?)),
             (&Method::DELETE, Some(id)) => {
                 endpoint.session(headers)?;
                 endpoint.sessions.close(id);
@@ -305,18 +305,6 @@ fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal
 
 fn parse(bytes: &[u8]) -> Result<Message, Refusal> {
     wire::parse(bytes).map_err(|(_, error)| (StatusCode::BAD_REQUEST, Json::of(&error)))
-}
-
-/// The stream on which a legacy host hears what belongs to no request.
-fn notices(session: Arc<HttpSession>) -> Response {
-    let reply = Reply::new(|channel| {
-        *session.host.channel.lock() = Some(channel);
-        Box::pin(async move {
-            session.ended.cancelled().await;
-            None
-        })
-    });
-    reply.stream()
 }
 
 /// Takes a legacy host's answer or notification.

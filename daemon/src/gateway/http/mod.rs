@@ -3,6 +3,7 @@
 
 mod access;
 mod endpoint;
+mod notices;
 mod reply;
 mod sessions;
 mod stream;

@@ -34,6 +34,7 @@ pub type Response = hyper::Response<Either<Full<Bytes>, Events>>;
 
 /// The messages of one response: those sent on its channel, then the work's own.
 pub struct Reply {
+    /// It comes before `work`, which so finds its channel closed when it is dropped.
     events: mpsc::Receiver<Parcel>,
     backlog: Arc<Backlog>,
     work: Fuse<BoxFuture<'static, Option<Message>>>,
