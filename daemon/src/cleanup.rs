@@ -18,9 +18,12 @@ impl Daemon {
                 disk_is_due = Instant::now() + DISK_INTERVAL;
                 self.clean_disk().await;
             }
+            self.clients.all().iter().for_each(|client| client.forget_old_launches());
             self.registry.forget_unused_lists();
             self.registry.forget_departed_users();
             self.tools.access.tidy();
+            self.tools.history.tidy();
+            self.store.drop_cache().await;
             let _ = blocking::run("the allocator", os::return_free_memory).await;
         }
     }

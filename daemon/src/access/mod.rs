@@ -58,6 +58,7 @@ struct State {
 /// What clients that see the same have in common.
 #[derive(Default)]
 struct Shared {
+    /// The latest last.
     rules: HashMap<ServerName, Vec<Arc<Rules>>>,
     /// The latest first.
     views: Vec<Arc<View>>,
@@ -101,7 +102,8 @@ impl Access {
         let policy =
             Policy::new(&config, &self.settings.places.config, &entry, pin_name, standpoint);
         let server = Server { rules: state.rules_for(policy, &self.pins), entry };
-        state.servers_of(client, &config).insert(name.into(), server.clone());
+        let key = if *server.entry.name == *name { server.entry.name.clone() } else { name.into() };
+        state.servers_of(client, &config).insert(key, server.clone());
         Some(server)
     }
 
@@ -123,18 +125,24 @@ impl Access {
         })
     }
 
-    /// Drops what only departed clients have seen. The latest view of each kind stays, for the next shell.
+    /// Drops what only departed clients have seen. The latest view of each kind stays, for the next
+    /// shell, and so do each server's latest rules.
     pub fn tidy(&self) {
         let State { clients, current, earlier, .. } = &mut *self.state.lock();
         clients.retain(|_, known| known.caller.strong_count() > 0);
+        clients.shrink_to_fit();
         current.views.append(&mut earlier.views);
         let mut has_latest = [false; 4];
         current.views.retain(|view| {
             !std::mem::replace(&mut has_latest[view.kind as usize], true)
                 || Arc::strong_count(view) > 1
         });
-        for rules in current.rules.values().chain(earlier.rules.values()).flatten() {
-            rules.forget_old_lists();
+        earlier.rules.retain(|server, _| !current.rules.contains_key(server));
+        for all in current.rules.values_mut().chain(earlier.rules.values_mut()) {
+            let latest = all.pop();
+            all.retain(|rules| Arc::strong_count(rules) > 1);
+            all.extend(latest);
+            all.iter().for_each(|rules| rules.forget_old_lists());
         }
     }
 
@@ -196,8 +204,8 @@ impl State {
             has_same_rules
         });
         self.earlier = std::mem::take(&mut self.current);
-        for (name, rules) in &self.earlier.rules {
-            let in_use = rules.iter().filter(|it| Arc::strong_count(it) > 1).cloned();
+        for (name, rules) in &mut self.earlier.rules {
+            let in_use = rules.extract_if(.., |it| Arc::strong_count(it) > 1);
             self.current.rules.insert(name.clone(), in_use.collect());
         }
         self.current.rules.retain(|_, rules| !rules.is_empty());
@@ -205,14 +213,11 @@ impl State {
 
     fn rules_for(&mut self, policy: Policy, pins: &Arc<Pins>) -> Arc<Rules> {
         let name = policy.names[0].clone();
-        let among = |shared: &Shared| {
-            shared.rules.get(&name)?.iter().find(|it| *it.policy == policy).cloned()
-        };
-        if let Some(rules) = among(&self.current) {
-            return rules;
-        }
-        let rules =
-            among(&self.earlier).unwrap_or_else(|| Arc::new(Rules::new(policy, Arc::clone(pins))));
+        let known = [&mut self.current, &mut self.earlier].into_iter().find_map(|shared| {
+            let all = shared.rules.get_mut(&name)?;
+            Some(all.remove(all.iter().position(|it| *it.policy == policy)?))
+        });
+        let rules = known.unwrap_or_else(|| Arc::new(Rules::new(policy, Arc::clone(pins))));
         self.current.rules.entry(name).or_default().push(Arc::clone(&rules));
         rules
     }

@@ -219,6 +219,11 @@ impl Client {
         Ok(launch)
     }
 
+    /// Drops the launches of entries that the config no longer has.
+    pub fn forget_old_launches(&self) {
+        self.launches.lock().retain(|_, known| known.entry.strong_count() > 0);
+    }
+
     pub fn cached_start(&self, entry: &Entry) -> Option<CachedStart> {
         self.launches.lock().get(&entry.name)?.cached_start
     }

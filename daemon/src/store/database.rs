@@ -89,6 +89,12 @@ impl Database {
         }
     }
 
+    pub fn drop_cache(&self) {
+        if let Some((database, _)) = &self.open {
+            let _ = database.release_memory();
+        }
+    }
+
     pub fn is_behind(&self) -> bool {
         !self.postponed.is_empty()
     }

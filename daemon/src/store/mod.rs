@@ -64,6 +64,11 @@ impl Store {
         self.read(|database| database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await
     }
 
+    /// Frees the pages that SQLite keeps in memory. The system has them in its own cache.
+    pub async fn drop_cache(&self) {
+        self.worker.run(|database| database.drop_cache()).await;
+    }
+
     /// Tries the writes that another program's lock has put off, and says whether any remain.
     pub async fn is_behind(&self) -> bool {
         self.on_thread(|database| Ok(database.is_behind())).await.unwrap_or(false)

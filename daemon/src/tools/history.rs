@@ -125,6 +125,11 @@ impl History {
         }
     }
 
+    /// Gives back the room that a burst of calls took.
+    pub fn tidy(&self) {
+        self.calls.lock().running.shrink_to_fit();
+    }
+
     pub fn save(&self) {
         let retention = self.settings.current().history;
         let mut calls = std::mem::take(&mut self.calls.lock().unsaved);

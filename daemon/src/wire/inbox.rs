@@ -1,11 +1,16 @@
 //! Reads a stream into a frame decoder.
 
+use std::time::Duration;
+
 use swb_protocol::{Decoder, Error, ErrorKind, Framing, Id, Message};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::spare;
+use crate::{blocking, clutter};
 
 const SMALLEST_READ: usize = 2048;
+/// A stream that is quiet for this long gives back the room that its large messages took.
+const ROOM_KEPT_FOR: Duration = Duration::from_millis(500);
 
 pub struct Inbox<R> {
     pub decoder: Decoder,
@@ -29,7 +34,19 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
         if buffer.len() > spare::LARGE {
             spare::move_into(buffer);
         }
-        if !reader.read_buf(buffer).await.is_ok_and(|count| count > 0) {
+        let mut read = None;
+        if buffer.is_empty() && buffer.capacity() > 2 * SMALLEST_READ {
+            read = blocking::within(ROOM_KEPT_FOR, reader.read_buf(buffer)).await;
+            if read.is_none() {
+                *buffer = Vec::with_capacity(SMALLEST_READ);
+                clutter::left_in_memory();
+            }
+        }
+        let read = match read {
+            Some(read) => read,
+            None => reader.read_buf(buffer).await,
+        };
+        if !read.is_ok_and(|count| count > 0) {
             self.decoder.finish();
             self.reader = None;
         }

@@ -72,3 +72,41 @@ fn launches_that_list_the_same_store_it_once_and_each_finds_it() {
     assert_eq!((0..3).map(list).collect::<Vec<_>>(), first);
     assert_eq!(fixture.starts().len(), 3);
 }
+
+#[test]
+fn clients_that_have_gone_quiet_hold_neither_their_buffers_nor_launches_of_their_own() {
+    const CLIENTS: usize = 100;
+    const SIZE: usize = 120_000;
+    let world = World::new();
+    let server = world.fixture("fx").set("env", json!({"LONG": "x".repeat(SIZE / 2)}));
+    world.servers(json!({"fx": server.entry()}));
+    world.call("fx.pid");
+    let daemon = world.daemon_pid();
+    let most = process::anonymous_kib(daemon) + (CLIENTS * SIZE / 3 / 1024) as u64;
+    let mut clients = Vec::from_iter((0..CLIENTS).map(|_| world.client()));
+    for client in &mut clients {
+        client.call("fx.echo", json!({"value": "x".repeat(SIZE)}));
+    }
+    wait_until("the memory to be given back", || process::anonymous_kib(daemon) < most);
+}
+
+#[test]
+fn of_many_tasks_only_those_that_were_collected_go_before_their_time() {
+    let (world, _) = world_with(json!({}));
+    let mut host = host(&world, Route::Socket);
+    let tasks = Vec::from_iter((0..100).map(|_| start_task(&mut host, "fx_tag", json!({}))));
+    let (waiting, collected) = tasks.split_at(10);
+    for task in collected.iter().chain(collected) {
+        assert_eq!(text_of(&host.request("tasks/result", task.clone())), "fx");
+    }
+    let mut is_known = |task: &Value| {
+        let asked = host.send("tasks/get", task.clone());
+        host.reply(asked).0["result"].is_object()
+    };
+    wait_until("the first to go", || {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        !is_known(&collected[0])
+    });
+    wait_until("few to be left", || tasks.iter().filter(|task| is_known(task)).count() == 64);
+    assert!(waiting.iter().all(is_known));
+}

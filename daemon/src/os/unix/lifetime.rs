@@ -87,7 +87,7 @@ pub fn release_stdout() -> io::Result<()> {
 /// Sets the process up for a long life. It must run before any thread is started.
 pub fn prepare() {
     raise_descriptor_limit();
-    return_large_allocations();
+    tune_allocator();
 }
 
 fn raise_descriptor_limit() {
@@ -98,13 +98,18 @@ fn raise_descriptor_limit() {
     }
 }
 
-/// Makes glibc hand large buffers back at once. By default it learns to keep them after the first.
+/// Makes glibc give back what is freed, which by default it keeps in three ways.
 #[allow(unsafe_code)]
-fn return_large_allocations() {
+fn tune_allocator() {
     // SAFETY: mallopt only sets a number in the allocator, and no other thread exists yet.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
+        // It would learn to keep large buffers after the first.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 256 * 1024);
+        // A small block that is set aside for reuse would keep a worker's whole heap from shrinking.
+        libc::mallopt(libc::M_MXFAST, 0);
+        // Each worker's heap would keep 128 KiB to grow into.
+        libc::mallopt(libc::M_TOP_PAD, 0);
     }
 }
 
