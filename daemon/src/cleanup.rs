@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::daemon::Daemon;
 use crate::sandbox::homes;
-use crate::{blocking, clutter, os};
+use crate::{blocking, clutter, os, upstream};
 
 /// The disk is looked at this often while the daemon is in use, and whenever a folder has gone.
 const DISK_INTERVAL: Duration = Duration::from_secs(3600);
@@ -22,6 +22,7 @@ impl Daemon {
             self.registry.forget_unused_lists();
             self.registry.forget_departed_users();
             self.tools.access.tidy();
+            upstream::forget_unused_checkers();
             self.tools.history.tidy();
             self.store.drop_cache().await;
             let _ = blocking::run("the allocator", os::return_free_memory).await;

@@ -10,10 +10,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use swb_protocol::{Json, Object};
-use tokio::sync::OnceCell;
 
-use super::checker::Checker;
-use crate::blocking::{self, ANY_SIZE};
+use super::lazy_checker::LazyChecker;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -40,8 +38,6 @@ pub struct Item {
     input_checker: LazyChecker,
     output_checker: LazyChecker,
 }
-
-type LazyChecker = OnceCell<Option<Arc<Checker>>>;
 
 /// Whether a tool may be called as a task, in revision 2025-11-25.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -172,8 +168,8 @@ impl Item {
             task_support: execution.read("taskSupport").unwrap_or_default(),
             app: AppUse::read(&members.read("_meta").unwrap_or_default()),
             has_output_schema: members.get("outputSchema").is_some_and(Json::is_object),
-            input_checker: OnceCell::new(),
-            output_checker: OnceCell::new(),
+            input_checker: LazyChecker::default(),
+            output_checker: LazyChecker::default(),
         }
     }
 
@@ -206,27 +202,13 @@ impl Item {
     }
 
     /// What is certainly wrong with `arguments` for this tool.
-    pub async fn faults(self: &Arc<Self>, arguments: &Json) -> Option<String> {
-        self.check(&self.input_checker, "inputSchema", arguments).await
+    pub async fn faults(&self, arguments: &Json) -> Option<String> {
+        self.input_checker.faults(&self.raw, "inputSchema", arguments).await
     }
 
     /// What is certainly wrong with a result's `structuredContent`.
-    pub async fn output_faults(self: &Arc<Self>, structured: &Json) -> Option<String> {
-        self.check(&self.output_checker, "outputSchema", structured).await
-    }
-
-    async fn check(
-        self: &Arc<Self>,
-        checker: &LazyChecker,
-        schema: &'static str,
-        value: &Json,
-    ) -> Option<String> {
-        if !checker.initialized() {
-            let tool = Arc::clone(self);
-            let build = move || Checker::new(tool.raw.members().get(schema)?).map(Arc::new);
-            Box::pin(checker.get_or_init(|| blocking::compute(ANY_SIZE, build))).await;
-        }
-        checker.get()?.as_ref()?.faults(value).await
+    pub async fn output_faults(&self, structured: &Json) -> Option<String> {
+        self.output_checker.faults(&self.raw, "outputSchema", structured).await
     }
 }
 
