@@ -54,8 +54,7 @@ def calls(rig: Rig) -> Iterator[Row]:
         with Rig(rig.pace) as scope:
             daemons, samplers = {}, {}
             for label, (clients, servers, tools) in zip(("swb", TENTH), shapes, strict=True):
-                server = [*ECHO, str(tools // servers)]
-                swb = daemons[label] = Swb(scope, {f"s{n}": server for n in range(servers)})
+                swb = daemons[label] = Swb(scope, distinct_servers(servers, tools // servers))
                 names = swb.list_tools()
                 expect(len(names), tools)
                 # Calls in a row go to different servers, at either size.
@@ -71,7 +70,7 @@ def calls(rig: Rig) -> Iterator[Row]:
 
 def save(rig: Rig) -> Iterator[Row]:
     """Each save changes a comment, or one server's description, while every host holds the list."""
-    servers = {f"s{n}": [*ECHO, "100"] for n in range(50)}
+    servers = distinct_servers(50, 100)
     swb = Swb(rig, servers)
     expect(len(swb.list_tools()), 5000)
     for _ in range(200):
@@ -121,6 +120,11 @@ def chat(rig: Rig) -> Iterator[Row]:
         # Only now, since reading a whole chat would raise the peak.
         stored = daemons["swb"].rpc.call("chats/get", chat="long")["messages"]
         expect(len(stored), 5000 + rig.pace.rounds * 3 * 2 * (1 if settings else 2))
+
+
+def distinct_servers(count: int, tools_each: int) -> dict[str, list[str]]:
+    """Equal lists would be held once, which real servers' are not."""
+    return {f"s{n}": [*ECHO, str(tools_each), f"s{n}"] for n in range(count)}
 
 
 def growth(name: str, daemons: dict[str, Swb]) -> Row:

@@ -1,8 +1,9 @@
 //! An MCP server on stdio that costs next to nothing, so that a benchmark sees what is in front of it.
 //!
-//! Usage: `echo [TOOLS]`. It offers `echo`, then `tool_1` and so on up to TOOLS in all. Each answers
+//! Usage: `echo [TOOLS [NAME]]`. It offers `echo`, then `tool_1` and so on up to TOOLS in all. Each answers
 //! `Echo: ` and its `message`, `repeat` times over. Members are found by name and not by parsing,
-//! which holds for the benchmark's own messages only.
+//! which holds for the benchmark's own messages only. NAME goes into each description, so that two
+//! servers have no tool in common.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
@@ -60,6 +61,8 @@ fn tool(index: usize) -> String {
     let name = if index == 0 { "echo".to_owned() } else { format!("tool_{index}") };
     let (verb, noun) = (VERBS[index % VERBS.len()], NOUNS[index % NOUNS.len()]);
     let about = format!("{verb} the {noun} records of project p{index}, and report what changed");
+    let about =
+        std::env::args().nth(2).map(|server| format!("{about} to {server}")).unwrap_or(about);
     let message = format!(r#"{{"type":"string","description":"What to send to {name}"}}"#);
     let properties = format!(r#"{{"message":{message},"repeat":{{"type":"integer"}}}}"#);
     let schema = format!(r#"{{"type":"object","properties":{properties},"required":["message"]}}"#);
