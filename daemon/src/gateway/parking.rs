@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use rmcp::model::ErrorCode;
 use serde_json::json;
@@ -32,7 +33,10 @@ const MOST_PARKED: usize = 1024;
 const GATHERING: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
-pub struct Parking(Mutex<HashMap<String, (ResumableCall, AbortOnDropHandle<()>)>>);
+pub struct Parking(Mutex<ParkedCalls>);
+
+/// By their states, the oldest first, each with what lets it expire.
+type ParkedCalls = IndexMap<String, (ResumableCall, AbortOnDropHandle<()>)>;
 
 /// A call on its way to a server.
 pub struct ResumableCall {
@@ -61,7 +65,7 @@ impl ResumableCall {
             call.params.read::<&str>("requestState").filter(|state| state.starts_with(PREFIX))?;
         let mut parked = host.gateway.parking.0.lock();
         let known = parked.get(state).is_some_and(|(running, _)| running.subject == subject(call));
-        let Some((running, _expiry)) = known.then(|| parked.remove(state)).flatten() else {
+        let Some((running, _expiry)) = known.then(|| parked.shift_remove(state)).flatten() else {
             return Some(Err(rpc_error(
                 ErrorCode::INVALID_PARAMS,
                 "this requestState is unknown, used or expired",
@@ -102,16 +106,17 @@ impl ResumableCall {
         let state = format!("{PREFIX}{}", Secret::random().expose());
         let mut parked = gateway.parking.0.lock();
         if parked.len() >= MOST_PARKED {
-            return Err(rpc_error(
-                ErrorCode::INTERNAL_ERROR,
-                &format!("{MOST_PARKED} calls are already waiting for input"),
-            ));
+            let oldest = to_make_way(&parked, self.observer.client_id()).ok_or_else(|| {
+                let message = "too many of this host's calls are waiting for input";
+                rpc_error(ErrorCode::INTERNAL_ERROR, message)
+            })?;
+            parked.shift_remove_index(oldest);
         }
         let gateway = Arc::clone(gateway);
         let key = state.clone();
         let expiry = tokio::spawn(async move {
             tokio::time::sleep(EXPIRY).await;
-            let _expired = gateway.parking.0.lock().remove(&key);
+            let _expired = gateway.parking.0.lock().shift_remove(&key);
         });
         let result = Json::of(&json!({"resultType": "input_required", "requestState": state}));
         parked.insert(state, (self, AbortOnDropHandle::new(expiry)));
@@ -124,9 +129,19 @@ impl Parking {
     pub fn abandon(&self, host: &Host) {
         let mut parked = self.0.lock();
         let _abandoned: Vec<_> = parked
-            .extract_if(|_, (running, _)| running.observer.client_id() == host.guard.client.id)
+            .extract_if(.., |_, (running, _)| running.observer.client_id() == host.guard.client.id)
             .collect();
     }
+}
+
+/// The oldest call of the host that has the most. `None` if no host has more than `newcomer`, so no
+/// host can fill the table for the others.
+fn to_make_way(parked: &ParkedCalls, newcomer: u64) -> Option<usize> {
+    let hosts = || parked.values().map(|(call, _)| call.observer.client_id());
+    let mut counts: HashMap<u64, usize> = HashMap::new();
+    hosts().for_each(|host| *counts.entry(host).or_default() += 1);
+    let most = counts.values().max().filter(|most| Some(*most) > counts.get(&newcomer))?;
+    hosts().position(|host| counts[&host] == *most)
 }
 
 pub fn subject(call: &HostRequest) -> (String, Option<Json>) {

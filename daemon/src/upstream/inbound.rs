@@ -15,6 +15,8 @@ use super::request::Role;
 use super::task::{related_task, without_task_tag};
 use super::{AskedOf, Kind, Observer, Question, StrayQuestion, extensions, rpc_error};
 
+/// How many questions a server may have open about one request, and how many about none.
+pub const MOST_QUESTIONS: usize = 256;
 const TIME_TO_TAKE: Duration = Duration::from_secs(2);
 
 /// Who a question or a log message belongs to.
@@ -188,6 +190,7 @@ impl Link {
 
     /// Offers an extension's question to the host whose own instance this is, if there is one.
     async fn ask_owner(&self, question: Question) -> Result<Json, Json> {
+        let _place = self.stray_questions.try_acquire().map_err(|_| too_many_questions())?;
         let declined = question.decline();
         let (answer, mut answered) = oneshot::channel();
         let stray = Arc::new(StrayQuestion(Some((question, answer)).into()));
@@ -238,6 +241,10 @@ impl Link {
             && let Some(open) = self.open.lock().get_mut(request)
         {
             open.questions.retain(|(_, question)| !question.is_closed());
+            if open.questions.len() >= MOST_QUESTIONS {
+                let outcome = Err(too_many_questions());
+                return self.send_detached(Message::Response { id: Some(id), outcome });
+            }
             open.questions.push((id.clone(), keep_asking));
         }
         let link = Arc::clone(self);
@@ -300,4 +307,9 @@ impl Link {
         }
         found
     }
+}
+
+fn too_many_questions() -> Json {
+    let message = format!("{MOST_QUESTIONS} earlier questions are still waiting for their answers");
+    rpc_error(ErrorCode::INTERNAL_ERROR, &message)
 }

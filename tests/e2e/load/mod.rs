@@ -3,6 +3,7 @@
 mod budget;
 mod edits;
 mod piles;
+mod questions;
 mod restarts;
 mod subscriptions;
 

@@ -15,13 +15,14 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use rmcp::model::{CancelledNotificationParam, RequestId};
 use swb_protocol::{Error, ErrorKind, Id, Json, Message, Object, Result, swb_command};
-use tokio::sync::{Notify, OnceCell, oneshot};
+use tokio::sync::{Notify, OnceCell, Semaphore, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::deadlines::{Deadlines, Patience};
 pub(super) use self::http::Http;
 use super::abandoned::Abandoned;
+use super::inbound::MOST_QUESTIONS;
 use super::request::{Correlation, Request, Role};
 use super::{Kind, List, Observer, StartOptions, StrayQuestion, Watch, elicitation};
 use crate::logs::ServerLog;
@@ -84,6 +85,8 @@ pub(super) struct Link {
     pub on_notice: NoticeHandler,
     pub on_roots: RootsHandler,
     pub asked_for_roots: Notify,
+    /// A place for each open question that is about no request.
+    pub stray_questions: Semaphore,
     /// Notified when a caller gives up, and no other has a request open.
     pub last_call_cancelled: Notify,
     /// Set by whoever waits for any reply at all.
@@ -160,6 +163,7 @@ impl Link {
             on_notice: Arc::clone(&options.on_notice),
             on_roots: Arc::clone(&options.on_roots),
             asked_for_roots: Notify::new(),
+            stray_questions: Semaphore::new(MOST_QUESTIONS),
             last_call_cancelled: Notify::new(),
             awaits_reply: Mutex::default(),
             lists: Mutex::default(),

@@ -1,0 +1,51 @@
+//! Questions that nobody answers do not pile up, and take nothing from other hosts.
+
+use super::*;
+
+fn world_that_asks(scope: &str) -> World {
+    let world = World::new();
+    let server = world.fixture("a").script("rich_server.py").set("scope", scope);
+    world.servers(json!({"a": server.entry()}));
+    world
+}
+
+fn question(method: &str) -> Value {
+    json!({"method": method, "params": {"message": "Go on?"}})
+}
+
+#[test]
+fn a_server_that_asks_without_end_is_refused() {
+    let world = world_that_asks("user");
+    let mut host = Host::attach(&world, (Route::Socket, Era::Legacy), View::only("a"));
+    let flood = json!({"count": 300, "question": question("elicitation/create")});
+    let first_answer: Value = host.call("ask_many", flood).parse().unwrap();
+    assert_eq!(first_answer["id"], "q256");
+    assert_mentions(&first_answer["error"], &["256 earlier questions"]);
+    assert_eq!(host.overheard("elicitation/create").len(), 256);
+}
+
+#[test]
+fn a_host_that_never_retries_fills_no_table_for_another() {
+    let world = world_that_asks("host");
+    let attach = || Host::attach(&world, (Route::Socket, Era::Modern), View::only("a"));
+    let ask = json!({"name": "ask", "arguments": question("elicitation/create")});
+    let mut idle = attach();
+    let retry = |state: &Value| {
+        let mut retry = ask.clone();
+        retry["requestState"] = state["requestState"].clone();
+        let key = state["inputRequests"].as_object().unwrap().keys().next().unwrap();
+        retry["inputResponses"][key] = json!({"action": "decline"});
+        retry
+    };
+    let oldest = idle.request("tools/call", ask.clone());
+    // An older server's question goes with its client's latest call, so they are made one by one.
+    for _ in 1..1024 {
+        idle.request("tools/call", ask.clone());
+    }
+    assert_mentions(idle.refusal("tools/call", ask.clone()), &["this host's calls"]);
+
+    let mut other = attach();
+    let asked = other.request("tools/call", ask.clone());
+    assert_mentions(text_of(&other.request("tools/call", retry(&asked))), &["decline"]);
+    assert_mentions(idle.refusal("tools/call", retry(&oldest)), &["expired"]);
+}
