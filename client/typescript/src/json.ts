@@ -35,6 +35,12 @@ export function stringifyJson(value: unknown, indent?: number): string {
     if (typeof exact === "bigint") {
       return MARK + exact.toString();
     }
+    // `JSON.stringify` would write either as `{}`.
+    if (exact instanceof Map || exact instanceof Set) {
+      const isTable =
+        exact instanceof Map && [...exact.keys()].every((it) => typeof it === "string");
+      return isTable ? Object.fromEntries<unknown>(exact) : [...exact];
+    }
     return typeof exact === "string" ? exact.toWellFormed() : exact;
   }
   return JSON.stringify(value ?? null, replace, indent).replace(MARKED, "$1");

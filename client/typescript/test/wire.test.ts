@@ -50,6 +50,11 @@ test("a big integer is written as its digits", () => {
   assert.equal(stringifyJson({ id: -1234567890123456789n }), '{"id":-1234567890123456789}');
 });
 
+test("a Map and a Set keep what is in them", () => {
+  assert.equal(stringifyJson(new Map([["ids", new Set([1n, 2n])]])), '{"ids":[1,2]}');
+  assert.equal(stringifyJson(new Map([[{ x: 1 }, "a"]])), '[[{"x":1},"a"]]');
+});
+
 test("text that is not JSON is refused, whatever integers it holds", () => {
   for (const text of [
     "{12345678901234567890:1}",
