@@ -106,9 +106,14 @@ impl Output {
             [] => {
                 json_in(&format!("{paused}{}", message.content)).ok_or("it is not JSON".to_owned())
             }
-            [call] if call.name == TOOL => tool_messages::arguments(&call.arguments)
-                .map(|arguments| tools.restore_keys(TOOL, arguments))
-                .map_err(|error| error.message),
+            // Small models often give one call twice.
+            all @ [call, ..]
+                if all.iter().all(|it| it.name == TOOL && it.arguments == call.arguments) =>
+            {
+                tool_messages::arguments(&call.arguments)
+                    .map(|arguments| tools.restore_keys(TOOL, arguments))
+                    .map_err(|error| error.message)
+            }
             _ => return None,
         };
         let value = match given {

@@ -45,6 +45,7 @@ fn a_value_of_any_type_comes_out_as_the_model_wrote_it() {
     for (schema, reply, printed) in [
         (order(), Reply::text("```json\n{\"eggs\":96}\n```"), "{\"eggs\":96}"),
         (list.clone(), calling(r#"final_answer {"value":[1,2]}"#), "[1,2]"),
+        (order(), calling(r#"final_answer {"eggs":6} & final_answer {"eggs":6}"#), "{\"eggs\":6}"),
         (list, Reply::text("[3]"), "[3]"),
         (json!({"type": "number"}), calling(&format!("final_answer {{\"value\":{big}}}")), big),
         (json!({"type": ["string", "null"]}), calling(r#"final_answer {"value":null}"#), "null"),
