@@ -113,6 +113,11 @@ impl HostObserver {
         self.request.lock().channel = channel.clone();
     }
 
+    /// Whether its host has gone, or is of a kind that may go at any time without a word.
+    pub fn is_left_behind(&self) -> bool {
+        self.host.questions.is_closed() || self.host.guard.client.host_owner().is_none()
+    }
+
     /// The server's task, if the host is to hear of it.
     pub fn upstream_task(&self) -> Option<UpstreamTask> {
         self.upstream_task.lock().clone()

@@ -17,11 +17,11 @@ pub struct SocketHost {
 
 impl SocketHost {
     pub fn new(host: Arc<Host>, peer: Arc<Peer>) -> Self {
-        host.channel.send_replace(Some(ReplyChannel::Socket(Arc::clone(&peer))));
+        host.set_notice_channel(Some(ReplyChannel::Socket(Arc::clone(&peer))));
         Self { host, peer }
     }
 
-    pub fn receive(&self, message: Message) {
+    pub async fn receive(&self, message: Message) {
         let Self { host, peer, .. } = self;
         match message {
             Message::Request { id, method, params } => {
@@ -37,7 +37,7 @@ impl SocketHost {
             }
             // Unlike a native request, a cancelled MCP request gets no reply.
             other => {
-                if let Some(cancelled) = host.take(other) {
+                if let Some(cancelled) = host.take(other).await {
                     peer.cancel(&cancelled);
                 }
             }
@@ -52,6 +52,7 @@ impl SocketHost {
 
 impl Drop for SocketHost {
     fn drop(&mut self) {
+        self.stop_asking();
         self.host.gateway.parking.abandon(&self.host);
     }
 }

@@ -53,3 +53,25 @@ fn the_room_of_saved_results_is_given_back() {
     let size = || std::fs::metadata(world.path("swb/swb.db")).unwrap().len();
     wait_until("the database to shrink", || size() < 1 << 20);
 }
+
+#[test]
+fn a_result_that_went_to_a_dropped_connection_outlives_the_daemon() {
+    let (world, fixture) = world_with(json!({}));
+    let (mut host, gate) = (host(&world, Route::Socket), world.path("gate"));
+    let task = start_task(&mut host, "fx_gate", json!({"path": gate}));
+    let request = json!({"id": 7, "method": "tasks/result", "params": task}).to_string();
+    let session = http_session(&world, "/mcp");
+    let dropped = session.start("POST", &request);
+    fixture.wait_for_calls("gate", 1);
+    let is_waiting =
+        || session.send("POST", &json!({"id": 7, "method": "ping"}).to_string()).status == 400;
+    wait_until("the request to wait", is_waiting);
+    drop(dropped);
+    world.status();
+    world.write("gate", "");
+    world.run(&["daemon", "restart"]).ok();
+    assert_eq!(
+        super::host(&world, Route::Socket).request("tasks/result", task)["isError"],
+        Value::Null
+    );
+}

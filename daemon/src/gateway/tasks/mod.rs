@@ -86,7 +86,7 @@ impl Host {
     async fn act_on_task(&self, call: &HostRequest, channel: &ReplyChannel) -> Outcome {
         let task = self.gateway.tasks.find(&call.text("taskId")?, self.guard.client.id).await?;
         match call.method.as_str() {
-            "tasks/get" if call.modern => Ok(task.in_detail().await),
+            "tasks/get" if call.modern => Ok(task.in_detail(channel).await),
             "tasks/get" => Ok(task.describe(false).to_json()),
             "tasks/update" => {
                 if let State::Running(observer) = &*task.state.borrow() {
@@ -110,7 +110,7 @@ impl Host {
                 () = self.relay_questions(task, &observer, channel) => {}
             }
         }
-        let Some(outcome) = task.collect().await else {
+        let Some(outcome) = task.collect(channel).await else {
             return Err(rpc_error(ErrorCode::INVALID_PARAMS, "the task was cancelled or expired"));
         };
         outcome.map(|result| task.tag(result.members()))

@@ -1,6 +1,7 @@
 //! The tasks that hosts can ask about. Each host has a share of the table, so none can fill it for
 //! the others.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::upstream::rpc_error;
 use crate::wire::spool;
 
 const MOST_OF_A_HOST: usize = 1024;
-/// Past this many, a task that has ended makes way for each new one.
+/// Past this many, a task that was collected or left behind makes way for each new one.
 const MOST_IN_ALL: usize = 2048;
 /// Among more than this many, a task that has been collected stays only for [`SECOND_CHANCE`].
 const FEW: usize = 64;
@@ -107,20 +108,21 @@ async fn until_needless(task: &Task, table: &Weak<Mutex<TasksById>>) {
     }
 }
 
-/// Drops the tasks that have been collected. If there are none, it drops the oldest that has ended
-/// of the departed host that has the most. A host that is connected loses none.
+/// Drops the tasks that have been collected. If there are none, it drops one of the departed host that
+/// has the most: the oldest that has ended, or else the oldest. A host that is connected loses none.
 fn make_room(tasks: &mut TasksById, clients: &Clients) {
     tasks.retain(|_, (task, _)| !task.is_collected());
     if tasks.len() < MOST_IN_ALL {
         return;
     }
-    let is_left_over = |task: &&Arc<Task>| !task.is_running() && clients.get(task.host).is_none();
-    let ended = || tasks.values().map(|(task, _)| task).filter(is_left_over);
+    let all = tasks.values().map(|(task, _)| task);
+    let left_over: Vec<_> = all.filter(|task| task.is_left_behind(clients)).collect();
     let mut counts: HashMap<u64, usize> = HashMap::new();
-    ended().for_each(|task| *counts.entry(task.host).or_default() += 1);
-    let oldest = ended().max_by_key(|task| (counts[&task.host], std::cmp::Reverse(task.created)));
-    if let Some(id) = oldest.map(|task| task.id.clone()) {
-        tasks.remove(&id);
+    left_over.iter().for_each(|task| *counts.entry(task.host).or_default() += 1);
+    let rank = |task: &&Arc<Task>| (counts[&task.host], !task.is_running(), Reverse(task.created));
+    if let Some(task) = left_over.into_iter().max_by_key(rank).cloned() {
+        task.end(None);
+        tasks.remove(&task.id);
     }
 }
 

@@ -12,6 +12,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use crate::clients::Clients;
+use crate::gateway::channel::ReplyChannel;
 use crate::gateway::era;
 use crate::gateway::observer::HostObserver;
 use crate::secret::Secret;
@@ -88,11 +90,19 @@ impl Task {
             return None;
         }
         let expires = SystemTime::now() + self.expiry().duration_since(Instant::now());
-        Some(Saved { created: self.created, expires, outcome: self.collect().await? })
+        Some(Saved { created: self.created, expires, outcome: self.outcome().await? })
     }
 
     pub fn is_running(&self) -> bool {
         matches!(*self.state.borrow(), State::Running(_))
+    }
+
+    /// Whether the host that started it has gone. A running task keeps that host among the `clients`.
+    pub fn is_left_behind(&self, clients: &Clients) -> bool {
+        match &*self.state.borrow() {
+            State::Running(observer) => observer.is_left_behind(),
+            State::Ended(..) => clients.get(self.host).is_none(),
+        }
     }
 
     pub fn is_collected(&self) -> bool {
@@ -103,15 +113,23 @@ impl Task {
         self.collected.cancelled().await;
     }
 
-    /// `None` if it is running, or was cancelled.
-    pub async fn collect(&self) -> Option<Outcome> {
+    /// The outcome, for the host that waits on `channel`. `None` if the task is running, or was
+    /// cancelled. A host that has hung up has not collected it.
+    pub async fn collect(&self, channel: &ReplyChannel) -> Option<Outcome> {
+        let outcome = self.outcome().await?;
+        if !channel.is_closed() {
+            self.collected.cancel();
+        }
+        Some(outcome)
+    }
+
+    async fn outcome(&self) -> Option<Outcome> {
         let State::Ended(_, Some(kept)) = self.state.borrow().clone() else { return None };
         let text = kept.text.read().await.ok().and_then(|bytes| String::from_utf8(bytes).ok());
         let Some(json) = text.and_then(|text| Json::from_text(text).ok()) else {
             let message = "the call has run, but its result cannot be read back from the disk";
             return Some(Err(rpc_error(ErrorCode::INTERNAL_ERROR, message)));
         };
-        self.collected.cancel();
         Some(if kept.is_rpc_error { Err(json) } else { Ok(json) })
     }
 
@@ -181,7 +199,7 @@ impl Task {
     }
 
     /// A modern `tasks/get`, which carries the questions or the outcome.
-    pub async fn in_detail(&self) -> Json {
+    pub async fn in_detail(&self, channel: &ReplyChannel) -> Json {
         let mut members = self.describe(true);
         if let State::Running(observer) = &*self.state.borrow() {
             self.renew();
@@ -190,7 +208,7 @@ impl Task {
                 members.set("inputRequests", &requests);
             }
         }
-        match self.collect().await {
+        match self.collect(channel).await {
             Some(Ok(result)) => members
                 .insert("result", era::shape_result(result, "tools/call", revision::modern())),
             Some(Err(error)) => members.insert("error", era::shape_error(error, true)),
