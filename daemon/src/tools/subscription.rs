@@ -34,7 +34,7 @@ impl Tools {
     /// called after a restart, since the resource may have changed unseen. A renewal is never refused
     /// for the server's sake, since its client would not hear of that. It is tried until it works.
     ///
-    /// `updated` may wait for a slow reader, who then gets one update in place of many.
+    /// If `updated` waits, it may get one update in place of many.
     pub async fn subscribe<Sent: Future<Output = ()> + Send>(
         self: &Arc<Self>,
         who: &Requester,
@@ -117,9 +117,15 @@ impl Tools {
     ) -> (Arc<Session>, Arc<Watch>) {
         let mut reconnect = Reconnect::default();
         loop {
-            if let Ok(entry) = self.entry(who, server) {
-                self.registry.until_resumed(&entry, &who.client).await;
-            }
+            let mut events = self.registry.events();
+            let Some(entry) = self.entry(who, server).ok().filter(|entry| entry.is_allowed())
+            else {
+                // Only an edit can bring it back.
+                while matches!(events.recv().await, Ok(Event::Server { .. })) {}
+                continue;
+            };
+            drop(events);
+            self.registry.until_resumed(&entry, &who.client).await;
             if let Ok(watching) = self.watch(who, server, uri).await {
                 return watching;
             }
