@@ -69,16 +69,28 @@ impl Host {
         self.follower.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(follow)));
     }
 
+    /// There is no telling which updates of resources an earlier stream delivered, so a new one
+    /// begins with an update of each that has had any.
+    pub(super) fn set_notice_channel(&self, channel: Option<ReplyChannel>) {
+        if let Some(channel) = &channel {
+            for uri in self.updated_resources.lock().iter() {
+                channel
+                    .send(notification("resources/updated", &Object::default().with("uri", uri)));
+            }
+        }
+        self.channel.send_replace(channel);
+    }
+
     pub(super) async fn subscribe(self: &Arc<Self>, uri: String) -> Result<(), Json> {
-        let channels = self.channel.subscribe();
+        let (host, followed) = (Arc::downgrade(self), uri.clone());
         let updated = move |params: Object| {
-            let mut channels = channels.clone();
-            async move {
-                let open = channels.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-                if let Some(channel) = open {
-                    channel.deliver(notification("resources/updated", &params)).await;
+            if let Some(host) = host.upgrade() {
+                host.updated_resources.lock().insert(followed.clone());
+                if let Some(channel) = host.notice_channel() {
+                    channel.send(notification("resources/updated", &params));
                 }
             }
+            std::future::ready(())
         };
         let subscription = self.watch(&uri, updated).await?;
         self.subscriptions.lock().insert(uri, subscription);
@@ -134,7 +146,7 @@ impl Host {
         let resources = async {
             while let Some(params) = updated.recv().await {
                 let params = Object::with(params, "_meta", &tag);
-                channel.deliver(notification("resources/updated", &params)).await;
+                channel.send(notification("resources/updated", &params));
             }
         };
         tokio::join!(lists, resources);

@@ -19,19 +19,11 @@ pub enum ReplyChannel {
 }
 
 impl ReplyChannel {
-    /// For questions and notices of changed lists, which must arrive.
+    /// For questions and change notices, which must arrive.
     pub fn send(&self, message: Message) {
         match self {
             Self::Socket(peer) => peer.send(message),
             Self::Stream(stream) => stream.send(message),
-        }
-    }
-
-    /// For replies and updates of resources, which must arrive too, but can wait for a slow reader.
-    pub async fn deliver(&self, message: Message) {
-        match self {
-            Self::Socket(peer) => peer.send(message),
-            Self::Stream(stream) => stream.deliver(message).await,
         }
     }
 

@@ -14,7 +14,7 @@ use crate::tools::{Kind, Requester};
 use crate::upstream::extensions::{self, is_extension};
 use crate::wire::Outcome;
 
-const QUEUED_NOTICES: usize = 1024;
+const QUEUED_NOTICES: usize = 64;
 
 /// The method and params of each notice that waits for the server. Its host stays until it is sent.
 pub type NoticeQueue = mpsc::Sender<(Arc<Host>, String, Option<Json>)>;
@@ -45,8 +45,9 @@ impl Host {
         self.relay(who, server, call).await.map_err(rpc_error_of)
     }
 
-    /// Passes a host's notice on after its earlier ones.
-    pub(super) fn extension_notice(self: &Arc<Self>, method: String, params: Option<Json>) {
+    /// Passes a host's notice on after its earlier ones. It waits while many do, as for a server
+    /// that is starting, so the host is not read from meanwhile.
+    pub(super) async fn extension_notice(self: &Arc<Self>, method: String, params: Option<Json>) {
         let queue = self.extension_notices.get_or_init(|| {
             let (queue, mut waiting): (NoticeQueue, _) = mpsc::channel(QUEUED_NOTICES);
             tokio::spawn(async move {
@@ -58,9 +59,7 @@ impl Host {
             });
             queue
         });
-        if queue.try_send((Arc::clone(self), method, params)).is_err() {
-            tracing::info!("dropped a host's notification: {QUEUED_NOTICES} wait for its server");
-        }
+        let _ = queue.send((Arc::clone(self), method, params)).await;
     }
 
     async fn notify_server(&self, method: String, params: Option<Json>) -> Result<()> {

@@ -1,6 +1,6 @@
 //! One connected MCP client: what it may see, and what it has told us about itself.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -46,8 +46,10 @@ pub struct Host {
     /// Whether its handshake, or its latest modern request, declared MCP Apps.
     pub(super) has_apps: AtomicBool,
     pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
-    pub(super) extension_notices: OnceLock<NoticeQueue>,
+    /// The URIs among them that have had an update.
+    pub(super) updated_resources: Mutex<HashSet<String>>,
     pub(super) follower: OnceLock<AbortOnDropHandle<()>>,
+    pub(super) extension_notices: OnceLock<NoticeQueue>,
     /// The lists as it last saw them. Its names are resolved through these.
     pub(super) seen: Mutex<[Option<Arc<View>>; 4]>,
     /// A link in a tool's result belongs to the server that gave it.
@@ -96,6 +98,7 @@ impl Host {
             has_apps: AtomicBool::new(false),
             subscriptions: Mutex::default(),
             extension_notices: OnceLock::new(),
+            updated_resources: Mutex::default(),
             follower: OnceLock::new(),
             seen: Mutex::default(),
             last_server: Mutex::default(),
@@ -210,7 +213,7 @@ impl Host {
     }
 
     /// Takes a message that is not a request. Returns the request that it cancels, if it does.
-    pub(super) fn take(self: &Arc<Self>, message: Message) -> Option<Id> {
+    pub(super) async fn take(self: &Arc<Self>, message: Message) -> Option<Id> {
         match message {
             Message::Notification { method, .. }
                 if method == "notifications/roots/list_changed" =>
@@ -221,7 +224,7 @@ impl Host {
                 return params?.members().read("requestId");
             }
             Message::Notification { method, params } if self.passes_on(&method) => {
-                self.extension_notice(method, params);
+                Box::pin(self.extension_notice(method, params)).await;
             }
             Message::Response { id: Some(id), outcome } => self.questions.take_answer(&id, outcome),
             _ => {}

@@ -71,6 +71,7 @@ impl Host {
 
     pub(super) fn unsubscribe(&self, uri: &str) {
         self.subscriptions.lock().remove(uri);
+        self.updated_resources.lock().remove(uri);
         self.subscription_key(uri).inspect(|key| self.gateway.store.forget(*key, SUBSCRIPTION));
     }
 

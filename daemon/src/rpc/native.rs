@@ -43,7 +43,7 @@ impl Dispatcher {
     pub async fn receive(&mut self, message: Parsed) {
         match (message, &self.stage) {
             (Err((id, error)), _) => self.peer.reply(id, Err(Json::of(&error))),
-            (Ok(message), Stage::Mcp(host)) => host.receive(message),
+            (Ok(message), Stage::Mcp(host)) => host.receive(message).await,
             (Ok(Message::Request { id, method, params }), _) => {
                 if let Err(error) = self.request(&id, &method, params.as_ref()).await {
                     self.peer.reply(Some(id), Err(Json::of(&error)));

@@ -11,7 +11,7 @@ pub mod spool;
 
 use swb_protocol::Json;
 
-pub use budget::{message_limit, set_limits};
+pub use budget::{message_limit, set_limits, unsent_limit};
 pub use inbox::{Inbox, Parsed, parse};
 pub use outbox::{Outbox, Reader, STALL, SendError, until_read};
 pub use peer::{BEHIND, Peer};

@@ -1,5 +1,6 @@
 //! What waits to be read is on one budget, whichever way it goes out.
 
+use std::io::Write;
 use std::net::TcpStream;
 
 use super::*;
@@ -83,7 +84,21 @@ fn http_replies_that_are_not_read_wait_on_disk() {
 }
 
 #[test]
-fn with_no_room_on_disk_readers_that_have_stopped_give_way() {
+fn calls_end_and_wait_on_disk_though_their_event_stream_is_not_read() {
+    let (world, fixture) = world_with(json!({"unsentBytes": 8 << 20}));
+    let web = Web::of(&world);
+    let opened = web.request("initialize", json!({"protocolVersion": "2025-03-26"}));
+    let web = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
+    let params = json!({"name": "fx_huge", "arguments": {"size": SIZE}});
+    let batch = (0..REPLIES).map(|id| json!({"id": id, "method": "tools/call", "params": params}));
+    let unread = web.start("POST", &Value::from_iter(batch).to_string());
+    wait_until_lean(&world, &fixture);
+    let replies = Response::read(unread).unwrap().messages();
+    assert_eq!(replies.filter(|reply| reply.len() > SIZE).count(), REPLIES);
+}
+
+#[test]
+fn readers_that_have_stopped_give_way_when_the_disk_is_full_and_a_stalled_upload_always() {
     const LIMIT: usize = 24 << 20;
     // Each is behind by less than the limit, and all together by more.
     let (count, size) = (4, LIMIT * 2 / 3);
@@ -101,12 +116,16 @@ fn with_no_room_on_disk_readers_that_have_stopped_give_way() {
                 _ => drop(client.start_call("fx.huge", json!({"size": size}))),
             }
         }
+        let mut upload = TcpStream::connect(&web.address).unwrap();
+        let head = format!("Host: {}\r\nAuthorization: Bearer {}", web.address, web.token);
+        write!(upload, "POST /mcp HTTP/1.0\r\n{head}\r\nContent-Length: 9\r\n\r\n{{").unwrap();
         fixture.wait_for_calls("huge", count);
         world.wait_for_problem("cannot wait on disk");
         let most = (LIMIT + size / 2) as u64 / 1024;
         wait_until_idle(&world);
         wait_until("the replies to be dropped", || process::anonymous_kib(daemon) < most);
         assert_mentions(world.run(&["logs"]).ok(), &["a client that stopped reading"]);
+        assert_eq!(Response::read(upload).unwrap().status, 408);
         assert_eq!(bystander.call("fx.huge", json!({"size": SIZE})).len(), SIZE);
     };
     std::thread::scope(|scope| {
@@ -144,6 +163,18 @@ fn hosts_that_leave_their_tasks_behind_take_nothing_from_another() {
     for task in later.into_iter().chain([kept]) {
         assert_eq!(text_of(&modest.request("tasks/result", task)), "fx");
     }
+}
+
+#[test]
+fn running_tasks_of_hosts_that_have_left_make_way() {
+    let world = World::new();
+    let server = world.fixture("a").script("rich_server.py");
+    world.servers(json!({"a": server.entry()}));
+    for _ in 0..3 {
+        let mut gone = host(&world, Route::Socket);
+        (0..700).for_each(|_| drop(start_task(&mut gone, "a_hang", json!({}))));
+    }
+    wait_until("the excess to be cancelled", || server.events("cancelled").len() == 3 * 700 - 2048);
 }
 
 #[test]

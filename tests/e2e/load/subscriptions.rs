@@ -15,6 +15,17 @@ fn uri(number: usize) -> String {
     format!("a://item/{number}")
 }
 
+/// A modern host's stream of updates over HTTP, unread.
+fn listen(world: &World, uris: &[String]) -> Response {
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let web = Web::of(world).at("/mcp/a").header("MCP-Protocol-Version", "2026-07-28");
+    let params = json!({"notifications": {"resourceSubscriptions": uris}, "_meta": meta});
+    web.header("Mcp-Method", "subscriptions/listen").request("subscriptions/listen", params)
+}
+
 #[test]
 fn every_way_to_subscribe_has_one_limit() {
     let world = world_with_resources();
@@ -54,16 +65,7 @@ fn a_flood_of_updates_to_one_resource_hides_none_of_another_from_a_slow_reader()
     for uri in &uris {
         legacy.request("resources/subscribe", json!({"uri": uri}));
     }
-    let meta = json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {},
-    });
-    let modern = Web::of(&world).at("/mcp/a").header("MCP-Protocol-Version", "2026-07-28");
-    let listen = json!({"notifications": {"resourceSubscriptions": uris}, "_meta": meta});
-    let streams = [
-        legacy.send("GET", ""),
-        modern.header("Mcp-Method", "subscriptions/listen").request("subscriptions/listen", listen),
-    ];
+    let streams = [legacy.send("GET", ""), listen(&world, &uris)];
 
     let mut client = world.client();
     let parts = vec![format!("/{}", "x".repeat(8000)); 50];
@@ -99,4 +101,39 @@ fn a_session_with_no_stream_costs_nothing_and_hears_what_it_missed_when_it_opens
         missed.retain(|method| !notice.contains(method));
     }
     assert_eq!(added.starts().len(), 1);
+}
+
+#[test]
+fn a_stalled_stream_loses_no_notice_and_the_next_one_gets_its_updates() {
+    let world = world_with_resources();
+    let session = http_session(&world, "/mcp/a");
+    let ask = |method, params| session.request(method, params).messages().for_each(drop);
+    ask("resources/subscribe", json!({"uri": uri(1)}));
+    let stalled = session.send("GET", "");
+    let parts = vec![format!("/{}", "x".repeat(8000)); 200];
+    for _ in 0..8 {
+        ask("tools/call", json!({"name": "touch", "arguments": {"uri": uri(1), "parts": parts}}));
+    }
+    ask("tools/call", json!({"name": "grow", "arguments": {"kind": "tools"}}));
+    ask("tools/list", json!({}));
+
+    let mut later = session.send("GET", "").messages();
+    assert_mentions(later.next().unwrap(), &["resources/updated", &uri(1)]);
+    drop(later);
+    let mut earlier = stalled.messages();
+    assert!(earlier.any(|text| text.contains("tools/list_changed")));
+    assert!(earlier.any(|text| text.contains(&format!("\"{}\"", uri(1)))));
+}
+
+#[test]
+fn a_new_token_ends_the_streams_of_the_old_one() {
+    let world = world_with_resources();
+    let streams = [http_session(&world, "/mcp").send("GET", ""), listen(&world, &[uri(1)])];
+    let mut config: Value = world.read("swb/config.json").parse().unwrap();
+    config["http"]["token"] = json!("another-token-that-is-long-enough");
+    world.config(config);
+    for stream in streams {
+        let reading = std::thread::spawn(|| stream.messages().count());
+        wait_until("the stream to end", || reading.is_finished());
+    }
 }

@@ -4,8 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::Bytes;
-use futures::future::join_all;
+use futures::future::{FutureExt, join_all};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
@@ -14,6 +13,7 @@ use parking_lot::Mutex;
 use rmcp::model::{ErrorCode, ProtocolVersion};
 use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
 use swb_protocol::{Id, Json, Message};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::reply::{self, Reply, Response};
@@ -28,10 +28,10 @@ use crate::gateway::{Gateway, Host};
 use crate::secret::Secret;
 use crate::tools::Kind;
 use crate::upstream::{headers, revision, rpc_error};
-use crate::wire;
+use crate::{blocking, wire};
 
 pub struct Endpoint {
-    pub token: Mutex<Secret>,
+    pub token: watch::Sender<Secret>,
     gateway: Arc<Gateway>,
     caller: Caller,
     sessions: Arc<HttpSessions>,
@@ -55,7 +55,23 @@ struct Running {
 
 impl Endpoint {
     pub fn new(gateway: Arc<Gateway>, caller: Caller, token: Secret) -> Arc<Self> {
-        Arc::new(Self { token: Mutex::new(token), gateway, caller, sessions: Arc::default() })
+        Arc::new(Self {
+            token: watch::Sender::new(token),
+            gateway,
+            caller,
+            sessions: Arc::default(),
+        })
+    }
+
+    pub fn set_token(&self, token: Secret) {
+        self.token.send_if_modified(|known| std::mem::replace(known, token.clone()) != token);
+    }
+
+    /// Resolves when the token that is in force now is replaced. Streams that have no end of their
+    /// own end then, while calls finish.
+    fn token_revoked(&self) -> impl Future<Output = ()> + use<> {
+        let mut changes = self.token.subscribe();
+        async move { drop(changes.changed().await) }
     }
 
     async fn host(
@@ -119,14 +135,16 @@ impl HttpConnection {
         let (request, body) = request.into_parts();
         let endpoint = &self.endpoint;
         let headers = &request.headers;
-        access::check(headers, &endpoint.token.lock())
+        access::check(headers, &endpoint.token.borrow())
             .map_err(|(status, why)| refused(status, why))?;
         self.admitted.store(true, Ordering::Relaxed);
         let view = View::of(&request.uri).map_err(|(status, why)| refused(status, &why))?;
         let session_id = text(headers, HEADER_SESSION_ID);
         match (&request.method, session_id) {
             (&Method::POST, _) => {}
-            (&Method::GET, Some(_)) => return Ok(notices::stream(endpoint.session(headers)?)),
+            (&Method::GET, Some(_)) => {
+                return Ok(notices::stream(endpoint.session(headers)?, endpoint.token_revoked()));
+            }
             (&Method::DELETE, Some(id)) => {
                 endpoint.session(headers)?;
                 endpoint.sessions.close(id);
@@ -141,7 +159,7 @@ impl HttpConnection {
             && let Ok(parts) = serde_json::from_slice::<Vec<Json>>(&body)
             && !parts.is_empty()
         {
-            return batch(&session, &parts);
+            return Box::pin(batch(&session, &parts)).await;
         }
         let message = parse(&body)?;
         let declared = text(headers, HEADER_MCP_PROTOCOL_VERSION);
@@ -158,13 +176,13 @@ impl HttpConnection {
             }
             _ if modern_header => Ok(reply::empty(StatusCode::ACCEPTED)),
             message => {
-                take(&*endpoint.session(headers)?, message);
+                take(&*endpoint.session(headers)?, message).await;
                 Ok(reply::empty(StatusCode::ACCEPTED))
             }
         }
     }
 
-    async fn read(&self, body: Incoming) -> Result<Bytes, Refusal> {
+    async fn read(&self, body: Incoming) -> Result<Vec<u8>, Refusal> {
         let limit = self.endpoint.gateway.settings.current().limits.message_bytes;
         let too_large = || {
             let message = format!("a message is larger than {limit} bytes (limits.messageBytes)");
@@ -173,7 +191,17 @@ impl HttpConnection {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        Ok(Limited::new(body, limit).collect().await.map_err(|_| too_large())?.to_bytes())
+        let stalled =
+            || refused(StatusCode::REQUEST_TIMEOUT, "the rest of the request did not come");
+        let (mut body, mut bytes) = (Limited::new(body, limit), Vec::new());
+        while let Some(frame) =
+            blocking::within(wire::STALL, body.frame()).await.ok_or_else(stalled)?
+        {
+            bytes.extend_from_slice(
+                &frame.map_err(|_| too_large())?.into_data().unwrap_or_default(),
+            );
+        }
+        Ok(bytes)
     }
 
     async fn modern(
@@ -202,12 +230,17 @@ impl HttpConnection {
         for (name, value) in headers::mirrored(&call.method, &call.params, tool.as_deref()) {
             agree(headers, &name, &value)?;
         }
+        let revoked =
+            (call.method == "subscriptions/listen").then(|| self.endpoint.token_revoked());
         let reply = Reply::new(|channel| {
-            Box::pin(async move {
-                Some(Message::Response {
-                    outcome: host.serve(id.clone(), call, channel).await,
-                    id: Some(id),
-                })
+            let work = host.serve(id.clone(), call, channel);
+            let work = work.map(|outcome| Some(Message::Response { id: Some(id), outcome }));
+            let Some(revoked) = revoked else { return Box::pin(work) };
+            Box::pin(async {
+                tokio::select! {
+                    reply = work => reply,
+                    () = revoked => None,
+                }
             })
         });
         Ok(reply.respond(true).await)
@@ -270,7 +303,7 @@ impl Drop for Running {
 }
 
 /// Runs the requests of a batch side by side. Each reply is an event of one stream.
-fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal> {
+async fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal> {
     let mut requests = Vec::new();
     for part in parts {
         match parse(part.text().as_bytes())? {
@@ -278,7 +311,7 @@ fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal
                 let call = HostRequest::new(method, params.as_ref());
                 requests.push((Running::admit(session, id, &call)?, call));
             }
-            other => take(session, other),
+            other => take(session, other).await,
         }
     }
     if requests.is_empty() {
@@ -290,7 +323,7 @@ fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal
             async move {
                 let reply = request.serve(call, channel.clone()).await;
                 if let Some(reply) = reply {
-                    channel.deliver(reply).await;
+                    channel.send(reply);
                 }
             }
         });
@@ -308,8 +341,8 @@ fn parse(bytes: &[u8]) -> Result<Message, Refusal> {
 }
 
 /// Takes a legacy host's answer or notification.
-fn take(session: &HttpSession, message: Message) {
-    if let Some(id) = session.host.take(message)
+async fn take(session: &HttpSession, message: Message) {
+    if let Some(id) = session.host.take(message).await
         && let Some(request) = session.running.lock().get(&id)
     {
         request.cancel();

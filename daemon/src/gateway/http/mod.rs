@@ -3,6 +3,7 @@
 
 mod access;
 mod endpoint;
+mod events;
 mod notices;
 mod reply;
 mod sessions;
@@ -26,7 +27,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::endpoint::{Endpoint, HttpConnection};
-pub use self::reply::EventSender;
+pub use self::events::EventSender;
 use self::stream::HostStream;
 use super::Gateway;
 use crate::blocking;
@@ -110,7 +111,7 @@ impl Listener {
     fn generated_token_in_use(&self) -> Option<Secret> {
         let state = self.state.lock();
         let listening = state.as_ref()?.as_ref().ok().filter(|it| it.info.token_file.is_some())?;
-        Some(listening.endpoint.token.lock().clone())
+        Some(listening.endpoint.token.borrow().clone())
     }
 
     /// Where it listens, or why it cannot. `None` if it is not configured.
@@ -130,7 +131,7 @@ impl Listener {
         let fits =
             |running: &Listening| [running.configured, running.bound].contains(&wanted.listen);
         if let Some(mut running) = running.filter(fits) {
-            *running.endpoint.token.lock() = token;
+            running.endpoint.set_token(token);
             running.info.token_file = token_file;
             return Ok(running);
         }

@@ -1,4 +1,4 @@
-//! The stream on which a legacy host hears what belongs to no request. The latest one counts.
+//! The streams on which a legacy host hears what belongs to no request. The latest that is open counts.
 
 use std::sync::Arc;
 
@@ -6,16 +6,23 @@ use super::reply::{Reply, Response};
 use super::sessions::HttpSession;
 use crate::gateway::channel::ReplyChannel;
 
-/// While it lasts, the host has a way to be told things.
+/// Hands the notices over to another stream when it is dropped.
 struct OpenStream(Arc<HttpSession>);
 
-pub fn stream(session: Arc<HttpSession>) -> Response {
+/// The stream ends with its session, or with `revoked`.
+pub fn stream(
+    session: Arc<HttpSession>,
+    revoked: impl Future<Output = ()> + Send + 'static,
+) -> Response {
     let reply = Reply::new(|channel| {
-        session.host.channel.send_replace(Some(channel));
+        session.streams.lock().push(channel.clone());
+        session.host.set_notice_channel(Some(channel));
         let open = OpenStream(session);
         Box::pin(async move {
-            open.0.ended.cancelled().await;
-            drop(open);
+            open.0.ended.run_until_cancelled(revoked).await;
+            // No stream that was open with this one is to go on.
+            open.0.streams.lock().clear();
+            open.0.host.set_notice_channel(None);
             None
         })
     });
@@ -24,9 +31,11 @@ pub fn stream(session: Arc<HttpSession>) -> Response {
 
 impl Drop for OpenStream {
     fn drop(&mut self) {
-        // A later stream may have taken this one's place.
-        let forget =
-            |latest: &mut Option<ReplyChannel>| latest.take_if(|it| it.is_closed()).is_some();
-        self.0.host.channel.send_if_modified(forget);
+        let HttpSession { streams, host, .. } = &*self.0;
+        let mut streams = streams.lock();
+        streams.retain(|stream| !stream.is_closed());
+        if host.notice_channel().as_ref().is_some_and(ReplyChannel::is_closed) {
+            host.set_notice_channel(streams.last().cloned());
+        }
     }
 }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::gateway::Host;
+use crate::gateway::channel::ReplyChannel;
 use crate::secret::Secret;
 
 const IDLE: Duration = Duration::from_secs(30 * 60);
@@ -23,6 +24,8 @@ pub struct HttpSession {
     pub host: Arc<Host>,
     pub ended: CancellationToken,
     pub running: Mutex<HashMap<Id, CancellationToken>>,
+    /// Its open streams of notices, the latest last.
+    pub streams: Mutex<Vec<ReplyChannel>>,
     last_used: Mutex<Instant>,
 }
 
@@ -35,6 +38,7 @@ impl HttpSessions {
             host,
             ended: ended.clone(),
             running: Mutex::default(),
+            streams: Mutex::default(),
             last_used,
         });
         if let Some(oldest) = self.to_evict() {
@@ -54,6 +58,7 @@ impl HttpSessions {
     pub fn close(&self, id: &str) {
         if let Some(session) = self.0.lock().remove(id) {
             session.ended.cancel();
+            session.host.questions.close();
         }
     }
 
