@@ -9,7 +9,7 @@ import procfs
 from contenders import ECHO, Route, Swb, entries
 from model import Model
 from report import Figure, Row, at_most, cost
-from rig import Rig, expect, milliseconds
+from rig import Command, Rig, expect, milliseconds
 
 from measures.agent import ask
 
@@ -122,7 +122,7 @@ def chat(rig: Rig) -> Iterator[Row]:
         expect(len(stored), 5000 + rig.pace.rounds * 3 * 2 * (1 if settings else 2))
 
 
-def distinct_servers(count: int, tools_each: int) -> dict[str, list[str]]:
+def distinct_servers(count: int, tools_each: int) -> dict[str, Command]:
     """Equal lists would be held once, which real servers' are not."""
     return {f"s{n}": [*ECHO, str(tools_each), f"s{n}"] for n in range(count)}
 
