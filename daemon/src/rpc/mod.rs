@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::native::Dispatcher;
 use crate::daemon::Daemon;
-use crate::wire::{self, Inbox, Peer};
+use crate::wire::{self, ClientWriter, Inbox, Peer};
 use crate::{blocking, os};
 
 /// Serves a client until it leaves, or until `closing`. Its requests end with it.
@@ -46,11 +46,8 @@ pub async fn serve(daemon: Arc<Daemon>, mut stream: Stream, closing: Cancellatio
     tokio::select! {
         biased;
         () = conversation => {}
-        () = peer.outbox.write_to(writer) => {}
-        () = blocking::rare(peer.outbox.overflowed.cancelled()) => {}
-    }
-    if peer.outbox.overflowed.is_cancelled() {
-        tracing::warn!("disconnected a client that stopped reading (limits.unsentBytes)");
+        () = peer.outbox.write_to(ClientWriter::new(writer, &peer.reading)) => {}
+        () = peer.reading.until_given_up() => {}
     }
     peer.outbox.abort();
     peer.cancel_all();

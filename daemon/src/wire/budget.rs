@@ -45,6 +45,14 @@ impl Share {
         IN_MEMORY.fetch_add(bytes.wrapping_sub(before), Relaxed);
     }
 
+    pub fn grow(&mut self, bytes: usize) {
+        self.set(self.0 + bytes);
+    }
+
+    pub fn shrink(&mut self, bytes: usize) {
+        self.set(self.0 - bytes);
+    }
+
     pub fn is_exceeded(&self) -> bool {
         is_half_spent() && self.0 > unsent_limit() / 2 / HOLDERS.load(Relaxed).max(1)
     }

@@ -3,23 +3,19 @@
 
 use std::collections::VecDeque;
 use std::pin::pin;
-use std::time::Duration;
+use std::sync::Arc;
 
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 use swb_protocol::{Framing, Json, Message};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
 
 use super::budget::{Share, unsent_limit};
+use super::reading::Reading;
 use super::spare;
 use super::spool::{self, Parcel};
-use crate::{blocking, clutter};
-
-/// A client that takes nothing for this long has stopped reading.
-pub const STALL: Duration = Duration::from_secs(15);
+use crate::clutter;
 
 /// A payload past this size is queued as it is, not copied.
 const CHUNK: usize = 64 * 1024;
@@ -27,21 +23,15 @@ const CHUNK: usize = 64 * 1024;
 /// A chunk up to this size is used again once it is written.
 const KEPT_CHUNK: usize = 4096;
 
-/// When a client last took part of its output, and had more to read.
-static LAST_CATCHING_UP: Mutex<Option<Instant>> = Mutex::new(None);
-
 pub struct Outbox {
-    /// Cancelled when a client is too far behind to be served.
-    pub overflowed: CancellationToken,
     queue: Mutex<Queue>,
     wake: Notify,
     moved: Notify,
 }
 
 /// Who reads a stream. A request to a server can be refused, and a reply to a client cannot.
-#[derive(Clone, Copy, PartialEq)]
 pub enum Reader {
-    Client,
+    Client(Arc<Reading>),
     Server,
 }
 
@@ -77,16 +67,6 @@ enum Chunk {
     Spooled(Parcel),
 }
 
-/// Waits for as long as any client is behind and goes on reading.
-pub async fn until_read() {
-    const PAUSE: Duration = Duration::from_secs(1);
-    let next_look =
-        || LAST_CATCHING_UP.lock().map(|at| at + PAUSE).filter(|it| *it > Instant::now());
-    while let Some(time) = next_look() {
-        sleep_until(time).await;
-    }
-}
-
 impl Outbox {
     pub fn new(reader: Reader) -> Self {
         let queue = Queue {
@@ -103,12 +83,7 @@ impl Outbox {
             is_awaited: false,
             closed: false,
         };
-        Self {
-            overflowed: CancellationToken::new(),
-            queue: Mutex::new(queue),
-            wake: Notify::new(),
-            moved: Notify::new(),
-        }
+        Self { queue: Mutex::new(queue), wake: Notify::new(), moved: Notify::new() }
     }
 
     pub fn set_framing(&self, framing: Framing) {
@@ -196,7 +171,7 @@ impl Outbox {
         Some(())
     }
 
-    /// `None` if the stream has failed, or its reader has stopped.
+    /// `None` if the stream has failed.
     async fn write(
         &self,
         writer: &mut (impl AsyncWrite + Unpin),
@@ -204,23 +179,11 @@ impl Outbox {
         was_spooled: bool,
     ) -> Option<()> {
         while !rest.is_empty() {
-            let written = blocking::within(STALL, writer.write(rest)).await;
+            let count = writer.write(rest).await.ok().filter(|count| *count > 0)?;
             let mut queue = self.queue.lock();
-            let is_in_the_way = || queue.backlog() > unsent_limit() || spool::is_full();
-            let count = match written {
-                Some(written) => written.ok().filter(|count| *count > 0)?,
-                None if queue.reader == Reader::Client && is_in_the_way() => {
-                    self.overflowed.cancel();
-                    return None;
-                }
-                None => continue,
-            };
             queue.written += count as u64;
             if was_spooled {
                 queue.spooled = queue.spooled.saturating_sub(count);
-            }
-            if queue.reader == Reader::Client && queue.backlog() > 0 {
-                *LAST_CATCHING_UP.lock() = Some(Instant::now());
             }
             queue.spent = if count == rest.len() { 0 } else { queue.spent + count };
             queue.account();
@@ -283,7 +246,7 @@ impl Queue {
     fn has_room(&self, more: usize) -> bool {
         self.backlog() == 0
             || self.backlog() + more <= unsent_limit()
-            || self.reader == Reader::Client && !spool::is_failing()
+            || matches!(self.reader, Reader::Client(_)) && !spool::is_failing()
     }
 
     /// The last chunk if it has room for more, or else an empty one.
@@ -316,5 +279,8 @@ impl Queue {
 
     fn account(&mut self) {
         self.share.set(self.backlog().saturating_sub(self.spooled) + self.spent);
+        if let Reader::Client(reading) = &self.reader {
+            reading.set_backlog(self.backlog());
+        }
     }
 }

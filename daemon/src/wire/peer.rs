@@ -12,21 +12,24 @@ use swb_protocol::{ErrorKind, Id, Json, Message};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use super::{Outbox, Outcome, Reader, SendError};
+use super::{Outbox, Outcome, Reader, Reading, SendError};
 
 /// A client that is this far behind is spared news that the next piece of news replaces.
 pub const BEHIND: usize = 256 * 1024;
 
 pub struct Peer {
     pub outbox: Outbox,
+    pub reading: Arc<Reading>,
     running: Mutex<HashMap<Id, AbortHandle>>,
     idle: Notify,
 }
 
 impl Peer {
     pub fn new() -> Arc<Self> {
+        let reading = Arc::default();
         Arc::new(Self {
-            outbox: Outbox::new(Reader::Client),
+            outbox: Outbox::new(Reader::Client(Arc::clone(&reading))),
+            reading,
             running: Mutex::default(),
             idle: Notify::new(),
         })
@@ -35,7 +38,7 @@ impl Peer {
     pub fn send(&self, message: Message) {
         if self.outbox.send(message) == Err(SendError::Full) {
             self.outbox.abort();
-            self.outbox.overflowed.cancel();
+            self.reading.give_up();
         }
     }
 
@@ -68,11 +71,7 @@ impl Peer {
             let peer = Arc::clone(self);
             let key = id.clone();
             let task = tokio::spawn(async move {
-                let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
-                    Err(Json::of(
-                        &ErrorKind::Internal.error("the daemon hit a bug").hint("See: swb logs"),
-                    ))
-                });
+                let outcome = with_bugs_as_errors(work).await;
                 if peer.release(&id).is_some() {
                     peer.reply(Some(id), outcome);
                 }
@@ -109,4 +108,10 @@ impl Peer {
         }
         task
     }
+}
+
+/// A panic in a request's work must not leave its client waiting.
+pub fn with_bugs_as_errors(work: impl Future<Output = Outcome>) -> impl Future<Output = Outcome> {
+    let bug = || Json::of(&ErrorKind::Internal.error("the daemon hit a bug").hint("See: swb logs"));
+    AssertUnwindSafe(work).catch_unwind().map(move |outcome| outcome.unwrap_or_else(|_| Err(bug())))
 }

@@ -33,8 +33,7 @@ static FOLDER: OnceLock<PathBuf> = OnceLock::new();
 static WORKER: LazyLock<Option<Worker<Weak<SpoolFile>>>> =
     LazyLock::new(|| Worker::spawn("spool", Weak::new).ok());
 static ON_DISK: AtomicU64 = AtomicU64::new(0);
-/// Why the last parcel that was to go to disk had to stay in memory, if it had to.
-static FAULT: Mutex<Option<String>> = Mutex::new(None);
+static FAULT: Mutex<Option<Fault>> = Mutex::new(None);
 
 /// Bytes for one reader, in memory or on disk.
 #[derive(Clone)]
@@ -44,8 +43,22 @@ pub struct Parcel {
 }
 
 enum Place {
-    Memory { bytes: Bytes, _share: Share },
+    Memory { bytes: Bytes, _claim: Claim },
     Disk { file: Arc<SpoolFile>, start: u64 },
+}
+
+/// Why a parcel that was to go to disk had to stay in memory.
+struct Fault {
+    cause: String,
+    /// A disk that is nearly full still takes small parcels, so the fault lasts until this much more
+    /// has been written.
+    unproven_bytes: usize,
+}
+
+/// A parcel's part of its reader's share.
+struct Claim {
+    share: Arc<Mutex<Share>>,
+    length: usize,
 }
 
 /// A file whose length counts towards [`ON_DISK`].
@@ -58,7 +71,7 @@ pub fn set_folder(folder: PathBuf) {
     FOLDER.get_or_init(|| folder);
 }
 
-/// Whether the last parcel that was to go to disk had to stay in memory.
+/// Whether parcels that are to go to disk have to stay in memory.
 pub fn is_failing() -> bool {
     FAULT.lock().is_some()
 }
@@ -70,7 +83,7 @@ pub fn is_full() -> bool {
 
 /// Why output cannot wait on disk, once memory is running short for that reason.
 pub fn fault() -> Option<Error> {
-    let cause = FAULT.lock().clone().filter(|_| budget::is_half_spent())?;
+    let cause = FAULT.lock().as_ref().filter(|_| budget::is_half_spent())?.cause.clone();
     let message = format!("unread output cannot wait on disk, and stays in memory: {cause}");
     Some(ErrorKind::Storage.error(message).hint(
         "Check that the disk has room. Past limits.unsentBytes, clients that stop reading are \
@@ -81,15 +94,16 @@ pub fn fault() -> Option<Error> {
 impl Parcel {
     /// It stays in memory if the budget has room for it.
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self::placed(bytes, Share::is_exceeded)
+        Self::within(&Arc::default(), bytes)
+    }
+
+    /// One of many for the same reader, which have one share between them.
+    pub fn within(share: &Arc<Mutex<Share>>, bytes: Vec<u8>) -> Self {
+        Self::placed(Arc::clone(share), bytes, Share::is_exceeded)
     }
 
     pub fn spooled(bytes: Vec<u8>) -> Self {
-        Self::placed(bytes, |_| true)
-    }
-
-    pub fn length(&self) -> usize {
-        self.length
+        Self::placed(Arc::default(), bytes, |_| true)
     }
 
     pub fn into_pieces(self) -> impl Stream<Item = io::Result<Bytes>> + Send {
@@ -111,22 +125,24 @@ impl Parcel {
         self.clone().into_pieces().try_fold(Vec::with_capacity(self.length), append).await
     }
 
-    fn placed(bytes: Vec<u8>, goes_to_disk: impl FnOnce(&Share) -> bool) -> Self {
+    fn placed(
+        share: Arc<Mutex<Share>>,
+        bytes: Vec<u8>,
+        goes_to_disk: impl FnOnce(&Share) -> bool,
+    ) -> Self {
         let length = bytes.len();
-        let mut share = Share::default();
-        share.set(length);
-        let goes_to_disk = goes_to_disk(&share);
-        let bytes = Bytes::from(bytes);
-        let place = Arc::new(Mutex::new(Place::Memory { bytes, _share: share }));
+        let claim = Claim::new(share, length);
+        let goes_to_disk = goes_to_disk(&claim.share.lock());
+        let place = Arc::new(Mutex::new(Place::Memory { bytes: bytes.into(), _claim: claim }));
         if goes_to_disk {
             let place = Arc::downgrade(&place);
             let job = move |open: &mut _| {
                 if let Some(place) = place.upgrade() {
-                    note_outcome(write(&place, open));
+                    note_outcome(length, write(&place, open));
                 }
             };
             if !WORKER.as_ref().is_some_and(|worker| worker.post(job)) {
-                note_outcome(Err(io::Error::other("the disk does not keep up")));
+                note_outcome(length, Err(io::Error::other("the disk does not keep up")));
             }
         }
         Self { length, place }
@@ -149,6 +165,19 @@ impl Parcel {
         };
         let worker = WORKER.as_ref().ok_or(io::ErrorKind::NotFound)?;
         worker.run(read).await.ok_or(io::ErrorKind::TimedOut)?
+    }
+}
+
+impl Claim {
+    fn new(share: Arc<Mutex<Share>>, length: usize) -> Self {
+        share.lock().grow(length);
+        Self { share, length }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.share.lock().shrink(self.length);
     }
 }
 
@@ -190,10 +219,43 @@ fn write(place: &Mutex<Place>, open: &mut Weak<SpoolFile>) -> io::Result<()> {
     Ok(())
 }
 
-fn note_outcome(written: io::Result<()>) {
-    let cause = written.err().map(|error| error.to_string());
-    let earlier = std::mem::replace(&mut *FAULT.lock(), cause.clone());
-    if let (None, Some(cause)) = (earlier, cause) {
-        tracing::warn!("unread output cannot wait on disk, and stays in memory: {cause}");
+fn note_outcome(length: usize, written: io::Result<()>) {
+    let mut fault = FAULT.lock();
+    if let (None, Err(error)) = (&*fault, &written) {
+        tracing::warn!("unread output cannot wait on disk, and stays in memory: {error}");
+    }
+    *fault = fault_after(fault.take(), length, written);
+}
+
+fn fault_after(earlier: Option<Fault>, length: usize, written: io::Result<()>) -> Option<Fault> {
+    let unproven = earlier.as_ref().map_or(0, |fault| fault.unproven_bytes);
+    match written {
+        Err(error) => {
+            Some(Fault { cause: error.to_string(), unproven_bytes: unproven.max(length) })
+        }
+        Ok(()) if length >= unproven => None,
+        Ok(()) => Some(Fault { unproven_bytes: unproven - length, ..earlier? }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_lasts_until_the_disk_has_taken_as_much_as_it_refused() {
+        let mut fault = None;
+        for (length, is_written, is_failing) in [
+            (10, true, false),
+            (1000, false, true),
+            (10, true, true),
+            (10, false, true),
+            (980, true, true),
+            (10, true, false),
+        ] {
+            let written = if is_written { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) };
+            fault = fault_after(fault, length, written);
+            assert_eq!(fault.is_some(), is_failing, "{length} {is_written}");
+        }
     }
 }

@@ -54,10 +54,19 @@ impl Web {
 
     /// Sends a request, and leaves its response unread.
     pub fn start(&self, method: &str, body: &str) -> TcpStream {
+        self.write(method, body.len(), body)
+    }
+
+    /// Sends the head of a request whose body, of this length, is still to come.
+    pub fn start_head(&self, method: &str, length: usize) -> TcpStream {
+        self.write(method, length, "")
+    }
+
+    fn write(&self, method: &str, length: usize, body: &str) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(DEADLINE)).unwrap();
         let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n"));
-        let (path, headers, length) = (&self.path, headers.collect::<String>(), body.len());
+        let (path, headers) = (&self.path, headers.collect::<String>());
         let request =
             format!("{method} {path} HTTP/1.0\r\n{headers}Content-Length: {length}\r\n\r\n{body}");
         stream.write_all(request.as_bytes()).unwrap();

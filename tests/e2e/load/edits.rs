@@ -111,3 +111,25 @@ fn an_entry_that_cannot_replace_a_running_one_is_no_success() {
     world.run(&["scope", "fx", "call"]).fails(2, &["not in force"]);
     assert_eq!(world.call("fx.counter"), "2");
 }
+
+#[test]
+fn calls_over_http_finish_when_the_listener_moves_or_closes() {
+    for http in [json!({"listen": "127.0.0.2:0"}), Value::Null] {
+        let (world, fixture) = world_with(json!({}));
+        let attach = |era| Host::attach(&world, (Route::Http, era), View::MERGED);
+        let mut hosts = [Era::Legacy, Era::Modern].map(attach);
+        let gate = json!({"path": world.path("gate")});
+        let calls = hosts.each_mut().map(|host| host.start_call("fx_gate", gate.clone()));
+        let notices = http_session(&world, "/mcp").send("GET", "");
+        fixture.wait_for_calls("gate", 2);
+
+        world.config(json!({"mcpServers": {"fx": fixture.entry()}, "http": http}));
+        world.run(&["reload"]).ok();
+        let reading = std::thread::spawn(|| notices.messages().count());
+        wait_until("the stream of notices to end", || reading.is_finished());
+        world.write("gate", "");
+        for (host, call) in hosts.iter_mut().zip(calls) {
+            assert_eq!(text_of(&host.result(call)), "fx");
+        }
+    }
+}

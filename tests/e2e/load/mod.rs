@@ -4,6 +4,7 @@ mod budget;
 mod edits;
 mod piles;
 mod questions;
+mod readers;
 mod restarts;
 mod subscriptions;
 

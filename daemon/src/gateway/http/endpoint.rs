@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::future::{FutureExt, join_all};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 use rmcp::model::{ErrorCode, ProtocolVersion};
 use rmcp::transport::common::http_header::{HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID};
 use swb_protocol::{Id, Json, Message};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::reply::{self, Reply, Response};
@@ -28,19 +27,36 @@ use crate::gateway::{Gateway, Host};
 use crate::secret::Secret;
 use crate::tools::Kind;
 use crate::upstream::{headers, revision, rpc_error};
+use crate::wire::{Reading, with_bugs_as_errors};
 use crate::{blocking, wire};
 
 pub struct Endpoint {
-    pub token: watch::Sender<Secret>,
+    /// Cancelled when its listener has been closed or moved.
+    pub closed: CancellationToken,
+    token: Mutex<Token>,
     gateway: Arc<Gateway>,
     caller: Caller,
     sessions: Arc<HttpSessions>,
 }
 
+struct Token {
+    secret: Secret,
+    /// Cancelled when it is no longer in force. Streams that have no end of their own end then,
+    /// while calls finish.
+    revoked: CancellationToken,
+}
+
 pub struct HttpConnection {
+    pub reading: Arc<Reading>,
     endpoint: Arc<Endpoint>,
     admitted: AtomicBool,
-    modern_host: Mutex<Option<(View, Arc<Host>)>>,
+    modern_host: Mutex<Option<ModernHost>>,
+}
+
+/// It has left once this is dropped, though its tasks may run on.
+struct ModernHost {
+    view: View,
+    host: Arc<Host>,
 }
 
 /// A status, and the JSON-RPC error that explains it.
@@ -55,23 +71,28 @@ struct Running {
 
 impl Endpoint {
     pub fn new(gateway: Arc<Gateway>, caller: Caller, token: Secret) -> Arc<Self> {
-        Arc::new(Self {
-            token: watch::Sender::new(token),
-            gateway,
-            caller,
-            sessions: Arc::default(),
-        })
+        let closed = CancellationToken::new();
+        let token = Mutex::new(Token { secret: token, revoked: closed.child_token() });
+        Arc::new(Self { closed, token, gateway, caller, sessions: Arc::default() })
     }
 
-    pub fn set_token(&self, token: Secret) {
-        self.token.send_if_modified(|known| std::mem::replace(known, token.clone()) != token);
+    pub fn token(&self) -> Secret {
+        self.token.lock().secret.clone()
     }
 
-    /// Resolves when the token that is in force now is replaced. Streams that have no end of their
-    /// own end then, while calls finish.
-    fn token_revoked(&self) -> impl Future<Output = ()> + use<> {
-        let mut changes = self.token.subscribe();
-        async move { drop(changes.changed().await) }
+    pub fn set_token(&self, secret: Secret) {
+        let mut token = self.token.lock();
+        if token.secret != secret {
+            token.revoked.cancel();
+            *token = Token { secret, revoked: self.closed.child_token() };
+        }
+    }
+
+    /// Lets a request in. What it returns is cancelled when the request's token is revoked.
+    fn admit(&self, headers: &HeaderMap) -> Result<CancellationToken, Refusal> {
+        let token = self.token.lock();
+        access::check(headers, &token.secret).map_err(|(status, why)| refused(status, why))?;
+        Ok(token.revoked.clone())
     }
 
     async fn host(
@@ -100,6 +121,7 @@ impl Endpoint {
 impl HttpConnection {
     pub fn new(endpoint: &Arc<Endpoint>) -> Arc<Self> {
         Arc::new(Self {
+            reading: Arc::default(),
             endpoint: Arc::clone(endpoint),
             admitted: AtomicBool::new(false),
             modern_host: Mutex::default(),
@@ -113,7 +135,8 @@ impl HttpConnection {
     pub async fn respond(&self, request: Request<Incoming>) -> Response {
         let mut id = None;
         self.route(request, &mut id).await.unwrap_or_else(|(status, error)| {
-            let mut response = reply::refusal(status, id, error);
+            let refusal = Message::Response { id, outcome: Err(error) };
+            let mut response = reply::json(&self.reading, status, refusal);
             let explanation = match status {
                 StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, "Bearer")),
                 StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, "POST")),
@@ -135,15 +158,14 @@ impl HttpConnection {
         let (request, body) = request.into_parts();
         let endpoint = &self.endpoint;
         let headers = &request.headers;
-        access::check(headers, &endpoint.token.borrow())
-            .map_err(|(status, why)| refused(status, why))?;
+        let revoked = endpoint.admit(headers)?;
         self.admitted.store(true, Ordering::Relaxed);
         let view = View::of(&request.uri).map_err(|(status, why)| refused(status, &why))?;
         let session_id = text(headers, HEADER_SESSION_ID);
         match (&request.method, session_id) {
             (&Method::POST, _) => {}
             (&Method::GET, Some(_)) => {
-                return Ok(notices::stream(endpoint.session(headers)?, endpoint.token_revoked()));
+                return Ok(notices::stream(&self.reading, endpoint.session(headers)?, revoked));
             }
             (&Method::DELETE, Some(id)) => {
                 endpoint.session(headers)?;
@@ -159,7 +181,7 @@ impl HttpConnection {
             && let Ok(parts) = serde_json::from_slice::<Vec<Json>>(&body)
             && !parts.is_empty()
         {
-            return Box::pin(batch(&session, &parts)).await;
+            return Box::pin(batch(&self.reading, &session, &parts)).await;
         }
         let message = parse(&body)?;
         let declared = text(headers, HEADER_MCP_PROTOCOL_VERSION);
@@ -170,7 +192,7 @@ impl HttpConnection {
                 let mut call = HostRequest::new(method, params.as_ref());
                 call.modern |= modern_header;
                 match call.modern {
-                    true => self.modern(view, headers, id, call).await,
+                    true => self.modern(view, headers, id, call, revoked).await,
                     false => self.legacy(view, headers, id, call).await,
                 }
             }
@@ -197,9 +219,11 @@ impl HttpConnection {
         while let Some(frame) =
             blocking::within(wire::STALL, body.frame()).await.ok_or_else(stalled)?
         {
-            bytes.extend_from_slice(
-                &frame.map_err(|_| too_large())?.into_data().unwrap_or_default(),
-            );
+            let frame = frame.map_err(|error| match error.is::<LengthLimitError>() {
+                true => too_large(),
+                false => refused(StatusCode::BAD_REQUEST, "the request's body is broken or cut"),
+            })?;
+            bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
         }
         Ok(bytes)
     }
@@ -210,17 +234,13 @@ impl HttpConnection {
         headers: &HeaderMap,
         id: Id,
         call: HostRequest,
+        revoked: CancellationToken,
     ) -> Result<Response, Refusal> {
         let revision =
             call.declared_revision().map_err(|error| (StatusCode::BAD_REQUEST, error))?;
         agree(headers, HEADER_MCP_PROTOCOL_VERSION, &revision)?;
         call.check_revision().map_err(|error| (StatusCode::BAD_REQUEST, error))?;
-        let known = self.modern_host.lock().clone().filter(|(known, _)| *known == view);
-        let host = match known {
-            Some((_, host)) => host,
-            None => self.endpoint.host(view.clone(), HostKind::Sessionless).await?,
-        };
-        *self.modern_host.lock() = Some((view, Arc::clone(&host)));
+        let host = self.modern_host(view).await?;
         host.note(&call);
 
         let tool = match call.method == "tools/call" && !host.view.search {
@@ -230,20 +250,25 @@ impl HttpConnection {
         for (name, value) in headers::mirrored(&call.method, &call.params, tool.as_deref()) {
             agree(headers, &name, &value)?;
         }
-        let revoked =
-            (call.method == "subscriptions/listen").then(|| self.endpoint.token_revoked());
-        let reply = Reply::new(|channel| {
-            let work = host.serve(id.clone(), call, channel);
-            let work = work.map(|outcome| Some(Message::Response { id: Some(id), outcome }));
-            let Some(revoked) = revoked else { return Box::pin(work) };
-            Box::pin(async {
-                tokio::select! {
-                    reply = work => reply,
-                    () = revoked => None,
-                }
-            })
+        let is_endless = call.method == "subscriptions/listen";
+        let reply = Reply::new(&self.reading, |channel| {
+            let work = with_bugs_as_errors(host.serve(id.clone(), call, channel));
+            let work = work.map(|outcome| Message::Response { id: Some(id), outcome });
+            match is_endless {
+                true => Box::pin(revoked.run_until_cancelled_owned(work)),
+                false => Box::pin(work.map(Some)),
+            }
         });
         Ok(reply.respond(true).await)
+    }
+
+    async fn modern_host(&self, view: View) -> Result<Arc<Host>, Refusal> {
+        if let Some(known) = self.modern_host.lock().as_ref().filter(|known| known.view == view) {
+            return Ok(Arc::clone(&known.host));
+        }
+        let host = self.endpoint.host(view.clone(), HostKind::Sessionless).await?;
+        *self.modern_host.lock() = Some(ModernHost { view, host: Arc::clone(&host) });
+        Ok(host)
     }
 
     async fn legacy(
@@ -261,12 +286,18 @@ impl HttpConnection {
             (None, self.endpoint.session(headers)?)
         };
         let request = Running::admit(&session, id, &call)?;
-        let reply = Reply::new(|channel| Box::pin(request.serve(call, channel)));
+        let reply = Reply::new(&self.reading, |channel| Box::pin(request.serve(call, channel)));
         let mut response = reply.lasting().respond(false).await;
         if let Some(id) = opened {
             response.headers_mut().insert(HEADER_SESSION_ID, id);
         }
         Ok(response)
+    }
+}
+
+impl Drop for ModernHost {
+    fn drop(&mut self) {
+        self.host.questions.close();
     }
 }
 
@@ -291,7 +322,7 @@ impl Running {
     /// A request that is cancelled gets no reply.
     async fn serve(self, call: HostRequest, channel: ReplyChannel) -> Option<Message> {
         let work = Arc::clone(&self.session.host).serve(self.id.clone(), call, channel);
-        let outcome = self.cancelled.run_until_cancelled(work).await?;
+        let outcome = self.cancelled.run_until_cancelled(with_bugs_as_errors(work)).await?;
         Some(Message::Response { id: Some(self.id.clone()), outcome })
     }
 }
@@ -303,7 +334,11 @@ impl Drop for Running {
 }
 
 /// Runs the requests of a batch side by side. Each reply is an event of one stream.
-async fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, Refusal> {
+async fn batch(
+    reading: &Arc<Reading>,
+    session: &Arc<HttpSession>,
+    parts: &[Json],
+) -> Result<Response, Refusal> {
     let mut requests = Vec::new();
     for part in parts {
         match parse(part.text().as_bytes())? {
@@ -317,7 +352,7 @@ async fn batch(session: &Arc<HttpSession>, parts: &[Json]) -> Result<Response, R
     if requests.is_empty() {
         return Ok(reply::empty(StatusCode::ACCEPTED));
     }
-    let reply = Reply::new(|channel| {
+    let reply = Reply::new(reading, |channel| {
         let each = requests.into_iter().map(|(request, call)| {
             let channel = channel.clone();
             async move {

@@ -1,5 +1,5 @@
-//! What waits to go out in one event stream. As on the socket, senders never wait, nothing that must
-//! arrive is dropped, and all of it is on the budget.
+//! What waits to go out in one streamed response. As on the socket, senders never wait, nothing that
+//! must arrive is dropped, and all of it is on the budget.
 
 use std::collections::VecDeque;
 use std::io;
@@ -11,13 +11,14 @@ use futures::stream::{self, Stream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use swb_protocol::{Framing, Message};
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use crate::wire::spool::{self, Parcel};
-use crate::wire::{BEHIND, STALL, unsent_limit};
+use crate::wire::{BEHIND, Reading, Share, unsent_limit};
 
 /// Node's fetch gives up on a response that is silent for five minutes.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(25);
+pub const COMMENT: &[u8] = b":\n\n";
 /// Small events are gathered into parcels of this size.
 const GATHERED: usize = 16 * 1024;
 
@@ -28,52 +29,55 @@ pub struct EventSender(Arc<Shared>);
 /// The response's own end. Dropping it drops what waits.
 pub struct EventReceiver(Arc<Shared>);
 
-#[derive(Default)]
 struct Shared {
     queue: Mutex<Queue>,
     filled: Notify,
 }
 
-#[derive(Default)]
 struct Queue {
+    reading: Arc<Reading>,
     parcels: VecDeque<Parcel>,
     /// The events that follow those in `parcels`.
     gathered: Vec<u8>,
-    /// The size of both.
+    /// The size of both, and of the rest of the parcel that is going out.
     bytes: usize,
-    /// Since when the host has had something to read, and has taken none of it.
-    stalled_since: Option<Instant>,
-    state: State,
+    share: Arc<Mutex<Share>>,
+    /// Whether it takes no more, since its last event is in or the host has hung up.
+    is_closed: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum State {
-    #[default]
-    Open,
-    /// The stream ends after what waits.
-    Finished,
-    /// The host has hung up, or was given up on.
-    Broken,
-}
-
-pub fn channel() -> (EventSender, EventReceiver) {
-    let shared = Arc::default();
+/// `reading` is that of the connection which carries the response.
+pub fn channel(reading: &Arc<Reading>) -> (EventSender, EventReceiver) {
+    let queue = Queue {
+        reading: Arc::clone(reading),
+        parcels: VecDeque::new(),
+        gathered: Vec::new(),
+        bytes: 0,
+        share: Arc::default(),
+        is_closed: false,
+    };
+    let shared = Arc::new(Shared { queue: Mutex::new(queue), filled: Notify::new() });
     (EventSender(Arc::clone(&shared)), EventReceiver(shared))
+}
+
+/// A response that has these bytes, and no events.
+pub fn whole(reading: &Arc<Reading>, bytes: Vec<u8>) -> EventReceiver {
+    let (sender, receiver) = channel(reading);
+    sender.0.queue.lock().push(bytes);
+    sender.finish(None);
+    receiver
 }
 
 impl EventSender {
     pub fn send(&self, message: Message) {
         let mut queue = self.0.queue.lock();
-        if queue.state != State::Open {
+        if queue.is_closed {
             return;
         }
-        let has_stopped = queue.stalled_since.get_or_insert_with(Instant::now).elapsed() > STALL;
-        if queue.bytes > unsent_limit() && (has_stopped || spool::is_failing()) {
-            tracing::warn!("disconnected a client that stopped reading (limits.unsentBytes)");
-            *queue = Queue::broken();
-        } else {
-            queue.push(event(message));
+        if queue.bytes > unsent_limit() && spool::is_failing() {
+            return queue.reading.give_up();
         }
+        queue.push(event(message));
         self.0.filled.notify_one();
     }
 
@@ -87,15 +91,12 @@ impl EventSender {
     /// Ends the stream, with `last` as its last event.
     pub fn finish(&self, last: Option<Message>) {
         last.into_iter().for_each(|message| self.send(message));
-        let mut queue = self.0.queue.lock();
-        if queue.state == State::Open {
-            queue.state = State::Finished;
-        }
+        self.0.queue.lock().is_closed = true;
         self.0.filled.notify_one();
     }
 
     pub fn is_closed(&self) -> bool {
-        self.0.queue.lock().state != State::Open
+        self.0.queue.lock().is_closed
     }
 }
 
@@ -114,66 +115,65 @@ impl EventReceiver {
     /// The bytes of the response. A comment keeps the connection in use while there is no event.
     pub fn into_body(self) -> impl Stream<Item = io::Result<Bytes>> + Send {
         let shared = Arc::clone(&self.0);
-        let parcels = stream::try_unfold(self, async |events| {
-            let parcel = match timeout(KEEP_ALIVE, events.ready()).await {
-                Ok(()) => events.0.queue.lock().pop()?,
-                Err(_) => Some(Parcel::new(comment().into())),
-            };
-            io::Result::Ok(parcel.map(|parcel| (parcel, events)))
+        let parcels = stream::unfold(self, async |events| {
+            if timeout(KEEP_ALIVE, events.ready()).await.is_err() {
+                events.0.queue.lock().push(COMMENT.into());
+            }
+            let parcel = events.0.queue.lock().pop()?;
+            Some((parcel, events))
         });
-        parcels.map_ok(Parcel::into_pieces).try_flatten().inspect(move |_| {
+        parcels.flat_map(Parcel::into_pieces).inspect_ok(move |piece| {
             let mut queue = shared.queue.lock();
-            queue.stalled_since = (queue.bytes > 0).then(Instant::now);
+            let rest = queue.bytes - piece.len();
+            queue.set_bytes(rest);
         })
     }
 }
 
 impl Drop for EventReceiver {
     fn drop(&mut self) {
-        *self.0.queue.lock() = Queue::broken();
+        let mut queue = self.0.queue.lock();
+        (queue.parcels, queue.gathered, queue.is_closed) = (VecDeque::new(), Vec::new(), true);
+        // An empty one may have been replaced by another, whose backlog this must not hide.
+        if queue.bytes > 0 {
+            queue.set_bytes(0);
+        }
     }
 }
 
 impl Queue {
-    fn broken() -> Self {
-        Self { state: State::Broken, ..Self::default() }
-    }
-
     fn is_waiting_for_more(&self) -> bool {
-        self.bytes == 0 && self.state == State::Open
+        self.bytes == 0 && !self.is_closed
     }
 
     fn push(&mut self, event: Vec<u8>) {
-        self.bytes += event.len();
+        self.set_bytes(self.bytes + event.len());
         if self.gathered.len() + event.len() > GATHERED {
             self.seal();
         }
         match event.len() > GATHERED {
-            true => self.parcels.push_back(Parcel::new(event)),
+            true => self.parcels.push_back(Parcel::within(&self.share, event)),
             false => self.gathered.extend(event),
         }
     }
 
-    /// `None` at the end of a stream that is whole.
-    fn pop(&mut self) -> io::Result<Option<Parcel>> {
-        if self.state == State::Broken {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
+    fn pop(&mut self) -> Option<Parcel> {
         if self.parcels.is_empty() {
             self.seal();
         }
-        Ok(self.parcels.pop_front().inspect(|parcel| self.bytes -= parcel.length()))
+        self.parcels.pop_front()
     }
 
     fn seal(&mut self) {
         if !self.gathered.is_empty() {
-            self.parcels.push_back(Parcel::new(std::mem::take(&mut self.gathered)));
+            self.parcels.push_back(Parcel::within(&self.share, std::mem::take(&mut self.gathered)));
         }
     }
-}
 
-pub fn comment() -> Bytes {
-    Bytes::from_static(b":\n\n")
+    fn set_bytes(&mut self, bytes: usize) {
+        self.bytes = bytes;
+        self.reading.set_backlog(bytes);
+    }
 }
 
 fn event(message: Message) -> Vec<u8> {

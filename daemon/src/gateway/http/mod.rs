@@ -7,12 +7,12 @@ mod events;
 mod notices;
 mod reply;
 mod sessions;
-mod stream;
 mod view;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,18 +21,18 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use swb_protocol::{Error, ErrorKind, HttpInfo, Result, backoff};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio_util::sync::DropGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::endpoint::{Endpoint, HttpConnection};
 pub use self::events::EventSender;
-use self::stream::HostStream;
 use super::Gateway;
 use crate::blocking;
 use crate::config::{self, Caller};
 use crate::secret::Secret;
+use crate::wire::ClientWriter;
 
 /// A connection that shows no valid token in this time is closed.
 const AUTH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -54,7 +54,8 @@ struct Listening {
     bound: SocketAddr,
     endpoint: Arc<Endpoint>,
     info: HttpInfo,
-    _task: AbortOnDropHandle<()>,
+    _accepting: AbortOnDropHandle<()>,
+    _open: DropGuard,
 }
 
 impl Listener {
@@ -111,7 +112,7 @@ impl Listener {
     fn generated_token_in_use(&self) -> Option<Secret> {
         let state = self.state.lock();
         let listening = state.as_ref()?.as_ref().ok().filter(|it| it.info.token_file.is_some())?;
-        Some(listening.endpoint.token.borrow().clone())
+        Some(listening.endpoint.token())
     }
 
     /// Where it listens, or why it cannot. `None` if it is not configured.
@@ -141,9 +142,17 @@ impl Listener {
                 .hint("Free the port, or choose another in \"http\".")
         })?;
         let endpoint = Endpoint::new(Arc::clone(&self.gateway), self.caller.clone(), token);
-        let task = AbortOnDropHandle::new(tokio::spawn(accept(listener, Arc::clone(&endpoint))));
-        let info = HttpInfo { url: format!("http://{address}/mcp"), token_file };
-        Ok(Listening { configured: wanted.listen, bound: address, endpoint, info, _task: task })
+        Ok(Listening {
+            configured: wanted.listen,
+            bound: address,
+            info: HttpInfo { url: format!("http://{address}/mcp"), token_file },
+            _accepting: AbortOnDropHandle::new(tokio::spawn(accept(
+                listener,
+                Arc::clone(&endpoint),
+            ))),
+            _open: endpoint.closed.clone().drop_guard(),
+            endpoint,
+        })
     }
 }
 
@@ -171,25 +180,35 @@ fn bind(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
 }
 
 async fn accept(listener: TcpListener, endpoint: Arc<Endpoint>) {
-    let mut connections = JoinSet::new();
     loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(serve(stream, HttpConnection::new(&endpoint)))),
-                // Usually there are no descriptors left, which passes as clients leave.
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            },
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(serve(stream, Arc::clone(&endpoint)))),
+            // Usually there are no descriptors left, which passes as clients leave.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
     }
 }
 
-async fn serve(stream: tokio::net::TcpStream, connection: Arc<HttpConnection>) {
-    let stream = HostStream::new(stream);
+/// Serves a connection until the host leaves. Once the endpoint is closed, it takes no further
+/// request, and the one that is running gets its reply.
+async fn serve(mut stream: TcpStream, endpoint: Arc<Endpoint>) {
+    let connection = HttpConnection::new(&endpoint);
+    let _ = stream.set_nodelay(true);
+    let (reader, writer) = stream.split();
+    let stream = tokio::io::join(reader, ClientWriter::new(writer, &connection.reading));
     let service = service_fn(|request| {
         let connection = Arc::clone(&connection);
         async move { Ok::<_, Infallible>(connection.respond(request).await) }
     });
+    let conversation = async {
+        let mut http = pin!(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        tokio::select! {
+            biased;
+            _ = &mut http => return,
+            () = blocking::rare(endpoint.closed.cancelled()) => http.as_mut().graceful_shutdown(),
+        }
+        let _ = http.await;
+    };
     let stranger = async {
         tokio::time::sleep(AUTH_TIMEOUT).await;
         if connection.is_admitted() {
@@ -199,7 +218,8 @@ async fn serve(stream: tokio::net::TcpStream, connection: Arc<HttpConnection>) {
     // A request that has come while the daemon was busy still counts.
     tokio::select! {
         biased;
-        _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service) => {}
+        () = connection.reading.until_given_up() => {}
+        () = conversation => {}
         () = stranger => {}
     }
 }

@@ -2,24 +2,28 @@
 
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 use super::reply::{Reply, Response};
 use super::sessions::HttpSession;
 use crate::gateway::channel::ReplyChannel;
+use crate::wire::Reading;
 
 /// Hands the notices over to another stream when it is dropped.
 struct OpenStream(Arc<HttpSession>);
 
 /// The stream ends with its session, or with `revoked`.
 pub fn stream(
+    reading: &Arc<Reading>,
     session: Arc<HttpSession>,
-    revoked: impl Future<Output = ()> + Send + 'static,
+    revoked: CancellationToken,
 ) -> Response {
-    let reply = Reply::new(|channel| {
+    let reply = Reply::new(reading, |channel| {
         session.streams.lock().push(channel.clone());
         session.host.set_notice_channel(Some(channel));
         let open = OpenStream(session);
         Box::pin(async move {
-            open.0.ended.run_until_cancelled(revoked).await;
+            open.0.ended.run_until_cancelled(revoked.cancelled()).await;
             // No stream that was open with this one is to go on.
             open.0.streams.lock().clear();
             open.0.host.set_notice_channel(None);

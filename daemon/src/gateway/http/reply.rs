@@ -3,7 +3,7 @@
 //! cancels it.
 
 use std::io;
-use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::{BoxFuture, Fuse, FusedFuture, FutureExt};
@@ -14,20 +14,22 @@ use hyper::body::Frame;
 use hyper::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use rmcp::model::ErrorCode;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, JSON_MIME_TYPE};
-use swb_protocol::{Id, Json, Message};
+use swb_protocol::Message;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::events::{self, EventReceiver, EventSender, KEEP_ALIVE};
+use super::events::{self, COMMENT, EventReceiver, EventSender, KEEP_ALIVE};
 use crate::gateway::channel::ReplyChannel;
 use crate::upstream::error_code;
-use crate::wire::spool::{PIECE, Parcel};
+use crate::wire::Reading;
+use crate::wire::spool::PIECE;
 
 type Events = StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>;
 pub type Response = hyper::Response<Either<Full<Bytes>, Events>>;
 
 /// The messages of one response: those sent on its channel, then the work's own.
 pub struct Reply {
+    reading: Arc<Reading>,
     sender: EventSender,
     events: EventReceiver,
     work: Work,
@@ -40,10 +42,14 @@ struct Work {
 }
 
 impl Reply {
-    pub fn new(work: impl FnOnce(ReplyChannel) -> BoxFuture<'static, Option<Message>>) -> Self {
-        let (sender, events) = events::channel();
+    pub fn new(
+        reading: &Arc<Reading>,
+        work: impl FnOnce(ReplyChannel) -> BoxFuture<'static, Option<Message>>,
+    ) -> Self {
+        let (sender, events) = events::channel(reading);
         let future = work(ReplyChannel::Stream(sender.clone())).fuse();
-        Self { sender, events, work: Work { future, is_lasting: false } }
+        let work = Work { future, is_lasting: false };
+        Self { reading: Arc::clone(reading), sender, events, work }
     }
 
     /// Up to 2025-11-25, a dropped connection is not a cancellation.
@@ -57,7 +63,9 @@ impl Reply {
         tokio::select! {
             biased;
             last = &mut self.work.future => match last {
-                Some(reply) if self.events.is_empty() => return json(status_of(&reply, modern), reply),
+                Some(reply) if self.events.is_empty() => {
+                    return json(&self.reading, status_of(&reply, modern), reply);
+                }
                 last => self.sender.finish(last),
             },
             () = self.events.ready() => {}
@@ -69,15 +77,13 @@ impl Reply {
     /// Starts the event stream at once. From here on the work is a task of its own, since the body
     /// is polled only while the host reads, and a call must end whether or not it does.
     pub fn stream(self) -> Response {
-        let Self { sender, events, mut work } = self;
+        let Self { sender, events, mut work, .. } = self;
         let future = std::mem::replace(&mut work.future, Fuse::terminated());
         let is_running = !future.is_terminated();
-        // A bug must not leave the host waiting for the stream's end.
-        let last = AssertUnwindSafe(future).catch_unwind().map(Result::unwrap_or_default);
-        let task = is_running.then(|| tokio::spawn(async move { sender.finish(last.await) }));
+        let task = is_running.then(|| tokio::spawn(async move { sender.finish(future.await) }));
         let until_hung_up = task.filter(|_| !work.is_lasting).map(AbortOnDropHandle::new);
         // The head goes out with the first bytes of the body.
-        let opening = events.is_empty().then(|| Ok(events::comment()));
+        let opening = events.is_empty().then(|| Ok(Bytes::from_static(COMMENT)));
         let body = stream::iter(opening).chain(events.into_body());
         let mut response = streamed(body.inspect(move |_| {
             let _kept_with_the_body = &until_hung_up;
@@ -103,10 +109,6 @@ pub fn empty(status: StatusCode) -> Response {
     response
 }
 
-pub fn refusal(status: StatusCode, id: Option<Id>, error: Json) -> Response {
-    json(status, Message::Response { id, outcome: Err(error) })
-}
-
 fn status_of(reply: &Message, modern: bool) -> StatusCode {
     let code = match reply {
         Message::Response { outcome: Err(error), .. } if modern => error_code(error),
@@ -123,14 +125,14 @@ fn status_of(reply: &Message, modern: bool) -> StatusCode {
     }
 }
 
-fn json(status: StatusCode, message: Message) -> Response {
+pub fn json(reading: &Arc<Reading>, status: StatusCode, message: Message) -> Response {
     let body = message.into_text().into_bytes();
     let length = body.len();
     // hyper takes the next piece only when the host has read the last, so the rest of a large
     // message stays on our budget.
     let mut response = match length <= PIECE {
         true => Response::new(Either::Left(Full::from(body))),
-        false => streamed(Parcel::new(body).into_pieces()),
+        false => streamed(events::whole(reading, body).into_body()),
     };
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_LENGTH, length.into());

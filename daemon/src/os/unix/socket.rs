@@ -9,8 +9,26 @@ use std::path::Path;
 use interprocess::local_socket::tokio::{Listener, Stream, prelude::*};
 use interprocess::local_socket::{GenericFilePath, ListenerOptions};
 use tokio::io::{AsyncWrite, Interest};
-use tokio::net::UnixStream;
-use tokio::net::unix::ReadHalf;
+use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::net::{UnixStream, tcp};
+
+/// The way to a client, on the socket or over TCP.
+pub trait Output: AsyncWrite + Unpin {
+    /// Writes what fits at this moment, whether or not the system has reported room.
+    fn write_if_room(&self, bytes: &[u8]) -> Option<usize>;
+}
+
+impl Output for WriteHalf<'_> {
+    fn write_if_room(&self, bytes: &[u8]) -> Option<usize> {
+        rustix::io::write(self.as_ref(), bytes).ok()
+    }
+}
+
+impl Output for tcp::WriteHalf<'_> {
+    fn write_if_room(&self, bytes: &[u8]) -> Option<usize> {
+        rustix::io::write(self.as_ref(), bytes).ok()
+    }
+}
 
 /// Listens for this user alone, in place of any stale socket.
 pub fn listen(socket: &Path) -> io::Result<Listener> {
@@ -27,7 +45,7 @@ pub fn is_own(client: &Stream) -> bool {
 }
 
 /// The client's input, and the way to it. Tokio's own halves save a system call on each read.
-pub fn split(Stream::UdSocket(client): &mut Stream) -> (ReadHalf<'_>, impl AsyncWrite + Unpin) {
+pub fn split(Stream::UdSocket(client): &mut Stream) -> (ReadHalf<'_>, impl Output) {
     swb_protocol::widen_socket(&*client);
     client.inner_mut().split()
 }

@@ -18,6 +18,16 @@ pub struct Input<'a> {
     ended: bool,
 }
 
+/// The way to a client, on the pipe or over TCP.
+pub trait Output: AsyncWrite + Unpin {
+    /// Windows takes a write whole, and has no room until that has gone out.
+    fn write_if_room(&self, _bytes: &[u8]) -> Option<usize> {
+        None
+    }
+}
+
+impl<W: AsyncWrite + Unpin> Output for W {}
+
 /// Listens for this user alone, and only on this machine. It fails if the name is taken.
 pub fn listen(pipe: &Path) -> io::Result<Listener> {
     let user = own_sid()?;
@@ -38,7 +48,7 @@ pub fn is_own(_client: &Stream) -> bool {
 }
 
 /// The client's input, and the way to it.
-pub fn split(client: &mut Stream) -> (Input<'_>, impl AsyncWrite + Unpin) {
+pub fn split(client: &mut Stream) -> (Input<'_>, impl Output) {
     (Input { client, ended: false }, &*client)
 }
 
