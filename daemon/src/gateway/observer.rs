@@ -113,9 +113,8 @@ impl HostObserver {
         self.request.lock().channel = channel.clone();
     }
 
-    /// Whether its host has gone, or is of a kind that may go at any time without a word.
-    pub fn is_left_behind(&self) -> bool {
-        self.host.questions.is_closed() || self.host.guard.client.host_owner().is_none()
+    pub fn has_host_left(&self) -> bool {
+        self.host.questions.is_closed()
     }
 
     /// The server's task, if the host is to hear of it.
@@ -146,6 +145,13 @@ impl HostObserver {
     fn open_channel(&self) -> ReplyChannel {
         let own = self.request.lock().channel.clone();
         self.host.notice_channel().filter(|_| own.is_closed()).unwrap_or(own)
+    }
+
+    /// As [`HostObserver::open_channel`], but it waits for a host that has no stream open.
+    async fn until_channel_is_open(&self) -> ReplyChannel {
+        let mut streams = self.host.channel.subscribe();
+        while self.open_channel().is_closed() && streams.changed().await.is_ok() {}
+        self.open_channel()
     }
 
     async fn ask(&self, mut question: Question) -> Outcome {
@@ -184,7 +190,7 @@ impl HostObserver {
             self.news.notify_waiters();
             answered.await.ok()
         } else {
-            let channel = self.open_channel();
+            let channel = self.until_channel_is_open().await;
             self.host
                 .questions
                 .ask(&question.method, question.params, &|asked| channel.send(asked))
@@ -223,7 +229,7 @@ impl Observer for HostObserver {
 
     fn keeps_time(&self) -> bool {
         self.is_detached.load(Ordering::Relaxed)
-            || !self.host.questions.is_closed() && !self.request.lock().channel.is_closed()
+            || !self.has_host_left() && !self.request.lock().channel.is_closed()
     }
 
     fn wants_progress(&self) -> bool {
@@ -243,16 +249,18 @@ impl Observer for HostObserver {
     }
 
     fn progress(&self, _server: &str, params: Object) {
-        let request = self.request.lock();
-        if let Some(token) = &request.progress_token {
-            request.channel.offer(notification("progress", &params.with("progressToken", token)));
+        let token = self.request.lock().progress_token.clone();
+        if let Some(token) = token {
+            let progress = notification("progress", &params.with("progressToken", &token));
+            self.open_channel().offer(progress);
         }
     }
 
     fn log(&self, _server: &str, params: Object) {
-        let request = self.request.lock();
-        if request.log_level.as_ref().is_some_and(|least| reaches(&params, least)) {
-            request.channel.offer(notification("message", &params));
+        let is_wanted =
+            self.request.lock().log_level.as_ref().is_some_and(|least| reaches(&params, least));
+        if is_wanted {
+            self.open_channel().offer(notification("message", &params));
         }
     }
 

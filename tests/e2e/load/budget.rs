@@ -1,7 +1,6 @@
 //! What waits to be read is on one budget, whichever way it goes out.
 
-use std::io::Write;
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 
 use super::*;
 
@@ -116,9 +115,9 @@ fn readers_that_have_stopped_give_way_when_the_disk_is_full_and_a_stalled_upload
                 _ => drop(client.start_call("fx.huge", json!({"size": size}))),
             }
         }
-        let mut upload = TcpStream::connect(&web.address).unwrap();
-        let head = format!("Host: {}\r\nAuthorization: Bearer {}", web.address, web.token);
-        write!(upload, "POST /mcp HTTP/1.0\r\n{head}\r\nContent-Length: 9\r\n\r\n{{").unwrap();
+        let (upload, cut_upload) = (web.start_head("POST", 9), web.start_head("POST", 9));
+        cut_upload.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(Response::read(cut_upload).unwrap().status, 400);
         fixture.wait_for_calls("huge", count);
         world.wait_for_problem("cannot wait on disk");
         let most = (LIMIT + size / 2) as u64 / 1024;
@@ -175,6 +174,34 @@ fn running_tasks_of_hosts_that_have_left_make_way() {
         (0..700).for_each(|_| drop(start_task(&mut gone, "a_hang", json!({}))));
     }
     wait_until("the excess to be cancelled", || server.events("cancelled").len() == 3 * 700 - 2048);
+}
+
+#[test]
+fn a_task_that_is_polled_on_new_connections_does_not_make_way() {
+    let (world, fixture) = world_with(json!({}));
+    let modern = json!({
+        "command": pins::python("fastmcp-tasks"),
+        "args": [repo("tests/data/fixtures/task_server.py")],
+        "protocol": "2026-07-28",
+        "startTimeout": "90s",
+    });
+    let servers = json!({"fx": fixture.entry(), "new": modern});
+    world.config(json!({"mcpServers": servers, "http": {"listen": "127.0.0.1:0"}}));
+    let able = json!({"extensions": {"io.modelcontextprotocol/tasks": {}}});
+    let mut poller = Host::able(&world, (Route::Http, Era::Modern), View::only("new"), able);
+    let call = json!({"name": "required", "arguments": {"gate": world.path("gate")}});
+    let mut start = || json!({"taskId": poller.request("tools/call", call.clone())["taskId"]});
+    let (polled, forgotten) = (start(), start());
+
+    let mut others = [Route::Socket; 2].map(|route| host(&world, route));
+    for _ in 0..32 {
+        assert_eq!(poller.request("tasks/get", polled.clone())["status"], "working");
+        for other in &mut others {
+            (0..32).for_each(|_| drop(start_task(other, "fx_tag", json!({}))));
+        }
+    }
+    assert_eq!(poller.request("tasks/get", polled)["status"], "working");
+    assert_mentions(poller.refusal("tasks/get", forgotten), &["no such task"]);
 }
 
 #[test]

@@ -49,3 +49,35 @@ fn a_host_that_never_retries_fills_no_table_for_another() {
     assert_mentions(text_of(&other.request("tools/call", retry(&asked))), &["decline"]);
     assert_mentions(idle.refusal("tools/call", retry(&oldest)), &["expired"]);
 }
+
+#[test]
+fn what_belongs_to_a_dropped_request_goes_to_the_sessions_stream() {
+    let (world, fixture) = world_with(json!({}));
+    let server = world.fixture("a").script("rich_server.py");
+    let servers = json!({"a": server.entry(), "fx": fixture.entry()});
+    world.config(json!({"mcpServers": servers, "http": {"listen": "127.0.0.1:0"}}));
+    let web = Web::of(&world).at("/mcp/a");
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}});
+    let opened = web.request("initialize", hello);
+    let session = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
+
+    let later = json!({"gate": world.path("gate"), "question": question("elicitation/create")});
+    let params = json!({"name": "ask_later", "arguments": later});
+    let call = json!({"id": 7, "method": "tools/call", "params": params});
+    let dropped = session.start("POST", &call.to_string());
+    server.wait_for_calls("ask_later", 1);
+    drop(dropped);
+    world.status();
+    world.write("gate", "");
+    // Nothing shows that the question waits. If it comes later, the test only proves less.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert!(session.send("GET", "").messages().any(|text| text.contains("elicitation/create")));
+
+    let session = http_session(&world, "/mcp");
+    let mut notices = session.send("GET", "").messages();
+    let arguments = json!({"steps": 2, "interval": 0.1});
+    let meta = json!({"progressToken": "of a task"});
+    let task = json!({"name": "fx_progress", "arguments": arguments, "task": {}, "_meta": meta});
+    session.request("tools/call", task).messages().for_each(drop);
+    assert!(notices.any(|text| text.contains("of a task")));
+}

@@ -75,3 +75,13 @@ fn a_result_that_went_to_a_dropped_connection_outlives_the_daemon() {
         Value::Null
     );
 }
+
+#[test]
+fn a_result_that_its_host_hung_up_on_half_way_outlives_the_daemon() {
+    let (world, _) = world_with(json!({}));
+    let task = start_task(&mut host(&world, Route::Socket), "fx_huge", json!({"size": 12 << 20}));
+    drop(http_session(&world, "/mcp").request("tasks/result", task.clone()));
+    world.run(&["daemon", "restart"]).ok();
+    let result = host(&world, Route::Socket).request("tasks/result", task);
+    assert_eq!(text_of(&result).len(), 12 << 20);
+}

@@ -54,7 +54,7 @@ impl Gateway {
         handle.to_json()
     }
 
-    /// Leaves the outcomes that no host has collected to the next daemon.
+    /// Leaves the outcomes that hosts may still need to the next daemon.
     pub async fn save_tasks(&self) {
         self.tasks.save().await;
     }
@@ -85,6 +85,7 @@ impl Host {
 
     async fn act_on_task(&self, call: &HostRequest, channel: &ReplyChannel) -> Outcome {
         let task = self.gateway.tasks.find(&call.text("taskId")?, self.guard.client.id).await?;
+        task.note_asked();
         match call.method.as_str() {
             "tasks/get" if call.modern => Ok(task.in_detail(channel).await),
             "tasks/get" => Ok(task.describe(false).to_json()),

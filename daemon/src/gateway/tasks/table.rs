@@ -109,7 +109,7 @@ async fn until_needless(task: &Task, table: &Weak<Mutex<TasksById>>) {
 }
 
 /// Drops the tasks that have been collected. If there are none, it drops one of the departed host that
-/// has the most: the oldest that has ended, or else the oldest. A host that is connected loses none.
+/// has the most: the oldest that has ended, or else the oldest. A host that is still there loses none.
 fn make_room(tasks: &mut TasksById, clients: &Clients) {
     tasks.retain(|_, (task, _)| !task.is_collected());
     if tasks.len() < MOST_IN_ALL {

@@ -27,6 +27,10 @@ const LONGEST_TTL: Duration = Duration::from_secs(24 * 3600);
 const POLL_INTERVAL_MS: u64 = 250;
 /// An outcome may wait for a day, so a larger one does that on disk.
 const LARGEST_IN_MEMORY: usize = 2048;
+/// A host that comes on a new connection each time is still there if it has asked within this time.
+const STILL_ASKING: Duration = Duration::from_secs(60);
+/// An outcome that was handed over within this time may not have arrived, so it is saved too.
+const MAY_BE_ON_ITS_WAY: Duration = Duration::from_secs(300);
 
 pub struct Task {
     pub id: String,
@@ -41,6 +45,8 @@ pub struct Task {
     ttl: Duration,
     /// Servers keep a modern task for as long as it is polled, so its `ttl` counts from this time.
     renewed: Mutex<Instant>,
+    last_asked: Mutex<Option<Instant>>,
+    last_collected: Mutex<Option<Instant>>,
     /// Cancelled once a host has been given its outcome.
     collected: CancellationToken,
 }
@@ -84,9 +90,9 @@ impl Task {
         Some(Self::with_state(id, host, saved.created, ttl, state))
     }
 
-    /// `None` unless it has an outcome that no host has had.
+    /// `None` unless it has an outcome that a host may still need.
     pub async fn save(&self) -> Option<Saved> {
-        if self.is_collected() {
+        if self.last_collected.lock().is_some_and(|at| at.elapsed() > MAY_BE_ON_ITS_WAY) {
             return None;
         }
         let expires = SystemTime::now() + self.expiry().duration_since(Instant::now());
@@ -97,12 +103,18 @@ impl Task {
         matches!(*self.state.borrow(), State::Running(_))
     }
 
-    /// Whether the host that started it has gone. A running task keeps that host among the `clients`.
+    pub fn note_asked(&self) {
+        *self.last_asked.lock() = Some(Instant::now());
+    }
+
+    /// Whether the host that started it has gone, and nobody has asked about it lately.
     pub fn is_left_behind(&self, clients: &Clients) -> bool {
-        match &*self.state.borrow() {
-            State::Running(observer) => observer.is_left_behind(),
+        let has_host_left = match &*self.state.borrow() {
+            // A running task keeps its host among the `clients`.
+            State::Running(observer) => observer.has_host_left(),
             State::Ended(..) => clients.get(self.host).is_none(),
-        }
+        };
+        has_host_left && self.last_asked.lock().is_none_or(|at| at.elapsed() > STILL_ASKING)
     }
 
     pub fn is_collected(&self) -> bool {
@@ -114,10 +126,11 @@ impl Task {
     }
 
     /// The outcome, for the host that waits on `channel`. `None` if the task is running, or was
-    /// cancelled. A host that has hung up has not collected it.
+    /// cancelled. A host that has hung up on its HTTP request has not collected it.
     pub async fn collect(&self, channel: &ReplyChannel) -> Option<Outcome> {
         let outcome = self.outcome().await?;
         if !channel.is_closed() {
+            *self.last_collected.lock() = Some(Instant::now());
             self.collected.cancel();
         }
         Some(outcome)
@@ -235,6 +248,8 @@ impl Task {
             age_at_start: created.elapsed().unwrap_or_default(),
             ttl,
             renewed: Mutex::new(now),
+            last_asked: Mutex::default(),
+            last_collected: Mutex::default(),
             collected: CancellationToken::new(),
         }
     }
