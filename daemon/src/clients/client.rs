@@ -8,7 +8,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use swb_protocol::{ErrorKind, Object, Result};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 use super::host::{CachedStart, HostKind, HostOwner, Thread};
 use super::project::Project;
@@ -48,6 +48,8 @@ pub struct Client {
     identity: String,
     /// The caller's workspace is always the project's.
     place: Mutex<(Arc<Caller>, Project)>,
+    /// Changed when a host has named its project, which may change what it sees.
+    pub moves: watch::Sender<()>,
     launches: Mutex<HashMap<ServerName, KnownLaunch>>,
     origin: Mutex<Arc<Origin>>,
     /// The servers that it brought itself, which come before the config's.
@@ -101,6 +103,7 @@ impl Client {
                 Arc::new(Caller { env, umask, workspace, ..Caller::default() }),
                 project,
             )),
+            moves: watch::Sender::default(),
             launches: Mutex::default(),
             origin: Mutex::new(Arc::new(origin)),
             attached: Mutex::default(),
@@ -148,6 +151,7 @@ impl Client {
             thread: self.thread.clone(),
             identity: self.identity.clone(),
             place: Mutex::new(self.place.lock().clone()),
+            moves: self.moves.clone(),
             launches: Mutex::default(),
             origin: Mutex::new(self.origin()),
             attached: Mutex::new(Arc::clone(&self.attached.lock())),

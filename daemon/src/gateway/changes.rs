@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use futures::future::join_all;
 use indexmap::IndexSet;
 use swb_protocol::{Id, Json, Object};
-use tokio::sync::Notify;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
@@ -30,7 +30,7 @@ const ANNOUNCED: [Kind; 3] = [Kind::Tools, Kind::Resources, Kind::Prompts];
 struct ChangeListener {
     host: Weak<Host>,
     events: Receiver<Event>,
-    moved: Arc<Notify>,
+    moves: watch::Receiver<()>,
     kinds: Vec<Kind>,
     /// A modern host's listen carries only what it has asked for.
     hears_extensions: bool,
@@ -163,7 +163,7 @@ impl ChangeListener {
         Self {
             host: Arc::downgrade(host),
             events,
-            moved: Arc::clone(&host.moved),
+            moves: host.guard.client.moves.subscribe(),
             kinds,
             hears_extensions: false,
             servers: access.servers(&host.guard.client),
@@ -176,7 +176,7 @@ impl ChangeListener {
         loop {
             let event = tokio::select! {
                 event = self.events.recv() => Some(event),
-                () = self.moved.notified() => None,
+                _ = self.moves.changed() => None,
             };
             let Some(host) = self.host.upgrade() else { return };
             // With no `touched`, the lists of any server may have changed.
@@ -224,7 +224,14 @@ impl ChangeListener {
                     }
                     Some(_) => false,
                     // With nothing to compare, a host that may have listed elsewhere is told anyway.
-                    None => self.differs(&host, kind, touched.as_deref()).await.unwrap_or(reshaped),
+                    None => {
+                        let mut differs = None;
+                        for other in Kind::ALL.into_iter().filter(about) {
+                            differs =
+                                differs.max(self.differs(&host, other, touched.as_deref()).await);
+                        }
+                        differs.unwrap_or(reshaped)
+                    }
                 };
                 if changed {
                     announce(Change::List(kind));
@@ -282,7 +289,7 @@ async fn announce_changes(host: &Weak<Host>) -> Option<()> {
     let mut listener = ChangeListener::new(&host.upgrade()?, ANNOUNCED.to_vec());
     listener.hears_extensions = true;
     // This has it compare the lists at once.
-    listener.moved.notify_one();
+    listener.moves.mark_changed();
     let announce = |change| {
         let Some((channel, host)) =
             host.upgrade().and_then(|host| Some((host.notice_channel()?, host)))

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rmcp::model::ProtocolVersion;
 use swb_protocol::{GatewayParams, Id, Json, Message, Object, Problem, Result};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Gateway;
@@ -32,8 +32,6 @@ pub struct Host {
     pub(super) view: GatewayParams,
     pub(super) questions: Arc<Questions>,
     pub(super) project: HostProject,
-    /// Notified when its project changes, which may change what it sees.
-    pub(super) moved: Arc<Notify>,
     /// The missing servers that it has been told of.
     warned_of: Mutex<Vec<String>>,
     /// The way to a legacy host for what belongs to no request. Over HTTP it comes and goes.
@@ -88,7 +86,6 @@ impl Host {
             guard,
             view,
             questions: Arc::new(Questions::new(withdrawal)),
-            moved: Arc::default(),
             warned_of: Mutex::default(),
             channel: watch::Sender::default(),
             capabilities: OnceLock::new(),

@@ -176,7 +176,7 @@ impl Host {
         let told = self.gateway.registry.move_client(client, project);
         *self.project.watch.lock() =
             client.caller().workspace.as_deref().map(|it| self.gateway.settings.follow(it));
-        self.moved.notify_one();
+        client.moves.send_replace(());
         told
     }
 }

@@ -20,7 +20,7 @@ impl Registry {
     /// a host's roots may name a folder on another machine.
     pub(super) async fn folder_gone(&self, instance: &Instance) {
         let settings = &self.services.settings;
-        let mut reloads = self.reloads.subscribe();
+        let mut reloads = self.reloads();
         let mut seen: HashMap<PathBuf, (FileId, ProjectWatch)> = HashMap::new();
         loop {
             let folders = self.folders(instance, &instance.state.borrow());

@@ -167,6 +167,10 @@ impl Registry {
         self.events.subscribe()
     }
 
+    pub fn reloads(&self) -> watch::Receiver<()> {
+        self.reloads.subscribe()
+    }
+
     /// The longest that any running call gets to finish.
     pub fn drain_timeout(&self) -> Duration {
         let default = self.services.settings.current().limits.timeouts.drain;

@@ -1,13 +1,15 @@
-//! Following a resource, across restarts of its server.
+//! Following a resource, on whichever instance the client's calls would go to.
 
 use std::sync::Arc;
 
 use swb_protocol::{Error, ErrorKind, Object, Result, ServerState};
+use tokio::sync::{broadcast, watch};
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Client, Observer, Requester, Tools};
 use crate::clients::MOST_SUBSCRIPTIONS;
-use crate::config::Scope;
+use crate::config::{Entry, Scope};
 use crate::registry::{Event, ServerEvent, untrusted_folder};
 use crate::upstream::{Reconnect, Session, Watch};
 
@@ -16,6 +18,26 @@ pub type Subscription = AbortOnDropHandle<()>;
 
 /// The observer of work that no request waits for.
 pub struct NullObserver(u64);
+
+/// One client's wish to hear of one resource.
+struct Follower {
+    tools: Arc<Tools>,
+    who: Requester,
+    server: String,
+    uri: String,
+    /// An edit, or a change of the client's project, can make `server` stand for another instance.
+    reloads: watch::Receiver<()>,
+    moves: watch::Receiver<()>,
+    reconnect: Reconnect,
+}
+
+/// A subscription that one session has accepted.
+struct Accepted {
+    session: Arc<Session>,
+    since: Instant,
+    updates: broadcast::Receiver<Object>,
+    _watch: Arc<Watch>,
+}
 
 impl NullObserver {
     pub fn requester(client: &Arc<Client>) -> Requester {
@@ -43,99 +65,147 @@ impl Tools {
         is_renewal: bool,
         updated: impl Fn(Object) -> Sent + Send + Sync + 'static,
     ) -> Result<Subscription> {
-        let entry = self.entry(who, &server)?;
         let permit = Arc::clone(&who.client.subscription_permits).try_acquire_owned();
         let permit = permit.map_err(|_| too_many_subscriptions())?;
-        if entry.scope == Scope::Call {
-            let message = format!(
-                "server {server:?} has the scope \"call\", so no session lasts to be followed"
-            );
-            return Err(ErrorKind::Config.error(message));
-        }
-        if !self.registry.check_folder(&entry, &who.client).await {
-            return Err(untrusted_folder(&entry, &who.client));
-        }
-        let mut first = match self.watch(who, &server, &uri).await {
-            Ok((session, watch)) => Some((session, watch.updates(), watch)),
+        let follower = Follower {
+            tools: Arc::clone(self),
+            who: NullObserver::requester(&who.client),
+            server,
+            uri,
+            reloads: self.registry.reloads(),
+            moves: who.client.moves.subscribe(),
+            reconnect: Reconnect::default(),
+        };
+        follower.entry_to_follow().await?;
+        let first = match follower.ask_server(who).await {
+            Ok(accepted) => Some(accepted),
             Err(_) if is_renewal => None,
             Err(error) => return Err(error),
         };
-        let tools = Arc::clone(self);
-        let who = NullObserver::requester(&who.client);
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             let _permit = permit;
-            let whole = || Object::default().with("uri", &uri);
-            // An edit of the client's profile holds at once.
-            let may_hear = || tools.entry(&who, &server).is_ok();
-            loop {
-                let (session, mut updates, _watch) = match first.take() {
-                    Some(first) => first,
-                    None => {
-                        let (session, watch) = tools.watch_again(&who, &server, &uri).await;
-                        let updates = watch.updates();
-                        if may_hear() {
-                            updated(whole()).await;
-                        }
-                        (session, updates, watch)
-                    }
-                };
-                loop {
-                    let params = tokio::select! {
-                        // Too many to keep up with amount to one update of the whole.
-                        update = updates.recv() => update.unwrap_or_else(|_| whole()),
-                        _ = session.closed() => break,
-                    };
-                    if may_hear() {
-                        updated(params).await;
-                    }
-                }
-            }
+            follower.follow(first, updated).await;
         })))
     }
+}
 
-    async fn watch(
-        &self,
-        who: &Requester,
-        server: &str,
-        uri: &str,
-    ) -> Result<(Arc<Session>, Arc<Watch>)> {
-        let mut route = self.route(who, server, None);
+impl Follower {
+    async fn follow<Sent: Future<Output = ()>>(
+        mut self,
+        mut first: Option<Accepted>,
+        updated: impl Fn(Object) -> Sent,
+    ) {
         loop {
-            let lease = route.lease().await?;
-            let watch = lease.session().watch(uri, lease.timeouts().call).await;
-            if let Some(watch) = route.settle(&lease, watch) {
-                return Ok((Arc::clone(lease.session()), watch?));
+            let is_renewed = first.is_none();
+            let mut accepted = match first.take() {
+                Some(first) => first,
+                None => Box::pin(self.renew()).await,
+            };
+            if is_renewed && self.entry().is_ok() {
+                updated(self.update_of_the_whole()).await;
+            }
+            while let Some(params) = self.next_update(&mut accepted).await {
+                updated(params).await;
+            }
+            self.reconnect.ended(accepted.since);
+        }
+    }
+
+    /// `None` once the session has ended, or is no longer the one that the client may use.
+    async fn next_update(&mut self, accepted: &mut Accepted) -> Option<Object> {
+        loop {
+            tokio::select! {
+                biased;
+                () = self.until_edited_or_moved() => {}
+                // Too many to keep up with amount to one update of the whole.
+                update = accepted.updates.recv() => {
+                    return Some(update.unwrap_or_else(|_| self.update_of_the_whole()));
+                }
+                _ = accepted.session.closed() => return None,
+            }
+            let entry = self.entry_to_follow().await.ok()?;
+            let session = self.tools.registry.running_session(&entry, &self.who.client)?;
+            if !Arc::ptr_eq(&session, &accepted.session) {
+                return None;
             }
         }
     }
 
-    async fn watch_again(
-        &self,
-        who: &Requester,
-        server: &str,
-        uri: &str,
-    ) -> (Arc<Session>, Arc<Watch>) {
-        let mut reconnect = Reconnect::default();
+    /// Tries until a server accepts.
+    async fn renew(&mut self) -> Accepted {
+        let registry = Arc::clone(&self.tools.registry);
         loop {
-            let mut events = self.registry.events();
-            let Some(entry) = self.entry(who, server).ok().filter(|entry| entry.is_allowed())
-            else {
-                // Only an edit can bring it back.
-                while matches!(events.recv().await, Ok(Event::Server { .. })) {}
-                continue;
-            };
-            drop(events);
-            self.registry.until_resumed(&entry, &who.client).await;
-            if let Ok(watching) = self.watch(who, server, uri).await {
-                return watching;
-            }
-            let mut events = self.registry.events();
+            let (mut events, server) = (registry.events(), self.server.clone());
             let is_back = |event| matches!(event, Ok(Event::Server { server: name, change: ServerEvent::State(ServerState::Ready), .. }) if *name == *server);
             tokio::select! {
-                () = reconnect.pause(None) => {}
+                () = self.reconnect.pause(None) => {}
                 () = async { while !is_back(events.recv().await) {} } => {}
             }
+            drop(events);
+            self.until_it_can_be_followed().await;
+            if let Ok(accepted) = self.ask_server(&self.who).await {
+                return accepted;
+            }
         }
+    }
+
+    async fn until_it_can_be_followed(&mut self) {
+        let (registry, client) = (Arc::clone(&self.tools.registry), Arc::clone(&self.who.client));
+        loop {
+            match self.entry_to_follow().await {
+                Ok(entry) if !registry.is_paused(&entry, &client) => return,
+                Ok(entry) => tokio::select! {
+                    () = registry.until_resumed(&entry, &client) => {}
+                    () = self.until_edited_or_moved() => {}
+                },
+                Err(_) => self.until_edited_or_moved().await,
+            }
+        }
+    }
+
+    async fn until_edited_or_moved(&mut self) {
+        tokio::select! {
+            _ = self.reloads.changed() => {}
+            _ = self.moves.changed() => {}
+        }
+    }
+
+    fn entry(&self) -> Result<Arc<Entry>> {
+        self.tools.entry(&self.who, &self.server)
+    }
+
+    /// Fails for a reason that only an edit or a change of project can remove.
+    async fn entry_to_follow(&self) -> Result<Arc<Entry>> {
+        let entry = self.entry()?;
+        entry.check_allowed()?;
+        if entry.scope == Scope::Call {
+            let server = &self.server;
+            return Err(ErrorKind::Config.error(format!(
+                "server {server:?} has the scope \"call\", so no session lasts to be followed"
+            )));
+        }
+        if !self.tools.registry.check_folder(&entry, &self.who.client).await {
+            return Err(untrusted_folder(&entry, &self.who.client));
+        }
+        Ok(entry)
+    }
+
+    /// `who` hears of the server's start, if it needs one.
+    async fn ask_server(&self, who: &Requester) -> Result<Accepted> {
+        let mut route = self.tools.route(who, &self.server, None);
+        loop {
+            let lease = route.lease().await?;
+            let watch = lease.session().watch(&self.uri, lease.timeouts().call).await;
+            if let Some(watch) = route.settle(&lease, watch) {
+                let (session, watch) = (Arc::clone(lease.session()), watch?);
+                let updates = watch.updates();
+                return Ok(Accepted { session, since: Instant::now(), updates, _watch: watch });
+            }
+        }
+    }
+
+    fn update_of_the_whole(&self) -> Object {
+        Object::default().with("uri", &self.uri)
     }
 }
 

@@ -1,5 +1,7 @@
 //! A client follows a bounded number of resources, and hears of each however slowly it reads.
 
+use std::io::Write;
+
 use super::*;
 
 const MOST: usize = 1024;
@@ -135,5 +137,104 @@ fn a_new_token_ends_the_streams_of_the_old_one() {
     for stream in streams {
         let reading = std::thread::spawn(|| stream.messages().count());
         wait_until("the stream to end", || reading.is_finished());
+    }
+}
+
+#[test]
+fn a_listen_whose_request_was_still_coming_ends_with_its_token_too() {
+    let world = world_with_resources();
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let params = json!({"notifications": {"toolsListChanged": true}, "_meta": meta});
+    let body = json!({"id": 1, "method": "subscriptions/listen", "params": params}).to_string();
+    let web = Web::of(&world).header("MCP-Protocol-Version", "2026-07-28");
+    let mut stream =
+        web.header("Mcp-Method", "subscriptions/listen").start_head("POST", body.len());
+    world.status();
+    let mut config: Value = world.read("swb/config.json").parse().unwrap();
+    config["http"]["token"] = json!("another-token-that-is-long-enough");
+    world.config(config);
+    world.run(&["reload"]).ok();
+    stream.write_all(body.as_bytes()).unwrap();
+    let reading = std::thread::spawn(|| Response::read(stream).unwrap().messages().count());
+    wait_until("the stream to end", || reading.is_finished());
+    assert_eq!(reading.join().unwrap(), 0);
+}
+
+#[test]
+fn a_stream_that_opens_late_hears_of_a_change_to_any_list_that_its_host_has_seen() {
+    for (kind, method, notice) in [
+        ("tools", "tools/list", "tools/list_changed"),
+        ("prompts", "prompts/list", "prompts/list_changed"),
+        ("resources", "resources/list", "resources/list_changed"),
+        ("resourceTemplates", "resources/templates/list", "resources/list_changed"),
+    ] {
+        let world = world_with_resources();
+        let session = http_session(&world, "/mcp/a");
+        session.request(method, json!({})).messages().for_each(drop);
+        let mut other = Host::attach(&world, (Route::Socket, Era::Legacy), View::only("a"));
+        other.call("grow", json!({"kind": kind, "quietly": true}));
+        other.call("emit", json!({"method": format!("notifications/{notice}")}));
+        let is_grown = |list: Value| list.to_string().contains(r#""new""#);
+        wait_until("the change", || is_grown(other.request(method, json!({}))));
+        assert!(session.send("GET", "").messages().any(|text| text.contains(notice)), "{kind}");
+    }
+}
+
+#[test]
+fn a_subscription_waits_while_its_server_has_no_lasting_session() {
+    let world = World::new();
+    let server = world.fixture("a").script("rich_server.py");
+    world.servers(json!({"a": server.entry()}));
+    let mut host = Host::attach(&world, (Route::Socket, Era::Legacy), View::only("a"));
+    host.follow(Some(&uri(1)));
+    world.servers(json!({"a": server.clone().set("scope", "call").entry()}));
+    world.run(&["reload"]).ok();
+    wait_until("the old instance to end", || !process::is_alive(server.starts()[0]));
+    // Longer than the pause before a renewal.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(server.events("subscribe").len(), 1);
+
+    world.servers(json!({"a": server.entry()}));
+    assert_eq!(host.incoming("notifications/resources/updated")["params"]["uri"], uri(1));
+    assert_eq!(server.events("subscribe").len(), 2);
+}
+
+#[test]
+fn a_subscription_goes_where_its_hosts_calls_go_and_other_edits_leave_it_alone() {
+    let world = World::new();
+    world.servers(json!({}));
+    let [first, second] = ["first", "second"].map(|project| {
+        let server = world.fixture(project).script("rich_server.py");
+        let file = json!({"mcpServers": {"a": server.entry()}}).to_string();
+        world.write(&format!("{project}/.mcp.json"), file);
+        world.swb(&["trust", "--yes"]).cwd(world.path(project)).run().ok();
+        server
+    });
+    world.write("empty/file", "");
+    let view = View { folder: Some("first"), ..View::only("a") };
+    let able = json!({"roots": {"listChanged": true}});
+    let mut host = Host::able(&world, (Route::Stdio, Era::Legacy), view, able);
+    let move_to = |host: &mut Host, project: &str| {
+        host.notify("notifications/roots/list_changed");
+        let asked = host.incoming("roots/list");
+        let root = format!("file://{}", world.path(project).display());
+        host.answer(&asked, json!({"roots": [{"uri": root}]}));
+    };
+    move_to(&mut host, "first");
+    host.follow(Some(&uri(1)));
+    world.run(&["reload"]).ok();
+    move_to(&mut host, "first");
+    host.call("say", json!({"levels": []}));
+    assert!(first.events("unsubscribe").is_empty());
+
+    move_to(&mut host, "empty");
+    first.wait_for_event("unsubscribe");
+    for (project, server, subscriptions) in [("first", &first, 2), ("second", &second, 1)] {
+        move_to(&mut host, project);
+        host.incoming("notifications/resources/updated");
+        assert_eq!(server.events("subscribe").len(), subscriptions);
     }
 }
