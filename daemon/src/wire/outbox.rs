@@ -223,6 +223,8 @@ impl Queue {
         chunk.extend_from_slice(header.as_bytes());
         chunk.extend_from_slice(self.head.as_bytes());
         if text.len() < CHUNK {
+            // Otherwise the closing brace would double the chunk's size.
+            chunk.reserve(text.len() + "}".len() + framing.trailer().len());
             let start = chunk.len();
             chunk.extend_from_slice(text.as_bytes());
             framing.flatten(&mut chunk[start..]);
