@@ -122,7 +122,11 @@ impl Daemon {
 
     /// Adds what is wrong with the database, the HTTP listener and the spool.
     pub async fn add_faults(&self, problems: &mut Vec<Problem>) {
-        let faults = [self.store.check().await.err(), self.http.status().and_then(Result::err)];
+        let faults = [
+            self.settings.silence(),
+            self.store.check().await.err(),
+            self.http.status().and_then(Result::err),
+        ];
         for fault in faults.into_iter().flatten() {
             if problems.iter().all(|known| known.message != fault.message) {
                 problems.push(Problem::new(Severity::Error, None, fault));

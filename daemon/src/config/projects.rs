@@ -9,6 +9,7 @@ use swb_protocol::{Error, Problem, Severity};
 use super::caller::{PROJECT_FILE, project_of};
 use super::files::document::Document;
 use super::files::outline::{self, Declaration};
+use super::files::path_facts::PathFacts;
 use super::files::table::Table;
 use super::files::template::resolve;
 use super::git::Checkout;
@@ -125,8 +126,7 @@ pub fn read(document: &Arc<Document>, home: &Path, problems: &mut Vec<Problem>) 
 }
 
 /// Callers come with real folders, so a link in the key is followed.
-#[allow(clippy::disallowed_methods, reason = "files are read on a worker")]
 fn folder_named(key: &str, document: &Document, home: &Path) -> PathBuf {
     let folder = resolve(key, home, document.folder());
-    dunce::canonicalize(&folder).unwrap_or(folder)
+    PathFacts::of(&folder).real_path.unwrap_or(folder)
 }

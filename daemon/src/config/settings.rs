@@ -26,6 +26,8 @@ pub struct Settings {
     pub places: Places,
     pub(super) reader: Arc<Reader>,
     current: RwLock<Arc<Config>>,
+    /// Set while the user's own files do not answer.
+    silence: RwLock<Option<Error>>,
 }
 
 /// Keeps a workspace's project file watched, whether or not it exists.
@@ -39,7 +41,8 @@ impl Settings {
     pub fn open(places: &Places, env: Arc<Env>) -> Arc<Self> {
         let reader = Arc::new(Reader::new(places, env));
         let _ = reader.read_user(Reread::Always);
-        let settings = Self { places: places.clone(), reader, current: RwLock::default() };
+        let (current, silence) = Default::default();
+        let settings = Self { places: places.clone(), reader, current, silence };
         settings.publish(|_, _| None);
         Arc::new(settings)
     }
@@ -50,6 +53,11 @@ impl Settings {
 
     pub fn current(&self) -> Arc<Config> {
         self.current.read().clone()
+    }
+
+    /// Why edits are not being applied, if the last reading did not end.
+    pub fn silence(&self) -> Option<Error> {
+        self.silence.read().clone()
     }
 
     /// Resolves once a file has changed and its events have settled. For one waiter at a time.
@@ -80,7 +88,9 @@ impl Settings {
     pub async fn read(&self, reread: Reread, workspace: Option<&Path>) -> Result<()> {
         let reader = Arc::clone(&self.reader);
         let subject = format!("{}, or a file that it names,", self.places.config.display());
-        let user = blocking::run(subject, move || reader.read_user(reread)).await.flatten();
+        let user = blocking::run(subject, move || reader.read_user(reread)).await;
+        *self.silence.write() = user.as_ref().err().cloned();
+        let user = user.flatten();
         let mut others = Vec::new();
         if user != Ok(false) {
             let latest = self.reader.latest.lock();

@@ -18,7 +18,6 @@ use super::policy::profiles::Profiles;
 use super::projects::Kept;
 use super::server_name::ServerName;
 use super::servers::entry::Entry;
-use super::servers::imports;
 use super::servers::restriction::{Followed, Restriction};
 
 #[derive(Clone, Debug, Default)]
@@ -34,8 +33,6 @@ pub struct Config {
     pub user: Layer,
     /// What the user keeps for single projects, from which their layers are made.
     pub kept: Arc<[Kept]>,
-    /// What each of `imports` last said.
-    pub imports: Arc<HashMap<String, Arc<imports::Source>>>,
     /// The editors whose rules hold for servers of ours.
     pub followed: Arc<[Followed]>,
     pub projects: BTreeMap<PathBuf, Layer>,

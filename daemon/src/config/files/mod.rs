@@ -9,6 +9,7 @@ pub mod document;
 pub mod dotenv;
 pub mod http_fields;
 pub mod outline;
+pub mod path_facts;
 pub mod source;
 pub mod sources;
 pub mod stored;

@@ -4,6 +4,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "files are read on a worker")]
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use super::source::{FileStamp, Source};
 use crate::blocking;
 
 /// How long a part may take to be read, if what it last said can stand in, and if it cannot.
-const PART_WAIT: Duration = Duration::from_secs(2);
+pub const PART_WAIT: Duration = Duration::from_secs(2);
 const FIRST_PART_WAIT: Duration = Duration::from_secs(4);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
@@ -37,16 +38,23 @@ pub struct Sources {
 /// Files that are read apart from the others, so that their disk may hang.
 #[derive(Clone, Default)]
 struct Part {
-    /// A reading that ends late still leaves its files here. `None` until one has ended.
-    sources: Arc<Mutex<Option<Arc<Sources>>>>,
+    /// A reading that ends late is still left here. `None` until one has ended.
+    latest: Arc<Mutex<Option<PartReading>>>,
     is_silent: bool,
     in_use: bool,
+}
+
+#[derive(Clone)]
+struct PartReading {
+    sources: Arc<Sources>,
+    outcome: Arc<dyn Any + Send + Sync>,
 }
 
 /// Each file as its last writer left it, where the system tells when a writer closes a file.
 #[derive(Default)]
 pub struct ClosedFiles(Mutex<HashMap<PathBuf, FileStamp>>);
 
+#[derive(Clone)]
 pub struct ReadResult {
     /// The last good content. `None` with no error means that the file is absent or blank.
     pub document: Option<Arc<Document>>,
@@ -80,25 +88,37 @@ impl Sources {
         ReadResult { document, error, exists: stamp.is_some() }
     }
 
-    /// Runs `read` with files of its own, and gives up on it if they do not answer.
-    pub fn read_apart<T: Send + 'static>(
+    /// Runs `read` with files of its own, which may be on any disk. If they do not answer, that is a
+    /// problem, and what `read` last gave stands in. It fails if there is no such thing.
+    pub fn read_apart<T: Clone + Send + Sync + 'static>(
         &mut self,
         subject: &str,
+        problems: &mut Vec<Problem>,
         read: impl FnOnce(&mut Self) -> T + Send + 'static,
     ) -> Result<T> {
         let part = self.parts.entry(subject.to_owned()).or_default();
-        let earlier = part.sources.lock().clone();
+        let earlier = part.latest.lock().clone();
         let limit = if earlier.is_some() { PART_WAIT } else { FIRST_PART_WAIT };
-        let mut own = earlier.as_deref().cloned().unwrap_or_default();
+        let mut own = earlier.as_ref().map(|it| Self::clone(&it.sources)).unwrap_or_default();
         own.closed = Arc::clone(&self.closed);
-        let slot = Arc::clone(&part.sources);
+        let latest = Arc::clone(&part.latest);
         let outcome = blocking::apart(limit, subject, move || {
             let outcome = own.renew(read);
-            *slot.lock() = Some(Arc::new(own));
+            let reading =
+                PartReading { sources: Arc::new(own), outcome: Arc::new(outcome.clone()) };
+            *latest.lock() = Some(reading);
             outcome
         });
         (part.in_use, part.is_silent) = (true, outcome.is_err());
-        outcome
+        outcome.or_else(|mut late| {
+            let Some(earlier) = earlier.and_then(|it| it.outcome.downcast_ref::<T>().cloned())
+            else {
+                return Err(late);
+            };
+            late.message.push_str("; what it last said stays in force");
+            problems.push(Problem::new(Severity::Error, None, late));
+            Ok(earlier)
+        })
     }
 
     /// Takes note of why a file could not be read, here or elsewhere.
@@ -129,7 +149,7 @@ impl Sources {
 
     pub fn is_stale(&self) -> bool {
         let has_news = |(subject, part): (&String, &Part)| {
-            let sources = part.sources.lock().clone().unwrap_or_default();
+            let sources = part.sources().unwrap_or_default();
             // That it has fallen silent is news, and so is that it answers again.
             match blocking::apart(PART_WAIT, subject, move || sources.has_changed()) {
                 Ok(has_changed) => has_changed || part.is_silent,
@@ -184,7 +204,13 @@ impl Sources {
 
     fn answering_parts(&self) -> impl Iterator<Item = Arc<Self>> {
         let answering = self.parts.values().filter(|part| !part.is_silent);
-        answering.filter_map(|part| part.sources.lock().clone())
+        answering.filter_map(Part::sources)
+    }
+}
+
+impl Part {
+    fn sources(&self) -> Option<Arc<Sources>> {
+        Some(Arc::clone(&self.latest.lock().as_ref()?.sources))
     }
 }
 

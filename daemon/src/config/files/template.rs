@@ -143,7 +143,11 @@ impl TemplateContext<'_> {
     pub fn read(&mut self, path: &str, format: Format) -> Result<Option<Arc<Document>>> {
         let path = resolve(path, self.home, &self.folder);
         let Some(sources) = &mut self.sources else { return Ok(None) };
-        let reading = sources.read(&path, format, &self.limits);
+        let kind = if format == Format::Dotenv { "env file" } else { "file" };
+        let (file, limits) = (path.clone(), self.limits);
+        let read = move |sources: &mut Sources| sources.read(&file, format, &limits);
+        let subject = format!("the {kind} {}", path.display());
+        let reading = sources.read_apart(&subject, self.problems, read)?;
         match (&reading.document, &reading.error) {
             (None, Some(error)) => Err(error.clone()),
             (None, None) if !reading.exists => {

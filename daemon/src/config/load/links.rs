@@ -10,6 +10,8 @@ use swb_protocol::{Problem, Severity};
 use super::Loader;
 use crate::config::files::document::Document;
 use crate::config::files::outline::Declaration;
+use crate::config::files::path_facts::PathFacts;
+use crate::config::files::sources::Sources;
 use crate::config::files::table::Table;
 use crate::config::projects::{self, Kept};
 use crate::config::server_name::BRIDGE_NAME;
@@ -47,7 +49,6 @@ impl Loader<'_> {
         for source in sources.unwrap_or_default() {
             let found = self.read_import(&source, &root, problems);
             let Source { mut servers, rules } = Source::clone(&found);
-            Arc::make_mut(&mut config.imports).insert(source, found);
             own.kept.extend(Vec::from_iter(servers.iter().filter_map(|it| self.refused(it, &own))));
             servers.retain(|server| is_wanted(server, &own, &config.user, problems));
             let beside = imports::identities(&servers);
@@ -79,7 +80,7 @@ impl Loader<'_> {
                 are_shared: false,
             }));
         }
-        followed.extend(self.shared_servers(&followed));
+        followed.extend(self.shared_servers(&followed, problems));
         config.user.restrictions.extend(followed.iter().flat_map(Followed::everywhere));
         config.followed = followed.into();
         config.kept = own.kept.into();
@@ -95,24 +96,20 @@ impl Loader<'_> {
         let (places, folders) = (self.places.clone(), self.folders.clone());
         let (name, folder) = (source.to_owned(), root.document.folder().to_owned());
         let limits = self.limits.for_files();
-        let read = self.sources.read_apart(&format!("the import {source:?}"), move |sources| {
+        let read = move |sources: &mut Sources| {
             let mut importer = Importer { places: &places, folders: &folders, sources, limits };
             let mut problems = Vec::new();
-            (importer.read_for_others(&name, &folder, &mut problems), problems)
-        });
-        match read {
+            (importer.read_for_others(&name, &folder, &mut problems).map(Arc::new), problems)
+        };
+        match self.sources.read_apart(&format!("the import {source:?}"), problems, read) {
             Ok((found, of_files)) => {
                 problems.extend(of_files);
                 let warn = |error| problems.push(warning(None, root.place("imports", error)));
-                Arc::new(found.map_err(warn).unwrap_or_default())
+                found.map_err(warn).unwrap_or_default()
             }
-            Err(mut late) => {
-                let earlier = self.user.imports.get(source).cloned();
-                if earlier.is_some() {
-                    late.message.push_str("; what it last said stays in force");
-                }
+            Err(late) => {
                 problems.push(Problem::new(Severity::Error, None, late));
-                earlier.unwrap_or_default()
+                Arc::default()
             }
         }
     }
@@ -162,12 +159,9 @@ impl Loader<'_> {
         // Which of several programs lists it first must not move a server that is running.
         let identity = imports::identity(&declared.body);
         let usual_cwd = Some(declared.body["cwd"].clone()).filter(imports::is_usual_folder);
-        let earlier = self
-            .user
-            .user
-            .folders
-            .get(&identity)
-            .filter(|(folder, _)| folder == server.document.folder() || folder.is_dir());
+        let earlier = self.user.user.folders.get(&identity).filter(|(folder, _)| {
+            folder == server.document.folder() || PathFacts::of(folder).is_folder
+        });
         let (folder, cwd) = earlier
             .cloned()
             .unwrap_or_else(|| (server.document.folder().to_owned(), usual_cwd.clone()));

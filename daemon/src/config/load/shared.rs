@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
+use swb_protocol::{Problem, Result, Severity};
 
 use super::Loader;
 use crate::config::files::document::{Document, Format};
+use crate::config::files::sources::Sources;
 use crate::config::files::table::Table;
 use crate::config::servers::bridge_command::is_bridge_to;
-use crate::config::servers::imports::Subject;
+use crate::config::servers::imports::{EditorRules, Importer, Subject};
 use crate::config::servers::restriction::{Followed, FollowedServer, Limit};
 use crate::config::servers::tool_rules::ToolRules;
 use crate::config::{Entry, INSTALLS_FILE};
@@ -40,7 +42,11 @@ struct Moved {
 
 impl Loader<'_> {
     /// `linked` are the editors of `imports`, whose rules hold for every client.
-    pub(super) fn shared_servers(&mut self, linked: &[Followed]) -> Vec<Followed> {
+    pub(super) fn shared_servers(
+        &mut self,
+        linked: &[Followed],
+        problems: &mut Vec<Problem>,
+    ) -> Vec<Followed> {
         let limits = self.limits.for_files();
         let record =
             self.sources.read(&self.places.data.join(INSTALLS_FILE), Format::Servers, &limits);
@@ -49,25 +55,48 @@ impl Loader<'_> {
         for (path, InstalledFile { editor, mut moved }) in installs.unwrap_or_default().files {
             moved.retain(|it| it.text.is_some());
             let Some(editor) = Editor::named(&editor) else { continue };
-            let reading = self.sources.read(&path, Format::Servers, &limits);
-            let servers = match (reading.document, reading.error) {
-                (Some(document), _) => {
+            let (document, rules) = match self.read_editor(editor, &path, problems) {
+                Ok(Some(read)) => read,
+                Ok(None) => continue,
+                Err(late) => {
+                    problems.push(Problem::new(Severity::Error, None, late));
+                    (None, EditorRules::unknown(editor, &path))
+                }
+            };
+            let servers = match document {
+                Some(document) => {
                     let editor = editor.reading(&path);
                     moved.iter().filter_map(|it| followed(editor, &document, it)).collect()
                 }
-                (None, Some(_)) => {
-                    moved.iter().map(|it| it.under(vec![Limit::unreadable(&path)])).collect()
-                }
-                (None, None) => continue,
+                None => moved.iter().map(|it| it.under(vec![Limit::unreadable(&path)])).collect(),
             };
-            // The install may have been run with other variables than the daemon has.
-            let files = Some(editor.files(self.folders)).filter(|files| files.contains(&path));
-            let rules =
-                self.importer().editor_rules(editor, &files.unwrap_or(vec![path]), &mut Vec::new());
             let spares_sharing_hosts = linked.iter().all(|it| it.rules.editor != editor);
             all.push(Followed { rules, servers, spares_sharing_hosts, are_shared: true });
         }
         all
+    }
+
+    /// An editor's file, if that can be read, and the editor's rules. `None` if the file has gone.
+    fn read_editor(
+        &mut self,
+        editor: &'static Editor,
+        path: &Path,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Option<(Option<Arc<Document>>, EditorRules)>> {
+        let (places, folders) = (self.places.clone(), self.folders.clone());
+        let (file, limits) = (path.to_owned(), self.limits.for_files());
+        let read = move |sources: &mut Sources| {
+            let reading = sources.read(&file, Format::Servers, &limits);
+            if reading.document.is_none() && reading.error.is_none() {
+                return None;
+            }
+            // The install may have been run with other variables than the daemon has.
+            let usual = editor.files(&folders);
+            let files = if usual.contains(&file) { usual } else { vec![file] };
+            let mut importer = Importer { places: &places, folders: &folders, sources, limits };
+            Some((reading.document, importer.editor_rules(editor, &files, &mut Vec::new())))
+        };
+        self.sources.read_apart(&format!("the editor's file {}", path.display()), problems, read)
     }
 }
 

@@ -13,6 +13,7 @@ use super::inheritance::Inheritance;
 use super::launch::Program;
 use super::sandbox::SandboxTemplate;
 use crate::config::files::document::Format;
+use crate::config::files::path_facts::PathFacts;
 use crate::config::files::table::Table;
 use crate::config::files::template::{Expansion, Template, TemplateContext};
 use crate::os::variable_name;
@@ -132,19 +133,22 @@ impl ProgramTemplate {
 }
 
 /// The command and its arguments as written, with a one-line command split.
-#[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
 pub fn words(table: &Table) -> Vec<String> {
     let command = table.text("command").ok().flatten().unwrap_or_default();
-    let is_whole = Path::new(&command).is_absolute()
-        && (Path::new(&command).is_file() || which::which(&command).is_ok());
-    let mut words = split_words(&command).filter(|_| !is_whole).unwrap_or_else(|| vec![command]);
+    let is_whole = || {
+        let facts = Path::new(&command).is_absolute().then(|| PathFacts::of(command.as_ref()));
+        facts.is_some_and(|facts| facts.is_file || facts.is_program)
+    };
+    let mut words = match split_words(&command) {
+        Some(words) if words == [&*command] || !is_whole() => words,
+        _ => vec![command],
+    };
     words.extend(table.list("args").ok().flatten().unwrap_or_default());
     words
 }
 
-#[allow(clippy::disallowed_methods, reason = "entries are read on a worker")]
 fn is_file_in(folder: &Path, word: &str) -> bool {
-    Path::new(word).is_relative() && folder.join(word).is_file()
+    Path::new(word).is_relative() && PathFacts::of(&folder.join(word)).is_file
 }
 
 fn read_env(entry: &Table, context: &mut TemplateContext) -> Result<BTreeMap<String, Template>> {

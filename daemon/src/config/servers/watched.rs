@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use swb_protocol::Result;
 
 use super::fingerprint::{Fingerprint, Fingerprinter};
+use crate::config::files::sources::Sources;
 use crate::config::files::table::Table;
 use crate::config::files::template::{Template, TemplateContext, resolve};
 use crate::config::{Globs, invalid, warning};
@@ -33,7 +34,18 @@ pub fn read(table: &Table, context: &mut TemplateContext) -> Result<Option<Finge
         let Some(sources) = &mut context.sources else { return Ok(None) };
         let (start, wanted) = split(&pattern).map_err(|error| table.place(KEY, error))?;
         let start = resolve(&start.to_string_lossy(), context.home, &folder);
-        if !start.exists() {
+        let is_deep = wanted.is_none() || pattern.contains("**");
+        let levels = if is_deep {
+            usize::MAX
+        } else {
+            pattern.split('/').skip_while(|it| !it.contains('*')).count()
+        };
+        let subject =
+            format!("the watched path {}", resolve(&pattern, context.home, &folder).display());
+        let from = start.clone();
+        let read = move |sources: &mut Sources| walk(sources, &from, wanted.as_ref(), levels);
+        let found = sources.read_apart(&subject, context.problems, read)?;
+        if !found.exists {
             let error = table.error(
                 KEY,
                 format_args!("`watch` names {}, which does not exist", start.display()),
@@ -42,35 +54,47 @@ pub fn read(table: &Table, context: &mut TemplateContext) -> Result<Option<Finge
                 "A relative path starts at the entry's \"cwd\", or else at the config's folder.";
             context.problems.push(warning(None, error.hint(hint)));
         }
-        let is_deep = wanted.is_none() || pattern.contains("**");
-        let levels = if is_deep {
-            usize::MAX
-        } else {
-            pattern.split('/').skip_while(|it| !it.contains('*')).count()
-        };
-        let mut ahead = vec![(start.clone(), levels)];
-        while let Some((path, levels)) = ahead.pop() {
-            let inside = path.strip_prefix(&start).unwrap_or(&path).to_string_lossy();
-            let is_folder = path.is_dir();
-            let is_wanted =
-                inside.is_empty() || wanted.as_ref().is_none_or(|it| it.matches(&inside));
-            if is_folder && levels == 0 || !is_folder && !is_wanted {
-                continue;
-            }
-            budget = budget.checked_sub(1).ok_or_else(|| {
-                let error = invalid(format!("it covers more than {MOST_PATHS} files and folders"));
-                table.place(KEY, error.hint("Name the folder that holds the server's source."))
-            })?;
-            sources.track(&path);
-            if is_folder {
-                ahead.extend(children(&path).into_iter().map(|child| (child, levels - 1)));
-            } else {
-                let facts = fs::metadata(&path).map(|file| (file.len(), file.modified().ok()));
-                state.field(b'w', format!("{path:?} {:?}", facts.ok()).as_bytes());
-            }
-        }
+        budget = budget.checked_sub(found.paths).ok_or_else(|| {
+            let error = invalid(format!("it covers more than {MOST_PATHS} files and folders"));
+            table.place(KEY, error.hint("Name the folder that holds the server's source."))
+        })?;
+        found.files.iter().for_each(|file| state.field(b'w', file.as_bytes()));
     }
     Ok(Some(state.finish()))
+}
+
+/// What one pattern covers.
+#[derive(Clone)]
+struct Found {
+    exists: bool,
+    /// The count of files and folders, which stops just past [`MOST_PATHS`].
+    paths: usize,
+    /// The name, size and time of each file.
+    files: Vec<String>,
+}
+
+fn walk(sources: &mut Sources, start: &Path, wanted: Option<&Globs>, levels: usize) -> Found {
+    let mut found = Found { exists: start.exists(), paths: 0, files: Vec::new() };
+    let mut ahead = vec![(start.to_owned(), levels)];
+    while found.paths <= MOST_PATHS
+        && let Some((path, levels)) = ahead.pop()
+    {
+        let inside = path.strip_prefix(start).unwrap_or(&path).to_string_lossy();
+        let is_folder = path.is_dir();
+        let is_wanted = inside.is_empty() || wanted.is_none_or(|it| it.matches(&inside));
+        if is_folder && levels == 0 || !is_folder && !is_wanted {
+            continue;
+        }
+        found.paths += 1;
+        sources.track(&path);
+        if is_folder {
+            ahead.extend(children(&path).into_iter().map(|child| (child, levels - 1)));
+        } else {
+            let facts = fs::metadata(&path).map(|file| (file.len(), file.modified().ok()));
+            found.files.push(format!("{path:?} {:?}", facts.ok()));
+        }
+    }
+    found
 }
 
 /// The path before a pattern's first wildcard, and the rest of it.

@@ -127,6 +127,11 @@ impl Importer<'_> {
 }
 
 impl EditorRules {
+    /// Those of an editor whose `file` does not answer.
+    pub fn unknown(editor: &'static Editor, file: &Path) -> Self {
+        Self { editor, files: Vec::new(), unreadable: Some(file.to_owned()) }
+    }
+
     /// What the user's and the administrator's rules do to a server.
     pub fn everywhere(&self, subject: &Subject) -> Vec<Finding> {
         self.files.iter().flat_map(|file| self.judge(subject, file, &file.value, false)).collect()
