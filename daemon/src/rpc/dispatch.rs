@@ -60,6 +60,24 @@ impl Context {
         })
     }
 
+    /// Adds a warning if this client's calls of `server` go to an entry of another file than the edited one.
+    pub fn warn_of_namesake(&self, server: &str, mut edited: Edited) -> Edited {
+        let config = self.daemon.settings.current();
+        let entry = config.server(server, self.who.client.caller().workspace.as_deref());
+        if let Some(other) = entry.and_then(|entry| entry.source.as_ref())
+            && *other != edited.file
+        {
+            let message =
+                format!("calls of {server:?} from here go to the server in {}", other.display());
+            edited.problems.push(Problem::new(
+                Severity::Warning,
+                None,
+                ErrorKind::Config.error(message),
+            ));
+        }
+        edited
+    }
+
     /// What is wrong with this client's config, or with its servers' pinned definitions.
     pub async fn problems(&self) -> Vec<Problem> {
         let caller = self.who.client.caller();

@@ -300,15 +300,19 @@ handlers! {
         let edited = cx.edit(|settings, caller| setup::add(settings, params, caller)).await?;
         cx.check_in_force(&server)?;
         cx.unpin(&server, project).await;
-        Ok(edited)
+        Ok(cx.warn_of_namesake(&server, edited))
     }
 
     ConfigRemove(cx, ServerParams { server }) {
-        cx.edit(move |settings, caller| setup::remove(settings, &server, caller)).await
+        let name = server.clone();
+        let edited = cx.edit(move |settings, caller| setup::remove(settings, &name, caller)).await?;
+        Ok(cx.warn_of_namesake(&server, edited))
     }
 
     ConfigRemoveFromProject(cx, ServerParams { server }) {
-        cx.edit(move |settings, caller| setup::remove_from_project(settings, &server, caller)).await
+        let name = server.clone();
+        let edited = cx.edit(move |settings, caller| setup::remove_from_project(settings, &name, caller)).await?;
+        Ok(cx.warn_of_namesake(&server, edited))
     }
 
     ConfigEnable(cx @ Context { daemon, who, .. }, params) {

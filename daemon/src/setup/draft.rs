@@ -36,8 +36,10 @@ impl Draft {
         let on_disk = read_text(path, limits.config_bytes).map_err(unchanged)?;
         let text = match on_disk.clone() {
             Some(text) if !source::is_blank(&text) => text,
-            Some(_) if has_servers => {
-                let error = invalid(format!("{} is empty, and may be half saved", path.display()));
+            _ if has_servers => {
+                let state = if on_disk.is_some() { "empty" } else { "missing" };
+                let error =
+                    invalid(format!("{} is {state}, and may be half saved", path.display()));
                 return Err(unchanged(error.hint("Restore it, or save it with only {} in it.")));
             }
             _ => "{\n}\n".to_owned(),

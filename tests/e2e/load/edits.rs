@@ -133,3 +133,39 @@ fn calls_over_http_finish_when_the_listener_moves_or_closes() {
         }
     }
 }
+
+#[test]
+fn no_edit_replaces_a_config_that_is_missing_or_empty_and_still_in_force() {
+    for state in ["missing", "empty"] {
+        let (world, _) = World::with_fixture();
+        world.call("fx.tag");
+        let file = world.write("swb/config.json", "");
+        if state == "missing" {
+            std::fs::remove_file(file).unwrap();
+        }
+        for edit in [&["disable", "fx"][..], &["remove", "fx"], &["add", "new", "cat"]] {
+            world.run(edit).fails(2, &[state, "nothing was changed"]);
+        }
+        assert_eq!(world.call("fx.tag"), "fx");
+    }
+}
+
+#[test]
+fn an_edit_says_so_if_a_namesake_takes_the_calls() {
+    let world = World::new();
+    let file = json!({"mcpServers": {"db": world.fixture("other").entry()}}).to_string();
+    world.write("project/.mcp.json", &file);
+    world.config(json!({"imports": [world.write("team.json", &file)]}));
+    for (folder, edit, namesake) in [
+        ("project", &["add", "db", "cat"][..], Some(".mcp.json")),
+        ("project", &["remove", "db"], Some(".mcp.json")),
+        ("work", &["add", "db", "cat"], None),
+        ("project", &["remove", "db", "--project"], Some("config.json")),
+        ("work", &["remove", "db"], Some("team.json")),
+    ] {
+        let output = world.swb(edit).cwd(world.path(folder)).run().both();
+        let warning = output.lines().find(|line| line.contains("from here go to"));
+        assert_eq!(warning.is_some(), namesake.is_some(), "{edit:?}: {output}");
+        assert!(warning.zip(namesake).is_none_or(|(line, file)| line.ends_with(file)), "{output}");
+    }
+}

@@ -126,6 +126,7 @@ pub fn run(Args { name, target, mut options, registry }: Args, mut format: Forma
     let asked = InfoParams { server: name.clone(), no_start: true };
     if !format.json
         && let Ok(info) = client.request::<ServersInfo>("Adding the server", &asked)
+        && info.source.as_ref() == Some(&edited.file)
     {
         let place =
             info.folder.map(|folder| format!(" in {},", folder.display())).unwrap_or_default();
