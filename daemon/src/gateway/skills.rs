@@ -113,7 +113,8 @@ impl Host {
 
     async fn skills_of(&self, who: &Requester, server: &str) -> Result<Vec<Object>> {
         let (mut skills, mut params) = (Vec::new(), Object::default());
-        for _ in 0..MOST_PAGES {
+        let mut pages = HashSet::new();
+        while pages.len() < MOST_PAGES {
             let request = Relayed {
                 method: LIST,
                 params: params.clone(),
@@ -122,15 +123,18 @@ impl Host {
             };
             let page = self.gateway.tools.relay(who, server, request).await?.members();
             let listed: Vec<Json> = page.read("skills").unwrap_or_default();
+            // One cursor may serve for every page, but a page that comes again brings nothing more.
+            if !pages.insert(Json::of(&(&listed, page.get("nextCursor"))).into_text()) {
+                return Ok(skills);
+            }
             skills.extend(listed.iter().filter(|it| it.is_object()).map(Json::members));
             match page.read::<String>("nextCursor").filter(|it| !it.is_empty()) {
-                Some(next) if params.read("cursor").as_ref() != Some(&next) => {
-                    params.set("cursor", &next)
-                }
-                _ => break,
+                Some(next) => params.set("cursor", &next),
+                None => return Ok(skills),
             }
         }
-        Ok(skills)
+        let message = format!("server {server:?} has more than {MOST_PAGES} pages of skills");
+        Err(ErrorKind::Limit.error(message))
     }
 }
 

@@ -5,13 +5,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Weak};
 
 use compact_str::CompactString;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use swb_protocol::{Json, Object};
 
 use super::lazy_checker::LazyChecker;
+
+/// Of the items that are left out of a list, this many get a warning each.
+const MOST_NAMED: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -121,7 +124,11 @@ impl List {
                 items.insert(key, Arc::new(item));
             }
         }
-        set_aside.dedup();
+        let mut set_aside = Vec::from_iter(IndexSet::<String>::from_iter(set_aside));
+        if set_aside.len() > MOST_NAMED {
+            let more = set_aside.drain(MOST_NAMED..).count();
+            set_aside.push(format!("{more} more faults of its {noun}s are not shown"));
+        }
         Self { items: Arc::new(items), set_aside }
     }
 

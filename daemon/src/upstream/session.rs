@@ -1,6 +1,7 @@
 //! An agreed session with a server. Callers see no difference between the eras.
 
 use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -288,7 +289,7 @@ impl Session {
             return Ok(Arc::default());
         }
         let mut items = Vec::new();
-        let mut cursors = HashSet::new();
+        let mut pages = HashSet::new();
         let mut bytes = 0;
         let mut ttl = None;
         let mut params = Object::default();
@@ -302,7 +303,12 @@ impl Session {
             let left = if items.is_empty() { limit } else { limit.saturating_sub(began.elapsed()) };
             let page = match self.own_request(kind.method(), params, left).await {
                 Ok(page) => page,
-                Err(error) if handshake::code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => break,
+                Err(error)
+                    if pages.is_empty()
+                        && handshake::code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) =>
+                {
+                    break;
+                }
                 Err(error) => return Err(error),
             };
             // Charging each page a minimum ends a list that pages for ever.
@@ -315,19 +321,26 @@ impl Session {
             let size = page.text().len();
             let open = move || {
                 let mut page = page.members();
-                (page.remove(kind.member()).and_then(|all| all.parse::<Vec<Json>>().ok()), page)
+                let listed = page.remove(kind.member());
+                let mut digest = DefaultHasher::new();
+                [listed.as_ref(), page.get("nextCursor")]
+                    .map(|it| it.map(Json::text))
+                    .hash(&mut digest);
+                (listed.and_then(|all| all.parse::<Vec<Json>>().ok()), page, digest.finish())
             };
-            let (listed, page) = blocking::compute(size, open).await;
+            let (listed, page, digest) = blocking::compute(size, open).await;
+            // One cursor may serve for every page, but a page that comes again brings nothing more.
+            if !pages.insert(digest) {
+                break;
+            }
             items.extend(listed.unwrap_or_default());
             let page_ttl = page.read::<f64>("ttlMs").map(|ms| Duration::from_millis(ms as u64));
             ttl = ttl.into_iter().chain(page_ttl).min();
             // Servers in Go write an empty cursor for none. Since 2026-07-28 it is a cursor.
             let is_end = |text: &str| text == "null" || text == "\"\"" && !self.is_modern();
             match page.get("nextCursor").filter(|cursor| !is_end(cursor.text())) {
-                Some(cursor) if cursors.insert(cursor.to_string()) => {
-                    params = Object::default().with("cursor", cursor);
-                }
-                _ => break,
+                Some(cursor) => params = Object::default().with("cursor", cursor),
+                None => break,
             }
         }
         let mirrored = self.mirrors_arguments();

@@ -2,6 +2,7 @@
 
 mod budget;
 mod edits;
+mod lists;
 mod piles;
 mod questions;
 mod readers;
