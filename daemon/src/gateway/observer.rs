@@ -20,6 +20,8 @@ use crate::upstream::revision::{META_CAPABILITIES, META_LOG_LEVEL};
 use crate::upstream::{Observer, Question, TaskState, rpc_error, rpc_error_with};
 use crate::wire::Outcome;
 
+const TIME_TO_RECONNECT: Duration = Duration::from_secs(5);
+
 pub struct HostObserver {
     host: Arc<Host>,
     pub(super) modern: bool,
@@ -154,6 +156,15 @@ impl HostObserver {
         self.open_channel()
     }
 
+    /// Ends once the host has been without a stream for a while. It could not get the call's result.
+    async fn until_out_of_reach(&self) {
+        let mut looks_in_vain = 0;
+        while looks_in_vain < 2 {
+            tokio::time::sleep(TIME_TO_RECONNECT).await;
+            looks_in_vain = if self.open_channel().is_closed() { looks_in_vain + 1 } else { 0 };
+        }
+    }
+
     async fn ask(&self, mut question: Question) -> Outcome {
         let worktree = self.thread.as_ref().and_then(|thread| thread.folder.as_deref());
         if worktree.is_some() && question.method == Question::ROOTS {
@@ -190,11 +201,15 @@ impl HostObserver {
             self.news.notify_waiters();
             answered.await.ok()
         } else {
-            let channel = self.until_channel_is_open().await;
-            self.host
-                .questions
-                .ask(&question.method, question.params, &|asked| channel.send(asked))
-                .await
+            let answer = async {
+                let channel = self.until_channel_is_open().await;
+                let send = |asked| channel.send(asked);
+                self.host.questions.ask(&question.method, question.params, &send).await
+            };
+            tokio::select! {
+                answer = answer => answer,
+                () = self.until_out_of_reach() => None,
+            }
         };
         if matches!(&answer, Some(Ok(answer)) if answer.members().read("action") == Some("accept"))
         {

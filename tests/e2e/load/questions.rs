@@ -81,3 +81,21 @@ fn what_belongs_to_a_dropped_request_goes_to_the_sessions_stream() {
     session.request("tools/call", task).messages().for_each(drop);
     assert!(notices.any(|text| text.contains("of a task")));
 }
+
+#[test]
+fn a_call_ends_when_no_answer_can_come_to_its_question() {
+    for is_moved in [true, false] {
+        let world = World::new();
+        let servers = json!({"a": world.fixture("a").script("rich_server.py").entry()});
+        world.config(json!({"mcpServers": servers, "http": {"listen": "127.0.0.1:0"}}));
+        let mut host = Host::attach(&world, (Route::Http, Era::Legacy), View::only("a"));
+        let call = host.start_call("ask", question("elicitation/create"));
+        host.incoming("elicitation/create");
+        if is_moved {
+            world.config(json!({"mcpServers": servers, "http": {"listen": "127.0.0.2:0"}}));
+            assert_mentions(host.result(call), &["left without answering"]);
+        }
+        drop(host);
+        wait_until_idle(&world);
+    }
+}

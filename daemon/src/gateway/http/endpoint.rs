@@ -76,6 +76,11 @@ impl Endpoint {
         Arc::new(Self { closed, token, gateway, caller, sessions: Arc::default() })
     }
 
+    pub fn close(&self) {
+        self.closed.cancel();
+        self.sessions.stop_asking();
+    }
+
     pub fn token(&self) -> Secret {
         self.token.lock().secret.clone()
     }

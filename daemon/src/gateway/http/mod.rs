@@ -23,7 +23,6 @@ use parking_lot::Mutex;
 use swb_protocol::{Error, ErrorKind, HttpInfo, Result, backoff};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
-use tokio_util::sync::DropGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::endpoint::{Endpoint, HttpConnection};
@@ -55,7 +54,6 @@ struct Listening {
     endpoint: Arc<Endpoint>,
     info: HttpInfo,
     _accepting: AbortOnDropHandle<()>,
-    _open: DropGuard,
 }
 
 impl Listener {
@@ -150,9 +148,14 @@ impl Listener {
                 listener,
                 Arc::clone(&endpoint),
             ))),
-            _open: endpoint.closed.clone().drop_guard(),
             endpoint,
         })
+    }
+}
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        self.endpoint.close();
     }
 }
 

@@ -62,6 +62,11 @@ impl HttpSessions {
         }
     }
 
+    /// No answer can reach these sessions any more, though their calls may finish.
+    pub fn stop_asking(&self) {
+        self.0.lock().values().for_each(|session| session.host.questions.close());
+    }
+
     fn to_evict(&self) -> Option<String> {
         let sessions = self.0.lock();
         let all = sessions.iter().filter(|_| sessions.len() >= MOST_SESSIONS);
