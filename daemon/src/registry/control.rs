@@ -93,6 +93,7 @@ impl Registry {
         let rows = status::rows(&instances).await;
         for instance in &instances {
             instance.tell_users_of_loss(WHY);
+            instance.update_silently(|state| state.is_ended_for_good = true);
             instance.release(WHY);
         }
         for instance in instances {

@@ -54,6 +54,7 @@ impl Registry {
 
     /// Retires the instance, and applies any edit that was held back for its sake.
     pub(super) async fn retire_for_folder(self: &Arc<Self>, instance: &Instance) {
+        instance.update_silently(|state| state.is_ended_for_good = true);
         instance.retire("was stopped, since its folder is gone");
         clutter::left_on_disk();
         if !self.held_back.lock().is_empty() {

@@ -53,6 +53,8 @@ pub struct State {
     pub retired: Option<&'static str>,
     /// Whether it ends without leaving a note of lost state for a later instance.
     pub is_released: bool,
+    /// Whether its session was closed or its folder has gone, so that only a call may start another.
+    pub is_ended_for_good: bool,
     /// The key of the database's note that it holds state.
     pub loss_key: Option<Fingerprint>,
     pub pid: Option<u32>,
@@ -113,6 +115,7 @@ impl Instance {
             first_call: None,
             retired: None,
             is_released: false,
+            is_ended_for_good: false,
             loss_key: None,
             pid: None,
             leases: 0,

@@ -33,6 +33,9 @@ pub struct Lease<'a> {
     session: Arc<Session>,
 }
 
+/// Tells how an instance has ended. Unlike a lease, it does not keep that running.
+pub struct Fate(Arc<Instance>);
+
 /// Held for the length of a call.
 pub type ExclusivePermit<'a> = Option<SemaphorePermit<'a>>;
 
@@ -92,7 +95,18 @@ impl<'a> InstanceHandle<'a> {
     }
 }
 
+impl Fate {
+    /// Whether only a call may start another in its place.
+    pub fn is_ended_for_good(&self) -> bool {
+        self.0.state.borrow().is_ended_for_good
+    }
+}
+
 impl Lease<'_> {
+    pub fn fate(&self) -> Fate {
+        Fate(Arc::clone(&self.claim.instance))
+    }
+
     pub fn session(&self) -> &Arc<Session> {
         &self.session
     }

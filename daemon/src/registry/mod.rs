@@ -45,7 +45,7 @@ use self::catalogs::Catalogs;
 pub use self::events::{Event, Recipients, ServerEvent};
 use self::instance::{Instance, Starter};
 use self::lease::InstanceHandle;
-pub use self::lease::Lease;
+pub use self::lease::{Fate, Lease};
 use self::owner::Owner;
 use self::supervisor::Supervisor;
 use crate::auth::Logins;

@@ -46,8 +46,8 @@ pub async fn idle(instance: &Instance, session: &Session) -> &'static str {
                 return why;
             }
             Some((deadline, _)) if deadline <= Instant::now() => {
-                let soon = Instant::now() + Duration::from_millis(100);
-                instance.update_silently(|state| state.last_used = soon);
+                session.until_unwatched().await;
+                instance.update_silently(|state| state.last_used = Instant::now());
             }
             Some((deadline, _)) => drop(timeout_at(deadline, changes.changed()).await),
             None => drop(changes.changed().await),

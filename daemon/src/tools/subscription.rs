@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Client, Observer, Requester, Tools};
 use crate::clients::MOST_SUBSCRIPTIONS;
 use crate::config::{Entry, Scope};
-use crate::registry::{Event, ServerEvent, untrusted_folder};
+use crate::registry::{Event, Fate, ServerEvent, untrusted_folder};
 use crate::upstream::{Reconnect, Session, Watch};
 
 /// It ends when this is dropped.
@@ -34,6 +34,7 @@ struct Follower {
 /// A subscription that one session has accepted.
 struct Accepted {
     session: Arc<Session>,
+    fate: Fate,
     since: Instant,
     updates: broadcast::Receiver<Object>,
     _watch: Arc<Watch>,
@@ -108,6 +109,10 @@ impl Follower {
                 updated(params).await;
             }
             self.reconnect.ended(accepted.since);
+            if accepted.fate.is_ended_for_good() {
+                drop(accepted);
+                Box::pin(self.until_started_or_moved()).await;
+            }
         }
     }
 
@@ -133,18 +138,27 @@ impl Follower {
 
     /// Tries until a server accepts.
     async fn renew(&mut self) -> Accepted {
-        let registry = Arc::clone(&self.tools.registry);
         loop {
-            let (mut events, server) = (registry.events(), self.server.clone());
-            let is_back = |event| matches!(event, Ok(Event::Server { server: name, change: ServerEvent::State(ServerState::Ready), .. }) if *name == *server);
             tokio::select! {
                 () = self.reconnect.pause(None) => {}
-                () = async { while !is_back(events.recv().await) {} } => {}
+                () = until_ready(self.tools.registry.events(), &self.server) => {}
             }
-            drop(events);
             self.until_it_can_be_followed().await;
             if let Ok(accepted) = self.ask_server(&self.who).await {
                 return accepted;
+            }
+        }
+    }
+
+    /// Waits until something else has started an instance for the client, or its project has changed.
+    async fn until_started_or_moved(&mut self) {
+        let (registry, client) = (Arc::clone(&self.tools.registry), Arc::clone(&self.who.client));
+        let project = client.project();
+        let is_running = |entry| registry.running_session(&entry, &client).is_some();
+        while client.project() == project && !self.entry().is_ok_and(is_running) {
+            tokio::select! {
+                () = until_ready(registry.events(), &self.server) => {}
+                _ = self.moves.changed() => {}
             }
         }
     }
@@ -199,13 +213,30 @@ impl Follower {
             if let Some(watch) = route.settle(&lease, watch) {
                 let (session, watch) = (Arc::clone(lease.session()), watch?);
                 let updates = watch.updates();
-                return Ok(Accepted { session, since: Instant::now(), updates, _watch: watch });
+                return Ok(Accepted {
+                    session,
+                    fate: lease.fate(),
+                    since: Instant::now(),
+                    updates,
+                    _watch: watch,
+                });
             }
         }
     }
 
     fn update_of_the_whole(&self) -> Object {
         Object::default().with("uri", &self.uri)
+    }
+}
+
+/// Waits until some instance of `name` has started, or may have done so unseen.
+async fn until_ready(mut events: broadcast::Receiver<Event>, name: &str) {
+    while let Ok(event) = events.recv().await {
+        if let Event::Server { server, change: ServerEvent::State(ServerState::Ready), .. } = event
+            && *server == *name
+        {
+            return;
+        }
     }
 }
 

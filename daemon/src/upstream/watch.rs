@@ -56,6 +56,13 @@ impl Session {
         !self.link.watches.lock().is_empty()
     }
 
+    /// For one waiter at a time.
+    pub async fn until_unwatched(&self) {
+        while self.is_watched() {
+            self.link.watch_ended.notified().await;
+        }
+    }
+
     /// Keeps open whatever carries the server's notices. Runs until it is dropped.
     pub async fn listen(&self) {
         let mut filter = Object::default();
@@ -109,6 +116,7 @@ impl Session {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.link.watches.lock().remove(&self.uri);
+        self.link.watch_ended.notify_one();
         if !self.modern {
             self.link.request_detached(
                 "resources/unsubscribe",

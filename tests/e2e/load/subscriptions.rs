@@ -238,3 +238,29 @@ fn a_subscription_goes_where_its_hosts_calls_go_and_other_edits_leave_it_alone()
         assert_eq!(server.events("subscribe").len(), subscriptions);
     }
 }
+
+#[test]
+fn a_subscription_starts_no_server_whose_session_was_closed_or_whose_folder_has_gone() {
+    for is_session in [true, false] {
+        let world = World::new();
+        let server = world.fixture("a").script("rich_server.py").set("scope", "workspace");
+        world.servers(json!({"a": server.entry()}));
+        world.write("tree/.git/HEAD", "");
+        let session = is_session.then_some("x");
+        let view = View { folder: Some("tree"), session, ..View::only("a") };
+        let mut host = Host::attach(&world, (Route::Stdio, Era::Legacy), view);
+        host.follow(Some(&uri(1)));
+        match is_session {
+            true => drop(world.run(&["sessions", "close", "x"]).ok()),
+            false => std::fs::remove_dir_all(world.path("tree")).unwrap(),
+        }
+        wait_until("the instance to end", || !server.starts().into_iter().any(process::is_alive));
+        // Longer than the pause before a renewal.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        assert_eq!(world.server("a")["state"], "stopped");
+
+        world.write("tree/.git/HEAD", "");
+        host.call("say", json!({"levels": []}));
+        assert_eq!(host.incoming("notifications/resources/updated")["params"]["uri"], uri(1));
+    }
+}

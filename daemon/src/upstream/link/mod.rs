@@ -82,6 +82,8 @@ pub(super) struct Link {
     pub lists: Mutex<[SharedList; 4]>,
     pub lists_changed: Notify,
     pub watches: Mutex<HashMap<String, Weak<Watch>>>,
+    /// Notified when one of those ends.
+    pub watch_ended: Notify,
     pub on_notice: NoticeHandler,
     pub on_roots: RootsHandler,
     pub asked_for_roots: Notify,
@@ -160,6 +162,7 @@ impl Link {
             server_log,
             host_extensions: options.host_extensions.clone(),
             watches: Mutex::default(),
+            watch_ended: Notify::new(),
             on_notice: Arc::clone(&options.on_notice),
             on_roots: Arc::clone(&options.on_roots),
             asked_for_roots: Notify::new(),
