@@ -10,7 +10,7 @@ use swb_protocol::*;
 use super::connection::NativeClient;
 use super::observer::NativeObserver;
 use crate::access::pins::PinName;
-use crate::config::{Caller, Settings, misplaced_key};
+use crate::config::{Caller, Settings, invalid, misplaced_key, warning};
 use crate::daemon::Daemon;
 use crate::setup;
 use crate::tools::Requester;
@@ -69,11 +69,7 @@ impl Context {
         {
             let message =
                 format!("calls of {server:?} from here go to the server in {}", other.display());
-            edited.problems.push(Problem::new(
-                Severity::Warning,
-                None,
-                ErrorKind::Config.error(message),
-            ));
+            edited.problems.push(warning(None, invalid(message)));
         }
         edited
     }

@@ -85,9 +85,7 @@ fn http_replies_that_are_not_read_wait_on_disk() {
 #[test]
 fn calls_end_and_wait_on_disk_though_their_event_stream_is_not_read() {
     let (world, fixture) = world_with(json!({"unsentBytes": 8 << 20}));
-    let web = Web::of(&world);
-    let opened = web.request("initialize", json!({"protocolVersion": "2025-03-26"}));
-    let web = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
+    let web = batching_session(&world);
     let params = json!({"name": "fx_huge", "arguments": {"size": SIZE}});
     let batch = (0..REPLIES).map(|id| json!({"id": id, "method": "tools/call", "params": params}));
     let unread = web.start("POST", &Value::from_iter(batch).to_string());

@@ -27,8 +27,17 @@ fn host(world: &World, route: Route) -> Host {
 
 /// A legacy session at `path`, whose responses the test reads when it likes.
 fn http_session(world: &World, path: &str) -> Web {
+    http_session_with(world, path, json!({"protocolVersion": "2025-11-25"}))
+}
+
+/// A session that may send batches, whose replies come as an event stream.
+fn batching_session(world: &World) -> Web {
+    http_session_with(world, "/mcp", json!({"protocolVersion": "2025-03-26"}))
+}
+
+fn http_session_with(world: &World, path: &str, hello: Value) -> Web {
     let web = Web::of(world).at(path);
-    let opened = web.request("initialize", json!({"protocolVersion": "2025-11-25"}));
+    let opened = web.request("initialize", hello);
     web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap())
 }
 

@@ -56,10 +56,8 @@ fn what_belongs_to_a_dropped_request_goes_to_the_sessions_stream() {
     let server = world.fixture("a").script("rich_server.py");
     let servers = json!({"a": server.entry(), "fx": fixture.entry()});
     world.config(json!({"mcpServers": servers, "http": {"listen": "127.0.0.1:0"}}));
-    let web = Web::of(&world).at("/mcp/a");
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}});
-    let opened = web.request("initialize", hello);
-    let session = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
+    let session = http_session_with(&world, "/mcp/a", hello);
 
     let later = json!({"gate": world.path("gate"), "question": question("elicitation/create")});
     let params = json!({"name": "ask_later", "arguments": later});

@@ -30,9 +30,7 @@ fn on_every_way_out(check: impl Fn(WayOut) + Sync) {
 fn unread_reply(world: &World, fixture: &Fixture, way: WayOut) -> Box<dyn Read> {
     let params = json!({"name": "fx_huge", "arguments": {"size": SIZE}});
     let call = json!({"id": 1, "method": "tools/call", "params": params});
-    let web = Web::of(world);
-    let opened = web.request("initialize", json!({"protocolVersion": "2025-03-26"}));
-    let web = web.header("Mcp-Session-Id", opened.header("mcp-session-id").unwrap());
+    let web = batching_session(world);
     let reply: Box<dyn Read> = match way {
         WayOut::Socket => {
             let mut stream = UnixStream::connect(world.socket()).unwrap();

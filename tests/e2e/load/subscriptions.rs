@@ -17,6 +17,12 @@ fn uri(number: usize) -> String {
     format!("a://item/{number}")
 }
 
+fn change_token(world: &World) {
+    let mut config: Value = world.read("swb/config.json").parse().unwrap();
+    config["http"]["token"] = json!("another-token-that-is-long-enough");
+    world.config(config);
+}
+
 /// A modern host's stream of updates over HTTP, unread.
 fn listen(world: &World, uris: &[String]) -> Response {
     let meta = json!({
@@ -131,9 +137,7 @@ fn a_stalled_stream_loses_no_notice_and_the_next_one_gets_its_updates() {
 fn a_new_token_ends_the_streams_of_the_old_one() {
     let world = world_with_resources();
     let streams = [http_session(&world, "/mcp").send("GET", ""), listen(&world, &[uri(1)])];
-    let mut config: Value = world.read("swb/config.json").parse().unwrap();
-    config["http"]["token"] = json!("another-token-that-is-long-enough");
-    world.config(config);
+    change_token(&world);
     for stream in streams {
         let reading = std::thread::spawn(|| stream.messages().count());
         wait_until("the stream to end", || reading.is_finished());
@@ -153,9 +157,7 @@ fn a_listen_whose_request_was_still_coming_ends_with_its_token_too() {
     let mut stream =
         web.header("Mcp-Method", "subscriptions/listen").start_head("POST", body.len());
     world.status();
-    let mut config: Value = world.read("swb/config.json").parse().unwrap();
-    config["http"]["token"] = json!("another-token-that-is-long-enough");
-    world.config(config);
+    change_token(&world);
     world.run(&["reload"]).ok();
     stream.write_all(body.as_bytes()).unwrap();
     let reading = std::thread::spawn(|| Response::read(stream).unwrap().messages().count());
